@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The types that the kernel side, the generated filters and user space share. */
+#pragma once
+
+#include "portable.h"
+
+struct counter {
+	__u64 packets;
+	__u64 bytes;
+};
+
+/* Flows */
+
+enum flow_family {
+	FLOW_NONE = 0,
+	FLOW_ARP = 1, /* Kept to find sweeps; outside the IP totals. */
+	FLOW_IPV4 = 4,
+	FLOW_IPV6 = 6,
+};
+
+struct flow_key {
+	__be32 src[4]; /* IPv4 and ARP use the first word and leave the rest zero. */
+	__be32 dst[4];
+	__u16 sport; /* ICMP: the type. ARP: the operation, 1 or 2. */
+	__u16 dport; /* ICMP: the code. */
+	__u8 proto;
+	__u8 family;
+	__u16 zero; /* The key is hashed, so it has no hidden padding. */
+} __attribute__((aligned(8)));
+
+enum flow_seen {
+	SEEN_ACK = 1,     /* ACK without SYN or RST: a conversation is under way. */
+	SEEN_STEALTH = 2, /* No SYN, ACK or RST: a FIN, null or Xmas probe. */
+};
+
+/* A TCP packet has one class, tested in the order SYN, FIN, RST. */
+struct flow_tally {
+	__u64 packets;
+	__u64 bytes;
+	__u64 syn; /* Includes synack. */
+	__u64 synack;
+	__u64 fin;
+	__u64 rst;
+	__u64 seen; /* enum flow_seen, or-ed together. */
+};
+
+static_assert(sizeof(struct flow_key) == 40, "flow_key has hidden padding");
+
+/* The frame under inspection */
+
+#define FRAME_START_MASK 2047
+#define FRAME_TAG_BYTES_MASK 15
+#define FRAME_REACH_MAX 65536
+
+/*
+ * Every hook copies the start of its packet here, as an Ethernet frame, so that one parser and one
+ * filter compiler serve direct, non-linear and socket-filter packets alike. One for each CPU.
+ */
+struct frame {
+	struct counter weight; /* What the frame is on the wire; more than 1 packet under GSO. */
+	__u64 marks;           /* Set by the filters: bit N if recording filter N matched. */
+	__u32 shard;           /* Which counters: one shard for each CPU and generation. */
+	__u32 start;           /* Where the frame begins in bytes[]; within FRAME_START_MASK. */
+	__u32 captured;        /* How many bytes from there on are valid. */
+	__u32 length;          /* The wire length of one packet: a filter's `len`. */
+	__u32 tag_bytes;       /* VLAN tags to see through: 0, 4, 8 or 12. */
+	__u32 outbound;        /* 0 or 1. */
+	__u32 ifindex;
+	__u32 port;      /* Index of the interface among those watched. */
+	__u64 parsed[9]; /* A struct packet; private to the C side. */
+	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 48];
+};
+
+static_assert(sizeof(struct frame) % 64 == 0, "CPUs would share a cache line");
+
+/* Slots of the program array. A packet runs: entry, filter pieces in order, STAGE_COUNT. */
+enum stage {
+	STAGE_COUNT = 0,
+	STAGE_FIRST_PIECE = 1,
+};
+#define MAX_FILTER_PIECES 30 /* The kernel allows 33 tail calls. */
+
+/* The recorder */
+
+/*
+ * Each CPU has a ring of equal slots, each a struct record followed by packet bytes. Record number
+ * N lies in slot N % slots. The writer fills slot `next`, then adds 1 to `next`; so a copy of
+ * record N is whole if N < next before copying and next < N + slots afterwards.
+ */
+struct ring_head {
+	__u64 next;
+	__u64 padding[7];
+};
+
+struct record {
+	__u64 time; /* Nanoseconds: CLOCK_MONOTONIC when live, else the packet's own Unix time. */
+	__u64 marks;
+	__u32 length;
+	__u16 captured;
+	__u16 link_type; /* LINKTYPE_; Ethernet unless read from a file. */
+};
+
+/* Counters outside the filter-sets */
+
+enum fixed_counter {
+	FIXED_TCP,
+	FIXED_UDP,
+	FIXED_ICMP, /* And ICMPv6. */
+	FIXED_PORT_FIRST,
+	FIXED_PORT_SECOND,
+	FIXED_RANGE,
+	FIXED_MULTICAST,
+	FIXED_UNICAST,
+	FIXED_BROADCAST,
+	FIXED_TINY,
+	FIXED_SMALL,
+	FIXED_MEDIUM,
+	FIXED_BIG,
+	FIXED_COUNTERS,
+};
+
+enum irc_command {
+	IRC_JOIN,
+	IRC_PING,
+	IRC_PONG,
+	IRC_PRIVMSG,
+	IRC_COMMANDS,
+};
+
+enum tunnel {
+	TUNNEL_VXLAN = 1,
+	TUNNEL_GENEVE = 2,
+	TUNNEL_GRE = 4,
+	TUNNEL_ERSPAN = 8,
+};

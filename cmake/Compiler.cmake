@@ -1,0 +1,25 @@
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+include_directories(${PROJECT_SOURCE_DIR})
+# The packet code reads headers in place, as the kernel does, which also builds without aliasing.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-strict-aliasing)
+
+if(WEIR_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(WEIR_SANITIZE OR WEIR_FUZZ)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+if(WEIR_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,20 @@
+# weir_component(NAME DEPENDENCY...): the static library weir_NAME, from this folder's sources.
+function(weir_component name)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    if(sources)
+        add_library(weir_${name} STATIC ${sources})
+        target_link_libraries(weir_${name} PUBLIC ${ARGN})
+    else()
+        add_library(weir_${name} INTERFACE)
+        target_link_libraries(weir_${name} INTERFACE ${ARGN})
+    endif()
+endfunction()
+
+# Adds each folder below this one that has a CMakeLists.txt.
+function(weir_add_subdirectories)
+    file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+    foreach(list IN LISTS lists)
+        get_filename_component(folder ${list} DIRECTORY)
+        add_subdirectory(${folder})
+    endforeach()
+endfunction()

@@ -1,0 +1,1 @@
+weir_component(filters fmt::fmt PkgConfig::pcap)

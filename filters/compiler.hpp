@@ -1,0 +1,87 @@
+// Compiles many tcpdump expressions into one classifier, which runs as eBPF or on the host.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <linux/bpf.h>
+
+#include "bpf/abi.h"
+#include "filters/rules.hpp"
+
+namespace weir::filters {
+
+enum class Strategy { merged, plain };
+
+/// The maps that generated code names, by BPF_PSEUDO_MAP_IDX, in the loader's fd_array.
+enum MapIndex : int {
+    frames_map,   ///< ARRAY of struct frame; the key is the CPU.
+    counters_map, ///< ARRAY of counter_slots() counters; the key is frame.shard.
+    tables_map,   ///< ARRAY with one value, which holds tables(); read-only to programs.
+    stages_map,   ///< PROG_ARRAY; see enum stage.
+    map_count,
+};
+
+using Piece = std::vector<bpf_insn>;
+
+/// A frame in host memory; the fields mean what they do in struct frame.
+struct FrameView {
+    const std::uint8_t* data = nullptr;
+    std::uint32_t captured = 0;
+    std::uint32_t length = 0;
+    std::uint32_t tag_bytes = 0;
+    std::uint32_t outbound = 0;
+    std::uint32_t ifindex = 0;
+    counter weight{};
+};
+
+struct Verdict {
+    bool selected = true;
+    std::uint64_t marks = 0;
+};
+
+struct SetCounts {
+    std::vector<counter> lines;
+    counter other{};
+};
+
+class Classifier {
+public:
+    /// Throws ExpressionError. An expression that can never match is valid, and counts nothing.
+    Classifier(const Rules& rules, const Dialect& dialect, Strategy strategy = Strategy::merged);
+
+    /// How many leading bytes of a frame, tags included, can affect a verdict; at most
+    /// FRAME_REACH_MAX. A frame cut there gets the verdicts of the whole one.
+    [[nodiscard]] std::uint32_t reach() const;
+
+    /// The size of the counter array. What each slot means is known only to decode().
+    [[nodiscard]] std::size_t counter_slots() const;
+
+    /// Turns the sum of any number of counter arrays into each set's lines; `total` is the
+    /// selected traffic that they saw.
+    [[nodiscard]] std::vector<SetCounts> decode(std::span<const counter> slots,
+                                                counter total) const;
+
+    /// Adds a selected frame to `slots`, exactly as the eBPF does.
+    Verdict classify(const FrameView& frame, std::span<counter> slots) const;
+
+    /// Programs for stages STAGE_FIRST_PIECE onwards; none if there are no rules. They suit any
+    /// program type, since they use the context only to tail-call the next piece or STAGE_COUNT.
+    /// frame.marks is zero on entry. A frame that is not selected ends with `exit_code`.
+    [[nodiscard]] std::vector<Piece> emit(std::int32_t exit_code) const;
+
+    /// Constant data for tables_map; may be empty.
+    [[nodiscard]] std::span<const std::uint8_t> tables() const;
+
+private:
+    struct Compiled;
+    std::shared_ptr<const Compiled> compiled_;
+};
+
+/// One instruction a line, in the verifier's notation.
+std::string disassemble(const Piece& piece);
+
+} // namespace weir::filters

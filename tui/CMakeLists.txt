@@ -1,0 +1,1 @@
+weir_component(tui weir_model PkgConfig::ncurses)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "user/analysis/window.hpp"
+
+namespace weir {
+
+/// Gathers samples into periods aligned to the clock, or into one for everything. Periods of a
+/// file that hold no packet are skipped.
+class Periods {
+public:
+    /// Gets each finished period, with the window that its report came from.
+    using Sink = std::function<void(Report&&, const Window&)>;
+
+    Periods(std::optional<Duration> period, ReportOptions options, Sink sink);
+
+    /// Calls the sink as soon as a sample ends a period, or belongs to a later one.
+    void add(const Sample& sample);
+    /// Reports the unfinished period, if it has a sample.
+    void finish();
+
+private:
+    std::optional<Duration> period_;
+    ReportOptions options_;
+    Sink sink_;
+    Window window_;
+};
+
+} // namespace weir

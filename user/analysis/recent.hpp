@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+
+#include "user/model/sample.hpp"
+
+namespace weir {
+
+using SamplePtr = std::shared_ptr<const Sample>;
+
+/// The latest samples, oldest first, within a span of time and a limit on memory. A flood's
+/// samples are thinned, small flows into summaries, so that it does not shorten the span much.
+class RecentSamples {
+public:
+    explicit RecentSamples(Duration span = std::chrono::seconds(120),
+                           std::size_t memory_limit = std::size_t{128} << 20);
+
+    void add(SamplePtr sample);
+    [[nodiscard]] const std::deque<SamplePtr>& samples() const { return samples_; }
+
+private:
+    Duration span_;
+    std::size_t memory_limit_;
+    std::deque<SamplePtr> samples_;
+};
+
+} // namespace weir

@@ -1,0 +1,51 @@
+// The command line, parsed and checked.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/config/config.hpp"
+#include "user/output/output.hpp"
+#include "user/probe/probe.hpp"
+
+namespace weir {
+
+inline constexpr const char* default_socket_path = "/run/weir/weir.sock";
+
+struct Options {
+    ProbeOptions probe;                     ///< -i, -I, -r, -p, -c, --hook, --direction, ...
+    std::optional<std::string> config_file; ///< -f
+    std::vector<std::string> extra_lines;   ///< -e
+    std::string expression;                 ///< The trailing words.
+
+    std::optional<Duration> period, duration, last;
+    std::optional<std::string> since, until;
+    std::optional<Address> host; ///< --host
+    std::optional<std::size_t> top;
+    OutputOptions output;
+
+    std::optional<std::string> out_directory; ///< -o
+    std::optional<std::string> monlite_file;  ///< -m
+    std::optional<std::string> socket;
+    std::optional<std::string> metrics, ipfix;
+    bool disassemble = false;
+};
+
+/// The configuration that -f, -e and the trailing words describe. Throws UsageError.
+Config configuration_for(const Options& options);
+
+/// The source that -i, -r or --socket names; else a running sensor, or the default route's
+/// interface. `adjust` may change the configuration before a probe uses it.
+std::unique_ptr<Source> source_for(const Options& options,
+                                   const std::function<void(Config&)>& adjust = {});
+
+// The commands. Each returns the exit status, or throws Error or UsageError.
+int check_command(const Options& options);
+int dump_command(const Options& options);
+int dump_history_command(const Options& options); ///< dump with --since or --until
+int dump_last_command(const Options& options);    ///< dump with --last
+int run_command(const Options& options);
+int top_command(const Options& options);
+
+} // namespace weir

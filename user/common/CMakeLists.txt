@@ -1,0 +1,1 @@
+weir_component(common fmt::fmt Threads::Threads)

@@ -1,0 +1,80 @@
+#include "user/common/address.hpp"
+
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+#include <arpa/inet.h>
+
+namespace weir {
+
+Address Address::from_bytes(int version, const void* source) {
+    Address address{.version = static_cast<std::uint8_t>(version)};
+    std::memcpy(address.bytes.data(), source, address.size());
+    return address;
+}
+
+std::optional<Address> Address::parse(std::string_view text) {
+    Address address;
+    address.version = text.find(':') == std::string_view::npos ? 4 : 6;
+    const int family = address.is_v6() ? AF_INET6 : AF_INET;
+    if (text.find('\0') != std::string_view::npos ||
+        inet_pton(family, std::string(text).c_str(), address.bytes.data()) != 1)
+        return std::nullopt;
+    return address;
+}
+
+bool Address::is_multicast() const {
+    return is_v6() ? bytes[0] == 0xff : (bytes[0] & 0xf0) == 0xe0;
+}
+
+std::string Address::text() const {
+    std::array<char, INET6_ADDRSTRLEN> buffer{};
+    inet_ntop(is_v6() ? AF_INET6 : AF_INET, bytes.data(), buffer.data(), buffer.size());
+    return buffer.data();
+}
+
+Network Network::masked(Address address, const Address& mask) {
+    for (std::size_t i = 0; i < address.bytes.size(); ++i)
+        address.bytes[i] &= mask.bytes[i];
+    return {address, mask};
+}
+
+Network Network::with_prefix(const Address& address, unsigned length) {
+    Address mask{.version = address.version};
+    for (unsigned bit = 0; bit < length && bit < 8 * mask.size(); ++bit)
+        mask.bytes[bit / 8] |= 0x80 >> bit % 8;
+    return masked(address, mask);
+}
+
+std::optional<Network> Network::parse(std::string_view text) {
+    const std::size_t slash = text.find('/');
+    const auto address = Address::parse(text.substr(0, slash));
+    if (!address)
+        return std::nullopt;
+    if (slash == std::string_view::npos)
+        return with_prefix(*address, 8 * address->size());
+
+    const std::string_view suffix = text.substr(slash + 1);
+    if (const auto mask = Address::parse(suffix); mask && mask->version == address->version)
+        return masked(*address, *mask);
+    unsigned length = 0;
+    const auto [end, error] = std::from_chars(suffix.begin(), suffix.end(), length);
+    if (error != std::errc{} || end != suffix.end() || length > 8 * address->size())
+        return std::nullopt;
+    return with_prefix(*address, length);
+}
+
+bool Network::contains(const Address& host) const {
+    return masked(host, mask).address == address;
+}
+
+std::string Network::text() const {
+    unsigned length = 0;
+    for (const std::uint8_t byte : mask.bytes)
+        length += std::popcount(byte);
+    const bool contiguous = with_prefix(address, length).mask == mask;
+    return address.text() + "/" + (contiguous ? std::to_string(length) : mask.text());
+}
+
+} // namespace weir

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+/// An IP address. IPv4 sorts before IPv6, and each in numeric order.
+struct Address {
+    std::uint8_t version = 4;
+    std::array<std::uint8_t, 16> bytes{}; ///< IPv4 uses the first four and leaves the rest zero.
+
+    /// From 4 or 16 bytes in network order.
+    static Address from_bytes(int version, const void* source);
+    static std::optional<Address> parse(std::string_view text);
+
+    [[nodiscard]] bool is_v6() const { return version == 6; }
+    [[nodiscard]] std::size_t size() const { return is_v6() ? 16 : 4; }
+    [[nodiscard]] bool is_multicast() const;
+    [[nodiscard]] std::string text() const;
+
+    auto operator<=>(const Address&) const = default;
+};
+
+/// A network. Its address has no host bits; its mask, as in Ourmon, may have gaps.
+struct Network {
+    Address address;
+    Address mask;
+
+    static Network masked(Address address, const Address& mask);
+    static Network with_prefix(const Address& address, unsigned length);
+    /// "A/LEN", "A/MASK" or a single address.
+    static std::optional<Network> parse(std::string_view text);
+
+    [[nodiscard]] bool contains(const Address& host) const;
+    /// "A/LEN", or "A/MASK" if the mask has gaps.
+    [[nodiscard]] std::string text() const;
+
+    auto operator<=>(const Network&) const = default;
+};
+
+} // namespace weir

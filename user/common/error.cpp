@@ -1,0 +1,19 @@
+#include "user/common/error.hpp"
+
+#include <cstdio>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "user/common/text.hpp"
+
+namespace weir {
+
+SystemError::SystemError(std::string_view action, int code)
+    : Error(fmt::format("{}: {}", action, std::generic_category().message(code))), code_(code) {}
+
+void log_line(std::string_view text) {
+    std::fputs(fmt::format("weir: {}\n", printable(text)).c_str(), stderr);
+}
+
+} // namespace weir

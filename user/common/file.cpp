@@ -1,0 +1,49 @@
+#include "user/common/file.hpp"
+
+#include <cstdio>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "user/common/error.hpp"
+#include "user/common/fd.hpp"
+
+namespace weir {
+
+void write_all(int fd, std::string_view data, std::string_view name) {
+    while (!data.empty()) {
+        const ssize_t written = write(fd, data.data(), data.size());
+        if (written >= 0)
+            data.remove_prefix(written);
+        else if (const int code = errno; code != EINTR)
+            throw SystemError("cannot write " + std::string(name), code);
+    }
+}
+
+void replace_file(const std::string& path, std::string_view data, mode_t mode) {
+    const std::string action = "cannot write " + path;
+    if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+        const Fd device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+        if (!device)
+            throw SystemError(action);
+        write_all(device.get(), data, path);
+        return;
+    }
+
+    // A fixed name leaves one stray file at most after a kill; O_EXCL follows no planted link.
+    const std::string draft = path + ".new";
+    unlink(draft.c_str());
+    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file)
+        throw SystemError(action);
+    try {
+        write_all(file.get(), data, path);
+        if (rename(draft.c_str(), path.c_str()) != 0)
+            throw SystemError(action);
+    } catch (const SystemError&) {
+        unlink(draft.c_str());
+        throw;
+    }
+}
+
+} // namespace weir

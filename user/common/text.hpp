@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+/// Valid UTF-8 that cannot steer a terminal: control characters, bidirectional overrides and
+/// invalid bytes become \xNN.
+std::string printable(std::string_view text);
+
+/// Three significant digits and a decimal prefix: "0", "999", "1.20k", "34.5M".
+std::string si_number(double value);
+
+/// As si_number, with a unit: "34.5 Mbit/s", "60 B".
+std::string si_quantity(double value, std::string_view unit);
+
+/// "1,234,567".
+std::string grouped(std::uint64_t value);
+
+} // namespace weir

@@ -1,0 +1,39 @@
+#include "user/common/time.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <ctime>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace weir {
+
+std::string iso_time(Time time) {
+    const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+    const std::time_t unix_time = whole.time_since_epoch().count();
+    std::tm utc{};
+    gmtime_r(&unix_time, &utc);
+    return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900,
+                       utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
+                       (time - whole) / std::chrono::milliseconds(1));
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+    constexpr std::array<std::pair<std::string_view, double>, 6> units{
+        {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}}};
+    constexpr double longest = 100 * 365.25 * 86400;
+
+    double number = 0;
+    const auto [rest, error] =
+        std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+    if (error != std::errc{} || !(number >= 0))
+        return std::nullopt;
+    for (const auto& [suffix, seconds] : units)
+        if (suffix == std::string_view(rest, text.end()) && number * seconds <= longest)
+            return Duration(std::llround(number * seconds * 1e9));
+    return std::nullopt;
+}
+
+} // namespace weir

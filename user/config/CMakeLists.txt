@@ -1,0 +1,1 @@
+weir_component(config weir_common weir_filters)

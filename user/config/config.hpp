@@ -1,0 +1,139 @@
+// A configuration: plain data, shared as a pointer to const once counting begins.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/common/address.hpp"
+#include "user/common/counter.hpp"
+#include "user/common/time.hpp"
+
+namespace weir {
+
+inline constexpr std::size_t max_expressions = 4096;
+inline constexpr std::size_t max_triggers = 64;
+
+struct FilterLine {
+    std::string label;
+    std::string expression;
+    std::string origin; ///< "FILE:LINE" or "-e LABEL", for messages.
+};
+
+struct FilterSet {
+    std::string name;
+    Unit unit = Unit::bytes;
+    bool counts_other = true; ///< False after bpf-noxtra.
+    std::vector<FilterLine> lines;
+};
+
+struct FixedRange {
+    Network first, second;
+    std::string first_label, second_label;
+};
+
+struct FixedFilters {
+    bool protocols = false;
+    std::optional<std::array<std::uint16_t, 2>> tcp_ports;
+    std::optional<FixedRange> range;
+    std::optional<Network> cast; ///< Its broadcast address matters on links without MAC addresses.
+    bool sizes = false;
+};
+
+/// Rows in each list; a list without a number is off.
+struct Lists {
+    std::optional<std::size_t> flows, hosts, ports, syn, errors, address_scans, port_scans;
+    bool syn_by_work_weight = false;
+
+    [[nodiscard]] bool any() const {
+        return flows || hosts || ports || syn || errors || address_scans || port_scans;
+    }
+};
+
+struct WormTest {
+    bool enabled = false;    ///< By topn_syn_wormfile, topn_syn_homeip or a trigger on worms.
+    bool tworm_line = false; ///< By topn_syn_homeip, or by `home` with the test enabled.
+    std::string directory;   ///< Where tcpworm.txt goes; may be empty.
+    std::uint64_t difference = 20;
+    unsigned least_weight = 0;
+};
+
+struct SuspectLimits {
+    std::uint64_t ports = 100;
+    std::uint64_t addresses = 50;
+    std::uint64_t flood_sources = 1000;
+};
+
+enum class Metric { line, total, drops, flows, worms, scan_addresses, scan_ports, syn, udp_weight };
+enum class TriggerSyntax { weir, ourmon_worm, ourmon_flows, ourmon_drops };
+
+struct Trigger {
+    std::string name;
+    std::string rule; ///< As written: "ports.ssh > 10 Mbit/s".
+    std::string origin;
+    TriggerSyntax syntax = TriggerSyntax::weir;
+
+    Metric metric = Metric::total;
+    std::string set, label; ///< For Metric::line.
+    bool in_bits = false;   ///< For line and total: bit/s, else packets a second.
+    double threshold = 0;
+    bool or_equal = false; ///< ">=", as in Ourmon's directives.
+
+    Duration sustain{}; ///< for=
+    Duration cooldown = std::chrono::seconds(60);
+    Duration before = std::chrono::seconds(5);
+    Duration after = std::chrono::seconds(10);
+    std::optional<std::uint64_t> packets;
+    std::uint32_t snaplen = 128;
+    std::string filter;            ///< Empty: chosen by the metric.
+    std::vector<std::string> exec; ///< Program and arguments.
+    std::string directory;         ///< Named by Ourmon's directives; empty: DIR/captures.
+};
+
+/// What the recorder keeps. Derived from the triggers, or set by the terminal view.
+struct Recording {
+    bool everything = false;
+    std::vector<std::string> marks; ///< Matching packets are kept, with that bit. Empty: unused.
+    std::uint32_t snaplen = 128;
+
+    [[nodiscard]] bool enabled() const { return everything || !marks.empty(); }
+};
+
+struct Config {
+    std::string sysname;
+    std::string selector; ///< The trailing expression.
+    std::vector<FilterSet> sets;
+    FixedFilters fixed;
+    bool irc = false;
+    Lists lists;
+    WormTest worms;
+    SuspectLimits suspects;
+    std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
+    std::vector<Network> trusted;
+    unsigned decap = 0; ///< enum tunnel, or-ed together.
+    std::uint32_t max_flows = 65536;
+    std::uint64_t kernel_memory = 256ULL << 20;
+
+    std::vector<Trigger> triggers;
+    Recording recording;
+    std::uint32_t recorder_packets = 32768; ///< For each CPU.
+    std::uint64_t capture_limit = 1ULL << 30;
+    Duration history_keep = std::chrono::days(7);
+    std::uint64_t history_limit = 2ULL << 30;
+
+    std::vector<std::string> warnings; ///< From reading it; reports repeat them.
+
+    [[nodiscard]] bool needs_flows() const {
+        for (const Trigger& trigger : triggers)
+            if (trigger.metric >= Metric::flows)
+                return true;
+        return lists.any() || worms.enabled;
+    }
+};
+
+using ConfigPtr = std::shared_ptr<const Config>;
+
+} // namespace weir

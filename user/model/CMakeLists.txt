@@ -1,0 +1,1 @@
+weir_component(model weir_common)

@@ -1,0 +1,35 @@
+// What samples and reports both say about how they were counted.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "user/common/counter.hpp"
+#include "user/common/time.hpp"
+
+namespace weir {
+
+struct Event {
+    Time time;
+    std::string kind; ///< trigger, capture, reload, interface, disk, history, exec, start, ...
+    std::string text;
+    std::string file; ///< The capture that it is about, if any.
+};
+
+/// One interface or capture file.
+struct SourceCounts {
+    std::string name;
+    std::string hook; ///< "xdp", "xdp-generic", "tc", "socket", "file", or "" while it is gone.
+    std::uint64_t packets = 0;
+    std::uint64_t dropped = 0;
+};
+
+struct Totals {
+    Counter all{};
+    Counter outbound{}; ///< The part of `all` that is known to have been sent by this host.
+    Counter ip{};
+    std::uint64_t dropped = 0;
+    std::uint64_t malformed = 0;
+};
+
+} // namespace weir

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstring>
+
+#include "bpf/abi.h"
+#include "user/common/address.hpp"
+
+inline bool operator==(const flow_key& left, const flow_key& right) {
+    return std::memcmp(&left, &right, sizeof left) == 0;
+}
+
+inline flow_tally& operator+=(flow_tally& sum, const flow_tally& more) {
+    sum.packets += more.packets;
+    sum.bytes += more.bytes;
+    sum.syn += more.syn;
+    sum.synack += more.synack;
+    sum.fin += more.fin;
+    sum.rst += more.rst;
+    sum.seen |= more.seen;
+    return sum;
+}
+
+namespace weir {
+
+struct Flow {
+    flow_key key{};
+    flow_tally tally{};
+
+    [[nodiscard]] bool is_ip() const { return key.family != FLOW_ARP; }
+    [[nodiscard]] int version() const { return key.family == FLOW_IPV6 ? 6 : 4; }
+    [[nodiscard]] Address source() const { return Address::from_bytes(version(), key.src); }
+    [[nodiscard]] Address destination() const { return Address::from_bytes(version(), key.dst); }
+    [[nodiscard]] counter traffic() const { return {tally.packets, tally.bytes}; }
+};
+
+} // namespace weir

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bpf/summary.h"
+#include "user/config/config.hpp"
+#include "user/model/context.hpp"
+#include "user/model/flow.hpp"
+
+namespace weir {
+
+struct SetSample {
+    std::vector<Counter> lines;
+    Counter other{}; ///< Counted even after bpf-noxtra.
+};
+
+/// The raw counts of a second or less, all under one configuration. Samples add up.
+struct Sample {
+    ConfigPtr config;
+    Time start;
+    Duration length{};     ///< Monotonic time when live. May be zero for a file's last sample.
+    bool replayed = false; ///< From a file: time is the packets', and empty seconds are left out.
+
+    std::vector<SourceCounts> sources;
+    std::vector<Network> local_networks; ///< Those of the interfaces.
+    Totals totals;
+    std::vector<SetSample> sets;                 ///< In the order of config->sets.
+    std::array<Counter, FIXED_COUNTERS> fixed{}; ///< What is in none of a filter's is its "other".
+    std::array<std::uint64_t, IRC_COMMANDS> irc{};
+
+    /// In no order, and a key may repeat. Empty unless config->needs_flows().
+    std::vector<Flow> flows;
+    /// IP traffic that is in none of `flows`.
+    Counter unattributed{};
+    /// The distinct IP flows that lost their rows. Present exactly when any flow, even ARP, did.
+    std::optional<flow_sketch> folded;
+    /// That traffic, for the hosts that were busy enough to get a summary. A host may repeat.
+    std::vector<host_summary> summaries;
+
+    std::vector<Event> events;
+    std::vector<std::string> warnings;
+};
+
+} // namespace weir

@@ -1,0 +1,57 @@
+// An interface, a capture file and a running sensor, behind one interface.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/model/record_ring.hpp"
+#include "user/model/sample.hpp"
+
+namespace weir {
+
+/// What may end a sample before its second is over.
+struct Wait {
+    std::optional<SteadyTime> deadline;
+    int interrupt_fd = -1; ///< Ends the wait when readable; the caller clears it.
+    /// Called often enough to follow the recorder: every few milliseconds or thousand packets.
+    std::function<void()> pump;
+};
+
+enum class SourceKind { interface, file, sensor };
+
+/// To be used by one thread at a time.
+class Source {
+public:
+    virtual ~Source() = default;
+
+    [[nodiscard]] virtual SourceKind kind() const = 0;
+
+    /// Lines for the log once counting has begun, such as "listening on eth0 (xdp)".
+    [[nodiscard]] virtual std::vector<std::string> greeting() const { return {}; }
+
+    /// The next sample, which ends on a whole second of the clock or when `wait` says. An
+    /// interface always gives one. The others give none if the wait ends first, or when finished.
+    virtual std::optional<Sample> next(const Wait& wait) = 0;
+
+    /// Whether no sample will follow.
+    [[nodiscard]] virtual bool finished() const { return false; }
+
+    /// Counts by `config` from now on, and loses nothing: what was counted so far becomes the next
+    /// sample. Throws Error, and carries on as before, if it cannot.
+    virtual void reconfigure(ConfigPtr config) = 0;
+
+    /// Null while nothing is recorded. Stays the same object across reconfigure() unless the
+    /// ring's size changes.
+    [[nodiscard]] virtual std::shared_ptr<const RecordRing> recorder() const { return nullptr; }
+
+    /// How much of a file has been read, from 0 to 1, if that is known.
+    [[nodiscard]] virtual std::optional<double> progress() const { return std::nullopt; }
+
+    /// The size of the kernel's maps.
+    [[nodiscard]] virtual std::uint64_t kernel_memory() const { return 0; }
+};
+
+} // namespace weir

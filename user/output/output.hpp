@@ -1,0 +1,32 @@
+// Reports as text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "user/model/report.hpp"
+
+namespace weir {
+
+enum class Format { table, json, csv, monlite };
+
+struct OutputOptions {
+    Format format = Format::table;
+    std::string list;  ///< One list, by its JSON path; empty for all, or in CSV for flows.top.
+    bool first = true; ///< Whether no report came before: CSV then has its header.
+};
+
+/// Ends in a newline. Throws UsageError for a list that is unknown or turned off.
+std::string format_report(const Report& report, const OutputOptions& options);
+
+/// The paths that OutputOptions::list accepts.
+std::vector<std::string> list_names();
+
+/// The contents of Ourmon's tcpworm.txt.
+std::string format_tcpworm(const Report& report);
+
+/// Reads a report back from its JSON, of this release or an earlier one. Throws Error.
+Report parse_json_report(std::string_view text);
+
+} // namespace weir
