@@ -1,0 +1,1 @@
+weir_component(history weir_model SQLite::SQLite3)

@@ -1,0 +1,54 @@
+// Reads a sensor's history, while it runs or from a copy of its folder, and writes nothing there.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/model/report.hpp"
+
+namespace weir {
+
+class Database;
+
+/// From `since`, up to but not including `until`.
+struct TimeRange {
+    Time since = Time::min();
+    Time until = Time::max();
+};
+
+/// To be used by one thread at a time. Every call sees what the sensor has stored by then, and
+/// throws Error if the database is damaged.
+class HistoryReader {
+public:
+    using Visitor = std::function<void(const Report&)>;
+
+    /// Opens DIRECTORY/history.db. Throws Error if it is missing, unreadable or too new.
+    explicit HistoryReader(const std::string& directory);
+    ~HistoryReader();
+
+    /// From the start of the first period to the end of the last; nothing while there is none.
+    [[nodiscard]] std::optional<TimeRange> span() const;
+
+    /// The last period that starts before `time`.
+    [[nodiscard]] std::optional<Report> before(Time time) const;
+    /// The first period that starts after `time`.
+    [[nodiscard]] std::optional<Report> after(Time time) const;
+
+    /// Visits each period that overlaps `range`, oldest first.
+    void each_report(TimeRange range, const Visitor& visit) const;
+
+    /// As each_report, for the periods whose lists name `host`. Each report holds its time, its
+    /// totals and the rows about that host.
+    void each_host_report(TimeRange range, const Address& host, const Visitor& visit) const;
+
+    /// The latest `limit` events in `range`, oldest first.
+    [[nodiscard]] std::vector<Event> events(TimeRange range, std::size_t limit) const;
+
+private:
+    std::unique_ptr<Database> database_;
+};
+
+} // namespace weir
