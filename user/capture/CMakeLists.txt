@@ -1,0 +1,1 @@
+weir_component(capture weir_model weir_probe)

@@ -1,0 +1,1 @@
+weir_component(socket weir_model weir_analysis)
