@@ -1,0 +1,19 @@
+// Names for numbers in packets. Nothing here asks the network.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+/// The name of a TCP or UDP port in /etc/services, such as "https"; empty if it has none.
+std::string_view service_name(std::uint8_t proto, std::uint16_t port);
+
+/// "tcp", "udp", "icmp", "icmp6", "gre" and a few more; else the number.
+std::string protocol_name(std::uint8_t proto);
+
+/// The name of a common ICMP or ICMPv6 type, such as "echo"; empty if it has none.
+std::string_view icmp_name(std::uint8_t proto, std::uint16_t type);
+
+} // namespace weir
