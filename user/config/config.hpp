@@ -16,6 +16,7 @@ namespace weir {
 
 inline constexpr std::size_t max_expressions = 4096;
 inline constexpr std::size_t max_triggers = 64;
+inline constexpr std::size_t max_rows = 100000;
 
 struct FilterLine {
     std::string label;
@@ -54,7 +55,7 @@ struct Lists {
 };
 
 struct WormTest {
-    bool enabled = false;    ///< By topn_syn_wormfile, topn_syn_homeip or a trigger on worms.
+    bool enabled = false;    ///< By any directive of the test, or a trigger on worms.
     bool tworm_line = false; ///< By topn_syn_homeip, or by `home` with the test enabled.
     std::string directory;   ///< Where tcpworm.txt goes; may be empty.
     std::uint64_t difference = 20;

@@ -2,19 +2,29 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "user/config/config.hpp"
 
 namespace weir {
 
+/// What the command line adds to a configuration.
+struct Additions {
+    std::vector<std::string> lines; ///< "LABEL=EXPR", for the set named cli.
+    std::string selector;
+    bool literal = false;
+    bool for_ourmon = true; ///< Whether to warn of added labels that its back end cannot take.
+};
+
 /// Reads and checks a configuration, expressions included. Throws UsageError with every fault, one
 /// a line, as "NAME:LINE: ...".
-Config parse_config(std::string_view text, const std::string& name);
+Config parse_config(std::string_view text, const std::string& name,
+                    const Additions& additions = {});
 
 /// As parse_config, from a file.
-Config load_config(const std::string& path);
+Config load_config(const std::string& path, const Additions& additions = {});
 
 /// The configuration that is used when there is no file.
-Config builtin_config();
+Config builtin_config(const Additions& additions = {});
 
 } // namespace weir

@@ -1,0 +1,234 @@
+// Every directive, with its form and its effect.
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "user/common/error.hpp"
+#include "user/common/suggest.hpp"
+#include "user/config/draft.hpp"
+
+namespace weir::conf {
+namespace {
+
+constexpr std::uint64_t largest_count = std::numeric_limits<std::uint32_t>::max();
+constexpr std::uint64_t largest_table = 1 << 24;
+constexpr std::size_t max_networks = 4096;
+
+struct Directive {
+    std::string_view usage; ///< The keyword, then its arguments.
+    void (*apply)(Draft&, Arguments&);
+
+    [[nodiscard]] std::string_view keyword() const { return usage.substr(0, usage.find(' ')); }
+};
+
+template <std::optional<std::size_t> Lists::*list>
+void list_rows(Draft& draft, Arguments& arguments) {
+    draft.config.lists.*list = arguments.number(0, max_rows);
+}
+
+template <std::uint64_t SuspectLimits::*limit>
+void suspect_limit(Draft& draft, Arguments& arguments) {
+    draft.config.suspects.*limit = arguments.number(1, largest_count);
+}
+
+template <std::uint64_t Config::*limit>
+void size_limit(Draft& draft, Arguments& arguments) {
+    draft.config.*limit = to_size(arguments.rest());
+}
+
+template <std::vector<Network> Config::*list>
+void add_networks(Draft& draft, Arguments& arguments) {
+    std::vector<Network>& networks = draft.config.*list;
+    do {
+        if (networks.size() == max_networks)
+            throw UsageError(fmt::format("the list passes the limit of {} networks", max_networks));
+        networks.push_back(arguments.network());
+    } while (!arguments.empty());
+}
+
+template <TriggerSyntax syntax>
+void ourmon_trigger(Draft& draft, Arguments& arguments) {
+    add_ourmon_trigger(draft, arguments, syntax);
+}
+
+FilterSet& latest_set(Draft& draft) {
+    if (draft.config.sets.empty())
+        throw UsageError("no filter-set is open; begin one with: bpf \"SET\" \"LABEL\" \"EXPR\"");
+    return draft.config.sets.back();
+}
+
+void bpf_next(Draft& draft, Arguments& arguments) {
+    latest_set(draft);
+    const std::string& label = arguments.quoted();
+    add_line(draft, label, arguments.quoted());
+}
+
+void bpf_first(Draft& draft, Arguments& arguments) {
+    open_set(draft, arguments.quoted());
+    bpf_next(draft, arguments);
+}
+
+/// Ourmon's hand-coded filter. There is no cbpf-next, so repeating the set's name continues it.
+void cbpf(Draft& draft, Arguments& arguments) {
+    if (const std::string& function = arguments.quoted(); lower_case(function) != "net")
+        throw UsageError(
+            fmt::format("cbpf knows only \"net\", not {}; write it as a bpf line, which is as fast",
+                        shown(function)));
+    const std::string& set = arguments.quoted();
+    if (draft.config.sets.empty() || draft.config.sets.back().name != set)
+        open_set(draft, set);
+    const std::string& label = arguments.quoted();
+    const std::string& text = arguments.quoted();
+    const auto network = Network::parse(trimmed(text));
+    if (!network)
+        throw UsageError(fmt::format("{} is not a network such as 192.0.2.0/24", shown(text)));
+    add_line(draft, label, "net " + network->text());
+}
+
+void fixed_tcp3(Draft& draft, Arguments& arguments) {
+    const auto port = [&] { return static_cast<std::uint16_t>(arguments.number(1, 65535)); };
+    draft.config.fixed.tcp_ports = {port(), port()};
+}
+
+void fixed_iprange1(Draft& draft, Arguments& arguments) {
+    const FixedRange range{arguments.network(), arguments.network(),
+                           to_name(arguments.word(), "a label"),
+                           to_name(arguments.word(), "a label")};
+    if (range.first.address.version != range.second.address.version)
+        throw UsageError(
+            "no packet passes between an IPv4 and an IPv6 network; give two of a kind");
+    draft.config.fixed.range = range;
+}
+
+void topn_irc(Draft& draft, Arguments& arguments) {
+    arguments.number(0, largest_count); // Ourmon asks for a number and never uses it.
+    draft.config.irc = true;
+}
+
+WormTest& worm_test(Draft& draft) {
+    draft.config.worms.enabled = true;
+    return draft.config.worms;
+}
+
+void home_of_worms(Draft& draft, Arguments& arguments) {
+    draft.ourmon_home = arguments.network();
+    worm_test(draft);
+}
+
+void decap(Draft& draft, Arguments& arguments) {
+    static const std::map<std::string, tunnel> tunnels{{"vxlan", TUNNEL_VXLAN},
+                                                       {"geneve", TUNNEL_GENEVE},
+                                                       {"gre", TUNNEL_GRE},
+                                                       {"erspan", TUNNEL_ERSPAN}};
+    do {
+        const std::string& name = arguments.word();
+        const auto found = tunnels.find(lower_case(name));
+        if (found == tunnels.end())
+            throw UsageError(fmt::format(
+                "unknown tunnel {}; choose among vxlan, geneve, gre and erspan", shown(name)));
+        draft.config.decap |= found->second;
+    } while (!arguments.empty());
+}
+
+// clang-format off
+constexpr std::array ourmon_directives = std::to_array<Directive>({
+    {"sysname NAME",
+     [](Draft& d, Arguments& a) { d.config.sysname = to_name(a.word(), "the sysname"); }},
+    {"fixed_ipproto", [](Draft& d, Arguments&) { d.config.fixed.protocols = true; }},
+    {"fixed_tcp3 PORT PORT", fixed_tcp3},
+    {"fixed_iprange1 NETWORK NETWORK LABEL LABEL", fixed_iprange1},
+    {"fixed_cast NETWORK", [](Draft& d, Arguments& a) { d.config.fixed.cast = a.network(); }},
+    {"fixed_size", [](Draft& d, Arguments&) { d.config.fixed.sizes = true; }},
+    {R"(bpf "SET" "LABEL" "EXPR")", bpf_first},
+    {R"(bpf-next "LABEL" "EXPR")", bpf_next},
+    {R"(cbpf "net" "SET" "LABEL" "NETWORK")", cbpf},
+    {"bpf-noxtra", [](Draft& d, Arguments&) { latest_set(d).counts_other = false; }},
+    {"bpf-packets", [](Draft& d, Arguments&) { d.unit = Unit::packets; }},
+    {"bpf-bytes", [](Draft& d, Arguments&) { d.unit = Unit::bytes; }},
+    {"topn_ip ROWS", list_rows<&Lists::flows>},
+    {"topn_port ROWS", list_rows<&Lists::ports>},
+    {"topn_syn ROWS", list_rows<&Lists::syn>},
+    {"topn_icmperror ROWS", list_rows<&Lists::errors>},
+    {"topn_scans ROWS", list_rows<&Lists::address_scans>},
+    {"topn_port_scans ROWS", list_rows<&Lists::port_scans>},
+    {"topn_irc NUMBER", topn_irc},
+    {"topn_syn_sort 0|1",
+     [](Draft& d, Arguments& a) { d.config.lists.syn_by_work_weight = a.number(0, 1) == 0; }},
+    {"topn_syn_wormfile DIR", [](Draft& d, Arguments& a) { worm_test(d).directory = a.word(); }},
+    {"topn_syn_wormdiff SYNS",
+     [](Draft& d, Arguments& a) { worm_test(d).difference = a.number(0, largest_count); }},
+    {"tworm_weight PERCENT",
+     [](Draft& d, Arguments& a) { worm_test(d).least_weight = a.number(0, 100); }},
+    {"topn_syn_homeip NETWORK", home_of_worms},
+    {"trigger_worm HOSTS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_worm>},
+    {"trigger_topn_ip FLOWS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_flows>},
+    {"drop_trigger DROPS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_drops>},
+});
+
+constexpr std::array own_directives = std::to_array<Directive>({
+    {"home NETWORK...", add_networks<&Config::home>},
+    {"trusted NETWORK...", add_networks<&Config::trusted>},
+    {"decap TUNNEL...", decap},
+    {"topn_host ROWS", list_rows<&Lists::hosts>},
+    {"suspect_ports NUMBER", suspect_limit<&SuspectLimits::ports>},
+    {"suspect_addresses NUMBER", suspect_limit<&SuspectLimits::addresses>},
+    {"suspect_sources NUMBER", suspect_limit<&SuspectLimits::flood_sources>},
+    {"max_flows NUMBER",
+     [](Draft& d, Arguments& a) { d.config.max_flows = a.number(1, largest_table); }},
+    {"kernel_memory SIZE", size_limit<&Config::kernel_memory>},
+    {R"(trigger "NAME" "RULE" [OPTION=VALUE...])", add_trigger},
+    {"recorder_packets NUMBER",
+     [](Draft& d, Arguments& a) { d.config.recorder_packets = a.number(1, largest_table); }},
+    {"capture_limit SIZE", size_limit<&Config::capture_limit>},
+    {"history_keep TIME",
+     [](Draft& d, Arguments& a) { d.config.history_keep = to_duration(a.rest()); }},
+    {"history_limit SIZE", size_limit<&Config::history_limit>},
+});
+// clang-format on
+
+constexpr std::array later_ourmon_keywords = std::to_array<std::string_view>(
+    {"udperror_trigger", "bpf_trigger", "honeynet", "blist_include", "cbpf-next"});
+
+/// The words that the directive did not use; nullopt if the keyword is not in `table`.
+std::optional<std::string> apply_from(std::span<const Directive> table, Draft& draft,
+                                      std::span<const Word> words) {
+    const auto found = std::ranges::find(table, lower_case(words[0].text), &Directive::keyword);
+    if (found == table.end())
+        return std::nullopt;
+    Arguments arguments(words.subspan(1), found->usage);
+    found->apply(draft, arguments);
+    const std::string unused = arguments.unused();
+    return unused.empty() ? unused
+                          : fmt::format("{}; the form is: {}", shown(unused), found->usage);
+}
+
+} // namespace
+
+std::vector<std::string> keywords() {
+    std::vector<std::string> known;
+    for (const auto table : {std::span<const Directive>(ourmon_directives), {own_directives}})
+        for (const Directive& directive : table)
+            known.emplace_back(directive.keyword());
+    return known;
+}
+
+void apply_directive(Draft& draft, std::span<const Word> words) {
+    const std::string keyword = lower_case(words[0].text);
+    if (const auto ignored = apply_from(ourmon_directives, draft, words)) {
+        // Ourmon ignores them, so its users' files have remarks there.
+        if (!ignored->empty())
+            draft.warn("ignoring " + *ignored);
+    } else if (const auto surplus = apply_from(own_directives, draft, words)) {
+        if (!surplus->empty())
+            throw UsageError("unexpected " + *surplus);
+    } else if (std::ranges::count(later_ourmon_keywords, keyword) > 0) {
+        draft.warn(fmt::format("ignoring {}, which belongs to Ourmon releases after 2.4", keyword));
+    } else {
+        throw UsageError(fmt::format("unknown directive {}; did you mean {}?", shown(words[0].text),
+                                     nearest_word(keyword, keywords())));
+    }
+}
+
+} // namespace weir::conf

@@ -1,0 +1,42 @@
+// A configuration while it is being read.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "user/config/config.hpp"
+#include "user/config/values.hpp"
+
+namespace weir::conf {
+
+struct Draft {
+    Config config;
+    std::string origin; ///< Of the line being read.
+
+    Unit unit = Unit::bytes; ///< For sets opened from here on.
+    std::size_t expressions = 0;
+    bool for_ourmon = true; ///< Whether to warn of labels that its back end cannot take.
+    std::optional<Network> ourmon_home;
+
+    /// Adds "ORIGIN: TEXT" to the warnings.
+    void warn(std::string_view text);
+};
+
+// Each of these throws UsageError, whose text does not repeat the origin.
+
+std::vector<std::string> keywords();
+
+/// Carries out one line that has words.
+void apply_directive(Draft& draft, std::span<const Word> words);
+
+void open_set(Draft& draft, std::string_view name);
+void add_line(Draft& draft, std::string_view label, std::string_view expression);
+
+void add_trigger(Draft& draft, Arguments& arguments);
+void add_ourmon_trigger(Draft& draft, Arguments& arguments, TriggerSyntax syntax);
+/// Finds the line that a trigger watches, which may stand later in the file.
+void bind_trigger(Trigger& trigger, const std::vector<FilterSet>& sets);
+
+} // namespace weir::conf

@@ -1,0 +1,180 @@
+#include "user/config/lexer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include "user/common/error.hpp"
+#include "user/common/text.hpp"
+
+namespace weir::conf {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view blanks = " \t\f\v";
+
+/// Windows often leaves the byte-order mark out; an ASCII first letter then tells the order.
+const char* wide_encoding_of(std::string_view bytes) {
+    if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv))
+        return "UTF-32";
+    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
+        return "UTF-16";
+    if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0))
+        return nullptr;
+    return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
+}
+
+std::string to_utf8(std::string bytes, const char* encoding) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (reinterpret_cast<std::intptr_t>(converter) == -1)
+        throw UsageError(
+            fmt::format("this system cannot read {}; save the file as UTF-8", encoding));
+
+    std::string text(2 * bytes.size(), '\0');
+    char* from = bytes.data();
+    char* to = text.data();
+    std::size_t unread = bytes.size();
+    std::size_t room = text.size();
+    iconv(converter, &from, &unread, &to, &room);
+    iconv_close(converter);
+    if (unread > 0)
+        throw UsageError(fmt::format("this is neither UTF-8 nor valid {} text", encoding));
+    text.resize(text.size() - room);
+    return text;
+}
+
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+    std::string result;
+    for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+        result.append(text.substr(0, at)).append(to);
+        text.remove_prefix(at + from.size());
+    }
+    return result.append(text);
+}
+
+void refuse_typographic_quotes(std::string_view text) {
+    constexpr std::array quotes{"“"sv, "”"sv, "„"sv, "‘"sv, "’"sv, "«"sv, "»"sv};
+    const auto refuse = [](std::string_view quote) {
+        throw UsageError(fmt::format(
+            "{} is a typographic quote, as word processors make; use a plain \" instead", quote));
+    };
+    for (const std::string_view quote : quotes)
+        if (text.find(quote) != std::string_view::npos)
+            refuse(quote);
+    // In Windows-1252 they are single bytes, which begin no UTF-8 character.
+    if (text.starts_with('\x93'))
+        refuse("“");
+}
+
+/// Takes a quoted string, with its quotes, from the front of `line`.
+std::string_view take_quoted(std::string_view& line) {
+    const std::size_t close = line.find('"', 1);
+    if (close == std::string_view::npos) {
+        refuse_typographic_quotes(line);
+        throw UsageError("a quote is not closed; add the missing \"");
+    }
+    const std::string_view inside = line.substr(1, close - 1);
+    line.remove_prefix(close + 1);
+    return inside;
+}
+
+Word take_word(std::string_view& line) {
+    if (line.front() == '"')
+        return {std::string(take_quoted(line)), true};
+
+    Word word{std::string(line.substr(0, line.find_first_of(" \t\f\v\"#")))};
+    refuse_typographic_quotes(word.text);
+    line.remove_prefix(word.text.size());
+    if (word.text.ends_with('=') && line.starts_with('"'))
+        word.text += take_quoted(line);
+    return word;
+}
+
+} // namespace
+
+std::string plain_text(std::string_view bytes) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 7> habits{{
+        {"\r\n", "\n"},
+        {"\r", "\n"},
+        {"\x1a", ""},    // The end-of-file mark of DOS.
+        {"\ufeff", ""},  // A byte-order mark; joined files have several.
+        {"\u200b", ""},  // A zero-width space.
+        {"\u00a0", " "}, // No-break spaces, pasted from a web page.
+        {"\u202f", " "},
+    }};
+
+    std::string text(bytes);
+    if (const char* encoding = wide_encoding_of(bytes))
+        text = to_utf8(std::move(text), encoding);
+    if (text.find('\0') != std::string::npos)
+        throw UsageError("this is not a text file: it holds NUL bytes");
+    for (const auto& [habit, plain] : habits)
+        text = replaced(text, habit, plain);
+    return text;
+}
+
+std::vector<Word> split_words(std::string_view line) {
+    if (line.size() > max_line_length)
+        throw UsageError(
+            fmt::format("the line is longer than the limit of {} KiB", max_line_length >> 10));
+    std::vector<Word> words;
+    for (line = trimmed(line); !line.empty() && line.front() != '#'; line = trimmed(line))
+        words.push_back(take_word(line));
+    return words;
+}
+
+std::vector<std::string> split_command(std::string_view command) {
+    std::vector<std::string> words;
+    bool in_quotes = false;
+    bool in_word = false;
+    for (const char letter : command) {
+        if (!in_quotes && blanks.find(letter) != std::string_view::npos) {
+            in_word = false;
+            continue;
+        }
+        if (!std::exchange(in_word, true))
+            words.emplace_back();
+        if (letter == '\'')
+            in_quotes = !in_quotes;
+        else
+            words.back() += letter;
+    }
+    if (in_quotes)
+        throw UsageError("a single quote in the command is not closed");
+    if (words.empty() || words.front().empty())
+        throw UsageError("the command names no program");
+    return words;
+}
+
+bool is_plain_word(std::string_view text, std::string_view punctuation) {
+    return std::ranges::all_of(lower_case(text), [punctuation](char letter) {
+        return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
+               punctuation.find(letter) != std::string_view::npos;
+    });
+}
+
+std::string lower_case(std::string_view text) {
+    std::string result(text);
+    for (char& letter : result)
+        if (letter >= 'A' && letter <= 'Z')
+            letter += 'a' - 'A';
+    return result;
+}
+
+std::string_view trimmed(std::string_view text) {
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+std::string shown(std::string_view text) {
+    constexpr std::size_t longest = 80;
+    return fmt::format("\"{}{}\"", printable(text.substr(0, longest)),
+                       text.size() > longest ? "..." : "");
+}
+
+} // namespace weir::conf

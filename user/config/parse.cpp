@@ -1,0 +1,216 @@
+#include "user/config/parse.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "filters/rules.hpp"
+#include "user/common/error.hpp"
+#include "user/common/fd.hpp"
+#include "user/common/text.hpp"
+#include "user/config/draft.hpp"
+
+namespace weir {
+namespace conf {
+
+void Draft::warn(std::string_view text) {
+    config.warnings.push_back(fmt::format("{}: {}", origin, text));
+}
+
+namespace {
+
+/// More than this is no configuration with slips in it, but some other file.
+constexpr std::size_t max_messages = 5 * max_expressions;
+
+/// Runs the steps of reading, and gathers their faults instead of stopping at the first.
+class Reader {
+public:
+    Reader(const std::string& name, const Additions& additions)
+        : name_(printable(name)), additions_(additions) {}
+
+    Config read(std::string_view bytes) && {
+        std::string text;
+        attempt(name_, [&] { text = plain_text(bytes); });
+        read_lines(text);
+        read_additions();
+        if (!given_up_) {
+            bind_triggers();
+            review_expressions();
+        }
+        throw_faults();
+        settle_implied();
+        return std::move(draft_.config);
+    }
+
+private:
+    template <typename Step>
+    void attempt(const std::string& origin, const Step& step) {
+        draft_.origin = origin;
+        try {
+            step();
+        } catch (const UsageError& fault) {
+            note_fault(fault.what());
+        }
+    }
+
+    void note_fault(std::string_view text) {
+        faults_.push_back(fmt::format("{}: {}", draft_.origin, text));
+    }
+
+    /// Limits are judged before any expression is compiled, so that the refusal is quick.
+    void check_limits() {
+        if (draft_.expressions > max_expressions)
+            note_fault(fmt::format("this passes the limit of {} expressions", max_expressions));
+        else if (faults_.size() + draft_.config.warnings.size() > max_messages)
+            note_fault("too many errors and warnings; is this the right file?");
+        else
+            return;
+        given_up_ = true;
+    }
+
+    void read_lines(std::string_view text) {
+        for (std::size_t number = 1; !text.empty() && !given_up_; ++number) {
+            const std::string_view line = text.substr(0, text.find('\n'));
+            text.remove_prefix(std::min(line.size() + 1, text.size()));
+            if (line.empty())
+                continue;
+            attempt(fmt::format("{}:{}", name_, number), [&] {
+                if (const std::vector<Word> words = split_words(line); !words.empty())
+                    apply_directive(draft_, words);
+            });
+            check_limits();
+        }
+    }
+
+    void read_additions() {
+        draft_.config.selector = trimmed(additions_.selector);
+        draft_.unit = Unit::bytes;
+        draft_.for_ourmon = additions_.for_ourmon;
+        if (!additions_.lines.empty())
+            attempt("-e", [&] { open_set(draft_, "cli"); });
+        for (const std::string_view line : additions_.lines) {
+            if (given_up_)
+                return;
+            const std::string_view label = line.substr(0, line.find('='));
+            attempt("-e " + printable(label), [&] {
+                if (label.size() == line.size())
+                    throw UsageError("the form is LABEL=EXPR, as in -e 'web=tcp port 443'");
+                add_line(draft_, trimmed(label), line.substr(label.size() + 1));
+            });
+            check_limits();
+        }
+    }
+
+    void bind_triggers() {
+        for (Trigger& trigger : draft_.config.triggers)
+            if (trigger.metric == Metric::line)
+                attempt(trigger.origin, [&] { bind_trigger(trigger, draft_.config.sets); });
+    }
+
+    void review(const std::string& origin, const std::string& expression) {
+        if (expression.empty())
+            return;
+        draft_.origin = origin;
+        try {
+            for (const std::string& warning :
+                 filters::review(expression, {.literal = additions_.literal}))
+                draft_.warn(fmt::format("{}: {}", shown(expression), warning));
+        } catch (const filters::ExpressionError& error) {
+            note_fault(fmt::format("{}: {}", shown(expression), printable(error.what())));
+        }
+    }
+
+    void review_expressions() {
+        for (const FilterSet& set : draft_.config.sets)
+            for (const FilterLine& line : set.lines)
+                review(line.origin, line.expression);
+        for (const Trigger& trigger : draft_.config.triggers)
+            review(trigger.origin, trigger.filter);
+        review("the expression", draft_.config.selector);
+    }
+
+    /// Messages come from several passes over the file; a reader wants them from top to bottom.
+    void sort_by_line(std::vector<std::string>& messages) const {
+        const std::string prefix = name_ + ":";
+        std::ranges::stable_sort(messages, {}, [&](const std::string& message) {
+            return message.starts_with(prefix) ? std::strtoul(&message[prefix.size()], nullptr, 10)
+                                               : ULONG_MAX;
+        });
+    }
+
+    void throw_faults() {
+        if (faults_.empty())
+            return;
+        sort_by_line(faults_);
+        std::string text;
+        for (const std::string& fault : faults_)
+            text += (text.empty() ? "" : "\n") + fault;
+        throw UsageError(text);
+    }
+
+    void settle_implied() {
+        Config& config = draft_.config;
+        sort_by_line(config.warnings);
+        if (!config.lists.hosts)
+            config.lists.hosts = config.lists.flows;
+        if (draft_.ourmon_home)
+            config.home.push_back(*draft_.ourmon_home);
+        config.worms.tworm_line = config.worms.enabled && !config.home.empty();
+    }
+
+    std::string name_;
+    const Additions& additions_;
+    Draft draft_;
+    std::vector<std::string> faults_;
+    bool given_up_ = false;
+};
+
+/// Stops just past the limit, so that an endless device is refused like a large file.
+std::string read_up_to_limit(const std::string& path) {
+    const auto fail = [&] {
+        throw UsageError(SystemError("cannot read the configuration " + path).what());
+    };
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file)
+        fail();
+    std::string bytes;
+    std::array<char, 1 << 16> block{};
+    while (bytes.size() <= max_file_size) {
+        const ssize_t count = ::read(file.get(), block.data(), block.size());
+        if (count == 0)
+            break;
+        if (count > 0)
+            bytes.append(block.data(), count);
+        else if (errno != EINTR)
+            fail();
+    }
+    return bytes;
+}
+
+} // namespace
+} // namespace conf
+
+Config parse_config(std::string_view text, const std::string& name, const Additions& additions) {
+    if (text.size() > conf::max_file_size)
+        throw UsageError(fmt::format(
+            "{}: larger than the limit of {} MiB for a configuration; is this the right file?",
+            printable(name), conf::max_file_size >> 20));
+    return conf::Reader(name, additions).read(text);
+}
+
+Config load_config(const std::string& path, const Additions& additions) {
+    return parse_config(conf::read_up_to_limit(path), path, additions);
+}
+
+Config builtin_config(const Additions& additions) {
+    constexpr std::string_view text =
+#include "builtin.conf.inc"
+        ;
+    return parse_config(text, "built-in", additions);
+}
+
+} // namespace weir
