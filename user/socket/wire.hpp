@@ -1,0 +1,63 @@
+// What is said on a sensor's socket.
+//
+// A viewer sends one Request and nothing more. The sensor answers with messages: a greeting, and
+// then samples, each preceded by its configuration if that is new. Both ends are on one machine, so
+// numbers are in its byte order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "user/model/sample.hpp"
+
+namespace weir::wire {
+
+inline constexpr std::uint32_t magic = 0x72696577; // "weir"
+
+/// Raise it with every change to a message, or to a struct that is sent as plain bytes.
+inline constexpr std::uint32_t version = 1;
+
+inline constexpr std::size_t max_message_size = std::size_t{512} << 20;
+
+struct Request {
+    std::uint32_t magic = wire::magic;
+    std::uint32_t version = wire::version;
+    std::uint64_t replay_ms = 0; ///< How much of the past to begin with.
+};
+
+/// The start of the sensor's answer; the same in every version.
+struct Greeting {
+    std::uint32_t magic = wire::magic;
+    std::uint32_t version = wire::version;
+    std::uint64_t replayed = 0; ///< How many of the samples that follow are from the past.
+};
+
+class Encoder {
+public:
+    static void add(const Greeting& greeting, std::string& out);
+    void add(const Sample& sample, std::string& out);
+
+private:
+    ConfigPtr config_;
+};
+
+/// Turns the sensor's bytes, in pieces of any size, back into samples.
+class Decoder {
+public:
+    /// Throws Error if the peer is no sensor, or speaks another version.
+    void feed(std::string_view bytes);
+    /// The next sample, if all of it is there. Throws Error if it makes no sense.
+    std::optional<Sample> next();
+
+    [[nodiscard]] const std::optional<Greeting>& greeting() const { return greeting_; }
+
+private:
+    std::string buffer_;
+    std::size_t consumed_ = 0;
+    std::optional<Greeting> greeting_;
+    ConfigPtr config_;
+};
+
+} // namespace weir::wire
