@@ -1,0 +1,96 @@
+"""Fixtures and markers. Tests run two at a time: give each its own --socket, -o and tmux server."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import CAPTURES, CONFIGS, Link, Namespace, Weir  # noqa: E402
+from harness.environment import IN_CI, privileged  # noqa: E402
+
+IMPLIED_MARKERS = {
+    "namespaces": "kernel",
+    "captures": "captures",
+    "capture": "captures",
+    "configs": "configs",
+}
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `capture` runs once for each file in WEIR_CAPTURES."""
+    if "capture" in metafunc.fixturenames:
+        files = sorted(CAPTURES.glob("*.*cap*")) if CAPTURES else []
+        metafunc.parametrize("capture", files, ids=[file.name for file in files])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests whose optional folder was not given."""
+    for item in items:
+        for fixture in IMPLIED_MARKERS.keys() & set(item.fixturenames):
+            item.add_marker(IMPLIED_MARKERS[fixture])
+    absent = [name for name, path in (("captures", CAPTURES), ("configs", CONFIGS)) if not path]
+    left_out = [item for item in items if any(map(item.get_closest_marker, absent))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("kernel") and not privileged():
+        (pytest.fail if IN_CI else pytest.skip)("needs root, for network namespaces and BPF")
+
+
+@pytest.fixture
+def weir():
+    with contextlib.closing(Weir()) as program:
+        yield program
+
+
+@pytest.fixture
+def namespaces():
+    """Call it for each new Namespace."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(Namespace()))
+
+
+@pytest.fixture
+def namespace(namespaces):
+    return namespaces()
+
+
+@pytest.fixture
+def link(namespaces):
+    return Link(namespaces(), namespaces())
+
+
+@pytest.fixture
+def open_path():
+    """Like tmp_path, but open to every user, and short enough to hold a Unix socket."""
+    with tempfile.TemporaryDirectory(prefix="weir-") as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def config_file(open_path):
+    """Call it with a configuration's text for the path of a file that holds it."""
+
+    def write(text, name="weir.conf"):
+        (open_path / name).write_text(text)
+        return open_path / name
+
+    return write
+
+
+@pytest.fixture
+def captures():
+    return CAPTURES
+
+
+@pytest.fixture
+def configs():
+    """The folder that holds campus80.conf and tuples.conf."""
+    return CONFIGS

@@ -1,0 +1,42 @@
+"""Classic pcap files."""
+
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+START = 1_800_000_000  # A whole hour, so that periods begin with the first packet.
+_MICROSECONDS, _NANOSECONDS = 0xA1B2C3D4, 0xA1B23C4D
+
+
+class Record(NamedTuple):
+    time: float
+    frame: bytes
+    length: int
+
+
+def write_pcap(path, frames, linktype=1, snaplen=262144, nanoseconds=False, order="<", gap=0.001):
+    """Each of `frames` is bytes (`gap` seconds apart), (seconds, bytes) or (seconds, bytes, length
+    on the wire). Seconds count from START. Returns `path`."""
+    magic, ticks = (_NANOSECONDS, 10**9) if nanoseconds else (_MICROSECONDS, 10**6)
+    with open(path, "wb") as file:
+        file.write(struct.pack(order + "IHHiIII", magic, 2, 4, 0, 0, snaplen, linktype))
+        for index, item in enumerate(frames):
+            seconds, frame, *length = (index * gap, item) if isinstance(item, bytes) else item
+            whole, part = divmod(round(seconds * ticks), ticks)
+            kept = frame[:snaplen]
+            sizes = len(kept), length[0] if length else len(frame)
+            file.write(struct.pack(order + "IIII", START + whole, part, *sizes) + kept)
+    return path
+
+
+def read_pcap(path):
+    """The records of a little-endian file, with Unix times."""
+    data = Path(path).read_bytes()
+    ticks = {_MICROSECONDS: 10**6, _NANOSECONDS: 10**9}[struct.unpack_from("<I", data)[0]]
+    records, at = [], 24
+    while at < len(data):
+        whole, part, kept, length = struct.unpack_from("<IIII", data, at)
+        at += 16 + kept
+        assert at <= len(data), f"{path} ends inside a packet"
+        records.append(Record(whole + part / ticks, data[at - kept : at], length))
+    return records

@@ -1,0 +1,98 @@
+"""Running weir, and reading its reports."""
+
+import contextlib
+import json
+
+from .environment import TRAFFIC, WEIR, privileged
+from .process import Process, run
+
+
+class Weir:
+    """Runs the program under test.
+
+    `ns` is the Namespace to run in. Without one, root gets an empty namespace, so that no mistake
+    can attach to the machine's own interfaces. `caps`, even if empty, runs it as `nobody` with
+    only those capabilities, such as ["bpf", "net_admin"]; see the fixture `open_path`.
+    """
+
+    def __init__(self):
+        self._processes = []
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+
+    @staticmethod
+    def command(*arguments, ns=None, caps=None, program=WEIR):
+        words = [str(word) for word in (program, *arguments)]
+        if not privileged():
+            return words
+        if caps is not None:
+            granted = ",".join(["-all", *(f"+{name}" for name in caps)])
+            identity = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+            words = [
+                "setpriv",
+                *identity,
+                f"--inh-caps={granted}",
+                f"--ambient-caps={granted}",
+                *words,
+            ]
+        return ns.command(*words) if ns else ["unshare", "--net", *words]
+
+    def run(self, *arguments, ns=None, caps=None, **options):
+        """Runs to the end; checks `status`, by default 0; returns the CompletedProcess."""
+        return run(*self.command(*arguments, ns=ns, caps=caps), **options)
+
+    def reports(self, *arguments, **options):
+        """The reports of `weir dump --format json ARGUMENTS`."""
+        return parse_reports(self.run("dump", "--format", "json", *arguments, **options).stdout)
+
+    def report(self, *arguments, **options):
+        (only,) = self.reports(*arguments, **options)
+        return only
+
+    def start(self, *arguments, ns=None, caps=None, ready="listening on", **options):
+        """Starts in the background and waits for the text `ready`, unless that is None."""
+        process = Process(*self.command(*arguments, ns=ns, caps=caps), **options)
+        self._processes.append(process)
+        return process.wait_for(ready) if ready else process
+
+    @contextlib.contextmanager
+    def dumping(self, link, *arguments, **options):
+        """`weir dump` on the link's receiving end for as long as the block runs. Afterwards the
+        process has `reports`, and `report`, the last of them."""
+        words = "dump", "--format", "json", "-d", "1h", "-i", link.rx, *arguments
+        process = self.start(*words, ns=link.receiver, **options)
+        yield process
+        process.reports = parse_reports(process.stop().stdout)
+        process.report = process.reports[-1]
+
+
+def parse_reports(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def line_of(report, set_name, label):
+    """(packets, bytes) of a line of a filter-set or fixed filter, or of its "other"."""
+    (found,) = [
+        s for s in report.get("sets", []) + report.get("fixed", []) if s["name"] == set_name
+    ]
+    line = ({"other": found.get("other")} | {line["label"]: line for line in found["lines"]})[label]
+    return line["packets"], line["bytes"]
+
+
+def flows_of(report):
+    """{(proto, src, sport, dst, dport): (packets, bytes)} for the rows of flows.top."""
+    return {
+        (row["proto"], row["src"], row["sport"], row["dst"], row["dport"]): (
+            row["packets"],
+            row["bytes"],
+        )
+        for row in report["flows"]["top"]
+    }
+
+
+def traffic_file(path, *arguments):
+    """Has weir-traffic write a capture, and returns `path`."""
+    run(TRAFFIC, "-w", path, *arguments)
+    return path
