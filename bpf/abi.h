@@ -66,8 +66,9 @@ struct frame {
 	__u32 tag_bytes;       /* VLAN tags to see through: 0, 4, 8 or 12. */
 	__u32 outbound;        /* 0 or 1. */
 	__u32 ifindex;
-	__u32 port;      /* Index of the interface among those watched. */
-	__u64 parsed[9]; /* A struct packet; private to the C side. */
+	__u32 port;        /* Index of the interface among those watched. */
+	__u64 parsed[9];   /* A struct packet; private to the C side. */
+	__u32 scratch[32]; /* Private to the filters. */
 	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 48];
 };
 

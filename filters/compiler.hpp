@@ -48,10 +48,15 @@ struct SetCounts {
     counter other{};
 };
 
+struct Programs;
+
 class Classifier {
 public:
     /// Throws ExpressionError. An expression that can never match is valid, and counts nothing.
     Classifier(const Rules& rules, const Dialect& dialect, Strategy strategy = Strategy::merged);
+
+    /// The same, for rules that are classic BPF already.
+    Classifier(const Programs& programs, Strategy strategy);
 
     /// How many leading bytes of a frame, tags included, can affect a verdict; at most
     /// FRAME_REACH_MAX. A frame cut there gets the verdicts of the whole one.

@@ -1,0 +1,83 @@
+#include "filters/compiler.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "filters/emit.hpp"
+#include "filters/host.hpp"
+#include "filters/parse.hpp"
+
+namespace weir::filters {
+namespace {
+
+std::uint32_t reach_of_all(const Programs& programs) {
+    std::uint32_t reach = reach_of(programs.selector);
+    for (const auto& set : programs.sets)
+        for (const Program& line : set)
+            reach = std::max(reach, reach_of(line));
+    for (const Program& mark : programs.marks)
+        reach = std::max(reach, reach_of(mark));
+    return reach;
+}
+
+std::vector<counter> figures_of(const Plan& plan, std::span<const counter> slots) {
+    std::vector<counter> figures(
+        std::accumulate(plan.set_sizes.begin(), plan.set_sizes.end(), plan.set_sizes.size()));
+    for (std::size_t slot = 0; slot < plan.slots.size(); ++slot)
+        for (const Share& share : plan.slots[slot]) {
+            const auto times = static_cast<std::uint64_t>(std::int64_t{share.times});
+            figures[share.figure].packets += times * slots[slot].packets;
+            figures[share.figure].bytes += times * slots[slot].bytes;
+        }
+    return figures;
+}
+
+} // namespace
+
+struct Classifier::Compiled {
+    Compiled(const Programs& programs, Strategy strategy)
+        : plan(make_plan(programs, strategy)), reach(reach_of_all(programs)) {}
+
+    Plan plan;
+    std::uint32_t reach;
+};
+
+Classifier::Classifier(const Rules& rules, const Dialect& dialect, Strategy strategy)
+    : Classifier(parse(rules, dialect), strategy) {}
+
+Classifier::Classifier(const Programs& programs, Strategy strategy)
+    : compiled_(std::make_shared<const Compiled>(programs, strategy)) {}
+
+std::uint32_t Classifier::reach() const {
+    return compiled_->reach;
+}
+
+std::size_t Classifier::counter_slots() const {
+    return std::max<std::size_t>(compiled_->plan.slots.size(), 1); // A map's value has a size.
+}
+
+std::vector<SetCounts> Classifier::decode(std::span<const counter> slots, counter total) const {
+    const std::vector<counter> figures = figures_of(compiled_->plan, slots);
+    std::vector<SetCounts> sets;
+    auto first = figures.begin();
+    for (const std::size_t size : compiled_->plan.set_sizes) {
+        const auto any = first + static_cast<std::ptrdiff_t>(size);
+        sets.push_back({{first, any}, {total.packets - any->packets, total.bytes - any->bytes}});
+        first = any + 1;
+    }
+    return sets;
+}
+
+Verdict Classifier::classify(const FrameView& frame, std::span<counter> slots) const {
+    return follow(compiled_->plan, frame, slots);
+}
+
+std::vector<Piece> Classifier::emit(std::int32_t exit_code) const {
+    return emit_pieces(compiled_->plan, exit_code);
+}
+
+std::span<const std::uint8_t> Classifier::tables() const {
+    return {};
+}
+
+} // namespace weir::filters
