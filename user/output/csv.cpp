@@ -1,0 +1,121 @@
+// One list as CSV (RFC 4180, with LF), under the keys that it has in JSON.
+#include <concepts>
+
+#include <fmt/core.h>
+
+#include "user/common/text.hpp"
+#include "user/output/formats.hpp"
+#include "user/output/schema.hpp"
+
+namespace weir {
+namespace {
+
+/// A spreadsheet runs a cell that looks like a formula, unless an apostrophe leads it.
+std::string text_cell(std::string_view raw) {
+    std::string text = printable(raw);
+    if (const std::size_t first = text.find_first_not_of(' ');
+        first != std::string::npos && text.find_first_of("=+-@") == first)
+        text.insert(0, "'");
+    if (text.find_first_of(",;\"") == std::string::npos)
+        return text;
+    std::string quoted = "\"";
+    for (const char letter : text)
+        quoted.append(letter == '"' ? 2 : 1, letter);
+    return quoted + '"';
+}
+
+/// One line: the keys of a row, or its values.
+class CsvLine {
+public:
+    static constexpr bool reads = false;
+
+    explicit CsvLine(bool is_header) : is_header_(is_header) {}
+
+    [[nodiscard]] std::string text() const { return text_.substr(1) + '\n'; }
+
+    template <typename T>
+    void field(std::string_view key, const T& value) {
+        text_.append(",").append(is_header_ ? key : cell(value));
+    }
+
+    void field(std::string_view key, const Counter& traffic) {
+        field(fmt::format("{}.packets", key), traffic.packets);
+        field(fmt::format("{}.bytes", key), traffic.bytes);
+    }
+
+    void if_given(std::string_view key, const std::string& text) { field(key, text); }
+
+private:
+    static std::string cell(std::integral auto value) { return std::to_string(value); }
+    static std::string cell(const std::string& value) { return text_cell(value); }
+    static std::string cell(const Address& value) { return value.text(); }
+    static std::string cell(Unit value) { return unit_name(value); }
+    static std::string cell(Time value) { return iso_time(value); }
+    static std::string cell(Duration value) { return seconds_text(value); }
+
+    static std::string cell(const std::vector<SampledPort>& ports) {
+        std::string text;
+        for (const SampledPort& sample : ports)
+            text += fmt::format("{}{}={}", text.empty() ? "" : " ", sample.port, sample.packets);
+        return text;
+    }
+
+    bool is_header_;
+    std::string text_;
+};
+
+/// A set is a list in itself, so each of its lines becomes a row.
+struct SetLine {
+    std::string set;
+    Unit unit = Unit::bytes;
+    LineReport line;
+};
+
+void describe(CsvLine& io, const SetLine& row) {
+    io.field("name", row.set);
+    io.field("unit", row.unit);
+    schema::describe(io, row.line);
+}
+
+template <typename Row>
+std::string csv_of(const std::vector<Row>& rows, const Report& report,
+                   const OutputOptions& options) {
+    const auto line_of = [&](const Row& row, bool is_header) {
+        using schema::describe;
+        CsvLine line(is_header);
+        describe(line, row);
+        if (options.series) {
+            line.field("start", report.start);
+            line.field("seconds", report.length);
+        }
+        return line.text();
+    };
+    std::string text = options.first ? line_of(Row{}, true) : "";
+    for (const Row& row : rows)
+        text += line_of(row, false);
+    return text;
+}
+
+std::string csv_of(const std::vector<SetReport>& sets, const Report& report,
+                   const OutputOptions& options) {
+    std::vector<SetLine> rows;
+    for (const SetReport& set : sets) {
+        for (const LineReport& line : set.lines)
+            rows.push_back({set.name, set.unit, line});
+        rows.push_back({set.name, set.unit, {.label = "other", .traffic = set.other}});
+    }
+    return csv_of(rows, report, options);
+}
+
+} // namespace
+
+std::string format_csv(const Report& report, const OutputOptions& options) {
+    std::string text;
+    schema::each_list(report, [&](std::string_view path, const auto& rows) {
+        if (path == options.list)
+            text = csv_of(rows, report, options);
+    });
+    return text;
+}
+
+} // namespace weir
