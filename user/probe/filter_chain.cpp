@@ -1,0 +1,101 @@
+#include "user/probe/filter_chain.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+
+#include "user/common/counter.hpp"
+
+namespace weir {
+namespace {
+
+/// Rounds up to whole cache lines, so that CPUs share none.
+std::size_t counter_stride(std::size_t slots) {
+    constexpr std::size_t per_line = 64 / sizeof(counter);
+    return (slots / per_line + 1) * per_line;
+}
+
+Fd constant_map(std::span<const std::uint8_t> data) {
+    std::vector<std::uint8_t> value(data.begin(), data.end());
+    value.resize(std::max<std::size_t>(value.size(), 8));
+    const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_RDONLY_PROG};
+    const std::uint32_t key = 0;
+    Fd map(
+        bpf_map_create(BPF_MAP_TYPE_ARRAY, "weir_tables", sizeof key, value.size(), 1, &options));
+    if (!map || bpf_map_update_elem(map.get(), &key, value.data(), BPF_ANY) != 0)
+        throw SystemError("cannot create the filters' look-up tables");
+    return map;
+}
+
+Fd load_piece(const filters::Piece& piece, const ChainTarget& target, const int* maps) {
+    bpf_prog_load_opts options{.sz = sizeof options};
+    options.expected_attach_type = target.attach_type;
+    options.prog_flags = target.flags;
+    options.fd_array = maps;
+    const auto attempt = [&] {
+        return Fd(bpf_prog_load(target.type, "weir_filters", "Dual MIT/GPL", piece.data(),
+                                piece.size(), &options));
+    };
+    if (Fd program = attempt())
+        return program;
+
+    const SystemError refusal("the kernel refused the compiled filters");
+    std::string log(std::size_t{16} << 20, '\0');
+    options.log_level = 1;
+    options.log_buf = log.data();
+    options.log_size = log.size() - 1;
+    attempt();
+    log.resize(std::strlen(log.c_str()));
+    throw VerifierError(refusal.what(), std::move(log));
+}
+
+} // namespace
+
+FilterChain::FilterChain(filters::Classifier classifier, Memory memory, std::uint32_t shards)
+    : classifier_(std::move(classifier)), stride_(counter_stride(classifier_.counter_slots())),
+      counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {
+    if (memory == Memory::kernel)
+        tables_ = constant_map(classifier_.tables());
+}
+
+std::span<counter> FilterChain::counters(std::uint32_t shard) const {
+    return {counters_.as<counter>() + shard * stride_, classifier_.counter_slots()};
+}
+
+std::size_t FilterChain::bytes() const {
+    return counters_.bytes() + classifier_.tables().size();
+}
+
+void FilterChain::load(const ChainTarget& target) const {
+    std::array<int, filters::map_count> maps{};
+    maps[filters::frames_map] = target.frames_fd;
+    maps[filters::counters_map] = counters_.fd();
+    maps[filters::tables_map] = tables_.get();
+    maps[filters::stages_map] = target.stages_fd;
+
+    std::uint32_t stage = STAGE_FIRST_PIECE;
+    for (const filters::Piece& piece : classifier_.emit(target.exit_code)) {
+        const Fd program = load_piece(piece, target, maps.data());
+        const int fd = program.get();
+        if (bpf_map_update_elem(target.stages_fd, &stage, &fd, BPF_ANY) != 0)
+            throw SystemError("cannot chain the compiled filters");
+        ++stage;
+    }
+}
+
+std::vector<filters::SetCounts> FilterChain::drain(std::span<const std::uint32_t> shards,
+                                                   counter total) {
+    std::vector<counter> sum(classifier_.counter_slots());
+    for (const std::uint32_t shard : shards) {
+        const std::span<counter> slots = counters(shard);
+        for (std::size_t slot = 0; slot < slots.size(); ++slot)
+            sum[slot] += std::exchange(slots[slot], {});
+    }
+    return classifier_.decode(sum, total);
+}
+
+} // namespace weir
