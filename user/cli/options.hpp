@@ -1,6 +1,8 @@
 // The command line, parsed and checked.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,10 +32,25 @@ struct Options {
     std::optional<std::string> socket;
     std::optional<std::string> metrics, ipfix;
     bool disassemble = false;
+
+    /// Whether an option asks for counting that a running sensor cannot do on a viewer's behalf.
+    bool needs_own_probe = false;
 };
 
+/// The file that -f names, else the system's if there is one; nothing for the built-in one.
+std::optional<std::string> config_path_for(const Options& options);
+
 /// The configuration that -f, -e and the trailing words describe. Throws UsageError.
+Config read_configuration(const Options& options);
+
+/// As read_configuration, with no more warnings than each report can afford to repeat.
 Config configuration_for(const Options& options);
+
+/// The socket of the sensor that `top` or `dump` should follow, if any.
+std::optional<std::string> sensor_for(const Options& options);
+
+/// The source that -r or -i names, else the default route's interface; never a sensor.
+std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config);
 
 /// The source that -i, -r or --socket names; else a running sensor, or the default route's
 /// interface. `adjust` may change the configuration before a probe uses it.
@@ -43,7 +60,7 @@ std::unique_ptr<Source> source_for(const Options& options,
 // The commands. Each returns the exit status, or throws Error or UsageError.
 int check_command(const Options& options);
 int dump_command(const Options& options);
-int dump_history_command(const Options& options); ///< dump with --since or --until
+int dump_history_command(const Options& options); ///< dump with -o
 int dump_last_command(const Options& options);    ///< dump with --last
 int run_command(const Options& options);
 int top_command(const Options& options);

@@ -149,7 +149,7 @@ private:
         std::string text;
         for (const std::string& fault : faults_)
             text += (text.empty() ? "" : "\n") + fault;
-        throw UsageError(text);
+        throw ConfigError(text);
     }
 
     void settle_implied() {

@@ -4,9 +4,16 @@
 #include <string_view>
 #include <vector>
 
+#include "user/common/error.hpp"
 #include "user/config/config.hpp"
 
 namespace weir {
+
+/// Every fault of a configuration, one a line, as "NAME:LINE: ...". Safe for a terminal.
+class ConfigError : public UsageError {
+public:
+    using UsageError::UsageError;
+};
 
 /// What the command line adds to a configuration.
 struct Additions {
@@ -16,8 +23,7 @@ struct Additions {
     bool for_ourmon = true; ///< Whether to warn of added labels that its back end cannot take.
 };
 
-/// Reads and checks a configuration, expressions included. Throws UsageError with every fault, one
-/// a line, as "NAME:LINE: ...".
+/// Reads and checks a configuration, expressions included. Throws ConfigError or UsageError.
 Config parse_config(std::string_view text, const std::string& name,
                     const Additions& additions = {});
 

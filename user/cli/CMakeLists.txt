@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(weir ${sources})
+target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weir PRIVATE
+    CLI11::CLI11
+    weir_analysis
+    weir_config
+    weir_output
+    weir_probe
+    weir_socket
+)

@@ -1,0 +1,332 @@
+// The options of each command, and their help. The only user of CLI11, which is slow to compile.
+#include "user/cli/command_line.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <fmt/core.h>
+
+#include "user/cli/terminal.hpp"
+#include "user/common/error.hpp"
+#include "user/common/suggest.hpp"
+#include "user/config/values.hpp"
+
+namespace weir {
+namespace {
+
+struct CommandHelp {
+    const char* name;
+    const char* purpose;
+    const char* examples;
+};
+
+constexpr std::array<CommandHelp, 4> command_help{{
+    {"weir top", "Watch traffic in the terminal. Press ? there for the keys.\n", R"(Examples:
+  sudo weir top -i eth0                   one interface
+  sudo weir top -i eth0 not port 22       without your own session
+  weir top -r trace.pcap                  play a capture file
+  weir top                                follow the sensor, if one is running)"},
+    {"weir dump", "Print one report, then exit.\n", R"(Examples:
+  sudo weir dump -i eth0 -d 10            listen for ten seconds
+  sudo weir dump -e 'dns=port 53'         count an expression of your own
+  weir dump -r trace.pcap --list suspects who is scanning in this file?
+  weir dump -r trace.pcap -a 60 --format json
+  weir dump --last 60s                    ask the running sensor
+  weir dump -o /var/lib/weir --since 2h --host 192.0.2.7)"},
+    {"weir run", "Run the sensor: write a report each period, and fire triggers.\n", R"(Examples:
+  sudo weir run -i eth1 --mirror -o /var/lib/weir
+  sudo weir run -a 30 -f ourmon.conf -i eth1 -m /tmp/mon.lite
+  weir run -r yesterday.pcap -f new.conf -o trial
+
+SIGHUP reloads the configuration. SIGTERM writes a last report.)"},
+    {"weir check", "Read the configuration; print its errors and warnings.\n", R"(Examples:
+  weir check -f /etc/weir/weir.conf
+  weir check -f /dev/null --disassemble tcp port 443)"},
+}};
+
+template <typename T>
+using Choices = std::vector<std::pair<std::string, T>>;
+
+template <typename T>
+T choose(const std::string& word, const Choices<T>& choices) {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : choices) {
+        if (name == word)
+            return value;
+        names.push_back(name);
+    }
+    throw UsageError(fmt::format("{} is not {}", conf::shown(word), alternatives(names)));
+}
+
+Duration positive_duration(const std::string& word) {
+    const Duration duration = conf::to_duration(word);
+    if (duration <= Duration{})
+        throw UsageError("the time must be more than 0");
+    return duration;
+}
+
+Duration whole_seconds(const std::string& word) {
+    const Duration duration = positive_duration(word);
+    if (duration % std::chrono::seconds(1) != Duration{})
+        throw UsageError(fmt::format("{} is not a whole number of seconds", conf::shown(word)));
+    return duration;
+}
+
+Address host_address(const std::string& word) {
+    if (const auto address = Address::parse(word))
+        return *address;
+    throw UsageError(fmt::format("{} is not an IPv4 or IPv6 address", conf::shown(word)));
+}
+
+std::string known_list(const std::string& word) {
+    const std::vector<std::string> names = list_names();
+    if (std::ranges::count(names, word) == 0)
+        throw UsageError(fmt::format("unknown list {}; did you mean {}? Choose {}",
+                                     conf::shown(word), nearest_word(word, names),
+                                     alternatives(names)));
+    return word;
+}
+
+class OptionParser {
+public:
+    explicit OptionParser(Command command)
+        : command_(command), help_(command_help.at(static_cast<std::size_t>(command))),
+          app_(help_.purpose, help_.name) {
+        app_.set_help_flag("-h,--help", "Print this help")->group("");
+        app_.footer(help_.examples);
+        app_.allow_extras();
+        app_.get_formatter()->column_width(26);
+        app_.get_formatter()->label("Positionals", "Arguments");
+
+        if (command != Command::check)
+            add_traffic_options();
+        add_counting_options();
+        if (command == Command::top)
+            add_top_options();
+        else if (command == Command::dump)
+            add_dump_options();
+        else if (command == Command::run)
+            add_run_options();
+        else
+            flag("--disassemble", options_.disassemble, "Print the eBPF of the expressions");
+    }
+
+    std::optional<Options> parse(std::vector<std::string> words) && {
+        try {
+            std::ranges::reverse(words); // As CLI11 wants them.
+            app_.parse(words);
+        } catch (const CLI::CallForHelp&) {
+            print(app_.help());
+            return std::nullopt;
+        } catch (const CLI::ParseError& error) {
+            throw UsageError(fmt::format("{}; see `{} --help`", error.what(), help_.name));
+        }
+        refuse_unknown();
+        refuse_conflicts(command_, given_, options_);
+        options_.needs_own_probe = needs_own_probe(given_);
+        options_.output.series = options_.period || options_.out_directory;
+        options_.output.brief = !options_.top;
+        options_.output.colour = output_takes_colour();
+        return std::move(options_);
+    }
+
+private:
+    using Take = std::function<void(const std::string&)>;
+
+    void group(const char* name) { app_.option_defaults()->group(name); }
+
+    /// An option with a value. If it is repeated, `take` gets each.
+    void value(const std::string& names, const char* kind, const char* help, const Take& take) {
+        const std::string name = names.substr(0, names.find(','));
+        const auto take_each = [this, name, take](const CLI::results_t& words) {
+            given_.insert(name);
+            try {
+                if (std::ranges::count(words, "") > 0)
+                    throw UsageError("its value is empty");
+                std::ranges::for_each(words, std::ref(take));
+            } catch (const UsageError& error) {
+                throw UsageError(fmt::format("{}: {}", name, error.what()));
+            }
+            return true;
+        };
+        app_.add_option(names, CLI::callback_t(take_each), help)->type_name(kind)->take_all();
+    }
+
+    /// An option that is stored, so that a second one would silently undo the first.
+    template <typename T, typename Convert = std::identity>
+    void single(const std::string& names, const char* kind, const char* help, T& target,
+                Convert convert = {}) {
+        value(names, kind, help, [&target, convert, seen = false](const std::string& word) mutable {
+            if (std::exchange(seen, true))
+                throw UsageError("it can be given only once");
+            target = convert(word);
+        });
+    }
+
+    template <typename T>
+    void choice(const std::string& names, const char* kind, const char* help, T& target,
+                const Choices<T>& choices) {
+        single(names, kind, help, target,
+               [choices](const std::string& word) { return choose(word, choices); });
+    }
+
+    void flag(const std::string& name, bool& target, const char* help, bool setting = true) {
+        app_.add_flag_callback(
+            name,
+            [this, name, &target, setting] {
+                given_.insert(name);
+                target = setting;
+            },
+            help);
+    }
+
+    void add_traffic_options() {
+        ProbeOptions& probe = options_.probe;
+        const auto add_interface = [&probe](const std::string& name) {
+            probe.interfaces.push_back(name);
+        };
+        group("Traffic");
+        value("-i", "IFACE", "Listen here, promiscuously; repeatable", add_interface);
+        value("-I", "IFACE", "A second interface, as in Ourmon", add_interface);
+        flag("-p", probe.promiscuous, "Do not make the interface promiscuous", false);
+        single("-r", "FILE", "Read pcap or pcapng, plain or gzip; - is stdin", probe.file);
+        single("-c", "N", "Stop after N packets", probe.packet_limit, [](const std::string& word) {
+            return conf::to_number(word, 1, std::numeric_limits<std::int64_t>::max());
+        });
+        single("--socket", "PATH", "The sensor's socket (/run/weir/weir.sock)", options_.socket);
+        choice("--hook", "HOOK", "auto (default), xdp, xdp-generic, tc or socket", probe.hook,
+               {{"auto", Hook::automatic},
+                {"xdp", Hook::xdp},
+                {"xdp-generic", Hook::xdp_generic},
+                {"tc", Hook::tc},
+                {"socket", Hook::socket}});
+        choice("--direction", "WAY", "both (default), in or out", probe.direction,
+               {{"both", Direction::both}, {"in", Direction::in}, {"out", Direction::out}});
+        flag("--mirror", probe.mirror, "A mirror or tap port: incoming only, in XDP");
+        flag("--drop", probe.drop, "With --mirror: discard packets once counted");
+        choice("--engine", "ENGINE", "With -r: user (default) or kernel", probe.engine,
+               {{"user", Engine::user}, {"kernel", Engine::kernel}});
+        flag("--verifier-log", probe.verifier_log,
+             "If the kernel refuses a program, print its log");
+    }
+
+    void add_counting_options() {
+        group("Counting");
+        single("-f,--config", "FILE", "Configuration (/etc/weir/weir.conf, else built in)",
+               options_.config_file);
+        value("-e", "LABEL=EXPR", "Count a tcpdump expression too; repeatable",
+              [this](const std::string& line) { options_.extra_lines.push_back(line); });
+        flag("--literal", options_.probe.literal, "Expressions do not see through VLAN tags");
+        if (command_ != Command::check)
+            single("--top", "N", "Rows in each list, up to 100000", options_.top,
+                   [](const std::string& word) { return conf::to_number(word, 0, max_rows); });
+
+        const auto join = [this](const CLI::results_t& words) {
+            options_.expression = CLI::detail::join(words, " ");
+            given_.insert("an expression");
+            return true;
+        };
+        app_.add_option("EXPRESSION", CLI::callback_t(join),
+                        "Count only what this tcpdump expression selects")
+            ->expected(1, -1)
+            ->allow_extra_args()
+            ->option_text(" ");
+    }
+
+    void add_top_options() {
+        group("History");
+        single("-o,--out", "DIR", "A sensor's folder, to step back into its history",
+               options_.out_directory);
+    }
+
+    void add_dump_options() {
+        group("Time (a number with ms, s, m, h or d)");
+        single("-d,--duration", "TIME", "How long to listen (5s)", options_.duration,
+               positive_duration);
+        single("-a,--period", "TIME", "One report for each period, not one for all",
+               options_.period, whole_seconds);
+        single("--last", "TIME", "The sensor's latest samples, at once", options_.last,
+               positive_duration);
+        group("History");
+        single("-o,--out", "DIR", "Read the stored reports in a sensor's folder",
+               options_.out_directory);
+        single("--since", "WHEN", "From then on: 2h, yesterday, or ISO 8601", options_.since);
+        single("--until", "WHEN", "Up to then", options_.until);
+        group("Output");
+        choice("--format", "FORMAT", "table (default), json, csv or monlite",
+               options_.output.format,
+               {{"table", Format::table},
+                {"json", Format::json},
+                {"csv", Format::csv},
+                {"monlite", Format::monlite}});
+        single("--list", "NAME", "One list: flows.top, hosts, ports.tcp, suspects...",
+               options_.output.list, known_list);
+        single("--host", "ADDRESS", "Only the rows about this host", options_.host, host_address);
+    }
+
+    void add_run_options() {
+        group("Time (a number with ms, s, m, h or d)");
+        single("-a,--period", "TIME", "How often to report (30s)", options_.period, whole_seconds);
+        single("-d,--duration", "TIME", "Stop after this long", options_.duration,
+               positive_duration);
+        group("Output");
+        single("-o,--out", "DIR", "Where mon.lite, history.db and captures/ go",
+               options_.out_directory);
+        single("-m", "FILE", "Write mon.lite here instead", options_.monlite_file);
+        single("--metrics", "ADDR:PORT", "Serve Prometheus metrics", options_.metrics);
+        single("--ipfix", "HOST:PORT", "Export flows to an IPFIX collector", options_.ipfix);
+        group("Accepted from Ourmon's start line, without effect");
+        without_effect("-s", "BYTES", "Snap length",
+                       "weir counts whole packets; a trigger has snaplen=");
+        without_effect("-t", "MS", "Read timeout",
+                       "weir counts in the kernel and has no read timeout");
+    }
+
+    void without_effect(const char* name, const char* kind, const char* help, const char* reason) {
+        value(name, kind, help, [name, reason](const std::string& word) {
+            conf::to_number(word, 0, std::numeric_limits<std::uint32_t>::max());
+            log_line(fmt::format("note: {} has no effect: {}", name, reason));
+        });
+    }
+
+    void refuse_unknown() const {
+        for (const std::string& word : app_.remaining()) {
+            if (word == "--")
+                continue;
+            const std::string name = word.substr(0, word.find('='));
+            throw UsageError(fmt::format("{} has no option {}; {}see `{} --help`", help_.name, name,
+                                         guess_at(name), help_.name));
+        }
+    }
+
+    [[nodiscard]] std::string guess_at(const std::string& name) const {
+        for (const Command other : {Command::dump, Command::run, Command::check})
+            if (const OptionParser parser(other); parser.app_.get_option_no_throw(name) != nullptr)
+                return fmt::format("it belongs to {}; ", parser.help_.name);
+        if (!name.starts_with("--"))
+            return "";
+        std::vector<std::string> known;
+        for (const CLI::Option* option : app_.get_options())
+            for (const std::string& long_name : option->get_lnames())
+                known.push_back("--" + long_name);
+        return fmt::format("did you mean {}? Or ", nearest_word(name, known));
+    }
+
+    Command command_;
+    const CommandHelp& help_;
+    CLI::App app_;
+    Options options_;
+    Given given_;
+};
+
+} // namespace
+
+std::optional<Options> parse_options(Command command, std::vector<std::string> words) {
+    return OptionParser(command).parse(std::move(words));
+}
+
+} // namespace weir

@@ -1,0 +1,85 @@
+// Options that make no sense together. Ignoring one would give an answer to another question.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "user/cli/command_line.hpp"
+#include "user/common/error.hpp"
+
+namespace weir {
+namespace {
+
+const Given interface_options{"-i", "-I", "-p", "--hook", "--direction", "--mirror", "--drop"};
+const Given counting_options{
+    "-r", "-c", "-f", "-e", "an expression", "--literal", "--engine", "--verifier-log"};
+
+void exclude(const Given& given, const std::string& option, const Given& others,
+             std::string_view reason) {
+    if (!given.contains(option))
+        return;
+    for (const std::string& other : others)
+        if (given.contains(other))
+            throw UsageError(fmt::format("{} cannot go with {}: {}", option, other, reason));
+}
+
+void demand(const Given& given, const std::string& option, const std::string& needed,
+            std::string_view reason) {
+    if (given.contains(option) && !given.contains(needed))
+        throw UsageError(fmt::format("{} needs {}: {}", option, needed, reason));
+}
+
+void exclude_counting(const Given& given, const std::string& option, std::string_view reason) {
+    exclude(given, option, interface_options, reason);
+    exclude(given, option, counting_options, reason);
+}
+
+void check_traffic(const Given& given, const Options& options) {
+    const ProbeOptions& probe = options.probe;
+    exclude(given, "-r", interface_options, "one is for a file, the other for an interface");
+    if (probe.file != "-")
+        exclude(given, "-r", {"-d"}, "a file is read to its end; -c N stops after N packets");
+    demand(given, "--engine", "-r", "an interface is always counted in the kernel");
+    demand(given, "-I", "-i", "it names the second interface");
+    demand(given, "--drop", "--mirror",
+           "it discards every packet, which only a mirror port can bear");
+    demand(given, "--mirror", "-i", "name the mirror port");
+    if (probe.direction != Direction::in)
+        exclude(given, "--mirror", {"--direction"}, "a mirror port has only incoming traffic");
+    for (const std::string& name : probe.interfaces)
+        if (std::ranges::count(probe.interfaces, name) > 1)
+            throw UsageError(
+                fmt::format("interface {} is named twice, and would be counted twice", name));
+}
+
+void check_dump(const Given& given, const Options& options) {
+    exclude_counting(given, "--last", "it asks a running sensor for what that has counted");
+    exclude(given, "--last", {"-a", "-d", "-o", "--since", "--until"},
+            "it gives one report of the latest samples");
+    demand(given, "--since", "-o", "name the sensor's folder, as in -o /var/lib/weir");
+    demand(given, "--until", "-o", "name the sensor's folder, as in -o /var/lib/weir");
+
+    constexpr std::string_view stored =
+        "dump -o reads the reports that `weir run` has stored there";
+    exclude_counting(given, "-o", stored);
+    exclude(given, "-o", {"-a", "-d", "--socket"}, stored);
+    if (options.output.format == Format::monlite)
+        exclude(given, "--list", {"--format"}, "mon.lite always has every list");
+}
+
+} // namespace
+
+void refuse_conflicts(Command command, const Given& given, const Options& options) {
+    check_traffic(given, options);
+    if (command == Command::dump)
+        check_dump(given, options);
+    if (command != Command::run)
+        exclude_counting(given, "--socket", "a running sensor counts by its own options");
+}
+
+bool needs_own_probe(const Given& given) {
+    return std::ranges::any_of(given, [](const std::string& option) {
+        return interface_options.contains(option) || counting_options.contains(option);
+    });
+}
+
+} // namespace weir

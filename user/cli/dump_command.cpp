@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "user/analysis/periods.hpp"
+#include "user/cli/options.hpp"
+#include "user/cli/terminal.hpp"
+#include "user/common/error.hpp"
+#include "user/common/file.hpp"
+#include "user/common/signals.hpp"
+#include "user/socket/sensor_source.hpp"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+SteadyTime steady_now() {
+    return std::chrono::steady_clock::now();
+}
+
+/// Five seconds, or the whole periods that cover them. With -c, the packets decide.
+Duration listening_time(const Options& options) {
+    constexpr Duration usual = 5s;
+    constexpr Duration endless = std::chrono::years(100);
+    if (options.duration)
+        return *options.duration;
+    if (options.probe.packet_limit)
+        return endless;
+    const Duration period = options.period.value_or(usual);
+    return (usual + period - 1ns) / period * period;
+}
+
+class Dump {
+public:
+    explicit Dump(const Options& options) : options_(options), printer_(options.output) {
+        if (const auto socket = sensor_for(options))
+            source_ = connect_to_sensor(*socket, Duration{});
+        else
+            open_probe();
+    }
+
+    void run() {
+        // Not before now, so that an interrupt still ends a start that hangs.
+        signals_.emplace({SIGINT, SIGTERM});
+        for (const std::string& line : source_->greeting())
+            log_line(line);
+        if (source_->kind() == SourceKind::file)
+            read_file();
+        else
+            listen();
+    }
+
+private:
+    void open_probe() {
+        const auto config = std::make_shared<const Config>(configuration_for(options_));
+        printer_.warn(config->warnings);
+        worm_directory_ = config->worms.directory;
+
+        // A list that is off is refused now, and not after the wait.
+        Window rehearsal;
+        rehearsal.add({.config = config, .sets = blank_sets(*config)});
+        format_report(rehearsal.report(), options_.output);
+        source_ = probe_for(options_, config);
+    }
+
+    static std::vector<SetSample> blank_sets(const Config& config) {
+        std::vector<SetSample> sets;
+        sets.reserve(config.sets.size());
+        for (const FilterSet& set : config.sets)
+            sets.push_back({.lines = std::vector<Counter>(set.lines.size())});
+        return sets;
+    }
+
+    [[nodiscard]] ReportOptions report_options() const { return {options_.top, options_.host}; }
+
+    [[nodiscard]] Wait wait_until(std::optional<SteadyTime> deadline) const {
+        return {.deadline = deadline, .interrupt_fd = signals_->fd()};
+    }
+
+    bool interrupted() { return interrupted_ = interrupted_ || signals_->take(); }
+
+    void publish(const Report& report) {
+        printer_(report);
+        if (!worm_directory_.empty())
+            replace_file(worm_directory_ + "/tcpworm.txt", format_tcpworm(report));
+    }
+
+    void read_file() {
+        ProgressLine progress;
+        Periods periods(options_.period, report_options(),
+                        [&](const Report& report, const Window&) {
+                            progress.clear();
+                            publish(report);
+                        });
+        Wait wait = wait_until(options_.duration ? std::optional(steady_now() + *options_.duration)
+                                                 : std::nullopt);
+        wait.pump = [&] { show_progress(progress); };
+
+        for (bool last = false; !last && !source_->finished();) {
+            last = interrupted() || (wait.deadline && steady_now() >= *wait.deadline);
+            if (last)
+                wait.deadline = steady_now();
+            if (const auto sample = source_->next(wait))
+                periods.add(*sample);
+            show_progress(progress);
+        }
+        periods.finish();
+        if (interrupted_ && !source_->finished())
+            log_line("interrupted: the report covers only what had been read");
+    }
+
+    void show_progress(ProgressLine& line) const {
+        if (!line.due())
+            return;
+        const std::optional<double> share = source_->progress();
+        line.show(share ? fmt::format("reading, {:.0f}%", 100 * *share) : "reading");
+    }
+
+    /// Periods begin when listening does, not by the clock, so that the first is whole too.
+    void listen() {
+        began_ = steady_now();
+        const Duration total = listening_time(options_);
+        Window window;
+        for (Duration end{}; end < total && !done();) {
+            end = std::min(end + options_.period.value_or(total), total);
+            gather(window, end);
+            // The kernel holds what came while the latest sample was being added up.
+            if (source_->kind() == SourceKind::interface && (end == total || done()))
+                take_sample(window, steady_now());
+            if (!window.empty())
+                publish(window.report(report_options()));
+            window.clear();
+        }
+        if (!printer_.has_printed())
+            throw Error("the sensor sent no sample in that time; --last 10s reports what it has");
+    }
+
+    /// Adds samples until listening has lasted for `end`.
+    void gather(Window& window, Duration end) {
+        // A sensor sends whole seconds, a little late: so those are counted, with time to spare.
+        const bool follows = source_->kind() == SourceKind::sensor;
+        const SteadyTime deadline = began_ + end + (follows ? 2s : 0s);
+        do
+            take_sample(window, deadline);
+        while (!done() && steady_now() < deadline &&
+               !(follows && covered_ + 500ms >= end && !window.empty()));
+    }
+
+    void take_sample(Window& window, SteadyTime deadline) {
+        if (const auto sample = source_->next(wait_until(deadline))) {
+            window.add(*sample);
+            covered_ += sample->length;
+            packets_ += sample->totals.all.packets;
+        }
+    }
+
+    bool done() {
+        const auto& limit = options_.probe.packet_limit;
+        return interrupted() || source_->finished() || (limit && packets_ >= *limit);
+    }
+
+    const Options& options_;
+    ReportPrinter printer_;
+    std::string worm_directory_;
+    std::unique_ptr<Source> source_;
+    std::optional<Signals> signals_;
+    bool interrupted_ = false;
+
+    SteadyTime began_;
+    Duration covered_{};
+    std::uint64_t packets_ = 0;
+};
+
+} // namespace
+
+int dump_command(const Options& options) {
+    Dump(options).run();
+    return 0;
+}
+
+} // namespace weir

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "user/cli/command_line.hpp"
+#include "user/cli/terminal.hpp"
+#include "user/common/error.hpp"
+#include "user/common/suggest.hpp"
+#include "user/config/parse.hpp"
+
+namespace weir {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::string_view overview =
+    R"(weir counts network traffic in the kernel, and says who is behind it.
+
+Usage: weir COMMAND [OPTIONS] [EXPRESSION]
+
+Commands:
+  top      Watch traffic in the terminal; plain `weir` means this
+  dump     Print one report, then exit
+  run      Run the sensor: reports, history, triggered captures
+  check    Check a configuration
+  report   Build graphs and web pages from a sensor's history
+
+Examples:
+  sudo weir                               watch the default route's interface
+  sudo weir dump -i eth0 -d 10 port 53    ten seconds of DNS
+  weir dump -r trace.pcap                 sum up a capture file
+  sudo weir run -i eth1 --mirror -o /var/lib/weir
+
+`weir COMMAND --help` lists a command's options; `weir --version` the version.
+The manual is in weir(8) and weir.conf(5).
+)";
+
+const std::map<std::string, Command> commands{{"top", Command::top},
+                                              {"dump", Command::dump},
+                                              {"run", Command::run},
+                                              {"check", Command::check}};
+
+int carry_out(Command command, const Options& options) {
+    if (command == Command::check)
+        return check_command(options);
+    if (command == Command::dump && !options.last && !options.out_directory)
+        return dump_command(options);
+    throw Error("this build of weir lacks that command");
+}
+
+/// A program of its own, so that a sensor does not load librrd and its graphics libraries.
+[[noreturn]] void become_report_program(Words words) {
+    words[0] = std::filesystem::read_symlink("/proc/self/exe").replace_filename("weir-report");
+    std::vector<char*> argv;
+    for (std::string& word : words)
+        argv.push_back(word.data());
+    argv.push_back(nullptr);
+    execv(argv[0], argv.data());
+    const int code = errno;
+    throw SystemError(fmt::format("cannot run {}, which belongs beside weir", words[0]), code);
+}
+
+[[noreturn]] void refuse_command(const std::string& word) {
+    throw UsageError(fmt::format("unknown command \"{}\"; did you mean {}? An expression follows a "
+                                 "command, as in `weir top port 53`",
+                                 word,
+                                 nearest_word(word, {"top", "dump", "run", "check", "report"})));
+}
+
+int run_command_line(Words words) {
+    if (words.size() > 1 && words[0] == "help")
+        words = {words[1], "--help"};
+    const std::string first = words.empty() ? "" : words[0];
+    if (first == "report")
+        become_report_program(std::move(words));
+
+    std::signal(SIGPIPE, SIG_IGN);
+    if (first == "help" || first == "--help" || first == "-h") {
+        print(overview);
+        return 0;
+    }
+    if (first == "--version" || first == "-V") {
+        print("weir " WEIR_VERSION "\n");
+        return 0;
+    }
+
+    Command command = Command::top;
+    if (commands.contains(first)) {
+        command = commands.at(first);
+        words.erase(words.begin());
+    } else if (!words.empty() && !first.starts_with('-')) {
+        refuse_command(first);
+    }
+    const std::optional<Options> options = parse_options(command, std::move(words));
+    if (options && commands.contains(options->expression))
+        throw UsageError(
+            fmt::format("the command comes first: weir {} OPTIONS", options->expression));
+    return options ? carry_out(command, *options) : 0;
+}
+
+} // namespace
+} // namespace weir
+
+int main(int argc, char** argv) {
+    using namespace weir;
+    try {
+        return run_command_line({argv + std::min(argc, 1), argv + argc});
+    } catch (const OutputClosed&) {
+        return 0;
+    } catch (const ConfigError& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return 2;
+    } catch (const UsageError& error) {
+        log_line(error.what());
+        return 2;
+    } catch (const std::bad_alloc&) {
+        log_line("out of memory");
+        return 1;
+    } catch (const std::exception& error) {
+        log_line(error.what());
+        return 1;
+    }
+}

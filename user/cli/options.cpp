@@ -1,0 +1,80 @@
+// From options to a configuration and a source.
+#include "user/cli/options.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "user/config/parse.hpp"
+#include "user/socket/sensor_source.hpp"
+
+namespace weir {
+namespace {
+
+constexpr const char* default_config_path = "/etc/weir/weir.conf";
+
+bool writes_monlite(const Options& options) {
+    return options.output.format == Format::monlite || options.monlite_file ||
+           options.out_directory;
+}
+
+/// Every report repeats them, and the history stores every report.
+void shorten_warnings(std::vector<std::string>& warnings) {
+    constexpr std::size_t most = 20;
+    if (warnings.size() <= most)
+        return;
+    warnings[most - 1] =
+        fmt::format("and {} more about the configuration; `weir check` lists them all",
+                    warnings.size() - most + 1);
+    warnings.resize(most);
+}
+
+} // namespace
+
+std::optional<std::string> config_path_for(const Options& options) {
+    // A file that is there but out of reach is an error, not a reason to count something else.
+    if (!options.config_file && (access(default_config_path, F_OK) == 0 || errno == EACCES))
+        return default_config_path;
+    return options.config_file;
+}
+
+Config read_configuration(const Options& options) {
+    const Additions additions{options.extra_lines, options.expression, options.probe.literal,
+                              writes_monlite(options)};
+    const auto path = config_path_for(options);
+    return path ? load_config(*path, additions) : builtin_config(additions);
+}
+
+Config configuration_for(const Options& options) {
+    Config config = read_configuration(options);
+    shorten_warnings(config.warnings);
+    return config;
+}
+
+std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config) {
+    ProbeOptions probe = options.probe;
+    if (!probe.file.empty())
+        return open_capture_file(probe, std::move(config));
+    if (probe.interfaces.empty()) {
+        probe.interfaces = {default_route_interface()};
+        probe.promiscuous = false;
+    }
+    return open_interfaces(probe, std::move(config));
+}
+
+std::optional<std::string> sensor_for(const Options& options) {
+    if (!options.socket && !options.needs_own_probe && sensor_is_running(default_socket_path))
+        return default_socket_path;
+    return options.socket;
+}
+
+std::unique_ptr<Source> source_for(const Options& options,
+                                   const std::function<void(Config&)>& adjust) {
+    if (const auto socket = sensor_for(options))
+        return connect_to_sensor(*socket);
+    Config config = configuration_for(options);
+    if (adjust)
+        adjust(config);
+    return probe_for(options, std::make_shared<const Config>(std::move(config)));
+}
+
+} // namespace weir
