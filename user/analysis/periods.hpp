@@ -22,10 +22,14 @@ public:
     void finish();
 
 private:
+    void close(bool whole);
+
     std::optional<Duration> period_;
     ReportOptions options_;
     Sink sink_;
     Window window_;
+    Time end_;                       ///< Of the period that window_ holds.
+    std::optional<Time> file_start_; ///< Of the first sample, if samples are replayed.
 };
 
 } // namespace weir

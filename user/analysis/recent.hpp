@@ -12,6 +12,7 @@ using SamplePtr = std::shared_ptr<const Sample>;
 
 /// The latest samples, oldest first, within a span of time and a limit on memory. A flood's
 /// samples are thinned, small flows into summaries, so that it does not shorten the span much.
+/// Exact samples are thinned only when memory runs short, oldest first.
 class RecentSamples {
 public:
     explicit RecentSamples(Duration span = std::chrono::seconds(120),
@@ -21,8 +22,12 @@ public:
     [[nodiscard]] const std::deque<SamplePtr>& samples() const { return samples_; }
 
 private:
+    void thin_to_fit();
+    void drop_oldest();
+
     Duration span_;
     std::size_t memory_limit_;
+    std::size_t memory_ = 0;
     std::deque<SamplePtr> samples_;
 };
 

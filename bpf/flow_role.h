@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What a flow is to a conversation, as far as one direction can tell. */
+#pragma once
+
+#include "abi.h"
+
+enum flow_protocol {
+	FLOW_ICMP = 1,
+	FLOW_TCP = 6,
+	FLOW_UDP = 17,
+	FLOW_ICMPV6 = 58,
+};
+
+/* A flow may have several roles: most UDP could be a question or an answer. */
+enum flow_role {
+	ROLE_SYN = 1 << 0,
+	ROLE_STEALTH = 1 << 1,
+	ROLE_DATAGRAM = 1 << 2,
+	ROLE_PING = 1 << 3,
+	ROLE_LOOKUP = 1 << 4, /* An ARP request or a neighbour solicitation. */
+	ROLE_ATTEMPT = (1 << 5) - 1,
+
+	ROLE_ACCEPTS = 1 << 5, /* SYN+ACK, which spoofed SYNs get too. */
+	ROLE_TALKS = 1 << 6,   /* TCP past its handshake. */
+	ROLE_ANSWERS = 1 << 7, /* Would answer UDP, a ping or a lookup. */
+};
+
+/* What ICMP and ICMPv6 both can say. */
+enum icmp_message {
+	MESSAGE_OTHER,
+	MESSAGE_PING,
+	MESSAGE_PONG,
+	MESSAGE_UNREACHABLE,
+	MESSAGE_REDIRECT,
+	MESSAGE_EXPIRED,
+	MESSAGE_SOLICITATION,
+	MESSAGE_ADVERTISEMENT,
+};
+
+#define ARP_REQUEST 1
+#define FIRST_CLIENT_PORT 1024
+
+INLINE bool flow_has_ports(const struct flow_key *key)
+{
+	return (key->proto == FLOW_TCP || key->proto == FLOW_UDP) && (key->sport | key->dport);
+}
+
+INLINE enum icmp_message flow_message(const struct flow_key *key)
+{
+	switch ((__u32)key->proto << 16 | key->sport) {
+	case FLOW_ICMP << 16 | 8:
+	case FLOW_ICMPV6 << 16 | 128:
+		return MESSAGE_PING;
+	case FLOW_ICMP << 16 | 0:
+	case FLOW_ICMPV6 << 16 | 129:
+		return MESSAGE_PONG;
+	case FLOW_ICMP << 16 | 3:
+	case FLOW_ICMPV6 << 16 | 1:
+		return MESSAGE_UNREACHABLE;
+	case FLOW_ICMP << 16 | 5:
+	case FLOW_ICMPV6 << 16 | 137:
+		return MESSAGE_REDIRECT;
+	case FLOW_ICMP << 16 | 11:
+	case FLOW_ICMPV6 << 16 | 3:
+		return MESSAGE_EXPIRED;
+	case FLOW_ICMPV6 << 16 | 135:
+		return MESSAGE_SOLICITATION;
+	case FLOW_ICMPV6 << 16 | 136:
+		return MESSAGE_ADVERTISEMENT;
+	default:
+		return MESSAGE_OTHER;
+	}
+}
+
+/* Multicast, or IPv4's limited broadcast: nobody owes those an answer. */
+INLINE bool flow_is_to_group(const struct flow_key *key)
+{
+	return *(const __u8 *)key->dst >= (key->family == FLOW_IPV6 ? 0xff : 0xe0);
+}
+
+INLINE __u32 tcp_role(const struct flow_tally *tally)
+{
+	__u32 role = (tally->seen & SEEN_ACK ? ROLE_TALKS : 0) |
+		     (tally->seen & SEEN_STEALTH ? ROLE_STEALTH : 0);
+
+	if (tally->synack)
+		return role | ROLE_ACCEPTS;
+	return tally->syn ? role | ROLE_SYN : role;
+}
+
+INLINE __u32 udp_role(const struct flow_key *key)
+{
+	/* From a service to a client is a reply, even if its question passed unseen. */
+	if (key->sport < FIRST_CLIENT_PORT && key->dport >= FIRST_CLIENT_PORT)
+		return ROLE_ANSWERS;
+	return ROLE_DATAGRAM | ROLE_ANSWERS;
+}
+
+INLINE __u32 arp_role(const struct flow_key *key)
+{
+	if (key->src[0] == key->dst[0]) /* An announcement. */
+		return 0;
+	return key->sport == ARP_REQUEST ? ROLE_LOOKUP : ROLE_ANSWERS;
+}
+
+/* A set of enum flow_role. */
+INLINE __u32 flow_roles(const struct flow_key *key, const struct flow_tally *tally)
+{
+	enum icmp_message message;
+
+	if (key->family == FLOW_ARP)
+		return arp_role(key);
+	if (flow_is_to_group(key))
+		return flow_message(key) == MESSAGE_SOLICITATION ? ROLE_LOOKUP : 0;
+	if (flow_has_ports(key))
+		return key->proto == FLOW_TCP ? tcp_role(tally) : udp_role(key);
+
+	message = flow_message(key);
+	if (message == MESSAGE_PONG || message == MESSAGE_ADVERTISEMENT)
+		return ROLE_ANSWERS;
+	return message == MESSAGE_PING ? ROLE_PING : 0;
+}

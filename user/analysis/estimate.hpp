@@ -1,0 +1,23 @@
+// Reading the sketches of bpf/sketch.h.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace weir::analysis {
+
+using Registers = std::span<const std::uint8_t>;
+
+/// How many distinct things were added. The standard error is 1.04 / sqrt(registers).
+std::uint64_t estimate(Registers registers);
+
+/// As estimate(), for a sketch of `known` distinct things and at most `unknown` more.
+std::uint64_t estimate_above(std::uint64_t known, std::uint64_t unknown, Registers registers);
+
+/// As estimate(part), for a subset of what a larger sketch holds. The two share most of their
+/// error at the smaller size, so this is nearly as good as the larger when little is left out.
+std::uint64_t estimate_subset(Registers part, Registers whole);
+
+void merge_registers(std::span<std::uint8_t> sum, Registers more);
+
+} // namespace weir::analysis

@@ -1,0 +1,158 @@
+#include "user/analysis/flow_store.hpp"
+
+#include <functional>
+
+#include "user/analysis/estimate.hpp"
+#include "user/analysis/sightings.hpp"
+
+namespace weir::analysis {
+
+namespace {
+
+constexpr std::size_t summary_limit = 4096;
+constexpr unsigned sightings_for_summary = 3;
+
+/// One round of folding, over the rows that a store had and those that it is being given.
+class Folding {
+public:
+    Folding(FlowStore& store, std::span<const Flow> more)
+        : store_(store), old_(store.rows.release()), more_(more),
+          sightings_(2 * size() + store.summaries.size()) {}
+
+    void run(std::size_t keep) {
+        survey();
+        keep_heaviest(keep);
+        const unsigned bar = sightings_.bar_for(2 * summary_limit, sightings_for_summary);
+        for (std::size_t i = 0; i < size(); ++i) {
+            if (i + prefetch_distance < size())
+                store_.rows.prefetch(flow(i + prefetch_distance).key);
+            if (!notes_[i].kept)
+                settle(flow(i), notes_[i], bar);
+        }
+    }
+
+private:
+    struct Note {
+        std::uint32_t source, destination; ///< Places in sightings_.
+        std::uint32_t bytes;
+        bool kept;
+    };
+
+    [[nodiscard]] std::size_t size() const { return old_.size() + more_.size(); }
+    [[nodiscard]] const Flow& flow(std::size_t i) const {
+        return i < old_.size() ? old_[i] : more_[i - old_.size()];
+    }
+
+    void survey() {
+        for (const host_summary& summary : store_.summaries.entries())
+            sightings_.add(SummaryTraits::key(summary).hash(), Sightings::most);
+        notes_.reserve(size());
+        for (std::size_t first = 0; first < size(); first += prefetch_distance)
+            survey_batch(first, std::min(prefetch_distance, size() - first));
+    }
+
+    void survey_batch(std::size_t first, std::size_t count) {
+        std::array<std::array<std::uint64_t, 2>, prefetch_distance> hashes{};
+        for (std::size_t i = 0; i < count; ++i) {
+            const Flow& row = flow(first + i);
+            hashes[i] = {HostKey::source(row).hash(), HostKey::destination(row).hash()};
+            sightings_.prefetch(hashes[i][0]);
+            sightings_.prefetch(hashes[i][1]);
+        }
+        for (std::size_t i = 0; i < count; ++i) {
+            const auto bytes = std::min<std::uint64_t>(flow(first + i).tally.bytes, UINT32_MAX);
+            notes_.push_back({sightings_.add(hashes[i][0]), sightings_.add(hashes[i][1]),
+                              static_cast<std::uint32_t>(bytes), false});
+        }
+    }
+
+    /// Among equals the older row stays, which gives a slow flow time to grow.
+    void keep_heaviest(std::size_t keep) {
+        const std::uint32_t cutoff = bytes_at_rank(keep);
+        std::size_t ties = keep - std::ranges::count_if(notes_, [&](const Note& note) {
+                               return note.bytes > cutoff;
+                           });
+        store_.rows.reserve(keep);
+        for (std::size_t i = 0; i < size(); ++i) {
+            Note& note = notes_[i];
+            if (note.bytes < cutoff || (note.bytes == cutoff && ties == 0))
+                continue;
+            ties -= note.bytes == cutoff ? 1 : 0;
+            note.kept = true;
+            store_.rows.entry(flow(i).key).tally += flow(i).tally;
+        }
+    }
+
+    [[nodiscard]] std::uint32_t bytes_at_rank(std::size_t rank) const {
+        if (rank >= size())
+            return 0;
+        std::vector<std::uint32_t> bytes(size());
+        std::ranges::transform(notes_, bytes.begin(), &Note::bytes);
+        std::ranges::nth_element(bytes, bytes.begin() + static_cast<std::ptrdiff_t>(rank),
+                                 std::greater{});
+        return bytes[rank];
+    }
+
+    void settle(const Flow& flow, const Note& note, unsigned bar) {
+        if (Flow* row = store_.rows.find(flow.key)) { // A small piece of a heavy flow.
+            row->tally += flow.tally;
+            return;
+        }
+        if (!store_.folded)
+            store_.folded.emplace();
+        if (flow.is_ip()) {
+            store_.unattributed += flow.traffic();
+            sketch_add(store_.folded->registers, FLOW_SKETCH_BITS, flow_hash(&flow.key));
+        }
+        SummaryTable& summaries = store_.summaries;
+        if (sightings_.count(note.source) >= bar)
+            summary_add_sent(&summaries.entry(HostKey::source(flow)), &flow.key, &flow.tally);
+        if (sightings_.count(note.destination) >= bar)
+            summary_add_received(&summaries.entry(HostKey::destination(flow)), &flow.key,
+                                 &flow.tally);
+    }
+
+    FlowStore& store_;
+    std::vector<Flow> old_;
+    std::span<const Flow> more_;
+    Sightings sightings_;
+    std::vector<Note> notes_;
+};
+
+/// Leaves slack, so that pruning is rare.
+void bound_summaries(SummaryTable& summaries) {
+    if (summaries.size() > summary_limit + summary_limit / 2)
+        prune_summaries(summaries, summary_limit);
+}
+
+} // namespace
+
+std::span<const Flow> FlowStore::add_rows(std::span<const Flow> flows, std::size_t limit) {
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+        if (i + prefetch_distance < flows.size())
+            rows.prefetch(flows[i + prefetch_distance].key);
+        if (rows.size() >= limit && rows.find(flows[i].key) == nullptr)
+            return flows.subspan(i);
+        rows.entry(flows[i].key).tally += flows[i].tally;
+    }
+    return {};
+}
+
+void FlowStore::add_folded(const Sample& sample) {
+    unattributed += sample.unattributed;
+    if (!sample.folded)
+        return;
+    if (!folded)
+        folded.emplace();
+    merge_registers(folded->registers, sample.folded->registers);
+    for (const host_summary& summary : sample.summaries)
+        merge_summary(summaries.entry(SummaryTraits::key(summary)), summary);
+    bound_summaries(summaries);
+}
+
+void FlowStore::fold(std::span<const Flow> flows, std::size_t keep) {
+    Folding(*this, flows).run(keep);
+    bound_summaries(summaries);
+}
+
+} // namespace weir::analysis

@@ -1,0 +1,105 @@
+// What the tables are keyed by. Whoever sends the packets chooses the keys, so hashes are seeded.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <cstring>
+
+#include <endian.h>
+
+#include "bpf/summary.h"
+#include "user/analysis/flat_table.hpp"
+#include "user/model/flow.hpp"
+
+namespace weir::analysis {
+
+extern const std::array<std::uint64_t, 4> hash_seeds;
+
+/// Multiplies, and folds the halves of the product together.
+inline std::uint64_t blend(std::uint64_t left, std::uint64_t right) {
+#ifdef __SIZEOF_INT128__
+    const __uint128_t product = __uint128_t{left} * right;
+    return static_cast<std::uint64_t>(product >> 64) ^ static_cast<std::uint64_t>(product);
+#else
+    return mix64(left + mix64(right));
+#endif
+}
+
+inline std::uint64_t scramble(std::uint64_t value) {
+    return mix64(value ^ hash_seeds[3]);
+}
+
+/// An Address in whole words, and in the same order.
+struct HostKey {
+    std::uint64_t version = 4, high = 0, low = 0;
+
+    static HostKey of(unsigned family, const void* address) {
+        std::array<std::uint64_t, 2> words{};
+        std::memcpy(words.data(), address, sizeof words);
+        return {family == FLOW_IPV6 ? 6U : 4U, be64toh(words[0]), be64toh(words[1])};
+    }
+    static HostKey of(const Address& host) { return of(host.version, host.bytes.data()); }
+    static HostKey source(const Flow& flow) { return of(flow.key.family, flow.key.src); }
+    static HostKey destination(const Flow& flow) { return of(flow.key.family, flow.key.dst); }
+
+    [[nodiscard]] Address address() const {
+        const std::array<std::uint64_t, 2> words{htobe64(high), htobe64(low)};
+        return Address::from_bytes(static_cast<int>(version), words.data());
+    }
+
+    [[nodiscard]] std::uint64_t hash() const {
+        return scramble(blend(high ^ hash_seeds[0], low ^ hash_seeds[1]));
+    }
+
+    auto operator<=>(const HostKey&) const = default;
+};
+
+struct HostTraits {
+    using Key = HostKey;
+    using Entry = HostKey;
+    static std::uint32_t hash(const Key& host) { return host.hash(); }
+    static const Key& key(const Entry& host) { return host; }
+    static Entry blank(const Key& host) { return host; }
+};
+
+struct FlowTraits {
+    using Key = flow_key;
+    using Entry = Flow;
+
+    static std::uint32_t hash(const Key& flow) {
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow);
+        const std::uint64_t source = blend(words[0] ^ hash_seeds[0], words[1] ^ hash_seeds[1]);
+        const std::uint64_t destination = blend(words[2] ^ hash_seeds[1], words[3] ^ hash_seeds[2]);
+        return scramble(blend(source ^ words[4], destination ^ hash_seeds[0]));
+    }
+    static const Key& key(const Entry& flow) { return flow.key; }
+    static Entry blank(const Key& flow) { return {.key = flow}; }
+};
+
+struct PortTotals {
+    std::uint32_t id = 0; ///< From port_id().
+    std::uint64_t bytes = 0, as_source = 0, as_destination = 0;
+};
+
+inline std::uint8_t protocol_of(std::uint32_t port_id) {
+    return port_id >> 16;
+}
+
+inline std::uint16_t number_of(std::uint32_t port_id) {
+    return port_id & 0xffff;
+}
+
+struct PortTraits {
+    using Key = std::uint32_t;
+    using Entry = PortTotals;
+    static std::uint32_t hash(Key id) { return scramble(id); }
+    static Key key(const Entry& port) { return port.id; }
+    static Entry blank(Key id) { return {.id = id}; }
+};
+
+using HostTable = FlatTable<HostTraits>;
+using FlowTable = FlatTable<FlowTraits>;
+using PortTable = FlatTable<PortTraits>;
+
+} // namespace weir::analysis

@@ -1,0 +1,37 @@
+// One host's figures, from its rows and its summary together.
+#pragma once
+
+#include "user/analysis/graph.hpp"
+#include "user/model/report.hpp"
+
+namespace weir::analysis {
+
+struct Profile {
+    sent_counts sent{}; ///< Without `attempts`, as is `received`.
+    received_counts received{};
+    std::uint64_t peers = 0, tcp_ports = 0, udp_ports = 0; ///< Distinct destinations.
+    bool opens_or_talks = false;                           ///< Sent TCP other than FINs and resets.
+};
+
+class Profiler {
+public:
+    explicit Profiler(const Graph& graph)
+        : graph_(graph), peers_(graph.hosts()), ports_(graph.ports()) {}
+
+    Profile profile(const Host& host);
+
+    /// The ten destination ports that got most packets, ties to the lowest.
+    [[nodiscard]] std::vector<SampledPort> busiest_ports(const Host& host,
+                                                         std::uint8_t protocol) const;
+
+private:
+    void add_sent(Profile& profile, const Edge& edge);
+
+    const Graph& graph_;
+    Distinct peers_, ports_;
+};
+
+/// The summary that the host would have if all its flows had been folded.
+host_summary whole_summary(const Graph& graph, const Host& host);
+
+} // namespace weir::analysis

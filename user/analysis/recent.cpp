@@ -1,0 +1,97 @@
+#include "user/analysis/recent.hpp"
+
+#include "user/analysis/flow_store.hpp"
+
+namespace weir {
+
+namespace {
+
+// Enough for any screen; and 120 such samples fit the default limit.
+constexpr std::size_t thinned_rows = 1024;
+constexpr std::size_t thinned_summaries = 512;
+
+std::size_t memory_of(const Sample& sample) {
+    std::size_t bytes = sizeof sample + sample.flows.capacity() * sizeof(Flow) +
+                        sample.summaries.capacity() * sizeof(host_summary);
+    for (const SetSample& set : sample.sets)
+        bytes += sizeof set + set.lines.size() * sizeof(Counter);
+    return bytes;
+}
+
+/// Whether thinning would free enough to be worth the loss.
+bool is_thick(const Sample& sample) {
+    return sample.flows.size() > 2 * thinned_rows || sample.summaries.size() > thinned_summaries;
+}
+
+bool is_past_max_flows(const Sample& sample) {
+    const std::size_t max_flows = sample.config->max_flows;
+    if (sample.folded || sample.flows.size() <= max_flows)
+        return sample.folded.has_value();
+    return !analysis::FlowStore().add_rows(sample.flows, max_flows).empty(); // Keys may repeat.
+}
+
+SamplePtr thinned(const Sample& sample) {
+    analysis::FlowStore store;
+    store.add_folded(sample);
+    store.fold(sample.flows, thinned_rows);
+    prune_summaries(store.summaries, thinned_summaries);
+    const auto summaries = store.summaries.entries();
+    return std::make_shared<const Sample>(Sample{.config = sample.config,
+                                                 .start = sample.start,
+                                                 .length = sample.length,
+                                                 .replayed = sample.replayed,
+                                                 .sources = sample.sources,
+                                                 .local_networks = sample.local_networks,
+                                                 .totals = sample.totals,
+                                                 .sets = sample.sets,
+                                                 .fixed = sample.fixed,
+                                                 .irc = sample.irc,
+                                                 .flows = store.rows.release(),
+                                                 .unattributed = store.unattributed,
+                                                 .folded = store.folded,
+                                                 .summaries = {summaries.begin(), summaries.end()},
+                                                 .events = sample.events,
+                                                 .warnings = sample.warnings});
+}
+
+} // namespace
+
+RecentSamples::RecentSamples(Duration span, std::size_t memory_limit)
+    : span_(span), memory_limit_(memory_limit) {}
+
+void RecentSamples::add(SamplePtr sample) {
+    if (is_thick(*sample) && is_past_max_flows(*sample))
+        sample = thinned(*sample);
+    const Time end = sample->start + sample->length;
+    memory_ += memory_of(*sample);
+    samples_.push_back(std::move(sample));
+
+    // Samples from the future are left over from before the clock was set back.
+    const auto is_stale = [&](const Sample& old) {
+        return old.start + old.length / 2 < end - span_ || old.start > end;
+    };
+    while (samples_.size() > 1 && is_stale(*samples_.front()))
+        drop_oldest();
+    thin_to_fit();
+    while (samples_.size() > 1 && memory_ > memory_limit_)
+        drop_oldest();
+}
+
+void RecentSamples::thin_to_fit() {
+    for (SamplePtr& sample : samples_) {
+        if (memory_ <= memory_limit_)
+            return;
+        if (!is_thick(*sample))
+            continue;
+        memory_ -= memory_of(*sample);
+        sample = thinned(*sample);
+        memory_ += memory_of(*sample);
+    }
+}
+
+void RecentSamples::drop_oldest() {
+    memory_ -= memory_of(*samples_.front());
+    samples_.pop_front();
+}
+
+} // namespace weir
