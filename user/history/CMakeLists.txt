@@ -1,1 +1,1 @@
-weir_component(history weir_model SQLite::SQLite3)
+weir_component(history weir_output SQLite::SQLite3 ZLIB::ZLIB)

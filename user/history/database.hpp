@@ -1,0 +1,126 @@
+// SQLite, with exceptions. Values reach a statement only as parameters.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "user/common/error.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace weir {
+
+/// The file is not what it should be, as opposed to out of reach.
+class DamagedError : public Error {
+public:
+    using Error::Error;
+};
+
+/// The file was written by a later release.
+class TooNewError : public Error {
+public:
+    using Error::Error;
+};
+
+struct Blob {
+    std::string_view bytes;
+};
+
+class Statement {
+public:
+    Statement(sqlite3* connection, std::string_view sql);
+
+    /// Starts again with these parameters, which are copied.
+    template <typename... Values>
+    Statement& with(const Values&... values) {
+        reset();
+        [[maybe_unused]] int index = 0;
+        (bind(++index, values), ...);
+        return *this;
+    }
+
+    /// Moves to the next row, if there is one.
+    bool next();
+    void run();
+
+    [[nodiscard]] bool is_null(int column) const;
+    [[nodiscard]] std::int64_t integer(int column) const;
+    /// Text or a blob, valid until the next row.
+    [[nodiscard]] std::string_view bytes(int column) const;
+    [[nodiscard]] std::string text(int column) const { return std::string(bytes(column)); }
+
+private:
+    void reset();
+    void bind(int index, std::int64_t value);
+    void bind(int index, std::string_view text);
+    void bind(int index, Blob blob);
+    void bind(int index, std::integral auto value) {
+        bind(index, static_cast<std::int64_t>(value));
+    }
+
+    std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+};
+
+/// What a kind of database is, and how an empty one is made.
+struct Schema {
+    std::int32_t application_id = 0;
+    int version = 0;
+    const char* sql = nullptr;
+};
+
+class Database {
+public:
+    /// Needs no right to write, to the file or its folder. An empty file is accepted.
+    static Database open_to_read(const std::string& path, const Schema& schema);
+    /// Creates the file if need be, for its owner and group.
+    static Database open_to_write(const std::string& path, const Schema& schema);
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] bool is_blank() const;
+
+    void execute(const std::string& sql);
+
+    template <typename... Values>
+    [[nodiscard]] Statement query(std::string_view sql, const Values&... values) const {
+        Statement statement(connection_.get(), sql);
+        statement.with(values...);
+        return statement;
+    }
+
+    /// The first column of the first row, or 0.
+    template <typename... Values>
+    [[nodiscard]] std::int64_t integer(std::string_view sql, const Values&... values) const {
+        Statement statement = query(sql, values...);
+        return statement.next() ? statement.integer(0) : 0;
+    }
+
+    /// All of `work` or, if it throws, none.
+    template <std::invocable Work>
+    void transaction(Work work) {
+        execute("BEGIN IMMEDIATE");
+        try {
+            work();
+            execute("COMMIT");
+        } catch (...) {
+            roll_back();
+            throw;
+        }
+    }
+
+private:
+    Database(std::string path, std::string_view uri_query, int flags);
+    void check(const Schema& schema) const;
+    void roll_back() noexcept;
+
+    std::string path_;
+    std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+};
+
+/// Renames a file, and any that SQLite keeps beside it, to PATH.damaged-TIME; returns that name.
+std::string set_aside(const std::string& path);
+
+} // namespace weir

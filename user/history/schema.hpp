@@ -1,0 +1,64 @@
+// The layout of history.db. Every later release must go on reading it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "user/common/address.hpp"
+#include "user/common/time.hpp"
+#include "user/history/database.hpp"
+
+namespace weir {
+
+// Every table is in order of time, so that storing appends and pruning cuts off the front. With the
+// host first in its key, `hosts` would dirty a page for each host in each period; as it is, a query
+// for one host costs a seek for each period.
+inline constexpr Schema history_schema{.application_id = 0x77656972, .version = 1, .sql = R"(
+CREATE TABLE periods (
+    start INTEGER PRIMARY KEY, -- Milliseconds since 1970, as are all times here.
+    length INTEGER NOT NULL,
+    heading BLOB NOT NULL
+);
+CREATE TABLE reports (
+    start INTEGER PRIMARY KEY,
+    size INTEGER NOT NULL,     -- Before compression.
+    json BLOB NOT NULL         -- zlib.
+);
+CREATE TABLE hosts (
+    start INTEGER NOT NULL,
+    host BLOB NOT NULL,        -- 4 or 16 bytes.
+    rows BLOB NOT NULL,
+    PRIMARY KEY (start, host)
+) WITHOUT ROWID;
+CREATE TABLE events (
+    start INTEGER NOT NULL,    -- Of the period that reported it.
+    time INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    file TEXT NOT NULL
+);
+CREATE INDEX events_by_start ON events (start);
+CREATE INDEX events_by_time ON events (time);
+)"};
+
+inline std::string history_path(const std::string& directory) {
+    return directory + (directory.ends_with('/') ? "history.db" : "/history.db");
+}
+
+inline Blob stored_host(const Address& host) {
+    return {{reinterpret_cast<const char*>(host.bytes.data()), host.size()}};
+}
+
+inline std::int64_t stored_length(Duration length) {
+    return length / std::chrono::milliseconds(1);
+}
+
+inline std::int64_t stored_time(Time time) {
+    return stored_length(time.time_since_epoch());
+}
+
+inline Time time_from_stored(std::int64_t stored) {
+    return Time(std::chrono::milliseconds(stored));
+}
+
+} // namespace weir
