@@ -1,0 +1,1 @@
+weir_fuzzer(config weir_config)

@@ -1,0 +1,159 @@
+#include "tests/unit/catch.hpp"
+#include "user/config/parse.hpp"
+
+using namespace weir;
+using namespace std::chrono_literals;
+
+namespace {
+
+Config parsed(std::string_view text) {
+    return parse_config(text, "t");
+}
+
+Trigger trigger_of(const std::string& arguments) {
+    return parsed("trigger \"t\" " + arguments + "\nbpf \"a.b\" \"c d\" \"tcp\"").triggers.at(0);
+}
+
+std::vector<std::string> texts_of(const std::vector<Network>& networks) {
+    std::vector<std::string> texts;
+    texts.reserve(networks.size());
+    for (const Network& network : networks)
+        texts.push_back(network.text());
+    return texts;
+}
+
+using Texts = std::vector<std::string>;
+
+} // namespace
+
+TEST_CASE("nothing is on in an empty configuration") {
+    const Config config = parsed("");
+    CHECK_FALSE(config.needs_flows());
+    CHECK(config.sets.empty());
+    CHECK(config.warnings.empty());
+}
+
+TEST_CASE("the built-in configuration turns on every list") {
+    const Config config = builtin_config();
+    const Lists& lists = config.lists;
+    for (const auto& rows : {lists.flows, lists.hosts, lists.ports, lists.syn, lists.errors,
+                             lists.address_scans, lists.port_scans})
+        CHECK(rows > 0U);
+    CHECK(config.worms.enabled);
+    CHECK(config.triggers.empty());
+    CHECK(config.warnings.empty());
+}
+
+TEST_CASE("a unit holds for the sets opened after it, and bpf-noxtra leaves its set open") {
+    const Config config = parsed(R"(bpf "a" "x" "tcp"
+        bpf-packets
+        bpf-noxtra
+        bpf-next "y" "udp"
+        bpf "x" "x" "arp"
+        bpf-bytes
+        cbpf "net" "c" "one" "192.0.2.77/24"
+        cbpf "net" "c" "two" "2001:db8::/32")");
+    REQUIRE(config.sets.size() == 3);
+    CHECK(config.sets[0].unit == Unit::bytes);
+    CHECK_FALSE(config.sets[0].counts_other);
+    CHECK(config.sets[0].lines.at(1).origin == "t:4");
+    CHECK(config.sets[1].unit == Unit::packets);
+    CHECK(config.sets[1].counts_other);
+    CHECK(config.sets[2].unit == Unit::bytes);
+    CHECK(config.sets[2].lines.at(0).expression == "net 192.0.2.0/24");
+    CHECK(config.sets[2].lines.at(1).expression == "net 2001:db8::/32");
+}
+
+TEST_CASE("a mask is told from the next address of a list") {
+    const Config config =
+        parsed("trusted 192.0.2.1 192.0.2.2 10.1.2.3 255.0.0.0 ::1 2001:db8::/32\n"
+               "home 192.0.2.0/24\nhome 198.18.0.0 255.254.0.0\n"
+               "topn_syn_homeip 10.9.9.9 255.0.0.0\ntopn_syn_homeip 172.16.0.1/12");
+    CHECK(texts_of(config.trusted) ==
+          Texts{"192.0.2.1/32", "192.0.2.2/32", "10.0.0.0/8", "::1/128", "2001:db8::/32"});
+    CHECK(texts_of(config.home) == Texts{"192.0.2.0/24", "198.18.0.0/15", "172.16.0.0/12"});
+}
+
+TEST_CASE("directives imply one another in any order") {
+    CHECK(parsed("topn_ip 7").lists.hosts == 7U);
+    CHECK(parsed("topn_host 3\ntopn_ip 7").lists.hosts == 3U);
+    CHECK(parsed("topn_ip 7\ntopn_ip 500").lists.flows == 500U);
+    CHECK(parsed("topn_syn_sort 0\ntopn_syn 5").lists.syn_by_work_weight);
+    CHECK(parsed("trigger \"w\" \"worms > 1\"").worms.enabled);
+    CHECK_FALSE(parsed("home 10.0.0.0/8").worms.tworm_line);
+    CHECK_FALSE(parsed("topn_syn_wormfile /tmp").worms.tworm_line);
+    CHECK(parsed("home 10.0.0.0/8\ntopn_syn_wormfile /tmp").worms.tworm_line);
+}
+
+TEST_CASE("limits take their units") {
+    const Config config = parsed("capture_limit 1.5GiB\nhistory_limit 20 MB\nkernel_memory 64m\n"
+                                 "history_keep 30 d\nmax_flows 1000\nrecorder_packets 4096\n"
+                                 "suspect_ports 1\nsuspect_addresses 2\nsuspect_sources 3\n"
+                                 "topn_syn_wormdiff 4\ntworm_weight 5\ndecap VXLAN erspan");
+    CHECK(config.capture_limit == 1'610'612'736);
+    CHECK(config.history_limit == 20'000'000);
+    CHECK(config.kernel_memory == 67'108'864);
+    CHECK(config.history_keep == 720h);
+    CHECK(config.max_flows == 1000);
+    CHECK(config.recorder_packets == 4096);
+    CHECK(config.suspects.ports == 1);
+    CHECK(config.suspects.addresses == 2);
+    CHECK(config.suspects.flood_sources == 3);
+    CHECK(config.worms.difference == 4);
+    CHECK(config.worms.least_weight == 5);
+    CHECK(config.decap == (TUNNEL_VXLAN | TUNNEL_ERSPAN));
+}
+
+TEST_CASE("a trigger's rule gives its metric and threshold") {
+    const auto [rule, metric, threshold, in_bits] =
+        GENERATE(table<std::string, Metric, double, bool>({
+            {"a.b.c d > 10 Mbit/s", Metric::line, 1e7, true},
+            {"a.b.c d>2.5kpps", Metric::line, 2500, false},
+            {"total > 1 Gbit/s", Metric::total, 1e9, true},
+            {"total > 20k pps", Metric::total, 2e4, false},
+            {"drops > 0 pps", Metric::drops, 0, false},
+            {"flows > 5000/s", Metric::flows, 5000, false},
+            {"worms > 3 hosts", Metric::worms, 3, false},
+            {"scan.addresses > 200", Metric::scan_addresses, 200, false},
+            {"scan.ports > 1k", Metric::scan_ports, 1000, false},
+            {"SYN > 9", Metric::syn, 9, false},
+            {"udp.weight > 1M", Metric::udp_weight, 1e6, false},
+        }));
+    const Trigger trigger = trigger_of('"' + rule + '"');
+    CHECK(trigger.metric == metric);
+    CHECK(trigger.threshold == threshold);
+    CHECK(trigger.in_bits == in_bits);
+    CHECK_FALSE(trigger.or_equal);
+}
+
+TEST_CASE("a trigger takes every option, and no shell reads its command") {
+    const Trigger trigger = trigger_of(
+        R"("a.b.c d >= 1 pps" for=2s cooldown=5m before=500ms after=3 )"
+        R"(packets=9 snaplen=256 filter="udp port 53" exec="/bin/page $HOME; 'on call' '' #1" # note)");
+    CHECK(trigger.set == "a.b");
+    CHECK(trigger.label == "c d");
+    CHECK(trigger.or_equal);
+    CHECK(trigger.sustain == 2s);
+    CHECK(trigger.cooldown == 5min);
+    CHECK(trigger.before == 500ms);
+    CHECK(trigger.after == 3s);
+    CHECK(trigger.packets == 9U);
+    CHECK(trigger.snaplen == 256);
+    CHECK(trigger.filter == "udp port 53");
+    CHECK(trigger.exec == Texts{"/bin/page", "$HOME;", "on call", "", "#1"});
+}
+
+TEST_CASE("Ourmon's triggers fire at their value, and the last of a kind holds") {
+    const Config config = parsed("trigger_worm 1 1 /old\ntrigger_worm 60 1000 /worms\n"
+                                 "trigger_topn_ip 2000 50 /flows\ndrop_trigger 7 5 /drops");
+    REQUIRE(config.triggers.size() == 3);
+    const Trigger& worm = config.triggers[0];
+    CHECK(worm.syntax == TriggerSyntax::ourmon_worm);
+    CHECK(worm.threshold == 60);
+    CHECK(worm.or_equal);
+    CHECK(worm.packets == 1000U);
+    CHECK(worm.directory == "/worms");
+    CHECK(config.worms.enabled);
+    CHECK(config.triggers[1].metric == Metric::flows);
+    CHECK(config.triggers[2].metric == Metric::drops);
+}

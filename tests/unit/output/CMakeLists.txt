@@ -1,0 +1,1 @@
+weir_unit_tests(output weir_output)

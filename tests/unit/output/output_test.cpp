@@ -1,0 +1,179 @@
+#include "tests/unit/catch.hpp"
+#include "user/common/error.hpp"
+#include "user/output/output.hpp"
+
+using namespace weir;
+using namespace std::chrono_literals;
+
+namespace {
+
+Address at(std::string_view text) {
+    return Address::parse(text).value();
+}
+
+/// Every member is set, and figures differ, so that a key that is lost or swapped shows.
+Report full_report() {
+    const FlowRow web{6, at("192.0.2.1"), at("198.51.100.9"), 443, 50000, {300, 450000}};
+    const FlowRow gre{47, at("192.0.2.3"), at("203.0.113.4"), 0, 0, {2, 1200}};
+    const FlowRow dns{17, at("2001:db8::53"), at("2001:db8::9"), 53, 40000, {3, 900}};
+    const FlowRow ping{1, at("192.0.2.8"), at("203.0.113.5"), 8, 0, {10, 980}};
+    const SynRow worm{at("198.51.100.7"),      500, 1, 2, 40, 503, 44, 43, 99, "WO",
+                      {{445, 400}, {139, 100}}};
+    const SynRow quiet{at("2001:db8::77"), 0, 0, 1, 0, 0, 1, 0, 100, "W", {}};
+    const ErrorRow lost{at("203.0.113.9"), 62, 11780, 1, 200, 10, 2, 30, 3, 4, {{1434, 200}}};
+    const auto scan = [](std::uint64_t count) {
+        return Ranking<ScanRow>{count + 1, {{at("192.0.2.1"), count}}};
+    };
+    return {
+        .sysname = "edge1",
+        .start = Time(1'801'396'800s + 250ms),
+        .length = 29'999'999'999ns,
+        .sources = {{"eth1", "xdp", 9000, 5}, {"eth2", "tc", 700, 6}, {"eth3", "tc", 1, 1}},
+        .exact = false,
+        .totals = {{9701, 5'000'000'000}, {7, 8}, {9600, 752180}, 12, 13},
+        .sets = {{"ports",
+                  Unit::packets,
+                  {{"ssh", "port 22", {25, 2500}}, {"web", "port 80", {6, 601}}},
+                  {14, 148}}},
+        .fixed =
+            {{"tcp3", Unit::bytes, {{"80", "", {1, 1000}}, {"443", "", {2, 600000}}}, {3, 151180}},
+             {"size",
+              Unit::packets,
+              {{"tiny", "", {8000, 1}},
+               {"small", "", {600, 2}},
+               {"med", "", {100, 3}},
+               {"big", "", {300, 4}}}}},
+        .flows = FlowLists{{812, {web, gre, dns}},
+                           {600, {web}},
+                           {210, {dns}},
+                           {1, {ping}},
+                           {15, 16},
+                           {17, 18}},
+        .hosts = Ranking<HostRow>{19, {{at("192.0.2.1"), {20, 21}, {22, 23}}}},
+        .ports = PortLists{{620, {{443, 600000, 400, 350}, {50000, 470000, 300, 310}}}, {}},
+        .syn = Ranking<SynRow>{57, {worm, quiet}},
+        .scans = {scan(250), scan(40), scan(31), scan(9)},
+        .icmp_errors = Ranking<ErrorRow>{64, {lost}},
+        .udp_errors = Ranking<ErrorRow>{64, {lost}},
+        .suspects =
+            std::vector<Suspect>{{worm.host, "address-scan", "250 addresses, 40 refused", 250}},
+        .worms = Worms{3, 1, 2, true, {worm, quiet}},
+        .irc = Irc{1, 4, 5, 20},
+        .events = {{Time(1'801'396'801s), "start", "started"},
+                   {Time(1'801'396'807s), "trigger", "sweep: by 2001:db8::1\npkts:0", "a.pcap"}},
+        .warnings = {"a warning"},
+    };
+}
+
+std::string json_of(const Report& report) {
+    return format_report(report, {.format = Format::json});
+}
+
+} // namespace
+
+TEST_CASE("mon.lite has Ourmon's spacing, and no colon out of place") {
+    CHECK(format_report(full_report(), {.format = Format::monlite}) ==
+          "sysname: edge1\n"
+          "elog: ourmon restarted\n"
+          "pkts: caught:9000 : drops:5: caught2:701 : drop2:7\n"
+          "fixed_tcp3: 80:1000 : 443:600000 : xtra:151180:\n"
+          "fixed_size: tiny:8000 : small:600 : med:100 : big:300:\n"
+          "bpf:ports:1:2:ssh:25:web:6:xtra:14\n"
+          "topn_ip : 812 : 192.0.2.1.443->198.51.100.9.50000(tcp): 450000 : "
+          "192.0.2.3.0->203.0.113.4.0(47): 1200 : \n"
+          "topn_ip6 : 812 : [2001:db8::53].53->[2001:db8::9].40000(udp): 900 : \n"
+          "topn_tcp : 600 : 192.0.2.1.443->198.51.100.9.50000: 450000 : \n"
+          "topn_udp : 210 : \n"
+          "topn_udp6 : 210 : [2001:db8::53].53->[2001:db8::9].40000: 900 : \n"
+          "topn_icmp : 1 : 192.0.2.8.8->203.0.113.5.0: 980 : \n"
+          "#hs_stat: 0: 0: bfirst: bother: bmiss: coll: insert: fcount:\n"
+          "hs_stat: 0: 0: 0: 0: 0: 0: 812: 0:\n"
+          "ircstats: 1: 4: 5: 20:\n"
+          "syn_list: 57 : 198.51.100.7:500:1:2:40:503:44:43:2:445,400,139,100,:\n"
+          "syn_list6: 57 : [2001:db8::77]:0:0:1:0:0:1:0:0::\n"
+          "tworm: 3: 1: 2:\n"
+          "elog: sweep, by 2001.db8..1\\x0apkts.0\n"
+          "icmperror_list: 64 : 203.0.113.9:62:1:200:2:30:3:4:\n"
+          "udperror_list: 64 : 203.0.113.9:11780:200:10:30:2:1:1434,200,:\n"
+          "tcp_ports: 620 : 443:600000:400:350 : 50000:470000:300:310 : \n"
+          "udp_ports: 0 : \n"
+          "ip_scan: 251 : 192.0.2.1 : 250 : \n"
+          "ip_portscan: 41 : 192.0.2.1 : 40 : \n"
+          "tcp_portscan: 32 : 192.0.2.1 : 31 : \n"
+          "udp_portscan: 10 : 192.0.2.1 : 9 : \n"
+          "time:1801396800:30:\n");
+    CHECK(format_tcpworm(full_report()) ==
+          "198.51.100.7:500:1:2:40:503:44:43:2:445,400,139,100,:\n");
+}
+
+TEST_CASE("a report comes back whole from its JSON") {
+    const Report report = full_report();
+    const Report again = parse_json_report(json_of(report));
+    CHECK(json_of(again) == json_of(report));
+    // These read the members themselves, and so notice one that the JSON lacks.
+    for (const OutputOptions& options :
+         {OutputOptions{.format = Format::monlite}, {.brief = false}})
+        CHECK(format_report(again, options) == format_report(report, options));
+    CHECK(format_tcpworm(again) == format_tcpworm(report));
+    CHECK(again.start == report.start);
+    CHECK(again.length == report.length);
+    CHECK(again.sets.at(0).lines.at(0).expression == "port 22");
+    CHECK(again.events.at(1).file == "a.pcap");
+    CHECK(again.suspects.value().at(0).count == 250);
+    CHECK(again.warnings == report.warnings);
+}
+
+TEST_CASE("a list that is off stays off, and keys may be missing or unknown") {
+    const Report off = parse_json_report(json_of({}));
+    CHECK_FALSE(
+        (off.flows || off.hosts || off.syn || off.scans.ports || off.suspects || off.worms));
+
+    const Report sparse =
+        parse_json_report(R"({"schema":1,"sources":["eth0"],"later":[],"hosts":[{"host":"::1"}]})");
+    CHECK(sparse.sources.at(0).name == "eth0");
+    CHECK(sparse.hosts.value().count == 1);
+}
+
+TEST_CASE("damaged JSON is an Error") {
+    for (const std::string keys :
+         {R"("start":"soon")", R"("start":"9999-01-01T00:00:00Z")", R"("seconds":-1)",
+          R"("hosts":{})", R"("hosts":[{"host":"me"}])", R"("total":{"bytes":-1})",
+          R"("flows":{"top":[{"sport":65536}]})", R"("exact":"yes")", R"("schema":2)"})
+        CHECK_THROWS_AS(parse_json_report(R"({"schema":1,"sources":[],)" + keys + "}"), Error);
+    const std::string whole = json_of(full_report());
+    CHECK_THROWS_AS(parse_json_report(whole.substr(0, whole.size() / 2)), Error);
+}
+
+TEST_CASE("text stays text in every format") {
+    Report report;
+    report.sources = {{"\x1b[2J\xff"}};
+    report.events = {{{}, "=1+1", " @a,\"b\"\x1b\xc2\x9b"}};
+    CHECK_THAT(json_of(report), ContainsSubstring(R"(["\u001b[2J\ufffd"])"));
+    CHECK_THAT(json_of(report), ContainsSubstring(R"(\u001b\u009b)"));
+    CHECK(format_report(report, {}).find_first_of("\x1b\x9b\xff") == std::string::npos);
+    CHECK(format_report(report, {.format = Format::csv, .list = "events"}) ==
+          "time,kind,text,file\n"
+          R"(1970-01-01T00:00:00.000Z,'=1+1,"' @a,""b""\x1b\xc2\x9b",)"
+          "\n");
+}
+
+TEST_CASE("every list can be had in every format that holds one") {
+    const Report report = full_report();
+    for (const std::string& list : list_names()) {
+        CAPTURE(list);
+        CHECK_THAT(format_report(report, {.list = list}), ContainsSubstring("\n\n"));
+        CHECK_THAT(format_report(report, {.format = Format::csv, .list = list}),
+                   ContainsSubstring(","));
+        CHECK_THAT(format_report(report, {.format = Format::json, .list = list}),
+                   ContainsSubstring('"' + list.substr(list.find('.') + 1) + "\":["));
+    }
+    CHECK_THROWS_WITH(format_report({}, {.list = "syn"}), ContainsSubstring("topn_syn"));
+    CHECK_THROWS_AS(format_report(report, {.list = "sin"}), UsageError);
+}
+
+TEST_CASE("a table says what limits its figures") {
+    const std::string table = format_report(full_report(), {});
+    for (const char* words :
+         {"Not exact", "(unattributed)", "3 of about 812", "Dropped    12 packets"})
+        CHECK_THAT(table, ContainsSubstring(words));
+}
