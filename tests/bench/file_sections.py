@@ -1,0 +1,80 @@
+"""Speed and memory on capture files."""
+
+import contextlib
+import re
+import subprocess
+import time
+
+from harness import TRAFFIC, WEIR, parse_reports, traffic_file
+from results import Result, Table, Target
+from rig import finish
+from workloads import everything
+
+
+def _weir_reading(rig, path, **options):
+    config = rig.file("weir.conf", everything())
+    words = WEIR, "dump", "--format", "json", "-f", config, "-r", path
+    process = finish(rig.link.receiver.start(*words, **options))
+    process.counted = parse_reports(process.stdout)[0]["total"]["packets"]
+    return process
+
+
+def _softflowd_reading(rig, path):
+    process = finish(
+        rig.link.receiver.start("softflowd", "-d", "-c", "none", "-m", 65536, "-r", path)
+    )
+    process.counted = int(re.search(r"Packets processed: (\d+)", process.stdout)[1])
+    return process
+
+
+def file(rig):
+    """Two million packets in 10,000 flows from a file, against softflowd"""
+    packets = 2_000_000
+    path = traffic_file(
+        rig.folder / "flows.pcap", f"flows:packets={packets},flows=10000,proto=mixed"
+    )
+    readers = {"weir dump -r, everything on": _weir_reading, "softflowd -r": _softflowd_reading}
+
+    def measure(name):
+        began = time.monotonic()
+        process = readers[name](rig, path)
+        assert process.counted == packets, f"{name} counted {process.counted}"
+        return {"seconds": time.monotonic() - began, "cpu": process.cpu, "memory": process.peak_mib}
+
+    figures = rig.compare(readers, measure)
+    path.unlink()
+    weir, softflowd = figures.values()
+    rows = [[name, *row.values()] for name, row in figures.items()]
+    return Result(
+        [Table(["Reader", "Seconds", "CPU seconds", "Peak resident memory, MiB"], rows)],
+        [
+            Target(
+                "File: softflowd's time / weir's", softflowd["seconds"] / weir["seconds"], least=2
+            )
+        ],
+    )
+
+
+def memory(rig):
+    """Peak memory for a mixed flood, and for ten times as much"""
+
+    def measure(times):
+        floods = f"syn-flood:packets={times * 1_000_000}", f"worm:packets={times * 250_000}"
+        words = TRAFFIC, "-w", "-", "--anywhere", *floods, "heavy", "port-scan"
+        writer = rig.link.sender.start(*words, stdout=subprocess.PIPE)
+        with contextlib.closing(writer.popen.stdout) as capture:
+            process = _weir_reading(rig, "-", stdin=capture)
+        assert writer.wait().stderr.startswith(f"{process.counted} packets")
+        return {"packets": process.counted, "cpu": process.cpu, "memory": process.peak_mib}
+
+    once, tenfold = rig.compare([1, 10], measure).values()
+    targets = [
+        Target(
+            "Peak memory, ten times the flood / once", tenfold["memory"] / once["memory"], most=1.1
+        ),
+        Target("Peak memory, ten times the flood, MiB", tenfold["memory"], most=512),
+    ]
+    rows = [once.values(), tenfold.values()]
+    return Result(
+        [Table(["Packets in 10 s", "CPU seconds", "Peak resident memory, MiB"], rows)], targets
+    )
