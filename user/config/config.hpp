@@ -125,6 +125,8 @@ struct Config {
     Duration history_keep = std::chrono::days(7);
     std::uint64_t history_limit = 2ULL << 30;
 
+    std::string directory; ///< A sensor's -o, absolute, where its viewers find the history.
+
     std::vector<std::string> warnings; ///< From reading it; reports repeat them.
 
     [[nodiscard]] bool needs_flows() const {

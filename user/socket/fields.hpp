@@ -32,7 +32,7 @@ void fields(auto& archive, Config& config) {
     WormTest& worms = config.worms;
     archive(worms.enabled, worms.tworm_line, worms.difference, worms.least_weight);
     archive(config.suspects, config.home, config.trusted, config.decap, config.max_flows,
-            config.triggers, config.warnings);
+            config.triggers, config.directory, config.warnings);
 }
 
 void fields(auto& archive, Event& event) {
