@@ -57,7 +57,6 @@ public:
     void append(const PcapBatch& batch);
 
     [[nodiscard]] std::uint64_t size() const { return file_.size; }
-    [[nodiscard]] std::uint64_t draft_size() const { return draft_.size; }
 
 private:
     struct Copy {

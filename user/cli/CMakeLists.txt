@@ -7,5 +7,6 @@ target_link_libraries(weir PRIVATE
     weir_config
     weir_output
     weir_probe
+    weir_sensor
     weir_socket
 )

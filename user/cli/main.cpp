@@ -48,7 +48,11 @@ const std::map<std::string, Command> commands{{"top", Command::top},
 int carry_out(Command command, const Options& options) {
     if (command == Command::check)
         return check_command(options);
-    if (command == Command::dump && !options.last && !options.out_directory)
+    if (command == Command::run)
+        return run_command(options);
+    if (command == Command::dump && options.last)
+        return dump_last_command(options);
+    if (command == Command::dump && !options.out_directory)
         return dump_command(options);
     throw Error("this build of weir lacks that command");
 }

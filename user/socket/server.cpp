@@ -122,10 +122,11 @@ SampleServer::~SampleServer() {
     thread_.join();
 }
 
-void SampleServer::publish(const RecentSamples& recent) {
+void SampleServer::publish(SamplePtr sample) {
+    recent_.add(std::move(sample));
     {
         const std::lock_guard lock(mutex_);
-        published_.samples = recent.samples();
+        published_.samples = recent_.samples();
         ++published_.end;
     }
     eventfd_write(wakeup_.get(), 1);

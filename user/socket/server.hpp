@@ -21,8 +21,7 @@ public:
     SampleServer& operator=(const SampleServer&) = delete;
     ~SampleServer();
 
-    /// To be called after each sample is added to `recent`.
-    void publish(const RecentSamples& recent);
+    void publish(SamplePtr sample);
 
 private:
     struct Viewer;
@@ -36,6 +35,7 @@ private:
     [[nodiscard]] Published published();
 
     Listener listener_;
+    RecentSamples recent_; ///< For publish() alone.
     Fd wakeup_;
     std::mutex mutex_;
     Published published_;

@@ -1,0 +1,1 @@
+weir_fuzzer(socket weir_socket weir_output)

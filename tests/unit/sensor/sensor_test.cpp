@@ -1,0 +1,210 @@
+// What the end-to-end tests cannot stage: races with the ring's writer, and long waits.
+#include "tests/unit/catch.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <future>
+#include <thread>
+
+#include <pcap.h>
+#include <sys/wait.h>
+
+#include "user/capture/pcap_file.hpp"
+#include "user/sensor/programs.hpp"
+#include "user/sensor/recording.hpp"
+
+using namespace weir;
+using namespace std::chrono_literals;
+
+namespace {
+
+/// A ring written as abi.h says. Every word of a packet repeats its time.
+struct TestRing {
+    static constexpr std::uint32_t cpus = 2, slots = 1024, words = 5;
+    struct Slot {
+        record header;
+        std::array<std::uint64_t, words> body;
+    };
+
+    std::vector<ring_head> heads{cpus};
+    std::vector<Slot> memory{std::size_t{cpus} * slots};
+
+    void write(std::uint32_t cpu, std::uint64_t time) {
+        Slot& slot = memory[std::size_t{cpu} * slots + heads[cpu].next % slots];
+        std::atomic_thread_fence(std::memory_order_release);
+        slot.header = {.time = time, .length = 60, .captured = sizeof slot.body, .link_type = 1};
+        slot.body.fill(time);
+        __atomic_store_n(&heads[cpu].next, heads[cpu].next + 1, __ATOMIC_RELEASE);
+    }
+
+    [[nodiscard]] RingReader reader(bool replayed = true) const {
+        return RingReader(std::make_shared<const RecordRing>(
+            RecordRing{nullptr, heads.data(), reinterpret_cast<const std::byte*>(memory.data()),
+                       cpus, slots, sizeof(Slot), replayed}));
+    }
+};
+
+using Times = std::vector<std::uint64_t>;
+
+RingReader::Visitor collect(Times& times) {
+    return [&times](const RecordedPacket& packet) { times.push_back(packet.header.time); };
+}
+
+/// By libpcap; -1 if it finds fault with the file.
+long packets_in(const std::string& path) {
+    std::array<char, PCAP_ERRBUF_SIZE> error{};
+    pcap_t* file = pcap_open_offline(path.c_str(), error.data());
+    if (file == nullptr)
+        return -1;
+    long count = 0;
+    pcap_pkthdr* header = nullptr;
+    const u_char* bytes = nullptr;
+    int status = 0;
+    while ((status = pcap_next_ex(file, &header, &bytes)) == 1)
+        ++count;
+    pcap_close(file);
+    return status == PCAP_ERROR_BREAK ? count : -1;
+}
+
+Config with_filters(const std::vector<std::string>& filters) {
+    Config config;
+    for (const std::string& filter : filters)
+        config.triggers.push_back({.filter = filter});
+    return config;
+}
+
+} // namespace
+
+TEST_CASE("the ring is read in time order across CPUs, each packet once") {
+    TestRing ring;
+    RingReader reader = ring.reader();
+    Times written, seen;
+    for (std::uint64_t time = 1; time <= 5000; ++time) {
+        ring.write(time % 7 < 2 ? 0 : 1, time);
+        written.push_back(time);
+        if (time % 999 == 0)
+            reader.read(collect(seen));
+    }
+    reader.drain(collect(seen));
+    CHECK(seen == written);
+    CHECK(reader.missed() == 0);
+    CHECK_FALSE(reader.complete_since());
+}
+
+TEST_CASE("a packet that another CPU publishes late keeps its place") {
+    TestRing ring;
+    RingReader reader = ring.reader(false);
+    // In the future, so that no delay of this test can make it settled.
+    const std::uint64_t now = (std::chrono::steady_clock::now() + 1h).time_since_epoch().count();
+    Times seen;
+    ring.write(0, 1);
+    ring.write(0, now + 1);
+    reader.read(collect(seen));
+    ring.write(1, now);
+    reader.drain(collect(seen));
+    CHECK(seen == Times{1, now, now + 1});
+}
+
+TEST_CASE("what was overwritten limits the reach at first, and is missed later") {
+    TestRing ring;
+    Times seen;
+    for (std::uint64_t time = 1; time <= 3000; ++time)
+        ring.write(0, time);
+    RingReader reader = ring.reader();
+    reader.read(collect(seen));
+    CHECK(reader.complete_since() == Time(Duration(seen.front())));
+    CHECK(seen.size() == TestRing::slots - 1);
+    CHECK(reader.missed() == 0);
+
+    for (std::uint64_t time = 3001; time <= 5000; ++time)
+        ring.write(0, time);
+    reader.read(collect(seen));
+    CHECK(reader.missed() == 2000 - (TestRing::slots - 1));
+}
+
+TEST_CASE("a reader that races the writer sees no torn packet, and counts what it missed") {
+    constexpr std::uint64_t count = 300'000;
+    TestRing ring;
+    RingReader reader = ring.reader();
+    std::uint64_t seen = 0, faults = 0, latest = 0;
+    const RingReader::Visitor visit = [&](const RecordedPacket& packet) {
+        std::array<std::uint64_t, TestRing::words> expected{};
+        expected.fill(packet.header.time);
+        const bool torn = std::memcmp(packet.bytes, expected.data(), sizeof expected) != 0;
+        faults += torn || packet.header.time <= latest ? 1 : 0;
+        latest = packet.header.time;
+        ++seen;
+    };
+    reader.read(visit);
+    auto writer = std::async(std::launch::async, [&] {
+        for (std::uint64_t time = 1; time <= count; ++time)
+            ring.write(0, time);
+    });
+    while (writer.wait_for(0s) != std::future_status::ready)
+        reader.read(visit);
+    reader.drain(visit);
+    CHECK(faults == 0);
+    CHECK(seen + reader.missed() == count);
+}
+
+TEST_CASE("a pcap file opens after a kill in the middle of a write") {
+    const std::vector<std::uint8_t> bytes(1001);
+    PcapBatch batch;
+    for (int i = 0; i < 1000; ++i)
+        batch.add({{}, {.length = 1001, .captured = 1001}, bytes.data()}, 1001);
+    const std::string path =
+        std::filesystem::temp_directory_path() / ("weir-" + std::to_string(getpid()) + ".pcap");
+
+    for (int round = 0; round < 20; ++round) {
+        const pid_t child = fork();
+        if (child == 0) {
+            PcapFile file(path, 1, 1001);
+            for (int i = 0; i < 30; ++i)
+                file.append(batch);
+            _exit(0);
+        }
+        while (!std::filesystem::exists(path))
+            std::this_thread::sleep_for(100us);
+        std::this_thread::sleep_for(round * 300us);
+        kill(child, SIGKILL);
+        waitpid(child, nullptr, 0);
+        CHECK(packets_in(path) % 1000 == 0);
+        std::filesystem::remove(path);
+        std::filesystem::remove(draft_path(path));
+    }
+}
+
+TEST_CASE("an expression keeps its mark across reloads") {
+    const Recording first = plan_recording(with_filters({"arp", "tcp", "udp", "tcp"}), {});
+    CHECK(first.marks == std::vector<std::string>{"arp", "tcp", "udp"});
+    CHECK_FALSE(first.everything);
+
+    const Recording second = plan_recording(with_filters({"", "udp", "icmp"}), first);
+    CHECK(second.marks == std::vector<std::string>{"icmp", "", "udp"});
+    CHECK(second.everything);
+
+    CHECK_FALSE(plan_recording({}, second).enabled());
+}
+
+TEST_CASE("a program that outlives its time limit is killed") {
+    EventLog events(Pace::replay);
+    Programs programs(Pace::replay, events, 50ms);
+    programs.start({{"sleep", "100"}});
+    programs.finish(1min);
+    const std::vector<Event> raised = events.take();
+    REQUIRE(raised.size() == 1);
+    CHECK(raised[0].text == "sleep was killed after 0.05 s");
+}
+
+TEST_CASE("a stuck disk makes its queue refuse work rather than wait") {
+    std::promise<void> disk;
+    JobQueue queue(Pace::live, 10);
+    CHECK(queue.offer([&] { disk.get_future().wait(); }, 6));
+    CHECK(queue.offer([] {}, 6));
+    CHECK_FALSE(queue.offer([] {}, 1));
+    disk.set_value();
+    queue.wait_until_idle();
+    CHECK(queue.offer([] {}, 1));
+}

@@ -1,0 +1,29 @@
+#include "user/analysis/window.hpp"
+#include "user/cli/options.hpp"
+#include "user/cli/terminal.hpp"
+#include "user/common/error.hpp"
+#include "user/socket/sensor_source.hpp"
+
+namespace weir {
+
+int dump_last_command(const Options& options) {
+    constexpr auto patience = std::chrono::seconds(10);
+    const std::string path = options.socket.value_or(default_socket_path);
+    const std::unique_ptr<SensorSource> sensor = connect_to_sensor(path, options.last.value());
+
+    // A sensor that has only just started has no past, so this waits for its first sample.
+    Window window;
+    do {
+        const std::optional<Sample> sample =
+            sensor->next({.deadline = std::chrono::steady_clock::now() + patience});
+        if (!sample || !sensor->connected())
+            throw Error("the sensor at " + path + " stopped answering; try again");
+        window.add(*sample);
+    } while (sensor->replaying());
+
+    ReportPrinter print_report(options.output);
+    print_report(window.report({options.top, options.host}));
+    return 0;
+}
+
+} // namespace weir

@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "user/cli/options.hpp"
+#include "user/sensor/claim.hpp"
+#include "user/sensor/privileges.hpp"
+#include "user/sensor/sensor.hpp"
+
+namespace weir {
+namespace {
+
+std::string full_path(const std::filesystem::path& path) {
+    return std::filesystem::absolute(path).lexically_normal();
+}
+
+OutputPlan output_plan_for(const Options& options) {
+    OutputPlan plan{.socket = options.socket, .metrics = options.metrics, .ipfix = options.ipfix};
+    if (options.out_directory || !options.monlite_file)
+        plan.directory = full_path(options.out_directory.value_or("."));
+    if (plan.directory)
+        plan.monlite_files.push_back(full_path(*plan.directory + "/mon.lite"));
+    if (options.monlite_file &&
+        std::ranges::count(plan.monlite_files, full_path(*options.monlite_file)) == 0)
+        plan.monlite_files.push_back(full_path(*options.monlite_file));
+    if (!plan.socket && options.probe.file.empty()) {
+        plan.socket = default_socket_path;
+        plan.socket_is_default = true;
+    }
+    return plan;
+}
+
+/// Beside the first mon.lite, unless that is a device or a pipe.
+std::string capture_directory_for(const OutputPlan& plan) {
+    const std::filesystem::path monlite = plan.monlite_files.front();
+    std::error_code error;
+    const bool is_file = !std::filesystem::is_other(monlite, error);
+    return full_path(is_file ? monlite.parent_path() / "captures" : "captures");
+}
+
+} // namespace
+
+int run_command(const Options& options) {
+    const bool live = options.probe.file.empty();
+    SensorPlan plan{
+        .pace = live ? Pace::live : Pace::replay,
+        .config = configuration_for(options),
+        .reread_config = [&] { return configuration_for(options); },
+        .open_source = [&](ConfigPtr config) { return probe_for(options, std::move(config)); },
+        .duration = options.duration,
+        .packet_limit = options.probe.packet_limit,
+        .report = {.top = options.top},
+        .outputs = output_plan_for(options)};
+    plan.period = options.period.value_or(plan.period);
+    plan.capture_directory = capture_directory_for(plan.outputs);
+
+    keep_only({.bpf = live || options.probe.engine == Engine::kernel,
+               .low_ports = options.metrics.has_value()});
+    // A limit on file size is to be a fault of the disk like any other.
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+
+    const Fd directory = plan.outputs.directory ? claim_directory(*plan.outputs.directory) : Fd();
+    const Fd file = options.monlite_file ? claim_file(*options.monlite_file) : Fd();
+    const bool reported = Sensor(std::move(plan)).run();
+    // Stopping a service on a full disk is no failure of it.
+    return reported || live ? 0 : 1;
+}
+
+} // namespace weir

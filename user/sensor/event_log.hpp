@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "user/model/context.hpp"
+#include "user/sensor/job_queue.hpp"
+
+namespace weir {
+
+/// Takes events from any thread, prints them, and keeps them for the next sample.
+class EventLog {
+public:
+    explicit EventLog(Pace pace);
+
+    /// In a replay, events bear the time of the packets.
+    void set_replay_time(Time time) { replay_time_ = time; }
+
+    void raise(std::string kind, std::string text, std::string file = {});
+    void raise(Event event);
+    std::vector<Event> take();
+
+    /// For the log alone. A log that nobody reads loses lines, and holds nothing up.
+    void print(std::string text);
+
+private:
+    Pace pace_;
+    std::atomic<Time> replay_time_{};
+    std::mutex mutex_;
+    std::vector<Event> events_;
+    JobQueue printer_;
+};
+
+} // namespace weir

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+#include "user/common/worker.hpp"
+
+namespace weir {
+
+/// Live traffic does not wait for a slow disk; a capture file does.
+enum class Pace { live, replay };
+
+/// Does jobs that may block, in order: when live on a thread of its own, else at once.
+class JobQueue {
+public:
+    using Job = std::function<void()>;
+
+    /// `backlog_limit` is in whatever unit the weights of jobs are.
+    JobQueue(Pace pace, std::size_t backlog_limit);
+
+    void post(Job job, std::size_t weight = 1);
+    /// Posts the job unless the backlog has reached its limit.
+    [[nodiscard]] bool offer(Job job, std::size_t weight = 1);
+    void wait_until_idle();
+
+private:
+    std::size_t backlog_limit_;
+    std::atomic<std::size_t> backlog_ = 0;
+    std::optional<Worker<Job>> worker_;
+};
+
+} // namespace weir

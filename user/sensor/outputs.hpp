@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "user/analysis/recent.hpp"
+#include "user/analysis/window.hpp"
+#include "user/sensor/event_log.hpp"
+#include "user/sensor/job_queue.hpp"
+#include "user/socket/server.hpp"
+
+namespace weir {
+
+struct OutputPlan {
+    std::optional<std::string> directory; ///< Where the history goes; none with -m alone.
+    std::vector<std::string> monlite_files;
+    std::optional<std::string> socket;
+    bool socket_is_default = false; ///< Then the sensor can do without it.
+    std::optional<std::string> metrics, ipfix;
+};
+
+/// Everything that a sensor's samples and reports go to. When live, none of it blocks the caller.
+class Outputs {
+public:
+    /// Throws Error if an output that was asked for cannot be opened.
+    Outputs(OutputPlan plan, Pace pace, EventLog& events);
+
+    void add(const SamplePtr& sample);
+    void add(Report report, const Window& window, const Config& config);
+
+    /// Waits for the disk, and returns whether the last report is on it.
+    bool finish();
+
+private:
+    void open_socket();
+    void write(const std::string& path, std::string_view text);
+
+    OutputPlan plan_;
+    EventLog& events_;
+    std::unique_ptr<SampleServer> server_;
+
+    std::map<std::string, std::string> faults_; ///< By path; for the jobs of `disk_` alone.
+    bool disk_lags_ = false;
+    JobQueue disk_;
+};
+
+} // namespace weir

@@ -1,0 +1,137 @@
+#include "user/sensor/sensor.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <sstream>
+#include <utility>
+
+#include <systemd/sd-daemon.h>
+
+#include <fmt/core.h>
+
+#include "user/common/error.hpp"
+
+namespace weir {
+namespace {
+
+/// How long exec= programs may go on after a signal to stop, and after the end of a file.
+constexpr auto patience_when_stopped = std::chrono::seconds(2);
+constexpr auto patience_when_done = std::chrono::hours(1);
+
+ConfigPtr with_recording(Config config, const Recording& previous) {
+    config.recording = plan_recording(config, previous);
+    return std::make_shared<const Config>(std::move(config));
+}
+
+std::string on_one_line(const std::string& text) {
+    std::istringstream lines(text);
+    std::string joined;
+    for (std::string line; std::getline(lines, line);)
+        joined += (joined.empty() ? "" : "; ") + line;
+    return joined;
+}
+
+} // namespace
+
+Sensor::Sensor(SensorPlan plan)
+    : plan_(std::move(plan)), signals_{SIGHUP, SIGINT, SIGTERM, SIGQUIT}, events_(plan_.pace),
+      outputs_(plan_.outputs, plan_.pace, events_), config_(with_recording(plan_.config, {})),
+      source_(plan_.open_source(config_)), captures_(plan_.pace, plan_.capture_directory, events_),
+      triggers_(captures_, events_),
+      periods_(plan_.period, plan_.report, [this](Report&& report, const Window& window) {
+          outputs_.add(std::move(report), window, *config_);
+      }) {
+    if (plan_.duration)
+        deadline_ = std::chrono::steady_clock::now() + *plan_.duration;
+}
+
+bool Sensor::run() {
+    greet();
+    captures_.configure(*config_, source_->recorder());
+    sd_notify(0, "READY=1");
+    for (bool is_last = false; !is_last;) {
+        obey_signal();
+        const Wait wait = next_wait();
+        std::optional<Sample> sample = source_->next(wait);
+        if (sample)
+            packets_ += sample->totals.all.packets;
+        is_last = source_->finished() || stopping_ ||
+                  (wait.deadline && std::chrono::steady_clock::now() >= *wait.deadline) ||
+                  (plan_.packet_limit && packets_ >= *plan_.packet_limit);
+        if (sample)
+            take(std::move(*sample), is_last);
+        else if (is_last)
+            finish_captures();
+        sd_notify(0, is_last ? "STOPPING=1" : "WATCHDOG=1");
+    }
+    periods_.finish();
+    return outputs_.finish();
+}
+
+void Sensor::greet() {
+    for (const std::string& line : source_->greeting())
+        events_.print(line);
+    for (const std::string& path : plan_.outputs.monlite_files)
+        events_.print(fmt::format("writing {} every {:g} s", path, to_seconds(plan_.period)));
+    if (std::ranges::count(config_->triggers, "", &Trigger::directory) > 0)
+        events_.print("captures go to " + plan_.capture_directory);
+}
+
+Wait Sensor::next_wait() {
+    Wait wait{stopping_ ? std::chrono::steady_clock::now() : deadline_, signals_.fd()};
+    if (plan_.pace == Pace::replay && config_->recording.enabled())
+        wait.pump = [this] { captures_.follow(); };
+    return wait;
+}
+
+// One at a time, since a reload takes up the next sample.
+void Sensor::obey_signal() {
+    if (const std::optional<int> signal = signals_.take(); signal == SIGHUP)
+        reload();
+    else if (signal)
+        stopping_ = true;
+}
+
+void Sensor::reload() {
+    sd_notify(0, "RELOADING=1");
+    try {
+        ConfigPtr config = with_recording(plan_.reread_config(), config_->recording);
+        source_->reconfigure(config);
+        config_ = std::move(config);
+        captures_.configure(*config_, source_->recorder());
+        events_.raise("reload", "configuration reloaded");
+    } catch (const Error& error) {
+        events_.raise("reload", "reload failed, so the old configuration stays: " +
+                                    on_one_line(error.what()));
+    }
+    sd_notify(0, "READY=1");
+}
+
+void Sensor::take(Sample sample, bool is_last) {
+    for (const Event& event : sample.events)
+        events_.print(event.text);
+    for (const std::string& warning : sample.warnings)
+        if (std::ranges::count(printed_warnings_, warning) == 0)
+            events_.print("warning: " + warning);
+    printed_warnings_ = sample.warnings;
+    if (!std::exchange(started_, true))
+        sample.events.insert(sample.events.begin(), {sample.start, "start", "weir started"});
+
+    const auto shared = std::make_shared<Sample>(std::move(sample));
+    triggers_.add(shared);
+    if (plan_.pace == Pace::replay)
+        captures_.advance_to(shared->start + shared->length);
+    if (is_last)
+        finish_captures();
+
+    std::ranges::move(events_.take(), std::back_inserter(shared->events));
+    outputs_.add(shared);
+    periods_.add(*shared);
+}
+
+void Sensor::finish_captures() {
+    triggers_.finish();
+    captures_.finish(source_->finished() ? Duration(patience_when_done) : patience_when_stopped);
+}
+
+} // namespace weir

@@ -1,0 +1,65 @@
+// The loop of `weir run`. It does nothing that can block: the disk, the ring, viewers, programs and
+// even the log have threads of their own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "user/analysis/periods.hpp"
+#include "user/common/signals.hpp"
+#include "user/model/source.hpp"
+#include "user/sensor/outputs.hpp"
+#include "user/sensor/triggers.hpp"
+
+namespace weir {
+
+struct SensorPlan {
+    Pace pace = Pace::live;
+    Config config;
+    std::function<Config()> reread_config;
+    std::function<std::unique_ptr<Source>(ConfigPtr)> open_source;
+
+    Duration period = std::chrono::seconds(30);
+    std::optional<Duration> duration;
+    std::optional<std::uint64_t> packet_limit;
+    ReportOptions report;
+    OutputPlan outputs;
+    std::string capture_directory;
+};
+
+class Sensor {
+public:
+    /// Counting has begun on return. Make it before any thread. Throws Error.
+    explicit Sensor(SensorPlan plan);
+
+    /// Until a signal, or the end of the file or of the duration. Returns whether the last report
+    /// could be written.
+    bool run();
+
+private:
+    void greet();
+    [[nodiscard]] Wait next_wait();
+    void obey_signal();
+    void reload();
+    void take(Sample sample, bool is_last);
+    void finish_captures();
+
+    SensorPlan plan_;
+    Signals signals_;
+    EventLog events_;
+    Outputs outputs_;
+    ConfigPtr config_;
+    std::unique_ptr<Source> source_;
+    Captures captures_;
+    Triggers triggers_;
+    Periods periods_;
+
+    std::optional<SteadyTime> deadline_;
+    bool started_ = false, stopping_ = false;
+    std::uint64_t packets_ = 0;
+    std::vector<std::string> printed_warnings_;
+};
+
+} // namespace weir

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "user/sensor/captures.hpp"
+#include "user/sensor/excursion.hpp"
+#include "user/sensor/host_meter.hpp"
+#include "user/sensor/new_flows.hpp"
+#include "user/sensor/recording.hpp"
+
+namespace weir {
+
+/// Judges the triggers at the end of each second, and starts their captures. It follows the
+/// configuration of the samples; a trigger with the same name and rule keeps its state.
+class Triggers {
+public:
+    Triggers(Captures& captures, EventLog& events) : captures_(captures), events_(events) {}
+
+    void add(const SamplePtr& shared);
+    /// Judges the unfinished second.
+    void finish();
+
+private:
+    struct Watch {
+        Trigger trigger;
+        LinePosition line;
+        std::string expression;
+        Time recorded_since; ///< Before this, the ring lacks its packets or marks others so.
+        double count = 0;    ///< In the current second.
+        Excursion excursion;
+        std::set<Address> captured; ///< The culprits of this excursion so far.
+    };
+
+    /// A reload cuts a second into several samples.
+    struct Second {
+        Duration length{};
+        std::size_t samples = 0;
+        NewFlowCounts flows;
+    };
+
+    void configure(const Sample& sample);
+    [[nodiscard]] Time recorded_since(const std::string& expression, Time now) const;
+    void count(const Sample& sample);
+    void pass_lull(Duration length);
+    void judge_second();
+    void judge(Watch& watch, const Reading& reading, Duration elapsed);
+    [[nodiscard]] Firing firing_of(const Watch& watch, const Reading& reading) const;
+
+    Captures& captures_;
+    EventLog& events_;
+    ConfigPtr config_;
+    std::vector<Watch> watches_;
+    NewFlows new_flows_;
+    HostMeter hosts_;
+    Second second_;
+    Time now_;
+    Time judged_until_;
+};
+
+} // namespace weir
