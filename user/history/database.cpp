@@ -68,10 +68,6 @@ void Statement::run() {
     }
 }
 
-bool Statement::is_null(int column) const {
-    return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
-}
-
 std::int64_t Statement::integer(int column) const {
     return sqlite3_column_int64(statement_.get(), column);
 }
@@ -150,6 +146,12 @@ Database Database::open_to_write(const std::string& path, const Schema& schema) 
 
 bool Database::is_blank() const {
     return integer("SELECT count(*) FROM sqlite_master") == 0;
+}
+
+void Database::verify() const {
+    Statement verdict = query("PRAGMA quick_check(1)");
+    if (!verdict.next() || verdict.bytes(0) != "ok")
+        throw DamagedError(path_ + " is damaged: it fails SQLite's integrity check");
 }
 
 void Database::check(const Schema& schema) const {

@@ -47,7 +47,6 @@ public:
     bool next();
     void run();
 
-    [[nodiscard]] bool is_null(int column) const;
     [[nodiscard]] std::int64_t integer(int column) const;
     /// Text or a blob, valid until the next row.
     [[nodiscard]] std::string_view bytes(int column) const;
@@ -81,6 +80,9 @@ public:
 
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] bool is_blank() const;
+
+    /// Reads the whole file; throws DamagedError.
+    void verify() const;
 
     void execute(const std::string& sql);
 

@@ -32,9 +32,7 @@ std::string deflated(const std::string& text) {
 
 HistoryStore::HistoryStore(const std::string& path)
     : database_(Database::open_to_write(path, history_schema)) {
-    Statement verdict = database_.query("PRAGMA quick_check(1)");
-    if (!verdict.next() || verdict.bytes(0) != "ok")
-        throw DamagedError(path + " is damaged: it fails SQLite's integrity check");
+    database_.verify();
 }
 
 void HistoryStore::add(const Report& report) {

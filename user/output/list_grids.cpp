@@ -99,6 +99,11 @@ Grid set_grid(std::span<const SetReport> sets, const Report& report) {
     return grid;
 }
 
+std::string flow_name(const FlowRow& row, std::string_view arrow) {
+    return fmt::format("{} {} {} {}", endpoint_cell(row, row.src, row.sport), arrow,
+                       endpoint_cell(row, row.dst, row.dport), protocol_cell(row));
+}
+
 Grid flow_grid(std::span<const FlowRow> rows, const Report& report, bool closes_sum) {
     Grid grid({"SOURCE", "DESTINATION", "PROTOCOL", ">PACKETS", ">BYTES", ">BIT/S", ">SHARE"});
     const auto add = [&](std::vector<std::string> cells, const Counter& traffic) {

@@ -11,6 +11,9 @@ namespace weir {
 /// "12.5%", or "-" of nothing.
 std::string share_text(std::uint64_t part, std::uint64_t whole);
 
+/// A flow in one piece of text: "192.0.2.1:443 ARROW 192.0.2.9:50000 tcp https".
+std::string flow_name(const FlowRow& row, std::string_view arrow);
+
 Grid set_grid(std::span<const SetReport> sets, const Report& report);
 /// `closes_sum` adds the rows that make up the difference to all IP traffic.
 Grid flow_grid(std::span<const FlowRow> rows, const Report& report, bool closes_sum);

@@ -1,0 +1,91 @@
+# Example alerts for a fleet of weir sensors, scraped by a job named "weir".
+groups:
+  - name: weir-network
+    rules:
+      - alert: WeirFlood
+        expr: weir_suspects{kind="flood-target"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} sees a flood at {{ $value }} hosts"
+          description: "On the sensor, `weir dump --last 60s --list suspects` names them."
+
+      - alert: WeirWormAtHome
+        expr: weir_worm_hosts{network="home"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} home hosts behind {{ $labels.instance }} pass the worm test"
+
+      - alert: WeirScannersAboveBaseline
+        expr: >
+          weir_suspects{kind=~".+-scan"}
+          > 5 + 3 * avg_over_time(weir_suspects{kind=~".+-scan"}[1d] offset 1h)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} names {{ $value }} {{ $labels.kind }} suspects"
+
+      - alert: WeirPacketsAboveBaseline
+        expr: >
+          rate(weir_packets_total[5m])
+          > 1000 + 4 * rate(weir_packets_total[1h] offset 1w)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} counts four times the packets of a week ago"
+
+      - alert: WeirTriggerFired
+        expr: increase(weir_triggers_fired_total[5m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Trigger {{ $labels.trigger }} fired on {{ $labels.instance }}"
+
+  - name: weir-health
+    rules:
+      - alert: WeirSensorDown
+        expr: up{job="weir"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sensor {{ $labels.instance }} does not answer"
+
+      - alert: WeirSensorStalled
+        expr: time() - weir_last_sample_timestamp_seconds > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped reading its counters, or its clock is wrong"
+
+      - alert: WeirInterfaceGone
+        expr: weir_source_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost {{ $labels.source }}"
+
+      - alert: WeirLinkSilent
+        expr: rate(weir_source_packets_total[10m]) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "No packet reaches {{ $labels.source }} on {{ $labels.instance }}"
+
+      - alert: WeirDroppingPackets
+        expr: rate(weir_dropped_packets_total[5m]) > 0.01 * rate(weir_packets_total[5m])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} loses over 1% of packets before they are counted"
+
+      - alert: WeirHistoryLosingPeriods
+        expr: increase(weir_history_lost_periods_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store its history; look at its disk"
+
+      - alert: WeirExportLosingFlows
+        expr: increase(weir_ipfix_lost_records_total[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its IPFIX collector"

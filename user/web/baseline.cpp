@@ -1,0 +1,162 @@
+#include "user/web/baseline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <rrd.h>
+#include <unistd.h>
+
+#include "user/history/database.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t most_pending_updates = 200'000;
+
+// The step is a second, so that any period fits it. Gaps are written as unknown, so the heartbeat
+// only has to outlast a period. A step counts as measured if a hundredth of it was.
+constexpr std::array rrd_layout{
+    "DS:count:GAUGE:31622400:0:U", "DS:bytes:GAUGE:31622400:0:U", "RRA:AVERAGE:0.99:1:330",
+    "RRA:AVERAGE:0.99:30:300",     "RRA:AVERAGE:0.99:300:600",    "RRA:AVERAGE:0.99:1800:700",
+    "RRA:AVERAGE:0.99:7200:775",   "RRA:AVERAGE:0.99:86400:800",  "RRA:MAX:0.99:30:300",
+    "RRA:MAX:0.99:300:600",        "RRA:MAX:0.99:1800:700",       "RRA:MAX:0.99:7200:775",
+    "RRA:MAX:0.99:86400:800"};
+
+std::string take_rrd_error() {
+    std::string reason = rrd_get_error();
+    rrd_clear_error();
+    return reason;
+}
+
+std::int64_t nearest_second(Time time) {
+    return std::chrono::round<std::chrono::seconds>(time).time_since_epoch().count();
+}
+
+/// When the file was last updated; 0 if it is missing, or was damaged and is now set aside.
+std::int64_t last_update(const std::string& path) {
+    if (access(path.c_str(), R_OK | W_OK) != 0) {
+        if (errno == ENOENT)
+            return 0;
+        throw SystemError("cannot update " + path);
+    }
+    if (const std::int64_t last = rrd_last_r(path.c_str()); last > 0)
+        return last;
+    const std::string reason = take_rrd_error();
+    log_line(fmt::format("{}; it is set aside as {}", reason, set_aside(path)));
+    return 0;
+}
+
+void create_rrd(const std::string& path, std::int64_t start) {
+    std::filesystem::create_directories(std::filesystem::path(path).parent_path());
+    auto layout = rrd_layout;
+    if (rrd_create_r(path.c_str(), 1, start, layout.size(), layout.data()) != 0)
+        throw Error(fmt::format("cannot create {}: {}", path, take_rrd_error()));
+}
+
+/// The rows of rrd_fetch_r; each ends at start + (index + 1) * step.
+class FetchedRows {
+public:
+    FetchedRows(const std::string& path, const char* function, const Steps& steps)
+        : start_(std::max<std::int64_t>(steps.start, 0)), end_(steps.end()), step_(steps.step) {
+        if (rrd_fetch_r(path.c_str(), function, &start_, &end_, &step_, &columns_, &names_,
+                        &values_) == 0)
+            return;
+        rrd_clear_error(); // A file that was removed, or will be set aside, is one long gap.
+        columns_ = 0;
+        names_ = nullptr;
+        values_ = nullptr;
+    }
+    FetchedRows(const FetchedRows&) = delete;
+    FetchedRows& operator=(const FetchedRows&) = delete;
+
+    ~FetchedRows() {
+        std::for_each_n(names_, columns_, rrd_freemem);
+        rrd_freemem(names_);
+        rrd_freemem(values_);
+    }
+
+    [[nodiscard]] double at(std::int64_t time, std::size_t column) const {
+        if (column >= columns_ || time < start_ || time >= end_)
+            return NAN;
+        return values_[(time - start_) / step_ * columns_ + column];
+    }
+
+private:
+    std::time_t start_, end_;
+    unsigned long step_;
+    unsigned long columns_ = 0;
+    char** names_ = nullptr;
+    rrd_value_t* values_ = nullptr;
+};
+
+} // namespace
+
+WholeSeconds whole_seconds_of(const Report& report) {
+    const std::int64_t start = std::max<std::int64_t>(nearest_second(report.start), 1);
+    return {start, std::max(nearest_second(report.start + report.length), start + 1)};
+}
+
+void Baselines::add(const Report& report, const std::vector<Graph>& graphs) {
+    const auto [start, end] = whole_seconds_of(report);
+    for (const Graph& graph : graphs) {
+        const double divisor =
+            graph.measure == Measure::count ? 1 : static_cast<double>(end - start);
+        for (const GraphLine& line : graph.lines) {
+            File& file = file_at(path_of(graph, line), start);
+            if (end <= file.end)
+                continue;
+            if (start > file.end)
+                file.updates.push_back(fmt::format("{}:U:U", start));
+            file.updates.push_back(fmt::format("{}:{}:{}", end,
+                                               static_cast<double>(line.value.packets) / divisor,
+                                               static_cast<double>(line.value.bytes) / divisor));
+            file.end = end;
+            ++pending_;
+        }
+    }
+    if (pending_ > most_pending_updates)
+        flush();
+}
+
+void Baselines::flush() {
+    for (auto& [path, file] : files_) {
+        std::vector<const char*> updates;
+        for (const std::string& update : file.updates)
+            updates.push_back(update.c_str());
+        if (!updates.empty() && rrd_update_r(path.c_str(), nullptr,
+                                             static_cast<int>(updates.size()), updates.data()) != 0)
+            throw Error(fmt::format("cannot update {}: {}", path, take_rrd_error()));
+        file.updates.clear();
+    }
+    pending_ = 0;
+}
+
+Series Baselines::fetch(const Graph& graph, const GraphLine& line, const Steps& steps,
+                        Consolidation consolidation) const {
+    const bool peak = consolidation == Consolidation::peak && steps.step > 1;
+    const FetchedRows rows(path_of(graph, line), peak ? "MAX" : "AVERAGE", steps);
+    Series series;
+    for (std::int64_t time = steps.start; time < steps.end(); time += steps.step)
+        series.push_back(graph.measure == Measure::bits ? 8 * rows.at(time, 1) : rows.at(time, 0));
+    return series;
+}
+
+std::string Baselines::path_of(const Graph& graph, const GraphLine& line) const {
+    return fmt::format("{}/{}/{}.rrd", directory_, graph.file_name(), safe_name(line.label));
+}
+
+Baselines::File& Baselines::file_at(const std::string& path, std::int64_t start) {
+    File& file = files_[path];
+    if (file.end == 0)
+        file.end = last_update(path);
+    if (file.end == 0) {
+        create_rrd(path, start);
+        file.end = start;
+    }
+    return file;
+}
+
+} // namespace weir

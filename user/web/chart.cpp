@@ -1,0 +1,231 @@
+#include "user/web/chart.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "user/common/text.hpp"
+#include "user/web/calendar.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t colours = 8;
+constexpr int plot_height = 400;
+constexpr int grid_rows = 4;
+
+struct Trace {
+    std::string_view label;
+    std::string colour; ///< A class of the style sheet.
+    Series values;
+    double mean = 0, peak = 0;
+};
+
+/// Of the known values; NaN if there is none.
+double series_mean(const Series& series) {
+    double sum = 0;
+    double count = 0;
+    for (const double value : series) {
+        sum += std::isnan(value) ? 0 : value;
+        count += std::isnan(value) ? 0 : 1;
+    }
+    return count > 0 ? sum / count : NAN;
+}
+
+std::string colour_of(const Graph& graph, const GraphLine& line, std::size_t place) {
+    if (line.label == remainder_label)
+        return "rest";
+    const bool alarming = graph.section == Section::link
+                              ? line.label == "dropped"
+                              : graph.section == Section::alarms && place == 0;
+    return alarming ? "bad" : fmt::format("c{}", place % colours);
+}
+
+/// Counts are drawn at their peaks: an average over a day would flatten an outbreak.
+std::vector<Trace> traces_of(const Baselines& baselines, const Graph& graph, const Steps& steps) {
+    std::vector<Trace> traces;
+    for (std::size_t place = 0; const GraphLine& line : graph.lines) {
+        std::string colour = colour_of(graph, line, place++);
+        Series averages = baselines.fetch(graph, line, steps, Consolidation::average);
+        const double mean = series_mean(averages);
+        if (std::isnan(mean) ||
+            (mean == 0 && graph.section == Section::link && line.label == "outbound"))
+            continue;
+        Series peaks = baselines.fetch(graph, line, steps, Consolidation::peak);
+        const double peak = series_peak(peaks);
+        traces.push_back({shown_label(graph, line), std::move(colour),
+                          std::move(graph.measure == Measure::count ? peaks : averages), mean,
+                          peak});
+    }
+    return traces;
+}
+
+/// More lines than colours could not be told apart.
+void keep_busiest(std::vector<Trace>& traces) {
+    std::ranges::stable_sort(traces, std::greater{}, &Trace::mean);
+    traces.resize(std::min(traces.size(), colours));
+    for (std::size_t place = 0; place < traces.size(); ++place)
+        if (traces[place].colour != "rest")
+            traces[place].colour = fmt::format("c{}", place);
+}
+
+/// The least round height that divides into the grid's rows and holds every trace.
+double axis_top(const std::vector<Trace>& traces, Measure measure) {
+    double highest = 0;
+    for (const Trace& trace : traces)
+        highest = std::max(highest, series_peak(trace.values));
+    if (highest == 0 || (measure == Measure::count && highest <= grid_rows))
+        return grid_rows;
+    const double row = std::max(highest / grid_rows, 0.01);
+    const double decade = std::pow(10, std::floor(std::log10(row)));
+    for (const double factor : {1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0})
+        if (factor * decade >= row && (decade != 1 || factor != 1.5))
+            return factor * decade * grid_rows;
+    return 10 * decade * grid_rows;
+}
+
+/// Calls `visit(first, end)` for each run of indexes below `count` that pass `test`.
+void each_run(std::size_t count, const auto& test, const auto& visit) {
+    for (std::size_t first = 0, end = 0; first < count; first = ++end) {
+        while (end < count && test(end))
+            ++end;
+        if (end > first)
+            visit(first, end);
+    }
+}
+
+Html trace_paths(const Trace& trace, double top) {
+    const auto height = [&](std::size_t i) {
+        return std::lround(plot_height * (1 - trace.values[i] / top));
+    };
+    std::string line;
+    std::string area;
+    const auto known = [&](std::size_t i) { return !std::isnan(trace.values[i]); };
+    each_run(trace.values.size(), known, [&](std::size_t first, std::size_t end) {
+        std::string run = fmt::format("M{} {}", first, height(first));
+        for (std::size_t i = first + 1; i < end; ++i)
+            if (height(i) != height(i - 1))
+                run += fmt::format("H{}V{}", i, height(i));
+        run += fmt::format("H{}", end);
+        line += run;
+        area += fmt::format("{}V{}H{}Z", run, plot_height, first);
+    });
+    return html(R"(<g class="{}"><title>{}</title><path class="area" d="{}"/>)"
+                R"(<path class="line" d="{}"/></g>)",
+                trace.colour, trace.label, Html{area}, Html{line});
+}
+
+Html gap_shading(const std::vector<Trace>& traces, const Steps& steps) {
+    Html shading;
+    const auto unknown = [&](std::size_t i) {
+        return std::ranges::all_of(traces,
+                                   [i](const Trace& trace) { return std::isnan(trace.values[i]); });
+    };
+    each_run(steps.count, unknown, [&](std::size_t first, std::size_t end) {
+        shading += html(R"(<rect class="gap" x="{}" width="{}" height="{}">)"
+                        "<title>No data from {} to {}</title></rect>",
+                        first, end - first, plot_height, utc_text(steps.at(first)),
+                        utc_text(steps.at(end)));
+    });
+    return shading;
+}
+
+std::string axis_number(double value) {
+    std::string text = si_number(value);
+    const std::size_t end = text.find_last_of("0123456789") + 1;
+    if (text.find('.') != std::string::npos) {
+        const std::size_t last = text.find_last_not_of('0', end - 1);
+        const std::size_t cut = text[last] == '.' ? last : last + 1;
+        text.erase(cut, end - cut);
+    }
+    return text;
+}
+
+Html value_axis(double top) {
+    Html labels;
+    for (int row = 0; row <= grid_rows; ++row)
+        labels += html(R"(<i style="bottom:{}%"><span>{}</span></i>)", 100 * row / grid_rows,
+                       axis_number(top * row / grid_rows));
+    return labels;
+}
+
+bool is_tick(const ChartSpan& span, std::int64_t time) {
+    if (span.tick != 0)
+        return time % span.tick == 0;
+    return utc_text(time, "%d") == "01" && std::stoi(utc_text(time, "%m")) % 2 == 1;
+}
+
+Html time_axis(const ChartSpan& span, const Steps& steps) {
+    Html labels;
+    for (std::size_t i = 0; i <= steps.count; ++i)
+        if (is_tick(span, steps.at(i)))
+            labels += html(R"(<u style="left:{:.2f}%"><span>{}</span></u>)",
+                           100 * static_cast<double>(i) / static_cast<double>(steps.count),
+                           utc_text(steps.at(i), span.tick_format));
+    return labels;
+}
+
+std::string_view measure_name(Measure measure) {
+    if (measure == Measure::count)
+        return "in a period";
+    return measure == Measure::bits ? "bit/s" : "packets/s";
+}
+
+Html legend(const std::vector<Trace>& traces, Measure measure) {
+    Html rows;
+    for (const Trace& trace : traces)
+        rows += html("<tr><th class=\"{}\">{}</th><td>{}</td><td>{}</td><td>{}</td></tr>\n",
+                     trace.colour, trace.label,
+                     std::isnan(trace.values.back()) ? "–" : si_number(trace.values.back()),
+                     si_number(trace.mean), si_number(trace.peak));
+    return html("<table class=\"legend\"><thead><tr><th>{}</th><th>latest</th><th>average</th>"
+                "<th>peak</th></tr></thead><tbody>\n{}</tbody></table>",
+                measure_name(measure), rows);
+}
+
+Html plot(const std::vector<Trace>& traces, const Graph& graph, const ChartSpan& span,
+          const Steps& steps) {
+    const double top = axis_top(traces, graph.measure);
+    Html shapes = gap_shading(traces, steps);
+    // From the last, so that the first line ends up on top.
+    for (auto trace = traces.rbegin(); trace != traces.rend(); ++trace)
+        shapes += trace_paths(*trace, top);
+    return html(R"(<div class="plot">{}{}<svg viewBox="0 0 {} {}" preserveAspectRatio="none" )"
+                R"(role="img" aria-label="{}, last {}">{}</svg></div>)",
+                value_axis(top), time_axis(span, steps), steps.count, plot_height, graph.title(),
+                span.name, shapes);
+}
+
+} // namespace
+
+double series_peak(const Series& series) {
+    double peak = 0;
+    for (const double value : series)
+        peak = std::fmax(peak, value);
+    return peak;
+}
+
+std::string_view shown_label(const Graph& graph, const GraphLine& line) {
+    const bool renamed = line.label == remainder_label &&
+                         std::ranges::count(graph.lines, "other", &GraphLine::label) == 0;
+    return renamed ? std::string_view("other") : line.label;
+}
+
+Html chart(const Baselines& baselines, const Graph& graph, const ChartSpan& span, std::int64_t end,
+           std::string_view link) {
+    const Steps steps = span.ending_at(end);
+    std::vector<Trace> traces = traces_of(baselines, graph, steps);
+    const std::size_t all = traces.size();
+    if (graph.lines.size() > colours + 1)
+        keep_busiest(traces);
+
+    Html figure = plot(traces, graph, span, steps);
+    if (!link.empty())
+        figure = html(R"(<a href="{}">{}</a>)", link, figure);
+    figure += traces.empty() ? remark("No whole step of this graph has been measured.")
+                             : legend(traces, graph.measure);
+    if (all > traces.size())
+        figure += remark(fmt::format("The {} busiest of {} lines.", traces.size(), all));
+    return figure;
+}
+
+} // namespace weir

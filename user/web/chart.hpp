@@ -1,0 +1,44 @@
+// Graphs as inline SVG with their text in HTML, so that they fit any width and stay legible.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "user/web/baseline.hpp"
+#include "user/web/html.hpp"
+
+namespace weir {
+
+struct ChartSpan {
+    std::string_view name;
+    std::int64_t step = 0;
+    std::size_t steps = 0;
+    std::int64_t tick = 0; ///< Between labels of the time axis; 0 for every second month.
+    const char* tick_format = nullptr;
+
+    [[nodiscard]] constexpr std::int64_t seconds() const {
+        return step * static_cast<std::int64_t>(steps);
+    }
+    /// The whole steps before `end`.
+    [[nodiscard]] Steps ending_at(std::int64_t end) const {
+        return {end - end % step - seconds(), step, steps};
+    }
+};
+
+inline constexpr ChartSpan minutes_span{"5 minutes", 1, 300, 60, "%H:%M"};
+inline constexpr ChartSpan hour_span{"hour", 30, 120, 900, "%H:%M"};
+inline constexpr ChartSpan day_span{"day", 300, 288, 4 * 3600, "%H:%M"};
+inline constexpr ChartSpan week_span{"week", 1800, 336, 86400, "%a %e"};
+inline constexpr ChartSpan month_span{"month", 7200, 372, 7 * 86400, "%b %e"};
+inline constexpr ChartSpan year_span{"year", 86400, 365, 0, "%b"};
+
+/// The graph over the span that ends at `end`, with its legend. The plot leads to `link`, if any.
+Html chart(const Baselines& baselines, const Graph& graph, const ChartSpan& span, std::int64_t end,
+           std::string_view link = {});
+
+/// The greatest known value, or 0.
+double series_peak(const Series& series);
+
+std::string_view shown_label(const Graph& graph, const GraphLine& line);
+
+} // namespace weir

@@ -1,0 +1,46 @@
+// Which figures of a report have a baseline.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "user/model/report.hpp"
+
+namespace weir {
+
+/// The numbers of these two are stored.
+enum class Section { link = 0, alarms = 1, sets = 2, fixed = 3 };
+enum class Measure {
+    bits = 0,    ///< A second.
+    packets = 1, ///< A second.
+    count = 2,   ///< In each period.
+};
+
+/// The key of a set's remainder, which no label may be.
+inline constexpr std::string_view remainder_label = "xtra";
+
+struct GraphLine {
+    std::string label;
+    std::string expression;
+    Counter value{}; ///< A count is in `packets`.
+};
+
+struct Graph {
+    Section section = Section::link;
+    std::string name;
+    Measure measure = Measure::bits;
+    std::vector<GraphLine> lines;
+    bool retired = false; ///< Not in the latest period.
+
+    [[nodiscard]] std::string title() const;
+    /// Unique, and safe in a path or a link.
+    [[nodiscard]] std::string file_name() const;
+    [[nodiscard]] std::string page() const { return file_name() + ".html"; }
+};
+
+std::vector<Graph> graphs_of(const Report& report);
+
+/// Letters, digits and _ stay; any other byte becomes -XX.
+std::string safe_name(std::string_view name);
+
+} // namespace weir

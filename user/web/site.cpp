@@ -1,0 +1,208 @@
+#include "user/web/site.hpp"
+
+#include <filesystem>
+#include <set>
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "user/common/fd.hpp"
+#include "user/common/file.hpp"
+#include "user/history/reader.hpp"
+#include "user/web/pages.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t events_shown = 1000;
+constexpr std::size_t periods_in_commit = 500;
+
+constexpr const char* frame = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="script-src 'none'">{}
+<title>{} · {} · weir</title><link rel="icon" href="data:,"><link rel="stylesheet" href="style.css">
+</head><body><header><a class="name" href="index.html">weir <span>{}</span></a><nav>{}</nav></header>
+<main><div class="title"><h1>{}</h1><span>{}</span></div>
+{}</main></body></html>
+)";
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> menu{
+    {{"index.html", "Overview"},
+     {"top.html", "Top lists"},
+     {"signatures.html", "Port signatures"},
+     {"summaries.html", "Summaries"},
+     {"events.html", "Events"}}};
+
+std::string sensor_name(const Report& report) {
+    std::string name = report.sysname;
+    for (const SourceCounts& source : report.sources)
+        name += (name.empty() ? "" : " · ") + source.name.substr(source.name.rfind('/') + 1);
+    return name;
+}
+
+class PageWriter {
+public:
+    PageWriter(std::string folder, const Material& material)
+        : folder_(std::move(folder)), sensor_(sensor_name(material.latest)),
+          as_of_(fmt::format("up to {} UTC", utc_text(material.end))) {}
+
+    /// `draw` is called if the page is due or missing. A live page reloads itself.
+    void write(const std::string& file, std::string_view title, bool due, bool live,
+               const auto& draw) {
+        pages_.insert(file);
+        const std::string path = folder_ + "/" + file;
+        if (!due && std::filesystem::exists(path))
+            return;
+        Html links;
+        for (const auto& [target, name] : menu)
+            links += html(R"(<a href="{}"{}>{}</a>)", target,
+                          Html{target == file ? R"( aria-current="page")" : ""}, name);
+        const Html refresh{live ? R"(<meta http-equiv="refresh" content="60">)" : ""};
+        replace_file(path, html(frame, refresh, title, sensor_, sensor_, links, title,
+                                live ? as_of_ : "UTC", draw())
+                               .markup);
+    }
+
+    /// Removes the pages of hours, days and sets that have passed out of the baselines.
+    void remove_stale() const {
+        for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
+            const std::string file = entry.path().filename();
+            const bool ours = file.starts_with("hour-") || file.starts_with("day-") ||
+                              file.starts_with("set-") || file.starts_with("fixed-");
+            if (ours && file.ends_with(".html") && !pages_.contains(file))
+                std::filesystem::remove(entry.path());
+        }
+    }
+
+private:
+    std::string folder_, sensor_, as_of_;
+    std::set<std::string> pages_;
+};
+
+void make_folder(const std::string& path, std::string_view option) {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error || access(path.c_str(), W_OK) != 0)
+        throw Error(fmt::format(
+            "{}; name a folder that can be written with {}",
+            SystemError("cannot write in " + path, error ? error.value() : errno).what(), option));
+}
+
+/// Waits for any other run on the same baselines.
+Fd lock_folder(const std::string& path) {
+    Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!folder || flock(folder.get(), LOCK_EX) != 0)
+        throw SystemError("cannot lock " + path);
+    return folder;
+}
+
+/// The RRD files go first: after a kill they can be given a period again, and the sums cannot.
+void take_in(const HistoryReader& history, Baselines& baselines, Ledger& ledger) {
+    const auto save = [&] {
+        baselines.flush();
+        ledger.commit();
+    };
+    const Time read = ledger.mark("read");
+    std::size_t count = 0;
+    history.each_report({.since = read}, [&](const Report& report) {
+        if (report.start <= read)
+            return;
+        const std::vector<Graph> graphs = graphs_of(report);
+        baselines.add(report, graphs);
+        ledger.add(report, graphs);
+        if (++count % periods_in_commit == 0)
+            save();
+    });
+    save();
+}
+
+ChartSpan current_span(const Report& latest, std::int64_t measured) {
+    if (measured <= minutes_span.seconds())
+        return minutes_span;
+    return latest.length <= std::chrono::minutes(10) ? hour_span : day_span;
+}
+
+Material gather(const HistoryReader& history, const Baselines& baselines, const Ledger& ledger,
+                Time since) {
+    // Not the history's last period: the sensor may have stored another meanwhile.
+    const Time read = ledger.mark("read");
+    Report latest = history.before(read + std::chrono::milliseconds(1)).value_or(Report{});
+    if (latest.start != read)
+        throw Error(
+            fmt::format("the baselines reach {}, which the history does not; if they come from "
+                        "another sensor or a wrong clock, move them away or give another --rrd",
+                        iso_time(read)));
+    const std::int64_t end = whole_seconds_of(latest).end;
+    const ChartSpan current = current_span(latest, end - unix_seconds(since));
+    return {baselines, ledger,          std::move(latest), end,
+            current,   ledger.graphs(), ledger.slots(),    history.events({}, events_shown)};
+}
+
+Html silence_notice(const Material& material) {
+    const Report& latest = material.latest;
+    const bool replayed = !latest.sources.empty() && latest.sources.front().hook == "file";
+    const Duration patience = 3 * latest.length + std::chrono::minutes(2);
+    if (replayed || std::chrono::system_clock::now() < latest.start + patience)
+        return {};
+    return html("<p class=\"notice\">The history ends at {} UTC. The sensor has stopped, or this "
+                "copy of its folder is old.</p>\n",
+                utc_text(material.end));
+}
+
+void write_main_pages(PageWriter& pages, const Material& material) {
+    const auto write = [&](std::size_t place, const Html& body) {
+        const auto& [file, title] = menu.at(place);
+        pages.write(std::string(file), title, true, true,
+                    [&] { return html("{}{}", silence_notice(material), body); });
+    };
+    write(4, events_page(material, events_shown));
+    write(3, summaries_page(material));
+    write(2, signatures_page(material));
+    write(1, top_page(material.latest));
+    write(0, front_page(material));
+}
+
+/// `drawn` is where the history ended at the last drawing. Pages are written
+/// before those that link to them.
+void write_pages(const std::string& folder, const Material& material, std::int64_t drawn,
+                 bool redraw) {
+    replace_file(folder + "/style.css", style_sheet);
+    PageWriter pages(folder, material);
+    const bool graphs_due = redraw || material.ledger.has_new_lines() ||
+                            material.current.step == 1 ||
+                            material.end / day_span.step != drawn / day_span.step;
+    for (const Graph& graph : material.graphs)
+        pages.write(graph.page(), graph.title(), graphs_due, true,
+                    [&] { return graph_page(material, graph); });
+    for (const auto& entry : material.slots) {
+        const Slot slot = entry.first;
+        pages.write(slot_file(slot), slot_title(slot), redraw || slot.start + slot.length >= drawn,
+                    false, [&] { return slot_page(material, slot); });
+    }
+    write_main_pages(pages, material);
+    pages.remove_stale();
+}
+
+} // namespace
+
+void update_site(const SiteFolders& folders, bool redraw) {
+    const HistoryReader history(folders.history);
+    const std::optional<TimeRange> span = history.span();
+    if (!span)
+        throw Error(fmt::format("the history in {} is empty; wait for the sensor's first period",
+                                folders.history));
+    make_folder(folders.baselines, "--rrd");
+    make_folder(folders.pages, "--www");
+    const Fd lock = lock_folder(folders.baselines);
+
+    Baselines baselines(folders.baselines);
+    Ledger ledger(folders.baselines + "/summaries.db");
+    take_in(history, baselines, ledger);
+
+    const Material material = gather(history, baselines, ledger, span->since);
+    write_pages(folders.pages, material, unix_seconds(ledger.mark("drawn")), redraw);
+    ledger.set_mark("drawn", Time(std::chrono::seconds(material.end)));
+}
+
+} // namespace weir

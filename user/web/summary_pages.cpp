@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cmath>
+
+#include "user/common/text.hpp"
+#include "user/web/pages.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t summary_bars = 20;
+constexpr std::size_t summary_rows = 100;
+constexpr int days_in_map = 8;
+
+std::string byte_size(std::uint64_t bytes) {
+    return si_quantity(static_cast<double>(bytes), "B");
+}
+
+Html sighting_time(std::int64_t time) {
+    return html("<time>{}</time>", utc_text(time, "%b %e %H:%M"));
+}
+
+Html hour_cell(const Material& material, Slot hour, double busiest) {
+    const auto found = material.slots.find(hour);
+    if (found == material.slots.end())
+        return html(R"(<i class="{}"></i>)", hour.start < material.end ? "none" : "future");
+    const SlotOverview& overview = found->second;
+    const std::uint64_t alarms = std::max(overview.suspects, overview.worm_hosts);
+    return html(
+        R"(<a href="{}" class="{}" style="--heat:{:.2f}" title="{}: {}; suspects: {}; worm hosts: {}">{}</a>)",
+        slot_file(hour), alarms > 0 ? "alarm" : "calm",
+        std::sqrt(static_cast<double>(overview.traffic.bytes) / busiest), slot_title(hour),
+        byte_size(overview.traffic.bytes), overview.suspects, overview.worm_hosts,
+        alarms > 0 ? html("<span>{}</span>", alarms) : Html{});
+}
+
+Html day_row(const Material& material, Slot day, double busiest) {
+    const std::string name = utc_text(day.start, "%a %e");
+    Html row = material.slots.contains(day)
+                   ? html(R"(<b><a href="{}">{}</a></b>)", slot_file(day), name)
+                   : html("<b>{}</b>", name);
+    for (std::int64_t start = day.start; start < day.start + day_seconds; start += hour_seconds)
+        row += hour_cell(material, {hour_seconds, start}, busiest);
+    return html("{}\n", row);
+}
+
+Html slot_tiles(const Material& material, Slot slot) {
+    std::map<std::string, Counter> totals;
+    for (const NamedSum& row : material.ledger.sums(slot, Topic::total, summary_rows))
+        totals[row.name] = row.sum.traffic;
+    const double seconds = static_cast<double>(totals["milliseconds"].packets) / 1000;
+    Html row;
+    const auto add = [&](std::string_view name, std::string_view value) {
+        row += html(R"(<div class="tile"><span>{}</span><b>{}</b></div>)", name, value);
+    };
+    add("Bytes", byte_size(totals["all"].bytes));
+    add("Average",
+        si_quantity(8 * static_cast<double>(totals["all"].bytes) / std::max(seconds, 1.0),
+                    "bit/s"));
+    add("Packets", si_number(static_cast<double>(totals["all"].packets)));
+    add("Dropped", si_number(static_cast<double>(totals["dropped"].packets)));
+    add("Time measured", fmt::format("{:.0f}%", 100 * seconds / static_cast<double>(slot.length)));
+    return html("<div class=\"tiles\">{}</div>\n", row);
+}
+
+Html sum_card(const Material& material, Slot slot, std::string_view title, Topic topic) {
+    std::vector<Bar> bars;
+    for (const auto& [name, sum] : material.ledger.sums(slot, topic, summary_bars))
+        if (sum.traffic.bytes > 0)
+            bars.push_back(
+                {name, static_cast<double>(sum.traffic.bytes), byte_size(sum.traffic.bytes)});
+    return bars.empty() ? Html{} : card(title, histogram(bars));
+}
+
+} // namespace
+
+std::string slot_file(Slot slot) {
+    return utc_text(slot.start, slot.is_day() ? "day-%F.html" : "hour-%FT%H.html");
+}
+
+std::string slot_title(Slot slot) {
+    return utc_text(slot.start, slot.is_day() ? "%A %F" : "%A %F, %H:00 to %H:59");
+}
+
+Html hour_map(const Material& material) {
+    double busiest = 1;
+    for (const auto& [slot, overview] : material.slots)
+        if (!slot.is_day())
+            busiest = std::max(busiest, static_cast<double>(overview.traffic.bytes));
+
+    Html cells = html("<b></b>");
+    for (int hour = 0; hour < 24; hour += 3)
+        cells += html("<small>{:02}:00</small>", hour);
+    const std::int64_t start = unix_seconds(material.latest.start);
+    const std::int64_t today = start - start % day_seconds;
+    const auto first =
+        material.slots.lower_bound({day_seconds, today - (days_in_map - 1) * day_seconds});
+    for (Slot day{day_seconds, first == material.slots.end() ? today : first->first.start};
+         day.start <= today; day.start += day_seconds)
+        cells += day_row(material, day, busiest);
+    return html(
+        "<div class=\"hours\">{}</div>{}", cells,
+        remark("Deeper blue is more traffic. Red marks an hour with suspects or worm hosts. "
+               "Each hour leads to its summary."));
+}
+
+Html worm_table(const std::vector<NamedSum>& hosts) {
+    HtmlTable table({"Host", ">SYNs", ">Periods", "First", "Last", "Flags and signature"});
+    for (const auto& [name, sum] : hosts)
+        table.add(name, grouped(sum.traffic.packets), grouped(sum.periods),
+                  sighting_time(sum.first), sighting_time(sum.last),
+                  html("<code>{}</code>", sum.note));
+    return table.finish("No host passed the worm test.");
+}
+
+Html summaries_page(const Material& material) {
+    HtmlTable table({"Day", ">Bytes", ">Packets", ">Suspects", ">Worm hosts"});
+    for (auto slot = material.slots.rbegin(); slot != material.slots.rend() && slot->first.is_day();
+         ++slot) {
+        const auto& [day, overview] = *slot;
+        table.add(html(R"(<a href="{}">{}</a>)", slot_file(day), slot_title(day)),
+                  byte_size(overview.traffic.bytes),
+                  si_number(static_cast<double>(overview.traffic.packets)),
+                  grouped(overview.suspects), grouped(overview.worm_hosts));
+    }
+    return html("{}{}", card("Hours", hour_map(material)), card("Days", table.finish("")));
+}
+
+Html slot_page(const Material& material, Slot slot) {
+    Html page = slot_tiles(material, slot);
+    HtmlTable suspects({"Suspect", ">Periods", "First", "Last", "Latest evidence"});
+    for (const auto& [name, sum] : material.ledger.sums(slot, Topic::suspect, summary_rows))
+        suspects.add(name, grouped(sum.periods), sighting_time(sum.first), sighting_time(sum.last),
+                     sum.note);
+    page += card_section("Busiest", html("{}{}{}{}", sum_card(material, slot, "Lines", Topic::line),
+                                         sum_card(material, slot, "Flows", Topic::flow),
+                                         sum_card(material, slot, "Hosts", Topic::host),
+                                         sum_card(material, slot, "Ports", Topic::port)));
+    page +=
+        remark("A flow, host or port counts for the periods in which it was listed, so its figure "
+               "is a lower bound. Totals and lines are exact.");
+    page += card("Suspects", suspects.finish("None."));
+    page += card("Worm hosts", worm_table(material.ledger.sums(slot, Topic::worm, summary_rows)));
+    return page;
+}
+
+} // namespace weir
