@@ -19,11 +19,15 @@ def _weir_reading(rig, path, **options):
     return process
 
 
+def softflowd_count(process):
+    return int(re.search(r"Packets processed: (\d+)", process.stdout)[1])
+
+
 def _softflowd_reading(rig, path):
     process = finish(
         rig.link.receiver.start("softflowd", "-d", "-c", "none", "-m", 65536, "-r", path)
     )
-    process.counted = int(re.search(r"Packets processed: (\d+)", process.stdout)[1])
+    process.counted = softflowd_count(process)
     return process
 
 

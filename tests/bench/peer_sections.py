@@ -8,6 +8,7 @@ import re
 import signal
 import types
 
+from file_sections import softflowd_count
 from flow_sections import EVERYTHING
 from harness import Link, wait_until
 from results import Result, Table
@@ -53,10 +54,10 @@ class Softflowd:
         )
         yield process
         _wait_until_idle(process)
-        statistics = links[0].receiver.run("softflowctl", "-c", control, "statistics").stdout
-        process.counted = int(re.search(r"Packets processed: (\d+)", statistics)[1])
-        links[0].receiver.run("softflowctl", "-c", control, "exit")
-        finish(process)
+        ask = links[0].receiver.run
+        process.counted = softflowd_count(ask("softflowctl", "-c", control, "statistics"))
+        ask("softflowctl", "-c", control, "shutdown")
+        finish(process, status=1)  # Even when all is well.
 
     def __str__(self):
         return "softflowd"

@@ -26,14 +26,14 @@ def cpu_seconds(process):
     return time.clock_gettime(~process.pid << 3 | 2)  # What clock_getcpuclockid(3) returns.
 
 
-def finish(process, number=None):
-    """Waits for a successful end, and sets the process's total `cpu` and `peak_mib`."""
+def finish(process, number=None, status=0):
+    """Waits for the end, checks the status, and sets the process's total `cpu` and `peak_mib`."""
     if number:
         os.kill(process.pid, number)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.popen.returncode = os.waitstatus_to_exitcode(status)
+    _, outcome, usage = os.wait4(process.pid, 0)
+    process.popen.returncode = os.waitstatus_to_exitcode(outcome)
     process.cpu, process.peak_mib = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    return process.wait()
+    return process.wait(status)
 
 
 class Rig(contextlib.ExitStack):
