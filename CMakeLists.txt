@@ -15,6 +15,7 @@ add_subdirectory(bpf)
 add_subdirectory(filters)
 add_subdirectory(user)
 add_subdirectory(tui)
+include(cmake/Install.cmake)
 
 if(WEIR_TESTS)
     enable_testing()

@@ -1,0 +1,40 @@
+# What `cmake --install` puts where, and the Debian package that scripts/package makes of it.
+
+install(TARGETS weir weir-report)
+
+# install_matching(DESTINATION PATTERN...)
+function(install_matching destination)
+    file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+    install(FILES ${files} DESTINATION ${destination})
+endfunction()
+
+install_matching(${CMAKE_INSTALL_DATADIR}/weir filters/*.conf packaging/*.json packaging/*.yml)
+install_matching(${CMAKE_INSTALL_DOCDIR} README.md)
+install_matching(${CMAKE_INSTALL_DOCDIR}/docs docs/*.*)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+install(FILES packaging/weir.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME weir)
+install(FILES packaging/weir.sysusers DESTINATION lib/sysusers.d RENAME weir.conf)
+
+file(GLOB pages CONFIGURE_DEPENDS packaging/*.[1-8])
+foreach(page IN LISTS pages)
+    get_filename_component(name ${page} NAME)
+    string(REGEX MATCH ".$" section ${name})
+    set(packed ${PROJECT_BINARY_DIR}/${name}.gz)
+    install(CODE "execute_process(COMMAND gzip -9nc \"${page}\" OUTPUT_FILE \"${packed}\")")
+    install(FILES ${packed} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endforeach()
+
+# The units name the program by its path, which is known only when installing.
+file(GLOB units CONFIGURE_DEPENDS packaging/*.service packaging/*.timer)
+foreach(unit IN LISTS units)
+    get_filename_component(name ${unit} NAME)
+    install(CODE "
+        file(READ \"${unit}\" text)
+        string(REPLACE /usr/bin/weir \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/weir\" text \"\${text}\")
+        file(WRITE \"${PROJECT_BINARY_DIR}/units/${name}\" \"\${text}\")")
+    install(FILES ${PROJECT_BINARY_DIR}/units/${name} DESTINATION lib/systemd/system)
+endforeach()
+
+# Only the package writes to /etc, since only dpkg knows how to keep an operator's changes.
+install(FILES filters/weir.conf DESTINATION /etc/weir COMPONENT conffiles EXCLUDE_FROM_ALL)
+install(FILES packaging/weir.default DESTINATION /etc/default RENAME weir COMPONENT conffiles EXCLUDE_FROM_ALL)
