@@ -9,4 +9,6 @@ target_link_libraries(weir PRIVATE
     weir_probe
     weir_sensor
     weir_socket
+    weir_tui
+    weir_viewer
 )

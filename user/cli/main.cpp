@@ -46,6 +46,8 @@ const std::map<std::string, Command> commands{{"top", Command::top},
                                               {"check", Command::check}};
 
 int carry_out(Command command, const Options& options) {
+    if (command == Command::top)
+        return top_command(options);
     if (command == Command::check)
         return check_command(options);
     if (command == Command::run)

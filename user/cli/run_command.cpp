@@ -30,6 +30,12 @@ OutputPlan output_plan_for(const Options& options) {
     return plan;
 }
 
+Config sensor_config_for(const Options& options) {
+    Config config = configuration_for(options);
+    config.directory = output_plan_for(options).directory.value_or("");
+    return config;
+}
+
 /// Beside the first mon.lite, unless that is a device or a pipe.
 std::string capture_directory_for(const OutputPlan& plan) {
     const std::filesystem::path monlite = plan.monlite_files.front();
@@ -44,8 +50,8 @@ int run_command(const Options& options) {
     const bool live = options.probe.file.empty();
     SensorPlan plan{
         .pace = live ? Pace::live : Pace::replay,
-        .config = configuration_for(options),
-        .reread_config = [&] { return configuration_for(options); },
+        .config = sensor_config_for(options),
+        .reread_config = [&] { return sensor_config_for(options); },
         .open_source = [&](ConfigPtr config) { return probe_for(options, std::move(config)); },
         .duration = options.duration,
         .packet_limit = options.probe.packet_limit,

@@ -1,0 +1,135 @@
+#include "tui/panel.hpp"
+
+#include "tui/box.hpp"
+#include "user/common/text.hpp"
+
+namespace weir::tui {
+namespace {
+
+Rect cell_area(Rect line, const PlacedColumn& column) {
+    return {line.x + column.offset, line.y, column.width, line.height};
+}
+
+Align alignment_of(const Column& column) {
+    return column.kind == Column::Kind::number ? Align::right : Align::left;
+}
+
+Text count_note(const Listing& listing) {
+    const std::uint64_t shown = listing.rows().size();
+    const std::uint64_t all =
+        std::max<std::uint64_t>(listing.table().count, listing.table().rows.size());
+    if (all == 0)
+        return {};
+    return {{shown == all ? grouped(all) : grouped(shown) + " of " + grouped(all), Role::faint}};
+}
+
+} // namespace
+
+void Panel::draw(Canvas& canvas, Rect area, Style style,
+                 const std::function<void(std::optional<int>)>& clicked) {
+    const Table& table = listing.table();
+    area_ = area;
+    body_ = draw_border(canvas, style.focused);
+    canvas.on_click(area, [clicked](int) { clicked(std::nullopt); });
+    if (listing.rows().empty()) {
+        const Text no_match{{"Nothing here matches the search.", Role::faint}};
+        draw_placeholder(canvas, body_, table.rows.empty() ? table.if_empty : no_match);
+        return;
+    }
+
+    if (style.focused && style.detail)
+        draw_detail(canvas, body_);
+    const Rect headings = body_.cut_top(table.headings && body_.height > 1 ? 1 : 0);
+    scroll_to_selection();
+    const auto columns = place_columns(table, rows_in_sight(), listing.sort_column(), body_.width);
+    for (const PlacedColumn& column : columns) {
+        draw_heading(canvas, cell_area(headings, column), column.index);
+        if (table.columns[column.index].kind != Column::Kind::picture)
+            canvas.on_click(cell_area(headings, column), [this, clicked, column](int) {
+                listing.sort_by(column.index);
+                clicked(std::nullopt);
+            });
+    }
+
+    int position = first_;
+    for (const Row* row : rows_in_sight()) {
+        const Rect line = body_.row(position - first_);
+        draw_row(canvas, line, *row, columns);
+        if (style.focused && position == listing.position())
+            canvas.recolour(line.inset(-1, 0), Role::selected);
+        canvas.on_click(line.inset(-1, 0), [clicked, position](int) { clicked(position); });
+        ++position;
+    }
+    draw_scroll_bar(canvas, style.focused);
+}
+
+std::span<const Row* const> Panel::rows_in_sight() const {
+    const std::span<const Row* const> rows = listing.rows();
+    const auto rest = rows.subspan(std::min<std::size_t>(first_, rows.size()));
+    return rest.first(std::min<std::size_t>(body_.height, rest.size()));
+}
+
+Rect Panel::draw_border(Canvas& canvas, bool focused) const {
+    const Table& table = listing.table();
+    const Role quiet = table.alarming ? Role::alarm : Role::border;
+    const Rect inside = draw_box(canvas, area_,
+                                 {{{table.title, table.alarming ? Role::alarm : Role::strong}},
+                                  count_note(listing),
+                                  focused ? Role::accent : quiet});
+    if (!inside.empty())
+        canvas.print(inside.row(inside.height), table.footer, Align::right);
+    return inside;
+}
+
+/// Takes its rows from the bottom of `inside`.
+void Panel::draw_detail(Canvas& canvas, Rect& inside) const {
+    constexpr int rows_to_keep = 5;
+    const Text& detail = listing.selected()->detail;
+    const int lines = static_cast<int>(wrap(detail, inside.width).size());
+    Rect area = inside.cut_bottom(std::min(lines + 1, inside.height - rows_to_keep));
+    if (area.height > 1)
+        canvas.fill(area.cut_top(1), {U'─', Role::border});
+    canvas.paragraph(area, detail);
+}
+
+void Panel::draw_heading(Canvas& canvas, Rect area, std::size_t index) const {
+    const Column& column = listing.table().columns[index];
+    Text title{{column.title, Role::faint}};
+    if (index == listing.sort_column()) {
+        const Span arrow{listing.descending() ? "▼" : "▲", Role::key};
+        title.front().role = Role::strong;
+        title.insert(alignment_of(column) == Align::right ? title.begin() : title.end(), arrow);
+    }
+    canvas.print(area, title, alignment_of(column));
+}
+
+void Panel::draw_row(Canvas& canvas, Rect line, const Row& row,
+                     std::span<const PlacedColumn> columns) const {
+    for (const PlacedColumn& placed : columns) {
+        const Column& column = listing.table().columns[placed.index];
+        const Cell& cell = row.cells[placed.index];
+        const Elide where = column.kind == Column::Kind::name ? Elide::middle : Elide::end;
+        if (cell.picture)
+            cell.picture(canvas, cell_area(line, placed));
+        else
+            canvas.write(cell_area(line, placed), elide(shape(cell.text), placed.width, where),
+                         alignment_of(column));
+    }
+}
+
+void Panel::draw_scroll_bar(Canvas& canvas, bool focused) const {
+    const int count = static_cast<int>(listing.rows().size());
+    if (!focused || body_.empty() || count <= body_.height)
+        return;
+    const int length = std::max(body_.height * body_.height / count, 1);
+    const int offset = (body_.height - length) * first_ / (count - body_.height);
+    canvas.fill({area_.right() - 1, body_.y + offset, 1, length}, {U'┃', Role::accent});
+}
+
+void Panel::scroll_to_selection() {
+    const int last_first = static_cast<int>(listing.rows().size()) - page_rows();
+    first_ = std::clamp(first_, listing.position() - page_rows() + 1, listing.position());
+    first_ = std::max(std::min(first_, last_first), 0);
+}
+
+} // namespace weir::tui

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "tui/canvas.hpp"
+#include "tui/scene.hpp"
+
+namespace weir::tui {
+
+/// Series drawn in Braille dots, two across and four down in each cell, newest at the right.
+class Plot {
+public:
+    static constexpr int dots_across = 2, dots_down = 4;
+
+    enum class Grow { up, down };
+    using Shades = std::array<Role, 3>; ///< From the base line outwards.
+
+    /// `top` is the rate that reaches the far edge.
+    Plot(Rect area, int dots_per_step, double top, Grow grow = Grow::up);
+
+    void fill(const Series& series, const Shades& shades);
+    /// A cell has one colour: that of the last line to cross it.
+    void line(const Series& series, Role role);
+
+    void draw(Canvas& canvas) const;
+
+private:
+    [[nodiscard]] std::optional<double> level(const Series& series, int x) const;
+    void set(int x, int height, Role role);
+
+    Rect area_;
+    int dots_per_step_;
+    double top_;
+    Grow grow_;
+    Glyphs cells_;
+};
+
+} // namespace weir::tui

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace weir::tui {
+
+/// While it exists, a signal that kills the process, a crash included, first restores the
+/// terminal. Make it after ncurses has read the terminal's description and before any mode changes.
+class Rescue {
+public:
+    Rescue();
+    Rescue(const Rescue&) = delete;
+    Rescue& operator=(const Rescue&) = delete;
+    ~Rescue();
+};
+
+} // namespace weir::tui

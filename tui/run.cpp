@@ -1,0 +1,105 @@
+#include "tui/run.hpp"
+
+#include <csignal>
+
+#include <poll.h>
+
+#include "tui/bindings.hpp"
+#include "tui/screen.hpp"
+#include "tui/terminal.hpp"
+
+namespace weir::tui {
+namespace {
+
+/// Sleeps until there is a key, an update or a signal; no timer runs on an idle link.
+class Loop {
+public:
+    Loop(Feed& feed, Signals& signals) : feed_(feed), signals_(signals), session_(feed) {}
+
+    void run() {
+        while (!session_.done) {
+            for (const Update& update : feed_.updates())
+                session_.take(update);
+            draw();
+            terminal_.show(canvas_);
+            session_.look_up_names();
+            wait();
+            take_signals();
+            take_input();
+        }
+    }
+
+private:
+    void draw() {
+        canvas_ = terminal_.canvas();
+        draw_screen(canvas_, session_);
+    }
+
+    void wait() {
+        using std::chrono::milliseconds;
+        int timeout = -1;
+        if (const auto end = session_.notice_ends()) {
+            const auto left = *end - std::chrono::steady_clock::now();
+            timeout = std::max(static_cast<int>(std::chrono::ceil<milliseconds>(left).count()), 0);
+        }
+        std::array<pollfd, 3> watched{{{terminal_.input_fd(), POLLIN, 0},
+                                       {feed_.fd(), POLLIN, 0},
+                                       {signals_.fd(), POLLIN, 0}}};
+        if (poll(watched.data(), watched.size(), timeout) == 0)
+            session_.notice.reset();
+        if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0)
+            session_.done = true;
+    }
+
+    void take_signals() {
+        while (const auto number = signals_.take()) {
+            if (number == SIGWINCH)
+                terminal_.reset();
+            else if (number == SIGTSTP)
+                terminal_.suspend();
+            else
+                session_.done = true;
+        }
+    }
+
+    void take_input() {
+        for (bool first = true; !session_.done; first = false) {
+            const auto input = terminal_.read();
+            if (!input)
+                return;
+            // A key acts on the panels that the one before it brought up.
+            if (!first && !session_.prompt)
+                draw();
+            handle(*input);
+        }
+    }
+
+    void handle(const Input& input) {
+        if (input.key == key::wheel_up || input.key == key::wheel_down)
+            session_.page().focus_at(input.x, input.y);
+        if (input.key == key::control('l'))
+            terminal_.reset();
+        else if (input.key == key::click && !session_.help && !session_.prompt)
+            canvas_.click(input.x, input.y);
+        else
+            press(session_, input.key);
+    }
+
+    Feed& feed_;
+    Signals& signals_;
+    Terminal terminal_;
+    Session session_;
+    Canvas canvas_;
+};
+
+} // namespace
+
+Signals view_signals() {
+    return {SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP};
+}
+
+void run(Feed& feed, Signals& signals) {
+    Loop(feed, signals).run();
+}
+
+} // namespace weir::tui

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "tui/prompt.hpp"
+#include "tui/views.hpp"
+
+namespace weir::tui {
+
+/// What the operator has on the screen, and all that can be done to it.
+class Session {
+public:
+    explicit Session(Feed& feed) : feed_(feed) {}
+
+    Scene scene;
+    std::size_t view = 0;
+    std::optional<Address> host; ///< Open on top of the view.
+    std::optional<Prompt> prompt;
+    std::optional<Notice> notice;
+    std::optional<int> help; ///< While the help is open: how far it is scrolled.
+    bool done = false;
+
+    /// Throws the feed's failure.
+    void take(const Update& update);
+    /// When the notice is to be taken down.
+    [[nodiscard]] std::optional<SteadyTime> notice_ends() const;
+
+    Page& page() { return host ? host_page_ : pages_[view]; }
+    /// Null if there is none.
+    const Row* selected();
+
+    void show_view(std::size_t index);
+    void open_host(const Address& address);
+    /// For a flow: its source, or else its destination.
+    void open_selected(bool source = true);
+    void back();
+
+    /// To be called after a change to the scene's settings.
+    void refresh();
+    void next_window();
+    void toggle_pause();
+    void pause_at(Time time);
+    void step(int ticks);
+    void go_to_latest();
+    void change_speed(bool faster);
+
+    void ask(Prompt::Purpose purpose);
+    void answer(Key pressed);
+    void remove_line();
+    void save_packets();
+    void save_report();
+    void look_up_names();
+
+private:
+    void take_notice(const Notice& news);
+    void say(std::string text);
+    void submit();
+    /// False, with the reason shown, unless this program counts the packets itself.
+    bool has_own_probe(const std::string& action, const std::string& instead);
+
+    Feed& feed_;
+    std::array<Page, views.size()> pages_;
+    Page host_page_;
+    SteadyTime notice_shown_;
+    std::vector<Address> looking_up_;
+};
+
+} // namespace weir::tui

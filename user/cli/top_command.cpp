@@ -1,0 +1,36 @@
+#include <unistd.h>
+
+#include "tui/run.hpp"
+#include "user/cli/options.hpp"
+#include "user/common/error.hpp"
+#include "user/viewer/viewer.hpp"
+
+namespace weir {
+namespace {
+
+/// With -o and no sensor to follow, the history is all that was asked for.
+bool wants_only_history(const Options& options) {
+    return options.out_directory && !options.needs_own_probe && !sensor_for(options);
+}
+
+} // namespace
+
+int top_command(const Options& options) {
+    if (isatty(STDOUT_FILENO) == 0)
+        throw UsageError("`weir top` needs a terminal; for a pipe or a file, use `weir dump`");
+
+    viewer::Setup setup{.literal = options.probe.literal,
+                        .history_directory = options.out_directory};
+    setup.rows = options.top.value_or(setup.rows);
+    if (!wants_only_history(options))
+        setup.source = source_for(options, [&setup](Config& config) {
+            viewer::prepare_config(config);
+            setup.config = config;
+        });
+
+    Signals signals = tui::view_signals();
+    tui::run(*viewer::open_feed(std::move(setup)), signals);
+    return 0;
+}
+
+} // namespace weir

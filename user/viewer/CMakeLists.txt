@@ -1,0 +1,1 @@
+weir_component(viewer weir_analysis weir_capture weir_filters weir_history weir_output weir_socket)

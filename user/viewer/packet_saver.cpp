@@ -1,0 +1,145 @@
+#include "user/viewer/packet_saver.hpp"
+
+#include <cstring>
+
+#include <pcap/dlt.h>
+
+#include <fmt/core.h>
+
+#include "filters/compiler.hpp"
+#include "user/capture/selection.hpp"
+#include "user/common/error.hpp"
+#include "user/common/text.hpp"
+#include "user/viewer/saving.hpp"
+
+namespace weir::viewer {
+namespace {
+
+constexpr std::uint64_t most_saved_packets = 250'000;
+
+flow_key key_of(const FlowRow& flow) {
+    flow_key key{.sport = flow.sport,
+                 .dport = flow.dport,
+                 .proto = flow.proto,
+                 .family = static_cast<__u8>(flow.src.is_v6() ? FLOW_IPV6 : FLOW_IPV4)};
+    std::memcpy(key.src, flow.src.bytes.data(), sizeof key.src);
+    std::memcpy(key.dst, flow.dst.bytes.data(), sizeof key.dst);
+    return key;
+}
+
+std::uint32_t tag_bytes_of(const RecordedPacket& packet) {
+    constexpr std::uint32_t type_offset = 12, tag_size = 4, most = 3 * tag_size;
+    std::uint32_t bytes = 0;
+    for (; bytes < most && type_offset + bytes + tag_size < packet.header.captured;
+         bytes += tag_size) {
+        const int type =
+            packet.bytes[type_offset + bytes] << 8 | packet.bytes[type_offset + bytes + 1];
+        if (type != 0x8100 && type != 0x88a8 && type != 0x9100)
+            break;
+    }
+    return bytes;
+}
+
+/// Runs on the recorded bytes, so that it reaches back before the key was pressed.
+class ExpressionTest {
+public:
+    ExpressionTest(std::string expression, bool literal)
+        : rules_{.selector = std::move(expression)}, literal_(literal) {
+        for (const char* word : {"inbound", "outbound", "ifindex"})
+            if (rules_.selector.find(word) != std::string::npos)
+                throw Error(fmt::format("cannot save a line that uses `{}`: recorded packets do "
+                                        "not tell; save a host or a flow instead",
+                                        word));
+    }
+
+    bool operator()(const RecordedPacket& packet) {
+        const record& header = packet.header;
+        const auto& classifier = classifier_for(header.link_type);
+        const bool tagged = header.link_type == DLT_EN10MB && !literal_;
+        const filters::FrameView frame{.data = packet.bytes,
+                                       .captured = header.captured,
+                                       .length = header.length,
+                                       .tag_bytes = tagged ? tag_bytes_of(packet) : 0};
+        return classifier && classifier->classify(frame, slots_).selected;
+    }
+
+private:
+    const std::optional<filters::Classifier>& classifier_for(std::uint16_t link_type) {
+        constexpr int linktype_raw = 101; // The one common type whose DLT_ value differs.
+        const auto [entry, added] = classifiers_.try_emplace(link_type);
+        if (!added)
+            return entry->second;
+        try {
+            const filters::Dialect dialect{link_type == linktype_raw ? DLT_RAW : link_type,
+                                           literal_};
+            slots_.resize(
+                std::max(slots_.size(), entry->second.emplace(rules_, dialect).counter_slots()));
+        } catch (const filters::ExpressionError&) {
+            entry->second.reset(); // It counts nothing on this kind of link, either.
+        }
+        return entry->second;
+    }
+
+    filters::Rules rules_;
+    bool literal_;
+    std::map<std::uint16_t, std::optional<filters::Classifier>> classifiers_;
+    std::vector<counter> slots_;
+};
+
+std::function<bool(const RecordedPacket&)> test_for(const tui::Subject& subject, bool literal) {
+    PacketSelection selection;
+    if (subject.flow)
+        selection.flow = key_of(*subject.flow);
+    else if (subject.host)
+        selection.hosts = {*subject.host};
+    else
+        return ExpressionTest(subject.expression, literal);
+    return [selection](const RecordedPacket& packet) { return selection.matches(packet); };
+}
+
+} // namespace
+
+PacketSaver::PacketSaver(std::shared_ptr<const RecordRing> ring, const tui::Subject& subject,
+                         bool literal)
+    : name_(subject.name), wanted_(test_for(subject, literal)), reader_(std::move(ring)),
+      snaplen_(reader_.ring()->slot_size - sizeof(record)) {
+    follow();
+}
+
+void PacketSaver::follow() {
+    reader_.read([this](const RecordedPacket& packet) { consider(packet); });
+}
+
+bool PacketSaver::full() const {
+    return batch_.packets() >= most_saved_packets;
+}
+
+void PacketSaver::consider(const RecordedPacket& packet) {
+    if (batch_.packets() == 0)
+        link_type_ = packet.header.link_type;
+    if (packet.header.link_type == link_type_ && !full() && wanted_(packet))
+        batch_.add(packet, snaplen_);
+}
+
+Event PacketSaver::finish() {
+    reader_.drain([this](const RecordedPacket& packet) { consider(packet); });
+    if (batch_.packets() == 0)
+        throw Error("saved nothing: the recorder holds no recent packet of " + name_);
+
+    const std::string file = create_new_file(name_, batch_.first(), "pcap", [&](const auto& path) {
+        PcapFile pcap(path, link_type_, snaplen_);
+        try {
+            pcap.append(batch_);
+        } catch (const SystemError&) {
+            unlink(path.c_str());
+            throw;
+        }
+    });
+    std::string text = fmt::format("{} packet{} of {}", grouped(batch_.packets()),
+                                   batch_.packets() == 1 ? "" : "s", name_);
+    if (reader_.missed() > 0)
+        text += fmt::format(" ({} on the link went by unread)", grouped(reader_.missed()));
+    return saved_event(text, file);
+}
+
+} // namespace weir::viewer

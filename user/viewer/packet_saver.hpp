@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "tui/feed.hpp"
+#include "user/capture/pcap_file.hpp"
+
+namespace weir::viewer {
+
+/// Gathers a row's packets for a pcap: those that the recorder still holds, then new ones.
+class PacketSaver {
+public:
+    /// Throws Error if the subject's packets cannot be told from others.
+    PacketSaver(std::shared_ptr<const RecordRing> ring, const tui::Subject& subject, bool literal);
+
+    void follow();
+    [[nodiscard]] bool full() const;
+
+    /// Writes the file, and returns an event that names it. Throws Error if there is no packet.
+    Event finish();
+
+private:
+    void consider(const RecordedPacket& packet);
+
+    std::string name_;
+    std::function<bool(const RecordedPacket&)> wanted_;
+    RingReader reader_;
+    std::uint32_t snaplen_;
+    PcapBatch batch_;
+    std::uint16_t link_type_ = 0; ///< Of the first packet: a pcap file has but one.
+};
+
+} // namespace weir::viewer
