@@ -1,0 +1,1 @@
+weir_unit_tests(analysis weir_analysis)

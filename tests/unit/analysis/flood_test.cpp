@@ -1,0 +1,146 @@
+// Floods among the kinds of traffic that most resemble them, with rows lost at random.
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "tests/unit/analysis/samples.hpp"
+#include "tests/unit/catch.hpp"
+
+using namespace weir;
+using namespace weir::test;
+
+namespace {
+
+enum Actor : std::uint32_t {
+    victim = 1,
+    worm,
+    scanner,
+    udp_scanner,
+    scanned,
+    web_server,
+    proxy,
+    resolver,
+    game_server,
+    downloader,
+};
+
+constexpr flow_tally lone_syn{.packets = 1, .bytes = 60, .syn = 1};
+constexpr flow_tally lone_synack{.packets = 1, .bytes = 60, .syn = 1, .synack = 1};
+constexpr flow_tally lone_reset{.packets = 1, .bytes = 60, .rst = 1};
+constexpr int duration = 10;
+
+class Mix {
+public:
+    explicit Mix(unsigned seed) : random_(seed) {}
+
+    Sample second(int number) {
+        sample_ = sample_at(config_, number);
+        attack();
+        serve();
+        std::ranges::shuffle(sample_.flows, random_);
+        return sample_;
+    }
+
+    [[nodiscard]] std::uint64_t worm_rate() const { return worm_rate_; }
+
+private:
+    unsigned between(unsigned least, unsigned most) { return least + random_() % (most - least); }
+    End stranger() { return client(between(1 << 24, 200U << 24)); }
+    End client(std::uint32_t host) {
+        return {host, static_cast<std::uint16_t>(between(1024, 65536))};
+    }
+
+    void attack() {
+        for (unsigned i = 0; i < flood_rate_; ++i) {
+            const End spoofed = stranger();
+            add_flow(sample_, FLOW_TCP, spoofed, {victim, 80}, lone_syn);
+            add_flow(sample_, FLOW_TCP, {victim, 80}, spoofed, lone_synack);
+        }
+        for (unsigned i = 0; i < worm_rate_; ++i)
+            add_flow(sample_, FLOW_TCP, client(worm), {stranger().host, 445}, lone_syn);
+        for (int i = 0; i < 20; ++i, ++next_port_) {
+            add_flow(sample_, FLOW_TCP, {scanner, 40000}, {scanned, next_port_}, lone_syn);
+            add_flow(sample_, FLOW_TCP, {scanned, next_port_}, {scanner, 40000}, lone_reset);
+            add_flow(sample_, FLOW_UDP, {udp_scanner, 40000}, {scanned, next_port_});
+            ask(client(udp_scanner), {resolver, 53});
+        }
+    }
+
+    void serve() {
+        for (unsigned i = 0; i < service_rate_; ++i) {
+            connect(stranger(), {web_server, 443});
+            connect(client(proxy), {stranger().host, 443});
+            ask(client(resolver), {stranger().host, 53});
+            ask(stranger(), {game_server, 27015});
+        }
+        for (std::uint16_t i = 0; i < 20; ++i) // A heavy flow may have a light row as well.
+            for (const std::uint64_t packets : {99, 1})
+                add_flow(sample_, FLOW_TCP, {web_server, 443}, {downloader, i},
+                         {.packets = packets, .bytes = 60 * packets, .seen = SEEN_ACK});
+    }
+
+    /// The SYN was evicted before the rest came. One in twenty gets no further.
+    void connect(End from, End to) {
+        add_flow(sample_, FLOW_TCP, from, to, lone_syn);
+        if (between(0, 20) == 0)
+            return;
+        add_flow(sample_, FLOW_TCP, from, to, {.packets = 3, .bytes = 200, .seen = SEEN_ACK});
+        add_flow(sample_, FLOW_TCP, to, from, {4, 900, 1, 1, 1, 0, SEEN_ACK});
+    }
+
+    /// Answers are the heavier, and so the likelier to keep a row.
+    void ask(End from, End to) {
+        add_flow(sample_, FLOW_UDP, from, to);
+        if (between(0, 20) != 0)
+            add_flow(sample_, FLOW_UDP, to, from, {.packets = 1, .bytes = between(100, 1400)});
+    }
+
+    std::mt19937 random_;
+    ConfigPtr config_ = config_with_lists(between(200, 1000));
+    unsigned flood_rate_ = between(500, 3000);
+    unsigned worm_rate_ = between(50, 2000);
+    unsigned service_rate_ = between(10, 300);
+    std::uint16_t next_port_ = 1;
+    Sample sample_;
+};
+
+void check_flood_report(const Report& report, const Mix& mix) {
+    REQUIRE_FALSE(report.exact);
+    std::map<std::string, std::string> verdicts;
+    for (const Suspect& suspect : report.suspects.value_or(std::vector<Suspect>{}))
+        verdicts[suspect.host.text()] = suspect.kind;
+    CHECK(verdicts == decltype(verdicts){{address_of(victim).text(), "flood-target"},
+                                         {address_of(worm).text(), "address-scan"},
+                                         {address_of(scanner).text(), "port-scan"},
+                                         {address_of(udp_scanner).text(), "port-scan"}});
+
+    const FlowLists flows = report.flows.value_or(FlowLists{});
+    Counter sum = flows.rest + flows.unattributed;
+    for (const FlowRow& row : flows.top.rows) {
+        CHECK(row.traffic.packets == 100 * duration);
+        sum += row.traffic;
+    }
+    CHECK(sum == report.totals.ip);
+
+    const auto scans = report.scans.addresses.value_or(Ranking<ScanRow>{}).rows;
+    const auto row = std::ranges::find(scans, address_of(worm), &ScanRow::host);
+    REQUIRE(row != scans.end());
+    CHECK(row->count == Approx(mix.worm_rate() * duration).epsilon(0.2));
+}
+
+} // namespace
+
+TEST_CASE("in a flood the guilty are named and the busy are not") {
+    const unsigned seed = GENERATE(range(0, 20));
+    CAPTURE(seed);
+    Mix mix(seed);
+    Window window;
+    RecentSamples recent;
+    for (int second = 0; second < duration; ++second) {
+        const auto sample = std::make_shared<const Sample>(mix.second(second));
+        window.add(*sample);
+        recent.add(sample);
+    }
+    check_flood_report(window.report(), mix);
+    check_flood_report(report_of(recent), mix);
+}

@@ -1,0 +1,153 @@
+#include "tests/unit/analysis/samples.hpp"
+#include "tests/unit/catch.hpp"
+#include "user/analysis/periods.hpp"
+
+using namespace weir;
+using namespace weir::test;
+using namespace std::chrono_literals;
+
+namespace {
+
+Sample sample_of_lines(const std::vector<FilterLine>& lines) {
+    const Config config{.sets = {{.name = "set", .lines = lines}}};
+    Sample sample = sample_at(std::make_shared<const Config>(config), 0);
+    sample.sets = {{std::vector(lines.size(), Counter{1, 60}), {1, 60}}};
+    return sample;
+}
+
+Sample sample_of_flows(const ConfigPtr& config, int second, std::uint32_t first,
+                       std::uint32_t count) {
+    Sample sample = sample_at(config, second);
+    for (std::uint32_t i = first; i < first + count; ++i)
+        add_flow(sample, FLOW_UDP, {1000 + i, 4000}, {1, 53});
+    return sample;
+}
+
+struct Collector {
+    std::vector<Report> reports;
+    Periods periods{30s, {}, [this](Report&& report, const Window&) { reports.push_back(report); }};
+};
+
+} // namespace
+
+TEST_CASE("a line keeps its counts while its set, label and expression stay") {
+    Window window;
+    window.add(sample_of_lines({{"web", "port 80"}, {"ssh", "port 22"}, {"gone", "arp"}}));
+    window.add(sample_of_lines({{"new", "ip6"}, {"ssh", "port 2222"}, {"web", "port 80"}}));
+
+    const SetReport set = window.report().sets.at(0);
+    REQUIRE(set.lines.size() == 3);
+    CHECK(set.lines[0].traffic.packets == 1);
+    CHECK(set.lines[1].traffic.packets == 1);
+    CHECK(set.lines[2].traffic.packets == 2);
+    CHECK(set.other.packets == 2);
+}
+
+TEST_CASE("traffic from before the lists were turned on is unattributed") {
+    Sample unlisted = sample_at(std::make_shared<const Config>(), 0);
+    unlisted.totals.ip = {5, 300};
+    Window window;
+    window.add(unlisted);
+    CHECK(window.report().exact);
+
+    window.add(sample_of_flows(config_with_lists(), 1, 0, 1));
+    CHECK_FALSE(window.report().exact);
+    CHECK(window.report().flows.value_or(FlowLists{}).unattributed == Counter{5, 300});
+}
+
+TEST_CASE("warnings are said once and events are bounded") {
+    Sample sample = sample_at(std::make_shared<const Config>(Config{.warnings = {"old"}}), 0);
+    sample.warnings = {"old", "cut short"};
+    sample.events.resize(700);
+    Window window;
+    window.add(sample);
+    window.add(sample);
+
+    const Report report = window.report();
+    CHECK(report.events.size() == 1000);
+    CHECK(report.warnings ==
+          std::vector<std::string>{"old", "cut short",
+                                   "only the first 1000 of 1400 events are listed"});
+}
+
+TEST_CASE("a window is exact up to 16 times max_flows, however often keys repeat") {
+    const ConfigPtr config = config_with_lists(10);
+    Window window;
+    for (int second = 0; second < 32; ++second)
+        window.add(sample_of_flows(config, second, second % 16 * 10, 10));
+    CHECK(window.report().exact);
+    CHECK(window.flows().size() == 160);
+
+    window.add(sample_of_flows(config, 32, 160, 1));
+    const Report report = window.report({.top = 0});
+    const FlowLists flows = report.flows.value_or(FlowLists{});
+    CHECK_FALSE(report.exact);
+    CHECK(window.flows().size() == 10);
+    CHECK(flows.rest + flows.unattributed == report.totals.ip);
+}
+
+TEST_CASE("a report on one host leaves the others out") {
+    Window window;
+    window.add(sample_of_flows(config_with_lists(), 0, 0, 5));
+    const Report report = window.report({.host = address_of(1002)});
+
+    const auto flows = report.flows.value_or(FlowLists{}).top.rows;
+    REQUIRE(flows.size() == 1);
+    CHECK(flows[0].src == address_of(1002));
+    CHECK(report.hosts.value_or(Ranking<HostRow>{}).count == 1);
+    CHECK(report.ports.value_or(PortLists{}).udp.rows.at(0).bytes == 60);
+}
+
+TEST_CASE("live periods end on the clock despite jitter") {
+    Collector collector;
+    const ConfigPtr config = config_with_lists();
+    for (int second = 10; second < 90; ++second) {
+        Sample sample = sample_at(config, second);
+        sample.start += second % 2 == 0 ? 300us : -300us;
+        collector.periods.add(sample);
+        CHECK(collector.reports.size() == static_cast<std::size_t>(second + 1) / 30);
+    }
+    collector.periods.finish();
+    REQUIRE(collector.reports.size() == 3);
+    CHECK(collector.reports[0].length == 20s);
+    CHECK(collector.reports[2].length == 30s);
+}
+
+TEST_CASE("a file's periods include its quiet seconds, between its first and last packet") {
+    Collector collector;
+    for (const int second : {10, 45, 50 * 86400 + 7}) {
+        Sample sample = sample_at(config_with_lists(), second);
+        sample.replayed = true;
+        collector.periods.add(sample);
+    }
+    collector.periods.finish();
+
+    const std::vector<Report>& reports = collector.reports;
+    REQUIRE(reports.size() == 3);
+    CHECK((reports[0].start == origin + 10s && reports[0].length == 20s));
+    CHECK((reports[1].start == origin + 30s && reports[1].length == 30s));
+    CHECK((reports[2].start == origin + 50 * 24h && reports[2].length == 8s));
+}
+
+TEST_CASE("recent samples cover their span, and survive a clock that is set back") {
+    RecentSamples recent(10s);
+    const ConfigPtr config = config_with_lists();
+    for (int second = 100; second < 130; ++second)
+        recent.add(std::make_shared<const Sample>(sample_at(config, second)));
+    CHECK(recent.samples().size() == 10);
+
+    recent.add(std::make_shared<const Sample>(sample_at(config, 0)));
+    CHECK(recent.samples().size() == 1);
+}
+
+TEST_CASE("short of memory, recent samples are thinned before any is dropped") {
+    RecentSamples recent(120s, std::size_t{4} << 20);
+    const ConfigPtr config = config_with_lists();
+    for (int second = 0; second < 10; ++second)
+        recent.add(std::make_shared<const Sample>(sample_of_flows(config, second, 0, 8192)));
+
+    REQUIRE(recent.samples().size() == 10);
+    CHECK(recent.samples().front()->folded);
+    CHECK_FALSE(recent.samples().back()->folded);
+    CHECK(report_of(recent).totals.ip.packets == 81920);
+}
