@@ -24,8 +24,10 @@ public:
         keep_heaviest(keep);
         const unsigned bar = sightings_.bar_for(2 * summary_limit, sightings_for_summary);
         for (std::size_t i = 0; i < size(); ++i) {
-            if (i + prefetch_distance < size())
-                store_.rows.prefetch(flow(i + prefetch_distance).key);
+            if (const std::size_t ahead = i + prefetch_distance; ahead < size()) {
+                sightings_.prefetch(notes_[ahead].source);
+                sightings_.prefetch(notes_[ahead].destination);
+            }
             if (!notes_[i].kept)
                 settle(flow(i), notes_[i], bar);
         }
@@ -94,7 +96,10 @@ private:
     }
 
     void settle(const Flow& flow, const Note& note, unsigned bar) {
-        if (Flow* row = store_.rows.find(flow.key)) { // A small piece of a heavy flow.
+        const unsigned source = sightings_.count(note.source);
+        const unsigned destination = sightings_.count(note.destination);
+        // It may be a small piece of a heavy flow, unless one of its hosts was seen only here.
+        if (Flow* row = std::min(source, destination) > 1 ? store_.rows.find(flow.key) : nullptr) {
             row->tally += flow.tally;
             return;
         }
@@ -105,9 +110,9 @@ private:
             sketch_add(store_.folded->registers, FLOW_SKETCH_BITS, flow_hash(&flow.key));
         }
         SummaryTable& summaries = store_.summaries;
-        if (sightings_.count(note.source) >= bar)
+        if (source >= bar)
             summary_add_sent(&summaries.entry(HostKey::source(flow)), &flow.key, &flow.tally);
-        if (sightings_.count(note.destination) >= bar)
+        if (destination >= bar)
             summary_add_received(&summaries.entry(HostKey::destination(flow)), &flow.key,
                                  &flow.tally);
     }

@@ -16,6 +16,7 @@ public:
 
     explicit Sightings(std::size_t hosts) : slots_(std::bit_ceil(hosts + hosts / 4 + 1)) {}
 
+    /// Takes a host's hash or its place.
     void prefetch(std::uint64_t hash) const { __builtin_prefetch(&slots_[hash & mask()]); }
 
     /// Returns where the host's count is kept.
