@@ -11,7 +11,7 @@ enum flow_protocol {
 	FLOW_ICMPV6 = 58,
 };
 
-/* A flow may have several roles: most UDP could be a question or an answer. */
+/* A flow may have several roles: UDP between equals could be question or answer. */
 enum flow_role {
 	ROLE_SYN = 1 << 0,
 	ROLE_STEALTH = 1 << 1,
@@ -20,9 +20,9 @@ enum flow_role {
 	ROLE_LOOKUP = 1 << 4, /* An ARP request or a neighbour solicitation. */
 	ROLE_ATTEMPT = (1 << 5) - 1,
 
-	ROLE_ACCEPTS = 1 << 5, /* SYN+ACK, which spoofed SYNs get too. */
-	ROLE_TALKS = 1 << 6,   /* TCP past its handshake. */
-	ROLE_ANSWERS = 1 << 7, /* Would answer UDP, a ping or a lookup. */
+	ROLE_ACCEPTS = 1 << 5, /* Only a SYN+ACK, which spoofed SYNs get too. */
+	ROLE_TALKS = 1 << 6,   /* A TCP client past its handshake. */
+	ROLE_ANSWERS = 1 << 7, /* A TCP server past it, or a reply to any other attempt. */
 };
 
 /* What ICMP and ICMPv6 both can say. */
@@ -78,21 +78,31 @@ INLINE bool flow_is_to_group(const struct flow_key *key)
 	return *(const __u8 *)key->dst >= (key->family == FLOW_IPV6 ? 0xff : 0xe0);
 }
 
-INLINE __u32 tcp_role(const struct flow_tally *tally)
+/* What goes from a service to a client is a reply, even if its question passed unseen. */
+INLINE bool service_to_client(__u16 from, __u16 to)
 {
-	__u32 role = (tally->seen & SEEN_ACK ? ROLE_TALKS : 0) |
-		     (tally->seen & SEEN_STEALTH ? ROLE_STEALTH : 0);
+	return from < FIRST_CLIENT_PORT && to >= FIRST_CLIENT_PORT;
+}
+
+INLINE __u32 tcp_role(const struct flow_key *key, const struct flow_tally *tally)
+{
+	bool acked = tally->seen & SEEN_ACK;
 
 	if (tally->synack)
-		return role | ROLE_ACCEPTS;
-	return tally->syn ? role | ROLE_SYN : role;
+		return acked ? ROLE_ANSWERS : ROLE_ACCEPTS;
+	if (tally->syn)
+		return acked ? ROLE_SYN | ROLE_TALKS : ROLE_SYN;
+	if (acked)
+		return service_to_client(key->sport, key->dport) ? ROLE_ANSWERS : ROLE_TALKS;
+	return tally->seen & SEEN_STEALTH ? ROLE_STEALTH : 0;
 }
 
 INLINE __u32 udp_role(const struct flow_key *key)
 {
-	/* From a service to a client is a reply, even if its question passed unseen. */
-	if (key->sport < FIRST_CLIENT_PORT && key->dport >= FIRST_CLIENT_PORT)
+	if (service_to_client(key->sport, key->dport))
 		return ROLE_ANSWERS;
+	if (service_to_client(key->dport, key->sport))
+		return ROLE_DATAGRAM;
 	return ROLE_DATAGRAM | ROLE_ANSWERS;
 }
 
@@ -113,7 +123,7 @@ INLINE __u32 flow_roles(const struct flow_key *key, const struct flow_tally *tal
 	if (flow_is_to_group(key))
 		return flow_message(key) == MESSAGE_SOLICITATION ? ROLE_LOOKUP : 0;
 	if (flow_has_ports(key))
-		return key->proto == FLOW_TCP ? tcp_role(tally) : udp_role(key);
+		return key->proto == FLOW_TCP ? tcp_role(key, tally) : udp_role(key);
 
 	message = flow_message(key);
 	if (message == MESSAGE_PONG || message == MESSAGE_ADVERTISEMENT)

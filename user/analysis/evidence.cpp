@@ -13,7 +13,7 @@ void append_item(std::string& list, std::string_view item) {
 
 /// An estimate is cut to the two digits that mean something.
 std::string amount(std::uint64_t count, bool exact) {
-    if (exact)
+    if (exact || count < 10)
         return std::to_string(count);
     std::uint64_t unit = 1;
     while (count / unit >= 100)
@@ -59,8 +59,9 @@ std::string targets(const Failures& failures) {
 
 std::string port_scan_evidence(const Failures& failures, bool exact) {
     return fmt::format("{} ports on {} {}, {} ({})", amount(failures.ports_tried, exact),
-                       failures.peers_tried, failures.peers_tried == 1 ? "host" : "hosts",
-                       outcomes(failures, exact), targets(failures));
+                       amount(failures.peers_tried, exact),
+                       failures.peers_tried == 1 ? "host" : "hosts", outcomes(failures, exact),
+                       targets(failures));
 }
 
 std::string address_scan_evidence(const Failures& failures, bool exact) {

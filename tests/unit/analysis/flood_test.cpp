@@ -1,4 +1,4 @@
-// Floods among the kinds of traffic that most resemble them, with rows lost at random.
+// Floods among the kinds of traffic that most resemble them.
 #include <algorithm>
 #include <map>
 #include <random>
@@ -62,7 +62,10 @@ private:
             add_flow(sample_, FLOW_TCP, {scanner, 40000}, {scanned, next_port_}, lone_syn);
             add_flow(sample_, FLOW_TCP, {scanned, next_port_}, {scanner, 40000}, lone_reset);
             add_flow(sample_, FLOW_UDP, {udp_scanner, 40000}, {scanned, next_port_});
+            // Scanners may have honest work too.
             ask(client(udp_scanner), {resolver, 53});
+            ask(stranger(), {udp_scanner, 123});
+            connect(stranger(), {scanner, 443});
         }
     }
 
