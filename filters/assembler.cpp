@@ -84,14 +84,14 @@ void Assembler::load_map_value(Reg destination, MapIndex map, std::uint32_t offs
              std::uint64_t{offset} << 32 | static_cast<std::uint64_t>(map));
 }
 
-void Assembler::load(Reg destination, Memory memory) {
+void Assembler::load(Reg destination, Location memory) {
     bpf_insn insn =
         instruction(BPF_LDX | BPF_MEM | size_code(memory.size), destination, memory.base);
     insn.off = memory.offset;
     lines_.push_back({insn});
 }
 
-void Assembler::store(Memory memory, Source source) {
+void Assembler::store(Location memory, Source source) {
     bpf_insn insn = source.encode(0, memory.base);
     insn.code = static_cast<std::uint8_t>((source.immediate() ? BPF_ST : BPF_STX) | BPF_MEM |
                                           size_code(memory.size));

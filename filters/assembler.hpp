@@ -29,7 +29,7 @@ private:
     std::uint32_t immediate_ = 0;
 };
 
-struct Memory {
+struct Location {
     Reg base;
     std::int16_t offset;
     unsigned size;
@@ -54,8 +54,8 @@ public:
     void load_wide(Reg destination, std::uint64_t value);
     void load_map(Reg destination, MapIndex map);
     void load_map_value(Reg destination, MapIndex map, std::uint32_t offset);
-    void load(Reg destination, Memory memory);
-    void store(Memory memory, Source source);
+    void load(Reg destination, Location memory);
+    void store(Location memory, Source source);
 
     /// `op` is a BPF_JEQ or the like. The 64-bit form sign-extends an immediate.
     void jump32(int op, Reg left, Source right, Label to);

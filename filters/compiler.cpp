@@ -36,9 +36,10 @@ std::vector<counter> figures_of(const Plan& plan, std::span<const counter> slots
 
 struct Classifier::Compiled {
     Compiled(const Programs& programs, Strategy strategy)
-        : plan(make_plan(programs, strategy)), reach(reach_of_all(programs)) {}
+        : plan(make_plan(programs, strategy)), host(plan), reach(reach_of_all(programs)) {}
 
     Plan plan;
+    HostPlan host;
     std::uint32_t reach;
 };
 
@@ -69,7 +70,7 @@ std::vector<SetCounts> Classifier::decode(std::span<const counter> slots, counte
 }
 
 Verdict Classifier::classify(const FrameView& frame, std::span<counter> slots) const {
-    return follow(compiled_->plan, frame, slots);
+    return compiled_->host.classify(frame, slots);
 }
 
 std::vector<Piece> Classifier::emit(std::int32_t exit_code) const {

@@ -33,8 +33,8 @@ private:
             machine::read(out_, working(insn.target), insn.access);
             return save(insn.target);
         case Instruction::Kind::load_indexed:
-            out_.load(machine::address, machine::temporary(index_register));
-            return machine::read_indexed(out_, machine::value, insn.access, otherwise_);
+            out_.load(machine::value, machine::temporary(index_register));
+            return machine::read_indexed(out_, insn.access, otherwise_);
         case Instruction::Kind::branch:
             return branch(insn);
         case Instruction::Kind::jump:
@@ -47,7 +47,7 @@ private:
     }
 
     static Reg working(Register reg) {
-        return reg == accumulator ? machine::value : machine::address;
+        return reg == accumulator ? machine::value : machine::staging;
     }
 
     void save(Register reg) {

@@ -5,8 +5,8 @@
 namespace weir::filters::machine {
 namespace {
 
-constexpr Memory saved_context{Reg::r10, -8, 8};
-constexpr Memory cpu_key{Reg::r10, -12, 4};
+constexpr Location saved_context{Reg::r10, -8, 8};
+constexpr Location cpu_key{Reg::r10, -12, 4};
 
 void point_at(Assembler& out, Reg target, Reg base, std::int32_t offset) {
     out.alu64(BPF_MOV, target, base);
@@ -14,7 +14,7 @@ void point_at(Assembler& out, Reg target, Reg base, std::int32_t offset) {
 }
 
 /// An instruction's own offset has 16 bits; beyond them, `spare` carries it.
-Memory memory_at(Assembler& out, Reg base, std::uint32_t offset, unsigned size) {
+Location memory_at(Assembler& out, Reg base, std::uint32_t offset, unsigned size) {
     if (offset + size <= std::numeric_limits<std::int16_t>::max())
         return {base, static_cast<std::int16_t>(offset), size};
     point_at(out, spare, base, static_cast<std::int32_t>(offset));
@@ -22,7 +22,7 @@ Memory memory_at(Assembler& out, Reg base, std::uint32_t offset, unsigned size) 
 }
 
 /// The verifier inlines look-ups in an array, so this is no call.
-void look_up(Assembler& out, Reg target, MapIndex map, Memory key, Label if_missing) {
+void look_up(Assembler& out, Reg target, MapIndex map, Location key, Label if_missing) {
     out.load_map(Reg::r1, map);
     point_at(out, Reg::r2, key.base, key.offset);
     out.call(BPF_FUNC_map_lookup_elem);
@@ -49,7 +49,7 @@ Reg bytes_of(View view) {
     return view == View::raw ? raw_bytes : untagged_bytes;
 }
 
-Memory captured_of(View view) {
+Location captured_of(View view) {
     return view == View::raw ? frame_field(offsetof(frame, captured)) : untagged_captured;
 }
 
@@ -91,7 +91,7 @@ void compare_greater(Assembler& out, Reg target, Source source) {
 
 } // namespace
 
-Memory property(std::uint32_t number) {
+Location property(std::uint32_t number) {
     constexpr std::size_t offsets[] = {offsetof(frame, length), offsetof(frame, outbound),
                                        offsetof(frame, ifindex)};
     return frame_field(offsets[number]);
@@ -134,17 +134,17 @@ void read(Assembler& out, Reg target, const Access& access) {
     out.from_big_endian(target, access.size);
 }
 
-void read_indexed(Assembler& out, Reg target, const Access& access, Label if_absent) {
+void read_indexed(Assembler& out, const Access& access, Label if_absent) {
     if (!within_reach(access))
         return out.jump(if_absent);
     // In 64 bits, since libpcap does not let the sum wrap.
-    out.alu64(BPF_ADD, address, access.offset + access.size);
+    out.alu64(BPF_ADD, value, access.offset + access.size);
     out.load(spare, captured_of(access.view));
-    out.jump64(BPF_JGT, address, spare, if_absent);
-    out.jump64(BPF_JGT, address, std::uint32_t{FRAME_REACH_MAX}, if_absent); // For the verifier.
-    out.alu64(BPF_ADD, address, bytes_of(access.view));
-    out.load(target, {address, static_cast<std::int16_t>(-access.size), access.size});
-    out.from_big_endian(target, access.size);
+    out.jump64(BPF_JGT, value, spare, if_absent);
+    out.jump64(BPF_JGT, value, std::uint32_t{FRAME_REACH_MAX}, if_absent); // For the verifier.
+    out.alu64(BPF_ADD, value, bytes_of(access.view));
+    out.load(value, {value, static_cast<std::int16_t>(-access.size), access.size});
+    out.from_big_endian(value, access.size);
 }
 
 void compute(Assembler& out, Operator op, Reg target, Source source, Label if_absent) {
@@ -158,8 +158,17 @@ void compute(Assembler& out, Operator op, Reg target, Source source, Label if_ab
         out.alu32(alu_code(op), target, source);
 }
 
-void count(Assembler& out, Reg base, std::uint32_t offset) {
-    Memory field = memory_at(out, base, offset, sizeof(counter));
+void add_to(Assembler& out, Location sum, std::uint64_t amount) {
+    if (amount == 0)
+        return;
+    out.load(operand, sum);
+    out.load_wide(spare, amount);
+    out.alu64(BPF_ADD, operand, spare);
+    out.store(sum, operand);
+}
+
+void count(Assembler& out, std::uint32_t slot) {
+    Location field = memory_at(out, counters, slot * sizeof(counter), sizeof(counter));
     field.size = 8;
     for (const Reg weight : {weight_packets, weight_bytes}) {
         out.load(operand, field);

@@ -1,6 +1,7 @@
 // A plan: what to test and count for each frame. Both the host and the eBPF follow it.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <variant>
@@ -28,7 +29,12 @@ struct Test {
     TermId term = 0;
     std::vector<Edge> edges;
     StepId if_absent = end_of_unit;
+
+    bool operator==(const Test&) const = default;
 };
+
+/// How many of the term's possible values take each edge.
+std::vector<std::uint64_t> widths_of(const Test& test, const Terms& terms);
 
 /// All of these are sums that wrap, so a later effect can take back an earlier one.
 struct Effect {

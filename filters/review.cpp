@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "filters/lift.hpp"
 #include "filters/parse.hpp"
 #include "filters/tokens.hpp"
 
@@ -19,10 +20,11 @@ struct Transport {
 };
 constexpr Transport transports[] = {{"tcp", 6}, {"udp", 17}, {"sctp", 132}};
 
+/// libpcap's optimiser finds some contradictions, and a diagram those between ranges.
 bool can_match(const Program& program) {
-    return std::any_of(program.begin(), program.end(), [](const Instruction& insn) {
-        return insn.kind == Instruction::Kind::accept;
-    });
+    Terms terms;
+    Diagrams diagrams(terms);
+    return lift(program, diagrams) != Diagrams::never;
 }
 
 bool can_match_ipv6(const std::string& expression, const Dialect& dialect) {

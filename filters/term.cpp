@@ -1,6 +1,21 @@
 #include "filters/term.hpp"
 
 namespace weir::filters {
+namespace {
+
+std::uint64_t end_offset(const Access& access) {
+    return std::uint64_t{access.offset} + access.size;
+}
+
+bool changes_nothing(Operator op, std::uint32_t right) {
+    if (op == Operator::multiply || divides(op))
+        return op != Operator::modulo && right == 1;
+    if (op == Operator::bit_and)
+        return right == max_word;
+    return op != Operator::greater && right == 0;
+}
+
+} // namespace
 
 TermId Terms::intern(const Term& term) {
     const Key key{term.kind,          term.op,    term.access.view, term.access.size,
@@ -24,12 +39,15 @@ TermId Terms::matched() {
 }
 
 TermId Terms::load(Access access, TermId index) {
+    const std::uint64_t base = std::uint64_t{index} << 1 | static_cast<std::uint64_t>(access.view);
     return intern({.kind = Term::Kind::load,
                    .access = access,
                    .left = index,
                    .range = Range::of_bytes(access.size),
                    .size = terms_[index].size + 1,
-                   .fallible = true});
+                   .fallible = true,
+                   .anchor = static_cast<TermId>(terms_.size()),
+                   .rank = base << 33 | end_offset(access)});
 }
 
 TermId Terms::operation(Operator op, TermId left, TermId right) {
@@ -38,15 +56,40 @@ TermId Terms::operation(Operator op, TermId left, TermId right) {
     const Term& a = terms_[left];
     const Term& b = terms_[right];
     const bool may_divide_by_zero = divides(op) && b.range.low == 0;
-    if (a.kind == Term::Kind::constant && b.kind == Term::Kind::constant && !may_divide_by_zero)
+    const bool by_constant = b.kind == Term::Kind::constant && !may_divide_by_zero;
+    if (by_constant && a.kind == Term::Kind::constant)
         return constant(calculate(op, a.value, b.value));
-    return intern({.kind = Term::Kind::operation,
-                   .op = op,
-                   .left = left,
-                   .right = right,
-                   .range = calculate(op, a.range, b.range),
-                   .size = a.size + b.size + 1,
-                   .fallible = a.fallible || b.fallible || may_divide_by_zero});
+    if (by_constant && changes_nothing(op, b.value))
+        return left;
+    Term term{.kind = Term::Kind::operation,
+              .op = op,
+              .left = left,
+              .right = right,
+              .range = calculate(op, a.range, b.range),
+              .size = a.size + b.size + 1,
+              .fallible = a.fallible || b.fallible || may_divide_by_zero};
+    if (by_constant) {
+        term.anchor = a.anchor;
+        term.rank = a.rank;
+    }
+    return intern(term);
+}
+
+bool Terms::contains(TermId whole, TermId part) const {
+    if (whole <= part)
+        return whole == part; // A term is made after its parts.
+    return contains(terms_[whole].left, part) || contains(terms_[whole].right, part);
+}
+
+bool Terms::absence_implies(TermId first, TermId second) const {
+    const std::optional<TermId> one = terms_[first].anchor;
+    const std::optional<TermId> other = terms_[second].anchor;
+    if (!one || !other)
+        return first == second;
+    const Term& a = terms_[*one];
+    const Term& b = terms_[*other];
+    return a.left == b.left && a.access.view == b.access.view &&
+           end_offset(a.access) <= end_offset(b.access);
 }
 
 } // namespace weir::filters

@@ -1,9 +1,9 @@
 // Terms: the values that rules test, as expressions over the frame. Equal terms have one number.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -12,6 +12,9 @@
 namespace weir::filters {
 
 using TermId = std::uint32_t;
+
+/// A rule that builds a larger term is better run as it is, with each part worked out once.
+inline constexpr std::uint32_t max_term_size = 40;
 
 /// A term is *absent* from a frame if it reads past the captured bytes or divides by zero.
 struct Term {
@@ -32,8 +35,10 @@ struct Term {
 
     // These follow from the fields above.
     Range range;
-    std::uint32_t size = 1; ///< Terms in its tree, counting repeats.
-    bool fallible = false;  ///< Whether it can be absent.
+    std::uint32_t size = 1;       ///< Terms in its tree, counting repeats.
+    bool fallible = false;        ///< Whether it can be absent.
+    std::optional<TermId> anchor; ///< A load that is absent just when this term is.
+    std::uint64_t rank = std::numeric_limits<std::uint64_t>::max();
 };
 
 class Terms {
@@ -50,6 +55,18 @@ public:
     TermId matched();
     TermId load(Access access, TermId index);
     TermId operation(Operator op, TermId left, TermId right);
+
+    /// Whether working out `whole` works out `part`.
+    [[nodiscard]] bool contains(TermId whole, TermId part) const;
+
+    /// Whether a frame that lacks `first` is sure to lack `second`.
+    [[nodiscard]] bool absence_implies(TermId first, TermId second) const;
+
+    /// The order of tests: that of the bytes in a packet, so that headers come before what they
+    /// announce, and the terms that a short frame lacks come together.
+    [[nodiscard]] bool precedes(TermId first, TermId second) const {
+        return std::pair(terms_[first].rank, first) < std::pair(terms_[second].rank, second);
+    }
 
 private:
     using Key = std::tuple<Term::Kind, Operator, View, std::uint8_t, std::uint32_t, std::uint32_t,
