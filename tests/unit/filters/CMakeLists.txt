@@ -1,0 +1,1 @@
+weir_unit_tests(filters weir_filters weir_probe)
