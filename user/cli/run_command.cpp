@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "user/cli/options.hpp"
+#include "user/common/file.hpp"
 #include "user/sensor/claim.hpp"
 #include "user/sensor/privileges.hpp"
 #include "user/sensor/sensor.hpp"
@@ -39,9 +40,7 @@ Config sensor_config_for(const Options& options) {
 /// Beside the first mon.lite, unless that is a device or a pipe.
 std::string capture_directory_for(const OutputPlan& plan) {
     const std::filesystem::path monlite = plan.monlite_files.front();
-    std::error_code error;
-    const bool is_file = !std::filesystem::is_other(monlite, error);
-    return full_path(is_file ? monlite.parent_path() / "captures" : "captures");
+    return full_path(is_stream(monlite) ? "captures" : monlite.parent_path() / "captures");
 }
 
 } // namespace

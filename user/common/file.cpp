@@ -20,10 +20,17 @@ void write_all(int fd, std::string_view data, std::string_view name) {
     }
 }
 
+bool is_stream(const std::string& path) {
+    struct stat status {};
+    return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+           path.starts_with("/proc/self/fd/") ||
+           (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
+}
+
 void replace_file(const std::string& path, std::string_view data, mode_t mode) {
     const std::string action = "cannot write " + path;
-    if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-        const Fd device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (is_stream(path)) {
+        const Fd device(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
         if (!device)
             throw SystemError(action);
         write_all(device.get(), data, path);

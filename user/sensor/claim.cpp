@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "user/common/error.hpp"
+#include "user/common/file.hpp"
 
 namespace weir {
 namespace {
@@ -42,7 +43,7 @@ Fd claim_file(const std::string& path) {
     std::error_code error;
     if (std::filesystem::is_directory(file, error))
         throw UsageError(fmt::format("-m names a file, and {} is a folder; use -o", path));
-    if (std::filesystem::is_other(file, error))
+    if (is_stream(file))
         return {};
     prepare_directory(file.parent_path(), "-m");
     // The file itself is replaced each period, so the lock needs one of its own.
