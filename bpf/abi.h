@@ -48,6 +48,39 @@ static_assert(sizeof(struct flow_key) == 40, "flow_key has hidden padding");
 
 /* The frame under inspection */
 
+enum packet_kind {
+	PACKET_OTHER,
+	PACKET_MALFORMED,
+	PACKET_ARP,
+	PACKET_IP,
+};
+
+enum tcp_class {
+	TCP_CLASS_SYN,
+	TCP_CLASS_SYNACK,
+	TCP_CLASS_FIN,
+	TCP_CLASS_RST,
+	TCP_CLASS_PLAIN, /* And every other protocol. */
+};
+
+/* What the parser found. Offsets count from the start of the frame. */
+struct packet {
+	struct flow_key key; /* For PACKET_ARP and PACKET_IP. */
+	__u32 offset;        /* The parser's place; in the end, the payload. */
+	__u32 end;           /* Where the IP packet ends, before any padding. */
+	__u32 size;          /* The whole frame, captured or not. */
+	__u16 type;          /* The EtherType of the header at `offset`. */
+	__u8 kind;
+	__u8 tag_bytes;
+	__u8 tcp_class;
+	__u8 seen;
+	bool fragment;
+	bool has_ports;
+	bool cut_short; /* Malformed only because too little was captured. */
+	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
+	__u8 padding[10];
+};
+
 #define FRAME_START_MASK 2047
 #define FRAME_TAG_BYTES_MASK 15
 #define FRAME_REACH_MAX 65536
@@ -66,10 +99,11 @@ struct frame {
 	__u32 tag_bytes;       /* VLAN tags to see through: 0, 4, 8 or 12. */
 	__u32 outbound;        /* 0 or 1. */
 	__u32 ifindex;
-	__u32 port;        /* Index of the interface among those watched. */
-	__u64 parsed[9];   /* A struct packet; private to the C side. */
-	__u32 scratch[32]; /* Private to the filters. */
-	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 48];
+	__u32 port; /* Index of the interface among those watched. */
+	struct packet packet;
+	struct packet inner; /* Room to parse a tunnel's contents without entering it. */
+	__u32 scratch[32];   /* Private to the filters. */
+	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 40];
 };
 
 static_assert(sizeof(struct frame) % 64 == 0, "CPUs would share a cache line");

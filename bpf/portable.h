@@ -11,11 +11,58 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #ifdef __bpf__
+/*
+ * A global function is verified once, not once for each path that leads to it. In return it must
+ * return a scalar and test its pointers for NULL.
+ */
+#define SEPARATE __attribute__((noinline))
 #define UNROLL _Pragma("unroll")
 /* Keeps clang from dropping or reshaping a bound that only the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+/*
+ * Forces values out to map memory, which the verifier does not track. Paths that differ only in
+ * such values then merge, instead of multiplying.
+ */
+#define MERGE_PATHS() asm volatile("" ::: "memory")
 #define static_assert _Static_assert
 #else
+#define SEPARATE static inline
 #define UNROLL
 #define OPAQUE(variable) (void)(variable)
+#define MERGE_PATHS() (void)0
 #endif
+
+#define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
+
+/*
+ * Packet fields lie at any alignment. BPF allows that, but clang would turn a memcpy into one load
+ * for each byte; the host is the other way round.
+ */
+#ifdef __bpf__
+#define LOAD_UNALIGNED(variable, source) ((variable) = *(const typeof(variable) *)(source))
+#else
+#define LOAD_UNALIGNED(variable, source) __builtin_memcpy(&(variable), source, sizeof(variable))
+#endif
+
+INLINE __be32 load_raw32(const __u8 *source)
+{
+	__be32 value;
+
+	LOAD_UNALIGNED(value, source);
+	return value;
+}
+
+INLINE __u16 load_be16(const __u8 *source)
+{
+	__u16 value;
+
+	LOAD_UNALIGNED(value, source);
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap16(value) : value;
+}
+
+INLINE __u32 load_be32(const __u8 *source)
+{
+	__u32 value = load_raw32(source);
+
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap32(value) : value;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Counts a parsed packet everywhere but in the filter-sets. */
+#pragma once
+
+#include "fixed.h"
+#include "flow_table.h"
+#include "irc.h"
+
+/* The bytes are the view's, so that the host need not copy them into the frame. */
+INLINE void count_packet(struct tables *tables, struct shard *counts, const struct view *view,
+			 const struct frame *frame)
+{
+	const struct packet *packet = &frame->packet;
+	const struct counter *weight = &frame->weight;
+
+	add_weight(&counts->traffic[frame->port % MAX_PORTS][frame->outbound & 1], weight);
+	if (UNLIKELY(packet->kind != PACKET_IP)) {
+		add_weight(&counts->not_ip, weight);
+		if (packet->kind == PACKET_MALFORMED)
+			counts->malformed += weight->packets;
+	}
+	if (SETTING(fixed))
+		count_fixed(tables, counts->fixed, view, packet, frame->length, weight);
+	MERGE_PATHS();
+
+	if (!SETTING(buckets4) || packet->kind < PACKET_ARP)
+		return;
+	if (packet->key.family == FLOW_IPV6)
+		count_flow(tables, frame->shard, counts, packet, weight, true);
+	else
+		count_flow(tables, frame->shard, counts, packet, weight, false);
+}
+
+INLINE bool wants_irc(struct tables *tables, const struct view *view, const struct packet *packet)
+{
+	return SETTING(fixed) & COUNT_IRC && packet->kind == PACKET_IP &&
+	       may_hold_irc(view, packet);
+}
+
+INLINE void count_irc(struct shard *counts, __u32 command)
+{
+	if (command < IRC_COMMANDS)
+		counts->irc[command]++;
+}

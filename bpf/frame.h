@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Brings a packet from any hook into this CPU's struct frame, parsed and weighed. BPF only. */
+#pragma once
+
+#include <bpf/bpf_endian.h>
+
+#include "recorder.h"
+#include "tunnel.h"
+
+#define HEADROOM 16     /* For a VLAN tag, or a made-up Ethernet header. */
+#define INLINE_COPY 320 /* Up to here, plain loads and stores beat a helper call. */
+#define MAX_COPY 66560
+
+static_assert(HEADROOM + MAX_COPY <= sizeof(((struct frame *)0)->bytes), "frame too small");
+static_assert(HEADROOM + MAX_TUNNEL_OFFSET <= FRAME_START_MASK, "start would be masked");
+
+INLINE struct frame *this_frame(void)
+{
+	return bpf_map_lookup_elem(&frames, &(__u32){bpf_get_smp_processor_id()});
+}
+
+INLINE struct view view_of(struct frame *frame, __u32 size)
+{
+	return (struct view){frame->bytes + (frame->start & FRAME_START_MASK), frame->captured,
+			     size};
+}
+
+/* Copies 32 bytes at a time, the last of them overlapping. False if a helper must do it. */
+INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
+{
+	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
+	__u64 last = size - 32;
+
+	OPAQUE(last);
+	if (last > INLINE_COPY - 32 || data + last + 32 > end)
+		return false;
+	copy32(to + last, data + last);
+	UNROLL
+	for (__u64 offset = 0; offset < INLINE_COPY - 32; offset += 32) {
+		OPAQUE(last);
+		if (offset >= last || data + offset + 32 > end)
+			break;
+		copy32(to + offset, data + offset);
+	}
+	return true;
+}
+
+/* Each of these copies the packet's first `size` bytes, and returns how many it did. */
+
+INLINE __u32 copy_xdp(struct frame *frame, struct xdp_md *xdp, __u64 size)
+{
+	if (LIKELY(copy_linear(frame->bytes + HEADROOM, xdp, size)))
+		return size;
+	OPAQUE(size);
+	if (size < 1 || size > MAX_COPY ||
+	    bpf_xdp_load_bytes(xdp, 0, frame->bytes + HEADROOM, size))
+		return 0;
+	return size;
+}
+
+INLINE __u32 copy_skb(struct frame *frame, struct __sk_buff *skb, __u64 size)
+{
+	OPAQUE(size);
+	if (size < 1 || size > MAX_COPY ||
+	    bpf_skb_load_bytes(skb, 0, frame->bytes + HEADROOM, size))
+		return 0;
+	return size;
+}
+
+INLINE void push_header(struct view *view, __u32 size)
+{
+	view->data -= size;
+	view->captured += size;
+	view->size += size;
+}
+
+/* The stack holds the outer tag beside the packet, but it was or will be on the wire. */
+INLINE void restore_vlan_tag(struct view *view, const struct __sk_buff *skb)
+{
+	__u32 *words;
+
+	push_header(view, 4);
+	words = (__u32 *)view->data;
+	words[0] = words[1];
+	words[1] = words[2];
+	words[2] = words[3];
+	((__be16 *)words)[6] = skb->vlan_proto;
+	((__be16 *)words)[7] = bpf_htons(skb->vlan_tci);
+}
+
+/* Gives freshly copied bytes the form of an Ethernet frame. `skb` is NULL under XDP. */
+INLINE struct view normalise(struct frame *frame, const struct __sk_buff *skb, bool bare_ip,
+			     __u32 captured, __u32 size)
+{
+	struct view view = {frame->bytes + HEADROOM, captured, size};
+
+	frame->start = HEADROOM;
+	if (UNLIKELY(bare_ip)) {
+		__u16 type = type_of_ip_version(view.data[0]);
+
+		push_header(&view, ETH_HLEN);
+		write_ethernet_header(view.data, type);
+		frame->start = HEADROOM - ETH_HLEN;
+	} else if (skb && skb->vlan_present) {
+		restore_vlan_tag(&view, skb);
+		frame->start = HEADROOM - 4;
+	}
+	frame->captured = view.captured;
+	return view;
+}
+
+/* The parser again, for the rare paths, so that the verifier need not follow a copy on each. */
+SEPARATE int parse_frame(struct frame *frame, __u32 size, bool has_mac)
+{
+	struct view view;
+
+	if (!frame)
+		return 0;
+	view = view_of(frame, size);
+	parse_ethernet(&view, &frame->packet, has_mac);
+	return 0;
+}
+
+/* Moves the frame on to what its tunnel carries, and returns by how many bytes. */
+SEPARATE int decapsulate(struct frame *frame, __u32 tunnels)
+{
+	struct inner inner;
+	struct view view;
+	__u32 moved;
+
+	if (!frame)
+		return 0;
+	view = view_of(frame, frame->packet.size);
+	if (!find_inner(&view, &frame->packet, tunnels, &inner))
+		return 0;
+	moved = enter_inner(&view, &frame->packet, &inner);
+	frame->start += moved;
+	frame->captured = view.captured;
+	parse_frame(frame, view.size, inner.type == ETH_P_TEB);
+	return moved;
+}
+
+/* The headers that each segment of a super-packet repeats. In a tunnel they run to the inner TCP.
+ */
+SEPARATE int repeated_headers(struct frame *frame)
+{
+	struct inner inner;
+	struct view view;
+
+	if (!frame)
+		return 0;
+	view = view_of(frame, frame->packet.size);
+	if (!find_inner(&view, &frame->packet, ALL_TUNNELS, &inner))
+		return frame->packet.offset;
+	if (inner.type == ETH_P_TEB) {
+		const __u8 *ethernet = bytes_at(&view, inner.offset, ETH_HLEN);
+
+		inner.type = ethernet ? load_be16(ethernet + 12) : 0;
+		inner.offset += ETH_HLEN;
+	}
+	parse_from(&view, &frame->inner, inner.offset, inner.type, true);
+	return frame->inner.kind == PACKET_IP ? frame->inner.offset : frame->packet.offset;
+}
+
+INLINE void weigh_packet(struct frame *frame)
+{
+	frame->tag_bytes = frame->packet.tag_bytes;
+	frame->length = wire_length(&frame->packet);
+	frame->weight = (struct counter){1, frame->length};
+}
+
+/* skb->wire_len is wrong at ingress and missing from socket filters, so it is worked out. */
+INLINE void weigh_segments(struct frame *frame, __u32 segments, __u32 segment_size)
+{
+	__u32 headers = repeated_headers(frame) - (frame->packet.has_mac ? 0 : ETH_HLEN);
+
+	if (frame->packet.kind != PACKET_IP || headers >= frame->length)
+		return;
+	if (!segments) /* Guests and taps give only the size. */
+		segments = (frame->length - headers + segment_size - 1) / segment_size;
+	frame->weight.packets = segments;
+	frame->weight.bytes += (__u64)(segments - 1) * headers;
+	frame->length = MIN_OF(frame->length, headers + segment_size);
+}
