@@ -1,0 +1,15 @@
+// Says plainly what keeps weir from using this kernel.
+#pragma once
+
+#include "user/probe/filter_chain.hpp"
+
+namespace weir {
+
+/// Throws Error, naming the capabilities that loading programs needs and this process lacks.
+void require_bpf_privileges();
+
+/// Throws the Error that a user should see: the missing feature if the kernel is too old, and the
+/// verifier's log only if it was asked for.
+[[noreturn]] void explain_refusal(const VerifierError& refusal, bool show_log);
+
+} // namespace weir

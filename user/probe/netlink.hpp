@@ -1,0 +1,47 @@
+// What the kernel says about network interfaces.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/common/address.hpp"
+
+struct mnl_socket;
+
+namespace weir {
+
+struct Interface {
+    std::string name;
+    int index = 0;
+    unsigned hardware_type = 0; ///< ARPHRD_
+    bool running = false;
+    bool has_master = false;
+    std::uint64_t lost = 0; ///< Packets that the device or its driver had no room for.
+};
+
+struct InterfaceAddress {
+    Network network;
+    bool routable = false;
+};
+
+/// Also by an alternative name.
+std::optional<Interface> find_interface(const std::string& name);
+std::vector<InterfaceAddress> addresses_of(int index);
+/// "lo, eth0, eth1".
+std::string interface_names();
+
+/// Readable when an interface has changed.
+class InterfaceWatch {
+public:
+    InterfaceWatch();
+    [[nodiscard]] int fd() const;
+    void clear();
+
+private:
+    std::shared_ptr<mnl_socket> socket_;
+};
+
+} // namespace weir
