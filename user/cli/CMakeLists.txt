@@ -5,6 +5,7 @@ target_link_libraries(weir PRIVATE
     CLI11::CLI11
     weir_analysis
     weir_config
+    weir_history
     weir_output
     weir_probe
     weir_sensor

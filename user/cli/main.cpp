@@ -54,8 +54,8 @@ int carry_out(Command command, const Options& options) {
         return run_command(options);
     if (command == Command::dump && options.last)
         return dump_last_command(options);
-    if (command == Command::dump && !options.out_directory)
-        return dump_command(options);
+    if (command == Command::dump)
+        return options.out_directory ? dump_history_command(options) : dump_command(options);
     throw Error("this build of weir lacks that command");
 }
 

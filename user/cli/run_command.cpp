@@ -33,6 +33,7 @@ OutputPlan output_plan_for(const Options& options) {
 
 Config sensor_config_for(const Options& options) {
     Config config = configuration_for(options);
+    config.exports_flows = options.ipfix.has_value();
     config.directory = output_plan_for(options).directory.value_or("");
     return config;
 }

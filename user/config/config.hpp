@@ -124,6 +124,7 @@ struct Config {
     std::uint64_t capture_limit = 1ULL << 30;
     Duration history_keep = std::chrono::days(7);
     std::uint64_t history_limit = 2ULL << 30;
+    bool exports_flows = false; ///< By --ipfix.
 
     std::string directory; ///< A sensor's -o, absolute, where its viewers find the history.
 
@@ -133,7 +134,7 @@ struct Config {
         for (const Trigger& trigger : triggers)
             if (trigger.metric >= Metric::flows)
                 return true;
-        return lists.any() || worms.enabled;
+        return lists.any() || worms.enabled || exports_flows;
     }
 };
 

@@ -13,7 +13,8 @@ struct Event {
     Time time;
     std::string kind; ///< trigger, capture, reload, interface, disk, history, exec, start, ...
     std::string text;
-    std::string file; ///< The capture that it is about, if any.
+    std::string file;    ///< The capture that it is about, if any.
+    std::string trigger; ///< The trigger that fired, if one did. Only for the sensor's metrics.
 };
 
 /// One interface or capture file.

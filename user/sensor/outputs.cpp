@@ -16,17 +16,20 @@ constexpr std::size_t most_unwritten_reports = 4;
 } // namespace
 
 Outputs::Outputs(OutputPlan plan, Pace pace, EventLog& events)
-    : plan_(std::move(plan)), events_(events), disk_(pace, most_unwritten_reports) {
+    : plan_(std::move(plan)), events_(events), feeds_(plan_, pace, events),
+      disk_(pace, most_unwritten_reports) {
     if (plan_.socket)
         open_socket();
 }
 
-void Outputs::add(const SamplePtr& sample) {
+void Outputs::add(const SamplePtr& sample, std::uint64_t kernel_memory) {
+    feeds_.add(*sample, kernel_memory);
     if (server_)
         server_->publish(sample);
 }
 
-void Outputs::add(Report report, const Window& /*window*/, const Config& config) {
+void Outputs::add(Report report, const Window& window, const Config& config) {
+    feeds_.add(report, window, config);
     const auto shared = std::make_shared<const Report>(std::move(report));
 
     const bool lags = !disk_.offer([this, shared, worm_directory = config.worms.directory] {
@@ -41,7 +44,7 @@ void Outputs::add(Report report, const Window& /*window*/, const Config& config)
 
 bool Outputs::finish() {
     disk_.wait_until_idle();
-    return faults_.empty() && !disk_lags_;
+    return feeds_.finish() && faults_.empty() && !disk_lags_;
 }
 
 void Outputs::open_socket() {

@@ -8,6 +8,7 @@
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
 #include "user/sensor/event_log.hpp"
+#include "user/sensor/feeds.hpp"
 #include "user/sensor/job_queue.hpp"
 #include "user/socket/server.hpp"
 
@@ -27,7 +28,8 @@ public:
     /// Throws Error if an output that was asked for cannot be opened.
     Outputs(OutputPlan plan, Pace pace, EventLog& events);
 
-    void add(const SamplePtr& sample);
+    void raise_faults() { feeds_.raise_faults(); }
+    void add(const SamplePtr& sample, std::uint64_t kernel_memory);
     void add(Report report, const Window& window, const Config& config);
 
     /// Waits for the disk, and returns whether the last report is on it.
@@ -40,6 +42,7 @@ private:
     OutputPlan plan_;
     EventLog& events_;
     std::unique_ptr<SampleServer> server_;
+    Feeds feeds_;
 
     std::map<std::string, std::string> faults_; ///< By path; for the jobs of `disk_` alone.
     bool disk_lags_ = false;

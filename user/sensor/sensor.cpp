@@ -124,8 +124,9 @@ void Sensor::take(Sample sample, bool is_last) {
     if (is_last)
         finish_captures();
 
+    outputs_.raise_faults();
     std::ranges::move(events_.take(), std::back_inserter(shared->events));
-    outputs_.add(shared);
+    outputs_.add(shared, source_->kernel_memory());
     periods_.add(*shared);
 }
 

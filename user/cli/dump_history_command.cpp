@@ -1,0 +1,169 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "user/cli/options.hpp"
+#include "user/cli/terminal.hpp"
+#include "user/common/error.hpp"
+#include "user/common/text.hpp"
+#include "user/history/reader.hpp"
+#include "user/history/when.hpp"
+#include "user/output/list_grids.hpp"
+#include "user/output/schema.hpp"
+
+namespace weir {
+namespace {
+
+Time time_option(std::string_view option, const std::string& text, Time now) {
+    if (const std::optional<Time> time = parse_when(text, now))
+        return *time;
+    throw UsageError(fmt::format("{} \"{}\" is not a time; try 2h, yesterday, 14:30, 2027-01-31 or "
+                                 "2027-01-31T12:00:00Z",
+                                 option, text));
+}
+
+TimeRange range_asked_for(const Options& options) {
+    const Time now = std::chrono::system_clock::now();
+    TimeRange range;
+    if (options.since)
+        range.since = time_option("--since", *options.since, now);
+    if (options.until)
+        range.until = time_option("--until", *options.until, now);
+    if (range.since > range.until)
+        throw UsageError(fmt::format("--since ({}) is after --until ({})", iso_time(range.since),
+                                     iso_time(range.until)));
+    return range;
+}
+
+Report shortened(Report report, std::size_t top) {
+    if (report.flows)
+        for (std::size_t row = top; row < report.flows->top.rows.size(); ++row)
+            report.flows->rest += report.flows->top.rows[row].traffic;
+    schema::each_ranking(report, [top](std::string_view, auto& list) {
+        list.rows.resize(std::min(list.rows.size(), top));
+    });
+    return report;
+}
+
+/// Passes over the periods in which the list that was asked for was off, unless that is all of
+/// them.
+class StoredReportPrinter {
+public:
+    explicit StoredReportPrinter(const Options& options)
+        : top_(options.top), printer_(as_series(options.output)) {}
+
+    void add(const Report& report) {
+        try {
+            if (top_)
+                printer_(shortened(report, *top_));
+            else
+                printer_(report);
+        } catch (const UsageError& error) {
+            refusal_ = error.what();
+        }
+    }
+
+    void finish() const {
+        if (!printer_.has_printed() && !refusal_.empty())
+            throw UsageError(refusal_);
+    }
+
+private:
+    static OutputOptions as_series(OutputOptions options) {
+        options.series = true;
+        return options;
+    }
+
+    std::optional<std::size_t> top_;
+    ReportPrinter printer_;
+    std::string refusal_;
+};
+
+/// A line for each period: a week of whole tables would bury what the host did.
+class HostTimeline {
+public:
+    void add(const Report& report) {
+        const bool ranked = report.hosts && !report.hosts->rows.empty();
+        const auto size = [&](Counter HostRow::*way) -> std::string {
+            if (!ranked)
+                return "-";
+            return si_quantity(static_cast<double>((report.hosts->rows[0].*way).bytes), "B");
+        };
+        grid_.add(
+            {iso_time(report.start), size(&HostRow::sent), size(&HostRow::received),
+             report.syn && !report.syn->rows.empty() ? grouped(report.syn->rows[0].syns) : "-",
+             busiest_flow(report), suspicions(report)});
+    }
+
+    void finish() const {
+        if (!grid_.empty())
+            print(grid_.text(output_takes_colour()));
+    }
+
+private:
+    static std::string busiest_flow(const Report& report) {
+        const FlowRow* busiest = nullptr;
+        if (const auto& flows = report.flows)
+            for (const auto* list : {&flows->top, &flows->tcp, &flows->udp, &flows->icmp})
+                if (!list->rows.empty() &&
+                    (busiest == nullptr || list->rows[0].traffic.bytes > busiest->traffic.bytes))
+                    busiest = list->rows.data();
+        return busiest != nullptr ? flow_name(*busiest, ">") : "-";
+    }
+
+    static std::string suspicions(const Report& report) {
+        std::string text;
+        if (report.suspects)
+            for (const Suspect& suspect : *report.suspects)
+                text += printable(fmt::format("{}{}: {}", text.empty() ? "" : "; ", suspect.kind,
+                                              suspect.evidence));
+        return text;
+    }
+
+    Grid grid_{{"PERIOD", ">SENT", ">RECEIVED", ">SYNS", "BUSIEST FLOW", "SUSPECT"}};
+};
+
+/// Returns whether there was any report.
+bool print_history(const HistoryReader& history, TimeRange range, const Options& options,
+                   auto output) {
+    bool found = false;
+    const auto visit = [&](const Report& report) {
+        found = true;
+        output.add(report);
+    };
+    if (options.host)
+        history.each_host_report(range, *options.host, visit);
+    else
+        history.each_report(range, visit);
+    output.finish();
+    return found;
+}
+
+void explain_nothing(const HistoryReader& history, const Options& options) {
+    const std::optional<TimeRange> span = history.span();
+    if (!span)
+        return log_line("the history is empty; wait for the sensor's first period");
+    const std::string what =
+        options.host ? "no list names " + options.host->text() : "there is no period";
+    log_line(fmt::format("{} in that time; the history runs from {} to {}", what,
+                         iso_time(span->since), iso_time(span->until)));
+}
+
+} // namespace
+
+int dump_history_command(const Options& options) {
+    const TimeRange range = range_asked_for(options);
+    const std::string& list = options.output.list;
+    if (options.host && (list.starts_with("ports.") || list == "worm_hosts"))
+        throw UsageError(
+            fmt::format("the history does not keep {} by host; leave out --host", list));
+
+    const HistoryReader history(options.out_directory.value_or("."));
+    const bool timeline = options.host && options.output.format == Format::table && list.empty();
+    if (!(timeline ? print_history(history, range, options, HostTimeline())
+                   : print_history(history, range, options, StoredReportPrinter(options))))
+        explain_nothing(history, options);
+    return 0;
+}
+
+} // namespace weir

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <future>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/common/worker.hpp"
+#include "user/history/store.hpp"
+#include "user/model/fault_log.hpp"
+
+namespace weir {
+
+/// Stores reports in DIRECTORY/history.db from a thread of its own. Faults become events.
+class HistoryWriter {
+public:
+    /// Throws TooNewError, and nothing else. With `replay`, add() waits for the period before, so
+    /// that none is lost however fast a file is read.
+    HistoryWriter(const std::string& directory, bool replay);
+
+    void add(Report report, const Retention& retention);
+    /// Waits until every report is stored or lost.
+    void flush() { worker_.wait_until_idle(); }
+
+    std::vector<Event> take_events() { return faults_.take(); }
+    [[nodiscard]] std::uint64_t lost_periods() const { return lost_; }
+
+private:
+    void guarded(const std::function<void()>& work);
+    void store(const Report& report, const Retention& retention);
+
+    std::string path_;
+    bool replay_;
+    std::optional<HistoryStore> store_;
+    FaultLog faults_{"history"};
+    std::atomic<std::uint64_t> lost_ = 0;
+    std::promise<void> opened_;
+    Worker<std::function<void()>> worker_{[](auto& job) { job(); }};
+};
+
+} // namespace weir
