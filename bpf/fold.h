@@ -88,6 +88,7 @@ SEPARATE int fold_source(struct tables *tables, __u32 shard, const struct flow_k
 {
 	struct host_summary *summary;
 
+	KEEP_ARGUMENT(tables);
 	if (!key || !tally)
 		return 0;
 	summary = summary_of(tables, shard, key->src, key->family, 0);
@@ -101,6 +102,7 @@ SEPARATE int fold_destination(struct tables *tables, __u32 shard, const struct f
 {
 	struct host_summary *summary;
 
+	KEEP_ARGUMENT(tables);
 	if (!key || !tally)
 		return 0;
 	summary = summary_of(tables, shard, key->dst, key->family, 1);

@@ -16,6 +16,8 @@
  * return a scalar and test its pointers for NULL.
  */
 #define SEPARATE __attribute__((noinline))
+/* The verifier checks even an unused argument, for which clang would let callers pass junk. */
+#define KEEP_ARGUMENT(name) asm volatile("" ::"r"(name))
 #define UNROLL _Pragma("unroll")
 /* Keeps clang from dropping or reshaping a bound that only the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
@@ -27,6 +29,7 @@
 #define static_assert _Static_assert
 #else
 #define SEPARATE static inline
+#define KEEP_ARGUMENT(name) (void)(name)
 #define UNROLL
 #define OPAQUE(variable) (void)(variable)
 #define MERGE_PATHS() (void)0
