@@ -45,24 +45,18 @@ INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
 	return true;
 }
 
-/* Each of these copies the packet's first `size` bytes, and returns how many it did. */
-
-INLINE __u32 copy_xdp(struct frame *frame, struct xdp_md *xdp, __u64 size)
+/* Copies the packet's first `size` bytes through a helper, and returns how many it did. */
+INLINE __u32 copy_by_helper(struct frame *frame, void *context, bool is_xdp, __u64 size)
 {
-	if (LIKELY(copy_linear(frame->bytes + HEADROOM, xdp, size)))
-		return size;
-	OPAQUE(size);
-	if (size < 1 || size > MAX_COPY ||
-	    bpf_xdp_load_bytes(xdp, 0, frame->bytes + HEADROOM, size))
+	__u8 *to = frame->bytes + HEADROOM;
+	__u64 last =
+		size - 1; /* Linux 6.1 does not learn from `size != 0` that it is at least 1. */
+
+	OPAQUE(last);
+	if (last >= MAX_COPY)
 		return 0;
-	return size;
-}
-
-INLINE __u32 copy_skb(struct frame *frame, struct __sk_buff *skb, __u64 size)
-{
-	OPAQUE(size);
-	if (size < 1 || size > MAX_COPY ||
-	    bpf_skb_load_bytes(skb, 0, frame->bytes + HEADROOM, size))
+	if (is_xdp ? bpf_xdp_load_bytes(context, 0, to, last + 1)
+		   : bpf_skb_load_bytes(context, 0, to, last + 1))
 		return 0;
 	return size;
 }

@@ -38,15 +38,18 @@ INLINE bool overflow_add(struct tables *tables, __u32 generation, const struct f
 			 const struct flow_tally *tally, __u32 *keys, bool may_insert)
 {
 	void *map = generation ? &overflow1 : &overflow0;
-	struct flow_tally *sum = bpf_map_lookup_elem(map, key);
+	/* Linux 6.1 lets map helpers read the stack, but not a global function's arguments. */
+	struct flow_key own_key = *key;
+	struct flow_tally own_tally = *tally;
+	struct flow_tally *sum = bpf_map_lookup_elem(map, &own_key);
 
 	(void)tables;
 	if (!sum && may_insert) {
-		if (bpf_map_update_elem(map, key, tally, BPF_NOEXIST) == 0) {
+		if (bpf_map_update_elem(map, &own_key, &own_tally, BPF_NOEXIST) == 0) {
 			__sync_fetch_and_add(keys, 1);
 			return true;
 		}
-		sum = bpf_map_lookup_elem(map, key); /* Another CPU was first. */
+		sum = bpf_map_lookup_elem(map, &own_key); /* Another CPU was first. */
 	}
 	if (sum)
 		add_atomically(sum, tally);

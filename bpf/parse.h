@@ -79,6 +79,7 @@ INLINE __u16 type_of_ppp_protocol(__u16 protocol)
 
 INLINE bool skip_vlan_tags(const struct view *view, struct packet *packet)
 {
+	UNROLL
 	for (int i = 0; i < MAX_VLAN_TAGS && is_vlan_type(packet->type); i++) {
 		const __u8 *tag = next_header(view, packet, 4);
 
@@ -93,6 +94,7 @@ INLINE bool skip_vlan_tags(const struct view *view, struct packet *packet)
 
 INLINE bool skip_mpls_labels(const struct view *view, struct packet *packet)
 {
+	UNROLL
 	for (int i = 0; i < MAX_MPLS_LABELS; i++) {
 		/* One byte more, since only the IP version tells what follows the last label. */
 		const __u8 *label = next_header(view, packet, 5);
@@ -182,6 +184,7 @@ INLINE bool is_ipv6_extension(__u8 proto)
 
 INLINE bool skip_ipv6_extensions(const struct view *view, struct packet *packet)
 {
+	UNROLL
 	for (int i = 0; i < MAX_IPV6_EXTENSIONS; i++) {
 		__u8 proto = packet->key.proto;
 		const __u8 *extension;

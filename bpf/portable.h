@@ -18,6 +18,7 @@
 #define SEPARATE __attribute__((noinline))
 /* The verifier checks even an unused argument, for which clang would let callers pass junk. */
 #define KEEP_ARGUMENT(name) asm volatile("" ::"r"(name))
+/* Linux 6.1 refuses a loop that clang lays out to fall through into its own head. */
 #define UNROLL _Pragma("unroll")
 /* Keeps clang from dropping or reshaping a bound that only the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))

@@ -81,11 +81,13 @@ int weir_xdp(struct xdp_md *xdp)
 	size = settings.replay ? shared->replay_size : available;
 	bare_ip = port_of(shared, frame)->bare_ip;
 
-	copied = copy_xdp(frame, xdp, MIN_OF(available, settings.reach));
+	copied = MIN_OF(available, settings.reach);
+	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, xdp, copied)))
+		copied = copy_by_helper(frame, xdp, true, copied);
 	view = normalise(frame, NULL, bare_ip, copied, size);
 	parse_ethernet(&view, &frame->packet, !bare_ip);
 	if (UNLIKELY(frame->packet.cut_short)) {
-		copied = copy_xdp(frame, xdp, MIN_OF(available, settings.deep_reach));
+		copied = copy_by_helper(frame, xdp, true, MIN_OF(available, settings.deep_reach));
 		parse_frame(frame, normalise(frame, NULL, bare_ip, copied, size).size, !bare_ip);
 	}
 	if (settings.tunnels)
@@ -111,11 +113,12 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	bare_ip = port->bare_ip;
 
 	/* A super-packet may be a tunnel's, whose inner headers are needed to weigh it. */
-	copied = copy_skb(frame, skb, MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
+	copied = copy_by_helper(frame, skb, false,
+				MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
 	view = normalise(frame, skb, bare_ip, copied, size);
 	parse_ethernet(&view, &frame->packet, !bare_ip);
 	if (UNLIKELY(frame->packet.cut_short)) {
-		copied = copy_skb(frame, skb, MIN_OF(size, settings.deep_reach));
+		copied = copy_by_helper(frame, skb, false, MIN_OF(size, settings.deep_reach));
 		parse_frame(frame, normalise(frame, skb, bare_ip, copied, size).size, !bare_ip);
 	}
 	if (settings.tunnels)

@@ -94,3 +94,8 @@ def captures():
 def configs():
     """The folder that holds campus80.conf and tuples.conf."""
     return CONFIGS
+
+
+@pytest.fixture(params=["user", pytest.param("kernel", marks=pytest.mark.kernel)])
+def engine(request):
+    return request.param

@@ -72,6 +72,10 @@ def parse_reports(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+def total_of(report):
+    return report["total"]["packets"], report["total"]["bytes"]
+
+
 def line_of(report, set_name, label):
     """(packets, bytes) of a line of a filter-set or fixed filter, or of its "other"."""
     (found,) = [

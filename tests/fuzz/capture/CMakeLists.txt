@@ -1,0 +1,1 @@
+weir_fuzzer(capture weir_probe)

@@ -1,0 +1,30 @@
+// Any bytes as a capture file: pcap, pcapng or gzip.
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include <sys/mman.h>
+
+#include "user/common/error.hpp"
+#include "user/common/file.hpp"
+#include "user/probe/capture_reader.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    using namespace weir;
+    const Fd file(memfd_create("capture", MFD_CLOEXEC));
+    write_all(file.get(), {reinterpret_cast<const char*>(data), size}, "capture");
+    try {
+        CaptureReader reader("/proc/self/fd/" + std::to_string(file.get()));
+        std::vector<std::uint8_t> copy;
+        for (CapturedPacket packet; reader.next(packet, {});) {
+            copy.assign(packet.data, packet.data + packet.captured);
+            if (packet.captured > packet.length || packet.time < Time{})
+                std::abort();
+        }
+        if (!reader.finished())
+            std::abort();
+    } catch (const Error&) {
+        return 0; // Refusing what is no capture is right.
+    }
+    return 0;
+}

@@ -1,0 +1,1 @@
+weir_fuzzer(packet weir_probe weir_config)
