@@ -6,6 +6,7 @@
 
 #define MAX_PORTS 16
 #define GENERATIONS 2
+#define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
 
 enum fixed_filter {
 	COUNT_PROTOCOLS = 1,

@@ -18,7 +18,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, STAGE_FIRST_PIECE + MAX_FILTER_PIECES);
+	__uint(max_entries, STAGE_SOCKET + 1);
 	__type(key, __u32);
 	__type(value, __u32);
 } stages SEC(".maps");
@@ -142,9 +142,17 @@ int weir_tc_out(struct __sk_buff *skb)
 }
 
 SEC("socket")
-int weir_socket(struct __sk_buff *skb)
+int enter_socket(struct __sk_buff *skb)
 {
 	return enter_skb(skb, skb->pkt_type == PACKET_TYPE_OUTGOING, true);
+}
+
+/* A socket's own filter must fit in net.core.optmem_max, which is 20 KiB on Linux 6.1. */
+SEC("socket")
+int weir_socket(struct __sk_buff *skb)
+{
+	bpf_tail_call_static(skb, &stages, STAGE_SOCKET);
+	return settings.verdict;
 }
 
 SEPARATE int irc_command_of(struct frame *frame)

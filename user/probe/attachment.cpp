@@ -23,7 +23,7 @@ Fd create_link(int program, int interface_index, int attach_type, std::uint32_t 
     Fd link(bpf_link_create(program, interface_index, static_cast<bpf_attach_type>(attach_type),
                             &options));
     if (!link)
-        throw SystemError("cannot attach");
+        throw SystemError("refused");
     return link;
 }
 
@@ -45,7 +45,7 @@ Fd filtered_socket(int program, int interface_index) {
         .sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_ALL), .sll_ifindex = interface_index};
     if (set_socket_filter(packets, program) != 0 ||
         bind(packets.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-        throw SystemError("cannot attach");
+        throw SystemError("refused");
     return packets;
 }
 

@@ -55,6 +55,11 @@ Fd load_piece(const filters::Piece& piece, const ChainTarget& target, const int*
 
 } // namespace
 
+void set_stage(int stages_fd, std::uint32_t stage, int program_fd) {
+    if (bpf_map_update_elem(stages_fd, &stage, &program_fd, BPF_ANY) != 0)
+        throw SystemError("cannot chain the programs");
+}
+
 FilterChain::FilterChain(filters::Classifier classifier, Memory memory, std::uint32_t shards)
     : classifier_(std::move(classifier)), stride_(counter_stride(classifier_.counter_slots())),
       counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {
@@ -78,13 +83,8 @@ void FilterChain::load(const ChainTarget& target) const {
     maps[filters::stages_map] = target.stages_fd;
 
     std::uint32_t stage = STAGE_FIRST_PIECE;
-    for (const filters::Piece& piece : classifier_.emit(target.exit_code)) {
-        const Fd program = load_piece(piece, target, maps.data());
-        const int fd = program.get();
-        if (bpf_map_update_elem(target.stages_fd, &stage, &fd, BPF_ANY) != 0)
-            throw SystemError("cannot chain the compiled filters");
-        ++stage;
-    }
+    for (const filters::Piece& piece : classifier_.emit(target.exit_code))
+        set_stage(target.stages_fd, stage++, load_piece(piece, target, maps.data()).get());
 }
 
 std::vector<filters::SetCounts> FilterChain::drain(std::span<const std::uint32_t> shards,

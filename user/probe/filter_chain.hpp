@@ -30,6 +30,8 @@ struct ChainTarget {
     int stages_fd = -1;
 };
 
+void set_stage(int stages_fd, std::uint32_t stage, int program_fd);
+
 /// A classifier with its counters, which any number of program types can share.
 class FilterChain {
 public:

@@ -54,7 +54,7 @@ std::string reason_for(Hook hook, const SystemError& failure) {
         return "tc links need Linux 6.6";
     if (hook == Hook::socket && code == EPERM)
         return "a packet socket needs CAP_NET_RAW";
-    return fmt::format("{}: {}", hook_name(hook), failure.what());
+    return fmt::format("{} {}", hook_name(hook), failure.what());
 }
 
 void check_request(const Interface& interface, const ProbeOptions& options) {

@@ -74,10 +74,9 @@ Programs::Programs(ProgramType type, bool drop, TableMemory& memory,
     const std::int32_t verdict = drop ? recipe.drop : recipe.pass;
     skeleton->rodata->settings = memory.pointers()->settings;
     skeleton->rodata->settings.verdict = verdict;
+    const bpf_program* count = program(recipe.count);
     for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
-        bpf_program__set_autoload(each, each == program(recipe.inbound) ||
-                                            each == program(recipe.outbound) ||
-                                            each == program(recipe.count));
+        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count));
     for (const auto& [name, array] : memory.arrays())
         reuse_map(object, name, array->fd());
     reuse_map(object, "overflow0", overflow[0].get());
@@ -89,11 +88,9 @@ Programs::Programs(ProgramType type, bool drop, TableMemory& memory,
     entries_ = {duplicate(bpf_program__fd(program(recipe.inbound))),
                 duplicate(bpf_program__fd(program(recipe.outbound)))};
     stages_ = duplicate(bpf_map__fd(skeleton->maps.stages));
-    const bpf_program* count = program(recipe.count);
-    const std::uint32_t stage = STAGE_COUNT;
-    const int count_fd = bpf_program__fd(count);
-    if (bpf_map_update_elem(stages_.get(), &stage, &count_fd, BPF_ANY) != 0)
-        throw SystemError("cannot chain weir's programs");
+    set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
+    if (type == ProgramType::socket)
+        set_stage(stages_.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
     filters.load({.type = bpf_program__type(count),
                   .attach_type = bpf_program__expected_attach_type(count),
                   .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
