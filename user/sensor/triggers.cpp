@@ -9,8 +9,8 @@ namespace {
 
 constexpr Duration one_second = std::chrono::seconds(1);
 
-/// A sample's length is measured by another clock than its start.
-constexpr auto clock_slack = std::chrono::milliseconds(20);
+/// A live sample's start is a whole second, but its length varies with how late it was taken.
+constexpr auto clock_slack = std::chrono::milliseconds(60);
 
 constexpr std::size_t most_remembered_culprits = 1024;
 
