@@ -29,21 +29,31 @@ def connection_to(path):
 
 
 def test_three_reloads_under_load_lose_nothing(weir, link, open_path):
-    total = scaled(2_000_000)
+    total = scaled(2_000_000, in_vm=16_000)
     sensor = Sensor(weir, link, open_path, SETS, "--hook", "xdp")
-    load = link.start_traffic("--pace", "-d", "4s", f"flows:packets={total},flows=1000")
-    sensor.counted(1)
-    sensor.reload('bpf "new" "all" "udp"\n' + SETS + 'trigger "t" "total > 9 Gbit/s"\n')
-    sensor.reload('bpf "ports" "dns" "udp port"\n')
-    sensor.reload(SETS + 'bpf "new" "all" "udp"\n')
-    load.wait(timeout=120)
+    quarter = f"flows:packets={total // 4},flows=200"
+
+    def received():
+        return link.receiver.interface(link.rx)["stats64"]["rx"]["packets"]
+
+    for config in (
+        'bpf "new" "all" "udp"\n' + SETS + 'trigger "t" "total > 9 Gbit/s"\n',
+        'bpf "ports" "dns" "udp port"\n',
+        SETS + 'bpf "new" "all" "udp"\n',
+    ):
+        before = received()
+        load = link.start_traffic("--pace", "-d", "1s", quarter)
+        wait_until(lambda before=before: received() > before, "the load")
+        sensor.reload(config)
+        load.wait(timeout=120)
+    link.traffic(quarter)
 
     report = sensor.counted(total)
     assert (report["total"]["packets"], report["ip"]["packets"]) == (total, total)
     assert line_of(report, "ports", "dns")[0] == line_of(report, "ports", "web")[0] == total // 8
-    assert 0 < line_of(report, "new", "all")[0] < total
+    assert total * 3 // 4 <= line_of(report, "new", "all")[0] < total
     assert report["exact"]
-    assert {row["packets"] for row in report["flows"]["top"]} == {total // 1000}
+    assert {row["packets"] for row in report["flows"]["top"]} == {total // 200}
     reloads = [event["text"] for event in report["events"] if event["kind"] == "reload"]
     assert [f"{sensor.config}:1:" in text for text in reloads] == [False, True, False]
 

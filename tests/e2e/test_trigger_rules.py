@@ -1,6 +1,9 @@
 """Triggers tried on capture files, where time is the packets' and every result is exact."""
 
 import json
+import math
+import struct
+from datetime import datetime
 
 import pytest
 
@@ -25,8 +28,9 @@ def spread(frames, start, seconds):
 
 
 def fired_at(captures):
-    """Seconds into the file, which starts on the hour."""
-    return [int(c.about["time"][14:16]) * 60 + int(c.about["time"][17:19]) for c in captures]
+    """Seconds into the file, rounded up, since its last second ends with its last packet."""
+    times = [datetime.fromisoformat(capture.about["time"]) for capture in captures]
+    return [math.ceil(time.timestamp() - START) for time in times]
 
 
 @pytest.fixture
@@ -148,7 +152,7 @@ HOST_CASES = {
 def test_a_slow_culprit_is_captured_from_its_first_packet_with_every_list_off(replay, rule):
     frames = HOST_CASES[rule]
     bystander = rates(tcp_frame("198.18.0.2", 4000, VICTIM, 22), *[3] * 40)
-    (capture,) = replay(f'trigger "t" "{rule}"\n', spread(frames, 5, 20) + bystander)
+    (capture,) = replay(f'trigger "t" "{rule}" after=1m\n', spread(frames, 5, 20) + bystander)
     assert capture.about["culprits"] == [SCANNER]
     assert [record.frame for record in read_pcap(capture.path)] == frames
     assert "syn_list" not in (replay.out / "mon.lite").read_text()
@@ -203,6 +207,24 @@ def test_ourmons_triggers_write_where_they_say_and_fire_again(replay, open_path)
     assert "elog: ourmon restarted" in lines
     worm_rows = (open_path / "tcpworm.txt").read_text().splitlines()
     assert [row.split(":")[:2] for row in worm_rows] == [["198.18.9.0", "60"], ["198.18.9.1", "60"]]
+
+
+@pytest.mark.parametrize(("dropped", "values"), [(9, []), (10, [10])])
+def test_drops_fire_a_trigger(replay, open_path, dropped, values):
+    def block(kind, body):
+        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+    when = struct.pack("<III", 0, *divmod(START * 10**6, 1 << 32))
+    (open_path / "in.pcapng").write_bytes(
+        block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
+        + block(1, struct.pack("<HHI", 1, 0, 0))
+        + block(6, when + struct.pack("<II", len(DNS), len(DNS)) + DNS)
+        + block(5, when + struct.pack("<HHQI", 5, 8, dropped, 0))  # The interface's statistics.
+    )
+    replay(f"drop_trigger 10 1000 {open_path}/dumps\n", open_path / "in.pcapng")
+    captures = captures_in(open_path / "dumps")
+    assert [capture.about["value"] for capture in captures] == values
+    assert all(c.path.name.startswith("drops-") and c.count() == 1 for c in captures)
 
 
 def test_the_oldest_captures_go_first_and_other_files_stay(replay):

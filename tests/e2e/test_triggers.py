@@ -1,10 +1,8 @@
 """Triggers on a live link."""
 
-import contextlib
 import os
 import random
 import signal
-import socket
 import time
 
 import pytest
@@ -94,23 +92,6 @@ def test_an_nmap_scan_is_captured_from_its_first_probe_and_alone(weir, link, ope
     probes = [r.frame for r in read_pcap(capture.path) if r.frame[47] == 0x02]
     assert {int.from_bytes(frame[36:38], "big") for frame in probes} == set(range(1, 301))
     assert capture.count(f"src {link.receiver_ip}") == len(probes)
-
-
-def test_drops_fire_a_trigger(weir, link, open_path):
-    dumps = open_path / "dumps"
-    sensor = Sensor(weir, link, open_path, f"drop_trigger 10 1000 {dumps}\n")
-    link.send(numbered(1, 5))
-    # The receiver's driver drops what exceeds its MTU.
-    link.receiver.ip(f"link set {link.rx} mtu 500")
-    oversized = udp_frame("198.18.0.1", 9, "198.19.0.1", 9, size=1000)
-    with link.sender.entered(), socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as sender:
-        for _ in range(100):
-            with contextlib.suppress(OSError):
-                sender.sendto(oversized, (link.tx, 0))
-    sensor.process.wait_for("drops trigger on").stop()
-    (capture,) = captures_in(dumps)
-    assert capture.path.name.startswith("drops-")
-    assert numbers_in(capture) == [1, 2, 3, 4, 5]
 
 
 def test_kill_9_leaves_whole_files(weir, link, open_path):
