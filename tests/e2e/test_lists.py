@@ -228,7 +228,8 @@ def report_of(weir, tmp_path, config_file):
 @pytest.mark.parametrize(("seed", "top"), [(1, 100_000), (2, 100_000), (3, 7), (4, 1)])
 def test_every_list_equals_the_model(report_of, seed, top):
     packets = random_packets(seed)
-    report = report_of([p.frame for p in packets], "--top", top)
+    config = ALL_LISTS + "topn_syn_wormdiff 3\n"
+    report = report_of([p.frame for p in packets], "--top", top, config=config)
     expected = model_lists(packets)
 
     assert report["exact"]
@@ -238,9 +239,9 @@ def test_every_list_equals_the_model(report_of, seed, top):
     assert report["flows"]["rest"] == {
         unit: sum(row[unit] for row in expected["flows.top"][top:]) for unit in ("packets", "bytes")
     }
-    worms = [row["host"] for row in expected["syn"] if row["syns"] - row["fins"] > 20]
+    worms = [row["host"] for row in expected["syn"] if row["syns"] - row["fins"] > 3]
     home = sum(host in {f"198.18.0.{n}" for n in range(8)} for host in worms)
-    assert home > 0
+    assert 0 < home < len(worms)
     assert report["worms"] == {"total": len(worms), "home": home, "other": len(worms) - home}
 
 
