@@ -11,23 +11,24 @@ from rig import finish
 from workloads import everything
 
 
+def _read_with(rig, *command, **options):
+    """Through time(1), since a child of this process would inherit its peak memory."""
+    process = finish(rig.link.receiver.start("time", "--format", "%M", *command, **options))
+    process.peak_mib = int(process.stderr.split()[-1]) / 1024
+    return process
+
+
 def _weir_reading(rig, path, **options):
     config = rig.file("weir.conf", everything())
     words = WEIR, "dump", "--format", "json", "-f", config, "-r", path
-    process = finish(rig.link.receiver.start(*words, **options))
+    process = _read_with(rig, *words, **options)
     process.counted = parse_reports(process.stdout)[0]["total"]["packets"]
     return process
 
 
-def softflowd_count(process):
-    return int(re.search(r"Packets processed: (\d+)", process.stdout)[1])
-
-
 def _softflowd_reading(rig, path):
-    process = finish(
-        rig.link.receiver.start("softflowd", "-d", "-c", "none", "-m", 65536, "-r", path)
-    )
-    process.counted = softflowd_count(process)
+    process = _read_with(rig, "softflowd", "-d", "-c", "none", "-m", 65536, "-r", path)
+    process.counted = int(re.search(r"Packets processed: (\d+)", process.stdout)[1])
     return process
 
 

@@ -2,12 +2,24 @@
 
 import itertools
 import time
+from pathlib import Path
 
 from harness import Link
 from plot import line_plot
 from results import Result, Samples, Table, Target
 from rig import CPUS, EMPTY, LRU, WeirDump, WeirSensor, cpu_seconds
-from workloads import FIXED, FLOOD, FLOWS, NOTHING, Load, everything, mixed_rule, rules, steady
+from workloads import (
+    FIXED,
+    FLOOD,
+    FLOWS,
+    NOTHING,
+    SHORT_FLOOD,
+    Load,
+    everything,
+    mixed_rule,
+    rules,
+    steady,
+)
 
 FLOWS_ONLY = WeirDump("weir, flows only", FLOWS)
 EVERYTHING = WeirDump("weir, everything on", everything())
@@ -77,12 +89,14 @@ def flood(rig):
             idle, began = cpu_seconds(process), time.monotonic()
             rig.send(load)
             counting, seconds = cpu_seconds(process) - idle, time.monotonic() - began
+            status = Path(f"/proc/{process.pid}/status").read_text()
         return {
             "Packets sent a second": load.packets / seconds,
             "Packets not counted": abs(load.packets - process.counted),
             "User space while counting, % of a core": 100 * counting / seconds,
             "With the final report and exit, % of a core": 100 * (process.cpu - idle) / seconds,
-            "Peak resident memory, MiB": process.peak_mib,
+            "Peak resident memory while counting, MiB": int(status.split("VmHWM:")[1].split()[0])
+            / 1024,
         }
 
     figures = rig.compare([EVERYTHING], measure)[EVERYTHING]
@@ -96,7 +110,7 @@ def flood(rig):
 
 def scaling(rig):
     """Cost from 128 to 10 million flows, in XDP and for the whole path"""
-    loads = [steady(128), steady(10_000), steady(100_000), FLOOD]
+    loads = [*(steady(count, packets=600_000) for count in (128, 10_000, 100_000)), SHORT_FLOOD]
     costs = Costs(rig, [LRU, EVERYTHING], loads)
     path = costs.table("Whole path, CPU ns a packet", "path", [EMPTY, *costs.monitors])
     path.header.append("Rate lost, first to last, %")
@@ -148,7 +162,7 @@ def two_cpus(rig):
     if len(CPUS) < 2:
         return Result(["This machine has one CPU."])
     links = [rig.link, Link(rig.namespace(), rig.link.receiver, "tx1", "rx1")]
-    costs = Costs(rig, [LRU, EVERYTHING], [steady(10_000), FLOOD], links)
+    costs = Costs(rig, [LRU, EVERYTHING], [steady(10_000), SHORT_FLOOD], links)
     links[1].delete()
     rates = costs.table("Packets a second, both senders", "pps", [EMPTY, *costs.monitors])
     return Result([costs.kernel_table(), rates])

@@ -8,7 +8,6 @@ import re
 import signal
 import types
 
-from file_sections import softflowd_count
 from flow_sections import EVERYTHING
 from harness import Link, wait_until
 from results import Result, Table
@@ -55,7 +54,10 @@ class Softflowd:
         yield process
         _wait_until_idle(process)
         ask = links[0].receiver.run
-        process.counted = softflowd_count(ask("softflowctl", "-c", control, "statistics"))
+        statistics = ask("softflowctl", "-c", control, "statistics").stdout
+        # Its own total lacks the last, unfilled block of its buffer, which is late but not lost.
+        figures = dict(re.findall(r"Packets (\w+) by libpcap: (\d+)", statistics))
+        process.counted = int(figures["received"]) - int(figures["dropped"])
         ask("softflowctl", "-c", control, "shutdown")
         finish(process, status=1)  # Even when all is well.
 
@@ -84,7 +86,7 @@ class Pmacctd:
         process = _start_capturing(links[0], "pmacctd", "-f", config).wait_for("cache entries")
         yield process
         _wait_until_idle(process)
-        finish(process, signal.SIGINT)
+        finish(process, signal.SIGINT).wait_for("Purging cache - END")
         with output.open() as rows:
             process.counted = sum(int(row[-2]) for row in csv.reader(rows) if row[-2].isdigit())
 
@@ -96,7 +98,7 @@ def peers(rig):
     """Packets counted for each CPU-second, and the share lost, beside softflowd and pmacctd"""
     nobody = Nobody()
     monitors = [EVERYTHING, Softflowd(), Pmacctd()]
-    loads = [Load(flows, 1_000_000, 0) for flows in (10_000, FLOOD.flows)]
+    loads = [Load(flows, 500_000, 0) for flows in (10_000, FLOOD.flows)]
 
     def measure(case):
         load, monitor = case
@@ -112,7 +114,7 @@ def peers(rig):
         lost = (counted - load.packets) * (-100 / load.packets)
         rows.append([load, monitor, kernel, user, counted / (kernel + user), lost])
     header = [
-        "A million packets in",
+        "500,000 packets in",
         "Monitor",
         "Kernel, CPU s",
         "Process, CPU s",

@@ -41,7 +41,7 @@ class Samples(tuple):
 def figure(value):
     """Three significant digits, but never an exponent."""
     if value == 0 or not math.isfinite(value):
-        return f"{value:.0f}"
+        return f"{value + 0:.0f}"  # Adding 0 drops the sign of -0.0.
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 

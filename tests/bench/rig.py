@@ -27,12 +27,12 @@ def cpu_seconds(process):
 
 
 def finish(process, number=None, status=0):
-    """Waits for the end, checks the status, and sets the process's total `cpu` and `peak_mib`."""
+    """Waits for the end, checks the status, and sets the process's total `cpu` seconds."""
     if number:
         os.kill(process.pid, number)
     _, outcome, usage = os.wait4(process.pid, 0)
     process.popen.returncode = os.waitstatus_to_exitcode(outcome)
-    process.cpu, process.peak_mib = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    process.cpu = usage.ru_utime + usage.ru_stime
     return process.wait(status)
 
 

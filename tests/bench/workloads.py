@@ -93,3 +93,4 @@ def steady(flows, size=60, packets=300_000):
 
 # Long enough to fill every table first, and then to span several of weir's samples.
 FLOOD = Load(10_000_000, 1_000_000, 500_000)
+SHORT_FLOOD = Load(10_000_000, 600_000, 300_000)
