@@ -15,7 +15,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES packaging/weir.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME weir)
 install(FILES packaging/weir.sysusers DESTINATION lib/sysusers.d RENAME weir.conf)
 
-file(GLOB pages CONFIGURE_DEPENDS packaging/*.[1-8])
+file(GLOB pages CONFIGURE_DEPENDS packaging/man/*.[1-8])
 foreach(page IN LISTS pages)
     get_filename_component(name ${page} NAME)
     string(REGEX MATCH ".$" section ${name})
