@@ -78,7 +78,8 @@ struct packet {
 	bool has_ports;
 	bool cut_short; /* Malformed only because too little was captured. */
 	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
-	__u8 padding[10];
+	__u8 padding[6];
+	__u32 bucket; /* Of the front table; see seek_flow(). */
 };
 
 #define FRAME_START_MASK 2047

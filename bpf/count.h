@@ -6,6 +6,22 @@
 #include "flow_table.h"
 #include "irc.h"
 
+INLINE bool wants_flow(struct tables *tables, const struct packet *packet)
+{
+	return SETTING(buckets4) && packet->kind >= PACKET_ARP;
+}
+
+/* Comes between parsing and count_packet(), as early as may be. */
+INLINE void prepare_to_count(struct tables *tables, struct frame *frame)
+{
+	if (!wants_flow(tables, &frame->packet))
+		return;
+	if (frame->packet.key.family == FLOW_IPV6)
+		seek_flow(tables, frame->shard, &frame->packet, true);
+	else
+		seek_flow(tables, frame->shard, &frame->packet, false);
+}
+
 /* The bytes are the view's, so that the host need not copy them into the frame. */
 INLINE void count_packet(struct tables *tables, struct shard *counts, const struct view *view,
 			 const struct frame *frame)
@@ -23,7 +39,7 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const stru
 		count_fixed(tables, counts->fixed, view, packet, frame->length, weight);
 	MERGE_PATHS();
 
-	if (!SETTING(buckets4) || packet->kind < PACKET_ARP)
+	if (!wants_flow(tables, packet))
 		return;
 	if (packet->key.family == FLOW_IPV6)
 		count_flow(tables, frame->shard, counts, packet, weight, true);

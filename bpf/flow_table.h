@@ -77,7 +77,7 @@ INLINE __u32 bucket_hash(struct tables *tables, const struct slot_key *key, bool
 		hash += (SETTING(seed[word]) + (addresses >> 32)) *
 			(SETTING(seed[word + 1]) + (__u32)addresses);
 	}
-	return mix64(mix64(hash) ^ (rest + SETTING(seed[5])));
+	return mix64(hash + rest * (SETTING(seed[5]) | 1));
 }
 
 INLINE bool slot_holds(const struct slot *slot, const struct slot_key *key, bool wide)
@@ -153,23 +153,41 @@ INLINE bool slot_is_full(const struct slot *slot, const struct packet *packet,
 		slot->classes[packet->tcp_class % TCP_CLASS_PLAIN] == 0xffff);
 }
 
+INLINE void *bucket_at(struct tables *tables, __u32 shard, __u32 index, bool wide)
+{
+	if (wide)
+		return ELEMENT(buckets6, shard * SETTING(buckets6) + index);
+	return ELEMENT(buckets4, shard * SETTING(buckets4) + index);
+}
+
+/* The cache miss on the bucket is most of a flow's cost, so it is begun before the filters run. */
+INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet, bool wide)
+{
+	__u32 buckets = wide ? SETTING(buckets6) : SETTING(buckets4);
+	struct slot_key key;
+	__u8 *bucket;
+
+	pack_key(&key, &packet->key, wide);
+	packet->bucket = bucket_hash(tables, &key, wide) & (buckets - 1);
+	bucket = (__u8 *)bucket_at(tables, shard, packet->bucket, wide);
+	if (bucket) {
+		PREFETCH(bucket);
+		PREFETCH(bucket + 64);
+	}
+}
+
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		       const struct packet *packet, const struct counter *weight, bool wide)
 {
-	__u32 buckets = wide ? SETTING(buckets6) : SETTING(buckets4);
+	void *bucket = bucket_at(tables, shard, packet->bucket, wide);
 	__u8 now = counts->insertions >> SETTING(clock_shift);
 	struct slot_key key;
 	struct slot *slot;
-	void *bucket;
-	__u32 index;
 
-	pack_key(&key, &packet->key, wide);
-	index = bucket_hash(tables, &key, wide) & (buckets - 1);
-	bucket = wide ? (void *)ELEMENT(buckets6, shard * buckets + index)
-		      : (void *)ELEMENT(buckets4, shard * buckets + index);
 	if (!bucket)
 		return;
 
+	pack_key(&key, &packet->key, wide);
 	slot = find_slot(bucket, &key, wide);
 	if (UNLIKELY(!slot || !slot->kind || slot_is_full(slot, packet, weight))) {
 		if (!slot)
@@ -177,7 +195,7 @@ INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		if (slot->kind)
 			empty_slot(tables, shard, slot, wide);
 		else
-			mark_bucket_used(tables, shard, index, wide);
+			mark_bucket_used(tables, shard, packet->bucket, wide);
 		counts->insertions++;
 		slot->ports = key.ports;
 		slot->kind = key.kind;

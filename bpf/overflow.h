@@ -11,6 +11,9 @@
 /* Lighter flows are evicted first, and get no part of the reserve at the end of the budget. */
 #define HEAVY_PACKETS 3
 
+/* While a flood lasts, rows for its flows are not worth their price. */
+#define FLOOD_BUDGET_SHIFT 4
+
 #ifdef __bpf__
 
 struct overflow_map {
@@ -68,13 +71,14 @@ SEPARATE int retire_flow(struct tables *tables, __u32 shard, const struct flow_k
 {
 	struct control *shared = ELEMENT(control, 0);
 	__u32 generation = shard % GENERATIONS;
-	__u32 *keys;
+	__u32 light_budget, *keys;
 
 	if (!shared || !key || !tally)
 		return 0;
 	keys = &shared->overflow_keys[generation];
+	light_budget = SETTING(light_budget) >> (shared->flood_lasts ? FLOOD_BUDGET_SHIFT : 0);
 	/* Past the budget a light flow is not even looked up: it is nearly always new. */
-	if ((tally->packets >= HEAVY_PACKETS || *keys < SETTING(light_budget)) &&
+	if ((tally->packets >= HEAVY_PACKETS || *keys < light_budget) &&
 	    overflow_add(tables, generation, key, tally, keys, *keys < SETTING(heavy_budget)))
 		return 0;
 	fold_flow(tables, shard, key, tally);

@@ -69,6 +69,7 @@ struct control {
 	__u64 replay_size;
 	__u64 replay_time;
 	struct port ports[MAX_PORTS];
+	__u32 flood_lasts; /* The last sample had far more flows than can be kept. */
 	/* Written by every CPU, so kept apart from the above, which they only read. */
 	__u32 overflow_keys[GENERATIONS] __attribute__((aligned(64)));
 };

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <cmath>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -82,6 +83,17 @@ void drain_summaries(tables* memory, std::size_t shard, Sample& sample) {
                            [](__u8 left, __u8 right) { return std::max(left, right); });
 }
 
+/// Judged by distinct flows, not by what was folded, or a shrunken budget would justify itself.
+bool is_flood(const Sample& sample, std::uint32_t budget) {
+    if (!sample.folded)
+        return false;
+    const auto& ranks = sample.folded->registers;
+    const double registers = std::size(ranks);
+    const double mean_rank = std::accumulate(std::begin(ranks), std::end(ranks), 0.0) / registers;
+    constexpr double rank_bias = 1.33; // The LogLog estimate, which is too high for a few flows.
+    return registers * (std::exp2(mean_rank - rank_bias) - 1) > 1.5 * budget;
+}
+
 Counter attributed(const std::vector<Flow>& flows) {
     Counter sum{};
     for (const Flow& flow : flows)
@@ -116,6 +128,7 @@ void drain_shards(TableMemory& memory, const std::vector<std::uint32_t>& shards,
             drain_summaries(pointers, index, sample);
         pointers->shards[index] = {};
     }
+    pointers->control->flood_lasts = is_flood(sample, pointers->settings.light_budget) ? 1 : 0;
     if (pointers->settings.buckets4 != 0)
         sample.unattributed = sample.totals.ip - attributed(sample.flows);
 }

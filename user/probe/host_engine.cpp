@@ -36,6 +36,8 @@ public:
         view bytes{captured.data, captured.captured, captured.length};
         const std::uint16_t link_type = parse(captured.link_type, bytes);
 
+        prepare_to_count(pointers, frame_.get());
+
         Link& link = link_for(link_type);
         const filters::Verdict verdict = link.filters.classifier().classify(
             filter_view(link_type, bytes), link.filters.counters(0));
