@@ -5,6 +5,7 @@
 #include "user/cli/terminal.hpp"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
+#include "user/probe/settings.hpp"
 
 namespace weir {
 namespace {
@@ -15,17 +16,19 @@ std::string counted(std::size_t number, std::string_view thing) {
 
 /// Valid expressions can still be too much for the kernel when taken together.
 std::vector<filters::Piece> compile_expressions(const Config& config, bool literal) {
-    filters::Rules rules{.selector = config.selector};
-    for (const FilterSet& set : config.sets) {
-        rules.sets.emplace_back();
-        for (const FilterLine& line : set.lines)
-            rules.sets.back().push_back(line.expression);
-    }
     try {
-        return filters::Classifier(rules, {.literal = literal}).emit(XDP_PASS);
+        return filters::Classifier(rules_of(config), {.literal = literal}).emit(XDP_PASS);
     } catch (const filters::ExpressionError& error) {
         throw UsageError(fmt::format("cannot compile the expressions: {}", error.what()));
     }
+}
+
+/// As an empty file does, which is more often an accident than a wish.
+bool counts_only_totals(const Config& config) {
+    const FixedFilters& fixed = config.fixed;
+    return config.sets.empty() && config.selector.empty() && config.triggers.empty() &&
+           !config.needs_flows() && !config.irc &&
+           !(fixed.protocols || fixed.tcp_ports || fixed.range || fixed.cast || fixed.sizes);
 }
 
 } // namespace
@@ -34,6 +37,8 @@ int check_command(const Options& options) {
     const Config config = read_configuration(options);
     for (const std::string& warning : config.warnings)
         log_line("warning: " + warning);
+    if (config.warnings.empty() && counts_only_totals(config))
+        log_line("note: this configuration turns nothing on, so only totals will be counted");
 
     const std::vector<filters::Piece> pieces = compile_expressions(config, options.probe.literal);
     for (std::size_t i = 0; options.disassemble && i < pieces.size(); ++i)

@@ -33,7 +33,7 @@ constexpr std::array<CommandHelp, 4> command_help{{
     {"weir dump", "Print one report, then exit.\n", R"(Examples:
   sudo weir dump -i eth0 -d 10            listen for ten seconds
   sudo weir dump -e 'dns=port 53'         count an expression of your own
-  weir dump -r trace.pcap --list suspects who is scanning in this file?
+  weir dump -r trace.pcap --list suspects
   weir dump -r trace.pcap -a 60 --format json
   weir dump --last 60s                    ask the running sensor
   weir dump -o /var/lib/weir --since 2h --host 192.0.2.7)"},
@@ -120,7 +120,7 @@ public:
             std::ranges::reverse(words); // As CLI11 wants them.
             app_.parse(words);
         } catch (const CLI::CallForHelp&) {
-            print(app_.help());
+            print(CLI::detail::find_and_replace(app_.help(), "\n\n\n", "\n\n"));
             return std::nullopt;
         } catch (const CLI::ParseError& error) {
             throw UsageError(fmt::format("{}; see `{} --help`", error.what(), help_.name));
@@ -276,7 +276,7 @@ private:
         group("Output");
         single("-o,--out", "DIR", "Where mon.lite, history.db and captures/ go",
                options_.out_directory);
-        single("-m", "FILE", "Write mon.lite here instead", options_.monlite_file);
+        single("-m", "FILE", "Write mon.lite to this file", options_.monlite_file);
         single("--metrics", "ADDR:PORT", "Serve Prometheus metrics", options_.metrics);
         single("--ipfix", "HOST:PORT", "Export flows to an IPFIX collector", options_.ipfix);
         group("Accepted from Ourmon's start line, without effect");

@@ -32,6 +32,16 @@ Duration listening_time(const Options& options) {
     return (usual + period - 1ns) / period * period;
 }
 
+/// Formats a report of no traffic, so that the refusal comes before the wait and not after it.
+void refuse_list_that_is_off(const ConfigPtr& config, const OutputOptions& output) {
+    Sample nothing{.config = config};
+    for (const FilterSet& set : config->sets)
+        nothing.sets.push_back({.lines = std::vector<Counter>(set.lines.size())});
+    Window window;
+    window.add(nothing);
+    format_report(window.report(), output);
+}
+
 class Dump {
 public:
     explicit Dump(const Options& options) : options_(options), printer_(options.output) {
@@ -57,20 +67,8 @@ private:
         const auto config = std::make_shared<const Config>(configuration_for(options_));
         printer_.warn(config->warnings);
         worm_directory_ = config->worms.directory;
-
-        // A list that is off is refused now, and not after the wait.
-        Window rehearsal;
-        rehearsal.add({.config = config, .sets = blank_sets(*config)});
-        format_report(rehearsal.report(), options_.output);
+        refuse_list_that_is_off(config, options_.output);
         source_ = probe_for(options_, config);
-    }
-
-    static std::vector<SetSample> blank_sets(const Config& config) {
-        std::vector<SetSample> sets;
-        sets.reserve(config.sets.size());
-        for (const FilterSet& set : config.sets)
-            sets.push_back({.lines = std::vector<Counter>(set.lines.size())});
-        return sets;
     }
 
     [[nodiscard]] ReportOptions report_options() const { return {options_.top, options_.host}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include <fmt/core.h>
@@ -29,23 +30,31 @@ const char* wide_encoding_of(std::string_view bytes) {
     return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
 }
 
-std::string to_utf8(std::string bytes, const char* encoding) {
+/// Nothing if `bytes` are not valid in that encoding.
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (reinterpret_cast<std::intptr_t>(converter) == -1)
-        throw UsageError(
-            fmt::format("this system cannot read {}; save the file as UTF-8", encoding));
+        return std::nullopt;
 
-    std::string text(2 * bytes.size(), '\0');
+    std::string text(3 * bytes.size(), '\0');
     char* from = bytes.data();
     char* to = text.data();
     std::size_t unread = bytes.size();
     std::size_t room = text.size();
     iconv(converter, &from, &unread, &to, &room);
     iconv_close(converter);
-    if (unread > 0)
-        throw UsageError(fmt::format("this is neither UTF-8 nor valid {} text", encoding));
     text.resize(text.size() - room);
-    return text;
+    return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
+}
+
+std::string decoded(const std::string& bytes) {
+    const char* wide = wide_encoding_of(bytes);
+    std::optional<std::string> text = to_utf8(bytes, wide == nullptr ? "UTF-8" : wide);
+    if (!text && wide == nullptr)
+        text = to_utf8(bytes, "CP1252");
+    if (!text || text->find('\0') != std::string::npos)
+        throw UsageError("this is not a text file in UTF-8 or UTF-16; is it the right file?");
+    return std::move(*text);
 }
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
@@ -59,16 +68,11 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 
 void refuse_typographic_quotes(std::string_view text) {
     constexpr std::array quotes{"“"sv, "”"sv, "„"sv, "‘"sv, "’"sv, "«"sv, "»"sv};
-    const auto refuse = [](std::string_view quote) {
-        throw UsageError(fmt::format(
-            "{} is a typographic quote, as word processors make; use a plain \" instead", quote));
-    };
     for (const std::string_view quote : quotes)
         if (text.find(quote) != std::string_view::npos)
-            refuse(quote);
-    // In Windows-1252 they are single bytes, which begin no UTF-8 character.
-    if (text.starts_with('\x93'))
-        refuse("“");
+            throw UsageError(fmt::format(
+                "{} is a typographic quote, as word processors make; use a plain \" instead",
+                quote));
 }
 
 /// Takes a quoted string, with its quotes, from the front of `line`.
@@ -108,11 +112,7 @@ std::string plain_text(std::string_view bytes) {
         {"\u202f", " "},
     }};
 
-    std::string text(bytes);
-    if (const char* encoding = wide_encoding_of(bytes))
-        text = to_utf8(std::move(text), encoding);
-    if (text.find('\0') != std::string::npos)
-        throw UsageError("this is not a text file: it holds NUL bytes");
+    std::string text = decoded(std::string(bytes));
     for (const auto& [habit, plain] : habits)
         text = replaced(text, habit, plain);
     return text;

@@ -16,7 +16,7 @@ struct Word {
     bool quoted = false;
 };
 
-/// Undoes what editors do to text: byte-order marks, UTF-16, line endings, invisible spaces.
+/// Undoes what editors do to text: byte-order marks, encodings, line endings, invisible spaces.
 /// Throws UsageError for what is no text.
 std::string plain_text(std::string_view bytes);
 

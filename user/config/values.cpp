@@ -95,7 +95,7 @@ std::string to_name(std::string_view word, std::string_view what) {
     if (word.size() > max_name_length)
         throw UsageError(fmt::format("{} can have at most {} bytes", what, max_name_length));
     if (printable(word) != word)
-        throw UsageError(fmt::format("{} must be UTF-8 without control characters, unlike {}", what,
+        throw UsageError(fmt::format("{} must be text without control characters, unlike {}", what,
                                      shown(word)));
     if (word.find(':') != std::string_view::npos)
         throw UsageError(
