@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Bash completion for weir.
+
+_weir_options() {
+    local counting="-f --config -e --literal"
+    local traffic="-i -I -p -r -c --socket --hook --direction --mirror --drop --engine
+        --verifier-log --top -o --out $counting"
+    local timing="-a --period -d --duration"
+    case $1 in
+    check) echo "$counting --disassemble" ;;
+    dump) echo "$traffic $timing --last --since --until --format --list --host" ;;
+    run) echo "$traffic $timing -m --metrics --ipfix -s -t" ;;
+    report) echo "-o --out --www --rrd --redraw --version" ;;
+    *) echo "$traffic" ;;
+    esac
+}
+
+_weir_values() {
+    case $1 in
+    -i | -I) command ls /sys/class/net ;;
+    --hook) echo auto xdp xdp-generic tc socket ;;
+    --direction) echo both in out ;;
+    --engine) echo user kernel ;;
+    --format) echo table json csv monlite ;;
+    --list)
+        echo sets fixed flows.{top,tcp,udp,icmp} hosts ports.{tcp,udp} syn \
+            scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors suspects worm_hosts events
+        ;;
+    esac
+}
+
+_weir() {
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words
+    COMPREPLY=()
+    case $previous in
+    -r | -f | --config | -m | --socket)
+        compopt -o default
+        return
+        ;;
+    -o | --out | --www | --rrd)
+        compopt -o dirnames
+        return
+        ;;
+    esac
+
+    if [[ $word == -* ]]; then
+        words="-h --help $(_weir_options "${COMP_WORDS[1]}")"
+        ((COMP_CWORD > 1)) || words+=" --version"
+    elif ((COMP_CWORD == 1)); then
+        words="top dump run check report"
+    else
+        words=$(_weir_values "$previous")
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}
+
+complete -F _weir weir
