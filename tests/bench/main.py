@@ -14,11 +14,12 @@ from filter_sections import expressions, filters
 from flow_sections import flood, flows, paper, recorder, scaling, two_cpus
 from harness import CONFIGS, SOURCE
 from harness.environment import privileged
+from history_sections import history
 from peer_sections import host, peers
 from results import targets_table
 from rig import Rig
 
-WITH_TARGETS = [filters, flows, flood, file, memory]
+WITH_TARGETS = [filters, flows, flood, file, memory, history]
 SECTIONS = {
     section.__name__.replace("_", "-"): section
     for section in (*WITH_TARGETS, expressions, scaling, paper, recorder, peers, host, two_cpus)

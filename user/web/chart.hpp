@@ -28,7 +28,7 @@ struct ChartSpan {
 inline constexpr ChartSpan minutes_span{"5 minutes", 1, 300, 60, "%H:%M"};
 inline constexpr ChartSpan hour_span{"hour", 30, 120, 900, "%H:%M"};
 inline constexpr ChartSpan day_span{"day", 300, 288, 4 * 3600, "%H:%M"};
-inline constexpr ChartSpan week_span{"week", 1800, 336, 86400, "%a %e"};
+inline constexpr ChartSpan week_span{"week", 1800, 336, 86400, "%a"};
 inline constexpr ChartSpan month_span{"month", 7200, 372, 7 * 86400, "%b %e"};
 inline constexpr ChartSpan year_span{"year", 86400, 365, 0, "%b"};
 

@@ -33,15 +33,22 @@ Html tiles(const Report& report) {
     return html("<div class=\"tiles\">{}</div>\n", row);
 }
 
-Html current_graphs(const Material& material, std::string_view title, Section first, Section last) {
+Html graph_card(const Material& material, const Graph& graph, const ChartSpan& span) {
+    return card(fmt::format("{}, last {}", graph.title(), span.name),
+                chart(material.baselines, graph, span, material.end, graph.page()), graph.page());
+}
+
+Html current_graphs(const Material& material, Section section) {
     Html cards;
-    for (const Graph& graph : material.graphs)
-        if (!graph.retired && graph.section >= first && graph.section <= last)
-            cards +=
-                card(graph.title(),
-                     chart(material.baselines, graph, material.current, material.end, graph.page()),
-                     graph.page());
-    return card_section(fmt::format("{}, last {}", title, material.current.name), cards);
+    for (const Graph& graph : material.graphs) {
+        if (graph.retired || graph.section != section)
+            continue;
+        cards += graph_card(material, graph, material.current);
+        // An outbreak that is over must not be missed for that.
+        if (graph.file_name() == "worms" && material.current.step > minutes_span.step)
+            cards += graph_card(material, graph, week_span);
+    }
+    return cards;
 }
 
 Html retired_graphs(const Material& material) {
@@ -72,11 +79,12 @@ Html line_table(const Material& material, const Graph& graph) {
 
 Html front_page(const Material& material) {
     Html page = tiles(material.latest);
-    page += current_graphs(material, "The link", Section::link, Section::alarms);
+    page += card_section("The link", current_graphs(material, Section::link));
+    page += card_section("Alarms", current_graphs(material, Section::alarms));
     page +=
         html("<h2>The week</h2>\n{}", card("Hour by hour", hour_map(material), "summaries.html"));
-    page += current_graphs(material, "Filter-sets", Section::sets, Section::sets);
-    page += current_graphs(material, "Fixed filters", Section::fixed, Section::fixed);
+    page += card_section("Filter-sets", current_graphs(material, Section::sets));
+    page += card_section("Fixed filters", current_graphs(material, Section::fixed));
     page += retired_graphs(material);
     return page;
 }

@@ -106,6 +106,16 @@ Html current_signatures(std::vector<SynRow> hosts) {
     return table.finish("No host passed the worm test.");
 }
 
+/// The capture goes by its name: the sensor's folders mean nothing where the pages are read.
+void add_event_row(HtmlTable& table, const Event& event) {
+    const std::string name = event.file.substr(event.file.rfind('/') + 1);
+    std::string text = event.text;
+    if (const std::size_t at = text.find(event.file); at != std::string::npos)
+        text.replace(at, event.file.size(), name);
+    table.add(html("<time>{}</time>", utc_text(unix_seconds(event.time))), event.kind, text,
+              name.empty() ? Html{} : html("<code>{}</code>", name));
+}
+
 } // namespace
 
 Html top_page(const Report& report) {
@@ -137,11 +147,7 @@ Html signatures_page(const Material& material) {
 Html events_page(const Material& material, std::size_t limit) {
     HtmlTable table({"Time", "Kind", "Event", "Capture"});
     for (auto event = material.events.rbegin(); event != material.events.rend(); ++event)
-        table.add(html("<time>{}</time>", utc_text(unix_seconds(event->time))), event->kind,
-                  event->text,
-                  event->file.empty()
-                      ? Html{}
-                      : html("<code>{}</code>", event->file.substr(event->file.rfind('/') + 1)));
+        add_event_row(table, *event);
     Html body = table.finish("The history holds no event.");
     if (material.events.size() == limit)
         body += remark(fmt::format("The latest {}; weir dump --since has all.", grouped(limit)));

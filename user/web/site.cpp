@@ -30,7 +30,7 @@ constexpr const char* frame = R"(<!DOCTYPE html>
 constexpr std::array<std::pair<std::string_view, std::string_view>, 5> menu{
     {{"index.html", "Overview"},
      {"top.html", "Top lists"},
-     {"signatures.html", "Port signatures"},
+     {"signatures.html", "Signatures"},
      {"summaries.html", "Summaries"},
      {"events.html", "Events"}}};
 

@@ -52,7 +52,7 @@ main > .remark { margin-bottom: 14px }
 .card, .tile { min-width: 0; padding: 14px 16px; border: 1px solid var(--rule); border-radius: 8px;
   background: var(--card) }
 main > .card { margin-bottom: 14px }
-.cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 400px), 1fr));
+.cards { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 400px), 1fr));
   gap: 14px }
 .tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 14px }
 .tile, a.tile:hover { color: inherit; text-decoration: none }
@@ -71,7 +71,7 @@ main > .card { margin-bottom: 14px }
 .plot u span { top: calc(100% + 4px); transform: translateX(-50%) }
 .plot .line { fill: none; stroke: var(--colour); stroke-width: 1.5; stroke-linejoin: round;
   vector-effect: non-scaling-stroke }
-.plot .area { fill: var(--colour); opacity: .1 }
+.plot .area { fill: var(--colour); opacity: .07 }
 .plot .gap { fill: var(--faint); opacity: .12 }
 
 table { width: 100%; border-collapse: collapse }
@@ -110,7 +110,7 @@ thead th { color: var(--faint); font-size: 12px }
   .large .plot { height: 190px }
 }
 @media (max-width: 760px) {
-  nav { gap: 0 14px; font-size: 13px }
+  nav { flex: 1; justify-content: space-between; gap: 0 8px; min-width: 100%; font-size: 13px }
   nav a { padding: 6px 0 }
   .card, .tile { padding: 10px 12px }
   .tiles { gap: 8px }

@@ -89,7 +89,7 @@ Html hour_map(const Material& material) {
 
     Html cells = html("<b></b>");
     for (int hour = 0; hour < 24; hour += 3)
-        cells += html("<small>{:02}:00</small>", hour);
+        cells += html("<small>{:02}</small>", hour);
     const std::int64_t start = unix_seconds(material.latest.start);
     const std::int64_t today = start - start % day_seconds;
     const auto first =

@@ -1,0 +1,117 @@
+"""A full week of history: its size, a query for one host, and bringing the report up to date."""
+
+import random
+import struct
+import subprocess
+import time
+
+from harness import WEIR
+from harness.packets import icmp_frame, tcp_frame, udp_frame
+from harness.pcap import START
+from results import Result, Table, Target
+from rig import finish
+from workloads import everything
+
+PERIOD = 30
+WEEK = 7 * 86400 // PERIOD
+HOST = "198.18.0.80"
+FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+FIRST_SECOND, LAST_SECOND = b"<t0>", b"<t1>"  # Stand where a record's time goes.
+
+
+def _frames(chance):
+    """Enough of everything to fill each list, from random addresses; ten flows are HOST's."""
+
+    def address():
+        return f"198.{chance.randrange(18, 20)}.{chance.randrange(256)}.{chance.randrange(256)}"
+
+    def port():
+        return chance.randrange(1024, 65536)
+
+    for _ in range(10):
+        yield tcp_frame(HOST, 443, address(), port()), chance.randrange(50_000, 60_000)
+    for _ in range(100):
+        sender, receiver = address(), address()
+        yield tcp_frame(address(), port(), address(), port(), "S"), chance.randrange(60, 50_000)
+        yield udp_frame(sender, port(), receiver, port()), chance.randrange(60, 50_000)
+        yield icmp_frame(receiver, sender, 3, 3, bytes(28)), chance.randrange(70, 50_000)
+
+
+def _period(chance):
+    records = [
+        struct.pack("<III", 0, len(frame), length) + frame for frame, length in _frames(chance)
+    ]
+    return b"".join(FIRST_SECOND + record for record in records) + LAST_SECOND + records[0]
+
+
+def _store(rig, folder, periods, numbers):
+    config = rig.file("weir.conf", everything())
+    words = WEIR, "run", "-r", "-", "-f", config, "-o", folder
+    process = rig.link.receiver.start(*words, stdin=subprocess.PIPE)
+    with process.popen.stdin as pipe:
+        pipe.write(FILE_HEADER)
+        for number in numbers:
+            start = START + PERIOD * number
+            records = periods[number % len(periods)].replace(FIRST_SECOND, struct.pack("<I", start))
+            pipe.write(records.replace(LAST_SECOND, struct.pack("<I", start + PERIOD - 1)))
+    return finish(process)
+
+
+def _timed(rig, *words):
+    began = time.monotonic()
+    process = rig.link.receiver.start(WEIR, *words)
+    finish(process)
+    return {"seconds": time.monotonic() - began, "cpu": process.cpu}, process
+
+
+def history(rig):
+    """A week of 30 s periods with every list full: queries, and updating the pages"""
+    chance = random.Random(1)
+    periods = [_period(chance) for _ in range(64)]
+    folder = rig.folder / "history"
+    filling = _store(rig, folder, periods, range(WEEK))
+    size = sum(file.stat().st_size for file in folder.glob("history.db*")) / 2**20
+    first_report, _ = _timed(rig, "report", "-o", folder)
+    stored = WEEK
+
+    def query(*words):
+        figures, process = _timed(rig, "dump", "-o", folder, "--host", HOST, *words)
+        assert process.stdout.count("\n") >= WEEK, "the history does not hold the whole week"
+        return figures
+
+    def update(*words):
+        nonlocal stored
+        _store(rig, folder, periods, [stored])
+        stored += 1
+        return _timed(rig, "report", "-o", folder, *words)[0]
+
+    def update_with_graphs():
+        nonlocal stored
+        _store(rig, folder, periods, range(stored, stored + 9))
+        stored += 9
+        return update()
+
+    jobs = {
+        "One host, in every period, as a table": query,
+        "The same, as JSON": lambda: query("--format", "json"),
+        "Report: one new period": update,
+        "Report: ten new periods, every graph due": update_with_graphs,
+    }
+    figures = rig.compare(jobs, lambda name: jobs[name]())
+    table, as_json, _, graphs = (row["seconds"] for row in figures.values())
+    rows = [[name, *row.values()] for name, row in figures.items()]
+    rows.append(
+        ["Report: the whole week, the first time", *(f"{v:.1f}" for v in first_report.values())]
+    )
+    cost = [[f"{size:.0f}", f"{1000 * filling.cpu / WEEK:.1f}"]]
+    return Result(
+        [
+            Table(["Job", "Seconds", "CPU seconds"], rows),
+            Table(["history.db, MiB", "CPU ms to count, rank and store a period"], cost),
+        ],
+        [
+            Target("History: one host over a week, seconds", table, most=1),
+            Target("History: the same as JSON, seconds", as_json, most=1),
+            Target("Report: an update / a period", graphs / PERIOD, most=0.1),
+        ],
+    )

@@ -1,0 +1,264 @@
+"""--metrics against a real Prometheus, and --ipfix against a real nfcapd."""
+
+import contextlib
+import http.client
+import json
+import re
+import signal
+import socket
+import struct
+import urllib.parse
+from collections import Counter
+
+import pytest
+
+from harness import SOURCE, Link, flows_of, run, traffic_file, wait_until, write_pcap
+from harness.packets import arp_frame, icmp_frame, tcp_frame, udp_frame
+
+RULES = SOURCE / "packaging/prometheus-alerts.yml"
+DASHBOARD = SOURCE / "packaging/grafana-dashboard.json"
+METRICS_PORT, PROMETHEUS_PORT, COLLECTOR_PORT = 9464, 9090, 4739
+COLLECTOR = f"127.0.0.1:{COLLECTOR_PORT}"
+
+CONFIG = """
+bpf "ports" "dns" "udp port 53"
+bpf-next "web" "port 80"
+fixed_ipproto
+topn_ip 20
+topn_syn 20
+topn_syn_wormdiff 20
+trigger "busy" "ports.dns > 10 pps" after=1s
+"""
+
+
+def get(namespace, port, path):
+    """The body, or None while nothing answers there with 200."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=20)
+    with namespace.entered(), contextlib.closing(connection), contextlib.suppress(ConnectionError):
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read().decode() if response.status == 200 else None
+    return None
+
+
+def scrape(namespace):
+    lines = get(namespace, METRICS_PORT, "/metrics").splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {series: float(value) for series, value in pairs}
+
+
+def dns_frames(count):
+    return [udp_frame("198.18.0.1", 1000 + i, "198.19.0.1", 53, size=100) for i in range(count)]
+
+
+@pytest.fixture
+def start_sensor(weir, open_path, config_file):
+    def start(link, *words, config=CONFIG):
+        folder = open_path / link.rx
+        words = "-i", link.rx, "-a", 1, "-f", config_file(config), "-o", folder, *words
+        return weir.start("run", *words, "--socket", f"{folder}.sock", ns=link.receiver)
+
+    return start
+
+
+def test_prometheus_sums_two_sensors_exactly(namespaces, start_sensor, tmp_path):
+    hub = namespaces()
+    links = [Link(namespaces(), hub, rx=f"rx{i}") for i in range(2)]
+    targets = [f"127.0.0.1:{METRICS_PORT + i}" for i in range(2)]
+    job = {"job_name": "weir", "scrape_interval": "500ms", "static_configs": [{"targets": targets}]}
+    (tmp_path / "config").write_text(
+        json.dumps({"scrape_configs": [job], "rule_files": [str(RULES)]})
+    )
+    hub.start(
+        "prometheus",
+        f"--config.file={tmp_path}/config",
+        f"--storage.tsdb.path={tmp_path}/data",
+        f"--web.listen-address=127.0.0.1:{PROMETHEUS_PORT}",
+    )
+    for link, target, count in zip(links, targets, (3001, 4002), strict=True):
+        start_sensor(link, "--metrics", target)
+        link.send([*dns_frames(count), tcp_frame("198.18.0.1", 9, "198.19.0.1", 22, size=61)])
+
+    def query(expression):
+        body = get(hub, PROMETHEUS_PORT, "/api/v1/query?query=" + urllib.parse.quote(expression))
+        return body and [float(row["value"][1]) for row in json.loads(body)["data"]["result"]]
+
+    for expression, total in {
+        "sum(weir_packets_total)": 7005,
+        "sum(weir_bytes_total)": 700_422,
+        'sum(weir_filter_bytes_total{set="ports",label="dns"})': 700_300,
+        'sum(weir_filter_bytes_total{set="ports",label="other"})': 122,
+        'sum(weir_fixed_packets_total{set="ipproto",label="udp"})': 7003,
+        'sum(weir_triggers_fired_total{trigger="busy"})': 2,
+    }.items():
+        wait_until(lambda e=expression, t=total: query(e) == [t], f"{expression} = {total}", 60)
+
+    text = get(hub, METRICS_PORT, "/metrics")
+    run("promtool", "check", "metrics", input=text)
+    for name in re.findall(r"\b(?:weir|process)_\w+", RULES.read_text() + DASHBOARD.read_text()):
+        assert re.search(rf"^{name}\b", text, re.MULTILINE), name
+    variables = {"$instance": ".+", "$set": "ports", "$__rate_interval": "1m"}
+    for panel in json.loads(DASHBOARD.read_text())["panels"]:
+        for target in panel["targets"]:
+            expression = re.sub(r"\$\w+", lambda name: variables[name[0]], target["expr"])
+            wait_until(lambda e=expression: query(e), f"a result for {expression}")
+
+
+def test_promtool_accepts_the_rules():
+    assert "SUCCESS" in run("promtool", "check", "rules", RULES).stdout
+
+
+def test_counters_outlast_a_reload_and_traffic_adds_no_series(link, start_sensor, config_file):
+    sensor = start_sensor(link, "--metrics", f":{METRICS_PORT}")
+    link.send(dns_frames(5))
+    wait_until(lambda: "weir_flows" in scrape(link.receiver), "a period")
+    config_file(CONFIG.replace('"web" "port 80"', '"ssh" "port 22"'))
+    sensor.send_signal(signal.SIGHUP)
+    line = 'weir_filter_packets_total{{set="ports",label="{}"}}'.format
+    wait_until(lambda: scrape(link.receiver)['weir_events_total{kind="reload"}'], "the reload")
+    wait_until(lambda: line("ssh") in scrape(link.receiver), "the new line")
+    before = scrape(link.receiver)
+
+    link.send(dns_frames(4))
+    link.traffic("worm:packets=2000", "syn-flood:packets=3000")
+    wait_until(lambda: scrape(link.receiver)["weir_packets_total"] == 5009, "every packet")
+    after = scrape(link.receiver)
+    assert (after[line("dns")], after[line("ssh")]) == (9, 0)
+    assert line("web") not in after
+    assert after.keys() == before.keys()
+
+
+def test_stuck_clients_hold_up_neither_scrapes_nor_the_exit(link, start_sensor):
+    sensor = start_sensor(link, "--metrics", f"127.0.0.1:{METRICS_PORT}")
+    with contextlib.ExitStack() as stack:
+
+        def client(data):
+            with link.receiver.entered():
+                connection = socket.create_connection(("127.0.0.1", METRICS_PORT), timeout=20)
+            stack.enter_context(connection).sendall(data)
+            return connection
+
+        for _ in range(50):
+            client(b"GET /metrics HTTP/1.1\r\nHost: ")
+        assert client(b"\xff\x00 nonsense\r\n\r\n").recv(12) == b"HTTP/1.1 400"
+        assert client(b"GET / HTTP/1.1\r\n\r\n").recv(12) == b"HTTP/1.1 404"
+        assert client(b"GET /metrics HTTP/1.1\r\nLong: ".ljust(8192, b"x")).recv(12) == b""
+        link.send(dns_frames(3))
+        wait_until(lambda: scrape(link.receiver)["weir_packets_total"] == 3, "the packets")
+        sensor.stop(timeout=15)
+
+
+def test_a_file_name_stays_text_in_a_label(weir, namespace, tmp_path):
+    capture = tmp_path / 'a"} 1\nb\\.pcap'
+    run("mkfifo", capture)
+    words = "-r", capture, "-o", tmp_path, "--metrics", f"127.0.0.1:{METRICS_PORT}"
+    weir.start("run", *words, ns=namespace, ready=None)
+    frames = [(i / 1000, frame) for i, frame in enumerate(dns_frames(1) * 30_000)]
+    with open(capture, "wb") as pipe:
+        pipe.write(write_pcap(tmp_path / "frames", frames).read_bytes())
+        pipe.flush()
+        wait_until(
+            lambda: "source=" in (get(namespace, METRICS_PORT, "/metrics") or ""), "a sample"
+        )
+        text = get(namespace, METRICS_PORT, "/metrics")
+    run("promtool", "check", "metrics", input=text)
+    assert r'a\"} 1\\x0ab\\.pcap"}' in text
+
+
+@pytest.mark.parametrize("option", ["--metrics", "--ipfix"])
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.1:70000", "::1:80"])
+def test_a_bad_address_is_refused(weir, tmp_path, option, address):
+    capture = write_pcap(tmp_path / "one.pcap", dns_frames(1))
+    result = weir.run("run", "-r", capture, "-o", tmp_path, option, address, status=2)
+    assert "HOST:PORT" in result.stderr
+
+
+def test_a_metrics_port_in_use_is_refused(weir, link, start_sensor, tmp_path):
+    start_sensor(link, "--metrics", f"127.0.0.1:{METRICS_PORT}")
+    capture = write_pcap(tmp_path / "one.pcap", dns_frames(1))
+    words = "-r", capture, "-o", tmp_path, "--metrics", f"127.0.0.1:{METRICS_PORT}"
+    assert "in use" in weir.run("run", *words, ns=link.receiver, status=1).stderr
+
+
+class Nfcapd:
+    def __init__(self, namespace, folder):
+        self.namespace, self.folder = namespace, folder / "nfcapd"
+        self.folder.mkdir()
+        words = "-b", "127.0.0.1", "-p", COLLECTOR_PORT, "-w", self.folder, "-B", 4 << 20
+        self.process = namespace.start("nfcapd", *words)
+        wait_until(self._queued, "nfcapd's socket")
+
+    def _queued(self):
+        return self.namespace.run("ss", "-Hlun", f"sport = {COLLECTOR_PORT}").stdout.split()[1:2]
+
+    def records(self):
+        wait_until(lambda: self._queued() == ["0"], "nfcapd to read everything")
+        self.process.stop()
+        assert set(re.findall(r"Sequence Errors: (\d+)", self.process.stderr)) == {"0"}
+        return json.loads(run("nfdump", "-R", self.folder, "-o", "json").stdout)
+
+
+def collected_flows(records):
+    packets, octets = Counter(), Counter()
+    for row in records:
+        src, dst = (row.get(f"{end}4_addr") or row[f"{end}6_addr"] for end in ("src", "dst"))
+        sport, dport = (
+            row.get("src_port", row.get("icmp_type")),
+            row.get("dst_port", row.get("icmp_code")),
+        )
+        if row["proto"] == 58 and "icmp_type" not in row:
+            sport, dport = divmod(dport, 256)
+        packets[row["proto"], src, sport, dst, dport] += row["in_packets"]
+        octets[row["proto"], src, sport, dst, dport] += row["in_bytes"]
+    return {key: (packets[key], octets[key]) for key in packets}
+
+
+def mixed_frames():
+    for i in range(1500):
+        yield tcp_frame("198.18.0.1", 1000 + i % 700, "198.19.0.1", 443, payload=bytes(i % 900))
+        yield udp_frame("2001:db8::1", 1000 + i % 400, "2001:db8::2", 53, bytes(i % 300))
+    yield icmp_frame("198.18.0.1", "198.19.0.1", 3, 1, bytes(28))
+    yield icmp_frame("2001:db8::1", "2001:db8::2", 1, 4, bytes(48))
+    yield arp_frame("198.18.0.1", "198.19.0.1")
+
+
+def test_nfdump_has_each_flow_of_a_live_sensor(weir, link, start_sensor, tmp_path):
+    collector = Nfcapd(link.receiver, tmp_path)
+    # No list is on: the export alone must turn the flow table on.
+    sensor = start_sensor(link, "--ipfix", COLLECTOR, config="fixed_size\n")
+    link.send(mixed_frames())
+    sensor.stop()
+
+    report = weir.report("-r", write_pcap(tmp_path / "same.pcap", mixed_frames()), "--top", 5000)
+    assert report["flows"]["count"] == 1102
+    assert collected_flows(collector.records()) == flows_of(report)
+
+
+def test_nfdump_has_the_totals_of_a_flood(weir, namespace, tmp_path, config_file):
+    collector = Nfcapd(namespace, tmp_path)
+    capture = traffic_file(tmp_path / "flood.pcap", "syn-flood:packets=60000", "heavy")
+    config = config_file("topn_ip 20\nmax_flows 1024\n")
+    words = "-r", capture, "-a", 5, "-f", config, "-o", tmp_path, "--ipfix", COLLECTOR
+    weir.run("run", *words, ns=namespace)
+
+    reports, records = weir.reports("-o", tmp_path), collector.records()
+    assert not reports[0]["exact"]
+    for unit in "packets", "bytes":
+        assert sum(row[f"in_{unit}"] for row in records) == sum(r["ip"][unit] for r in reports)
+
+
+def test_a_dead_collector_is_one_event_and_gets_templates_on_its_return(link, start_sensor):
+    sensor = start_sensor(link, "--ipfix", COLLECTOR, "--metrics", f"127.0.0.1:{METRICS_PORT}")
+    link.send(dns_frames(500))
+    wait_until(lambda: scrape(link.receiver)["weir_ipfix_lost_records_total"], "a lost period")
+
+    with link.receiver.entered():
+        collector = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    with collector:
+        collector.bind(("127.0.0.1", COLLECTOR_PORT))
+        collector.settimeout(30)
+        for _ in range(2):
+            message = collector.recv(2000)
+            assert struct.unpack_from("!HH12xH", message) == (10, len(message), 2)
+        sensor.wait_for("flows are going to").stop()
+    assert sensor.stderr.count("flows are not exported") == 1

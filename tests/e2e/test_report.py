@@ -1,0 +1,269 @@
+"""`weir report`: its baselines as rrdtool reads them, and its pages."""
+
+import math
+import os
+import re
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+
+from harness import SOURCE, WEIR, Weir, run, write_pcap
+from harness.packets import tcp_frame, udp_frame
+from harness.pcap import START
+
+HOUR, DAY, PERIOD = 3600, 86400, 600
+STOPPED = range(2 * DAY, 2 * DAY + 6 * HOUR)
+OUTBREAK = range(4 * DAY + 2 * HOUR, 4 * DAY + 8 * HOUR)
+INFECTED = [f"198.18.7.{host}" for host in range(1, 13)]
+
+SETS = 'bpf "ports" "web" "tcp port 443"\nbpf-next "dns" "port 53"\nbpf-next "smb" "port 445"\n'
+LISTS = """
+home 198.18.0.0/16
+fixed_ipproto
+topn_ip 20
+topn_port 20
+topn_syn 20
+topn_syn_wormdiff 20
+topn_scans 20
+trigger "outbreak" "ports.smb > 100 pps" after=1s
+"""
+
+
+def week_of_traffic():
+    """A daily rhythm, six hours without a sensor, and a worm that takes a host each half hour."""
+    web = [tcp_frame(f"198.19.0.{i}", 443, f"198.18.1.{i}", 50000) for i in range(1, 9)]
+    dns = udp_frame("198.18.1.1", 5353, "198.19.0.53", 53)
+    probes = {
+        host: [tcp_frame(host, 4000, f"198.19.9.{i}", 445, "S") for i in range(60)]
+        for host in INFECTED
+    }
+    for time in range(0, 7 * DAY, PERIOD):
+        if time in STOPPED:
+            continue
+        busy = 1.2 + math.sin(time / DAY * 2 * math.pi)
+        yield from ((time, frame, int(3000 * busy * (i + 1))) for i, frame in enumerate(web))
+        if time in OUTBREAK:
+            for host in INFECTED[: 1 + (time - OUTBREAK.start) // 1800]:
+                yield from ((time + 1, frame) for frame in probes[host])
+        yield time + PERIOD - 0.001, dns, 6000
+
+
+def replay(weir, folder, frames, config, period=PERIOD, name="traffic.pcap"):
+    (folder / "weir.conf").write_text(config)
+    capture = write_pcap(folder / name, frames)
+    weir.run("run", "-r", capture, "-a", period, "-f", folder / "weir.conf", "-o", folder)
+
+
+def steady(first, end):
+    """100 bytes a second to port 53."""
+    frame = udp_frame("198.18.1.1", 5353, "198.19.0.53", 53)
+    return [(time + part, frame, 1500) for time in range(first, end, 30) for part in (0, 29.999)]
+
+
+@pytest.fixture(scope="module")
+def week(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("week")
+    replay(Weir(), folder, week_of_traffic(), "sysname edge1\n" + SETS + LISTS)
+    Weir().run("report", "-o", folder)
+    return folder
+
+
+def baseline(path, step, start, end, function="AVERAGE"):
+    """{start of the step: (count, bytes)}, in seconds from START."""
+    words = "-r", step, "-s", START + start, "-e", START + end - 1
+    rows = (
+        row.split()
+        for row in run("rrdtool", "fetch", path, function, *words).stdout.splitlines()[2:]
+    )
+    return {int(time[:-1]) - step - START: (float(a), float(b)) for time, a, b in rows}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.markup = [], "", path.read_text()
+        self.feed(self.markup)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data + " "
+
+    @property
+    def links(self):
+        targets = {attrs.get("href") or attrs.get("src") for _, attrs in self.tags}
+        return targets - {None, "data:,"}
+
+    def graph(self, label):
+        return re.search(rf'<svg[^>]*aria-label="{label}">.*?</svg>', self.markup)[0]
+
+
+def follow_every_link(www):
+    seen, waiting = set(), {"index.html"}
+    while waiting:
+        seen.add(name := waiting.pop())
+        assert re.fullmatch(r"[\w.-]+", name), f"{name} leads out of the folder"
+        waiting |= Page(www / name).links - seen
+    assert seen == {file.name for file in www.iterdir()}
+    return seen
+
+
+def test_every_link_leads_to_a_page_and_every_page_is_linked(week):
+    pages = follow_every_link(week / "www")
+    assert sum(page.startswith("hour-") for page in pages) == 7 * 24 - 6
+    assert sum(page.startswith("day-") for page in pages) == 8
+
+
+def test_each_graph_is_on_the_front_page_and_leads_to_four_spans(week):
+    front = Page(week / "www/index.html")
+    for name in "traffic", "packets", "flows", "worms", "set-ports", "fixed-ipproto":
+        assert f'<a href="{name}.html"><div class="plot">' in front.markup
+        page = Page(week / f"www/{name}.html")
+        for span in "day", "week", "month", "year":
+            assert 'class="line" d="M' in page.graph(f'[^"]*, last {span}')
+
+
+def test_the_pages_show_the_outbreak(week):
+    peaks = baseline(week / "rrd/worms/total.rrd", 1800, 0, 7 * DAY, "MAX")
+    assert {time: count for time, (count, _) in peaks.items() if count > 0} == {
+        time: 1 + i for i, time in enumerate(OUTBREAK[::1800])
+    }
+
+    # On an axis of 0 to 12, the line climbs in twelve steps to the top, and falls back.
+    path = re.findall(
+        r'class="line" d="([^"]*)', Page(week / "www/worms.html").graph("Worm hosts, last week")
+    )[-1]
+    steps = [(int(x) * 1800, int(y)) for x, y in re.findall(r"H(\d+)V(\d+)", path)]
+    heights = [round(400 * (1 - hosts / 12)) for hosts in [*range(1, 13), 0]]
+    assert steps == list(zip([*OUTBREAK[::1800], OUTBREAK.stop], heights, strict=True))
+
+    marked = [a["href"] for _, a in Page(week / "www/index.html").tags if a.get("class") == "alarm"]
+    assert marked == [f"hour-2027-01-19T{hour}.html" for hour in range(10, 16)]
+    for name in "signatures.html", marked[-1], "day-2027-01-19.html":
+        text = Page(week / "www" / name).text
+        assert all(f"{host} " in text for host in INFECTED) and "[445,100]" in text
+    assert INFECTED[0] not in Page(week / "www/day-2027-01-18.html").text
+    captures = list(week.glob("captures/*.pcap"))
+    assert captures
+    assert all(capture.name in Page(week / "www/events.html").text for capture in captures)
+
+
+def test_a_stopped_sensor_is_a_gap(week):
+    rates = baseline(week / "rrd/set-ports/dns.rrd", 1800, 0, 7 * DAY)
+    assert [time for time, (_, rate) in rates.items() if math.isnan(rate)] == list(STOPPED[::1800])
+    assert {rate for _, rate in rates.values() if not math.isnan(rate)} == {6000 / PERIOD}
+    graph = Page(week / "www/set-ports.html").graph("ports, last week")
+    assert re.findall(r'class="gap" x="(\d+)" width="(\d+)"', graph) == [("96", "12")]
+
+
+def test_lines_come_and_go_and_the_baseline_outlasts_the_history(weir, tmp_path):
+    old = SETS + 'bpf "gone" "all" "ip"\nhistory_keep 10m\n'
+    new = 'bpf "ports" "udp" "udp"\nbpf-next "dns" "port 53"\nhistory_keep 10m\n'
+    for config, start in (old, 0), (new, 600):
+        replay(weir, tmp_path, steady(start, start + 600), config, period=30)
+        weir.run("report", "-o", tmp_path)
+
+    def rates(label):
+        rows = baseline(tmp_path / f"rrd/set-ports/{label}.rrd", 300, 0, 1200).values()
+        return [None if math.isnan(rate) else rate for _, rate in rows]
+
+    assert len(weir.reports("-o", tmp_path)) == 20
+    assert rates("dns") == [100] * 4
+    assert rates("udp") == [None, None, 100, 100]
+    assert rates("web") == [0, 0, None, None]
+    assert "set-gone.html" in follow_every_link(tmp_path / "www")
+
+
+def test_updates_in_steps_give_the_pages_of_one_update(weir, tmp_path):
+    for first, end in (0, 990), (990, 1020), (1020, 1020), (1020, 4200):
+        if first < end:
+            replay(weir, tmp_path, steady(first, end), SETS + LISTS, period=30)
+        weir.run("report", "-o", tmp_path)
+    weir.run("report", "-o", tmp_path, "--www", tmp_path / "once", f"--rrd={tmp_path}/rrd2")
+    for page in (tmp_path / "once").iterdir():
+        assert page.read_text() == (tmp_path / "www" / page.name).read_text(), page.name
+    assert "360 kB" in Page(tmp_path / "www/hour-2027-01-15T08.html").text
+
+
+def test_only_what_is_due_is_redrawn(weir, tmp_path):
+    def redrawn(first, end, *words):
+        for page in tmp_path.glob("www/*"):
+            os.utime(page, (0, 0))
+        replay(weir, tmp_path, steady(first, end), SETS, period=30)
+        weir.run("report", "-o", tmp_path, *words)
+        return {page.name for page in tmp_path.glob("www/*") if page.stat().st_mtime > 0}
+
+    everything = redrawn(0, 3900)
+    old_hour = "hour-2027-01-15T08.html"
+    assert everything - redrawn(3900, 3930) == {
+        old_hour,
+        "traffic.html",
+        "packets.html",
+        "set-ports.html",
+    }
+    assert everything - redrawn(3930, 4200) == {old_hour}
+    assert redrawn(4200, 4230, "--redraw") == everything
+
+
+def test_a_few_seconds_of_history_make_a_graph(weir, tmp_path):
+    frames = [(i / 10, udp_frame("198.18.1.1", 5353, "198.19.0.53", 53)) for i in range(40)]
+    replay(weir, tmp_path, frames, SETS, period=30)
+    weir.run("report", "-o", tmp_path)
+    assert 'class="line" d="M' in Page(tmp_path / "www/index.html").graph("ports, last 5 minutes")
+
+
+def test_text_stays_text(weir, tmp_path):
+    config = 'bpf "index" "other" "len < 5 or len > 9 && udp"\n' + LISTS.replace(
+        "ports.smb", "total"
+    )
+    replay(weir, tmp_path, steady(0, 600), config, period=30, name="<img src=x onerror='a'>{}.pcap")
+    weir.run("report", "-o", tmp_path)
+    for name in follow_every_link(tmp_path / "www"):
+        assert "img" not in [tag for tag, _ in Page(tmp_path / "www" / name).tags]
+    page = Page(tmp_path / "www/set-index.html")
+    assert "<img src=x onerror='a'>{}.pcap" in page.text
+    assert "len < 5 or len > 9 && udp" in page.text
+
+
+def test_damaged_baselines_are_set_aside(weir, tmp_path):
+    replay(weir, tmp_path, steady(0, 600), SETS, period=30)
+    weir.run("report", "-o", tmp_path)
+    for name in "set-ports/web.rrd", "summaries.db":
+        (tmp_path / "rrd" / name).write_bytes(b"nonsense" * 1000)
+    assert weir.run("report", "-o", tmp_path).stderr.count("set aside") == 2
+    assert len(list(tmp_path.glob("rrd/**/*.damaged-*Z"))) == 2
+    assert baseline(tmp_path / "rrd/set-ports/web.rrd", 300, 0, 600) == {0: (0, 0), 300: (0, 0)}
+
+
+@pytest.mark.kernel
+def test_it_runs_from_a_read_only_copy(weir, tmp_path, open_path):
+    replay(weir, tmp_path, steady(0, 600), SETS, period=30)
+    copy = open_path / "copy"
+    copy.mkdir()
+    os.chmod(shutil.copy(tmp_path / "history.db", copy), 0o444)
+    assert "--rrd" in weir.run("report", "-o", copy, caps=[], status=1).stderr
+    weir.run("report", "-o", copy, "--www", open_path / "www", "--rrd", open_path / "rrd", caps=[])
+    assert "set-ports.html" in follow_every_link(open_path / "www")
+
+
+def test_the_command_line(weir, tmp_path):
+    assert "--www" in weir.run("report", "--help").stdout
+    assert '"--wwww"' in weir.run("report", "--wwww", status=2).stderr
+    assert "needs the name of a folder" in weir.run("report", "-o", status=2).stderr
+    assert "there is no" in weir.run("report", "-o", tmp_path, status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_the_report_program_links_librrd():
+    assert "librrd" in run("ldd", WEIR.with_name("weir-report")).stdout
+    assert "librrd" not in run("ldd", WEIR).stdout
+
+
+def test_systemd_accepts_the_units(tmp_path):
+    for unit in SOURCE.glob("packaging/weir-report.*"):
+        text = unit.read_text().replace("/usr/bin/", f"{WEIR.parent}/")
+        (tmp_path / unit.name).write_text(text)
+    result = run("systemd-analyze", "verify", "--man=no", *tmp_path.iterdir())
+    assert "weir-report" not in result.stderr
