@@ -9,10 +9,11 @@
 
 #include "overflow.h"
 
-/* The clock ticks 8 times for each insertion that a bucket can expect. */
-#define TICKS_PER_TURN_BITS 3
+/* The clock ticks 4 times for each insertion that a bucket can expect. */
+#define TICKS_PER_TURN_BITS 2
+#define CLOCK_MASK 63
 /* A light flow counts as this many ticks older, so a flood displaces only itself. */
-#define LIGHT_HANDICAP 128
+#define LIGHT_HANDICAP 32
 
 struct slot_key {
 	__u64 addresses[4];
@@ -96,9 +97,10 @@ INLINE struct slot *choose_victim(void *bucket, __u8 now, bool wide)
 	UNROLL
 	for (__u64 way = 0; way < WAYS; way++) {
 		const struct slot *slot = slot_at(bucket, way, wide);
+		__u64 age = (now - slot->stamp) & CLOCK_MASK;
 		/* Arithmetic, since BPF has no conditional move and these branches are random. */
 		__u64 light = ((__u64)slot->packets - HEAVY_PACKETS) >> 63;
-		__u64 rank = ((__u8)(now - slot->stamp) + light * LIGHT_HANDICAP) * WAYS + way;
+		__u64 rank = (age + light * LIGHT_HANDICAP) * WAYS + way;
 		__u64 shortfall = rank - worst;
 
 		OPAQUE(shortfall);
@@ -160,20 +162,21 @@ INLINE void *bucket_at(struct tables *tables, __u32 shard, __u32 index, bool wid
 	return ELEMENT(buckets4, shard * SETTING(buckets4) + index);
 }
 
-/* The cache miss on the bucket is most of a flow's cost, so it is begun before the filters run. */
+/*
+ * The cache miss on the bucket is most of a flow's cost, so it is begun before the filters run.
+ * BPF has no prefetch, and a load would stall the CPU until it is done; a store does not.
+ */
 INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet, bool wide)
 {
 	__u32 buckets = wide ? SETTING(buckets6) : SETTING(buckets4);
 	struct slot_key key;
-	__u8 *bucket;
+	struct slot *first;
 
 	pack_key(&key, &packet->key, wide);
 	packet->bucket = bucket_hash(tables, &key, wide) & (buckets - 1);
-	bucket = (__u8 *)bucket_at(tables, shard, packet->bucket, wide);
-	if (bucket) {
-		PREFETCH(bucket);
-		PREFETCH(bucket + 64);
-	}
+	first = (struct slot *)bucket_at(tables, shard, packet->bucket, wide);
+	if (first)
+		first->bait = 0;
 }
 
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,

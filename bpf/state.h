@@ -99,8 +99,9 @@ INLINE __u32 shard_index(__u32 cpu, __u32 generation)
 struct slot {
 	__u32 ports;
 	__u16 kind; /* Family and protocol; 0 in an empty slot. */
-	__u8 seen;
-	__u8 stamp; /* The shard's clock at the last packet. */
+	__u8 seen : 2;
+	__u8 stamp : 6; /* The shard's clock at the last packet. */
+	__u8 bait;      /* Never read; see seek_flow(). */
 	__u32 packets;
 	__u32 bytes;
 	__u16 classes[TCP_CLASS_PLAIN];
