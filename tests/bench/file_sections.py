@@ -61,25 +61,34 @@ def file(rig):
 
 
 def memory(rig):
-    """Peak memory for a mixed flood, and for ten times as much"""
+    """Peak memory for a mixed flood, and for ten times as much, denser or longer"""
 
-    def measure(times):
+    sizes = {
+        "once": (1, "10s"),
+        "ten times as dense": (10, "10s"),
+        "ten times as long": (10, "100s"),
+    }
+
+    def measure(name):
+        times, duration = sizes[name]
         floods = f"syn-flood:packets={times * 1_000_000}", f"worm:packets={times * 250_000}"
-        words = TRAFFIC, "-w", "-", "--anywhere", *floods, "heavy", "port-scan"
+        words = TRAFFIC, "-w", "-", "-d", duration, "--anywhere", *floods, "heavy", "port-scan"
         writer = rig.link.sender.start(*words, stdout=subprocess.PIPE)
         with contextlib.closing(writer.popen.stdout) as capture:
             process = _weir_reading(rig, "-", stdin=capture)
         assert writer.wait().stderr.startswith(f"{process.counted} packets")
         return {"packets": process.counted, "cpu": process.cpu, "memory": process.peak_mib}
 
-    once, tenfold = rig.compare([1, 10], measure).values()
-    targets = [
-        Target(
-            "Peak memory, ten times the flood / once", tenfold["memory"] / once["memory"], most=1.1
-        ),
-        Target("Peak memory, ten times the flood, MiB", tenfold["memory"], most=512),
-    ]
-    rows = [once.values(), tenfold.values()]
+    figures = rig.compare(sizes, measure)
+    once, *tenfold = sizes
+    targets = []
+    for name in tenfold:
+        peak = figures[name]["memory"]
+        targets += [
+            Target(f"Peak memory, flood {name} / once", peak / figures[once]["memory"], most=1.1),
+            Target(f"Peak memory, flood {name}, MiB", peak, most=512),
+        ]
+    rows = [[name, *row.values()] for name, row in figures.items()]
     return Result(
-        [Table(["Packets in 10 s", "CPU seconds", "Peak resident memory, MiB"], rows)], targets
+        [Table(["Flood", "Packets", "CPU seconds", "Peak resident memory, MiB"], rows)], targets
     )

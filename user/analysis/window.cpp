@@ -12,11 +12,20 @@ namespace {
 constexpr std::size_t rows_while_exact = 16;
 constexpr std::size_t rows_once_inexact = 2;
 
+/// More than max_flows new flows a second is a flood, even if the probe happened to have room for
+/// them. Filling the whole window with it would cost much memory to stay exact for a few seconds.
+std::size_t room_while_exact(std::size_t rows, const Sample& sample) {
+    const std::size_t max_flows = sample.config->max_flows;
+    const auto seconds = std::chrono::round<std::chrono::seconds>(sample.length).count();
+    const std::size_t fresh = max_flows * std::clamp<std::int64_t>(seconds, 1, rows_while_exact);
+    return std::clamp(rows + fresh, rows_once_inexact * max_flows, rows_while_exact * max_flows);
+}
+
 void add_flows(analysis::FlowStore& store, const Sample& sample) {
     const std::size_t max_flows = sample.config->max_flows;
     store.add_folded(sample);
     if (store.exact()) {
-        const auto left = store.add_rows(sample.flows, rows_while_exact * max_flows);
+        const auto left = store.add_rows(sample.flows, room_while_exact(store.rows.size(), sample));
         if (!left.empty())
             store.fold(left, max_flows);
     } else if (store.rows.size() + sample.flows.size() > rows_once_inexact * max_flows) {

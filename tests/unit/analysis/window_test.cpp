@@ -86,6 +86,18 @@ TEST_CASE("a window is exact up to 16 times max_flows, however often keys repeat
     CHECK(flows.rest + flows.unattributed == report.totals.ip);
 }
 
+TEST_CASE("a flood does not fill the window, though its samples be exact") {
+    const ConfigPtr config = config_with_lists(10);
+    Window window;
+    window.add(sample_of_flows(config, 0, 0, 18));
+    window.add(sample_of_flows(config, 1, 0, 18));
+    CHECK(window.report().exact);
+
+    window.add(sample_of_flows(config, 2, 18, 18));
+    CHECK_FALSE(window.report().exact);
+    CHECK(window.flows().size() <= 20);
+}
+
 TEST_CASE("a report on one host leaves the others out") {
     Window window;
     window.add(sample_of_flows(config_with_lists(), 0, 0, 5));
