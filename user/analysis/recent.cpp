@@ -30,38 +30,42 @@ bool is_past_max_flows(const Sample& sample) {
     return !analysis::FlowStore().add_rows(sample.flows, max_flows).empty(); // Keys may repeat.
 }
 
-SamplePtr thinned(const Sample& sample) {
+std::shared_ptr<Sample> thinned(const Sample& sample) {
     analysis::FlowStore store;
     store.add_folded(sample);
     store.fold(sample.flows, thinned_rows);
     prune_summaries(store.summaries, thinned_summaries);
     const auto summaries = store.summaries.entries();
-    return std::make_shared<const Sample>(Sample{.config = sample.config,
-                                                 .start = sample.start,
-                                                 .length = sample.length,
-                                                 .replayed = sample.replayed,
-                                                 .sources = sample.sources,
-                                                 .local_networks = sample.local_networks,
-                                                 .totals = sample.totals,
-                                                 .sets = sample.sets,
-                                                 .fixed = sample.fixed,
-                                                 .irc = sample.irc,
-                                                 .flows = store.rows.release(),
-                                                 .unattributed = store.unattributed,
-                                                 .folded = store.folded,
-                                                 .summaries = {summaries.begin(), summaries.end()},
-                                                 .events = sample.events,
-                                                 .warnings = sample.warnings});
+    return std::make_shared<Sample>(Sample{.config = sample.config,
+                                           .start = sample.start,
+                                           .length = sample.length,
+                                           .replayed = sample.replayed,
+                                           .sources = sample.sources,
+                                           .local_networks = sample.local_networks,
+                                           .totals = sample.totals,
+                                           .sets = sample.sets,
+                                           .fixed = sample.fixed,
+                                           .irc = sample.irc,
+                                           .flows = store.rows.release(),
+                                           .unattributed = store.unattributed,
+                                           .folded = store.folded,
+                                           .summaries = {summaries.begin(), summaries.end()},
+                                           .events = sample.events,
+                                           .warnings = sample.warnings});
 }
 
 } // namespace
+
+std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample) {
+    return is_thick(sample) && is_past_max_flows(sample) ? thinned(sample) : nullptr;
+}
 
 RecentSamples::RecentSamples(Duration span, std::size_t memory_limit)
     : span_(span), memory_limit_(memory_limit) {}
 
 void RecentSamples::add(SamplePtr sample) {
-    if (is_thick(*sample) && is_past_max_flows(*sample))
-        sample = thinned(*sample);
+    if (SamplePtr thin = thinned_if_flooded(*sample))
+        sample = std::move(thin);
     const Time end = sample->start + sample->length;
     memory_ += memory_of(*sample);
     samples_.push_back(std::move(sample));

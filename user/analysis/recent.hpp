@@ -10,6 +10,9 @@ namespace weir {
 
 using SamplePtr = std::shared_ptr<const Sample>;
 
+/// What RecentSamples would keep in place of a flood's sample; null for any other.
+std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample);
+
 /// The latest samples, oldest first, within a span of time and a limit on memory. A flood's
 /// samples are thinned, small flows into summaries, so that it does not shorten the span much.
 /// Exact samples are thinned only when memory runs short, oldest first.

@@ -11,6 +11,7 @@ namespace weir {
 namespace {
 
 constexpr std::size_t flow_buckets = 1 << 17; // A million flows in 8 MiB.
+constexpr std::size_t lookahead = 8;          // Nearly every bucket is a cache miss.
 constexpr std::uint32_t remembered_seconds = 30;
 
 } // namespace
@@ -21,8 +22,13 @@ void NewFlows::add(const Sample& sample, NewFlowCounts& counts) {
     const auto second = static_cast<std::uint32_t>(
         sample.start.time_since_epoch() / std::chrono::seconds(1) + remembered_seconds + 1);
     NewFlowCounts rows;
-    for (const Flow& flow : sample.flows) {
-        if (!flow.is_ip() || !is_new(flow.key, second))
+    std::vector<std::uint64_t> hashes(sample.flows.size() + lookahead);
+    std::ranges::transform(sample.flows, hashes.begin(),
+                           [](const Flow& flow) { return flow_hash(&flow.key); });
+    for (std::size_t i = 0; i < sample.flows.size(); ++i) {
+        __builtin_prefetch(&buckets_[hashes[i + lookahead] % flow_buckets]);
+        const Flow& flow = sample.flows[i];
+        if (!flow.is_ip() || !is_new(hashes[i], second))
             continue;
         const int proto = flow.key.proto;
         rows.all += 1;
@@ -42,8 +48,7 @@ void NewFlows::add(const Sample& sample, NewFlowCounts& counts) {
     counts.icmp += rows.icmp * scale;
 }
 
-bool NewFlows::is_new(const flow_key& key, std::uint32_t second) {
-    const std::uint64_t hash = flow_hash(&key);
+bool NewFlows::is_new(std::uint64_t hash, std::uint32_t second) {
     const auto fingerprint = static_cast<std::uint32_t>(hash >> 32);
     auto& ways = buckets_[hash % flow_buckets].ways;
     Memory* oldest = ways.data();

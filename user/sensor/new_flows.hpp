@@ -27,7 +27,7 @@ private:
         std::array<Memory, 8> ways;
     };
 
-    bool is_new(const flow_key& key, std::uint32_t second);
+    bool is_new(std::uint64_t hash, std::uint32_t second);
 
     std::vector<Bucket> buckets_;
 };

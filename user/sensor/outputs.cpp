@@ -22,10 +22,10 @@ Outputs::Outputs(OutputPlan plan, Pace pace, EventLog& events)
         open_socket();
 }
 
-void Outputs::add(const SamplePtr& sample, std::uint64_t kernel_memory) {
-    feeds_.add(*sample, kernel_memory);
+void Outputs::add(const Sample& sample, SamplePtr to_keep, std::uint64_t kernel_memory) {
+    feeds_.add(sample, kernel_memory);
     if (server_)
-        server_->publish(sample);
+        server_->publish(std::move(to_keep));
 }
 
 void Outputs::add(Report report, const Window& window, const Config& config) {

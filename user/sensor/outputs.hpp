@@ -29,7 +29,8 @@ public:
     Outputs(OutputPlan plan, Pace pace, EventLog& events);
 
     void raise_faults() { feeds_.raise_faults(); }
-    void add(const SamplePtr& sample, std::uint64_t kernel_memory);
+    /// `to_keep` is the sample itself, or its thinned form.
+    void add(const Sample& sample, SamplePtr to_keep, std::uint64_t kernel_memory);
     void add(Report report, const Window& window, const Config& config);
 
     /// Waits for the disk, and returns whether the last report is on it.

@@ -117,17 +117,21 @@ void Sensor::take(Sample sample, bool is_last) {
     if (!std::exchange(started_, true))
         sample.events.insert(sample.events.begin(), {sample.start, "start", "weir started"});
 
-    const auto shared = std::make_shared<Sample>(std::move(sample));
-    triggers_.add(shared);
+    // Both the triggers and the socket keep samples; a flood's is thinned once for the two.
+    const auto whole = std::make_shared<Sample>(std::move(sample));
+    const std::shared_ptr<Sample> thin = thinned_if_flooded(*whole);
+    const std::shared_ptr<Sample>& kept = thin ? thin : whole;
+    triggers_.add(*whole, kept);
     if (plan_.pace == Pace::replay)
-        captures_.advance_to(shared->start + shared->length);
+        captures_.advance_to(whole->start + whole->length);
     if (is_last)
         finish_captures();
 
     outputs_.raise_faults();
-    std::ranges::move(events_.take(), std::back_inserter(shared->events));
-    outputs_.add(shared, source_->kernel_memory());
-    periods_.add(*shared);
+    std::ranges::move(events_.take(), std::back_inserter(whole->events));
+    kept->events = whole->events;
+    outputs_.add(*whole, kept, source_->kernel_memory());
+    periods_.add(*whole);
 }
 
 void Sensor::finish_captures() {

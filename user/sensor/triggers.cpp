@@ -34,8 +34,7 @@ std::vector<std::uint8_t> flooding_protocols(const NewFlowCounts& flows, double 
 
 } // namespace
 
-void Triggers::add(const SamplePtr& shared) {
-    const Sample& sample = *shared;
+void Triggers::add(const Sample& sample, SamplePtr to_keep) {
     if (sample.replayed && config_ && sample.start - now_ > one_second / 2) {
         finish();
         pass_lull(sample.start - now_);
@@ -43,7 +42,7 @@ void Triggers::add(const SamplePtr& shared) {
     if (sample.config != config_)
         configure(sample);
     count(sample);
-    hosts_.add(shared);
+    hosts_.add(std::move(to_keep));
     now_ = sample.start + sample.length;
     events_.set_replay_time(now_);
 

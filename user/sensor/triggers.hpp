@@ -18,7 +18,8 @@ class Triggers {
 public:
     Triggers(Captures& captures, EventLog& events) : captures_(captures), events_(events) {}
 
-    void add(const SamplePtr& shared);
+    /// `to_keep` is the sample itself, or its thinned form.
+    void add(const Sample& sample, SamplePtr to_keep);
     /// Judges the unfinished second.
     void finish();
 

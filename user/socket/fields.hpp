@@ -1,5 +1,4 @@
-// The fields that are sent. Of a configuration, that is what reports depend on, and no path or
-// command.
+// The fields that are sent. Of a configuration, that is what reports depend on, and no command.
 #pragma once
 
 #include "user/model/sample.hpp"
