@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <fmt/core.h>
@@ -17,6 +18,14 @@ namespace {
 /// How long exec= programs may go on after a signal to stop, and after the end of a file.
 constexpr auto patience_when_stopped = std::chrono::seconds(2);
 constexpr auto patience_when_done = std::chrono::hours(1);
+
+/// The allocator would keep for good what the worst flood, capture and viewer each once needed.
+void return_spare_memory(SteadyTime& due) {
+    if (const SteadyTime now = std::chrono::steady_clock::now(); now >= due) {
+        malloc_trim(0);
+        due = now + std::chrono::seconds(5);
+    }
+}
 
 ConfigPtr with_recording(Config config, const Recording& previous) {
     config.recording = plan_recording(config, previous);
@@ -49,6 +58,7 @@ bool Sensor::run() {
     greet();
     captures_.configure(*config_, source_->recorder());
     sd_notify(0, "READY=1");
+    SteadyTime trim_due;
     for (bool is_last = false; !is_last;) {
         obey_signal();
         const Wait wait = next_wait();
@@ -62,6 +72,7 @@ bool Sensor::run() {
             take(std::move(*sample), is_last);
         else if (is_last)
             finish_captures();
+        return_spare_memory(trim_due);
         sd_notify(0, is_last ? "STOPPING=1" : "WATCHDOG=1");
     }
     periods_.finish();
