@@ -25,6 +25,25 @@ INLINE struct view view_of(struct frame *frame, __u32 size)
 			     size};
 }
 
+/* A frame may span buffers. The helper is spared when an IP length says that this one does not. */
+INLINE __u32 xdp_length(struct xdp_md *xdp)
+{
+	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
+	__u32 first_buffer = end - data, stated = 0;
+
+	if (data + ETH_ZLEN <= end) {
+		if (load_be16(data + 12) == ETH_P_IP)
+			stated = ETH_HLEN + load_be16(data + ETH_HLEN + 2);
+		else if (load_be16(data + 12) == ETH_P_IPV6)
+			stated = ETH_HLEN + 40 + load_be16(data + ETH_HLEN + 4);
+		if (stated > ETH_HLEN && stated < ETH_ZLEN)
+			stated = ETH_ZLEN; /* Padded. */
+		if (LIKELY(stated == first_buffer))
+			return first_buffer;
+	}
+	return bpf_xdp_get_buff_len(xdp);
+}
+
 /* Copies 32 bytes at a time, the last of them overlapping. False if a helper must do it. */
 INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
 {

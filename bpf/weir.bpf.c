@@ -77,7 +77,7 @@ int weir_xdp(struct xdp_md *xdp)
 
 	if (!frame)
 		return settings.verdict;
-	available = settings.replay ? shared->replay_captured : bpf_xdp_get_buff_len(xdp);
+	available = settings.replay ? shared->replay_captured : xdp_length(xdp);
 	size = settings.replay ? shared->replay_size : available;
 	bare_ip = port_of(shared, frame)->bare_ip;
 
