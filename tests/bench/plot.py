@@ -1,4 +1,4 @@
-"""A line plot on logarithmic axes, as SVG."""
+"""A line plot with a logarithmic x axis, as SVG."""
 
 import math
 from xml.sax.saxutils import escape
@@ -16,24 +16,30 @@ def _line(x1, y1, x2, y2, colour):
     return f'<path d="M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}" stroke="{colour}"/>'
 
 
-def _scale(least, most, start, end):
-    span = math.log(most / least)
-    return lambda value: start + (end - start) * math.log(max(value, least) / least) / span
+def _round_step(most):
+    """1, 2 or 5 times a power of ten, giving at most six steps."""
+    power = 10 ** max(0, math.floor(math.log10(most)) - 1)
+    return next(power * n for n in (1, 2, 5, 10, 20) if power * n * 6 >= most)
 
 
 def line_plot(title, x_label, series):
     """`series` maps a name to {x: Samples}. Whiskers show each point's minimum and maximum."""
     xs = sorted({x for points in series.values() for x in points})
-    values = [max(y, 1) for points in series.values() for ys in points.values() for y in ys]
-    decades = range(math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 2)
-    x_of = _scale(xs[0], xs[-1], LEFT + 15, WIDTH - RIGHT - 15)
-    y_of = _scale(10 ** decades[0], 10 ** decades[-1], HEIGHT - BOTTOM, TOP)
+    most = max(max(ys) for points in series.values() for ys in points.values())
+    step = _round_step(most)
+    levels = range(0, math.ceil(most) + step, step)
+
+    def x_of(x):
+        return LEFT + 15 + (WIDTH - RIGHT - LEFT - 30) * math.log(x / xs[0], xs[-1] / xs[0])
+
+    def y_of(y):
+        return HEIGHT - BOTTOM - (HEIGHT - BOTTOM - TOP) * y / levels[-1]
 
     parts = [
         _text(LEFT, 25, title, "start"),
         _text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 12, x_label),
     ]
-    for y in (10**decade for decade in decades):
+    for y in levels:
         parts.append(_line(LEFT, y_of(y), WIDTH - RIGHT, y_of(y), "#ddd"))
         parts.append(_text(LEFT - 8, y_of(y) + 4, f"{y:,}", "end"))
     parts += [_text(x_of(x), HEIGHT - BOTTOM + 20, f"{x:,}") for x in xs]
