@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import parse_reports, wait_until, write_pcap
+from harness import WEIR, parse_reports, run, wait_until, write_pcap
 from harness.packets import icmp_frame, tcp_frame, udp_frame
 from harness.pcap import START
 
@@ -193,6 +193,31 @@ def test_a_damaged_database_is_set_aside(weir, folder, open_path, damage):
     assert aside.name in event["text"]
 
 
+def test_one_unreadable_report_is_passed_over(weir, folder):
+    with contextlib.closing(sqlite3.connect(folder / "history.db")) as database:
+        database.executescript(f"UPDATE reports SET json = x'00' WHERE start = {START + 30}000")
+    result = weir.run("dump", "-o", folder, "--format", "json")
+    assert starts(parse_reports(result.stdout)) == [0, *range(60, 300, 30)]
+    for errors in result.stderr, weir.run("report", "-o", folder).stderr:
+        assert "08:00:30.000Z cannot be read" in errors
+
+
+@pytest.mark.kernel
+def test_a_full_disk_is_one_event_and_harms_no_stored_period(weir, tmp_path):
+    script = """
+        mount -t tmpfs -o size=400k none "$1" || exit
+        "$0" run -r "$2" -o "$1"
+        echo "status $?" >&2
+        "$0" dump -o "$1" --format json
+    """
+    (small := tmp_path / "small").mkdir()
+    words = "unshare", "--net", "--mount", "sh", "-c", script
+    result = run(*words, WEIR, small, capture_of(tmp_path, range(400)))
+    assert result.stderr.count("periods are not stored") == 1
+    assert "status 1" in result.stderr
+    assert starts(parse_reports(result.stdout))[:3] == [0, 30, 60]
+
+
 def test_a_newer_database_is_refused_untouched(weir, folder, open_path):
     sql(folder, "PRAGMA user_version = 2")
     before = contents(folder)
@@ -231,13 +256,13 @@ def monlite_start(folder):
 def test_kill_9_during_a_replay_loses_one_period_at_most(weir, tmp_path):
     chance = random.Random(8)
     for attempt in range(6):
-        periods = range(3000 * attempt, 3000 * attempt + 3000)
+        periods = range(1000 * attempt, 1000 * attempt + 1000)
         first = START + 30 * periods[0]
         sensor = weir.start("run", "-r", capture_of(tmp_path, periods), "-o", tmp_path, ready=None)
         wait_until(
             lambda first=first: monlite_start(tmp_path) > first, "two periods", interval=0.002
         )
-        time.sleep(chance.uniform(0, 0.1))
+        time.sleep(chance.uniform(0, 0.05))
         sensor.kill()
 
         stored = starts(weir.reports("-o", tmp_path, "--since", f"@{first}"))

@@ -134,7 +134,7 @@ bool print_history(const HistoryReader& history, TimeRange range, const Options&
     if (options.host)
         history.each_host_report(range, *options.host, visit);
     else
-        history.each_report(range, visit);
+        history.each_report(range, visit, log_line);
     output.finish();
     return found;
 }

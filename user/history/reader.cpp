@@ -61,7 +61,7 @@ std::int64_t first_start(const Database& database, Time time) {
 /// open during a visit: a reader that waits on a pager would make the sensor's log grow for ever.
 void visit_in_batches(const Database& database, TimeRange range, std::size_t batch_size,
                       const auto& query, const auto& decode, const HistoryReader::Visitor& visit) {
-    std::vector<Report> batch;
+    std::vector<std::optional<Report>> batch;
     std::int64_t from = first_start(database, range.since);
     do {
         batch.clear();
@@ -70,7 +70,9 @@ void visit_in_batches(const Database& database, TimeRange range, std::size_t bat
             batch.push_back(decode(rows));
             from = rows.integer(0) + 1;
         }
-        std::ranges::for_each(batch, std::cref(visit));
+        for (const std::optional<Report>& report : batch)
+            if (report)
+                visit(*report);
     } while (batch.size() == batch_size);
 }
 
@@ -101,13 +103,23 @@ std::optional<Report> HistoryReader::after(Time time) const {
                                                      stored_time(time)));
 }
 
-void HistoryReader::each_report(TimeRange range, const Visitor& visit) const {
+void HistoryReader::each_report(TimeRange range, const Visitor& visit,
+                                const std::function<void(std::string_view)>& warn) const {
     const auto query = [&](std::int64_t from, std::int64_t until) {
         return database_->query("SELECT start, size, json FROM reports "
                                 "WHERE start >= ? AND start < ? ORDER BY start",
                                 from, until);
     };
-    const auto decode = [&](const Statement& row) { return stored_report(*database_, row); };
+    const auto decode = [&](const Statement& row) -> std::optional<Report> {
+        try {
+            return stored_report(*database_, row);
+        } catch (const DamagedError& damage) {
+            if (!warn)
+                throw;
+            warn(damage.what());
+            return std::nullopt;
+        }
+    };
     visit_in_batches(*database_, range, 1, query, decode, visit);
 }
 

@@ -37,8 +37,10 @@ public:
     /// The first period that starts after `time`.
     [[nodiscard]] std::optional<Report> after(Time time) const;
 
-    /// Visits each period that overlaps `range`, oldest first.
-    void each_report(TimeRange range, const Visitor& visit) const;
+    /// Visits each period that overlaps `range`, oldest first. With `warn`, a report that cannot be
+    /// unpacked is passed over instead of ending the walk.
+    void each_report(TimeRange range, const Visitor& visit,
+                     const std::function<void(std::string_view)>& warn = {}) const;
 
     /// As each_report, for the periods whose lists name `host`. Each report holds its time, its
     /// totals and the rows about that host.

@@ -105,7 +105,7 @@ void take_in(const HistoryReader& history, Baselines& baselines, Ledger& ledger)
     };
     const Time read = ledger.mark("read");
     std::size_t count = 0;
-    history.each_report({.since = read}, [&](const Report& report) {
+    const auto add = [&](const Report& report) {
         if (report.start <= read)
             return;
         const std::vector<Graph> graphs = graphs_of(report);
@@ -113,7 +113,8 @@ void take_in(const HistoryReader& history, Baselines& baselines, Ledger& ledger)
         ledger.add(report, graphs);
         if (++count % periods_in_commit == 0)
             save();
-    });
+    };
+    history.each_report({.since = read}, add, log_line);
     save();
 }
 
