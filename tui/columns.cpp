@@ -51,22 +51,36 @@ void squeeze(Placed& placed, int width) {
     }
 }
 
-/// Prose gets what it needs first; pictures, or failing those the text, share the rest.
-void share_out(Placed& placed, const Table& table, std::span<const Row* const> rows, int room) {
-    const auto of_kind = [&](Column::Kind kind) {
-        std::vector<PlacedColumn*> found;
-        for (PlacedColumn& column : placed)
-            if (table.columns[column.index].kind == kind)
-                found.push_back(&column);
-        return found;
-    };
-    for (PlacedColumn* column : of_kind(Column::Kind::prose)) {
-        const int more = std::clamp(widest_cell(rows, column->index) - column->width, 0, room);
+std::vector<PlacedColumn*> of_kind(Placed& placed, const Table& table, Column::Kind kind) {
+    std::vector<PlacedColumn*> found;
+    for (PlacedColumn& column : placed)
+        if (table.columns[column.index].kind == kind)
+            found.push_back(&column);
+    return found;
+}
+
+/// One long IPv6 address is to lose its middle before every row loses its figures.
+void limit_names(const std::vector<PlacedColumn*>& names, int width) {
+    const int limit = std::max((width + 2) / (static_cast<int>(names.size()) + 1), 26);
+    for (PlacedColumn* column : names)
+        column->width = std::min(column->width, limit);
+}
+
+void widen_to_fit(const std::vector<PlacedColumn*>& columns, std::span<const Row* const> rows,
+                  int room) {
+    auto left = static_cast<int>(columns.size());
+    for (PlacedColumn* column : columns) {
+        const int lacking = widest_cell(rows, column->index) - column->width;
+        const int more = std::max(std::min(lacking, room / left--), 0);
         column->width += more;
         room -= more;
     }
+}
+
+/// To the pictures or, failing those, the text.
+void share_out(Placed& placed, const Table& table, int room) {
     for (const auto kind : {Column::Kind::picture, Column::Kind::prose, Column::Kind::name}) {
-        const auto takers = of_kind(kind);
+        const auto takers = of_kind(placed, table, kind);
         for (; room > 0 && !takers.empty(); --room)
             ++takers[room % takers.size()]->width;
     }
@@ -77,10 +91,17 @@ void share_out(Placed& placed, const Table& table, std::span<const Row* const> r
 std::vector<PlacedColumn> place_columns(const Table& table, std::span<const Row* const> rows,
                                         std::size_t sorted, int width) {
     Placed placed = natural_widths(table, rows);
+    limit_names(of_kind(placed, table, Column::Kind::name), width);
     drop_spare_columns(placed, table, sorted, width);
     squeeze(placed, width);
+    // Twice, so that what one column does not need is not lost to those before it.
+    for (int pass = 0; pass < 2; ++pass)
+        widen_to_fit(of_kind(placed, table, Column::Kind::name), rows,
+                     width - total_width(placed, 1));
     const int gap = total_width(placed, 2) <= width ? 2 : 1;
-    share_out(placed, table, rows, std::max(width - total_width(placed, gap), 0));
+    widen_to_fit(of_kind(placed, table, Column::Kind::prose), rows,
+                 width - total_width(placed, gap));
+    share_out(placed, table, width - total_width(placed, gap));
 
     int offset = 0;
     for (PlacedColumn& column : placed) {

@@ -20,12 +20,19 @@ Rect gutter_of(Rect plot) {
 }
 
 void draw_filled(Canvas& canvas, Rect area, const TimeAxis& axis, const Series& series,
-                 Plot::Grow grow) {
-    const double top = scale_for(peak_of(series));
+                 double per_row, Plot::Grow grow) {
+    const double top = per_row * area.height;
     Plot plot(area, axis.dots_per_step(), top, grow);
     plot.fill(series, grow == Plot::Grow::up ? in_shades : out_shades);
     plot.draw(canvas);
     draw_scale(canvas, gutter_of(area), top, grow);
+}
+
+/// Both directions have one scale, so the busier gets more of the rows.
+int outgoing_rows(int rows, double peak_in, double peak_out) {
+    const int least = (rows + 2) / 4;
+    const auto fair = static_cast<int>(rows * share_of(peak_out, peak_in + peak_out));
+    return std::clamp(fair, least, std::max(rows - std::max(least, 1), least));
 }
 
 void finish_graph(const Stage& stage, Rect plot, const TimeAxis& axis) {
@@ -96,9 +103,12 @@ void draw_traffic_graph(const Stage& stage, Rect area) {
              {title, {{"peak ", Role::faint}, {rate_text(peak_of(all), measure)}}});
 
     Rect upper = whole;
-    if (split)
-        draw_filled(stage.canvas, upper.cut_bottom(whole.height / 2), axis, out, Plot::Grow::down);
-    draw_filled(stage.canvas, upper, axis, in, Plot::Grow::up);
+    const Rect lower =
+        upper.cut_bottom(split ? outgoing_rows(whole.height, peak_of(in), peak_of(out)) : 0);
+    const double per_row =
+        scale_for(std::max(peak_of(in) / upper.height, peak_of(out) / std::max(lower.height, 1)));
+    draw_filled(stage.canvas, upper, axis, in, per_row, Plot::Grow::up);
+    draw_filled(stage.canvas, lower, axis, out, per_row, Plot::Grow::down);
     finish_graph(stage, whole, axis);
 }
 
@@ -136,7 +146,8 @@ void draw_set_graph(const Stage& stage, Rect area, const ShownSet& set,
     draw_box(stage.canvas, area, {title, legend_of(lines, area.width - width_of(title) - 7)});
     Plot plot(whole, axis.dots_per_step(), scale_for(peak));
     for (std::size_t index = 0; index < lines.size(); ++index)
-        plot.line(series[index], lines[index]->role);
+        if (peak_of(series[index]) > 0 || lines[index]->name == front)
+            plot.line(series[index], lines[index]->role);
     plot.draw(stage.canvas);
     draw_scale(stage.canvas, gutter_of(whole), scale_for(peak));
     finish_graph(stage, whole, axis);

@@ -11,8 +11,8 @@ void draw_bar(Canvas& canvas, Rect area, double share, Role role) {
 }
 
 void draw_sparkline(Canvas& canvas, Rect area, const Series& series, Role role) {
-    // The full block is left out, so that the lines of neighbouring rows do not touch.
-    constexpr std::u32string_view heights = U"▁▂▃▄▅▆▇";
+    // The tallest blocks are left out, so that the lines of neighbouring rows do not touch.
+    constexpr std::u32string_view heights = U"▁▂▃▄▅▆";
     const double peak = peak_of(series);
     for (const auto& rate : series) {
         const Rect column = area.cut_left(1);

@@ -11,7 +11,8 @@ Rect cell_area(Rect line, const PlacedColumn& column) {
 }
 
 Align alignment_of(const Column& column) {
-    return column.kind == Column::Kind::number ? Align::right : Align::left;
+    const bool words = column.kind == Column::Kind::name || column.kind == Column::Kind::prose;
+    return words ? Align::left : Align::right;
 }
 
 Text count_note(const Listing& listing) {
@@ -83,8 +84,12 @@ Rect Panel::draw_border(Canvas& canvas, bool focused) const {
 
 /// Takes its rows from the bottom of `inside`.
 void Panel::draw_detail(Canvas& canvas, Rect& inside) const {
-    constexpr int rows_to_keep = 5;
+    constexpr int never_elided = 20;
+    const int rows_to_keep = std::min(static_cast<int>(listing.rows().size()) + 1, 5);
     const Text& detail = listing.selected()->detail;
+    if (plain(detail) == plain(listing.selected()->cells.front().text) &&
+        width_of(detail) <= never_elided)
+        return;
     const int lines = static_cast<int>(wrap(detail, inside.width).size());
     Rect area = inside.cut_bottom(std::min(lines + 1, inside.height - rows_to_keep));
     if (area.height > 1)

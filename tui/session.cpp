@@ -10,6 +10,7 @@ void Session::take(const Update& update) {
     constexpr std::size_t most_names = 10'000;
     if (const auto* snapshot = std::get_if<SnapshotPtr>(&update)) {
         scene.snapshot = *snapshot;
+        scene.settings.paused |= scene.snapshot->source.origin == Origin::history;
         refresh();
     } else if (const auto* name = std::get_if<HostName>(&update)) {
         if (scene.names.size() >= most_names)

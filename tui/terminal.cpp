@@ -43,17 +43,18 @@ void close_screen(SCREEN* screen) {
     delscreen(screen);
 }
 
+/// One KEY_MOUSE may stand for several events, such as both halves of a quick click.
 std::optional<Input> mouse_input() {
-    MEVENT event{};
-    if (getmouse(&event) != OK)
-        return std::nullopt;
-    if ((event.bstate & BUTTON1_PRESSED) != 0)
-        return Input{key::click, event.x, event.y};
-    if ((event.bstate & BUTTON4_PRESSED) != 0)
-        return Input{key::wheel_up, event.x, event.y};
-    if ((event.bstate & BUTTON5_PRESSED) != 0)
-        return Input{key::wheel_down, event.x, event.y};
-    return std::nullopt;
+    std::optional<Input> input;
+    for (MEVENT event{}; getmouse(&event) == OK;) {
+        if ((event.bstate & BUTTON1_PRESSED) != 0)
+            input = {key::click, event.x, event.y};
+        else if ((event.bstate & BUTTON4_PRESSED) != 0)
+            input = {key::wheel_up, event.x, event.y};
+        else if ((event.bstate & BUTTON5_PRESSED) != 0)
+            input = {key::wheel_down, event.x, event.y};
+    }
+    return input;
 }
 
 std::optional<Input> special_input(wint_t code) {
@@ -81,6 +82,21 @@ std::optional<Input> special_input(wint_t code) {
     return code == KEY_MOUSE ? mouse_input() : std::nullopt;
 }
 
+/// After an escape: drops the rest of a sequence that the terminal's description lacks, which
+/// would otherwise act as so many keys. False if the escape was a key.
+bool skip_unknown_sequence() {
+    int next = wgetch(stdscr);
+    if (next != '[') {
+        if (next != ERR)
+            ungetch(next);
+        return false;
+    }
+    do
+        next = wgetch(stdscr);
+    while (next >= ' ' && next < '@');
+    return true;
+}
+
 } // namespace
 
 Terminal::Terminal()
@@ -104,6 +120,7 @@ Terminal::Terminal()
     set_escdelay(escape_delay_ms);
     mouseinterval(0);
     mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, nullptr);
+    reset(); // ncurses would believe a stale LINES or COLUMNS.
 }
 
 Terminal::~Terminal() {
@@ -113,6 +130,8 @@ Terminal::~Terminal() {
 std::optional<Input> Terminal::read() {
     wint_t code = 0;
     for (int kind = 0; (kind = wget_wch(stdscr, &code)) != ERR;) {
+        if (kind != KEY_CODE_YES && code == key::escape && skip_unknown_sequence())
+            continue;
         if (kind != KEY_CODE_YES)
             return Input{code == key::control('h') ? key::backspace : static_cast<Key>(code)};
         if (const auto input = special_input(code))

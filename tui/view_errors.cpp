@@ -22,8 +22,9 @@ Table icmp_error_table(const Scene& scene) {
                 .if_empty = empty_text(list.has_value(), "No ICMP errors", "topn_icmperror")};
     if (!list)
         return table;
-    table.count = list->count;
     for (const ErrorRow& row : list->rows) {
+        if (row.score == 0)
+            continue;
         const double share =
             share_of(static_cast<double>(row.score), static_cast<double>(list->rows.front().score));
         table.rows.push_back(
@@ -49,8 +50,9 @@ Table udp_error_table(const Scene& scene) {
                 .if_empty = empty_text(list.has_value(), "No UDP errors", "topn_icmperror")};
     if (!list)
         return table;
-    table.count = list->count;
     for (const ErrorRow& row : list->rows) {
+        if (row.weight == 0 && row.unreachable == 0)
+            continue;
         const Text signature = port_signature(row.ports);
         table.rows.push_back(host_row(scene, row.host,
                                       {count_cell(row.weight, Role::strong),

@@ -10,7 +10,7 @@ Row event_row(const Event& event) {
     const auto host = address_in(event.text);
     const std::string file_name = event.file.substr(event.file.rfind('/') + 1);
     Text detail{{clock_text(event.time, "%F %T %Z  "), Role::strong}, {event.text}};
-    if (!event.file.empty())
+    if (event.text.find(event.file) == std::string::npos)
         detail += {{"  " + event.file, Role::service}};
     return {iso_time(event.time) + event.text,
             {{.text = {{clock_text(event.time), Role::faint}},
@@ -24,11 +24,12 @@ Row event_row(const Event& event) {
 
 Table event_table(const Scene& scene) {
     using enum Column::Kind;
-    Table table{
-        .title = "Events",
-        .columns = {{"Time", number}, {"Kind", name}, {"What", prose, 40}, {"Capture", name, 0, 1}},
-        .if_empty = {{"Nothing has happened yet", Role::faint}}};
+    Table table{.title = "Events",
+                .columns = {{"Time", number}, {"Kind", name}, {"What", prose, 22}},
+                .if_empty = {{"Nothing has happened yet", Role::faint}}};
     const std::vector<Event>& events = scene.snapshot->events;
+    if (std::any_of(events.begin(), events.end(), [](const Event& e) { return !e.file.empty(); }))
+        table.columns.push_back({"File", name});
     for (auto event = events.rbegin(); event != events.rend(); ++event)
         table.rows.push_back(event_row(*event));
     return table;
@@ -39,7 +40,7 @@ Table event_table(const Scene& scene) {
 Role event_role(const Event& event) {
     if (event.kind == "trigger" || event.kind == "suspect" || event.kind == "disk")
         return Role::alarm;
-    if (event.kind == "start" || event.kind == "saved")
+    if (event.kind == "start" || event.kind == "rearm" || event.kind == "saved")
         return Role::faint;
     return event.kind == "capture" ? Role::good : Role::warning;
 }

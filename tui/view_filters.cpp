@@ -119,6 +119,10 @@ void draw_filters(const Stage& stage, Rect area) {
         draw_set_graphs(stage, area.cut_right(area.width * 11 / 20), std::max(area.height / 11, 1));
     else if (any)
         draw_set_graphs(stage, area.cut_top(area.height * 2 / 5), 1);
+    constexpr int detail_rows = 2, least_graph_rows = 10;
+    if (const int spare = area.height - stage.height_for(line_table) - detail_rows;
+        spare >= least_graph_rows)
+        draw_traffic_graph(stage, area.cut_bottom(spare));
     stage.list(area, line_table);
 }
 

@@ -14,14 +14,6 @@ bool is_icmp(const FlowRow& flow) {
     return flow.proto == IPPROTO_ICMP || flow.proto == IPPROTO_ICMPV6;
 }
 
-std::string protocol_text(const FlowRow& flow) {
-    const std::string protocol = protocol_name(flow.proto);
-    if (!is_icmp(flow))
-        return protocol;
-    const std::string_view type = icmp_name(flow.proto, flow.sport);
-    return protocol + " " + (type.empty() ? std::to_string(flow.sport) : std::string(type));
-}
-
 std::string numeric_endpoint(const FlowRow& flow, const Address& address, std::uint16_t port) {
     if (!has_ports(flow.proto))
         return address.text();
@@ -35,6 +27,8 @@ Cell endpoint_cell(const Scene& scene, const FlowRow& flow, const Address& addre
     cell.order += {static_cast<char>(port >> 8), static_cast<char>(port)};
     if (suspect_named(scene.report(), address) != nullptr)
         cell.text.front().role = Role::alarm;
+    if (is_icmp(flow) && &address == &flow.dst)
+        cell.text += {{" " + std::string(icmp_name(flow.proto, flow.sport)), Role::service}};
     return cell;
 }
 
@@ -47,7 +41,7 @@ Row flow_row(const Scene& scene, const FlowRow& flow, double busiest) {
     const std::string name = protocol + " " + from + " " + to;
     const double rate = scene.rate(flow.traffic);
     return {name,
-            {text_cell(protocol_text(flow), Role::faint),
+            {text_cell(protocol_name(flow.proto), Role::faint),
              endpoint_cell(scene, flow, flow.src, flow.sport),
              endpoint_cell(scene, flow, flow.dst, flow.dport), number_cell(rate, Role::strong),
              number_cell(amount(flow.traffic, scene.second_measure()) / scene.seconds()),

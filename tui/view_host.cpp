@@ -73,7 +73,7 @@ std::vector<Fact> facts_about(const Scene& scene, const Report& report, const Ad
         reached += figure("ports", row->count);
     if (!reached.empty())
         facts.push_back({{"Reached"}, reached});
-    if (const ErrorRow* row = entry_for(report.icmp_errors, host))
+    if (const ErrorRow* row = entry_for(report.icmp_errors, host); row != nullptr && row->score > 0)
         facts.push_back(
             {{"ICMP errors"},
              joined({figure("unreachable", row->unreachable), figure("redirects", row->redirects),

@@ -65,7 +65,9 @@ Table suspect_table(const Scene& scene) {
 
 void draw_scans(const Stage& stage, Rect area) {
     draw_traffic_strip(stage, area);
-    stage.list(area.cut_top(std::min(stage.height_for(suspect_table), area.height / 2)),
+    constexpr int evidence_rows = 3;
+    const int rows = stage.height_for(suspect_table);
+    stage.list(area.cut_top(std::min(rows > 3 ? rows + evidence_rows : rows, area.height / 2)),
                suspect_table);
     const int width = area.width / (area.width >= wide_screen ? 4 : 2);
     if (area.width >= wide_screen) {

@@ -81,7 +81,7 @@ Text port_signature(std::vector<SampledPort> ports) {
     Text text;
     for (const SampledPort& port : ports)
         text += {{fmt::format("{}{}", text.empty() ? "" : "  ", port.port), Role::service},
-                 {fmt::format(" {}%", 100 * port.packets / std::max<std::uint64_t>(total, 1)),
+                 {fmt::format(":{}%", 100 * port.packets / std::max<std::uint64_t>(total, 1)),
                   Role::faint}};
     return text;
 }

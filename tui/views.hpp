@@ -52,7 +52,7 @@ std::string line_id(const LineName& name);
 Role event_role(const Event& event);
 /// The first address that a text names.
 std::optional<Address> address_in(const std::string& text);
-/// "445 80%  139 20%": the busiest first.
+/// "445:80%  139:20%": the busiest first.
 Text port_signature(std::vector<SampledPort> ports);
 
 } // namespace weir::tui

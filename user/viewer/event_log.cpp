@@ -11,8 +11,12 @@ constexpr auto suspects_rest = std::chrono::minutes(5);
 } // namespace
 
 void EventLog::add(const Event& event) {
-    const auto [first, last] = std::equal_range(events_.begin(), events_.end(), event,
-                                                [](auto& a, auto& b) { return a.time < b.time; });
+    // An event may come from both the history, which rounds its time, and a replayed sample.
+    const auto earlier = [](const Event& a, const Event& b) {
+        using std::chrono::milliseconds;
+        return std::chrono::floor<milliseconds>(a.time) < std::chrono::floor<milliseconds>(b.time);
+    };
+    const auto [first, last] = std::equal_range(events_.begin(), events_.end(), event, earlier);
     if (std::none_of(first, last, [&](const Event& known) { return known.text == event.text; }))
         events_.insert(last, event);
     if (events_.size() > most_events)
