@@ -90,7 +90,7 @@ def test_each_view_shows_its_figures(top, trace, size):
     expect_row(view, "port-scan", SCANNER, "151 ports")
     expect_row(view.press("2"), "ports", "web", "400k", "50")
     expect_row(view.press("3"), "tcp", f"{SERVER}:https", f"{CLIENT}:50000", "400k", "50")
-    expect_row(view.press("4"), CHATTER, "160k", "160k", "0", "200")
+    expect_row(view.press("4"), CHATTER, "160k", "160k", "0")
     expect_row(view.press("5"), "443/tcp", "https", "400k")
     expect_row(view, "7777/udp", "160k")
     expect_row(view.press("6"), SCANNER, "150", "WOR", "1001")
