@@ -75,7 +75,11 @@ DiagramId Diagrams::intern(Test test) {
     stored_edges_ += test.edges.size() + sizeof(Node) / sizeof(Edge);
     if (stored_edges_ > max_stored_edges)
         throw TooComplex();
-    nodes_.push_back({std::move(test)});
+    const auto bit = term_bits_.try_emplace(test.term, 1ULL << term_bits_.size() % 64).first;
+    std::uint64_t tested = bit->second | nodes_[test.if_absent].tested;
+    for (const Edge& edge : test.edges)
+        tested |= nodes_[edge.to].tested;
+    nodes_.push_back({.test = std::move(test), .tested = tested});
     return by_hash_.emplace(hash, static_cast<DiagramId>(nodes_.size() - 1))->second;
 }
 

@@ -50,6 +50,11 @@ public:
     /// The first test; its edges lead to diagrams.
     [[nodiscard]] const Test& top(DiagramId id) const { return nodes_[id].test; }
 
+    /// Whether any of its tests is of the term. Past 64 terms in all, it errs towards yes.
+    [[nodiscard]] bool may_test(DiagramId id, TermId term) const {
+        return (nodes_[id].tested & term_bits_.at(term)) != 0;
+    }
+
     /// `inside` where the term lies in the range, `outside` elsewhere, and 0 where it is absent.
     DiagramId branch(TermId term, Range range, DiagramId inside, DiagramId outside);
 
@@ -69,6 +74,7 @@ private:
     struct Node {
         Test test;
         std::int32_t value = 0;
+        std::uint64_t tested = 0; ///< The term_bits_ of all its tests.
     };
 
     using Operands = std::array<DiagramId, 3>;
@@ -85,6 +91,7 @@ private:
     std::deque<Node> nodes_; // References to them outlive additions.
     std::map<std::int32_t, DiagramId> constants_;
     std::unordered_multimap<std::size_t, DiagramId> by_hash_;
+    std::unordered_map<TermId, std::uint64_t> term_bits_;
     std::map<Operands, DiagramId> results_;
     std::size_t stored_edges_ = 0;
     std::size_t work_left_ = 0;

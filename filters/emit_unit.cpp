@@ -16,11 +16,14 @@ constexpr std::size_t kept_indexes = machine::temporaries - term_temporaries;
 struct Facts {
     std::array<std::uint64_t, 2> captured{}; ///< At least this many bytes, in each view.
     std::uint32_t indexes = 0;               ///< A bit for each index that is in its temporary.
+    std::optional<TermId> staged;            ///< The field in machine::staging.
 
     void meet(const Facts& other) {
         captured = {std::min(captured[0], other.captured[0]),
                     std::min(captured[1], other.captured[1])};
         indexes &= other.indexes;
+        if (staged != other.staged)
+            staged.reset();
     }
 };
 
@@ -59,13 +62,16 @@ private:
     }
 
     void emit(const Run& run) {
-        facts_.indexes = 0; // Its registers take the temporaries.
+        facts_ = {}; // It uses the temporaries and the staging register.
         emit_program(out_, run.program, towards(run.if_match), towards(run.otherwise));
     }
 
     void emit(const Test& test) {
         if_absent_ = test.if_absent;
-        evaluate(test.term, 0);
+        if (const auto mask = terms_.constant_operand(test.term, Operator::bit_and))
+            evaluate_masked(terms_[test.term].left, *mask);
+        else
+            evaluate(test.term, 0);
         for (const Edge& edge : test.edges)
             towards(edge.to);
         emit_search(out_, test, terms_, labels_);
@@ -77,6 +83,18 @@ private:
         machine::add_to(out_, machine::marks, effect.marks);
         machine::add_to(out_, machine::matched, effect.matched);
         out_.jump(towards(effect.next));
+    }
+
+    /// Tests of a field's other bits, such as the TCP flags, tend to follow.
+    void evaluate_masked(TermId field, std::uint32_t mask) {
+        if (facts_.staged == field) {
+            out_.alu32(BPF_MOV, machine::value, machine::staging);
+        } else {
+            evaluate(field, 0);
+            out_.alu32(BPF_MOV, machine::staging, machine::value);
+            facts_.staged = field;
+        }
+        out_.alu32(BPF_AND, machine::value, mask);
     }
 
     /// Leaves the term in machine::value. Temporaries below `busy` are in use.

@@ -1,6 +1,7 @@
 // Follows a plan on the host.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -8,7 +9,7 @@
 
 namespace weir::filters {
 
-/// The steps of all units, linked by pointers and with the common terms decoded in place.
+/// The steps of all units, linked by pointers and with the common forms of term decoded in place.
 class HostPlan {
 public:
     /// The plan must outlive this.
@@ -19,7 +20,27 @@ public:
     Verdict classify(const FrameView& frame, std::span<counter> slots) const;
 
 private:
+    class Linker;
+    class Walker;
     struct Node;
+
+    /// Index number 0 is the constant 0.
+    static constexpr std::size_t max_indexes = 32;
+
+    /// The four bytes before `end` plus an index, under a mask: one form for loads of every size.
+    struct Field {
+        std::uint32_t end = 0;
+        std::uint32_t mask = 0;
+        std::uint8_t index = 0;
+        View view = View::raw;
+    };
+
+    /// A header's length, (field * 2^32 >> shift), plus the index at which that header starts.
+    struct Index {
+        Field field;
+        std::uint8_t shift = 32;
+        std::uint8_t start = 0;
+    };
 
     struct Arm {
         std::uint32_t last = 0;
@@ -27,25 +48,20 @@ private:
     };
 
     struct Node {
-        enum class Kind : std::uint8_t { field, term, count, effect, run, reset, discard, done };
+        enum class Kind : std::uint8_t { field, length, count, done, step };
 
-        Kind kind = Kind::done;
-        Access access;                 ///< A field is these bytes,
-        TermId term = Terms::zero;     ///< further on by this term,
-        std::uint32_t mask = max_word; ///< under this mask.
+        Kind kind = Kind::step;
+        Field field;
         std::uint32_t slot = 0;
-        Range likely;               ///< The values of the widest edge,
+        Range likely;               ///< The values of a test's widest edge,
         const Node* next = nullptr; ///< and where it leads.
         const Node* otherwise = nullptr;
         std::vector<Arm> arms;
         const Step* step = nullptr;
-
-        [[nodiscard]] const Node* follow(std::uint64_t value) const;
     };
 
-    class Linker;
-
     const Terms& terms_;
+    std::vector<Index> indexes_;
     std::vector<Node> nodes_;
     const Node* entry_ = nullptr;
 };

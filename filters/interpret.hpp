@@ -1,14 +1,11 @@
-// Reads frames and runs Programs on the host.
+// Runs Programs and works out terms on the host.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-
-#include <endian.h>
 
 #include "filters/compiler.hpp"
-#include "filters/program.hpp"
+#include "filters/term.hpp"
 
 namespace weir::filters {
 
@@ -18,39 +15,31 @@ inline constexpr Value absent = Value{1} << 32;
 
 class FrameReader {
 public:
-    explicit FrameReader(const FrameView& frame)
-        : properties_{frame.length, frame.outbound, frame.ifindex} {
-        const std::span bytes(frame.data, frame.captured);
-        views_ = {bytes.subspan(std::min(frame.tag_bytes, frame.captured)), bytes};
+    explicit FrameReader(const FrameView& frame) : frame_(frame) {
+        const std::span raw(frame.data, frame.captured);
+        views_ = {raw.subspan(std::min(frame.tag_bytes, frame.captured)), raw};
     }
 
-    [[nodiscard]] std::uint32_t property(std::uint32_t number) const { return properties_[number]; }
+    [[nodiscard]] std::span<const std::uint8_t> bytes(View view) const {
+        return views_[static_cast<std::size_t>(view)];
+    }
+
+    [[nodiscard]] std::uint32_t property(Property which) const {
+        if (which == Property::length)
+            return frame_.length;
+        return which == Property::outbound ? frame_.outbound : frame_.ifindex;
+    }
 
     /// An absent index gives an absent value, since no frame is that long.
-    [[nodiscard]] Value load(const Access& access, Value index) const {
-        const auto bytes = views_[static_cast<std::size_t>(access.view)];
-        const std::uint64_t end = index + access.offset + access.size;
-        if (end > bytes.size())
-            return absent;
-        const std::uint8_t* at = bytes.data() + (end - access.size);
-        if (access.size == 1)
-            return *at;
-        return access.size == 2 ? be16toh(unaligned<std::uint16_t>(at))
-                                : be32toh(unaligned<std::uint32_t>(at));
-    }
+    [[nodiscard]] Value load(const Access& access, Value index) const;
 
 private:
-    template <typename Word>
-    static Word unaligned(const std::uint8_t* at) {
-        Word word{};
-        std::memcpy(&word, at, sizeof word);
-        return word;
-    }
-
-    std::array<std::uint32_t, 3> properties_;
+    const FrameView& frame_;
     std::array<std::span<const std::uint8_t>, 2> views_;
 };
 
 bool interpret(const Program& program, const FrameReader& frame);
+
+Value evaluate(const Terms& terms, TermId id, const FrameReader& frame, std::uint32_t matched);
 
 } // namespace weir::filters

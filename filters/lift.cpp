@@ -107,14 +107,12 @@ private:
 
     /// A test under a prefix mask becomes a range, so subnets of every length share one search.
     DiagramId equal(TermId id, std::uint32_t value, DiagramId yes, DiagramId no) {
-        const Term& term = terms_[id];
-        if (term.kind == Term::Kind::operation && term.op == Operator::bit_and &&
-            terms_[term.right].kind == Term::Kind::constant &&
-            terms_[term.left].kind == Term::Kind::load) {
-            const std::uint32_t mask = terms_[term.right].value;
-            const std::uint32_t host_bits = terms_[term.left].range.high & ~mask;
-            if ((host_bits & (host_bits + 1)) == 0 && (value & ~mask) == 0)
-                return diagrams_.branch(term.left, {value, value | host_bits}, yes, no);
+        const auto mask = terms_.constant_operand(id, Operator::bit_and);
+        const TermId field = terms_[id].left;
+        if (mask && terms_[field].kind == Term::Kind::load) {
+            const std::uint32_t host_bits = terms_[field].range.high & ~*mask;
+            if ((host_bits & (host_bits + 1)) == 0 && (value & ~*mask) == 0)
+                return diagrams_.branch(field, {value, value | host_bits}, yes, no);
         }
         return diagrams_.branch(id, Range::exactly(value), yes, no);
     }

@@ -13,7 +13,7 @@ namespace weir::filters::machine {
 
 inline constexpr Reg value = Reg::r0; ///< The accumulator, or the term under test.
 inline constexpr Reg operand = Reg::r1;
-inline constexpr Reg staging = Reg::r2; ///< A Program's other registers, on their way to memory.
+inline constexpr Reg staging = Reg::r2; ///< A Program's other registers, or a field to reuse.
 inline constexpr Reg spare = Reg::r3;
 inline constexpr Reg weight_packets = Reg::r4;
 inline constexpr Reg weight_bytes = Reg::r5;

@@ -1,16 +1,10 @@
-// The product of N rules such as "source or destination is in my subnet" has N * N leaves. But
-// counters are sums, and so a rule f can be taken apart as
-//
-//     f = usual + (f - usual)
-//
-// where `usual` is what f comes to for most values of its first term. The usual parts of all rules
-// are tested together afterwards, once. The differences are zero but for a few values each, so one
-// search finds the few that a frame needs. A difference can be negative; decode() subtracts it.
 #include "filters/merge.hpp"
 
 #include <algorithm>
 #include <limits>
 #include <span>
+
+#include "filters/fork.hpp"
 
 namespace weir::filters {
 namespace {
@@ -18,9 +12,6 @@ namespace {
 constexpr std::size_t merge_work = 200'000;
 constexpr std::size_t cost_of_count = 9;
 constexpr std::size_t cost_of_sum = 5;
-
-/// More constants than this are counted once, rather than as part of every leaf.
-constexpr std::size_t max_copied_constants = 8;
 
 /// A diagram with more edges than this would be copied into the difference of each narrow one
 /// that overlaps it, so the two kinds are merged apart.
@@ -32,15 +23,6 @@ struct Bundle {
     std::vector<Outcome> outcomes;
     Outline outline;
 };
-
-/// What is left to add for one bundle.
-struct Part {
-    std::uint32_t bundle = 0;
-    DiagramId diagram = Diagrams::never;
-
-    auto operator<=>(const Part&) const = default;
-};
-using Parts = std::vector<Part>;
 
 class UnitBuilder {
 public:
@@ -78,107 +60,12 @@ private:
         return built_[std::move(key)] = step;
     }
 
-    [[nodiscard]] TermId first_term(const Part& part) const {
-        return diagrams_.top(part.diagram).term;
-    }
-
     StepId test(const Parts& parts, StepId next) {
-        TermId term = first_term(parts.front());
-        for (const Part& part : parts)
-            if (plan_.terms.precedes(first_term(part), term))
-                term = first_term(part);
-        Parts here;
-        Parts later;
-        for (const Part& part : parts)
-            (first_term(part) == term ? here : later).push_back(part);
-
-        const Parts deferred = worth_deferring(here, later);
-        std::copy_if(deferred.begin(), deferred.end(), std::back_inserter(later),
-                     [](const Part& part) { return part.diagram != Diagrams::never; });
-        std::sort(later.begin(), later.end());
-        return branch(here, deferred, build(later, next));
-    }
-
-    /// Where the most values of its first term lead.
-    [[nodiscard]] DiagramId usual(DiagramId diagram) const {
-        const Test& test = diagrams_.top(diagram);
-        const std::vector<std::uint64_t> widths = widths_of(test, plan_.terms);
-        std::map<DiagramId, std::uint64_t> values;
-        for (std::size_t i = 0; i < widths.size(); ++i)
-            values[test.edges[i].to] += widths[i];
-        return std::max_element(values.begin(), values.end(),
-                                [](const auto& a, const auto& b) { return a.second < b.second; })
-            ->first;
-    }
-
-    /// For each part of `here`, its usual diagram if that can share a later test; else zero.
-    [[nodiscard]] Parts worth_deferring(const Parts& here, const Parts& later) const {
-        Parts usuals;
-        std::map<TermId, std::size_t> users;
-        std::size_t constants = 0;
-        for (const Part& part : later)
-            ++users[first_term(part)];
-        for (const Part& part : here) {
-            const Part& added = usuals.emplace_back(Part{part.bundle, usual(part.diagram)});
-            if (!diagrams_.is_constant(added.diagram))
-                ++users[first_term(added)];
-            else if (added.diagram != Diagrams::never)
-                ++constants;
-        }
-        for (Part& part : usuals)
-            if (diagrams_.is_constant(part.diagram) ? constants <= max_copied_constants
-                                                    : users[first_term(part)] < 2)
-                part.diagram = Diagrams::never;
-        return usuals;
-    }
-
-    /// Every place at which one of the parts changes.
-    [[nodiscard]] std::vector<std::uint32_t> cuts_of(const Parts& parts) const {
-        std::vector<std::uint32_t> cuts;
-        for (const Part& part : parts)
-            for (const Edge& edge : diagrams_.top(part.diagram).edges)
-                cuts.push_back(edge.last);
-        diagrams_.spend(cuts.size());
-        std::sort(cuts.begin(), cuts.end());
-        cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-        return cuts;
-    }
-
-    /// Adds the part, less what is deferred, to the arm of each cut where that is not zero.
-    void spread(const Part& part, DiagramId deferred, const std::vector<std::uint32_t>& cuts,
-                std::vector<Parts>& arms) {
-        auto first = cuts.begin();
-        for (const Edge& edge : diagrams_.top(part.diagram).edges) {
-            const auto end = std::upper_bound(first, cuts.end(), edge.last);
-            if (const DiagramId rest = diagrams_.difference(edge.to, deferred);
-                rest != Diagrams::never) {
-                diagrams_.spend(static_cast<std::size_t>(end - first));
-                for (; first != end; ++first)
-                    arms[static_cast<std::size_t>(first - cuts.begin())].push_back(
-                        {part.bundle, rest});
-            }
-            first = end;
-        }
-    }
-
-    StepId branch(const Parts& here, const Parts& deferred, StepId next) {
-        Test test{.term = first_term(here.front())};
-        const std::vector<std::uint32_t> cuts = cuts_of(here);
-        std::vector<Parts> arms(cuts.size());
-        Parts if_absent;
-        for (std::size_t i = 0; i < here.size(); ++i) {
-            spread(here[i], deferred[i].diagram, cuts, arms);
-            if (!plan_.terms[test.term].fallible)
-                continue;
-            const DiagramId rest =
-                diagrams_.difference(diagrams_.top(here[i].diagram).if_absent,
-                                     diagrams_.without(deferred[i].diagram, test.term));
-            if (rest != Diagrams::never)
-                if_absent.push_back({here[i].bundle, rest});
-        }
-        test.if_absent = build(if_absent, next);
-        for (std::size_t i = 0; i < cuts.size(); ++i)
-            extend(test.edges, {cuts[i], build(arms[i], next)});
+        const Fork fork = fork_on_first_term(parts, diagrams_);
+        const StepId sequel = build(fork.sequel, next);
+        Test test{.term = fork.term, .if_absent = build(fork.if_absent, sequel)};
+        for (std::size_t i = 0; i < fork.cuts.size(); ++i)
+            extend(test.edges, {fork.cuts[i], build(fork.arms[i], sequel)});
         charge(cost_of(test, plan_.terms));
         return unit_.add(std::move(test));
     }

@@ -75,6 +75,14 @@ TermId Terms::operation(Operator op, TermId left, TermId right) {
     return intern(term);
 }
 
+std::optional<std::uint32_t> Terms::constant_operand(TermId id, Operator op) const {
+    const Term& term = terms_[id];
+    const Term& right = terms_[term.right];
+    if (term.kind != Term::Kind::operation || term.op != op || right.kind != Term::Kind::constant)
+        return std::nullopt;
+    return right.value;
+}
+
 bool Terms::contains(TermId whole, TermId part) const {
     if (whole <= part)
         return whole == part; // A term is made after its parts.

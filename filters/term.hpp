@@ -56,6 +56,9 @@ public:
     TermId load(Access access, TermId index);
     TermId operation(Operator op, TermId left, TermId right);
 
+    /// The constant, if the term is "something `op` constant".
+    [[nodiscard]] std::optional<std::uint32_t> constant_operand(TermId id, Operator op) const;
+
     /// Whether working out `whole` works out `part`.
     [[nodiscard]] bool contains(TermId whole, TermId part) const;
 
