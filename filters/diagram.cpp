@@ -162,6 +162,22 @@ DiagramId Diagrams::expand(Operation operation, Operands operands) {
     return results_[operands] = result;
 }
 
+std::uint32_t Diagrams::rebuild(DiagramId id, std::map<DiagramId, std::uint32_t>& made,
+                                const std::function<std::uint32_t(Test)>& make) const {
+    if (const auto known = made.find(id); known != made.end())
+        return known->second;
+    Test test = top(id);
+    test.if_absent = rebuild(test.if_absent, made, make);
+    for (Edge& edge : test.edges)
+        edge.to = rebuild(edge.to, made, make);
+    return made[id] = make(std::move(test));
+}
+
+DiagramId Diagrams::adopt(DiagramId id, const Diagrams& from) {
+    std::map<DiagramId, DiagramId> made = {{never, never}, {always, always}};
+    return from.rebuild(id, made, [this](Test test) { return intern(std::move(test)); });
+}
+
 Outline Diagrams::outline(DiagramId id) const {
     Outline outline;
     std::set<TermId> tested;

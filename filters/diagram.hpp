@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -63,6 +64,14 @@ public:
 
     /// The diagram, for frames that lack the term, which must not follow its first test.
     [[nodiscard]] DiagramId without(DiagramId id, TermId term) const;
+
+    /// Rebuilds a diagram from the bottom up. `made` says what its constants become, and `make`
+    /// gets each test once, with edges to what it has returned before.
+    std::uint32_t rebuild(DiagramId id, std::map<DiagramId, std::uint32_t>& made,
+                          const std::function<std::uint32_t(Test)>& make) const;
+
+    /// Copies a diagram of zeros and ones from another store with the same terms.
+    DiagramId adopt(DiagramId id, const Diagrams& from);
 
     [[nodiscard]] Outline outline(DiagramId id) const;
 

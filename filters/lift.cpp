@@ -14,7 +14,14 @@ public:
         : program_(program), live_(live_registers(program)), diagrams_(diagrams),
           terms_(diagrams.terms()) {}
 
-    DiagramId run() { return from(0, {}, 0); }
+    DiagramId run() {
+        // Starting from the end keeps the recursion shallow on a long chain of tests.
+        for (std::size_t pc = program_.size(); pc-- > 0;)
+            if (const Instruction& insn = program_[pc];
+                insn.kind == Instruction::Kind::branch && live_[insn.no] == 0)
+                from(insn.no, {}, 0);
+        return from(0, {}, 0);
+    }
 
 private:
     using Registers = std::array<TermId, register_count>;
@@ -127,15 +134,16 @@ private:
 } // namespace
 
 std::optional<DiagramId> lift(const Program& program, Diagrams& diagrams) {
-    diagrams.allow(lift_work_per_instruction * program.size());
+    Diagrams drafts(diagrams.terms()); // Most of what is built on the way is of no further use.
+    drafts.allow(lift_work_per_instruction * program.size());
     try {
-        const DiagramId diagram = Lifter(program, diagrams).run();
-        if (diagrams.outline(diagram).cost <= max_unit_cost)
-            return diagram;
+        const DiagramId draft = Lifter(program, drafts).run();
+        if (drafts.outline(draft).cost > max_unit_cost)
+            return std::nullopt;
+        return diagrams.adopt(draft, drafts);
     } catch (const TooComplex&) {
         return std::nullopt;
     }
-    return std::nullopt;
 }
 
 } // namespace weir::filters

@@ -132,24 +132,14 @@ void merge_or_halve(std::span<const Bundle> bundles, Diagrams& diagrams, Plan& p
     }
 }
 
-StepId copy_tests(DiagramId id, const Diagrams& diagrams, Unit& unit,
-                  std::map<DiagramId, StepId>& steps) {
-    if (const auto known = steps.find(id); known != steps.end())
-        return known->second;
-    Test test = diagrams.top(id);
-    test.if_absent = copy_tests(test.if_absent, diagrams, unit, steps);
-    for (Edge& edge : test.edges)
-        edge.to = copy_tests(edge.to, diagrams, unit, steps);
-    return steps[id] = unit.add(std::move(test));
-}
-
 } // namespace
 
 void merge_selector(DiagramId selector, const Diagrams& diagrams, Plan& plan) {
     Unit& unit = plan.units.emplace_back();
     std::map<DiagramId, StepId> steps = {{Diagrams::always, end_of_unit},
                                          {Diagrams::never, unit.add(Discard{})}};
-    unit.entry = copy_tests(selector, diagrams, unit, steps);
+    unit.entry =
+        diagrams.rebuild(selector, steps, [&](Test test) { return unit.add(std::move(test)); });
 }
 
 void merge(const std::vector<Goal>& goals, Diagrams& diagrams, Plan& plan) {

@@ -1,5 +1,6 @@
 #include "filters/parse.hpp"
 
+#include <algorithm>
 #include <memory>
 
 #include <fmt/core.h>
@@ -13,6 +14,12 @@ namespace {
 constexpr int snap_length = 262144;
 constexpr std::size_t max_expression_bytes = 16384;
 constexpr int max_nesting = 64;
+constexpr int max_tests = 512;
+
+// libpcap's optimiser takes cubic time or worse: a tenth of a second at this many branches, and
+// minutes at ten times as many. A short expression cannot have so many.
+constexpr std::ptrdiff_t max_optimised_branches = 1500;
+constexpr std::size_t short_expression_bytes = 128;
 
 void check_limits(const std::string& expression) {
     if (expression.size() > max_expression_bytes)
@@ -21,9 +28,15 @@ void check_limits(const std::string& expression) {
     if (expression.find('\0') != std::string::npos)
         throw ExpressionError("it holds a NUL byte");
     int depth = 0;
+    int tests = 1;
     for (const std::string_view token : tokenize(expression)) {
         depth += static_cast<int>(token == "(" || token == "[");
         depth -= static_cast<int>(token == ")" || token == "]");
+        tests +=
+            static_cast<int>(token == "[" || (is_logical(token) && token != "not" && token != "!"));
+        if (tests > max_tests)
+            throw ExpressionError(
+                fmt::format("it has more than {} tests; split it into several lines", max_tests));
         if (depth > max_nesting)
             throw ExpressionError(
                 fmt::format("its brackets nest more than {} deep; simplify it", max_nesting));
@@ -36,10 +49,8 @@ std::uint32_t netmask_for_libpcap(const Dialect& dialect) {
     return netmask == PCAP_NETMASK_UNKNOWN ? 0 : netmask;
 }
 
-} // namespace
-
-std::vector<sock_filter> compile_classic(const std::string& expression, const Dialect& dialect) {
-    check_limits(expression);
+std::vector<sock_filter> run_libpcap(const std::string& expression, const Dialect& dialect,
+                                     bool optimise) {
     // On a dead handle, `vlan` reads the frame rather than the kernel's metadata.
     const std::unique_ptr<pcap_t, decltype(&pcap_close)> handle(
         pcap_open_dead(dialect.link_type, snap_length), pcap_close);
@@ -47,7 +58,7 @@ std::vector<sock_filter> compile_classic(const std::string& expression, const Di
         throw std::bad_alloc();
 
     bpf_program compiled{};
-    if (pcap_compile(handle.get(), &compiled, expression.c_str(), 1,
+    if (pcap_compile(handle.get(), &compiled, expression.c_str(), static_cast<int>(optimise),
                      netmask_for_libpcap(dialect)) != 0) {
         const std::string cause = pcap_geterr(handle.get());
         if (cause == "expression rejects all packets")
@@ -59,6 +70,21 @@ std::vector<sock_filter> compile_classic(const std::string& expression, const Di
     for (const pcap_insn& insn : std::span(compiled.bf_insns, compiled.bf_len))
         classic.push_back({insn.code, insn.jt, insn.jf, insn.k});
     return classic;
+}
+
+} // namespace
+
+std::vector<sock_filter> compile_classic(const std::string& expression, const Dialect& dialect) {
+    check_limits(expression);
+    if (expression.size() > short_expression_bytes) {
+        std::vector<sock_filter> classic = run_libpcap(expression, dialect, false);
+        const auto branches = std::count_if(classic.begin(), classic.end(), [](sock_filter insn) {
+            return BPF_CLASS(insn.code) == BPF_JMP && BPF_OP(insn.code) != BPF_JA;
+        });
+        if (branches > max_optimised_branches)
+            return classic;
+    }
+    return run_libpcap(expression, dialect, true);
 }
 
 Program parse(const std::string& expression, const Dialect& dialect) {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "filters/emit.hpp"
 #include "filters/lift.hpp"
 #include "filters/parse.hpp"
 #include "filters/tokens.hpp"
@@ -21,10 +22,14 @@ struct Transport {
 constexpr Transport transports[] = {{"tcp", 6}, {"udp", 17}, {"sctp", 132}};
 
 /// libpcap's optimiser finds some contradictions, and a diagram those between ranges.
+/// Throws ExpressionError if the kernel could not run the program.
 bool can_match(const Program& program) {
     Terms terms;
     Diagrams diagrams(terms);
-    return lift(program, diagrams) != Diagrams::never;
+    const auto diagram = lift(program, diagrams);
+    if (!diagram)
+        emit_pieces(make_plan({.selector = program}, Strategy::plain), 0);
+    return diagram != Diagrams::never;
 }
 
 bool can_match_ipv6(const std::string& expression, const Dialect& dialect) {

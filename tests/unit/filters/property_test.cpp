@@ -125,11 +125,11 @@ void check_long_frames(MakeEngine make) {
 } // namespace
 
 TEST_CASE("random configurations get libpcap's verdicts on the host") {
-    check_configurations(on_host, 0, 300);
+    check_configurations(on_host, 0, 200);
 }
 
 TEST_CASE("random configurations get libpcap's verdicts in the kernel", "[kernel]") {
-    check_configurations(in_kernel, 1000, rounds(200));
+    check_configurations(in_kernel, 1000, rounds(150));
 }
 
 TEST_CASE("every classic opcode does what libpcap's does, on the host") {

@@ -69,9 +69,9 @@ TEST_CASE("expressions see through up to three tags, unless they look at them") 
 
 TEST_CASE("sees_tags knows the ways to look at a tag") {
     for (const char* expression :
-         {"vlan", "tcp or (vlan 5)", "ether[12:2] = 0x800", "link [0] & 1 = 1", "len - ether[0] > 1",
-          "ether proto 0x8100", "ether proto 34984", "ether proto (0x800 or 0x9100)",
-          "ether proto \\ip or 0x8100"}) {
+         {"vlan", "tcp or (vlan 5)", "ether[12:2] = 0x800", "link [0] & 1 = 1",
+          "len - ether[0] > 1", "ether proto 0x8100", "ether proto 34984",
+          "ether proto (0x800 or 0x9100)", "ether proto \\ip or 0x8100"}) {
         CAPTURE(expression);
         CHECK(sees_tags(expression));
     }
@@ -118,8 +118,22 @@ TEST_CASE("invalid and hostile expressions are refused with the cause") {
     CHECK_THROWS_WITH(review(repeated("(", 65) + "tcp" + repeated(")", 65)),
                       ContainsSubstring("nest"));
     CHECK_THROWS_WITH(review(repeated("tcp or ", 3000) + "udp"), ContainsSubstring("longer than"));
+    CHECK_THROWS_WITH(review(repeated("tcp or ", 512) + "udp"), ContainsSubstring("512 tests"));
     CHECK_THROWS_AS(one_line("ether host 2:0:0:0:0:1", {.link_type = 12}), ExpressionError);
     CHECK_NOTHROW(review(repeated("(", 64) + "tcp" + repeated(")", 64)));
+}
+
+TEST_CASE("a list too long for libpcap's optimiser still becomes a search") {
+    std::string hosts = "host 198.18.0.2";
+    for (int i = 0; i < 299; ++i)
+        hosts += fmt::format(" or 10.{}.{}.1", i / 200, i % 200);
+    const Classifier classifier = one_line(hosts);
+    const Engine engine = host_engine(classifier);
+    CHECK(engine(ipv4_syn()).sets[0].lines[0].packets == 1);
+    CHECK(engine(ipv4_syn("", "0a016201")).sets[0].lines[0].packets == 1);
+    CHECK(engine(ipv4_syn("", "0a016301")).sets[0].lines[0].packets == 0);
+    const Classifier plain(Rules{.sets = {{hosts}}}, {}, Strategy::plain);
+    CHECK(classifier.emit(0).at(0).size() < plain.emit(0).at(0).size() / 3);
 }
 
 TEST_CASE("invalid classic BPF is refused") {
