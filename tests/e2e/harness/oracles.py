@@ -51,17 +51,19 @@ def rules_in(path):
             lines = sets[words.pop(1)] = {}
         if words[:1] in (["bpf"], ["bpf-next"]):
             lines[words[1]] = words[2]
+        if words == ["bpf-noxtra"]:
+            lines["other"] = "less 0"  # Nothing.
     return sets
 
 
 def check_sets(report, sets, path, times=1):
-    """Every line, and every remainder that is kept, is `times` what libpcap finds in the file."""
+    """Every line, and every remainder, is `times` what libpcap finds in the file."""
     assert sets
     for name, lines in sets.items():
         matches = {label: libpcap_matches(path, expression) for label, expression in lines.items()}
         matched = set().union(*matches.values())
         everything = libpcap_matches(path, "")
-        matches["other"] = {n: length for n, length in everything.items() if n not in matched}
+        matches.setdefault("other", {n: everything[n] for n in everything.keys() - matched})
         for label, lengths in matches.items():
             expected = times * len(lengths), times * sum(lengths.values())
             assert line_of(report, name, label) == expected, f"{name}.{label}"
