@@ -274,3 +274,11 @@ def test_ourmons_start_line(weir, link, config_file, open_path):
     assert "-s has no effect" in sensor.stderr
     assert sensor.stderr.count("listening on") == 2
     assert "pkts: caught:0 : drops:0: caught2:0 : drop2:0\nfixed_size: " in monlite.read_text()
+
+
+def test_following_a_sensor_gives_whole_periods(weir, link, open_path):
+    socket = open_path / "s"
+    weir.start("run", "-i", link.rx, "-o", open_path, "--socket", socket, ns=link.receiver)
+    reports = weir.reports("--socket", socket, "-a", 1, "-d", 2, "--list", "hosts")
+    assert [report["sources"] for report in reports] == [[link.rx]] * 2
+    assert sum(report["seconds"] for report in reports) >= 1.5

@@ -298,7 +298,7 @@ private:
             if (word == "--")
                 continue;
             const std::string name = word.substr(0, word.find('='));
-            throw UsageError(fmt::format("{} has no option {}; {}see `{} --help`", help_.name, name,
+            throw UsageError(fmt::format("no option {} here; {}see `{} --help`", name,
                                          guess_at(name), help_.name));
         }
     }

@@ -46,17 +46,19 @@ const std::map<std::string, Command> commands{{"top", Command::top},
                                               {"check", Command::check}};
 
 int carry_out(Command command, const Options& options) {
-    if (command == Command::top)
+    switch (command) {
+    case Command::top:
         return top_command(options);
-    if (command == Command::check)
-        return check_command(options);
-    if (command == Command::run)
+    case Command::run:
         return run_command(options);
-    if (command == Command::dump && options.last)
+    case Command::check:
+        return check_command(options);
+    case Command::dump:
+        break;
+    }
+    if (options.last)
         return dump_last_command(options);
-    if (command == Command::dump)
-        return options.out_directory ? dump_history_command(options) : dump_command(options);
-    throw Error("this build of weir lacks that command");
+    return options.out_directory ? dump_history_command(options) : dump_command(options);
 }
 
 /// A program of its own, so that a sensor does not load librrd and its graphics libraries.

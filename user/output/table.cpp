@@ -29,7 +29,8 @@ std::string title_of(const Report& report) {
     std::string title = report.sysname.empty() ? "" : report.sysname + ": ";
     for (const SourceCounts& source : report.sources) {
         const bool hooked = !source.hook.empty() && source.hook != "file";
-        title += hooked ? fmt::format("{} ({}), ", source.name, source.hook) : source.name + ", ";
+        title += source.name == "-" ? "standard input" : source.name;
+        title += hooked ? fmt::format(" ({}), ", source.hook) : ", ";
     }
     const std::string time = iso_time(report.start);
     return printable(fmt::format("{}{} from {} {} UTC", title, span_text(report.length),
