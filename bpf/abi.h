@@ -11,6 +11,20 @@ struct counter {
 
 /* Flows */
 
+/* Not from <linux/in.h>, which clashes with the C library's. */
+enum ip_protocol {
+	PROTO_HOP_BY_HOP = 0,
+	PROTO_ICMP = 1,
+	PROTO_TCP = 6,
+	PROTO_UDP = 17,
+	PROTO_ROUTING = 43,
+	PROTO_FRAGMENT = 44,
+	PROTO_GRE = 47,
+	PROTO_AH = 51,
+	PROTO_ICMPV6 = 58,
+	PROTO_DESTINATION = 60,
+};
+
 enum flow_family {
 	FLOW_NONE = 0,
 	FLOW_ARP = 1, /* Kept to find sweeps; outside the IP totals. */

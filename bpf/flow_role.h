@@ -4,13 +4,6 @@
 
 #include "abi.h"
 
-enum flow_protocol {
-	FLOW_ICMP = 1,
-	FLOW_TCP = 6,
-	FLOW_UDP = 17,
-	FLOW_ICMPV6 = 58,
-};
-
 /* A flow may have several roles: UDP between equals could be question or answer. */
 enum flow_role {
 	ROLE_SYN = 1 << 0,
@@ -42,30 +35,30 @@ enum icmp_message {
 
 INLINE bool flow_has_ports(const struct flow_key *key)
 {
-	return (key->proto == FLOW_TCP || key->proto == FLOW_UDP) && (key->sport | key->dport);
+	return (key->proto == PROTO_TCP || key->proto == PROTO_UDP) && (key->sport | key->dport);
 }
 
 INLINE enum icmp_message flow_message(const struct flow_key *key)
 {
 	switch ((__u32)key->proto << 16 | key->sport) {
-	case FLOW_ICMP << 16 | 8:
-	case FLOW_ICMPV6 << 16 | 128:
+	case PROTO_ICMP << 16 | 8:
+	case PROTO_ICMPV6 << 16 | 128:
 		return MESSAGE_PING;
-	case FLOW_ICMP << 16 | 0:
-	case FLOW_ICMPV6 << 16 | 129:
+	case PROTO_ICMP << 16 | 0:
+	case PROTO_ICMPV6 << 16 | 129:
 		return MESSAGE_PONG;
-	case FLOW_ICMP << 16 | 3:
-	case FLOW_ICMPV6 << 16 | 1:
+	case PROTO_ICMP << 16 | 3:
+	case PROTO_ICMPV6 << 16 | 1:
 		return MESSAGE_UNREACHABLE;
-	case FLOW_ICMP << 16 | 5:
-	case FLOW_ICMPV6 << 16 | 137:
+	case PROTO_ICMP << 16 | 5:
+	case PROTO_ICMPV6 << 16 | 137:
 		return MESSAGE_REDIRECT;
-	case FLOW_ICMP << 16 | 11:
-	case FLOW_ICMPV6 << 16 | 3:
+	case PROTO_ICMP << 16 | 11:
+	case PROTO_ICMPV6 << 16 | 3:
 		return MESSAGE_EXPIRED;
-	case FLOW_ICMPV6 << 16 | 135:
+	case PROTO_ICMPV6 << 16 | 135:
 		return MESSAGE_SOLICITATION;
-	case FLOW_ICMPV6 << 16 | 136:
+	case PROTO_ICMPV6 << 16 | 136:
 		return MESSAGE_ADVERTISEMENT;
 	default:
 		return MESSAGE_OTHER;
@@ -123,7 +116,7 @@ INLINE __u32 flow_roles(const struct flow_key *key, const struct flow_tally *tal
 	if (flow_is_to_group(key))
 		return flow_message(key) == MESSAGE_SOLICITATION ? ROLE_LOOKUP : 0;
 	if (flow_has_ports(key))
-		return key->proto == FLOW_TCP ? tcp_role(key, tally) : udp_role(key);
+		return key->proto == PROTO_TCP ? tcp_role(key, tally) : udp_role(key);
 
 	message = flow_message(key);
 	if (message == MESSAGE_PONG || message == MESSAGE_ADVERTISEMENT)

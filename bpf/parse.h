@@ -11,20 +11,6 @@
 #define MAX_IPV6_EXTENSIONS 8
 #define PARSE_DEPTH 8192 /* Headers lie within this many bytes. A power of two. */
 
-/* Not from <linux/in.h>, which clashes with the C library's. */
-enum ip_protocol {
-	PROTO_HOP_BY_HOP = 0,
-	PROTO_ICMP = 1,
-	PROTO_TCP = 6,
-	PROTO_UDP = 17,
-	PROTO_ROUTING = 43,
-	PROTO_FRAGMENT = 44,
-	PROTO_GRE = 47,
-	PROTO_AH = 51,
-	PROTO_ICMPV6 = 58,
-	PROTO_DESTINATION = 60,
-};
-
 enum tcp_flag {
 	FLAG_FIN = 0x01,
 	FLAG_SYN = 0x02,

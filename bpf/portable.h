@@ -27,8 +27,6 @@
  * such values then merge, instead of multiplying.
  */
 #define MERGE_PATHS() asm volatile("" ::: "memory")
-/* BPF has no prefetch, but the CPU runs on past a load whose value nobody wants. */
-#define PREFETCH(address) (void)*(const volatile __u8 *)(address)
 #define static_assert _Static_assert
 #else
 #define SEPARATE static inline
@@ -36,7 +34,6 @@
 #define UNROLL
 #define OPAQUE(variable) (void)(variable)
 #define MERGE_PATHS() (void)0
-#define PREFETCH(address) __builtin_prefetch(address)
 #endif
 
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))

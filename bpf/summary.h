@@ -100,11 +100,11 @@ INLINE void count_sent(struct sent_counts *sent, const struct flow_key *key,
 {
 	sent->traffic.packets += tally->packets;
 	sent->traffic.bytes += tally->bytes;
-	if (key->proto == FLOW_TCP) {
+	if (key->proto == PROTO_TCP) {
 		sent->tcp += tally->packets;
 		sent->syn += tally->syn;
 		sent->synack += tally->synack;
-	} else if (key->proto == FLOW_UDP) {
+	} else if (key->proto == PROTO_UDP) {
 		sent->udp += tally->packets;
 	} else if (flow_message(key) == MESSAGE_PING) {
 		sent->pings += tally->packets;
@@ -116,11 +116,11 @@ INLINE void count_received(struct received_counts *received, const struct flow_k
 {
 	received->traffic.packets += tally->packets;
 	received->traffic.bytes += tally->bytes;
-	if (key->proto == FLOW_TCP) {
+	if (key->proto == PROTO_TCP) {
 		received->tcp += tally->packets;
 		received->fin += tally->fin;
 		received->rst += tally->rst;
-	} else if (key->proto == FLOW_UDP) {
+	} else if (key->proto == PROTO_UDP) {
 		received->udp += tally->packets;
 	} else if (flow_message(key) == MESSAGE_UNREACHABLE) {
 		received->unreachable += tally->packets;
@@ -137,7 +137,7 @@ INLINE void summary_add_sent_port(struct host_summary *summary, const struct flo
 	__u32 id = port_id(key->proto, key->dport);
 	__u64 port = mix64(id);
 
-	sketch_add(key->proto == FLOW_TCP ? summary->tcp_ports : summary->udp_ports,
+	sketch_add(key->proto == PROTO_TCP ? summary->tcp_ports : summary->udp_ports,
 		   PORT_SKETCH_BITS, port);
 	if (roles & ROLE_ATTEMPT)
 		sketch_add(summary->tried_ports, TRIED_SKETCH_BITS, port);

@@ -188,6 +188,9 @@ def test_two_packets_fifty_days_apart_are_two_reports(weir, tmp_path):
 def test_time_that_runs_backwards_loses_nothing(weir, tmp_path):
     path = write_pcap(tmp_path / "a.pcap", [(t, FRAMES[0]) for t in (5, 9, 1, 9.5, 3, 12)])
     assert [r["total"]["packets"] for r in weir.reports("-r", path, "--period", 10)] == [5, 1]
+    in_order = write_pcap(tmp_path / "b.pcap", [(t, FRAMES[0]) for t in (1, 12)])
+    spans = [(r["start"], r["seconds"]) for r in (weir.report("-r", p) for p in (path, in_order))]
+    assert spans[0] == spans[1]
 
 
 def test_an_interrupt_reports_what_a_stalled_pipe_has_given(weir, tmp_path):

@@ -31,7 +31,7 @@ const Flow* ExactFailures::reply_to(const Flow& flow) const {
     flow_key key = flow.key;
     std::swap(key.src, key.dst);
     if (flow_message(&key) == MESSAGE_PING)
-        key.sport = key.proto == FLOW_ICMP ? 0 : 129;
+        key.sport = key.proto == PROTO_ICMP ? 0 : 129;
     else
         std::swap(key.sport, key.dport);
     return graph_.store().rows.find(key);

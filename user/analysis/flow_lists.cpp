@@ -85,11 +85,11 @@ FlowLists list_flows(const FlowStore& store, const Request& request, std::size_t
         if (!request.covers(flow))
             continue;
         offer_flow(top, flow);
-        if (flow.key.proto == FLOW_TCP)
+        if (flow.key.proto == PROTO_TCP)
             offer_flow(tcp, flow);
-        else if (flow.key.proto == FLOW_UDP)
+        else if (flow.key.proto == PROTO_UDP)
             offer_flow(udp, flow);
-        else if (flow.key.proto == FLOW_ICMP || flow.key.proto == FLOW_ICMPV6)
+        else if (flow.key.proto == PROTO_ICMP || flow.key.proto == PROTO_ICMPV6)
             offer_flow(icmp, flow);
     }
 

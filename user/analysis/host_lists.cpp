@@ -87,7 +87,7 @@ private:
                 : HostRank{profile.sent.syn, 0, host.key};
         const auto make_row = [&] {
             SynRow row = syn_row(host.key.address(), profile);
-            row.ports = profiler_.busiest_ports(host, FLOW_TCP);
+            row.ports = profiler_.busiest_ports(host, PROTO_TCP);
             return row;
         };
         syn_.offer(rank, make_row);
@@ -99,7 +99,7 @@ private:
         const auto make_row = [&] {
             ErrorRow row = error_row(host.key.address(), profile);
             if (row.udp > 0)
-                row.ports = profiler_.busiest_ports(host, FLOW_UDP);
+                row.ports = profiler_.busiest_ports(host, PROTO_UDP);
             return row;
         };
         icmp_errors_.offer({error_score(profile), 0, host.key}, make_row);

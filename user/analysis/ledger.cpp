@@ -72,14 +72,6 @@ std::vector<SetReport> carried_over(const std::vector<SetReport>& old,
     return sets;
 }
 
-void add_totals(Totals& sum, const Totals& more) {
-    sum.all += more.all;
-    sum.outbound += more.outbound;
-    sum.ip += more.ip;
-    sum.dropped += more.dropped;
-    sum.malformed += more.malformed;
-}
-
 void add_once(std::vector<std::string>& texts, const std::string& text) {
     if (std::ranges::find(texts, text) == texts.end())
         texts.push_back(text);
@@ -105,7 +97,7 @@ void Ledger::add(const Sample& sample) {
     local_networks_ = sample.local_networks;
     for (const SourceCounts& source : sample.sources)
         add_source(source);
-    add_totals(sum_.totals, sample.totals);
+    sum_.totals += sample.totals;
     add_sets(sample);
     add_fixed(sample);
     irc_.join += sample.irc[IRC_JOIN];

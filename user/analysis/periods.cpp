@@ -17,6 +17,7 @@ Periods::Periods(std::optional<Duration> period, ReportOptions options, Sink sin
 
 void Periods::add(const Sample& sample) {
     if (!period_) {
+        earliest_ = std::min(earliest_, sample.earliest.value_or(Time::max()));
         window_.add(sample);
         return;
     }
@@ -47,6 +48,8 @@ void Periods::close(bool whole) {
         report.start = std::min(report.start, std::max(end_ - *period_, *file_start_));
         report.length = end - report.start;
     }
+    if (earliest_ < report.start)
+        report.length += std::exchange(report.start, earliest_) - earliest_;
     sink_(std::move(report), window);
 }
 

@@ -28,6 +28,7 @@ private:
     ReportOptions options_;
     Sink sink_;
     Window window_;
+    Time earliest_ = Time::max();    ///< Of the packets that a file has out of order.
     Time end_;                       ///< Of the period that window_ holds.
     std::optional<Time> file_start_; ///< Of the first sample, if samples are replayed.
 };

@@ -69,7 +69,7 @@ PortLists list_ports(const FlowStore& store, const Request& request, std::size_t
         if (flow.is_ip() && flow_has_ports(&flow.key) && request.covers(flow))
             credit_flow(ports, flow);
     credit_summaries(ports, store.summaries, request);
-    return {rank_ports(ports, FLOW_TCP, rows), rank_ports(ports, FLOW_UDP, rows)};
+    return {rank_ports(ports, PROTO_TCP, rows), rank_ports(ports, PROTO_UDP, rows)};
 }
 
 } // namespace weir::analysis

@@ -46,7 +46,7 @@ void Profiler::add_sent(Profile& profile, const Edge& edge) {
         return;
     count_sent(&profile.sent, &flow.key, &flow.tally);
     profile.peers += peers_.add(edge.peer);
-    if (flow.key.proto == FLOW_TCP) {
+    if (flow.key.proto == PROTO_TCP) {
         profile.tcp_ports += ports_.add(edge.port);
         profile.opens_or_talks |= signature_packets(flow) > 0;
     } else {

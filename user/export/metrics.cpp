@@ -39,14 +39,6 @@ void carry_over(const std::vector<SetReport>& old, std::vector<SetReport>& fresh
     }
 }
 
-void add_totals(Totals& sum, const Totals& more) {
-    sum.all += more.all;
-    sum.outbound += more.outbound;
-    sum.ip += more.ip;
-    sum.dropped += more.dropped;
-    sum.malformed += more.malformed;
-}
-
 double process_cpu_seconds() {
     timespec used{};
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
@@ -115,7 +107,7 @@ private:
 void Metrics::add(const Sample& sample) {
     if (sample.config != config_)
         adopt(sample.config);
-    add_totals(totals_, sample.totals);
+    totals_ += sample.totals;
     unattributed_ += sample.unattributed;
     for (std::size_t set = 0; set < sample.sets.size(); ++set) {
         sets_.at(set).other += sample.sets[set].other;

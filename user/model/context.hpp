@@ -31,6 +31,15 @@ struct Totals {
     Counter ip{};
     std::uint64_t dropped = 0;
     std::uint64_t malformed = 0;
+
+    Totals& operator+=(const Totals& more) {
+        all += more.all;
+        outbound += more.outbound;
+        ip += more.ip;
+        dropped += more.dropped;
+        malformed += more.malformed;
+        return *this;
+    }
 };
 
 } // namespace weir

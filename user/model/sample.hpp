@@ -23,6 +23,8 @@ struct Sample {
     Time start;
     Duration length{};     ///< Monotonic time when live. May be zero for a file's last sample.
     bool replayed = false; ///< From a file: time is the packets', and empty seconds are left out.
+    /// The time of the earliest packet, if a file is out of order and that lies before `start`.
+    std::optional<Time> earliest;
 
     std::vector<SourceCounts> sources;
     std::vector<Network> local_networks; ///< Those of the interfaces.

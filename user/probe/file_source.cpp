@@ -35,6 +35,7 @@ public:
                 return cut(second_end_);
             engine_->count(packet_);
             latest_ = std::max(latest_, packet_.time);
+            earliest_ = std::min(earliest_, packet_.time);
             holds_packet_ = false;
             if (--packets_left_ % packets_between_pauses == 0 && wait_has_ended(wait))
                 return cut_early();
@@ -74,7 +75,7 @@ private:
         constexpr std::chrono::seconds second(1);
         start_ = cut_at_ ? std::max(*cut_at_, align_down(packet_.time, second)) : packet_.time;
         second_end_ = align_down(*start_, second) + second;
-        latest_ = *start_;
+        earliest_ = latest_ = *start_;
     }
 
     /// A caller that stops here must not lose what was counted.
@@ -88,6 +89,8 @@ private:
         sample.totals.dropped = reader_.dropped() - std::exchange(dropped_, reader_.dropped());
         sample.sources = {{.name = name_, .hook = "file", .dropped = sample.totals.dropped}};
         engine_->collect(sample);
+        if (start_ && earliest_ < *start_)
+            sample.earliest = earliest_;
         start_.reset();
         cut_at_ = end;
         return sample;
@@ -103,7 +106,7 @@ private:
     bool holds_packet_ = false; ///< Read, and not yet counted.
     bool finished_ = false;
     std::optional<Time> start_, cut_at_;
-    Time second_end_, latest_;
+    Time second_end_, earliest_, latest_;
     std::optional<Sample> before_reload_;
 };
 

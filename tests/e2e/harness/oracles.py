@@ -102,9 +102,9 @@ def tshark_counts(path):
     lines = run("tshark", "-nr", path, *options, *(f"-e{name}" for name in _FIELDS)).stdout
     lengths = collections.defaultdict(list)
     for line in lines.splitlines():
-        row = dict(zip(_FIELDS, line.split("\t")))
+        row = dict(zip(_FIELDS, line.split("\t"), strict=True))
         lengths[_outer_flow(row)].append(int(row["frame.len"]))
     counts = {flow: (len(sizes), sum(sizes)) for flow, sizes in lengths.items()}
-    total = tuple(map(sum, zip(*counts.values())))
+    total = tuple(map(sum, zip(*counts.values(), strict=True)))
     counts.pop(None, None)
     return total, counts

@@ -53,15 +53,15 @@ private:
     void attack() {
         for (unsigned i = 0; i < flood_rate_; ++i) {
             const End spoofed = stranger();
-            add_flow(sample_, FLOW_TCP, spoofed, {victim, 80}, lone_syn);
-            add_flow(sample_, FLOW_TCP, {victim, 80}, spoofed, lone_synack);
+            add_flow(sample_, PROTO_TCP, spoofed, {victim, 80}, lone_syn);
+            add_flow(sample_, PROTO_TCP, {victim, 80}, spoofed, lone_synack);
         }
         for (unsigned i = 0; i < worm_rate_; ++i)
-            add_flow(sample_, FLOW_TCP, client(worm), {stranger().host, 445}, lone_syn);
+            add_flow(sample_, PROTO_TCP, client(worm), {stranger().host, 445}, lone_syn);
         for (int i = 0; i < 20; ++i, ++next_port_) {
-            add_flow(sample_, FLOW_TCP, {scanner, 40000}, {scanned, next_port_}, lone_syn);
-            add_flow(sample_, FLOW_TCP, {scanned, next_port_}, {scanner, 40000}, lone_reset);
-            add_flow(sample_, FLOW_UDP, {udp_scanner, 40000}, {scanned, next_port_});
+            add_flow(sample_, PROTO_TCP, {scanner, 40000}, {scanned, next_port_}, lone_syn);
+            add_flow(sample_, PROTO_TCP, {scanned, next_port_}, {scanner, 40000}, lone_reset);
+            add_flow(sample_, PROTO_UDP, {udp_scanner, 40000}, {scanned, next_port_});
             // Scanners may have honest work too.
             ask(client(udp_scanner), {resolver, 53});
             ask(stranger(), {udp_scanner, 123});
@@ -78,24 +78,24 @@ private:
         }
         for (std::uint16_t i = 0; i < 20; ++i) // A heavy flow may have a light row as well.
             for (const std::uint64_t packets : {99, 1})
-                add_flow(sample_, FLOW_TCP, {web_server, 443}, {downloader, i},
+                add_flow(sample_, PROTO_TCP, {web_server, 443}, {downloader, i},
                          {.packets = packets, .bytes = 60 * packets, .seen = SEEN_ACK});
     }
 
     /// The SYN was evicted before the rest came. One in twenty gets no further.
     void connect(End from, End to) {
-        add_flow(sample_, FLOW_TCP, from, to, lone_syn);
+        add_flow(sample_, PROTO_TCP, from, to, lone_syn);
         if (between(0, 20) == 0)
             return;
-        add_flow(sample_, FLOW_TCP, from, to, {.packets = 3, .bytes = 200, .seen = SEEN_ACK});
-        add_flow(sample_, FLOW_TCP, to, from, {4, 900, 1, 1, 1, 0, SEEN_ACK});
+        add_flow(sample_, PROTO_TCP, from, to, {.packets = 3, .bytes = 200, .seen = SEEN_ACK});
+        add_flow(sample_, PROTO_TCP, to, from, {4, 900, 1, 1, 1, 0, SEEN_ACK});
     }
 
     /// Answers are the heavier, and so the likelier to keep a row.
     void ask(End from, End to) {
-        add_flow(sample_, FLOW_UDP, from, to);
+        add_flow(sample_, PROTO_UDP, from, to);
         if (between(0, 20) != 0)
-            add_flow(sample_, FLOW_UDP, to, from, {.packets = 1, .bytes = between(100, 1400)});
+            add_flow(sample_, PROTO_UDP, to, from, {.packets = 1, .bytes = between(100, 1400)});
     }
 
     std::mt19937 random_;

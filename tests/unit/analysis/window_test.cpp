@@ -19,7 +19,7 @@ Sample sample_of_flows(const ConfigPtr& config, int second, std::uint32_t first,
                        std::uint32_t count) {
     Sample sample = sample_at(config, second);
     for (std::uint32_t i = first; i < first + count; ++i)
-        add_flow(sample, FLOW_UDP, {1000 + i, 4000}, {1, 53});
+        add_flow(sample, PROTO_UDP, {1000 + i, 4000}, {1, 53});
     return sample;
 }
 
