@@ -9,6 +9,7 @@ namespace {
 
 constexpr int dropped = -1;
 constexpr std::uint8_t goto_code = BPF_JMP | BPF_JA;
+constexpr std::uint8_t load_wide_code = BPF_LD | BPF_DW;
 constexpr std::uint8_t exit_opcode = BPF_JMP | BPF_EXIT;
 
 bpf_insn instruction(int code, Reg destination = Reg::r0, Reg source = Reg::r0,
@@ -66,7 +67,7 @@ void Assembler::from_big_endian(Reg reg, unsigned size) {
 }
 
 void Assembler::add_wide(Reg destination, int kind, std::uint64_t value) {
-    lines_.push_back({instruction(BPF_LD | BPF_DW | BPF_IMM, destination, static_cast<Reg>(kind),
+    lines_.push_back({instruction(load_wide_code, destination, static_cast<Reg>(kind),
                                   static_cast<std::uint32_t>(value))});
     lines_.push_back({instruction(0, Reg::r0, Reg::r0, static_cast<std::uint32_t>(value >> 32))});
 }

@@ -39,6 +39,12 @@ Register memory_word(const sock_filter& insn) {
     return static_cast<Register>(insn.k);
 }
 
+std::uint8_t load_size(const sock_filter& insn) {
+    if (BPF_SIZE(insn.code) == BPF_W)
+        return 4;
+    return BPF_SIZE(insn.code) == BPF_H ? 2 : 1;
+}
+
 Operator alu_operator(const sock_filter& insn) {
     static const std::map<int, Operator> operators = {
         {BPF_ADD, Operator::add},        {BPF_SUB, Operator::subtract},
@@ -142,18 +148,14 @@ private:
             return assign(index_register, register_operand(accumulator));
         case BPF_MISC | BPF_TXA:
             return assign(accumulator, register_operand(index_register));
-        case BPF_LD | BPF_ABS | BPF_W:
-            return load_absolute(4, insn.k);
-        case BPF_LD | BPF_ABS | BPF_H:
-            return load_absolute(2, insn.k);
-        case BPF_LD | BPF_ABS | BPF_B:
-            return load_absolute(1, insn.k);
-        case BPF_LD | BPF_IND | BPF_W:
-            return load_indexed(4, insn.k);
-        case BPF_LD | BPF_IND | BPF_H:
-            return load_indexed(2, insn.k);
-        case BPF_LD | BPF_IND | BPF_B:
-            return load_indexed(1, insn.k);
+        case BPF_ABS | BPF_W:
+        case BPF_ABS | BPF_H:
+        case BPF_ABS | BPF_B:
+            return load_absolute(load_size(insn), insn.k);
+        case BPF_IND | BPF_W:
+        case BPF_IND | BPF_H:
+        case BPF_IND | BPF_B:
+            return load_indexed(load_size(insn), insn.k);
         case BPF_LDX | BPF_MSH | BPF_B:
             return load_header_length(insn.k);
         case BPF_ALU | BPF_NEG:

@@ -39,9 +39,9 @@ Classic made_safe(const Classic& classic) {
 /// libpcap leaves the ancillary loads to the kernel.
 pcap_insn with_ancillary(const sock_filter& insn, const TestFrame& frame) {
     const auto offset = static_cast<std::int32_t>(insn.k);
-    if (insn.code == (BPF_LD | BPF_H | BPF_ABS) && offset == SKF_AD_OFF + SKF_AD_PKTTYPE)
+    if (insn.code == (BPF_ABS | BPF_H) && offset == SKF_AD_OFF + SKF_AD_PKTTYPE)
         return {BPF_LD | BPF_IMM, 0, 0, frame.outbound * 4};
-    if (insn.code == (BPF_LD | BPF_W | BPF_ABS) && offset == SKF_AD_OFF + SKF_AD_IFINDEX)
+    if (insn.code == (BPF_ABS | BPF_W) && offset == SKF_AD_OFF + SKF_AD_IFINDEX)
         return {BPF_LD | BPF_IMM, 0, 0, frame.ifindex};
     return {insn.code, insn.jt, insn.jf, insn.k};
 }
