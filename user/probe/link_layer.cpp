@@ -5,6 +5,8 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <pcap/dlt.h>
+#define PCAP_DONT_INCLUDE_PCAP_BPF_H // Its bpf_insn clashes with the kernel's.
 #include <pcap/pcap.h>
 
 #include "user/probe/probe.hpp"
