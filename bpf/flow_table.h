@@ -175,8 +175,12 @@ INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet,
 	pack_key(&key, &packet->key, wide);
 	packet->bucket = bucket_hash(tables, &key, wide) & (buckets - 1);
 	first = (struct slot *)bucket_at(tables, shard, packet->bucket, wide);
+#ifdef __bpf__
 	if (first)
 		first->bait = 0;
+#else
+	__builtin_prefetch(first);
+#endif
 }
 
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,

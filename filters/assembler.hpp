@@ -53,7 +53,6 @@ public:
     void from_big_endian(Reg reg, unsigned size);
     void load_wide(Reg destination, std::uint64_t value);
     void load_map(Reg destination, MapIndex map);
-    void load_map_value(Reg destination, MapIndex map, std::uint32_t offset);
     void load(Reg destination, Location memory);
     void store(Location memory, Source source);
 

@@ -77,8 +77,4 @@ std::vector<Piece> Classifier::emit(std::int32_t exit_code) const {
     return emit_pieces(compiled_->plan, exit_code);
 }
 
-std::span<const std::uint8_t> Classifier::tables() const {
-    return {};
-}
-
 } // namespace weir::filters

@@ -20,7 +20,6 @@ enum class Strategy { merged, plain };
 enum MapIndex : int {
     frames_map,   ///< ARRAY of struct frame; the key is the CPU.
     counters_map, ///< ARRAY of counter_slots() counters; the key is frame.shard.
-    tables_map,   ///< ARRAY with one value, which holds tables(); read-only to programs.
     stages_map,   ///< PROG_ARRAY; see enum stage.
     map_count,
 };
@@ -77,9 +76,6 @@ public:
     /// program type, since they use the context only to tail-call the next piece or STAGE_COUNT.
     /// frame.marks is zero on entry. A frame that is not selected ends with `exit_code`.
     [[nodiscard]] std::vector<Piece> emit(std::int32_t exit_code) const;
-
-    /// Constant data for tables_map; may be empty.
-    [[nodiscard]] std::span<const std::uint8_t> tables() const;
 
 private:
     struct Compiled;

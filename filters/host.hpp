@@ -25,14 +25,15 @@ private:
     struct Node;
 
     /// Index number 0 is the constant 0.
-    static constexpr std::size_t max_indexes = 32;
+    static constexpr std::size_t max_indexes = 8;
+    static constexpr std::size_t views = 2;
+    static constexpr std::uint32_t length_origin = max_indexes * views;
 
     /// The four bytes before `end` plus an index, under a mask: one form for loads of every size.
     struct Field {
-        std::uint32_t end = 0;
+        std::uint32_t end = max_word; ///< By default in no frame.
         std::uint32_t mask = 0;
-        std::uint8_t index = 0;
-        View view = View::raw;
+        std::uint32_t origin = 0; ///< index * views + view, or length_origin.
     };
 
     /// A header's length, (field * 2^32 >> shift), plus the index at which that header starts.
@@ -48,12 +49,13 @@ private:
     };
 
     struct Node {
-        enum class Kind : std::uint8_t { field, length, count, done, step };
+        enum class Kind : std::uint8_t { field, count, done, step };
 
         Kind kind = Kind::step;
         Field field;
         std::uint32_t slot = 0;
-        Range likely;               ///< The values of a test's widest edge,
+        std::uint32_t likely_low = 0; ///< The values of a test's widest edge,
+        std::uint32_t likely_span = 0;
         const Node* next = nullptr; ///< and where it leads.
         const Node* otherwise = nullptr;
         std::vector<Arm> arms;

@@ -40,7 +40,8 @@ public:
         const std::vector<std::uint64_t> widths = widths_of(test, terms_);
         const auto widest = static_cast<std::size_t>(
             std::max_element(widths.begin(), widths.end()) - widths.begin());
-        node.likely = {widest == 0 ? 0 : node.arms[widest - 1].last + 1, node.arms[widest].last};
+        node.likely_low = widest == 0 ? 0 : node.arms[widest - 1].last + 1;
+        node.likely_span = node.arms[widest].last - node.likely_low;
         node.next = node.arms[widest].to;
         node.otherwise = at(test.if_absent);
         return node;
@@ -54,9 +55,10 @@ private:
     Node reader_of(TermId id) {
         if (const auto field = field_of(id))
             return {.kind = Node::Kind::field, .field = *field};
-        const bool is_length = terms_[id].kind == Term::Kind::property &&
-                               static_cast<Property>(terms_[id].value) == Property::length;
-        return {.kind = is_length ? Node::Kind::length : Node::Kind::step};
+        if (terms_[id].kind == Term::Kind::property &&
+            static_cast<Property>(terms_[id].value) == Property::length)
+            return {.kind = Node::Kind::field, .field = {4, max_word, length_origin}};
+        return {};
     }
 
     /// If the term is "something `op` constant", makes it the something, and returns the constant.
@@ -76,7 +78,8 @@ private:
         const auto index = index_number(load.left);
         if (!index)
             return std::nullopt;
-        return Field{end, mask & load.range.high, *index, load.access.view};
+        const std::size_t origin = *index * views + static_cast<std::size_t>(load.access.view);
+        return Field{end, mask & load.range.high, static_cast<std::uint32_t>(origin)};
     }
 
     std::optional<Index> index_of(TermId id) {

@@ -19,18 +19,6 @@ std::size_t counter_stride(std::size_t slots) {
     return (slots / per_line + 1) * per_line;
 }
 
-Fd constant_map(std::span<const std::uint8_t> data) {
-    std::vector<std::uint8_t> value(data.begin(), data.end());
-    value.resize(std::max<std::size_t>(value.size(), 8));
-    const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_RDONLY_PROG};
-    const std::uint32_t key = 0;
-    Fd map(
-        bpf_map_create(BPF_MAP_TYPE_ARRAY, "weir_tables", sizeof key, value.size(), 1, &options));
-    if (!map || bpf_map_update_elem(map.get(), &key, value.data(), BPF_ANY) != 0)
-        throw SystemError("cannot create the filters' look-up tables");
-    return map;
-}
-
 Fd load_piece(const filters::Piece& piece, const ChainTarget& target, const int* maps) {
     bpf_prog_load_opts options{.sz = sizeof options};
     options.expected_attach_type = target.attach_type;
@@ -61,25 +49,18 @@ void set_stage(int stages_fd, std::uint32_t stage, int program_fd) {
 }
 
 FilterChain::FilterChain(filters::Classifier classifier, Memory memory, std::uint32_t shards)
-    : classifier_(std::move(classifier)), stride_(counter_stride(classifier_.counter_slots())),
-      counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {
-    if (memory == Memory::kernel)
-        tables_ = constant_map(classifier_.tables());
-}
-
-std::span<counter> FilterChain::counters(std::uint32_t shard) const {
-    return {counters_.as<counter>() + shard * stride_, classifier_.counter_slots()};
-}
+    : classifier_(std::move(classifier)), slots_(classifier_.counter_slots()),
+      stride_(counter_stride(slots_)),
+      counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {}
 
 std::size_t FilterChain::bytes() const {
-    return counters_.bytes() + classifier_.tables().size();
+    return counters_.bytes();
 }
 
 void FilterChain::load(const ChainTarget& target) const {
     std::array<int, filters::map_count> maps{};
     maps[filters::frames_map] = target.frames_fd;
     maps[filters::counters_map] = counters_.fd();
-    maps[filters::tables_map] = tables_.get();
     maps[filters::stages_map] = target.stages_fd;
 
     std::uint32_t stage = STAGE_FIRST_PIECE;
@@ -89,7 +70,7 @@ void FilterChain::load(const ChainTarget& target) const {
 
 std::vector<filters::SetCounts> FilterChain::drain(std::span<const std::uint32_t> shards,
                                                    counter total) {
-    std::vector<counter> sum(classifier_.counter_slots());
+    std::vector<counter> sum(slots_);
     for (const std::uint32_t shard : shards) {
         const std::span<counter> slots = counters(shard);
         for (std::size_t slot = 0; slot < slots.size(); ++slot)

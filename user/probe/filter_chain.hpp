@@ -38,7 +38,9 @@ public:
     FilterChain(filters::Classifier classifier, Memory memory, std::uint32_t shards);
 
     [[nodiscard]] const filters::Classifier& classifier() const { return classifier_; }
-    [[nodiscard]] std::span<counter> counters(std::uint32_t shard) const;
+    [[nodiscard]] std::span<counter> counters(std::uint32_t shard) const {
+        return {counters_.as<counter>() + shard * stride_, slots_};
+    }
     [[nodiscard]] std::size_t bytes() const;
 
     /// Loads the pieces into the target's program array, which keeps them alive.
@@ -49,9 +51,8 @@ public:
 
 private:
     filters::Classifier classifier_;
-    std::size_t stride_;
+    std::size_t slots_, stride_;
     SharedArray counters_;
-    Fd tables_;
 };
 
 } // namespace weir

@@ -38,7 +38,7 @@ public:
 
         prepare_to_count(pointers, frame_.get());
 
-        Link& link = link_for(link_type);
+        Link& link = link_type == link_ethernet ? *ethernet_ : link_for(link_type);
         const filters::Verdict verdict = link.filters.classifier().classify(
             filter_view(link_type, bytes), link.filters.counters(0));
         if (!verdict.selected)
@@ -76,7 +76,7 @@ public:
         config_ = std::move(config);
         warnings_ = std::move(warnings);
         links_.clear();
-        links_.emplace(link_ethernet, Link{std::move(ethernet)});
+        ethernet_ = &links_.emplace(link_ethernet, Link{std::move(ethernet)}).first->second;
     }
 
     [[nodiscard]] std::shared_ptr<const RecordRing> ring() const override {
@@ -152,6 +152,7 @@ private:
     std::unique_ptr<TableMemory> memory_;
     std::unique_ptr<frame> frame_ = std::make_unique<frame>();
     std::map<std::uint16_t, Link> links_;
+    Link* ethernet_ = nullptr;
     HostOverflow overflow_;
     std::vector<std::uint8_t> adapted_;
     std::vector<std::string> warnings_;
