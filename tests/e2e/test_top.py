@@ -334,7 +334,11 @@ def test_any_size_and_every_key(top, request, traffic):
         view.press("Escape")
 
     view.resize(80, 24)
-    lines = view.press("Escape", "L", "1").expect("Alerts", "q Quit").splitlines()
-    assert "exact" in lines[0]
-    assert all(len(line) == 80 and line[-1] in "│┃╮╯" for line in lines[2:20])
+    view.press("Escape", "L", "1").expect("Alerts", "q Quit")
+
+    def is_clean(screen):
+        header, _, *body = screen.splitlines()[:20]
+        return "exact" in header and all(len(row) == 80 and row[-1] in "│┃╮╯" for row in body)
+
+    view.until(is_clean, "whole borders")
     view.press("q").wait()

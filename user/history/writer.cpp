@@ -38,13 +38,14 @@ HistoryWriter::HistoryWriter(const std::string& directory, bool replay)
 }
 
 void HistoryWriter::add(Report report, const Retention& retention) {
+    auto job = [this, report = std::move(report), retention] { store(report, retention); };
+    if (!worker_.offer(std::move(job), longest_backlog)) {
+        ++lost_;
+        faults_.fail(fmt::format("periods are being lost: the disk of {} cannot keep up", path_));
+    }
+    // A file can wait. So no period is lost, and a fault is always in the next report.
     if (replay_)
         flush();
-    auto job = [this, report = std::move(report), retention] { store(report, retention); };
-    if (worker_.offer(std::move(job), longest_backlog))
-        return;
-    ++lost_;
-    faults_.fail(fmt::format("periods are being lost: the disk of {} cannot keep up", path_));
 }
 
 void HistoryWriter::store(const Report& report, const Retention& retention) {
