@@ -133,8 +133,10 @@ private:
             brief_ ? std::min(rows_if_brief, list.rows.size()) : list.rows.size();
         shortened_ |= shown < list.rows.size();
         const std::string part = shown == list.count ? "" : fmt::format("{} of ", grouped(shown));
+        // Flows that lose their rows are estimated; hosts and ports that do are just missing.
+        const char* doubt = path.starts_with("flows.") ? "about " : "at least ";
         add_section(path,
-                    fmt::format("{} ({}{}{})", title, part, report_.exact ? "" : "about ",
+                    fmt::format("{} ({}{}{})", title, part, report_.exact ? "" : doubt,
                                 grouped(list.count)),
                     make_grid(std::span(list.rows).first(shown)));
     }

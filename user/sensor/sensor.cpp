@@ -82,6 +82,8 @@ bool Sensor::run() {
 void Sensor::greet() {
     for (const std::string& line : source_->greeting())
         events_.print(line);
+    if (const std::uint64_t bytes = source_->kernel_memory(); bytes > 0)
+        events_.print(fmt::format("using {} MiB of kernel memory", (bytes >> 20) + 1));
     for (const std::string& path : plan_.outputs.monlite_files)
         events_.print(fmt::format("writing {} every {:g} s", path, to_seconds(plan_.period)));
     if (std::ranges::count(config_->triggers, "", &Trigger::directory) > 0)
