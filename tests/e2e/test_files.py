@@ -17,6 +17,8 @@ from harness.program import total_of
 V4, V6 = ip("198.18.0.1", "198.19.0.1", udp(1, 53)), ip("2001:db8::1", "2001:db8::2", udp(1, 53))
 FRAMES = [ethernet(V4), ethernet(V6), ethernet(V4, size=1000)]
 
+pytestmark = pytest.mark.sanitize
+
 
 def test_a_public_capture_counts_as_in_tshark_and_libpcap(weir, engine, capture, config_file):
     rules = CONFIGS / "campus80.conf" if CONFIGS else SOURCE / "filters/campus-edge.conf"

@@ -28,6 +28,7 @@ def connection_to(path):
     return client
 
 
+@pytest.mark.vm
 def test_three_reloads_under_load_lose_nothing(weir, link, open_path):
     total = scaled(2_000_000, in_vm=16_000)
     sensor = Sensor(weir, link, open_path, SETS, "--hook", "xdp")

@@ -33,6 +33,7 @@ def send_from_each_cpu_in_turn(link, frames, turn):
         os.sched_setaffinity(0, cpus)
 
 
+@pytest.mark.vm
 def test_a_finished_burst_is_captured_with_the_trickle_before_it(weir, link, open_path):
     config = SETS + 'trigger "spike" "ports.dns > 200 pps" before=60s after=1s\n'
     sensor = Sensor(weir, link, open_path, config)
@@ -50,6 +51,7 @@ def test_a_finished_burst_is_captured_with_the_trickle_before_it(weir, link, ope
     assert numbers_in(capture)[:50] == list(range(1, 51))
 
 
+@pytest.mark.vm
 def test_no_gap_or_duplicate_across_cpus_the_firing_and_reloads(weir, link, open_path):
     config = SETS + 'trigger "spike" "ports.dns > 50 pps" before=60s after=1h\n'
     sensor = Sensor(weir, link, open_path, config)
@@ -77,6 +79,7 @@ def test_no_gap_or_duplicate_across_cpus_the_firing_and_reloads(weir, link, open
 
 
 @pytest.mark.parametrize("kind", ["-sS", "-sT"])
+@pytest.mark.vm
 def test_an_nmap_scan_is_captured_from_its_first_probe_and_alone(weir, link, open_path, kind):
     link.connect()
     sensor = Sensor(weir, link, open_path, 'trigger "scan" "scan.ports > 100" after=1h\n')
