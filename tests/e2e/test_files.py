@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import CONFIGS, SOURCE, flows_of, line_of, run, wait_until, write_pcap
+from harness import CONFIGS, SOURCE, flows_of, line_of, run, traffic_file, wait_until, write_pcap
 from harness.oracles import check_sets, rules_in, tshark_counts
 from harness.packets import ethernet, ip, udp
 from harness.pcap import START
@@ -34,6 +34,14 @@ def test_a_public_capture_counts_as_in_tshark_and_libpcap(weir, engine, capture,
     assert (total_of(report), flows_of(report)) == tshark_counts(capture)
     if is_ethernet:
         check_sets(report, rules_in(config), classic)
+
+
+def test_a_dense_file_counts_as_in_libpcap(weir, tmp_path):
+    """So many packets a second that the rules run in batches, on a thread of their own."""
+    streams = "flows:packets=45000,flows=999,proto=mixed", "office:incidents=0"
+    path = traffic_file(tmp_path / "a.pcap", "-d", "1500ms", *streams)
+    config = SOURCE / "filters/campus-edge.conf"
+    check_sets(weir.report("-r", path, "-f", config), rules_in(config), path)
 
 
 def cooked(ethertype, packet_type=0):

@@ -8,12 +8,25 @@
 
 namespace weir {
 
-Signals::Signals(std::initializer_list<int> numbers) {
+namespace {
+
+sigset_t block_signals(std::initializer_list<int> numbers) {
     sigset_t set;
     sigemptyset(&set);
     for (const int number : numbers)
         sigaddset(&set, number);
     pthread_sigmask(SIG_BLOCK, &set, nullptr);
+    return set;
+}
+
+} // namespace
+
+void leave_signals_to_others() {
+    block_signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+}
+
+Signals::Signals(std::initializer_list<int> numbers) {
+    const sigset_t set = block_signals(numbers);
     fd_ = Fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
     if (!fd_)
         throw SystemError("cannot watch for signals");

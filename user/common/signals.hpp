@@ -22,4 +22,7 @@ private:
     Fd fd_;
 };
 
+/// For a thread that may start before there is a Signals: blocks those that end or reload weir.
+void leave_signals_to_others();
+
 } // namespace weir

@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "user/common/signals.hpp"
+
 namespace weir {
 
 /// A thread that does jobs in order. Its destructor waits until all are done.
@@ -46,6 +48,7 @@ public:
 
 private:
     void run(const std::function<void(Job&)>& work) {
+        leave_signals_to_others();
         std::unique_lock lock(mutex_);
         for (;;) {
             changed_.wait(lock, [this] { return closed_ || !jobs_.empty(); });

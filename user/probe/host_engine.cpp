@@ -1,4 +1,5 @@
 #include <map>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "bpf/tunnel.h"
 #include "user/probe/drain.hpp"
 #include "user/probe/engine.hpp"
+#include "user/probe/filter_backlog.hpp"
 #include "user/probe/link_filters.hpp"
 #include "user/probe/link_layer.hpp"
 #include "user/probe/settings.hpp"
@@ -39,8 +41,7 @@ public:
         prepare_to_count(pointers, frame_.get());
 
         Link& link = link_type == link_ethernet ? *ethernet_ : link_for(link_type);
-        const filters::Verdict verdict = link.filters.classifier().classify(
-            filter_view(link_type, bytes), link.filters.counters(0));
+        const filters::Verdict verdict = classify(link, filter_view(link_type, bytes));
         if (!verdict.selected)
             return;
         link.total += frame_->weight;
@@ -75,8 +76,12 @@ public:
         memory_->pointers()->overflow = &overflow_;
         config_ = std::move(config);
         warnings_ = std::move(warnings);
+        backlog_.reset();
         links_.clear();
         ethernet_ = &links_.emplace(link_ethernet, Link{std::move(ethernet)}).first->second;
+        if (!config_->sets.empty() && config_->selector.empty() &&
+            config_->recording.marks.empty() && std::thread::hardware_concurrency() > 1)
+            backlog_.emplace(ethernet_->filters);
     }
 
     [[nodiscard]] std::shared_ptr<const RecordRing> ring() const override {
@@ -124,6 +129,13 @@ private:
                 .weight = frame_->weight};
     }
 
+    filters::Verdict classify(const Link& link, const filters::FrameView& seen) {
+        if (&link != ethernet_ || !backlog_)
+            return link.filters.classifier().classify(seen, link.filters.counters(0));
+        backlog_->add(seen);
+        return {};
+    }
+
     Link& link_for(std::uint16_t link_type) {
         if (const auto known = links_.find(link_type); known != links_.end())
             return known->second;
@@ -135,6 +147,8 @@ private:
     }
 
     void collect_sets(std::vector<SetSample>& sums) {
+        if (backlog_)
+            backlog_->finish();
         sums.resize(config_->sets.size());
         for (auto& [link_type, link] : links_) {
             const auto sets = link.filters.drain(only_shard, std::exchange(link.total, {}));
@@ -153,6 +167,7 @@ private:
     std::unique_ptr<frame> frame_ = std::make_unique<frame>();
     std::map<std::uint16_t, Link> links_;
     Link* ethernet_ = nullptr;
+    std::optional<FilterBacklog> backlog_;
     HostOverflow overflow_;
     std::vector<std::uint8_t> adapted_;
     std::vector<std::string> warnings_;
