@@ -14,7 +14,7 @@
 #define PACKET_TYPE_OUTGOING 4
 #define LINKTYPE_ETHERNET 1
 
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
+char program_license[] SEC("license") = "Dual MIT/GPL";
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);

@@ -8,7 +8,9 @@
 namespace weir::tui {
 
 Cell text_cell(std::string text, Role role) {
-    return {.text = {{text, role}}, .order = std::move(text)};
+    Cell cell{.text = {{text, role}}};
+    cell.order = std::move(text);
+    return cell;
 }
 
 Cell number_cell(double value, Role role) {

@@ -11,8 +11,8 @@ import pytest
 
 from harness import CONFIGS, SOURCE, Link, flows_of, line_of, scaled, traffic_file, wait_until
 from harness.oracles import check_sets, rules_in
-from harness.program import total_of
 from harness.packets import tcp_frame, udp_frame
+from harness.program import total_of
 
 HAS_TCX = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 6)
 HOOKS = ["xdp", "xdp-generic", "socket"] + ["tc"] * HAS_TCX
