@@ -213,12 +213,12 @@ def test_a_warning_is_printed_once(weir, trace):
     assert all("never match" in report["warnings"][0] for report in parse_reports(result.stdout))
 
 
-def test_a_slow_stream_shows_progress_and_an_interrupt_still_reports(weir, trace):
+def interrupted_after_progress(weir, trace, *words):
     screen, terminal = pty.openpty()
     os.set_blocking(screen, False)
     options = {"stdin": subprocess.PIPE, "stderr": terminal, "env": os.environ | {"TERM": "xterm"}}
-    dump = weir.start("dump", "-r", "-", "--format", "json", ready=None, **options)
-    stream, shown = dump.popen.stdin, bytearray()
+    process = weir.start(*words, "-r", "-", ready=None, **options)
+    stream, shown = process.popen.stdin, bytearray()
     stream.write(trace.read_bytes())
     stream.flush()
 
@@ -228,10 +228,20 @@ def test_a_slow_stream_shows_progress_and_an_interrupt_still_reports(weir, trace
         return b"weir: reading" in shown and not waiting(stream)
 
     wait_until(shows_progress)
-    dump.stop(signal.SIGINT)
-    assert json.loads(dump.stdout)["total"]["packets"] == 311
+    process.stop(signal.SIGINT)
     for descriptor in screen, terminal:
         os.close(descriptor)
+    return process
+
+
+def test_a_slow_stream_shows_progress_and_an_interrupt_still_reports(weir, trace):
+    dump = interrupted_after_progress(weir, trace, "dump", "--format", "json")
+    assert json.loads(dump.stdout)["total"]["packets"] == 311
+
+
+def test_a_sensor_on_a_slow_stream_shows_progress_too(weir, trace, open_path):
+    interrupted_after_progress(weir, trace, "run", "-o", open_path / "out", "-a", "1h")
+    assert "pkts: caught:311 " in (open_path / "out/mon.lite").read_text()
 
 
 def waiting(file):

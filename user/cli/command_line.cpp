@@ -131,6 +131,7 @@ public:
         options_.output.series = options_.period || options_.out_directory;
         options_.output.brief = !options_.top;
         options_.output.colour = output_takes_colour();
+        options_.output.width = output_width();
         return std::move(options_);
     }
 

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include <fmt/core.h>
-
 #include "user/analysis/periods.hpp"
 #include "user/cli/options.hpp"
 #include "user/cli/terminal.hpp"
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
+#include "user/common/progress.hpp"
 #include "user/common/signals.hpp"
 #include "user/socket/sensor_source.hpp"
 
@@ -89,7 +88,7 @@ private:
         ProgressLine progress;
         Periods periods(options_.period, report_options(),
                         [&](const Report& report, const Window&) {
-                            progress.clear();
+                            ProgressLine::clear();
                             publish(report);
                         });
         Wait wait = wait_until(options_.duration ? std::optional(steady_now() + *options_.duration)
@@ -110,10 +109,8 @@ private:
     }
 
     void show_progress(ProgressLine& line) const {
-        if (!line.due())
-            return;
-        const std::optional<double> share = source_->progress();
-        line.show(share ? fmt::format("reading, {:.0f}%", 100 * *share) : "reading");
+        if (line.due())
+            line.show(source_->progress());
     }
 
     /// Periods begin when listening does, not by the clock, so that the first is whole too.

@@ -97,7 +97,7 @@ public:
 
     void finish() const {
         if (!grid_.empty())
-            print(grid_.text(output_takes_colour()));
+            print(grid_.text(output_takes_colour(), output_width()));
     }
 
 private:

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "user/common/time.hpp"
 #include "user/output/output.hpp"
 
 namespace weir {
@@ -19,6 +18,9 @@ class OutputClosed : public std::exception {};
 void print(std::string_view text);
 
 bool output_takes_colour();
+
+/// The columns of the terminal on standard output; 0 if there is none.
+std::size_t output_width();
 
 /// Prints reports on standard output, and each of their warnings once on standard error.
 class ReportPrinter {
@@ -32,24 +34,6 @@ public:
 private:
     OutputOptions options_;
     std::set<std::string> warned_;
-};
-
-/// A line on a terminal's standard error, which appears only if the work takes a while.
-class ProgressLine {
-public:
-    ProgressLine();
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine() { clear(); }
-
-    [[nodiscard]] bool due() const;
-    void show(std::string_view text);
-    void clear();
-
-private:
-    bool on_terminal_;
-    bool visible_ = false;
-    SteadyTime next_;
 };
 
 } // namespace weir

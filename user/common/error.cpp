@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "user/common/progress.hpp"
 #include "user/common/text.hpp"
 
 namespace weir {
@@ -13,7 +14,8 @@ SystemError::SystemError(std::string_view action, int code)
     : Error(fmt::format("{}: {}", action, std::generic_category().message(code))), code_(code) {}
 
 void log_line(std::string_view text) {
-    std::fputs(fmt::format("weir: {}\n", printable(text)).c_str(), stderr);
+    std::fputs(fmt::format("{}weir: {}\n", ProgressLine::eraser(), printable(text)).c_str(),
+               stderr);
 }
 
 } // namespace weir

@@ -4,6 +4,8 @@
 #include <array>
 #include <clocale>
 #include <cwchar>
+#include <sstream>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -28,6 +30,21 @@ std::size_t cells_filled(const std::string& text) {
     return width < 0 ? text.size() : width;
 }
 
+constexpr std::size_t column_gap = 2;
+constexpr std::size_t least_wrapped_width = 20;
+
+/// Breaks at spaces, and indents each line after the first.
+std::string wrapped(const std::string& text, std::size_t width, std::size_t indent) {
+    std::istringstream words(text);
+    std::string lines, line;
+    for (std::string word; words >> word;) {
+        if (!line.empty() && cells_filled(line) + 1 + cells_filled(word) > width)
+            lines += std::exchange(line, "") + '\n' + std::string(indent, ' ');
+        line += (line.empty() ? "" : " ") + word;
+    }
+    return lines + line;
+}
+
 } // namespace
 
 std::string emphasised(std::string_view text, Emphasis emphasis, bool colour) {
@@ -37,11 +54,15 @@ std::string emphasised(std::string_view text, Emphasis emphasis, bool colour) {
     return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(emphasis)), text);
 }
 
-Grid::Grid(std::vector<std::string> headings) : headings_(std::move(headings)) {
-    for (std::string& heading : headings_) {
-        columns_.push_back({.to_the_right = heading.starts_with('>')});
-        if (columns_.back().to_the_right)
-            heading.erase(0, 1);
+Grid::Grid(const std::vector<std::string>& headings) {
+    for (std::string_view heading : headings) {
+        const Column column{.index = columns_.size(),
+                            .to_the_right = heading.starts_with('>'),
+                            .spare = heading.ends_with('?')};
+        heading.remove_prefix(column.to_the_right ? 1 : 0);
+        heading.remove_suffix(column.spare ? 1 : 0);
+        columns_.push_back(column);
+        headings_.emplace_back(heading);
     }
     widen_for(headings_);
 }
@@ -59,19 +80,48 @@ void Grid::widen_for(const std::vector<std::string>& cells) {
         columns_[i].width = std::max(columns_[i].width, cells_filled(cells[i]));
 }
 
-std::string Grid::line_of(const std::vector<std::string>& cells) const {
+std::size_t Grid::width_of(const Columns& columns) {
+    std::size_t width = 0;
+    for (const Column& column : columns)
+        width += column_gap + column.width;
+    return width;
+}
+
+Grid::Columns Grid::columns_within(std::size_t width) const {
+    Columns kept = columns_;
+    for (std::size_t i = kept.size(); i-- > 0 && width_of(kept) > width;)
+        if (kept[i].spare)
+            kept.erase(kept.begin() + static_cast<std::ptrdiff_t>(i));
+    if (width_of(kept) <= width)
+        return kept;
+
+    const std::size_t before_last = width_of(kept) - kept.back().width;
+    if (kept.back().to_the_right || before_last + least_wrapped_width > width)
+        return columns_; // The lines will be too long whatever is left out.
+    kept.back().width = width - before_last;
+    return kept;
+}
+
+std::string Grid::line_of(const std::vector<std::string>& cells, const Columns& columns) {
     std::string line;
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-        const std::string padding(columns_[i].width - cells_filled(cells[i]), ' ');
-        line += "  " + (columns_[i].to_the_right ? padding + cells[i] : cells[i] + padding);
+    for (const Column& column : columns) {
+        const std::string& cell = cells[column.index];
+        line.append(column_gap, ' ');
+        if (const std::size_t filled = cells_filled(cell); filled > column.width)
+            line += wrapped(cell, column.width, width_of(columns) - column.width);
+        else if (column.to_the_right)
+            line.append(column.width - filled, ' ').append(cell);
+        else
+            line.append(cell).append(column.width - filled, ' ');
     }
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
-std::string Grid::text(bool colour) const {
-    std::string text = emphasised(line_of(headings_), Emphasis::faint, colour) + '\n';
+std::string Grid::text(bool colour, std::size_t width) const {
+    const Columns columns = width == 0 ? columns_ : columns_within(width);
+    std::string text = emphasised(line_of(headings_, columns), Emphasis::faint, colour) + '\n';
     for (const std::vector<std::string>& cells : rows_)
-        text += line_of(cells) + '\n';
+        text += line_of(cells, columns) + '\n';
     return text;
 }
 

@@ -14,24 +14,33 @@ std::string emphasised(std::string_view text, Emphasis emphasis, bool colour);
 /// Text in aligned columns. Each is as wide as its widest cell, so nothing is ever cut.
 class Grid {
 public:
-    /// A heading that begins with '>' aligns its column to the right.
-    explicit Grid(std::vector<std::string> headings);
+    /// A heading that begins with '>' aligns its column to the right. One that ends in '?' marks a
+    /// spare column, which can be worked out from the others.
+    explicit Grid(const std::vector<std::string>& headings);
 
     void add(std::vector<std::string> cells);
     [[nodiscard]] bool empty() const { return rows_.empty(); }
-    [[nodiscard]] std::string text(bool colour) const;
+
+    /// Keeps to `width` if it can, by leaving out spare columns or wrapping the words of the last.
+    /// A width of 0 is no limit.
+    [[nodiscard]] std::string text(bool colour, std::size_t width) const;
 
 private:
     struct Column {
+        std::size_t index = 0;
         std::size_t width = 0;
         bool to_the_right = false;
+        bool spare = false;
     };
+    using Columns = std::vector<Column>;
 
+    static std::size_t width_of(const Columns& columns);
+    static std::string line_of(const std::vector<std::string>& cells, const Columns& columns);
     void widen_for(const std::vector<std::string>& cells);
-    [[nodiscard]] std::string line_of(const std::vector<std::string>& cells) const;
+    [[nodiscard]] Columns columns_within(std::size_t width) const;
 
     std::vector<std::string> headings_;
-    std::vector<Column> columns_;
+    Columns columns_;
     std::vector<std::vector<std::string>> rows_;
 };
 

@@ -81,7 +81,7 @@ std::string share_text(std::uint64_t part, std::uint64_t whole) {
 }
 
 Grid set_grid(std::span<const SetReport> sets, const Report& report) {
-    Grid grid({"SET", "LINE", ">PACKETS", ">BYTES", ">BIT/S", ">SHARE", ""});
+    Grid grid({"SET", "LINE", ">PACKETS", ">BYTES", ">BIT/S?", ">SHARE?", "?"});
     for (const SetReport& set : sets) {
         const auto measure = set.unit == Unit::bytes ? &Counter::bytes : &Counter::packets;
         const std::uint64_t whole = report.totals.all.*measure;
@@ -105,7 +105,7 @@ std::string flow_name(const FlowRow& row, std::string_view arrow) {
 }
 
 Grid flow_grid(std::span<const FlowRow> rows, const Report& report, bool closes_sum) {
-    Grid grid({"SOURCE", "DESTINATION", "PROTOCOL", ">PACKETS", ">BYTES", ">BIT/S", ">SHARE"});
+    Grid grid({"SOURCE", "DESTINATION", "PROTOCOL", ">PACKETS", ">BYTES", ">BIT/S?", ">SHARE?"});
     const auto add = [&](std::vector<std::string> cells, const Counter& traffic) {
         cells.resize(3);
         cells.insert(cells.end(), {grouped(traffic.packets), byte_cell(traffic.bytes),
@@ -131,7 +131,7 @@ Grid flow_grid(std::span<const FlowRow> rows, const Report& report, bool closes_
 }
 
 Grid host_grid(std::span<const HostRow> rows, const Report& report) {
-    Grid grid({"HOST", ">SENT PKTS", ">BYTES", ">BIT/S", ">RECEIVED PKTS", ">BYTES", ">BIT/S"});
+    Grid grid({"HOST", ">SENT PKTS", ">BYTES", ">BIT/S?", ">RECEIVED PKTS", ">BYTES", ">BIT/S?"});
     for (const HostRow& row : rows)
         grid.add({row.host.text(), grouped(row.sent.packets), byte_cell(row.sent.bytes),
                   bit_rate_cell(row.sent.bytes, report), grouped(row.received.packets),
@@ -140,7 +140,7 @@ Grid host_grid(std::span<const HostRow> rows, const Report& report) {
 }
 
 Grid port_grid(std::span<const PortRow> rows, const Report& report, std::uint8_t proto) {
-    Grid grid({">PORT", "SERVICE", ">PKTS FROM", ">PKTS TO", ">BYTES", ">BIT/S", ">SHARE"});
+    Grid grid({">PORT", "SERVICE", ">PKTS FROM", ">PKTS TO", ">BYTES", ">BIT/S?", ">SHARE?"});
     for (const PortRow& row : rows)
         grid.add({std::to_string(row.port), std::string(service_name(proto, row.port)),
                   grouped(row.as_source), grouped(row.as_destination), byte_cell(row.bytes),

@@ -121,7 +121,7 @@ private:
             return;
         text_ += '\n';
         add_line(title, emphasis);
-        text_ += grid.text(options_.colour);
+        text_ += grid.text(options_.colour, options_.width);
     }
 
     template <typename Row, typename MakeGrid>

@@ -92,9 +92,16 @@ void Sensor::greet() {
 
 Wait Sensor::next_wait() {
     Wait wait{stopping_ ? std::chrono::steady_clock::now() : deadline_, signals_.fd()};
-    if (plan_.pace == Pace::replay && config_->recording.enabled())
-        wait.pump = [this] { captures_.follow(); };
+    if (plan_.pace == Pace::replay)
+        wait.pump = [this] { keep_up_with_file(); };
     return wait;
+}
+
+void Sensor::keep_up_with_file() {
+    if (config_->recording.enabled())
+        captures_.follow();
+    if (progress_.due())
+        progress_.show(source_->progress());
 }
 
 // One at a time, since a reload takes up the next sample.

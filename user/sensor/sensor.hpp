@@ -8,6 +8,7 @@
 #include <string>
 
 #include "user/analysis/periods.hpp"
+#include "user/common/progress.hpp"
 #include "user/common/signals.hpp"
 #include "user/model/source.hpp"
 #include "user/sensor/outputs.hpp"
@@ -41,6 +42,7 @@ public:
 private:
     void greet();
     [[nodiscard]] Wait next_wait();
+    void keep_up_with_file();
     void obey_signal();
     void reload();
     void take(Sample sample, bool is_last);
@@ -55,6 +57,7 @@ private:
     Captures captures_;
     Triggers triggers_;
     Periods periods_;
+    ProgressLine progress_;
 
     std::optional<SteadyTime> deadline_;
     bool started_ = false, stopping_ = false;

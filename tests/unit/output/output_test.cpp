@@ -1,3 +1,6 @@
+#include <iterator>
+#include <sstream>
+
 #include "tests/unit/catch.hpp"
 #include "user/common/error.hpp"
 #include "user/output/output.hpp"
@@ -169,6 +172,34 @@ TEST_CASE("every list can be had in every format that holds one") {
     }
     CHECK_THROWS_WITH(format_report({}, {.list = "syn"}), ContainsSubstring("topn_syn"));
     CHECK_THROWS_AS(format_report(report, {.list = "sin"}), UsageError);
+}
+
+TEST_CASE("a table fits a narrow terminal, and keeps every count and word") {
+    Report report = full_report();
+    report.suspects->front().evidence = "SYNs to 250 addresses on port 445, of which 40 were "
+                                        "refused and 208 never answered: work weight 99%";
+    const auto table_within = [&](std::size_t width, const char* list) {
+        return format_report(report, {.list = list, .width = width});
+    };
+    const auto widest_row = [](const std::string& table) {
+        std::istringstream lines(table.substr(table.find("\n\n")));
+        std::size_t widest = 0;
+        for (std::string line; std::getline(lines, line);)
+            widest = std::max(widest, line.size());
+        return widest;
+    };
+    const auto words_of = [](const std::string& table) {
+        std::istringstream text(table);
+        return std::vector<std::string>(std::istream_iterator<std::string>(text), {});
+    };
+
+    for (const char* list : {"suspects", "flows.top"}) {
+        CHECK(widest_row(table_within(0, list)) > 72);
+        CHECK(widest_row(table_within(72, list)) <= 72);
+        CHECK(table_within(20, list) == table_within(0, list));
+    }
+    CHECK(words_of(table_within(72, "suspects")) == words_of(table_within(0, "suspects")));
+    CHECK_THAT(table_within(72, "flows.top"), ContainsSubstring("300   450k"));
 }
 
 TEST_CASE("a table says what limits its figures") {
