@@ -93,7 +93,7 @@ struct packet {
 	bool cut_short; /* Malformed only because too little was captured. */
 	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
 	__u8 padding[6];
-	__u32 bucket; /* Of the front table; see seek_flow(). */
+	__u32 home; /* The flow's first choice of slot in the front table; see seek_flow(). */
 };
 
 #define FRAME_START_MASK 2047

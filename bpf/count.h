@@ -12,14 +12,15 @@ INLINE bool wants_flow(struct tables *tables, const struct packet *packet)
 }
 
 /* Comes between parsing and count_packet(), as early as may be. */
-INLINE void prepare_to_count(struct tables *tables, struct frame *frame)
+INLINE void prepare_to_count(struct tables *tables, const struct control *shared,
+			     struct frame *frame)
 {
 	if (!wants_flow(tables, &frame->packet))
 		return;
 	if (frame->packet.key.family == FLOW_IPV6)
-		seek_flow(tables, frame->shard, &frame->packet, true);
+		seek_flow(tables, frame->shard, &frame->packet, shared->flood_lasts, true);
 	else
-		seek_flow(tables, frame->shard, &frame->packet, false);
+		seek_flow(tables, frame->shard, &frame->packet, shared->flood_lasts, false);
 }
 
 /* The bytes are the view's, so that the host need not copy them into the frame. */

@@ -67,7 +67,7 @@ INLINE void unpack_slot(const struct slot *slot, bool wide, struct flow_key *key
 }
 
 /* Pair-multiply hashing: without the seed, nobody can aim flows at one bucket. */
-INLINE __u32 bucket_hash(struct tables *tables, const struct slot_key *key, bool wide)
+INLINE __u32 slot_hash(struct tables *tables, const struct slot_key *key, bool wide)
 {
 	__u64 rest = (__u64)key->ports << 16 | key->kind;
 	__u64 hash = 0;
@@ -133,12 +133,15 @@ INLINE void mark_bucket_used(struct tables *tables, __u32 shard, __u32 bucket, b
 		*word |= 1ULL << bit % 64;
 }
 
-/* The slot that holds the key, or else the first free one. Slots fill in order. */
-INLINE struct slot *find_slot(void *bucket, const struct slot_key *key, bool wide)
+/*
+ * The slot that holds the key, or else the first free one. Starting from the key's home spreads a
+ * sparse table over every set of the CPU's cache, and the second try stays in the same line.
+ */
+INLINE struct slot *find_slot(void *bucket, __u32 home, const struct slot_key *key, bool wide)
 {
 	UNROLL
-	for (__u64 way = 0; way < WAYS; way++) {
-		struct slot *slot = slot_at(bucket, way, wide);
+	for (__u64 step = 0; step < WAYS; step++) {
+		struct slot *slot = slot_at(bucket, (home % WAYS) ^ step, wide);
 
 		if (slot_holds(slot, key, wide) || !slot->kind)
 			return slot;
@@ -162,31 +165,41 @@ INLINE void *bucket_at(struct tables *tables, __u32 shard, __u32 index, bool wid
 	return ELEMENT(buckets4, shard * SETTING(buckets4) + index);
 }
 
-/*
- * The cache miss on the bucket is most of a flow's cost, so it is begun before the filters run.
- * BPF has no prefetch, and a load would stall the CPU until it is done; a store does not.
- */
-INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet, bool wide)
+/* BPF has no prefetch, and a load would stall the CPU until it is done; a store does not. */
+INLINE void prefetch_slot(struct slot *slot)
+{
+#ifdef __bpf__
+	slot->bait = 0;
+#else
+	__builtin_prefetch(slot);
+#endif
+}
+
+/* The cache miss on the slot is most of a flow's cost, so it is begun before the filters run. */
+INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet, bool flooded,
+		      bool wide)
 {
 	__u32 buckets = wide ? SETTING(buckets6) : SETTING(buckets4);
 	struct slot_key key;
-	struct slot *first;
+	__u32 home;
+	void *bucket;
 
 	pack_key(&key, &packet->key, wide);
-	packet->bucket = bucket_hash(tables, &key, wide) & (buckets - 1);
-	first = (struct slot *)bucket_at(tables, shard, packet->bucket, wide);
-#ifdef __bpf__
-	if (first)
-		first->bait = 0;
-#else
-	__builtin_prefetch(first);
-#endif
+	home = slot_hash(tables, &key, wide) & (buckets * WAYS - 1);
+	packet->home = home;
+	bucket = bucket_at(tables, shard, home / WAYS, wide);
+	if (!bucket)
+		return;
+	prefetch_slot(slot_at(bucket, home % WAYS, wide));
+	if (UNLIKELY(flooded)) /* Buckets are full, so every way will be read. */
+		for (__u64 way = 0; way < WAYS; way += wide ? 1 : 2)
+			prefetch_slot(slot_at(bucket, way, wide));
 }
 
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		       const struct packet *packet, const struct counter *weight, bool wide)
 {
-	void *bucket = bucket_at(tables, shard, packet->bucket, wide);
+	void *bucket = bucket_at(tables, shard, packet->home / WAYS, wide);
 	__u8 now = counts->insertions >> SETTING(clock_shift);
 	struct slot_key key;
 	struct slot *slot;
@@ -195,14 +208,14 @@ INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		return;
 
 	pack_key(&key, &packet->key, wide);
-	slot = find_slot(bucket, &key, wide);
+	slot = find_slot(bucket, packet->home, &key, wide);
 	if (UNLIKELY(!slot || !slot->kind || slot_is_full(slot, packet, weight))) {
 		if (!slot)
 			slot = choose_victim(bucket, now, wide);
 		if (slot->kind)
 			empty_slot(tables, shard, slot, wide);
 		else
-			mark_bucket_used(tables, shard, packet->bucket, wide);
+			mark_bucket_used(tables, shard, packet->home / WAYS, wide);
 		counts->insertions++;
 		slot->ports = key.ports;
 		slot->kind = key.kind;

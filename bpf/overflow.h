@@ -12,7 +12,7 @@
 #define HEAVY_PACKETS 3
 
 /* While a flood lasts, rows for its flows are not worth their price. */
-#define FLOOD_BUDGET_SHIFT 4
+#define FLOOD_BUDGET_SHIFT 6
 
 #ifdef __bpf__
 

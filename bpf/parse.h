@@ -28,7 +28,8 @@ INLINE __u8 *bytes_at(const struct view *view, __u64 offset, __u32 size)
 {
 	if (UNLIKELY(offset + size > view->captured))
 		return NULL;
-	OPAQUE(offset);
+	if (!__builtin_constant_p(offset))
+		OPAQUE(offset);
 	return LIKELY(offset < PARSE_DEPTH) ? view->data + offset : NULL;
 }
 
@@ -259,7 +260,10 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 
 INLINE bool parse_layers(const struct view *view, struct packet *packet)
 {
-	if (UNLIKELY(packet->type != ETH_P_IP && packet->type != ETH_P_IPV6)) {
+	/* The usual case has its own copy, in which the offsets are constants. */
+	if (LIKELY(packet->type == ETH_P_IP))
+		return parse_ipv4(view, packet) && parse_transport(view, packet);
+	if (UNLIKELY(packet->type != ETH_P_IPV6)) {
 		if (!skip_link_layers(view, packet))
 			return false;
 		MERGE_PATHS();

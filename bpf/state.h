@@ -68,8 +68,8 @@ struct control {
 	__u32 replay_captured; /* What a test run cannot say about its frame. */
 	__u64 replay_size;
 	__u64 replay_time;
-	struct port ports[MAX_PORTS];
 	__u32 flood_lasts; /* The last sample had far more flows than can be kept. */
+	struct port ports[MAX_PORTS];
 	/* Written by every CPU, so kept apart from the above, which they only read. */
 	__u32 overflow_keys[GENERATIONS] __attribute__((aligned(64)));
 };
@@ -101,7 +101,7 @@ struct slot {
 	__u16 kind; /* Family and protocol; 0 in an empty slot. */
 	__u8 seen : 2;
 	__u8 stamp : 6; /* The shard's clock at the last packet. */
-	__u8 bait;      /* Never read; see seek_flow(). */
+	__u8 bait;      /* Never read; see prefetch_slot(). */
 	__u32 packets;
 	__u32 bytes;
 	__u16 classes[TCP_CLASS_PLAIN];

@@ -92,7 +92,7 @@ int weir_xdp(struct xdp_md *xdp)
 	}
 	if (settings.tunnels)
 		decapsulate(frame, settings.tunnels);
-	prepare_to_count(NULL, frame);
+	prepare_to_count(NULL, shared, frame);
 	weigh_packet(frame);
 	return run_stages(xdp);
 }
@@ -124,7 +124,7 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	}
 	if (settings.tunnels)
 		decapsulate(frame, settings.tunnels);
-	prepare_to_count(NULL, frame);
+	prepare_to_count(NULL, shared, frame);
 	weigh_packet(frame);
 	if (segment_size)
 		weigh_segments(frame, skb->gso_segs, segment_size);

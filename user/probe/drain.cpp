@@ -36,7 +36,7 @@ void drain_bucket(tables* memory, std::uint32_t shard, void* bucket, bool wide, 
     for (std::size_t way = 0; way < WAYS; ++way) {
         slot* entry = slot_at(bucket, way, wide);
         if (entry->kind == 0)
-            break;
+            continue;
         Flow flow;
         unpack_slot(entry, wide, &flow.key, &flow.tally);
         *entry = {};

@@ -38,7 +38,7 @@ public:
         view bytes{captured.data, captured.captured, captured.length};
         const std::uint16_t link_type = parse(captured.link_type, bytes);
 
-        prepare_to_count(pointers, frame_.get());
+        prepare_to_count(pointers, pointers->control, frame_.get());
 
         Link& link = link_type == link_ethernet ? *ethernet_ : link_for(link_type);
         const filters::Verdict verdict = classify(link, filter_view(link_type, bytes));
