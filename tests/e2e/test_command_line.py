@@ -255,6 +255,15 @@ def test_a_signal_ends_a_live_dump_with_a_report(weir, link, number):
     assert json.loads(dump.stop(number).stdout)["total"]["packets"] == 7
 
 
+def test_a_signal_that_comes_before_the_first_wait_still_brings_a_report(weir, link):
+    def leave_pending():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    report = weir.report("-i", link.rx, "-d", "1h", ns=link.receiver, preexec_fn=leave_pending)
+    assert report["total"]["packets"] == 0
+
+
 def test_live_periods_begin_with_the_listening(weir, link):
     reports = weir.reports("-i", link.rx, "-a", 1, "-d", 2, ns=link.receiver)
     assert len(reports) == 2

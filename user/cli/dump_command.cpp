@@ -118,11 +118,13 @@ private:
         began_ = steady_now();
         const Duration total = listening_time(options_);
         Window window;
-        for (Duration end{}; end < total && !done();) {
+        Duration end{};
+        for (bool last = false; !last;) {
             end = std::min(end + options_.period.value_or(total), total);
             gather(window, end);
+            last = end == total || done();
             // The kernel holds what came while the latest sample was being added up.
-            if (source_->kind() == SourceKind::interface && (end == total || done()))
+            if (last && source_->kind() == SourceKind::interface)
                 take_sample(window, steady_now());
             if (!window.empty())
                 publish(window.report(report_options()));
