@@ -12,6 +12,10 @@ include_directories(${PROJECT_SOURCE_DIR})
 # The packet code reads headers in place, as the kernel does, which also builds without aliasing.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-strict-aliasing)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # g++ 12 raises these falsely, inside std::string and std::optional.
+    add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
 if(WEIR_WERROR)
     add_compile_options(-Werror)
 endif()

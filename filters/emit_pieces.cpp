@@ -62,7 +62,8 @@ std::vector<Piece> emit_pieces(const Plan& plan, std::int32_t exit_code) {
     const std::vector<Fragment> bodies = pack_units(plan, exit_code);
     std::vector<Piece> pieces;
     for (std::uint32_t i = 0; i < bodies.size(); ++i) {
-        const std::uint32_t next = i + 1 < bodies.size() ? STAGE_FIRST_PIECE + i + 1 : STAGE_COUNT;
+        const std::uint32_t next =
+            i + 1 < bodies.size() ? STAGE_FIRST_PIECE + i + 1 : std::size_t{STAGE_COUNT};
         pieces.push_back(make_piece(bodies[i], next, exit_code));
     }
     return pieces;

@@ -76,7 +76,7 @@ public:
     /// All or nothing.
     std::vector<Attachment> attach(Hook hook, unsigned directions) {
         std::vector<Attachment> made;
-        shared_.socket_directions = hook == Hook::socket ? directions : DIRECTION_OUT;
+        shared_.socket_directions = hook == Hook::socket ? directions : unsigned{DIRECTION_OUT};
         if (hook == Hook::socket || (directions & DIRECTION_IN) != 0)
             made.emplace_back(hook, false, index_, datapath_);
         if (hook != Hook::socket && (directions & DIRECTION_OUT) != 0)
