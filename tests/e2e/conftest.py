@@ -66,7 +66,7 @@ def link(namespaces):
     return Link(namespaces(), namespaces())
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)  # Made first, so removed only after whatever writes there has ended.
 def open_path():
     """Like tmp_path, but open to every user, and short enough to hold a Unix socket."""
     with tempfile.TemporaryDirectory(prefix="weir-") as name:
