@@ -2,6 +2,7 @@
 /* The layout of the data path's settings and tables, which user space maps and reads directly. */
 #pragma once
 
+#include "ring.h"
 #include "summary.h"
 
 #define MAX_INTERFACES 16
@@ -127,8 +128,3 @@ struct host_bucket {
 	__u32 tags[WAYS];
 	__u32 weights[WAYS]; /* 0 for a free summary. */
 };
-
-INLINE __u32 record_size(__u32 snaplen)
-{
-	return sizeof(struct record) + ((snaplen + 31) & ~31U);
-}

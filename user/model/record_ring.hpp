@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "bpf/abi.h"
+#include "bpf/ring.h"
 #include "user/common/time.hpp"
 
 namespace weir {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "bpf/abi.h"
 #include "user/common/address.hpp"
 #include "user/model/record_ring.hpp"
 
