@@ -42,12 +42,16 @@ struct flow_key {
 	__u16 zero; /* The key is hashed, so it has no hidden padding. */
 } __attribute__((aligned(8)));
 
+/* The kinds of TCP packet in a flow. A packet is of just one. */
 enum flow_seen {
 	SEEN_ACK = 1,     /* ACK without SYN or RST: a conversation is under way. */
 	SEEN_STEALTH = 2, /* No SYN, ACK or RST: a FIN, null or Xmas probe. */
+	SEEN_SYN = 4,
+	SEEN_SYNACK = 8,
+	SEEN_RST = 16,
 };
 
-/* A TCP packet has one class, tested in the order SYN, FIN, RST. */
+/* A TCP packet counts once, tested in the order SYN, FIN, RST. */
 struct flow_tally {
 	__u64 packets;
 	__u64 bytes;
@@ -70,12 +74,20 @@ enum packet_kind {
 	PACKET_IP,
 };
 
-enum tcp_class {
-	TCP_CLASS_SYN,
-	TCP_CLASS_SYNACK,
-	TCP_CLASS_FIN,
-	TCP_CLASS_RST,
-	TCP_CLASS_PLAIN, /* And every other protocol. */
+enum transport {
+	TRANSPORT_OTHER,
+	TRANSPORT_TCP,
+	TRANSPORT_UDP,
+	TRANSPORT_ICMP, /* And ICMPv6. */
+};
+
+enum tcp_flag {
+	FLAG_FIN = 0x01,
+	FLAG_SYN = 0x02,
+	FLAG_RST = 0x04,
+	FLAG_PRESENT = 0x08, /* In the place of PSH: there is a TCP header. */
+	FLAG_ACK = 0x10,
+	ALL_FLAGS = 0x1f,
 };
 
 /* What the parser found. Offsets count from the start of the frame. */
@@ -87,14 +99,13 @@ struct packet {
 	__u16 type;          /* The EtherType of the header at `offset`. */
 	__u8 kind;
 	__u8 tag_bytes;
-	__u8 tcp_class;
-	__u8 seen;
+	__u8 transport;
+	__u8 tcp_flags;
 	bool fragment;
 	bool has_ports;
 	bool cut_short; /* Malformed only because too little was captured. */
 	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
 	__u32 ip_length;
-	__u32 home; /* The flow's first choice of slot in the front table; see seek_flow(). */
 };
 
 #define FRAME_START_MASK 2047

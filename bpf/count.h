@@ -6,21 +6,16 @@
 #include "flow_table.h"
 #include "irc.h"
 
-INLINE bool wants_flow(struct tables *tables, const struct packet *packet)
-{
-	return SETTING(buckets4) && packet->kind >= PACKET_ARP;
-}
+/* Where and how much a packet counts; the fields mean what they do in struct frame. */
+struct arrival {
+	struct counter weight;
+	__u32 shard, interface, outbound, length;
+};
 
-/* Comes between parsing and count_packet(), as early as may be. */
-INLINE void prepare_to_count(struct tables *tables, const struct control *shared,
-			     struct frame *frame)
+INLINE void add_weight(struct counter *sum, const struct counter *weight)
 {
-	if (!wants_flow(tables, &frame->packet))
-		return;
-	if (is_wide(tables, &frame->packet))
-		seek_flow(tables, frame->shard, &frame->packet, shared->flood_lasts, true);
-	else
-		seek_flow(tables, frame->shard, &frame->packet, shared->flood_lasts, false);
+	sum->packets += weight->packets;
+	sum->bytes += weight->bytes;
 }
 
 /* Each segment of a super-packet has link headers of its own. */
@@ -31,35 +26,35 @@ INLINE __u64 l3_bytes_of(const struct packet *packet, const struct counter *weig
 	return weight->bytes - weight->packets * (wire_length(packet) - packet->ip_length);
 }
 
-/* The bytes are the view's, so that user space need not copy them into the frame. */
-INLINE void count_packet(struct tables *tables, struct shard *counts, const struct view *view,
-			 const struct frame *frame)
+INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8 *data,
+			 const struct packet *packet, const struct arrival *arrival)
 {
-	const struct packet *packet = &frame->packet;
-	const struct counter *weight = &frame->weight;
+	const struct counter *weight = &arrival->weight;
 	__u64 l3_bytes = 0;
 
-	add_weight(&counts->traffic[frame->interface % MAX_INTERFACES][frame->outbound & 1],
+	add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
 		   weight);
 	if (UNLIKELY(packet->kind != PACKET_IP)) {
 		add_weight(&counts->not_ip, weight);
 		if (packet->kind == PACKET_MALFORMED)
 			counts->malformed += weight->packets;
 	}
-	if (SETTING(fixed))
-		count_fixed(tables, counts->fixed, view, packet, frame->length, weight);
-	MERGE_PATHS();
+	if (SETTING(fixed) & COUNT_CLASSES) {
+		__u64 bits = fixed_class(tables, data, packet, arrival->length);
 
-	if (!wants_flow(tables, packet))
+		add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
+	}
+
+	if (!SETTING(slots[0]) || packet->kind < PACKET_ARP)
 		return;
 	if (SETTING(l3_bytes) && packet->kind == PACKET_IP) {
 		l3_bytes = l3_bytes_of(packet, weight);
 		counts->l3_bytes += l3_bytes;
 	}
-	if (is_wide(tables, packet))
-		count_flow(tables, frame->shard, counts, packet, weight, l3_bytes, true);
+	if (needs_wide_slot(tables, packet->key.family))
+		count_flow(tables, arrival->shard, counts, packet, weight, l3_bytes, true);
 	else
-		count_flow(tables, frame->shard, counts, packet, weight, 0, false);
+		count_flow(tables, arrival->shard, counts, packet, weight, 0, false);
 }
 
 INLINE bool wants_irc(struct tables *tables, const struct view *view, const struct packet *packet)

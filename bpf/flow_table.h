@@ -1,248 +1,210 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The front table: set-associative, least recently used, one for each shard. A hit takes no lock,
- * no atomic and no helper call, and usually touches one cache line.
+ * The flow table: four-way, least recently used, one for each shard. It takes no lock, no atomic
+ * and no helper call.
  *
- * `wide` is a constant at every call; see is_wide().
+ * Packets wait in a queue, so that the cache misses of a whole batch overlap. A flow may be in a
+ * sample more than once, so the table can change its size at any moment with nothing moved: it
+ * stays as small as the traffic allows, and with that in the CPU's caches and TLB.
  */
 #pragma once
 
-#include "overflow.h"
+#include "eviction.h"
 
-/* The clock ticks 4 times for each insertion that a bucket can expect. */
-#define TICKS_PER_TURN_BITS 2
-#define CLOCK_MASK 63
-/* A light flow counts as this many ticks older, so a flood displaces only itself. */
-#define LIGHT_HANDICAP 32
+/* A flow that was seen again counts as this many ticks younger, so a flood displaces only itself.
+ */
+#define PROTECTION 32
+/* The clock ticks 4 times for each eviction that a bucket can expect. */
+#define TICKS_PER_TURN 4
+/* The table grows while more than one packet in 8 batches, and in 8 folded flows, is logged. */
+#define LOG_PRESSURE 8
 
-struct slot_key {
-	__u64 addresses[4];
-	__u32 ports;
-	__u16 kind;
-};
-
-/* IPv6 needs a wide slot, and only that has room for l3_bytes. */
-INLINE bool is_wide(struct tables *tables, const struct packet *packet)
+INLINE bool needs_wide_slot(struct tables *tables, __u8 family)
 {
-	return SETTING(l3_bytes) || packet->key.family == FLOW_IPV6;
+	return family == FLOW_IPV6 || SETTING(l3_bytes);
 }
 
-INLINE int address_words(bool wide)
+/* Without the seed, nobody can aim flows at one bucket. */
+INLINE __u32 slot_hash(struct tables *tables, const struct slot *slot, bool wide)
 {
-	return wide ? 4 : 1;
-}
+	__u64 hash = SETTING(seed[5]);
 
-INLINE struct slot *slot_at(void *bucket, __u64 way, bool wide)
-{
-	return (struct slot *)((__u8 *)bucket + way * (wide ? SLOT6_SIZE : SLOT4_SIZE));
-}
-
-INLINE __u64 *slot_addresses(const struct slot *slot)
-{
-	return (__u64 *)(slot + 1);
-}
-
-INLINE __u64 *slot_l3_bytes(const struct slot *wide_slot)
-{
-	return slot_addresses(wide_slot) + address_words(true);
-}
-
-INLINE void pack_key(struct slot_key *packed, const struct flow_key *key, bool wide)
-{
-	for (int word = 0; word < address_words(wide); word++)
-		packed->addresses[word] = (__u64)key->src[word] << 32 | key->dst[word];
-	packed->ports = (__u32)key->sport << 16 | key->dport;
-	packed->kind = key->family << 8 | key->proto;
-}
-
-INLINE void unpack_slot(const struct slot *slot, bool wide, struct flow_key *key,
-			struct flow_tally *tally)
-{
-	__builtin_memset(key, 0, sizeof(*key));
+	UNROLL
 	for (int word = 0; word < address_words(wide); word++) {
-		key->src[word] = slot_addresses(slot)[word] >> 32;
-		key->dst[word] = (__u32)slot_addresses(slot)[word];
+		hash = (hash + slot->addresses[word]) * SETTING(seed[word]);
+		hash ^= hash >> 32;
 	}
-	key->sport = slot->ports >> 16;
-	key->dport = slot->ports & 0xffff;
-	key->family = slot->kind >> 8;
-	key->proto = slot->kind & 0xff;
-
-	tally->packets = slot->packets;
-	tally->bytes = slot->bytes;
-	tally->syn = (__u64)slot->classes[TCP_CLASS_SYN] + slot->classes[TCP_CLASS_SYNACK];
-	tally->synack = slot->classes[TCP_CLASS_SYNACK];
-	tally->fin = slot->classes[TCP_CLASS_FIN];
-	tally->rst = slot->classes[TCP_CLASS_RST];
-	tally->seen = slot->seen;
-	tally->l3_bytes = wide ? *slot_l3_bytes(slot) : 0;
+	hash = (hash + (slot->id >> ID_FLOW_SHIFT)) * SETTING(seed[4]);
+	return hash ^ hash >> 32;
 }
 
-/* Pair-multiply hashing: without the seed, nobody can aim flows at one bucket. */
-INLINE __u32 slot_hash(struct tables *tables, const struct slot_key *key, bool wide)
+/* BPF has no prefetch, but loads that do not depend on each other are served side by side. */
+INLINE void fetch_buckets(struct table_state *state, void *slots, __u64 mask, bool wide)
 {
-	__u64 rest = (__u64)key->ports << 16 | key->kind;
-	__u64 hash = 0;
+	__u64 bait = 0;
 
-	for (int word = 0; word < address_words(wide); word++) {
-		__u64 addresses = key->addresses[word];
-
-		hash += (SETTING(seed[word]) + (addresses >> 32)) *
-			(SETTING(seed[word + 1]) + (__u32)addresses);
+	UNROLL
+	for (int i = 0; i < BATCH; i++)
+		bait += slot_at(slots, state->hashes[i] & mask, wide)->id;
+	if (state->inserted) { /* A new flow reads all of its bucket. */
+		UNROLL
+		for (int i = 0; i < BATCH; i++) {
+			UNROLL
+			for (__u64 way = wide ? 1 : 2; way < WAYS; way += wide ? 1 : 2)
+				bait += slot_at(slots, (state->hashes[i] ^ way) & mask, wide)->id;
+		}
 	}
-	return mix64(hash + rest * (SETTING(seed[5]) | 1));
+	state->bait = bait;
 }
 
-INLINE bool slot_holds(const struct slot *slot, const struct slot_key *key, bool wide)
-{
-	__u64 difference = (slot->ports ^ key->ports) | (slot->kind ^ key->kind);
-
-	for (int word = 0; word < address_words(wide); word++)
-		difference |= slot_addresses(slot)[word] ^ key->addresses[word];
-	return !difference;
-}
-
-INLINE struct slot *choose_victim(void *bucket, __u8 now, bool wide)
+INLINE __u64 least_recently_used(void *slots, __u64 home, __u64 now, bool wide)
 {
 	__u64 worst = 0;
 
 	UNROLL
 	for (__u64 way = 0; way < WAYS; way++) {
-		const struct slot *slot = slot_at(bucket, way, wide);
-		__u64 age = (now - slot->stamp) & CLOCK_MASK;
-		/* Arithmetic, since BPF has no conditional move and these branches are random. */
-		__u64 light = ((__u64)slot->packets - HEAVY_PACKETS) >> 63;
-		__u64 rank = (age + light * LIGHT_HANDICAP) * WAYS + way;
-		__u64 shortfall = rank - worst;
+		__u64 age = (now + PROTECTION - slot_at(slots, home ^ way, wide)->id) & ID_STAMP;
+		__u64 excess = age * WAYS + way - worst;
 
-		OPAQUE(shortfall);
-		worst += shortfall & ~(__u64)((__s64)shortfall >> 63);
+		OPAQUE(excess);
+		worst += excess & ~(__u64)((__s64)excess >> 63);
 	}
-	return slot_at(bucket, worst % WAYS, wide);
+	return home ^ worst % WAYS;
 }
 
-INLINE void empty_slot(struct tables *tables, __u32 shard, struct slot *slot, bool wide)
-{
-	struct flow_tally tally;
-	struct flow_key key;
-
-	unpack_slot(slot, wide, &key, &tally);
-	retire_flow(tables, shard, &key, &tally);
-	slot->packets = 0;
-	slot->bytes = 0;
-	slot->seen = 0;
-	__builtin_memset(slot->classes, 0, sizeof(slot->classes));
-}
-
-/* Lets the drain skip empty buckets, so that a quiet link costs it nothing. */
-INLINE void mark_bucket_used(struct tables *tables, __u32 shard, __u32 bucket, bool wide)
-{
-	__u32 bit = shard * (SETTING(buckets4) + SETTING(buckets6)) + bucket +
-		    (wide ? SETTING(buckets4) : 0);
-	__u64 *word = ELEMENT(used_buckets, bit / 64);
-
-	if (word)
-		*word |= 1ULL << bit % 64;
-}
-
-/*
- * The slot that holds the key, or else the first free one. Starting from the key's home spreads a
- * sparse table over every set of the CPU's cache, and the second try stays in the same line.
- */
-INLINE struct slot *find_slot(void *bucket, __u32 home, const struct slot_key *key, bool wide)
+/* The flow's slot, or else a free one, or else the one to evict. The second try shares a line. */
+INLINE struct slot *find_slot(void *slots, __u64 home, const struct slot *packet, __u64 now,
+			      bool wide, bool *found)
 {
 	UNROLL
-	for (__u64 step = 0; step < WAYS; step++) {
-		struct slot *slot = slot_at(bucket, (home % WAYS) ^ step, wide);
+	for (__u64 way = 0; way < WAYS; way++) {
+		struct slot *slot = slot_at(slots, home ^ way, wide);
 
-		if (slot_holds(slot, key, wide) || !slot->kind)
+		*found = same_flow(slot, packet, wide);
+		if (LIKELY(*found) || !slot->id)
 			return slot;
 	}
-	return NULL;
+	return slot_at(slots, least_recently_used(slots, home, now, wide), wide);
 }
 
-/* Slots are small, so a big flow moves its counts on before they wrap. */
-INLINE bool slot_is_full(const struct slot *slot, const struct packet *packet,
-			 const struct counter *weight)
+/* Leaves in the packet's place the flow that it evicted, or an empty slot. */
+INLINE void insert(struct slot *slot, struct slot *packet, __u64 now, bool wide)
 {
-	return (slot->bytes + weight->bytes) >> 32 ||
-	       (packet->tcp_class < TCP_CLASS_PLAIN &&
-		slot->classes[packet->tcp_class % TCP_CLASS_PLAIN] == 0xffff);
+	packet->id |= now & ID_STAMP;
+	UNROLL
+	for (__u64 word = 0; word < slot_size(wide) / 8; word++) {
+		__u64 evicted = ((__u64 *)slot)[word];
+
+		((__u64 *)slot)[word] = ((__u64 *)packet)[word];
+		((__u64 *)packet)[word] = evicted;
+	}
 }
 
-INLINE void *bucket_at(struct tables *tables, __u32 shard, __u32 index, bool wide)
+INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, bool wide)
 {
-	if (wide)
-		return ELEMENT(buckets6, shard * SETTING(buckets6) + index);
-	return ELEMENT(buckets4, shard * SETTING(buckets4) + index);
+	__u64 now = state->clock;
+
+	state->inserted = 0;
+	for (__u64 i = 0; i < BATCH; i++) {
+		struct slot *packet = &state->queue[i], *slot;
+		bool found;
+
+		slot = find_slot(slots, state->hashes[i] & mask, packet, now, wide, &found);
+		if (LIKELY(found && add_counts(slot, packet, wide))) {
+			slot->id =
+				packet->id | (slot->id & ID_SEEN) | ((now + PROTECTION) & ID_STAMP);
+		} else {
+			insert(slot, packet, now, wide);
+			state->inserted |= 1U << i;
+		}
+		MERGE_PATHS();
+	}
 }
 
-/* BPF has no prefetch, and a load would stall the CPU until it is done; a store does not. */
-INLINE void prefetch_slot(struct slot *slot)
+INLINE void advance_clock(struct table_state *state, __u32 evictions, __u64 mask)
 {
-#ifdef __bpf__
-	slot->bait = 0;
-#else
-	__builtin_prefetch(slot);
-#endif
+	state->clock_fraction += evictions * WAYS * TICKS_PER_TURN;
+	if (state->clock_fraction > mask) {
+		state->clock_fraction = 0;
+		state->clock++;
+	}
 }
 
-/* The cache miss on the slot is most of a flow's cost, so it is begun before the filters run. */
-INLINE void seek_flow(struct tables *tables, __u32 shard, struct packet *packet, bool flooded,
-		      bool wide)
+/* More room would not save a flood's flows, so only a small table grows for them. */
+INLINE void adjust_size(struct table_state *state, __u64 mask, __u32 logged, __u32 folded)
 {
-	__u32 buckets = wide ? SETTING(buckets6) : SETTING(buckets4);
-	struct slot_key key;
-	__u32 home;
-	void *bucket;
+	__s64 pressure = state->pressure - 1;
 
-	pack_key(&key, &packet->key, wide);
-	home = slot_hash(tables, &key, wide) & (buckets * WAYS - 1);
-	packet->home = home;
-	bucket = bucket_at(tables, shard, home / WAYS, wide);
-	if (!bucket)
-		return;
-	prefetch_slot(slot_at(bucket, home % WAYS, wide));
-	if (UNLIKELY(flooded)) /* Buckets are full, so every way will be read. */
-		for (__u64 way = 0; way < WAYS; way += wide ? 1 : 2)
-			prefetch_slot(slot_at(bucket, way, wide));
+	if (mask < FLOOD_SLOTS - 1)
+		pressure += (__s64)(logged + folded) * LOG_PRESSURE;
+	else
+		pressure += (__s64)logged * LOG_PRESSURE - folded;
+	if (pressure > (__s64)mask / 4) {
+		state->mask = mask * (mask * 2 + 1 == FLOOD_SLOTS - 1 ? 2 : 4) | (LEAST_SLOTS - 1);
+		pressure = 0;
+	}
+	state->pressure = pressure < 0 ? 0 : (__s32)pressure;
+}
+
+INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
+{
+	struct shard *counts = ELEMENT(shards, shard);
+	void *slots = slots_of(tables, shard, wide);
+	struct table_state *state;
+	__u64 mask;
+
+	if (!counts)
+		return 0;
+	state = &counts->tables[wide];
+	state->queued = 0;
+	if (!slots) /* On a CPU that was added. */
+		return 0;
+	mask = (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
+	state->touched |= mask;
+	fetch_buckets(state, slots, mask, wide);
+	state->logged_now = 0;
+	state->folded_now = 0;
+	update_slots(state, slots, mask, wide);
+	if (state->inserted)
+		wide ? retire_wide(tables, shard) : retire_narrow(tables, shard);
+	advance_clock(state, state->logged_now + state->folded_now, mask);
+	adjust_size(state, mask, state->logged_now, state->folded_now);
+	return 0;
+}
+
+SEPARATE int flush_narrow(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return flush_queue(tables, shard, false);
+}
+
+SEPARATE int flush_wide(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return flush_queue(tables, shard, true);
 }
 
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		       const struct packet *packet, const struct counter *weight, __u64 l3_bytes,
 		       bool wide)
 {
-	void *bucket = bucket_at(tables, shard, packet->home / WAYS, wide);
-	__u8 now = counts->insertions >> SETTING(clock_shift);
-	struct slot_key key;
-	struct slot *slot;
+	struct table_state *state = &counts->tables[wide];
+	__u64 place = state->queued % BATCH, flags = packet->tcp_flags & ALL_FLAGS;
+	struct slot *entry = &state->queue[place];
+	__u32 hash;
 
-	if (!bucket)
-		return;
+	entry->id = id_of(&packet->key) | SETTING(by_flags[flags].id);
+	entry->traffic = weight->packets << 32 | (__u32)weight->bytes;
+	entry->classes = SETTING(by_flags[flags].classes);
+	pack_addresses(entry, &packet->key, wide);
+	if (wide)
+		entry->l3_bytes = l3_bytes;
+	hash = slot_hash(tables, entry, wide);
+	state->hashes[place] = hash;
+	state->queued = place + 1;
 
-	pack_key(&key, &packet->key, wide);
-	slot = find_slot(bucket, packet->home, &key, wide);
-	if (UNLIKELY(!slot || !slot->kind || slot_is_full(slot, packet, weight))) {
-		if (!slot)
-			slot = choose_victim(bucket, now, wide);
-		if (slot->kind)
-			empty_slot(tables, shard, slot, wide);
-		else
-			mark_bucket_used(tables, shard, packet->home / WAYS, wide);
-		counts->insertions++;
-		slot->ports = key.ports;
-		slot->kind = key.kind;
-		for (int word = 0; word < address_words(wide); word++)
-			slot_addresses(slot)[word] = key.addresses[word];
-		if (wide)
-			*slot_l3_bytes(slot) = 0;
-	}
-	slot->stamp = now;
-	slot->seen |= packet->seen;
-	slot->packets += weight->packets;
-	slot->bytes += weight->bytes;
-	if (wide && SETTING(l3_bytes))
-		*slot_l3_bytes(slot) += l3_bytes;
-	if (packet->tcp_class < TCP_CLASS_PLAIN)
-		slot->classes[packet->tcp_class % TCP_CLASS_PLAIN]++;
+	if (UNLIKELY(hash <= SETTING(census_odds)))
+		take_census(tables, shard, entry, hash);
+	if (UNLIKELY(place == BATCH - 1))
+		wide ? flush_wide(tables, shard) : flush_narrow(tables, shard);
 }

@@ -64,6 +64,20 @@ INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
 	return true;
 }
 
+/* Gives the filters and the recorder what they need of a frame that was parsed in place. */
+INLINE bool copy_usual(struct frame *frame, const struct xdp_md *xdp, const struct packet *packet)
+{
+	__u32 size = packet->size, copied = MIN_OF(size, settings.usual_reach);
+
+	frame->weight = (struct counter){1, size};
+	frame->start = HEADROOM;
+	frame->captured = copied;
+	frame->length = size;
+	frame->tag_bytes = packet->tag_bytes;
+	frame->packet.size = size;
+	return copy_linear(frame->bytes + HEADROOM, xdp, copied);
+}
+
 /* Copies the packet's first `size` bytes through a helper, and returns how many it did. */
 INLINE __u32 copy_by_helper(struct frame *frame, void *context, bool is_xdp, __u64 size)
 {

@@ -63,6 +63,12 @@ INLINE bool skip_prefix(const struct view *text, struct packet *packet)
 	return false;
 }
 
+/* Whether four bytes are all between space and DEL, as those of any command or prefix are. */
+INLINE bool is_text(__u32 word)
+{
+	return ((word | word >> 1) & ~(word >> 2) & 0x20202020) == 0x20202020;
+}
+
 INLINE bool may_hold_irc(const struct view *view, const struct packet *packet)
 {
 	const __u8 *first;
@@ -70,8 +76,8 @@ INLINE bool may_hold_irc(const struct view *view, const struct packet *packet)
 	if (packet->key.proto != PROTO_TCP || !packet->has_ports ||
 	    packet->offset + 5 > packet->end)
 		return false;
-	first = bytes_at(view, packet->offset, 1);
-	return first && is_graphic(*first);
+	first = bytes_at(view, packet->offset, 4);
+	return first && is_text(load_raw32(first)) && is_graphic(*first);
 }
 
 /* IRC_COMMANDS if there is none. */

@@ -1,18 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Where flows go when they leave the front table: to an LRU hash map while the sample's budget of
- * new keys lasts, and then to the summaries. The budget keeps a flood from choosing the slow path,
- * and keeps the map from ever evicting, which it would do silently.
+ * The overflow map: an LRU hash map for the flows that a full log has no room for. Its budget of
+ * keys keeps it from ever evicting, which it would do silently.
  */
 #pragma once
 
 #include "fold.h"
-
-/* Lighter flows are evicted first, and get no part of the reserve at the end of the budget. */
-#define HEAVY_PACKETS 3
-
-/* While a flood lasts, rows for its flows are not worth their price. */
-#define FLOOD_BUDGET_SHIFT 6
 
 #ifdef __bpf__
 
@@ -43,18 +36,15 @@ INLINE bool overflow_add(struct tables *tables, __u32 generation, const struct f
 			 const struct flow_tally *tally, __u32 *keys, bool may_insert)
 {
 	void *map = generation ? &overflow1 : &overflow0;
-	/* Linux 6.1 lets map helpers read the stack, but not a global function's arguments. */
-	struct flow_key own_key = *key;
-	struct flow_tally own_tally = *tally;
-	struct flow_tally *sum = bpf_map_lookup_elem(map, &own_key);
+	struct flow_tally *sum = bpf_map_lookup_elem(map, key);
 
 	(void)tables;
 	if (!sum && may_insert) {
-		if (bpf_map_update_elem(map, &own_key, &own_tally, BPF_NOEXIST) == 0) {
+		if (bpf_map_update_elem(map, key, tally, BPF_NOEXIST) == 0) {
 			__sync_fetch_and_add(keys, 1);
 			return true;
 		}
-		sum = bpf_map_lookup_elem(map, &own_key); /* Another CPU was first. */
+		sum = bpf_map_lookup_elem(map, key); /* Another CPU was first. */
 	}
 	if (sum)
 		add_atomically(sum, tally);
@@ -68,21 +58,20 @@ bool overflow_add(struct tables *tables, __u32 generation, const struct flow_key
 
 #endif
 
-SEPARATE int retire_flow(struct tables *tables, __u32 shard, const struct flow_key *key,
-			 const struct flow_tally *tally)
+/* Takes a wide slot, which a narrow one in a queue also is. */
+SEPARATE int overflow_or_fold(struct tables *tables, __u32 shard, const struct slot *slot,
+			      bool wants_row)
 {
-	struct control *shared = ELEMENT(control, 0);
-	__u32 generation = shard % GENERATIONS;
-	__u32 light_budget, *keys;
+	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
+	struct flow_tally tally;
+	struct flow_key key;
 
-	if (!shared || !key || !tally)
+	if (!shared || !slot)
 		return 0;
-	keys = &shared->overflow_keys[generation];
-	light_budget = SETTING(light_budget) >> (shared->flood_lasts ? FLOOD_BUDGET_SHIFT : 0);
-	/* Past the budget a light flow is not even looked up: it is nearly always new. */
-	if ((tally->packets >= HEAVY_PACKETS || *keys < light_budget) &&
-	    overflow_add(tables, generation, key, tally, keys, *keys < SETTING(heavy_budget)))
-		return 0;
-	fold_flow(tables, shard, key, tally);
+	unpack_slot(slot, true, &key, &tally);
+	if (!wants_row ||
+	    !overflow_add(tables, shard % GENERATIONS, &key, &tally, &shared->overflow_keys,
+			  shared->overflow_keys <= SETTING(max_flows)))
+		fold_flow(tables, shard, &key, &tally);
 	return 0;
 }

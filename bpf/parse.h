@@ -11,13 +11,6 @@
 #define MAX_IPV6_EXTENSIONS 8
 #define PARSE_DEPTH 8192 /* Headers lie within this many bytes. A power of two. */
 
-enum tcp_flag {
-	FLAG_FIN = 0x01,
-	FLAG_SYN = 0x02,
-	FLAG_RST = 0x04,
-	FLAG_ACK = 0x10,
-};
-
 struct view {
 	__u8 *data;
 	__u32 captured;
@@ -195,6 +188,17 @@ INLINE bool skip_ipv6_extensions(const struct view *view, struct packet *packet)
 	return true;
 }
 
+INLINE void read_ipv6_key(const __u8 *ip, struct flow_key *key)
+{
+	key->family = FLOW_IPV6;
+	key->proto = ip[6];
+	UNROLL
+	for (size_t word = 0; word < 4; word++) {
+		key->src[word] = load_raw32(ip + 8 + 4 * word);
+		key->dst[word] = load_raw32(ip + 24 + 4 * word);
+	}
+}
+
 INLINE bool parse_ipv6(const struct view *view, struct packet *packet)
 {
 	const __u8 *ip = next_header(view, packet, 40);
@@ -202,26 +206,16 @@ INLINE bool parse_ipv6(const struct view *view, struct packet *packet)
 	if (!ip || ip[0] >> 4 != 6 || !set_ip_end(view, packet, load_be16(ip + 4), 40))
 		return false;
 	packet->has_ports = true;
-	packet->key.family = FLOW_IPV6;
-	packet->key.proto = ip[6];
-	for (size_t word = 0; word < 4; word++) {
-		packet->key.src[word] = load_raw32(ip + 8 + 4 * word);
-		packet->key.dst[word] = load_raw32(ip + 24 + 4 * word);
-	}
+	read_ipv6_key(ip, &packet->key);
 	packet->offset += 40;
 	return skip_ipv6_extensions(view, packet);
 }
 
-INLINE void classify_tcp(struct packet *packet, __u8 flags)
+INLINE enum transport transport_of(__u8 proto)
 {
-	if (flags & FLAG_SYN) {
-		packet->tcp_class = flags & FLAG_ACK ? TCP_CLASS_SYNACK : TCP_CLASS_SYN;
-		return;
-	}
-	if (flags & (FLAG_FIN | FLAG_RST))
-		packet->tcp_class = flags & FLAG_FIN ? TCP_CLASS_FIN : TCP_CLASS_RST;
-	if (!(flags & FLAG_RST))
-		packet->seen = flags & FLAG_ACK ? SEEN_ACK : SEEN_STEALTH;
+	if (proto == PROTO_TCP || proto == PROTO_UDP)
+		return proto == PROTO_TCP ? TRANSPORT_TCP : TRANSPORT_UDP;
+	return proto == PROTO_ICMP || proto == PROTO_ICMPV6 ? TRANSPORT_ICMP : TRANSPORT_OTHER;
 }
 
 /* A header must be whole on the wire, but a short snap length need keep only what is read. */
@@ -231,13 +225,14 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 	__u32 start = packet->offset;
 	const __u8 *header;
 
+	packet->transport = transport_of(proto);
 	if (!packet->has_ports)
 		return start <= packet->end;
 	if (proto == PROTO_TCP) {
 		header = next_header(view, packet, 14);
 		if (!header || start + 20 > packet->end || header[12] >> 4 < 5)
 			return false;
-		classify_tcp(packet, header[13]);
+		packet->tcp_flags = header[13] | FLAG_PRESENT;
 		packet->offset = start + (header[12] >> 4) * 4;
 	} else if (proto == PROTO_UDP) {
 		header = next_header(view, packet, 4);
@@ -292,7 +287,6 @@ INLINE void parse_from(const struct view *view, struct packet *packet, __u32 off
 	packet->size = view->size;
 	packet->type = type;
 	packet->kind = PACKET_IP;
-	packet->tcp_class = TCP_CLASS_PLAIN;
 	packet->has_mac = has_mac;
 	if (UNLIKELY(offset > view->captured || !parse_layers(view, packet)))
 		packet->kind = PACKET_MALFORMED;

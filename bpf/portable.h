@@ -39,6 +39,29 @@
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
 
 /*
+ * Comparisons that give 0 or 1 with no branch. BPF has no conditional move, and a branch that
+ * depends on the packet is mispredicted at the price of some fifty instructions.
+ */
+INLINE __u64 sign_of(__u64 value)
+{
+	OPAQUE(value);
+	value >>= 63;
+	OPAQUE(value);
+	return value;
+}
+
+/* For values below 2^63. */
+INLINE __u64 is_below(__u64 left, __u64 right)
+{
+	return sign_of(left - right);
+}
+
+INLINE __u64 is_zero(__u64 value)
+{
+	return sign_of(~value & (value - 1));
+}
+
+/*
  * Packet fields lie at any alignment. BPF allows that, but clang would turn a memcpy into one load
  * for each byte; user space is the other way round.
  */

@@ -2,7 +2,7 @@
 /* HyperLogLog registers. Their hash has no seed, so that any two sketches of one size merge. */
 #pragma once
 
-#include "abi.h"
+#include "slot.h"
 
 #define FLOW_SKETCH_BITS 10
 
@@ -25,11 +25,28 @@ INLINE __u64 address_hash(const __be32 *address)
 	return mix64(high + mix64(low + 1));
 }
 
+INLINE __u64 slot_flow_hash(const struct slot *slot, bool wide)
+{
+	__u64 sum = slot->addresses[0] + (slot->id >> ID_FLOW_SHIFT) * 0xd6e8feb86659fd93ULL;
+
+	if (wide)
+		sum += mix64(slot->addresses[1] +
+			     mix64(slot->addresses[2] + mix64(slot->addresses[3])));
+	return mix64(sum);
+}
+
 INLINE __u64 flow_hash(const struct flow_key *key)
 {
-	__u64 rest = (__u64)key->sport << 32 | (__u64)key->dport << 16 | key->proto;
+	struct slot slot;
 
-	return mix64(address_hash(key->src) + 3 * address_hash(key->dst) + rest);
+	slot.id = id_of(key);
+	pack_addresses(&slot, key, true);
+	return slot_flow_hash(&slot, true);
+}
+
+INLINE __u64 port_hash(__u8 proto, __u16 port)
+{
+	return mix64((__u32)proto << 16 | port);
 }
 
 /* Notes `hash` in 1 << bits registers. A rank is 1 + the trailing zeros of the low 32 bits. */
@@ -45,4 +62,10 @@ INLINE void sketch_add(__u8 *registers, int bits, __u64 hash)
 	rank = (((run + (run >> 4)) & 0x0f0f0f0f) * 0x01010101) >> 24;
 	if (registers[index] < rank)
 		registers[index] = rank;
+}
+
+/* The same in a quarter of the time and four times the room: a register has a bit for each rank. */
+INLINE void bit_sketch_add(__u32 *registers, int bits, __u64 hash)
+{
+	registers[hash >> (64 - bits)] |= hash & -hash;
 }

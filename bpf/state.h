@@ -2,55 +2,61 @@
 /* The layout of the data path's settings and tables, which user space maps and reads directly. */
 #pragma once
 
+#include "census.h"
 #include "ring.h"
-#include "summary.h"
 
 #define MAX_INTERFACES 16
 #define GENERATIONS 2
 #define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
 
 enum fixed_filter {
-	COUNT_PROTOCOLS = 1,
+	COUNT_CLASSES = 1, /* Any of the fixed filters is on. */
 	COUNT_TCP_PORTS = 2,
-	COUNT_RANGE = 4,
-	COUNT_CAST = 8,
-	COUNT_SIZES = 16,
-	COUNT_IRC = 32,
+	COUNT_IRC = 4,
 };
 
-struct subnet {
-	__be32 address[4];
-	__be32 mask[4];
-	__u32 family;
+/* From one network to another, in the form of a slot's addresses. */
+struct route {
+	__u64 addresses[4], mask[4];
+};
+
+/* What a packet with certain TCP flags adds to its slot. */
+struct flag_effect {
+	__u64 id, classes;
 };
 
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
-	__u64 seed[6];
-	__u32 reach;      /* Bytes to copy from each packet. */
-	__u32 deep_reach; /* The same, when headers may be long. */
+	__u64 seed[6];     /* Odd. */
+	__u32 usual_reach; /* Bytes to copy from a usual frame, for the filters and the recorder, */
+	__u32 reach;       /* from any other, */
+	__u32 deep_reach;  /* and when headers may be long. */
 	__u32 tunnels;
 	__u32 interfaces;
 	__u32 verdict;
+	__u32 selects;  /* The filters have a selector, so counting waits for them. */
 	__u32 replay;   /* Frames come from a file; see struct control. */
 	__u32 l3_bytes; /* Flows also count their bytes from the IP header on. */
 
 	__u32 fixed;
 	__u32 tcp_ports[2];
-	struct subnet range[2];
 	__be32 broadcast[2]; /* The first and last address of fixed_cast's network. */
+	__u32 range_family;  /* FLOW_NONE without fixed_iprange1. */
 
-	__u32 buckets4; /* 0 if flows are off. */
-	__u32 buckets6;
-	__u32 clock_shift;
-	__u32 light_budget; /* The size at which the overflow map stops taking light flows, */
-	__u32 heavy_budget; /* and any flows. */
+	__u32 slots[2];   /* The most that a narrow and a wide table grow to; 0 if flows are off. */
+	__u32 log_chunks; /* In each generation; any number. */
+	__u32 max_flows;  /* The overflow map's budget; any number. */
+	__u32 census_odds; /* A flow with a hash up to this is in the census. */
+	__u32 flood_samples;
 	__u32 host_buckets;
 	__u32 sightings;
 
 	__u32 ring_slots; /* 0 if the recorder is off. */
 	__u32 snaplen;
 	__u32 record_all;
+
+	struct route range[2]; /* Either way. */
+	struct flag_effect by_flags[ALL_FLAGS + 1];
 };
 
 enum direction {
@@ -70,58 +76,92 @@ struct control {
 	__u32 replay_captured; /* What a test run cannot say about its frame. */
 	__u64 replay_size;
 	__u64 replay_time;
-	__u32 flood_lasts; /* The last sample had far more flows than can be kept. */
 	struct interface_state interfaces[MAX_INTERFACES];
-	/* Written by every CPU, so kept apart from the above, which they only read. */
-	__u32 overflow_keys[GENERATIONS] __attribute__((aligned(64)));
 };
 
-/* The counters of one CPU in one generation. Only that CPU writes them. */
+/* The flow table */
+
+#define WAYS 4
+#define BATCH 16
+#define LEAST_SLOTS 256
+#define CHUNK_SIZE 4096
+#define CENSUS_WORDS 1024
+
+/* A shard has two tables, a narrow and a wide one; their slots are in maps of their own. */
+struct table_state {
+	struct slot queue[BATCH];
+	__u32 hashes[BATCH];
+	__u32 queued;
+	__u32 mask;    /* With LEAST_SLOTS - 1, the part of the table that is in use now, */
+	__u32 touched; /* and that has been. */
+	__s32 pressure;
+	__u32 clock, clock_fraction;
+	__u32 inserted; /* A bit for each packet of the last batch that took a slot. */
+	__u32 logged_now, folded_now; /* What became of the flows that those evicted. */
+	__u32 heavy;
+	__u32 chunk;  /* The piece of the log that it is filling, */
+	__u32 logged; /* and the flows in all its pieces. */
+	__u64 bait;
+} __attribute__((aligned(64)));
+
+struct chunk {
+	__u64 words[CHUNK_SIZE / 8];
+};
+
+/* What the CPUs share within one generation. */
+struct generation {
+	struct flood_keys floods;
+	__u32 inherited; /* How many of those were found in earlier samples. */
+	__u32 crowded;   /* There are too many flows, and they have no narrow side. */
+
+	/* Written often, so kept apart from the above. */
+	__u32 chunks __attribute__((aligned(64)));
+	__u32 overflow_keys;
+	__u32 counted; /* The flows in the census. */
+	__u32 kept;    /* Those that a search leaves in it. */
+	__u32 failed_searches;
+	__u64 is_counted[CENSUS_WORDS]; /* A bit for each hash. */
+	struct census census;
+} __attribute__((aligned(64)));
+
+/* Counters */
+
+/* A packet's answers to all the fixed filters at once, which choose one counter. */
+enum fixed_bits {
+	BITS_SIZE_SHIFT = 0,      /* From tiny to big. */
+	BITS_CAST_SHIFT = 2,      /* enum cast */
+	BITS_TRANSPORT_SHIFT = 4, /* enum transport */
+	BIT_FIRST_PORT = 1 << 6,
+	BIT_SECOND_PORT = 1 << 7,
+	BIT_RANGE = 1 << 8,
+	FIXED_CLASSES = 1 << 9,
+};
+
+enum cast {
+	CAST_UNICAST,
+	CAST_MULTICAST,
+	CAST_BROADCAST,
+	CAST_UNKNOWN,
+};
+
+/* What one CPU counts in one generation. Only that CPU writes it. */
 struct shard {
-	struct counter fixed[FIXED_COUNTERS];
-	__u32 insertions; /* The flow table's clock. */
-	__u32 has_folded;
-	__u64 malformed;
 	struct counter traffic[MAX_INTERFACES][2]; /* In and out. */
 	struct counter not_ip;
+	__u64 malformed;
 	__u64 l3_bytes;
 	__u64 irc[IRC_COMMANDS];
+	__u32 spared; /* See fold_if_crowded(). */
+	__u32 has_folded;
+	struct table_state tables[2]; /* By `wide`. */
+	struct counter fixed[FIXED_CLASSES];
 	struct flow_sketch folded;
-} __attribute__((aligned(64)));
+};
 
 INLINE __u32 shard_index(__u32 cpu, __u32 generation)
 {
 	return cpu * GENERATIONS + generation;
 }
-
-/* The front table */
-
-#define WAYS 4
-
-/* Followed by the two addresses: in one word, or in a wide slot in four and then by l3_bytes. */
-struct slot {
-	__u32 ports;
-	__u16 kind; /* Family and protocol; 0 in an empty slot. */
-	__u8 seen : 2;
-	__u8 stamp : 6; /* The shard's clock at the last packet. */
-	__u8 bait;      /* Never read; see prefetch_slot(). */
-	__u32 packets;
-	__u32 bytes;
-	__u16 classes[TCP_CLASS_PLAIN];
-};
-
-#define SLOT4_SIZE 32
-#define SLOT6_SIZE 64
-
-static_assert(sizeof(struct slot) + 8 == SLOT4_SIZE, "two IPv4 slots make a cache line");
-
-struct bucket4 {
-	__u64 words[WAYS * SLOT4_SIZE / 8];
-};
-
-struct bucket6 {
-	__u64 words[WAYS * SLOT6_SIZE / 8];
-};
 
 /* Says which host owns each of WAYS summaries. */
 struct host_bucket {

@@ -135,7 +135,7 @@ INLINE void summary_add_sent_port(struct host_summary *summary, const struct flo
 				  const struct flow_tally *tally, __u32 roles)
 {
 	__u32 id = port_id(key->proto, key->dport);
-	__u64 port = mix64(id);
+	__u64 port = port_hash(key->proto, key->dport);
 
 	sketch_add(key->proto == PROTO_TCP ? summary->tcp_ports : summary->udp_ports,
 		   PORT_SKETCH_BITS, port);
@@ -199,7 +199,7 @@ INLINE void summary_add_received(struct host_summary *summary, const struct flow
 
 	if (roles & (ROLE_ACCEPTS | ROLE_ANSWERS))
 		sketch_add(summary->answered_ports, ANSWERED_SKETCH_BITS,
-			   mix64(port_id(key->proto, key->sport)));
+			   port_hash(key->proto, key->sport));
 	port_sample_add(&summary->received_ports, port_id(key->proto, key->dport), tally->packets,
 			tally->bytes);
 }

@@ -28,9 +28,11 @@ const volatile struct settings settings = {};
 ARRAY_MAP(control, struct control);
 ARRAY_MAP(frames, struct frame);
 ARRAY_MAP(shards, struct shard);
-ARRAY_MAP(buckets4, struct bucket4);
-ARRAY_MAP(buckets6, struct bucket6);
-ARRAY_MAP(used_buckets, __u64);
+ARRAY_MAP(generations, struct generation);
+ARRAY_MAP(narrow_slots, __u64);
+ARRAY_MAP(wide_slots, __u64);
+ARRAY_MAP(eviction_log, struct chunk);
+ARRAY_MAP(floods, __u64);
 ARRAY_MAP(sightings, __u64);
 ARRAY_MAP(host_buckets, struct host_bucket);
 ARRAY_MAP(summaries, struct host_summary);
@@ -44,7 +46,7 @@ struct tables {
 
 #define SETTING(name) ((void)tables, settings.name)
 #define ELEMENT(table, index) ((void)tables, bpf_map_lookup_elem(&(table), &(__u32){index}))
-#define RECORD(index) ELEMENT(records, index)
+#define SIZED_ELEMENT(table, index, size) ELEMENT(table, index)
 
 #else
 
@@ -52,9 +54,11 @@ struct tables {
 	struct settings settings;
 	struct control *control;
 	struct shard *shards;
-	struct bucket4 *buckets4;
-	struct bucket6 *buckets6;
-	__u64 *used_buckets; /* A bit for each bucket: a shard's IPv4 ones, then its IPv6 ones. */
+	struct generation *generations;
+	__u8 *narrow_slots;
+	__u8 *wide_slots;
+	struct chunk *eviction_log;
+	__u8 *floods;
 	__u64 *sightings;
 	struct host_bucket *host_buckets;
 	struct host_summary *summaries;
@@ -65,7 +69,24 @@ struct tables {
 
 #define SETTING(name) (tables->settings.name)
 #define ELEMENT(table, index) (&tables->table[index])
-#define RECORD(index)                                                                              \
-	((struct record *)(tables->records + (size_t)(index)*record_size(SETTING(snaplen))))
+#define SIZED_ELEMENT(table, index, size) ((void *)(tables->table + (size_t)(index) * (size)))
 
 #endif
+
+/* Elements whose size is a setting. */
+
+#define RECORD(index)                                                                              \
+	((struct record *)SIZED_ELEMENT(records, index, record_size(SETTING(snaplen))))
+
+INLINE void *slots_of(struct tables *tables, __u32 shard, bool wide)
+{
+	if (wide)
+		return SIZED_ELEMENT(wide_slots, shard, SETTING(slots[1]) * slot_size(true));
+	return SIZED_ELEMENT(narrow_slots, shard, SETTING(slots[0]) * slot_size(false));
+}
+
+INLINE struct flood *flood_at(struct tables *tables, __u32 shard, __u32 number)
+{
+	return (struct flood *)SIZED_ELEMENT(floods, shard * MAX_FLOODS + number,
+					     flood_size(SETTING(flood_samples)));
+}

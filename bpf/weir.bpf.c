@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The entry points. Whatever the hook, a packet runs through three tail-called stages:
+ * The entry points. Whatever the hook, a packet runs through up to three tail-called stages:
  *
- *   weir_xdp, weir_tc_in, ...   copy the headers into this CPU's frame, and parse them
+ *   weir_xdp, weir_tc_in, ...   parse and count it, and copy its start into this CPU's frame
  *   weir_filters                generated at start-up; count the filter-sets
- *   count_xdp, count_tc, ...    count totals and flows, and record
+ *   count_xdp, count_tc, ...    do what had to wait for the filters' verdict, and record
  *
  * Only one program type is loaded from each copy of this object.
  */
 #include "count.h"
 #include "frame.h"
+#include "usual.h"
 
 #define PACKET_TYPE_OUTGOING 4
 #define PACKET_TYPE_LOOPBACK 5
@@ -39,52 +40,124 @@ INLINE __u32 find_interface(const struct control *shared, __u32 ifindex)
 	return 0;
 }
 
-/* The generation is read once, so that all of a packet's counts fall in one sample. */
-INLINE struct frame *begin_frame(const struct control *shared, __u32 ifindex, bool outbound)
+INLINE struct frame *begin_frame(const struct arrival *arrival, __u32 ifindex)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){cpu});
+	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){arrival->shard / GENERATIONS});
 
 	if (!frame)
 		return NULL;
 	frame->marks = 0;
-	frame->shard = shard_index(cpu, shared->generation);
+	frame->shard = arrival->shard;
 	frame->ifindex = ifindex;
-	frame->outbound = outbound;
-	frame->interface = find_interface(shared, ifindex);
+	frame->outbound = arrival->outbound;
+	frame->interface = arrival->interface;
 	MERGE_PATHS();
 	return frame;
 }
 
-INLINE const struct interface_state *interface_of(const struct control *shared,
-						  const struct frame *frame)
+/* The generation is read once, so that all of a packet's counts fall in one sample. */
+INLINE struct arrival arrive(const struct control *shared, __u32 ifindex, bool outbound)
 {
-	return &shared->interfaces[settings.interfaces > 1 ? frame->interface % MAX_INTERFACES : 0];
+	return (struct arrival){
+		.shard = shard_index(bpf_get_smp_processor_id(), shared->generation % GENERATIONS),
+		.interface = find_interface(shared, ifindex),
+		.outbound = outbound,
+	};
 }
 
+INLINE const struct interface_state *interface_of(const struct control *shared, __u32 interface)
+{
+	return &shared->interfaces[settings.interfaces > 1 ? interface % MAX_INTERFACES : 0];
+}
+
+SEPARATE int irc_command_of(struct frame *frame)
+{
+	struct view view;
+
+	if (!frame)
+		return IRC_COMMANDS;
+	view = view_of(frame, frame->packet.size);
+	return find_irc_command(&view, &frame->packet);
+}
+
+SEPARATE int count_frame(struct frame *frame)
+{
+	struct shard *counts = frame ? bpf_map_lookup_elem(&shards, &(__u32){frame->shard}) : NULL;
+	struct view view;
+
+	if (!counts)
+		return 0;
+	view = view_of(frame, frame->packet.size);
+	if (wants_irc(NULL, &view, &frame->packet))
+		count_irc(counts, irc_command_of(frame));
+	MERGE_PATHS();
+	count_packet(NULL, counts, view.data, &frame->packet,
+		     &(struct arrival){frame->weight, frame->shard, frame->interface,
+				       frame->outbound, frame->length});
+	return 0;
+}
+
+/* An empty stage is passed over: there may be no filters, and nothing that waits for them. */
 INLINE int run_stages(void *context)
 {
 	bpf_tail_call_static(context, &stages, STAGE_FIRST_PIECE);
-	bpf_tail_call_static(context, &stages, STAGE_COUNT); /* There are no filters. */
+	bpf_tail_call_static(context, &stages, STAGE_COUNT);
 	return settings.verdict;
 }
 
-SEC("xdp.frags")
-int weir_xdp(struct xdp_md *xdp)
+/* Whether a frame has the payload of an IRC message, as far as its first word tells. */
+INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct packet *packet)
 {
-	const struct control *shared = shared_control();
-	struct frame *frame = shared ? begin_frame(shared, xdp->ingress_ifindex, false) : NULL;
-	__u32 available, size, copied;
+	/* Without a payload it reads the link header instead, since that takes no branch. */
+	__u64 if_payload =
+		-(is_below(packet->offset + 4, packet->end) & packet->transport & TRANSPORT_TCP);
+	const __u8 *word = data + (packet->offset & if_payload & 0xff);
+
+	return word + 4 <= end && is_text(load_raw32(word) & if_payload);
+}
+
+/* False, with nothing counted, if the frame must go the long way after all. */
+INLINE bool count_usual(struct xdp_md *xdp, const struct packet *packet, struct arrival *arrival)
+{
+	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
+	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival->shard});
+
+	if (!counts || data + ETH_HLEN > end ||
+	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))))
+		return false;
+	arrival->length = packet->size;
+	arrival->weight = (struct counter){1, packet->size};
+	if (settings.usual_reach) {
+		struct frame *frame = begin_frame(arrival, xdp->ingress_ifindex);
+
+		if (!frame || !copy_usual(frame, xdp, packet))
+			return false;
+	}
+	count_packet(NULL, counts, data, packet, arrival);
+	return true;
+}
+
+/* Each family has its own copy of the code, in which the other's words are constants. */
+INLINE bool enter_usual_frame(struct xdp_md *xdp, struct arrival *arrival)
+{
+	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
+	struct packet packet;
+	const __u8 *ip = enter_usual(data, end, &packet);
+
+	if (LIKELY(ip && packet.type == ETH_P_IP))
+		return parse_usual_ipv4(ip, end, &packet) && count_usual(xdp, &packet, arrival);
+	return ip && packet.type == ETH_P_IPV6 && parse_usual_ipv6(ip, end, &packet) &&
+	       count_usual(xdp, &packet, arrival);
+}
+
+INLINE void enter_any_frame(struct xdp_md *xdp, const struct control *shared, struct frame *frame)
+{
+	__u32 available = settings.replay ? shared->replay_captured : xdp_length(xdp);
+	__u32 size = settings.replay ? shared->replay_size : available;
+	__u32 copied = MIN_OF(available, settings.reach);
+	bool bare_ip = interface_of(shared, frame->interface)->bare_ip;
 	struct view view;
-	bool bare_ip;
 
-	if (!frame)
-		return settings.verdict;
-	available = settings.replay ? shared->replay_captured : xdp_length(xdp);
-	size = settings.replay ? shared->replay_size : available;
-	bare_ip = interface_of(shared, frame)->bare_ip;
-
-	copied = MIN_OF(available, settings.reach);
 	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, xdp, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
 	view = normalise(frame, NULL, bare_ip, copied, size);
@@ -95,23 +168,57 @@ int weir_xdp(struct xdp_md *xdp)
 	}
 	if (settings.tunnels)
 		decapsulate(frame, settings.tunnels);
-	prepare_to_count(NULL, shared, frame);
 	weigh_packet(frame);
+	if (!settings.selects)
+		count_frame(frame);
+}
+
+INLINE bool may_be_usual(const struct xdp_md *xdp, const struct control *shared, __u32 interface)
+{
+	if (settings.tunnels || settings.selects || interface_of(shared, interface)->bare_ip)
+		return false;
+	return !settings.replay || shared->replay_size == (__u64)((__u8 *)(long)xdp->data_end -
+								  (__u8 *)(long)xdp->data);
+}
+
+SEC("xdp.frags")
+int weir_xdp(struct xdp_md *xdp)
+{
+	const struct control *shared = shared_control();
+	struct arrival arrival;
+	struct frame *frame;
+
+	if (!shared)
+		return settings.verdict;
+	arrival = arrive(shared, xdp->ingress_ifindex, false);
+	if (LIKELY(may_be_usual(xdp, shared, arrival.interface) &&
+		   enter_usual_frame(xdp, &arrival)))
+		return run_stages(xdp);
+
+	frame = begin_frame(&arrival, xdp->ingress_ifindex);
+	if (!frame)
+		return settings.verdict;
+	enter_any_frame(xdp, shared, frame);
 	return run_stages(xdp);
 }
 
 INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 {
 	const struct control *shared = shared_control();
-	struct frame *frame = shared ? begin_frame(shared, skb->ifindex, outbound) : NULL;
 	__u32 size = skb->len, segment_size = skb->gso_size, copied;
 	const struct interface_state *interface;
+	struct arrival arrival;
+	struct frame *frame;
 	struct view view;
 	bool bare_ip;
 
+	if (!shared)
+		return settings.verdict;
+	arrival = arrive(shared, skb->ifindex, outbound);
+	frame = begin_frame(&arrival, skb->ifindex);
 	if (!frame)
 		return settings.verdict;
-	interface = interface_of(shared, frame);
+	interface = interface_of(shared, frame->interface);
 	if (is_socket &&
 	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
 		return settings.verdict;
@@ -128,10 +235,11 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	}
 	if (settings.tunnels)
 		decapsulate(frame, settings.tunnels);
-	prepare_to_count(NULL, shared, frame);
 	weigh_packet(frame);
 	if (segment_size)
 		weigh_segments(frame, skb->gso_segs, segment_size);
+	if (!settings.selects)
+		count_frame(frame);
 	return run_stages(skb);
 }
 
@@ -164,16 +272,6 @@ int weir_socket(struct __sk_buff *skb)
 	return settings.verdict;
 }
 
-SEPARATE int irc_command_of(struct frame *frame)
-{
-	struct view view;
-
-	if (!frame)
-		return IRC_COMMANDS;
-	view = view_of(frame, frame->packet.size);
-	return find_irc_command(&view, &frame->packet);
-}
-
 INLINE __u64 arrival_time(void)
 {
 	const struct control *shared = settings.replay ? shared_control() : NULL;
@@ -181,38 +279,36 @@ INLINE __u64 arrival_time(void)
 	return shared ? shared->replay_time : bpf_ktime_get_ns();
 }
 
-INLINE int count_frame(void)
+INLINE int finish_frame(void)
 {
 	struct frame *frame = this_frame();
-	struct shard *counts = frame ? bpf_map_lookup_elem(&shards, &(__u32){frame->shard}) : NULL;
 	struct view view;
 
-	if (!counts)
+	if (!frame)
 		return settings.verdict;
 	view = view_of(frame, frame->packet.size);
 	if (wants_record(NULL, frame->marks))
 		record_packet(NULL, frame->shard / GENERATIONS, &view, frame->marks, arrival_time(),
 			      LINKTYPE_ETHERNET);
-	if (wants_irc(NULL, &view, &frame->packet))
-		count_irc(counts, irc_command_of(frame));
-	count_packet(NULL, counts, &view, frame);
+	if (settings.selects)
+		count_frame(frame);
 	return settings.verdict;
 }
 
 SEC("xdp.frags")
 int count_xdp(struct xdp_md *xdp)
 {
-	return count_frame();
+	return finish_frame();
 }
 
 SEC("tc")
 int count_tc(struct __sk_buff *skb)
 {
-	return count_frame();
+	return finish_frame();
 }
 
 SEC("socket")
 int count_socket(struct __sk_buff *skb)
 {
-	return count_frame();
+	return finish_frame();
 }

@@ -31,8 +31,12 @@ void add_present_alerts(const Report& report, std::vector<TableRow>& rows) {
                                      " packets were lost before they could be counted",
                                  {}));
     if (!report.exact)
-        rows.push_back(alert_row("now", "estimates", Role::warning,
-                                 "too many flows to list them all; totals are still exact", {}));
+        rows.push_back(
+            alert_row("now", "estimates", Role::warning,
+                      report.exact_except.empty()
+                          ? "too many flows to list them all; totals are still exact"
+                          : "all is exact but the flows of " + listed(report.exact_except),
+                      {}));
 }
 
 /// What happened up to the time shown, newest first, less what is still going on.

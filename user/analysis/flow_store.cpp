@@ -1,8 +1,11 @@
 #include "user/analysis/flow_store.hpp"
 
 #include <functional>
+#include <iterator>
+#include <memory>
 #include <random>
 
+#include "bpf/census.h"
 #include "user/analysis/estimate.hpp"
 #include "user/analysis/keys.hpp"
 #include "user/analysis/sightings.hpp"
@@ -26,6 +29,7 @@ const std::array<std::uint64_t, 4> hash_seeds = draw_seeds();
 namespace {
 
 constexpr std::size_t summary_limit = 4096;
+constexpr std::size_t flood_limit = 64;
 constexpr unsigned sightings_for_summary = 3;
 
 /// One round of folding, over the rows that a store had and those that it is being given.
@@ -33,19 +37,45 @@ class Folding {
 public:
     Folding(FlowStore& store, std::span<const Flow> more)
         : store_(store), old_(store.rows.release()), more_(more),
-          sightings_(2 * size() + store.summaries.size()) {}
-
-    void run(std::size_t keep) {
+          sightings_(2 * size() + store.summaries.size()) {
         survey();
-        keep_heaviest(keep);
+    }
+
+    /// Keeps the rows of the `keep` heaviest flows.
+    void keep_heaviest(std::size_t keep) {
+        // Among equals the older row stays, which gives a slow flow time to grow.
+        const std::uint32_t cutoff = bytes_at_rank(keep);
+        std::size_t ties = keep - std::ranges::count_if(notes_, [&](const Note& note) {
+                               return note.bytes > cutoff;
+                           });
+        store_.rows.reserve(keep);
+        for (std::size_t i = 0; i < size(); ++i) {
+            const std::uint32_t bytes = notes_[i].bytes;
+            if (bytes < cutoff || (bytes == cutoff && ties == 0))
+                continue;
+            ties -= bytes == cutoff ? 1 : 0;
+            keep_row(i);
+        }
+    }
+
+    /// Keeps the rows of all flows but the light ones of those floods.
+    void keep_all_but(const flood_keys& floods) {
+        for (std::size_t i = 0; i < size(); ++i)
+            if (const auto light = light_slot(flow(i));
+                !light || flood_of(&floods, &*light, true) == MAX_FLOODS)
+                keep_row(i);
+    }
+
+    /// Folds the flows that were not kept, and shows each to `on_folded`.
+    void finish(const auto& on_folded) {
         const unsigned bar = sightings_.bar_for(2 * summary_limit, sightings_for_summary);
         for (std::size_t i = 0; i < size(); ++i) {
             if (const std::size_t ahead = i + prefetch_distance; ahead < size()) {
                 sightings_.prefetch(notes_[ahead].source);
                 sightings_.prefetch(notes_[ahead].destination);
             }
-            if (!notes_[i].kept)
-                settle(flow(i), notes_[i], bar);
+            if (!notes_[i].kept && settle(flow(i), notes_[i], bar))
+                on_folded(flow(i));
         }
     }
 
@@ -84,21 +114,9 @@ private:
         }
     }
 
-    /// Among equals the older row stays, which gives a slow flow time to grow.
-    void keep_heaviest(std::size_t keep) {
-        const std::uint32_t cutoff = bytes_at_rank(keep);
-        std::size_t ties = keep - std::ranges::count_if(notes_, [&](const Note& note) {
-                               return note.bytes > cutoff;
-                           });
-        store_.rows.reserve(keep);
-        for (std::size_t i = 0; i < size(); ++i) {
-            Note& note = notes_[i];
-            if (note.bytes < cutoff || (note.bytes == cutoff && ties == 0))
-                continue;
-            ties -= note.bytes == cutoff ? 1 : 0;
-            note.kept = true;
-            store_.rows.entry(flow(i).key).tally += flow(i).tally;
-        }
+    void keep_row(std::size_t i) {
+        notes_[i].kept = true;
+        store_.rows.entry(flow(i).key).tally += flow(i).tally;
     }
 
     [[nodiscard]] std::uint32_t bytes_at_rank(std::size_t rank) const {
@@ -111,13 +129,14 @@ private:
         return bytes[rank];
     }
 
-    void settle(const Flow& flow, const Note& note, unsigned bar) {
+    /// False if the flow has a row after all.
+    bool settle(const Flow& flow, const Note& note, unsigned bar) {
         const unsigned source = sightings_.count(note.source);
         const unsigned destination = sightings_.count(note.destination);
         // It may be a small piece of a heavy flow, unless one of its hosts was seen only here.
         if (Flow* row = std::min(source, destination) > 1 ? store_.rows.find(flow.key) : nullptr) {
             row->tally += flow.tally;
-            return;
+            return false;
         }
         if (!store_.folded)
             store_.folded.emplace();
@@ -131,6 +150,7 @@ private:
         if (destination >= bar)
             summary_add_received(&summaries.entry(HostKey::destination(flow)), &flow.key,
                                  &flow.tally);
+        return true;
     }
 
     FlowStore& store_;
@@ -146,7 +166,56 @@ void bound_summaries(SummaryTable& summaries) {
         prune_summaries(summaries, summary_limit);
 }
 
+/// The floods that have a large share of these flows.
+flood_keys floods_among(std::span<const Flow> rows, std::span<const Flow> more) {
+    const auto chosen = std::make_unique<census>();
+    for (std::size_t place = 0; place < CENSUS_SIZE; ++place) {
+        const std::size_t i = mix64(place + 1) % (rows.size() + more.size());
+        const Flow& flow = i < rows.size() ? rows[i] : more[i - rows.size()];
+        chosen->flows[place] = light_slot(flow).value_or(slot{});
+    }
+    flood_keys floods{};
+    find_floods(chosen.get(), &floods);
+    return floods;
+}
+
+void merge_flood(Flood& sum, const Flood& more) {
+    merge_summary(sum.summary, more.summary);
+    std::vector<SampledFlow> all = std::exchange(sum.sample, {});
+    all.insert(all.end(), more.sample.begin(), more.sample.end());
+    std::ranges::sort(all, std::greater{}, &SampledFlow::priority);
+    for (const SampledFlow& each : all) {
+        if (!sum.sample.empty() && sum.sample.back().flow.key == each.flow.key)
+            sum.sample.back().flow.tally += each.flow.tally;
+        else if (sum.sample.size() < FLOOD_SAMPLES)
+            sum.sample.push_back(each);
+    }
+}
+
+void add_flood(FlowStore& store, const Flood& flood) {
+    const auto known = std::ranges::find_if(store.floods, [&](const Flood& old) {
+        return std::memcmp(&old.key, &flood.key, sizeof flood.key) == 0;
+    });
+    if (known != store.floods.end())
+        merge_flood(*known, flood);
+    else if (store.floods.size() < flood_limit)
+        store.floods.push_back(flood);
+    else
+        store.lost_others = true;
+}
+
 } // namespace
+
+std::vector<Network> FlowStore::flood_networks() const {
+    std::vector<Network> all;
+    std::vector<Network> widest;
+    std::ranges::transform(floods, std::back_inserter(all), &Flood::network);
+    std::ranges::sort(all); // A network comes right before those within it.
+    for (const Network& network : all)
+        if (widest.empty() || !widest.back().contains(network.address))
+            widest.push_back(network);
+    return widest;
+}
 
 std::span<const Flow> FlowStore::add_rows(std::span<const Flow> flows, std::size_t limit) {
     for (std::size_t i = 0; i < flows.size(); ++i) {
@@ -169,10 +238,36 @@ void FlowStore::add_folded(const Sample& sample) {
     for (const host_summary& summary : sample.summaries)
         merge_summary(summaries.entry(SummaryTraits::key(summary)), summary);
     bound_summaries(summaries);
+    for (const Flood& flood : sample.floods)
+        add_flood(*this, flood);
+    lost_others |= sample.lost_others;
+}
+
+bool FlowStore::isolate(std::span<const Flow> flows) {
+    const flood_keys found = floods_among(rows.entries(), flows);
+    if (found.count == 0)
+        return false;
+    std::vector<FloodRecord> records;
+    for (const flood_key& key : std::span(found.keys, found.count))
+        records.emplace_back(key, FLOOD_SAMPLES, 1);
+
+    Folding folding(*this, flows);
+    folding.keep_all_but(found);
+    folding.finish([&](const Flow& flow) {
+        if (const std::optional<slot> light = light_slot(flow))
+            records.at(flood_of(&found, &*light, true)).add(*light, true);
+    });
+    bound_summaries(summaries);
+    for (const FloodRecord& record : records)
+        if (!record.empty())
+            add_flood(*this, record.finish());
+    return true;
 }
 
 void FlowStore::fold(std::span<const Flow> flows, std::size_t keep) {
-    Folding(*this, flows).run(keep);
+    Folding folding(*this, flows);
+    folding.keep_heaviest(keep);
+    folding.finish([this](const Flow&) { lost_others = true; });
     bound_summaries(summaries);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "user/analysis/summaries.hpp"
 #include "user/model/sample.hpp"
@@ -15,14 +17,28 @@ struct FlowStore {
     Counter unattributed{};
     std::optional<flow_sketch> folded;
     SummaryTable summaries;
+    std::vector<Flood> floods;
+    bool lost_others = false;
 
     [[nodiscard]] bool exact() const { return !folded; }
+    /// The narrow sides of the floods, with none inside another.
+    [[nodiscard]] std::vector<Network> flood_networks() const;
+
+    /// Whether an attempt that seems to have failed may only have lost its answer to a flood.
+    [[nodiscard]] bool may_lack_answer_to(const flow_key& attempt) const {
+        return std::ranges::any_of(
+            floods, [&](const Flood& flood) { return flood.may_hold_answer_to(attempt); });
+    }
 
     /// Gives flows rows until one more would pass `limit`. Returns the flows that were not reached.
     std::span<const Flow> add_rows(std::span<const Flow> flows, std::size_t limit);
 
     /// Adds the part of a sample that has no rows.
     void add_folded(const Sample& sample);
+
+    /// Adds `flows`, then folds the light flows of the floods that have a large share of all rows.
+    /// If there is no such flood, it does nothing and returns false.
+    bool isolate(std::span<const Flow> flows);
 
     /// Adds `flows`, then keeps the `keep` heaviest rows and folds the others.
     void fold(std::span<const Flow> flows, std::size_t keep);

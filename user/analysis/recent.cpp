@@ -11,23 +11,18 @@ constexpr std::size_t thinned_rows = 1024;
 constexpr std::size_t thinned_summaries = 512;
 
 std::size_t memory_of(const Sample& sample) {
-    std::size_t bytes = sizeof sample + sample.flows.capacity() * sizeof(Flow) +
+    std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
                         sample.summaries.capacity() * sizeof(host_summary);
     for (const SetSample& set : sample.sets)
         bytes += sizeof set + set.lines.size() * sizeof(Counter);
+    for (const Flood& flood : sample.floods)
+        bytes += sizeof flood + flood.sample.size() * sizeof(SampledFlow);
     return bytes;
 }
 
 /// Whether thinning would free enough to be worth the loss.
 bool is_thick(const Sample& sample) {
     return sample.flows.size() > 2 * thinned_rows || sample.summaries.size() > thinned_summaries;
-}
-
-bool is_past_max_flows(const Sample& sample) {
-    const std::size_t max_flows = sample.config->max_flows;
-    if (sample.folded || sample.flows.size() <= max_flows)
-        return sample.folded.has_value();
-    return !FlowStore().add_rows(sample.flows, max_flows).empty(); // Keys may repeat.
 }
 
 std::shared_ptr<Sample> thinned(const Sample& sample) {
@@ -51,6 +46,8 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .unattributed = store.unattributed,
                                            .folded = store.folded,
                                            .summaries = {summaries.begin(), summaries.end()},
+                                           .floods = sample.floods,
+                                           .lost_others = store.lost_others,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
 }
@@ -58,7 +55,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
 } // namespace
 
 std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample) {
-    return is_thick(sample) && is_past_max_flows(sample) ? thinned(sample) : nullptr;
+    return sample.lost_others && is_thick(sample) ? thinned(sample) : nullptr;
 }
 
 RecentSamples::RecentSamples(Duration span, std::size_t memory_limit)

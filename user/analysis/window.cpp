@@ -6,32 +6,28 @@ namespace weir::analysis {
 
 namespace {
 
-// Rows that a window holds, in multiples of max_flows. Once exactness is lost, more rows would
-// only be more of the flood.
-constexpr std::size_t rows_while_exact = 16;
-constexpr std::size_t rows_once_inexact = 2;
-
-/// More than max_flows new flows a second is a flood, even if the probe happened to have room for
-/// them. Filling the whole window with it would cost much memory to stay exact for a few seconds.
-std::size_t room_while_exact(std::size_t rows, const Sample& sample) {
-    const std::size_t max_flows = sample.config->max_flows;
-    const auto seconds = std::chrono::round<std::chrono::seconds>(sample.length).count();
-    const std::size_t fresh = max_flows * std::clamp<std::int64_t>(seconds, 1, rows_while_exact);
-    return std::clamp(rows + fresh, rows_once_inexact * max_flows, rows_while_exact * max_flows);
-}
+/// Once exactness is lost, more rows would only be more of the flood. It keeps this share of
+/// report_flows, and folds again at twice that.
+constexpr std::size_t kept_share = 16;
 
 void add_flows(FlowStore& store, const Sample& sample) {
-    const std::size_t max_flows = sample.config->max_flows;
+    const std::size_t limit = sample.config->report_flows;
+    const std::size_t kept = std::max<std::size_t>(limit / kept_share, 1);
     store.add_folded(sample);
-    if (store.exact()) {
-        const auto left = store.add_rows(sample.flows, room_while_exact(store.rows.size(), sample));
-        if (!left.empty())
-            store.fold(left, max_flows);
-    } else if (store.rows.size() + sample.flows.size() > rows_once_inexact * max_flows) {
-        store.fold(sample.flows, max_flows);
-    } else {
-        store.add_rows(sample.flows, SIZE_MAX);
+    if (store.lost_others) {
+        if (store.rows.size() + sample.flows.size() > 2 * kept)
+            store.fold(sample.flows, kept);
+        else
+            store.add_rows(sample.flows, SIZE_MAX);
+        return;
     }
+    std::span<const Flow> left = store.add_rows(sample.flows, limit);
+    if (left.empty())
+        return;
+    if (store.isolate(left))
+        left = {};
+    if (!left.empty() || store.rows.size() > limit)
+        store.fold(left, kept);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "user/analysis/counters.hpp"
 #include "user/analysis/flow_store.hpp"
@@ -20,6 +21,10 @@ public:
     /// IP traffic that is in none of them.
     [[nodiscard]] Counter unattributed() const { return store_.unattributed + before_lists_; }
     [[nodiscard]] bool exact() const { return store_.exact() && before_lists_.packets == 0; }
+    [[nodiscard]] std::vector<Network> exact_except() const {
+        return store_.lost_others || before_lists_.packets > 0 ? std::vector<Network>{}
+                                                               : store_.flood_networks();
+    }
 
     Counters counters;
 

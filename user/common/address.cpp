@@ -77,4 +77,15 @@ std::string Network::text() const {
     return address.text() + "/" + (contiguous ? std::to_string(length) : mask.text());
 }
 
+std::string Network::short_text() const {
+    return *this == with_prefix(address, 8 * address.size()) ? address.text() : text();
+}
+
+std::string listed(const std::vector<Network>& networks) {
+    std::string text;
+    for (const Network& network : networks)
+        text += (text.empty() ? "" : ", ") + network.short_text();
+    return text;
+}
+
 } // namespace weir

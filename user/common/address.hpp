@@ -41,9 +41,14 @@ struct Network {
     [[nodiscard]] bool contains(const Address& host) const;
     /// "A/LEN", or "A/MASK" if the mask has gaps.
     [[nodiscard]] std::string text() const;
+    /// The same, but a single address stands alone.
+    [[nodiscard]] std::string short_text() const;
 
     auto operator<=>(const Network&) const = default;
 };
+
+/// "192.0.2.10, 198.18.0.0/22"
+std::string listed(const std::vector<Network>& networks);
 
 inline bool within(const std::vector<Network>& networks, const Address& host) {
     return std::ranges::any_of(networks, [&](const Network& net) { return net.contains(host); });

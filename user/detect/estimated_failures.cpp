@@ -24,6 +24,14 @@ std::uint64_t estimate_tried_peers(const host_summary& summary) {
     return estimate_subset(summary.tried_peers, summary.peers);
 }
 
+Failures failed_calls(const host_summary& whole, std::uint64_t callers) {
+    return {.peers = clearly_unanswered(callers, estimate(whole.served_callers)),
+            .attempts = whole.received.attempts,
+            .roles = whole.called_by & unsigned{ROLE_ATTEMPT},
+            .port = main_port(whole.received_ports, whole.received.traffic.packets),
+            .exact = false};
+}
+
 } // namespace
 
 EstimatedFailures::Reach EstimatedFailures::reach(std::span<const Edge> edges, unsigned roles) {
@@ -58,6 +66,7 @@ Failures EstimatedFailures::made_by(const HostFlows& host) {
         .roles = whole.tried_by & unsigned{ROLE_ATTEMPT},
         .port = main_port(whole.sent_ports, whole.sent.traffic.packets)};
     failures.peers_tried = peers;
+    failures.exact = false;
     if (folded > 0)
         add_example(failures.examples, HostKey::of(whole.family, host.summary->target));
     for (const Edge& edge : host.sent)
@@ -70,11 +79,23 @@ Failures EstimatedFailures::made_on(const HostFlows& host) {
     const host_summary whole = whole_summary(graph_, host);
     const std::uint64_t folded = host.summary != nullptr ? host.summary->received.attempts : 0;
     const Reach rows = reach(host.received, ROLE_ATTEMPT & ~ROLE_LOOKUP);
-    const std::uint64_t callers = estimate_above(rows.peers, folded, whole.callers);
-    return {.peers = clearly_unanswered(callers, estimate(whole.served_callers)),
-            .attempts = whole.received.attempts,
-            .roles = whole.called_by & unsigned{ROLE_ATTEMPT},
-            .port = main_port(whole.received_ports, whole.received.traffic.packets)};
+    return failed_calls(whole, estimate_above(rows.peers, folded, whole.callers));
+}
+
+Failures EstimatedFailures::made_on(const Network& network) const {
+    host_summary whole{};
+    for (const Flood& flood : graph_.store().floods)
+        if (!flood.is_of_one_host() && network.contains(flood.address()))
+            merge_summary(whole, flood.summary);
+    // The rows can only excuse the folded attempts. A host in the network is judged by itself.
+    for (const Flow& flow : graph_.store().rows.entries()) {
+        const unsigned roles = flow_roles(&flow.key, &flow.tally);
+        if ((roles & ROLE_ANSWERS) != 0 && network.contains(flow.source()))
+            summary_add_sent(&whole, &flow.key, &flow.tally);
+        if ((roles & ROLE_TALKS) != 0 && network.contains(flow.destination()))
+            summary_add_received(&whole, &flow.key, &flow.tally);
+    }
+    return failed_calls(whole, estimate(whole.callers));
 }
 
 } // namespace weir::detect

@@ -111,6 +111,8 @@ Failures ExactFailures::made_by(const HostFlows& host) {
             continue;
         const Flow* reply = reply_to(graph_.flow(edge));
         const bool failed = !was_answered(edge, roles, reply);
+        if (failed && graph_.store().may_lack_answer_to(graph_.flow(edge).key))
+            continue;
         attempts_.push_back({edge, roles, failed, reply != nullptr && reply->tally.rst > 0});
         if (failed && (roles & tcp_attempt) != 0)
             failed_tcp_ports += ports_.add(edge.port);
@@ -137,7 +139,8 @@ Failures ExactFailures::made_on(const HostFlows& host) {
             continue;
         const bool served = (roles & ROLE_TALKS) != 0 || (roles_of(reply_to(graph_.flow(edge))) &
                                                           (ROLE_TALKS | ROLE_ANSWERS)) != 0;
-        attempts_.push_back({edge, roles, !served, false});
+        if (served || !graph_.store().may_lack_answer_to(graph_.flow(edge).key))
+            attempts_.push_back({edge, roles, !served, false});
     }
     for (const unsigned roles : {tcp_attempt, unsigned{ROLE_DATAGRAM}, unsigned{ROLE_PING}})
         excuse_rare_failures(roles);

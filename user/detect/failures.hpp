@@ -18,9 +18,10 @@ struct Failures {
     std::optional<std::uint16_t> port; ///< The one that most attempts went to, if any.
     std::vector<HostKey> examples;     ///< The lowest few peers.
     std::uint64_t peers_tried = 0;     ///< As `peers`, but an estimate may include more.
+    bool exact = true;
 };
 
-/// For an exact report: looks up the reply to each attempt.
+/// For a host whose attempts all have rows: looks up the reply to each attempt.
 class ExactFailures {
 public:
     ExactFailures(const HostGraph& graph, const SuspectLimits& limits)
@@ -49,8 +50,8 @@ private:
     std::vector<std::uint32_t> advertised_; ///< Sorted; the low 24 bits of neighbours' addresses.
 };
 
-/// For an inexact report, where an attempt may have a row and its reply none: weighs all that a
-/// host tried against all that answered it.
+/// For where attempts have lost their rows, or any reply may have: weighs all that a host
+/// tried against all that answered it.
 class EstimatedFailures {
 public:
     explicit EstimatedFailures(const HostGraph& graph)
@@ -58,6 +59,8 @@ public:
 
     Failures made_by(const HostFlows& host);
     Failures made_on(const HostFlows& host);
+    /// On a network that a flood was isolated at.
+    [[nodiscard]] Failures made_on(const Network& network) const;
 
 private:
     struct Reach {

@@ -37,11 +37,11 @@ std::string methods(const Failures& failures) {
     return text;
 }
 
-std::string outcomes(const Failures& failures, bool exact) {
+std::string outcomes(const Failures& failures) {
     std::string text;
     if (failures.refused > 0)
-        append_item(text, amount(failures.refused, exact) + " refused");
-    if (exact && failures.attempts > failures.refused)
+        append_item(text, amount(failures.refused, failures.exact) + " refused");
+    if (failures.exact && failures.attempts > failures.refused)
         append_item(text, fmt::format("{} unanswered", failures.attempts - failures.refused));
     return text.empty() ? "mostly unanswered" : text;
 }
@@ -56,24 +56,24 @@ std::string targets(const Failures& failures) {
 }
 
 /// "1000 ports on 1 host, 998 refused (SYN to 192.0.2.9)"
-std::string port_scan_evidence(const Failures& failures, bool exact) {
-    return fmt::format("{} ports on {} {}, {} ({})", amount(failures.ports_tried, exact),
-                       amount(failures.peers_tried, exact),
-                       failures.peers_tried == 1 ? "host" : "hosts", outcomes(failures, exact),
+std::string port_scan_evidence(const Failures& failures) {
+    return fmt::format("{} ports on {} {}, {} ({})", amount(failures.ports_tried, failures.exact),
+                       amount(failures.peers_tried, failures.exact),
+                       failures.peers_tried == 1 ? "host" : "hosts", outcomes(failures),
                        targets(failures));
 }
 
 /// "254 addresses on port 445, 254 unanswered (SYN to 192.0.2.1, 192.0.2.2, 192.0.2.3, ...)"
-std::string address_scan_evidence(const Failures& failures, bool exact) {
-    return fmt::format("{} addresses{}, {} ({})", amount(failures.peers, exact),
+std::string address_scan_evidence(const Failures& failures) {
+    return fmt::format("{} addresses{}, {} ({})", amount(failures.peers, failures.exact),
                        failures.port ? fmt::format(" on port {}", *failures.port) : "",
-                       outcomes(failures, exact), targets(failures));
+                       outcomes(failures), targets(failures));
 }
 
 /// "5000 sources whose attempts came to nothing (SYN to port 80)"
-std::string flood_evidence(const Failures& failures, bool exact) {
+std::string flood_evidence(const Failures& failures) {
     return fmt::format("{} sources whose attempts came to nothing ({}{})",
-                       amount(failures.peers, exact), methods(failures),
+                       amount(failures.peers, failures.exact), methods(failures),
                        failures.port ? fmt::format(" to port {}", *failures.port) : "");
 }
 

@@ -42,6 +42,10 @@ void layout(auto& field, Is<Endpoint> auto& value) {
     field(value.address, value.port);
 }
 
+void layout(auto& field, Is<Network> auto& value) {
+    field(value.address, value.mask);
+}
+
 /// `own`, the host that a blob is about, is written as an address of no bytes.
 class BlobWriter {
 public:
@@ -177,6 +181,7 @@ void each_in_heading(Is<Report> auto& report, const auto& visit) {
     visit(3, report.exact);
     visit(4, report.totals);
     visit(5, report.unattributed);
+    visit(7, report.exact_except);
 }
 
 /// Has the ids of the lists that are on.

@@ -36,7 +36,7 @@ void fields(auto& codec, Config& config) {
     WormTest& worms = config.worms;
     codec(worms.enabled, worms.tworm_line, worms.difference, worms.least_weight);
     codec(config.suspects, config.home, config.trusted, config.decap, config.max_flows,
-          config.triggers, config.directory, config.warnings);
+          config.report_flows, config.triggers, config.directory, config.warnings);
 }
 
 void fields(auto& codec, Event& event) {
@@ -51,10 +51,15 @@ void fields(auto& codec, SetSample& set) {
     codec(set.lines, set.other);
 }
 
+void fields(auto& codec, Flood& flood) {
+    codec(flood.key, flood.summary, flood.sample);
+}
+
 void fields(auto& codec, Sample& sample) {
     codec(sample.start, sample.length, sample.replayed, sample.clock_steps, sample.sources,
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc);
-    codec(sample.flows, sample.unattributed, sample.folded, sample.summaries);
+    codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
+          sample.lost_others);
     codec(sample.events, sample.warnings);
 }
 
@@ -121,7 +126,7 @@ void check(const Config& config) {
         check(config.fixed.range->first);
         check(config.fixed.range->second);
     }
-    require(config.max_flows > 0, "max_flows is 0");
+    require(config.max_flows > 0 && config.report_flows > 0, "max_flows is 0");
 }
 
 void check(const Sample& sample) {
@@ -143,6 +148,8 @@ void check(const Sample& sample) {
     for (const Flow& flow : sample.flows)
         require(flow.key.family == FLOW_IPV4 || flow.key.family == FLOW_IPV6 || !flow.is_ip(),
                 "a flow of an unknown family");
+    for (const Flood& flood : sample.floods)
+        require(flood.key.prefix <= 8 * flood.address().size() && sample.folded, "a bad flood");
 }
 
 } // namespace

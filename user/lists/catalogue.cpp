@@ -79,6 +79,7 @@ Report make_report(const Window& window, const ReportRequest& request) {
         return {};
     Report report = window.counters.report();
     report.exact = window.exact() || !window.counters.config()->needs_flows();
+    report.exact_except = window.exact_except();
     Tables tables(window, request);
     for (const Definition& definition : all_definitions()) {
         const auto rows = request.rows.find(definition.list.path);

@@ -26,7 +26,7 @@ inline constexpr Typed<std::uint64_t> port{Column::Kind::port}, protocol{Column:
     count{Column::Kind::count}, share{Column::Kind::share}, packets{Column::Kind::packets},
     bytes{Column::Kind::bytes};
 inline constexpr Typed<std::string> label{Column::Kind::label}, flags{Column::Kind::flags},
-    prose{Column::Kind::prose};
+    prose{Column::Kind::prose}, network{Column::Kind::network};
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
 inline constexpr Typed<Counter> traffic{Column::Kind::traffic};
 } // namespace kind

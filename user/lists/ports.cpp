@@ -29,8 +29,8 @@ void credit_sample(PortTable& ports, const port_sample& sample) {
             credit_destination(ports, sample.ids[i], sample.traffic[i]);
 }
 
-/// A folded flow may be in its sender's summary, its receiver's or both. The larger of the two
-/// sums counts none twice.
+/// A folded flow may be in its sender's summary, its receiver's and its flood's. The largest of
+/// the three sums counts none twice.
 void credit_summaries(PortTable& ports, const Tables& tables) {
     PortTable sent;
     PortTable received;
@@ -40,9 +40,15 @@ void credit_summaries(PortTable& ports, const Tables& tables) {
         credit_sample(sent, summary.sent_ports);
         credit_sample(received, summary.received_ports);
     }
-    for (const PortTotals& port : sent.entries())
-        if (PortTotals& rival = received.entry(port.id); rival.bytes < port.bytes)
-            rival = port;
+    PortTable flooded;
+    for (const Flood& flood : tables.window.store().floods)
+        if (!tables.request.host)
+            credit_sample(flooded, flood.key.from_network != 0 ? flood.summary.sent_ports
+                                                               : flood.summary.received_ports);
+    for (const PortTable* other : {&sent, &flooded})
+        for (const PortTotals& port : other->entries())
+            if (PortTotals& rival = received.entry(port.id); rival.bytes < port.bytes)
+                rival = port;
     for (const PortTotals& port : received.entries())
         credit_destination(ports, port.id, {port.as_destination, port.bytes});
 }

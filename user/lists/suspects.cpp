@@ -35,6 +35,7 @@ void add_suspects(Definitions& definitions) {
         {2, "kind", "Kind", kind::label, &Suspect::kind},
         {3, "evidence", "Evidence", kind::prose, &Suspect::evidence},
         {4, "count", "", kind::count, &Suspect::count},
+        {5, "network", "", kind::network, &Suspect::network},
     };
     definitions.emplace_back(list, fields, top_suspects).rows_in = suspect_rows;
 }

@@ -109,8 +109,9 @@ struct Config {
     SuspectLimits suspects;
     std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
     std::vector<Network> trusted;
-    unsigned decap = 0; ///< enum tunnel, or-ed together.
-    std::uint32_t max_flows = 65536;
+    unsigned decap = 0;                     ///< enum tunnel, or-ed together.
+    std::uint32_t max_flows = 300'000;      ///< In a sample,
+    std::uint32_t report_flows = 1'250'000; ///< and in a window.
     std::uint64_t kernel_memory = 256ULL << 20;
 
     std::vector<Trigger> triggers;

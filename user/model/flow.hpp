@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "bpf/abi.h"
+#include "bpf/slot.h"
 #include "user/common/address.hpp"
 
 inline bool operator==(const flow_key& left, const flow_key& right) {
@@ -33,6 +33,12 @@ inline flow_key reversed(flow_key key) {
 struct Flow {
     flow_key key{};
     flow_tally tally{};
+
+    static Flow of(const slot& packed, bool wide) {
+        Flow flow;
+        unpack_slot(&packed, wide, &flow.key, &flow.tally);
+        return flow;
+    }
 
     [[nodiscard]] bool is_ip() const { return key.family != FLOW_ARP; }
     [[nodiscard]] int version() const { return key.family == FLOW_IPV6 ? 6 : 4; }

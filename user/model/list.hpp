@@ -48,7 +48,8 @@ struct Column {
         flags,
         signature,
         prose,
-        // These add up to its traffic.
+        network, ///< As text. JSON leaves out an empty one.
+                 // These add up to its traffic.
         packets,
         bytes,
         traffic,

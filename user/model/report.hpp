@@ -42,6 +42,8 @@ struct Report {
     Duration length{};
     std::vector<SourceCounts> sources;
     bool exact = true;
+    /// If not empty, every flow that touches none of these is exact all the same.
+    std::vector<Network> exact_except;
     Totals totals;
 
     std::vector<SetReport> sets, fixed;

@@ -8,7 +8,7 @@
 #include "bpf/summary.h"
 #include "user/model/config.hpp"
 #include "user/model/context.hpp"
-#include "user/model/flow.hpp"
+#include "user/model/flood.hpp"
 
 namespace weir {
 
@@ -42,6 +42,10 @@ struct Sample {
     std::optional<flow_sketch> folded;
     /// That traffic, for the hosts that were busy enough to get a summary. A host may repeat.
     std::vector<host_summary> summaries;
+    /// That traffic again, as far as it belongs to floods with a narrow side.
+    std::vector<Flood> floods;
+    /// Whether flows of no such flood lost their rows too.
+    bool lost_others = false;
 
     std::vector<Event> events;
     std::vector<std::string> warnings;

@@ -65,9 +65,9 @@ public:
             field(key, *value);
     }
 
-    void if_given(std::string_view key, const std::string& text) {
-        if (!text.empty())
-            field(key, text);
+    void if_given(std::string_view key, const auto& value) {
+        if (!value.empty())
+            field(key, value);
     }
 
     template <typename Visit>
@@ -131,6 +131,8 @@ private:
     void write(Unit value) { write(unit_name(value)); }
     void write(const Address& value) { text_.append("\"").append(value.text()).append("\""); }
 
+    void write(const Network& value) { write(value.short_text()); }
+
     /// All in ASCII, so that no text can steer a terminal.
     void write(const std::string& value) {
         text_ += Json(value).dump(-1, ' ', true, Json::error_handler_t::replace);
@@ -169,7 +171,7 @@ public:
             read(*found, value);
     }
 
-    void if_given(std::string_view key, std::string& text) { field(key, text); }
+    void if_given(std::string_view key, auto& value) { field(key, value); }
 
     template <typename Visit>
     void object(std::string_view key, const Visit& visit) {
@@ -243,6 +245,12 @@ private:
         const auto address = Address::parse(json.get_ref<const std::string&>());
         expect(address.has_value(), "an address");
         value = address.value_or(value);
+    }
+
+    static void read(const Json& json, Network& value) {
+        const auto network = Network::parse(json.get_ref<const std::string&>());
+        expect(network.has_value(), "a network");
+        value = network.value_or(value);
     }
 
     template <typename T>

@@ -75,7 +75,9 @@ void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
 template <typename Io>
 void describe(Io& io, Of<Io, Row>& row) {
     for (std::size_t i = 0; i < row.values.size(); ++i)
-        describe(io, row.list->columns[i].key, row.values[i]);
+        if (const Column& column = row.list->columns[i];
+            Io::reads || column.kind != Column::Kind::network || row.values[i] != column.blank)
+            describe(io, column.key, row.values[i]);
 }
 
 template <typename Io>
@@ -120,6 +122,7 @@ void describe(Io& io, Of<Io, Report>& report) {
     io.if_given("sysname", report.sysname);
     io.field("interfaces", report.sources);
     io.field("exact", report.exact);
+    io.if_given("exact_except", report.exact_except);
     describe(io, report.totals);
     io.list("sets", report.sets);
     io.list("fixed", report.fixed);

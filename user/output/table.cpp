@@ -247,7 +247,12 @@ private:
                 Emphasis::alarm);
         if (totals.malformed > 0)
             text_ += fmt::format("  Malformed  {} packets\n", grouped(totals.malformed));
-        if (!report_.exact)
+        if (!report_.exact_except.empty())
+            add_line(fmt::format("  Flood      Too many flows to keep at {}.\n"
+                                 "             Totals, sets and all other flows are exact.",
+                                 listed(report_.exact_except)),
+                     Emphasis::alarm);
+        else if (!report_.exact)
             add_line(
                 "  Not exact  There were more flows than max_flows. Totals and sets are exact;\n"
                 "             rows give lower bounds, and counts of distinct things are estimates.",

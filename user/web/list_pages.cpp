@@ -82,7 +82,10 @@ void add_event_row(HtmlTable& table, const Event& event) {
 
 Html top_page(const Report& report) {
     Html page = current_suspects(report.rows("suspects"));
-    if (!report.exact)
+    if (!report.exact_except.empty())
+        page += remark("All is exact but the flows of " + listed(report.exact_except) +
+                       ", which were too many to keep.");
+    else if (!report.exact)
         page += remark("There were more flows than the table holds, so these are lower bounds.");
     std::array<Html, list_sections.size()> cards;
     for (const Ranking& ranking : report.lists)

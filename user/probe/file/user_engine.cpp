@@ -8,6 +8,7 @@
 #include "bpf/count.h"
 #include "bpf/recorder.h"
 #include "bpf/tunnel.h"
+#include "bpf/usual.h"
 #include "user/probe/file/engine.hpp"
 #include "user/probe/file/link_type.hpp"
 #include "user/probe/file/user_filters.hpp"
@@ -36,9 +37,6 @@ public:
         tables* pointers = memory_->pointers();
         view bytes{captured.data, captured.captured, captured.length};
         const std::uint16_t link_type = parse(captured.link_type, bytes);
-
-        prepare_to_count(pointers, pointers->control, frame_.get());
-
         LinkFilters& link = link_type == link_ethernet ? *ethernet_ : link_for(link_type);
         const filters::Verdict verdict = classify(link, filter_view(link_type, bytes));
         if (!verdict.selected)
@@ -50,19 +48,21 @@ public:
                           captured.time.time_since_epoch().count(), link_type);
         if (wants_irc(pointers, &bytes, &frame_->packet))
             count_irc(pointers->shards, find_irc_command(&bytes, &frame_->packet));
-        count_packet(pointers, pointers->shards, &bytes, frame_.get());
+        const arrival seen{
+            .weight = frame_->weight, .outbound = frame_->outbound, .length = frame_->length};
+        count_packet(pointers, pointers->shards, bytes.data, &frame_->packet, &seen);
     }
 
     void collect(Sample& sample) override {
         sample.config = config_;
         sample.warnings = warnings_;
-        sample.flows.reserve(overflow_.size() +
-                             std::min<std::size_t>(memory_->pointers()->shards->insertions, 4096));
         for (const auto& [key, tally] : overflow_)
             sample.flows.push_back({key, tally});
-        if (std::exchange(memory_->pointers()->control->overflow_keys[0], 0) != 0)
-            overflow_.clear();
-        drain_shards(*memory_, active_shards(*memory_, 0), sample);
+        if (!overflow_.empty())
+            overflow_ = {};
+        const LastingFloods floods = lasting_floods(*memory_, 0);
+        drain_generation(*memory_, 0, active_shards(*memory_, 0), sample);
+        hand_on(floods, *memory_, 0);
         collect_sets(sample.sets);
     }
 
@@ -97,10 +97,11 @@ private:
     std::uint16_t parse(std::uint16_t link_type, view& bytes) {
         packet& parsed = frame_->packet;
         frame_->outbound = 0;
-        if (link_type == link_ethernet)
-            parse_ethernet(&bytes, &parsed, true);
-        else
+        if (link_type != link_ethernet)
             frame_->outbound = parse_link(link_type, bytes, parsed) ? 1 : 0;
+        else if (bytes.captured != bytes.size ||
+                 !parse_usual(bytes.data, bytes.data + bytes.size, &parsed))
+            parse_ethernet(&bytes, &parsed, true);
         frame_->length = bytes.size;
 
         if (inner found{};

@@ -87,7 +87,7 @@ settings kernel_settings(const Config& config, const ProbeOptions& options,
     chosen.interfaces = options.interfaces.size();
     std::random_device entropy;
     for (__u64& word : chosen.seed)
-        word = std::uniform_int_distribution<std::uint64_t>()(entropy);
+        word = std::uniform_int_distribution<std::uint64_t>()(entropy) | 1;
     return chosen;
 }
 
@@ -141,7 +141,8 @@ LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
     entries_ = {duplicate(bpf_program__fd(program(traits.inbound))),
                 duplicate(bpf_program__fd(program(traits.outbound)))};
     stages_ = duplicate(bpf_map__fd(skeleton->maps.stages));
-    set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
+    if (memory.constants().selects != 0 || memory.constants().ring_slots != 0)
+        set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
     if (type == ProgramType::socket)
         set_stage(stages_.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
     filters.load({.type = bpf_program__type(count),
@@ -208,14 +209,16 @@ void Datapath::wait_for_programs() const {
 }
 
 void Datapath::collect(Sample& sample) {
-    const std::uint32_t generation = std::atomic_ref(shared().generation).fetch_xor(1);
+    const std::uint32_t generation = shared().generation;
+    hand_on(lasting_floods(memory_, generation), memory_, generation ^ 1);
+    std::atomic_ref(shared().generation).store(generation ^ 1);
     if (memory_.constants().replay == 0) // Test runs have all returned.
         wait_for_programs();
 
     sample.config = config_;
     drain_overflow(generation, sample.flows);
     const std::vector<std::uint32_t> shards = active_shards(memory_, generation);
-    drain_shards(memory_, shards, sample);
+    drain_generation(memory_, generation, shards, sample);
     for (filters::SetCounts& set : filters_.drain(shards, sample.totals.all))
         sample.sets.push_back({std::move(set.lines), set.other});
     if (!shards.empty() && shards.back() / GENERATIONS >= cpus_.present)
@@ -226,7 +229,7 @@ void Datapath::collect(Sample& sample) {
 }
 
 void Datapath::drain_overflow(std::uint32_t generation, std::vector<Flow>& flows) {
-    const std::uint32_t keys_held = std::exchange(shared().overflow_keys[generation], 0);
+    const std::uint32_t keys_held = memory_.pointers()->generations[generation].overflow_keys;
     if (keys_held == 0)
         return;
     flows.reserve(keys_held);

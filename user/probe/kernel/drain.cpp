@@ -1,16 +1,39 @@
 #include "user/probe/kernel/drain.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <numeric>
+#include <array>
+#include <atomic>
+#include <cstring>
 #include <span>
-#include <utility>
 
-#include "bpf/flow_table.h"
+#include "user/probe/kernel/flow_drain.hpp"
 
 namespace weir::probe {
 namespace {
+
+/// A key is handed on while it folds this share of max_flows: about what a window has room for.
+constexpr std::uint32_t lasting_share = 8;
+
+/// Adds a class's traffic to each line of the fixed filters that it is in.
+void add_fixed_class(unsigned bits, const Counter& traffic, Sample& sample) {
+    constexpr std::array casts{FIXED_UNICAST, FIXED_MULTICAST, FIXED_BROADCAST};
+    constexpr std::array transports{FIXED_TCP, FIXED_UDP, FIXED_ICMP};
+    const unsigned cast = bits >> BITS_CAST_SHIFT & 3;
+    const unsigned transport = bits >> BITS_TRANSPORT_SHIFT & 3;
+    const FixedFilters& on = sample.config->fixed;
+
+    if (on.sizes)
+        sample.fixed.at(FIXED_TINY + (bits >> BITS_SIZE_SHIFT & 3)) += traffic;
+    if (on.cast && cast != CAST_UNKNOWN)
+        sample.fixed[casts.at(cast)] += traffic;
+    if (on.protocols && transport != TRANSPORT_OTHER)
+        sample.fixed[transports.at(transport - TRANSPORT_TCP)] += traffic;
+    if (transport == TRANSPORT_TCP && (bits & (BIT_FIRST_PORT | BIT_SECOND_PORT)) != 0)
+        sample.fixed[(bits & BIT_FIRST_PORT) != 0 ? FIXED_PORT_FIRST : FIXED_PORT_SECOND] +=
+            traffic;
+    if ((bits & BIT_RANGE) != 0)
+        sample.fixed[FIXED_RANGE] += traffic;
+}
 
 void drain_counters(const shard& counts, Sample& sample) {
     Counter all{};
@@ -24,83 +47,17 @@ void drain_counters(const shard& counts, Sample& sample) {
     sample.totals.ip += all - counts.not_ip;
     sample.totals.malformed += counts.malformed;
     sample.totals.l3_bytes += counts.l3_bytes;
-    for (std::size_t line = 0; line < sample.fixed.size(); ++line)
-        sample.fixed[line] += counts.fixed[line];
+    for (unsigned bits = 0; bits < FIXED_CLASSES; ++bits)
+        if (counts.fixed[bits].packets != 0)
+            add_fixed_class(bits, counts.fixed[bits], sample);
     for (std::size_t command = 0; command < sample.irc.size(); ++command)
         sample.irc[command] += counts.irc[command];
 }
 
-/// In a flood the light flows that happen to be left in the table are folded like those before
-/// them, which keeps a sample small however many CPUs there are.
-void drain_bucket(tables* memory, std::uint32_t shard, void* bucket, bool wide, bool flooded,
-                  Sample& sample) {
-    for (std::size_t way = 0; way < WAYS; ++way) {
-        slot* entry = slot_at(bucket, way, wide);
-        if (entry->kind == 0)
-            continue;
-        Flow flow;
-        unpack_slot(entry, wide, &flow.key, &flow.tally);
-        *entry = {};
-        if (flooded && flow.tally.packets < HEAVY_PACKETS)
-            fold_flow(memory, shard, &flow.key, &flow.tally);
-        else
-            sample.flows.push_back(flow);
-    }
-}
-
-void drain_front_table(tables* memory, std::size_t shard, bool flooded, Sample& sample) {
-    const std::size_t narrow = memory->settings.buckets4;
-    const std::size_t wide = memory->settings.buckets6;
-    const std::size_t words = (narrow + wide) / 64;
-    const std::span<__u64> used(memory->used_buckets + shard * words, words);
-    for (std::size_t word = 0; word < words; ++word) {
-        for (; used[word] != 0; used[word] &= used[word] - 1) {
-            const std::size_t index = word * 64 + std::countr_zero(used[word]);
-            if (index < narrow)
-                drain_bucket(memory, shard, &memory->buckets4[shard * narrow + index], false,
-                             flooded, sample);
-            else
-                drain_bucket(memory, shard, &memory->buckets6[shard * wide + index - narrow], true,
-                             flooded, sample);
-        }
-    }
-}
-
-void drain_summaries(tables* memory, std::size_t shard, Sample& sample) {
-    const std::size_t buckets = memory->settings.host_buckets;
-    for (std::size_t index = shard * buckets; index < (shard + 1) * buckets; ++index) {
-        const host_bucket owners = std::exchange(memory->host_buckets[index], {});
-        for (std::size_t way = 0; way < WAYS; ++way)
-            if (owners.weights[way] != 0)
-                sample.summaries.push_back(memory->summaries[index * WAYS + way]);
-    }
-    std::fill_n(memory->sightings + shard * memory->settings.sightings, memory->settings.sightings,
-                0);
-
-    if (!sample.folded)
-        sample.folded = flow_sketch{};
-    __u8* sum = sample.folded->registers;
-    std::ranges::transform(memory->shards[shard].folded.registers, sample.folded->registers, sum,
-                           [](__u8 left, __u8 right) { return std::max(left, right); });
-}
-
-/// Judged by distinct flows, not by what was folded, or a shrunken budget would justify itself.
-bool is_flood(const Sample& sample, std::uint32_t budget) {
-    if (!sample.folded)
-        return false;
-    const auto& ranks = sample.folded->registers;
-    const double registers = std::size(ranks);
-    const double mean_rank = std::accumulate(std::begin(ranks), std::end(ranks), 0.0) / registers;
-    constexpr double rank_bias = 1.33; // The LogLog estimate, which is too high for a few flows.
-    return registers * (std::exp2(mean_rank - rank_bias) - 1) > 1.5 * budget;
-}
-
-Counter attributed(const std::vector<Flow>& flows) {
-    Counter sum{};
-    for (const Flow& flow : flows)
-        if (flow.is_ip())
-            sum += flow.traffic();
-    return sum;
+/// Reads what a program may be writing.
+template <typename Number>
+Number peek(Number& shared) {
+    return std::atomic_ref(shared).load(std::memory_order_acquire);
 }
 
 } // namespace
@@ -119,23 +76,48 @@ std::vector<std::uint32_t> active_shards(TableMemory& memory, std::uint32_t gene
     return active;
 }
 
-void drain_shards(TableMemory& memory, const std::vector<std::uint32_t>& shards, Sample& sample) {
+void drain_generation(TableMemory& memory, std::uint32_t generation,
+                      const std::vector<std::uint32_t>& shards, Sample& sample) {
     tables* pointers = memory.pointers();
-    const bool flooded = std::ranges::any_of(
-        shards, [&](std::uint32_t index) { return pointers->shards[index].has_folded != 0; });
-    for (const std::uint32_t index : shards) {
+    for (const std::uint32_t index : shards)
         drain_counters(pointers->shards[index], sample);
-        if (index / GENERATIONS < memory.cpus().present)
-            drain_front_table(pointers, index, flooded, sample);
-        if (pointers->shards[index].has_folded != 0)
-            drain_summaries(pointers, index, sample);
-        pointers->shards[index] = {};
+    if (pointers->settings.max_flows != 0)
+        drain_flows(memory, generation, shards, sample);
+
+    for (const std::uint32_t index : shards) {
+        shard& counts = pointers->shards[index];
+        const std::array masks{counts.tables[0].mask, counts.tables[1].mask};
+        counts = {};
+        counts.tables[0].mask = masks[0];
+        counts.tables[1].mask = masks[1];
     }
-    pointers->control->flood_lasts = is_flood(sample, pointers->settings.light_budget) ? 1 : 0;
-    if (pointers->settings.buckets4 != 0)
-        sample.unattributed = sample.totals.ip - attributed(sample.flows);
-    if (sample.unattributed.packets > 0 && !sample.folded) // On a CPU without tables.
-        sample.folded = flow_sketch{};
+    struct generation& shared = pointers->generations[generation];
+    const bool took_census = shared.counted > 0 || shared.floods.count > 0 || shared.crowded != 0;
+    std::memset(&shared, 0, offsetof(struct generation, is_counted));
+    if (took_census)
+        std::ranges::fill(shared.is_counted, 0);
+}
+
+LastingFloods lasting_floods(TableMemory& memory, std::uint32_t generation) {
+    tables* pointers = memory.pointers();
+    struct generation& shared = pointers->generations[generation];
+    LastingFloods lasting{.crowded = peek(shared.failed_searches) > 0};
+    const std::uint32_t keys = std::min<std::uint64_t>(peek(shared.floods.count), MAX_FLOODS);
+    for (std::uint32_t number = 0; number < keys; ++number) {
+        std::uint64_t flows = 0;
+        for (std::uint32_t cpu = 0; cpu < memory.cpus().present; ++cpu)
+            flows += peek(flood_at(pointers, shard_index(cpu, generation), number)->flows);
+        if (number >= shared.inherited || flows > pointers->settings.max_flows / lasting_share)
+            lasting.keys.push_back(shared.floods.keys[number]);
+    }
+    return lasting;
+}
+
+void hand_on(const LastingFloods& floods, TableMemory& memory, std::uint32_t generation) {
+    struct generation& shared = memory.pointers()->generations[generation];
+    std::ranges::copy(floods.keys, shared.floods.keys);
+    shared.floods.count = shared.inherited = floods.keys.size();
+    shared.crowded = floods.crowded ? 1 : 0;
 }
 
 } // namespace weir::probe

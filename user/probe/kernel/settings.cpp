@@ -1,8 +1,8 @@
 #include "user/probe/kernel/settings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <cstring>
 #include <fstream>
 
 #include <bpf/libbpf.h>
@@ -16,38 +16,62 @@
 namespace weir::probe {
 namespace {
 
-constexpr std::uint32_t least_buckets = 64; // A whole word of the bitmap of used buckets.
+/// The verifier takes no variable offset of 512 MiB.
+constexpr std::uint32_t most_slots = 1U << 22;
 
-subnet subnet_of(const Network& network) {
-    subnet result{.family = network.address.version};
-    std::memcpy(result.address, network.address.bytes.data(), sizeof result.address);
-    std::memcpy(result.mask, network.mask.bytes.data(), sizeof result.mask);
+/// The census fills at this many times max_flows, which is five standard deviations above it.
+constexpr double census_margin = 1.35;
+
+std::array<__be32, 4> words_of(const Address& address) {
+    return std::bit_cast<std::array<__be32, 4>>(address.bytes);
+}
+
+route route_between(const Network& from, const Network& to) {
+    route result{};
+    for (int word = 0; word < 4; ++word) {
+        result.addresses[word] =
+            address_pair(words_of(from.address).data(), words_of(to.address).data(), word);
+        result.mask[word] =
+            address_pair(words_of(from.mask).data(), words_of(to.mask).data(), word);
+    }
     return result;
 }
 
 void choose_fixed_filters(settings& chosen, const Config& config) {
     const FixedFilters& fixed = config.fixed;
-    chosen.fixed = (fixed.protocols ? COUNT_PROTOCOLS : 0) | (fixed.sizes ? COUNT_SIZES : 0) |
-                   (config.irc ? COUNT_IRC : 0);
+    if (fixed.protocols || fixed.sizes || fixed.tcp_ports || fixed.range || fixed.cast)
+        chosen.fixed |= COUNT_CLASSES;
+    if (config.irc)
+        chosen.fixed |= COUNT_IRC;
     if (fixed.tcp_ports) {
         chosen.fixed |= COUNT_TCP_PORTS;
         std::ranges::copy(*fixed.tcp_ports, chosen.tcp_ports);
     }
     if (fixed.range) {
-        chosen.fixed |= COUNT_RANGE;
-        chosen.range[0] = subnet_of(fixed.range->first);
-        chosen.range[1] = subnet_of(fixed.range->second);
+        chosen.range_family = fixed.range->first.address.version;
+        chosen.range[0] = route_between(fixed.range->first, fixed.range->second);
+        chosen.range[1] = route_between(fixed.range->second, fixed.range->first);
     }
-    if (fixed.cast) {
-        chosen.fixed |= COUNT_CAST;
-        if (const subnet local = subnet_of(*fixed.cast); local.family == FLOW_IPV4) {
-            chosen.broadcast[0] = local.address[0];
-            chosen.broadcast[1] = local.address[0] | ~local.mask[0];
-        }
+    if (fixed.cast && !fixed.cast->address.is_v6()) {
+        chosen.broadcast[0] = words_of(fixed.cast->address)[0];
+        chosen.broadcast[1] = chosen.broadcast[0] | ~words_of(fixed.cast->mask)[0];
     }
 }
 
-void choose_reach(settings& chosen, std::uint32_t filter_reach) {
+flag_effect effect_of(unsigned flags) {
+    const auto has = [&](tcp_flag flag) { return (flags & flag) != 0; };
+    const auto effect = [](__u64 seen, __u64 classes) { return flag_effect{seen << 8, classes}; };
+    if (!has(FLAG_PRESENT))
+        return {};
+    if (has(FLAG_SYN))
+        return has(FLAG_ACK) ? effect(SEEN_SYNACK, ONE_SYNACK) : effect(SEEN_SYN, ONE_SYN);
+    if (has(FLAG_RST))
+        return effect(SEEN_RST, has(FLAG_FIN) ? ONE_FIN : ONE_RST);
+    return effect(has(FLAG_ACK) ? SEEN_ACK : SEEN_STEALTH, has(FLAG_FIN) ? ONE_FIN : 0);
+}
+
+void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_reach) {
+    constexpr std::uint32_t least_copy = 32;
     constexpr std::uint32_t usual_headers = 96;
     constexpr std::uint32_t before_payload = 160;
     const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
@@ -56,22 +80,34 @@ void choose_reach(settings& chosen, std::uint32_t filter_reach) {
                   reads_payload ? before_payload + IRC_PAYLOAD : usual_headers});
     chosen.deep_reach = std::max<std::uint32_t>(wanted, PARSE_DEPTH + 64) + MAX_TUNNEL_OFFSET;
     chosen.reach = chosen.tunnels != 0 ? chosen.deep_reach : wanted;
+    if (!config.sets.empty() || config.recording.enabled())
+        chosen.usual_reach = std::max({filter_reach, chosen.snaplen, least_copy});
 }
 
-void choose_flow_tables(settings& chosen, std::uint32_t max_flows) {
-    const std::uint32_t buckets = std::max(std::bit_ceil(max_flows) / WAYS, least_buckets);
-    chosen.buckets4 = chosen.l3_bytes != 0 ? least_buckets : buckets; // See is_wide().
-    chosen.buckets6 = chosen.l3_bytes != 0 ? buckets : std::max(buckets / 4, least_buckets);
-    // One more than max_flows: a full map then proves that there were more flows than that.
-    chosen.light_budget = max_flows + 1;
-    chosen.heavy_budget = chosen.light_budget + max_flows / 4;
+void choose_flow_tables(settings& chosen, std::uint32_t max_flows, Cpus cpus) {
+    const std::uint32_t slots =
+        std::clamp<std::uint32_t>(std::bit_ceil(max_flows), LEAST_SLOTS, most_slots);
+    const bool all_wide = chosen.l3_bytes != 0; // See needs_wide_slot().
+    chosen.slots[0] = all_wide ? LEAST_SLOTS : slots;
+    chosen.slots[1] = std::max<std::uint32_t>(slots / (all_wide ? 2 : 8), LEAST_SLOTS);
+    // Each CPU's two tables may leave a chunk nearly empty.
+    chosen.log_chunks = 2 * max_flows / (CHUNK_SIZE / slot_size(false)) + 2 * cpus.present;
+    chosen.max_flows = max_flows;
+    const double odds = std::min(CENSUS_SIZE / (census_margin * max_flows), 1.0);
+    chosen.census_odds = static_cast<std::uint32_t>(odds * UINT32_MAX);
+    chosen.flood_samples = FLOOD_SAMPLES;
     chosen.host_buckets = 256;
     chosen.sightings = 16384;
+    for (unsigned flags = 0; flags <= ALL_FLAGS; ++flags)
+        chosen.by_flags[flags] = effect_of(flags);
 }
 
 std::uint64_t shard_bytes(const settings& chosen) {
-    return chosen.buckets4 * sizeof(bucket4) + chosen.buckets6 * sizeof(bucket6) +
-           (chosen.buckets4 + chosen.buckets6) / 8 + chosen.sightings * sizeof(std::uint64_t) +
+    if (chosen.slots[0] == 0)
+        return 0;
+    return chosen.slots[0] * slot_size(false) + chosen.slots[1] * slot_size(true) +
+           std::uint64_t{MAX_FLOODS} * flood_size(chosen.flood_samples) +
+           chosen.sightings * sizeof(std::uint64_t) +
            chosen.host_buckets * (sizeof(host_bucket) + WAYS * sizeof(host_summary));
 }
 
@@ -83,13 +119,13 @@ bool halve(std::uint32_t& size, std::uint32_t least) {
 }
 
 bool halve_flow_tables(settings& chosen) {
-    const std::array halved{halve(chosen.buckets4, least_buckets),
-                            halve(chosen.buckets6, least_buckets), halve(chosen.sightings, 512),
-                            halve(chosen.host_buckets, 8)};
+    const std::array halved{halve(chosen.slots[0], LEAST_SLOTS),
+                            halve(chosen.slots[1], LEAST_SLOTS), halve(chosen.flood_samples, 128),
+                            halve(chosen.sightings, 512), halve(chosen.host_buckets, 8)};
     return std::ranges::find(halved, true) != halved.end();
 }
 
-/// Halves the larger of each CPU's ring and flow tables until all fits. Smaller front tables are
+/// Halves the larger of each CPU's ring and flow tables until all fits. Smaller flow tables are
 /// slower, not less exact.
 void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uint64_t limit) {
     const std::uint64_t fixed_for_each_cpu =
@@ -97,9 +133,10 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
     for (;;) {
         const std::uint64_t flows = GENERATIONS * shard_bytes(chosen);
         const std::uint64_t ring = std::uint64_t{chosen.ring_slots} * record_size(chosen.snaplen);
-        const std::uint64_t total = overflow_bytes(chosen, cpus.present) +
-                                    cpus.possible * fixed_for_each_cpu +
-                                    cpus.present * (flows + sizeof(ring_head) + ring);
+        const std::uint64_t total =
+            overflow_bytes(chosen, cpus.present) +
+            GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk)) +
+            cpus.possible * fixed_for_each_cpu + cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
             return;
         if (!(ring > flows && halve(chosen.ring_slots, 64)) && !halve_flow_tables(chosen) &&
@@ -135,29 +172,28 @@ filters::Rules rules_of(const Config& config) {
 
 settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reach,
                       std::size_t counter_slots) {
-    settings chosen{
-        .tunnels = config.decap, .interfaces = 1, .l3_bytes = config.exports_ip_bytes ? 1U : 0U};
+    settings chosen{.tunnels = config.decap,
+                    .interfaces = 1,
+                    .selects = config.selector.empty() ? 0U : 1U,
+                    .l3_bytes = config.exports_ip_bytes ? 1U : 0U};
     for (std::size_t word = 0; word < std::size(chosen.seed); ++word)
-        chosen.seed[word] = mix64(word + 1);
+        chosen.seed[word] = mix64(word + 1) | 1;
     if (config.recording.enabled()) {
         chosen.ring_slots = std::bit_ceil(config.recorder_packets);
         chosen.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
     choose_fixed_filters(chosen, config);
-    choose_reach(chosen, filter_reach);
+    choose_reach(chosen, config, filter_reach);
     if (config.needs_flows())
-        choose_flow_tables(chosen, config.max_flows);
+        choose_flow_tables(chosen, config.max_flows, cpus);
     fit_memory(chosen, cpus, counter_slots, config.kernel_memory);
-    if (chosen.buckets4 != 0)
-        chosen.clock_shift =
-            std::countr_zero(std::max(chosen.buckets4, chosen.buckets6)) - TICKS_PER_TURN_BITS;
     return chosen;
 }
 
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus) {
     constexpr std::uint32_t held_by_each_cpu = 128;
-    return chosen.buckets4 == 0 ? 1 : chosen.heavy_budget + (cpus + 1) * (held_by_each_cpu + 1);
+    return chosen.max_flows == 0 ? 1 : chosen.max_flows + 1 + (cpus + 1) * (held_by_each_cpu + 1);
 }
 
 std::uint64_t overflow_bytes(const settings& chosen, std::uint32_t cpus) {

@@ -52,10 +52,13 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     pointers_.settings = chosen;
     pointers_.control = add<control>("control", 1);
     pointers_.shards = add<shard>("shards", std::size_t{cpus.possible} * GENERATIONS);
-    pointers_.buckets4 = add<bucket4>("buckets4", shards * chosen.buckets4);
-    pointers_.buckets6 = add<bucket6>("buckets6", shards * chosen.buckets6);
-    pointers_.used_buckets =
-        add<__u64>("used_buckets", shards * (chosen.buckets4 + chosen.buckets6) / 64);
+    pointers_.generations = add<generation>("generations", GENERATIONS);
+    pointers_.narrow_slots = add<__u8>("narrow_slots", shards, chosen.slots[0] * slot_size(false));
+    pointers_.wide_slots = add<__u8>("wide_slots", shards, chosen.slots[1] * slot_size(true));
+    pointers_.eviction_log =
+        add<chunk>("eviction_log", std::size_t{GENERATIONS} * chosen.log_chunks);
+    pointers_.floods = add<__u8>("floods", chosen.flood_samples != 0 ? shards * MAX_FLOODS : 0,
+                                 flood_size(chosen.flood_samples));
     pointers_.sightings = add<__u64>("sightings", shards * chosen.sightings);
     pointers_.host_buckets = add<host_bucket>("host_buckets", shards * chosen.host_buckets);
     pointers_.summaries = add<host_summary>("summaries", shards * chosen.host_buckets * WAYS);

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Finds the narrow sides of floods in a census, which is a uniform sample of flows. The kernel does
+ * this when a sample has too many flows, and user space when a window has.
+ *
+ * The search takes some of the flows in turn, and asks how many others share a prefix of its
+ * source or of its destination.
+ */
+#pragma once
+
+#include "flood.h"
+
+#define CENSUS_SIZE 256
+#define LEAST_FLOOD (CENSUS_SIZE / 8)
+#define CHIEF_FLOOD (CENSUS_SIZE / 3) /* Sought first, since then the rest may be tolerable. */
+#define TOLERABLE_REST (CENSUS_SIZE / 4)
+#define TRIED_FLOWS 24
+
+struct census {
+	struct slot flows[CENSUS_SIZE]; /* All wide. One that a flood has claimed is emptied. */
+	struct flood_key trial;
+};
+
+INLINE __be32 prefix_word(__u32 prefix, int word)
+{
+	__u32 before = 32 * word, bits = prefix > before ? MIN_OF(prefix - before, 32) : 0;
+	__u32 mask = (__u32)(0xffffffff00000000ULL >> bits);
+
+	return load_be32((const __u8 *)&mask);
+}
+
+/* Puts a prefix of the flow's address on trial. */
+SEPARATE int propose(struct census *census, __u32 flow, __u32 from_network, __u32 prefix)
+{
+	const struct slot *slot;
+	struct flood_key *key;
+
+	if (!census)
+		return 0;
+	slot = &census->flows[flow % CENSUS_SIZE];
+	key = &census->trial;
+	key->id = slot->id & ID_PROTOCOL;
+	key->id_mask = ID_PROTOCOL | (ID_SEEN & ~slot->id);
+	key->from_network = from_network;
+	key->prefix = prefix;
+	UNROLL
+	for (int word = 0; word < 4; word++) {
+		key->mask[word] = (__u64)prefix_word(prefix, word) << (32 * (~from_network & 1));
+		key->addresses[word] = slot->addresses[word] & key->mask[word];
+		MERGE_PATHS();
+	}
+	return 0;
+}
+
+/* How many flows are the trial's. With `claim` 1, it empties them. */
+SEPARATE int count_trial(struct census *census, __u64 claim)
+{
+	__u64 count = 0;
+
+	if (!census)
+		return 0;
+	for (int flow = 0; flow < CENSUS_SIZE; flow++) {
+		__u64 matches = is_zero(distance_from(&census->trial, &census->flows[flow], true));
+
+		census->flows[flow].id &= (matches & claim) - 1;
+		count += matches;
+	}
+	return (int)count;
+}
+
+INLINE __u32 try_prefix(struct census *census, __u32 flow, __u32 from_network, __u32 prefix)
+{
+	propose(census, flow, from_network, prefix);
+	return count_trial(census, 0);
+}
+
+/* The longest prefix that has LEAST_FLOOD flows, given one that has. */
+SEPARATE int longest_prefix(struct census *census, __u32 flow, __u32 from_network, __u32 prefix,
+			    __u32 longest)
+{
+	UNROLL
+	for (__u32 step = 64; step > 0; step /= 2) {
+		__u32 count =
+			try_prefix(census, flow, from_network, MIN_OF(prefix + step, longest));
+
+		prefix += step * is_below(LEAST_FLOOD - 1, count);
+	}
+	return (int)MIN_OF(prefix, longest);
+}
+
+/* Puts the smallest network that holds the flow's flood on trial. Returns its count, or 0. */
+SEPARATE int find_network(struct census *census, __u32 flow, __u32 from_network, __u32 longest)
+{
+	__u32 shortest = longest == 32 ? 16 : 32, prefix, count;
+
+	if (try_prefix(census, flow, from_network, shortest) < LEAST_FLOOD)
+		return 0;
+	prefix = longest_prefix(census, flow, from_network, shortest, longest);
+	count = try_prefix(census, flow, from_network, prefix);
+	/* If the flow's own half is nearly empty, it is only the neighbour of a flood. */
+	if (prefix < longest && 4 * try_prefix(census, flow, from_network, prefix + 1) < count)
+		return 0;
+	for (int step = 0; step < 6 && prefix > shortest; step++) {
+		__u32 wider = try_prefix(census, flow, from_network, prefix - 1);
+
+		if (4 * wider <= 5 * count)
+			break;
+		count = wider;
+		prefix--;
+	}
+	return (int)try_prefix(census, flow, from_network, prefix);
+}
+
+/* If the flow is in a flood of at least `least`, adds that one's key and returns its count. */
+SEPARATE int claim_flood(struct census *census, struct flood_keys *floods, __u32 flow, __u32 least)
+{
+	__u32 family, longest, sent, sent_prefix, count;
+	__u64 number;
+
+	if (!census || !floods)
+		return 0;
+	family = slot_family(&census->flows[flow % CENSUS_SIZE]);
+	if (family != FLOW_IPV4 && family != FLOW_IPV6)
+		return 0;
+	longest = family == FLOW_IPV6 ? 128 : 32;
+	sent = find_network(census, flow, true, longest);
+	sent_prefix = census->trial.prefix;
+	count = find_network(census, flow, false, longest);
+	/* The side with clearly more flows wins, or else the narrower. */
+	if (4 * sent > 5 * count || (5 * sent >= 4 * count && sent_prefix > census->trial.prefix))
+		count = sent ? try_prefix(census, flow, true, sent_prefix) : 0;
+
+	number = floods->count;
+	if (count < least || number >= MAX_FLOODS)
+		return 0;
+	floods->keys[number] = census->trial;
+	__sync_fetch_and_add(&floods->count, 1); /* Other CPUs may use the key from here on. */
+	return count_trial(census, 1);
+}
+
+/* Adds keys until the flows that are left are few, or have no narrow side. Returns how many are. */
+SEPARATE int find_floods(struct census *census, struct flood_keys *floods)
+{
+	__u32 left = CENSUS_SIZE;
+
+	for (__u32 tried = 0; tried < 2 * TRIED_FLOWS && left > TOLERABLE_REST; tried++)
+		left -= claim_flood(census, floods, tried * 37,
+				    tried < TRIED_FLOWS ? CHIEF_FLOOD : LEAST_FLOOD);
+	return (int)left;
+}

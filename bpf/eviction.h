@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Where a flow goes when it leaves the table. The first of these that will have it:
+ *
+ *   a flood's record   if it is light, and on a flood's narrow side
+ *   host summaries     if it is light, and there is a flood with no narrow side
+ *   the log            which all CPUs share in chunks, and user space reads with the generation
+ *   the overflow map   once the log is full, up to max_flows keys
+ *   host summaries
+ *
+ * So nothing is lost until a census has shown that there are more than max_flows flows.
+ */
+#pragma once
+
+#include "overflow.h"
+
+/* The table's size in a flood: enough for a flow of a few packets to show itself. */
+#define FLOOD_SLOTS 32768
+/* Once the log is nearly full, a flood's flows are folded unless they have this many packets. */
+#define VERY_HEAVY_PACKETS 256
+/* This share of max_flows is still logged, so that the sample after a flood is exact again. */
+#define SPARED_SHARE 64
+#define MAX_FAILED_SEARCHES 8
+
+/* Moves the flows that no flood has claimed to the front. */
+SEPARATE int close_gaps(struct generation *shared)
+{
+	if (!shared)
+		return 0;
+	shared->kept = 0;
+	for (int flow = 0; flow < CENSUS_SIZE; flow++) {
+		const struct slot *slot = &shared->census.flows[flow];
+
+		copy_slot(&shared->census.flows[shared->kept % CENSUS_SIZE], slot, true);
+		shared->kept += slot_family(slot) != FLOW_NONE;
+		MERGE_PATHS();
+	}
+	return 0;
+}
+
+/*
+ * Notes one of the flows whose hash is low. The odds are such that the census fills up a little
+ * after max_flows, and the CPU that fills it searches it while the others go on.
+ */
+SEPARATE int take_census(struct tables *tables, __u32 shard, const struct slot *packet, __u32 hash)
+{
+	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
+	__u64 *word, bit = 1ULL << hash % 64;
+	__u32 place;
+
+	KEEP_ARGUMENT(tables);
+	if (!shared || !packet || shared->failed_searches >= MAX_FAILED_SEARCHES)
+		return 0;
+	word = &shared->is_counted[hash / 64 % CENSUS_WORDS];
+	if (*word & bit || flood_of(&shared->floods, packet, true) < MAX_FLOODS)
+		return 0;
+	*word |= bit;
+	place = __sync_fetch_and_add(&shared->counted, 1);
+	if (place >= CENSUS_SIZE)
+		return 0;
+	copy_slot(&shared->census.flows[place % CENSUS_SIZE], packet, true);
+	if (place < CENSUS_SIZE - 1)
+		return 0;
+
+	if (find_floods(&shared->census, &shared->floods) < CENSUS_SIZE) {
+		close_gaps(shared);
+	} else {
+		shared->kept = 0;
+		shared->crowded = true;
+		shared->failed_searches++;
+	}
+	__atomic_exchange_n(&shared->counted, shared->kept, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+/* A table may have grown large before the flood was known. */
+INLINE void begin_folding(struct table_state *state)
+{
+	state->mask &= FLOOD_SLOTS - 1;
+	state->pressure = 0;
+}
+
+INLINE bool fold_if_flood(struct tables *tables, __u32 shard, const struct generation *shared,
+			  struct table_state *state, const struct slot *slot, bool wide)
+{
+	__u32 number = flood_of(&shared->floods, slot, wide);
+	const struct flood_key *key = &shared->floods.keys[number % MAX_FLOODS];
+	struct flood *flood = number < MAX_FLOODS ? flood_at(tables, shard, number) : NULL;
+
+	if (!flood)
+		return false;
+	if (UNLIKELY(!flood->flows)) {
+		if (flood->spared++ < SETTING(max_flows) / SPARED_SHARE)
+			return false;
+		begin_folding(state);
+	}
+	fold_into_flood(flood, SETTING(flood_samples), SETTING(seed[0]), key, slot, wide);
+	return true;
+}
+
+INLINE bool fold_if_crowded(struct tables *tables, __u32 shard, const struct generation *shared,
+			    struct shard *counts, const struct slot *slot, bool wide)
+{
+	if (LIKELY(!shared->crowded))
+		return false;
+	if (UNLIKELY(!counts->has_folded)) {
+		if (counts->spared++ < SETTING(max_flows) / SPARED_SHARE)
+			return false;
+		begin_folding(&counts->tables[wide]);
+	}
+	overflow_or_fold(tables, shard, slot, false);
+	return true;
+}
+
+INLINE bool append_to_log(struct tables *tables, __u32 shard, struct generation *shared,
+			  struct table_state *state, const struct slot *slot, bool wide)
+{
+	__u64 per_chunk = CHUNK_SIZE / slot_size(wide), place = state->logged % per_chunk;
+	struct chunk *chunk;
+
+	if (UNLIKELY(!place)) {
+		__u32 number = shared->chunks; /* Read first, to spare a full log the atomic. */
+
+		if (number < SETTING(log_chunks))
+			number = __sync_fetch_and_add(&shared->chunks, 1);
+		if (number >= SETTING(log_chunks))
+			return false;
+		state->chunk = shard % GENERATIONS * SETTING(log_chunks) + number;
+	}
+	chunk = ELEMENT(eviction_log, state->chunk);
+	if (!chunk)
+		return false;
+	copy_slot(slot_at(chunk, place, wide), slot, wide);
+	state->logged++;
+	return true;
+}
+
+/* Disposes of the flows that a batch has left in the queue. */
+INLINE int retire_batch(struct tables *tables, __u32 shard, bool wide)
+{
+	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
+	struct shard *counts = ELEMENT(shards, shard);
+	struct table_state *state;
+
+	if (!shared || !counts)
+		return 0;
+	state = &counts->tables[wide];
+	state->heavy =
+		shared->chunks > SETTING(log_chunks) / 4 * 3 ? VERY_HEAVY_PACKETS : HEAVY_PACKETS;
+	for (int i = 0; i < BATCH && state->inserted >> i; i++) {
+		const struct slot *slot = &state->queue[i];
+
+		if (!(state->inserted >> i & 1) || !slot->id)
+			continue;
+		if (slot_packets(slot) < state->heavy &&
+		    (fold_if_flood(tables, shard, shared, state, slot, wide) ||
+		     (slot_packets(slot) < HEAVY_PACKETS &&
+		      fold_if_crowded(tables, shard, shared, counts, slot, wide)))) {
+			state->folded_now++;
+		} else {
+			if (UNLIKELY(!append_to_log(tables, shard, shared, state, slot, wide)))
+				overflow_or_fold(tables, shard, slot, true);
+			state->logged_now++;
+		}
+		MERGE_PATHS();
+	}
+	return 0;
+}
+
+SEPARATE int retire_narrow(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return retire_batch(tables, shard, false);
+}
+
+SEPARATE int retire_wide(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return retire_batch(tables, shard, true);
+}

@@ -1,0 +1,65 @@
+// What is kept of the flows that were folded under one of the keys of bpf/flood.h.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "bpf/flood.h"
+#include "user/common/counter.hpp"
+#include "user/model/flow.hpp"
+
+namespace weir {
+
+struct SampledFlow {
+    Flow flow;
+    std::uint64_t priority = 0; ///< Of two samples, the flows with the highest are one again.
+};
+
+struct Flood {
+    flood_key key{};
+    /// As if the network were one host. Its traffic is exact, and the rest is worked out from the
+    /// sketches and the sample.
+    host_summary summary{};
+    std::vector<SampledFlow> sample; ///< At most FLOOD_SAMPLES flows, chosen uniformly.
+
+    [[nodiscard]] Address address() const;
+    [[nodiscard]] Network network() const { return Network::with_prefix(address(), key.prefix); }
+    [[nodiscard]] bool is_of_one_host() const { return key.prefix == 8 * address().size(); }
+    [[nodiscard]] Counter traffic() const {
+        return summary.sent.traffic + summary.received.traffic;
+    }
+    /// Whether a packet that shows that this attempt was answered could have been folded here.
+    [[nodiscard]] bool may_hold_answer_to(const flow_key& attempt) const;
+};
+
+/// A light flow as the data path would hold it.
+std::optional<slot> light_slot(const Flow& flow);
+
+/// A `struct flood` in user space, where those of several CPUs are added up.
+class FloodRecord {
+public:
+    FloodRecord(const flood_key& key, std::uint32_t samples, std::uint64_t seed)
+        : key_(key), samples_(samples), seed_(seed) {}
+
+    void add(const slot& flow, bool wide) {
+        fold_into_flood(sum_.get(), samples_, seed_, &key_, &flow, wide);
+    }
+    /// It has the same number of samples, and the same seed.
+    void add(const flood& more);
+
+    [[nodiscard]] bool empty() const { return sum_->flows == 0; }
+    [[nodiscard]] Flood finish() const;
+    /// Estimates for the hosts, on either side, that have a clear share of the sample.
+    [[nodiscard]] std::vector<host_summary> busy_hosts(const Flood& finished) const;
+    void add_flows_to(flow_sketch& sketch) const;
+
+private:
+    flood_key key_;
+    std::uint32_t samples_;
+    std::uint64_t seed_;
+    std::unique_ptr<flood> sum_ = std::make_unique<flood>();
+};
+
+} // namespace weir
