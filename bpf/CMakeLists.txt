@@ -4,6 +4,11 @@ find_program(WEIR_CLANG NAMES clang REQUIRED)
 file(GLOB kernel_tools /usr/lib/linux-tools/*)
 find_program(WEIR_BPFTOOL NAMES bpftool HINTS ${kernel_tools} PATHS /usr/sbin /sbin REQUIRED)
 
+# The programs are built for the machine that the rest is built for, and may rely on its memory order.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    set(WEIR_BPF_ARCH -D__TARGET_ARCH_x86 CACHE INTERNAL "")
+endif()
+
 # weir_bpf_skeleton(NAME SOURCE): a target NAME_skeleton that gives its users "NAME.skel.h".
 function(weir_bpf_skeleton name source)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
@@ -11,7 +16,7 @@ function(weir_bpf_skeleton name source)
     add_custom_command(
         OUTPUT ${stem}.skel.h
         BYPRODUCTS ${stem}.bpf.o ${stem}.o
-        COMMAND ${WEIR_CLANG} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing
+        COMMAND ${WEIR_CLANG} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing ${WEIR_BPF_ARCH}
                 -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${WEIR_WERROR}>:-Werror>
                 -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
                 -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${libbpf_includes}

@@ -5,6 +5,20 @@
 #include "parse.h"
 #include "tables.h"
 
+/* Packets are dense if a group of them comes within DENSE_GROUP_NS. */
+#define CLOCK_GROUP 16
+#define DENSE_GROUP_NS (CLOCK_GROUP * 2000ULL)
+
+/*
+ * The rate has jumped if the last JUMP_BLOCKS filled in less than half the time of those before
+ * them. That is long enough for the bursts of ordinary traffic to pass unnoticed, and short enough
+ * to leave half of the ring for the lead-up.
+ */
+#define JUMP_BLOCKS 8
+#define SHORTEST_LULL_NS 10000000 /* A flood's own stutter is no jump. */
+#define HELD_BLOCKS 24            /* At most; the writer goes on in the others. */
+#define BLOCKS_BETWEEN_HOLDS 12   /* By then, the same jump no longer shows. */
+
 #ifdef __bpf__
 INLINE void copy32(void *to, const void *from)
 {
@@ -25,29 +39,157 @@ INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 		OPAQUE(size);
 	}
 }
+
+/* Orders the store after those before it, and before those that follow. */
+INLINE void publish(__u64 *word, __u64 value)
+{
+#ifdef __TARGET_ARCH_x86
+	/* x86 keeps stores in order, so only the compiler needs telling. */
+	asm volatile("" ::: "memory");
+	*(volatile __u64 *)word = value;
+	asm volatile("" ::: "memory");
+#else
+	/* BPF has no store barrier but an atomic operation, which drains the store buffer. */
+	__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
+#endif
+}
+
+/*
+ * The clock costs more than the rest of a record, so dense packets share one reading to a group.
+ * The tick, which the verifier turns into a load, keeps it from outliving the burst.
+ */
+INLINE __u64 record_time(struct tables *tables, struct ring_head *head, __u64 replay_time)
+{
+	bool starts_group = head->next % CLOCK_GROUP == 0;
+	__u64 now;
+
+	if (SETTING(replay))
+		return replay_time;
+	if (LIKELY(!starts_group && head->dense_jiffy == bpf_jiffies64()))
+		return head->time;
+	now = bpf_ktime_get_ns();
+	head->time = now;
+	if (starts_group) {
+		head->dense_jiffy = now - head->group_time < DENSE_GROUP_NS ? bpf_jiffies64() : 0;
+		head->group_time = now;
+	}
+	return now;
+}
 #else
 INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 {
 	__builtin_memcpy(to, from, MIN_OF(size, limit));
 }
+
+INLINE void publish(__u64 *word, __u64 value)
+{
+	__atomic_store_n(word, value, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* One thread writes and reads a file's ring. */
+}
+
+INLINE __u64 record_time(struct tables *, struct ring_head *, __u64 replay_time)
+{
+	return replay_time;
+}
 #endif
+
+/* `turn` counts the blocks that were filled before. Turns before the first have the time 0. */
+INLINE __u64 opening_time(const struct ring_head *head, __u64 turn)
+{
+	return head->opened[turn % RING_BLOCKS];
+}
+
+INLINE bool rate_has_jumped(const struct ring_head *head, __u64 turn)
+{
+	__u64 middle = opening_time(head, turn - JUMP_BLOCKS);
+	__u64 recent = opening_time(head, turn) - middle;
+	__u64 earlier = middle - opening_time(head, turn - JUMP_BLOCKS - JUMP_BLOCKS);
+
+	return earlier >= SHORTEST_LULL_NS && recent < earlier / 2;
+}
+
+INLINE bool may_hold(const struct ring_head *head, __u64 slots)
+{
+	return head->lead_up && head->taken == head->held_to &&
+	       (!head->held_to || head->next - head->held_to >= BLOCKS_BETWEEN_HOLDS * slots);
+}
+
+/* Holds the latest blocks, but for those that were full before the lead-up began. */
+INLINE void hold_onset(struct ring_head *head, __u64 turn, __u64 slots)
+{
+	__u64 onset = opening_time(head, turn - JUMP_BLOCKS / 2);
+	__u64 count = JUMP_BLOCKS;
+
+	UNROLL
+	for (; count < HELD_BLOCKS; count++)
+		if (onset - opening_time(head, turn - count) > head->lead_up)
+			break;
+	head->held_from = head->next - MIN_OF(count, turn) * slots;
+	publish(&head->held_to, head->next);
+}
+
+INLINE void choose_block(struct ring_head *head, __u32 blocks)
+{
+	__u64 held = head->taken == head->held_to ? 0 : head->held_to - head->held_from;
+	__u64 oldest = ~0ULL;
+
+	UNROLL
+	for (__u32 block = 0; block < RING_BLOCKS; block++) {
+		__u64 end = head->blocks[block].end;
+
+		if (block < blocks && end < oldest && end - 1 - head->held_from >= held) {
+			oldest = end;
+			head->block = block;
+		}
+		MERGE_PATHS();
+	}
+}
+
+SEPARATE int open_block(struct tables *tables, __u32 cpu, __u64 now)
+{
+	struct ring_head *head = ELEMENT(ring_heads, cpu);
+	__u32 slots = block_slots(SETTING(ring_slots));
+	struct ring_block *block;
+	__u64 turn;
+
+	KEEP_ARGUMENT(tables);
+	if (!head)
+		return 0;
+	turn = head->next / slots;
+	head->opened[turn % RING_BLOCKS] = now;
+	if (may_hold(head, slots) && rate_has_jumped(head, turn))
+		hold_onset(head, turn, slots);
+	MERGE_PATHS();
+
+	choose_block(head, SETTING(ring_slots) / slots);
+	head->first_slot = cpu * SETTING(ring_slots) + head->block * slots;
+	block = &head->blocks[head->block % RING_BLOCKS];
+	publish(&block->end, 0);
+	__builtin_memcpy(block->marked, head->marked, sizeof(block->marked));
+	publish(&block->end, head->next + slots);
+	return 0;
+}
 
 INLINE bool wants_record(struct tables *tables, __u64 marks)
 {
 	return SETTING(ring_slots) && (SETTING(record_all) || marks);
 }
 
+/* `time` is a replayed packet's own. A live one is dated here. */
 INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *view, __u64 marks,
 			  __u64 time, __u16 link_type)
 {
 	struct ring_head *head = ELEMENT(ring_heads, cpu);
 	struct record *record;
-	__u64 number;
+	__u32 place;
 
 	if (!head)
 		return;
-	number = head->next;
-	record = RECORD(cpu * SETTING(ring_slots) + (number & (SETTING(ring_slots) - 1)));
+	time = record_time(tables, head, time);
+	place = head->next & (block_slots(SETTING(ring_slots)) - 1);
+	if (UNLIKELY(place == 0))
+		open_block(tables, cpu, time);
+	record = RECORD(head->first_slot + place);
 	if (!record)
 		return;
 	record->time = time;
@@ -55,7 +197,8 @@ INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *v
 	record->length = view->size;
 	record->captured = MIN_OF(view->captured, SETTING(snaplen));
 	record->link_type = link_type;
+	if (marks % MARK_CLASSES)
+		head->marked[marks % MARK_CLASSES]++;
 	copy_packet((__u8 *)(record + 1), view->data, view->captured, SETTING(snaplen));
-	/* An exchange, because BPF has no other way to order the stores above before this one. */
-	__atomic_exchange_n(&head->next, number + 1, __ATOMIC_SEQ_CST);
+	publish(&head->next, head->next + 1);
 }

@@ -5,14 +5,45 @@
 #include "portable.h"
 
 /*
- * Each CPU has a ring of equal slots, each a struct record followed by packet bytes. Record number
- * N lies in slot N % slots. The writer fills slot `next`, then adds 1 to `next`; so a copy of
- * record N is whole if N < next before copying and next < N + slots afterwards.
+ * Each CPU has a ring of equal slots, each a struct record followed by packet bytes, and numbers
+ * its records from 0. The ring is cut into blocks. The writer fills one block at a time, and then
+ * reuses the oldest that is not held.
+ *
+ * It changes a block's `end` before it touches the slots, and adds 1 to `next` after it has filled
+ * one. So a copy of record N is whole if N < next before copying, and `end` is the same afterwards.
  */
+#define RING_BLOCKS 32
+
+/* Records are counted by their first four marks, so that a gap can say which ones it swallowed. */
+#define COUNTED_MARKS 4
+#define MARK_CLASSES (1 << COUNTED_MARKS)
+
+struct ring_block {
+	__u64 end;                  /* The number after its last record; 0 if it has none. */
+	__u64 marked[MARK_CLASSES]; /* The head's counts before its first record. */
+};
+
 struct ring_head {
 	__u64 next;
-	__u64 padding[7];
-};
+	__u32 block;      /* The one being filled, */
+	__u32 first_slot; /* and its place among the slots of all CPUs. */
+	__u64 time;       /* The last reading of the clock; see record_time(). */
+	__u64 group_time;
+	__u64 dense_jiffy;
+	__u64 marked[MARK_CLASSES]; /* Records so far, by their counted marks; 0 is left out. */
+
+	/*
+	 * When the rate jumps, the writer holds the blocks with the records from `held_from` up to
+	 * `held_to`. User space copies them, and gives them back by setting `taken` to `held_to`.
+	 */
+	__u64 held_from;
+	__u64 held_to;
+	__u64 taken;
+	__u64 lead_up; /* Set by user space: nanoseconds to hold before a jump. 0 holds nothing. */
+
+	__u64 opened[RING_BLOCKS]; /* When the latest blocks were begun, in the order of filling. */
+	struct ring_block blocks[RING_BLOCKS];
+} __attribute__((aligned(64)));
 
 struct record {
 	__u64 time; /* Nanoseconds: CLOCK_MONOTONIC when live, else the packet's own Unix time. */
@@ -25,4 +56,10 @@ struct record {
 INLINE __u32 record_size(__u32 snaplen)
 {
 	return sizeof(struct record) + ((snaplen + 31) & ~31U);
+}
+
+/* A ring of fewer than RING_BLOCKS slots has a block for each. */
+INLINE __u32 block_slots(__u32 ring_slots)
+{
+	return (ring_slots - 1) / RING_BLOCKS + 1;
 }

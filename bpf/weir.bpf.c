@@ -178,7 +178,7 @@ INLINE __u64 arrival_time(void)
 {
 	const struct control *shared = settings.replay ? shared_control() : NULL;
 
-	return shared ? shared->replay_time : bpf_ktime_get_ns();
+	return shared ? shared->replay_time : 0;
 }
 
 INLINE int count_frame(void)

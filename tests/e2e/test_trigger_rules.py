@@ -37,11 +37,12 @@ def fired_at(captures):
 def replay(weir, open_path, config_file):
     """Call it with a configuration and timed frames, or a file, for the captures that result."""
 
-    def play(config, packets):
+    def play(config, packets, engine="user"):
         if isinstance(packets, list):
             packets = write_pcap(open_path / "in.pcap", sorted(packets, key=lambda p: p[0]))
         words = "-r", packets, "-f", config_file(SETS + config), "-o", play.out, "-a", "1h"
-        play.log = weir.run("run", *words, caps=[]).stderr
+        caps = [] if engine == "user" else None
+        play.log = weir.run("run", *words, "--engine", engine, caps=caps).stderr
         return captures_in(play.out / "captures")
 
     play.out = open_path / "out"
@@ -107,10 +108,83 @@ def test_the_lead_in_cannot_crowd_out_the_burst(replay):
 
 
 def test_the_reach_says_when_the_ring_was_too_short(replay, open_path):
-    flood = traffic_file(open_path / "in.pcap", "-d", "2s", "flows:packets=200000")
-    (capture,) = replay('trigger "t" "total > 1000 pps"\n', flood)
-    assert capture.about["reach"] == pytest.approx(0.328, abs=0.002)
-    assert (capture.count(), capture.about["missed"]) == (32767 + 100_000, 0)
+    streams = "flows:pps=4000,packets=40000", "worm:start=8s,pps=400,packets=400"
+    steady = traffic_file(open_path / "in.pcap", *streams)
+    config = 'recorder_packets 1024\ntrigger "t" "total > 4200 pps"\n'
+    (capture,) = replay(config, steady)
+    assert capture.about["reach"] == pytest.approx(1024 / 4400, abs=0.01)
+    assert (capture.count(), capture.about["missed"]) == (len(within_reach(capture, steady)), 0)
+
+
+def within_reach(capture, source):
+    """The records of the file `source` from the start of the capture's reach on."""
+    start = datetime.fromisoformat(capture.about["time"]).timestamp() - capture.about["reach"]
+    return [record for record in read_pcap(source) if record.time > start - 5e-7]
+
+
+QUIET = "flows:pps=100,packets=1500,port=53"
+WORM = "198.19.255.3"
+
+
+def worm(start, packets=100_000, source=WORM):
+    """A million packets a second."""
+    return f"worm:start={start},pps=1000000,packets={packets},src={source}"
+
+
+@pytest.mark.parametrize(
+    ("rule", "floods", "wanted"),
+    [
+        ('"total > 50000 pps"', [worm("8s")], ""),
+        ('"total > 50000 pps"', [worm("7.96s", 140_000)], ""),
+        ('"total > 30000 pps" for=3s', [worm(f"{s}s", 40_000) for s in (7, 8, 9)], ""),
+        ('"total > 50000 pps" filter="tcp"', [worm("8s")], "tcp"),
+        ('"smb.all > 50000 pps"', [worm("8s"), "flows:start=8.05s,pps=500000"], "port 445"),
+    ],
+    ids=["plain", "late in a second", "for", "filter", "line"],
+)
+def test_a_flood_is_captured_with_its_lead_up_and_onset(
+    replay, open_path, engine, rule, floods, wanted
+):
+    source = traffic_file(open_path / "in.pcap", QUIET, *floods)
+    config = f"""
+        bpf "smb" "all" "tcp port 445"
+        trigger "t" {rule}
+        trigger "wants-all" "total > 100 Gbit/s"
+    """
+    (capture,) = replay(config, source, engine)
+    expected = [r for r in within_reach(capture, source) if not wanted or r.frame[23] == 6]
+    onset = next(i for i, record in enumerate(expected) if record.frame[23] == 6)
+
+    assert capture.about["reach"] == (8 if "for=" in rule else 6)
+    assert read_pcap(capture.path)[: onset + 4000] == expected[: onset + 4000]
+    assert capture.count() == capture.about["packets"] == len(expected) - capture.about["missed"]
+    assert capture.about["culprits"] == [WORM]
+
+
+def test_the_next_flood_has_its_onset_too(replay, open_path, engine):
+    source = traffic_file(open_path / "in.pcap", worm("0s"), worm("61s", source=SCANNER))
+    captures = replay('trigger "t" "total > 50000 pps"\n', source, engine)
+    assert [read_pcap(c.path)[0].time - START for c in captures] == pytest.approx([0, 61], abs=1e-6)
+    assert [c.count() + c.about["missed"] for c in captures] == [100_000] * 2
+    assert [c.about["culprits"] for c in captures] == [[WORM], [SCANNER]]
+
+
+def test_a_culprit_is_named_although_the_ring_lost_all_its_packets(replay, open_path, engine):
+    spoofed = [f"syn-flood:start={at},pps=1000000,packets=40000" for at in ("0s", "0.11s")]
+    streams = *spoofed, worm("0.04s", 60_000), worm("0.1s", 10_000, SCANNER)
+    source = traffic_file(open_path / "in.pcap", *streams)
+    config = 'trigger "t" "total > 100000 pps" exec="printenv WEIR_CULPRITS"\n'
+    (capture,) = replay(config, source, engine)
+    assert capture.count(f"src {WORM} and port 445") == 0
+    assert capture.about["culprits"] == [WORM]
+    assert WORM in replay.log.splitlines()
+
+
+def test_missed_ends_where_a_capture_is_full(replay, open_path):
+    source = traffic_file(open_path / "in.pcap", QUIET, worm("8s"))
+    (capture,) = replay('trigger "t" "total > 50000 pps" packets=400\n', source)
+    assert (capture.count(), capture.about["missed"]) == (400, 0)
+    assert read_pcap(capture.path) == within_reach(capture, source)[:400]
 
 
 def test_only_new_flows_count(replay):

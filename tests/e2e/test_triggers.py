@@ -52,6 +52,27 @@ def test_a_finished_burst_is_captured_with_the_trickle_before_it(weir, link, ope
 
 
 @pytest.mark.vm
+def test_a_flood_that_turns_the_ring_over_is_captured_from_before_its_onset(weir, link, open_path):
+    config = 'recorder_packets 1024\ntrigger "flood" "total > 2000 pps" before=60s after=1h\n'
+    sensor = Sensor(weir, link, open_path, config)
+    link.send(numbered(1, 50))
+    sensor.counted(50)
+    packets = scaled(200_000, 20_000)
+    link.traffic(f"port-scan:ports={packets // 4}", f"worm:packets={packets},start=10s")
+    sent = 50 + packets // 4 + packets
+    sensor.counted(sent)
+    sensor.process.wait_for("flood trigger on").stop()
+
+    (capture,) = sensor.captures(1)
+    records = read_pcap(capture.path)
+    assert numbers_in(capture)[:50] == list(range(1, 51))
+    ports = [int.from_bytes(record.frame[36:38], "big") for record in records[50:150]]
+    assert ports == list(range(1, 101))
+    assert capture.count() + capture.about["missed"] == sent
+    assert [record.time for record in records] == sorted(record.time for record in records)
+
+
+@pytest.mark.vm
 def test_no_gap_or_duplicate_across_cpus_the_firing_and_reloads(weir, link, open_path):
     config = SETS + 'trigger "spike" "ports.dns > 50 pps" before=60s after=1h\n'
     sensor = Sensor(weir, link, open_path, config)

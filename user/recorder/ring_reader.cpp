@@ -1,8 +1,8 @@
 #include "user/recorder/ring_reader.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
+#include <chrono>
+#include <iterator>
 #include <utility>
 
 #include "user/model/flow.hpp"
@@ -11,24 +11,11 @@
 namespace weir::recorder {
 namespace {
 
-/// Each look at a ring's head takes its cache line from the writer, so copy this many between two.
-constexpr std::uint64_t slots_per_chunk = 256;
-
 /// A record is stamped before it is published, and a virtual CPU can be descheduled in between.
 constexpr auto publishing_delay = std::chrono::milliseconds(100);
 
-std::uint64_t published(const ring_head& head) {
-    return __atomic_load_n(&head.next, __ATOMIC_ACQUIRE);
-}
-
-/// The oldest record that the writer of record `next` leaves alone.
-std::uint64_t oldest_whole(std::uint64_t next, std::uint32_t slots) {
-    return next < slots ? 0 : next - slots + 1;
-}
-
-Duration monotonic_now() {
-    return std::chrono::steady_clock::now().time_since_epoch();
-}
+/// The precision of a pcap file.
+constexpr auto microsecond = std::chrono::microseconds(1);
 
 template <typename Value>
 bool is_among(const Value& value, const std::vector<Value>& values) {
@@ -37,74 +24,134 @@ bool is_among(const Value& value, const std::vector<Value>& values) {
 
 } // namespace
 
-RingReader::RingReader(std::shared_ptr<const RecordRing> ring)
-    : ring_(std::move(ring)), lanes_(ring_->cpus) {
+RingReader::RingReader(std::shared_ptr<const RecordRing> ring,
+                       std::shared_ptr<const RingKeeper> keeper)
+    : ring_(std::move(ring)), keeper_(std::move(keeper)), lanes_(ring_->cpus) {
     if (!ring_->replayed)
         clock_offset_ = std::chrono::system_clock::now().time_since_epoch() - monotonic_now();
 }
 
-RingReader RingReader::successor(std::shared_ptr<const RecordRing> ring) const {
-    RingReader next(std::move(ring));
+RingReader RingReader::successor(std::shared_ptr<const RecordRing> ring,
+                                 std::shared_ptr<const RingKeeper> keeper) const {
+    RingReader next(std::move(ring), std::move(keeper));
     next.clock_offset_ = clock_offset_;
+    next.latest_ = latest_;
     return next;
 }
 
-void RingReader::read(const Visitor& visit) {
-    const Time settled(monotonic_now() + clock_offset_ - publishing_delay);
-    merge(ring_->replayed ? Time::max() : settled, visit);
+Time RingReader::find_start(Time from, const PacketSelection& wanted) {
+    fetch();
+    const Time clear = past_gaps(from);
+    const Time first = first_wanted(from, clear - microsecond, wanted);
+    if (!keeper_ || first == Time::max())
+        return clear;
+
+    // One CPU reaches further back than another. A checkpoint tells what the other has lost since.
+    const auto* checkpoint = keeper_->checkpoint_at(first.time_since_epoch() - clock_offset_);
+    if (checkpoint == nullptr || Time(checkpoint->time + clock_offset_) >= clear)
+        return clear;
+    const Time start(checkpoint->time + clock_offset_);
+    for (Gap& gap : gaps_)
+        if (gap.spans(start)) {
+            gap.from = start;
+            gap.before = checkpoint->tallies[gap.cpu];
+        }
+    return start;
 }
 
-void RingReader::drain(const Visitor& visit) {
-    merge(Time::max(), visit);
+// A lost record may bear the same time as the one after the gap.
+Time RingReader::past_gaps(Time time) const {
+    for (;;) {
+        const auto gap = std::ranges::find_if(gaps_, [&](const Gap& g) { return g.spans(time); });
+        if (gap == gaps_.end())
+            return time;
+        time = std::chrono::floor<std::chrono::microseconds>(gap->to) + microsecond;
+    }
+}
+
+Time RingReader::first_wanted(Time from, Time until, const PacketSelection& wanted) const {
+    Time first = Time::max();
+    for (const Lane& lane : lanes_)
+        for (const auto& [block, next] : lane.chunks)
+            for (std::uint64_t number = next; number < block->end; ++number) {
+                const RecordedPacket packet = packet_at(*block, number);
+                if (packet.time >= std::min(first, until))
+                    break;
+                if (packet.time >= from && wanted.matches(packet))
+                    first = packet.time;
+            }
+    return first;
+}
+
+void RingReader::read(const Visitor& visit, const GapVisitor& lose) {
+    const Time settled(monotonic_now() + clock_offset_ - publishing_delay);
+    merge(ring_->replayed ? Time::max() : settled, visit, lose);
+}
+
+void RingReader::drain(const Visitor& visit, const GapVisitor& lose) {
+    merge(Time::max(), visit, lose);
+}
+
+void RingReader::visit_neighbours(const Gap& gap, const Visitor& visit) const {
+    for (const BlockPtr& block : gap.neighbours)
+        for (std::uint64_t number = block->first; number < block->end; ++number)
+            visit(packet_at(*block, number));
+}
+
+void RingReader::fetch() {
+    for (std::uint32_t cpu = 0; cpu < ring_->cpus; ++cpu)
+        fetch(cpu);
+    begun_ = true;
 }
 
 void RingReader::fetch(std::uint32_t cpu) {
-    const RecordRing& ring = *ring_;
-    Lane& lane = lanes_[cpu];
-    const std::uint64_t end = published(ring.heads[cpu]);
-    std::uint64_t from = std::max(lane.next, oldest_whole(end, ring.slots));
-    while (from < end) {
-        const std::uint64_t count =
-            std::min({slots_per_chunk, end - from, ring.slots - from % ring.slots});
-        const std::byte* first = ring.slot(cpu, from);
-        Chunk chunk{{first, first + count * ring.slot_size}};
-
-        std::atomic_thread_fence(std::memory_order_acquire);
-        const std::uint64_t whole =
-            std::max(from, oldest_whole(published(ring.heads[cpu]), ring.slots));
-        if (whole >= from + count) {
-            from = whole;
-            continue;
-        }
-        chunk.offset = (whole - from) * ring.slot_size;
-        lane.chunks.push_back(std::move(chunk));
-
-        if (lane.begun)
-            missed_ += whole - lane.next;
-        else if (whole > 0)
-            complete_since_ = std::max(complete_since_.value_or(Time::min()), front(lane).time);
-        lane.begun = true;
-        from += count;
-        lane.next = from;
+    const std::uint64_t first = lanes_[cpu].fetched.records;
+    std::vector<BlockPtr> blocks;
+    // If this thread is held up, the writer may overwrite all that it was about to copy.
+    for (std::uint64_t end = 0; blocks.empty() && end != published(*ring_, cpu);) {
+        end = published(*ring_, cpu);
+        if (end == first)
+            return;
+        blocks = copy_blocks(*ring_, cpu, first, end);
     }
-    lane.begun = lane.begun || end == 0;
+    if (keeper_)
+        std::ranges::move(keeper_->blocks(cpu, first), std::back_inserter(blocks));
+    std::ranges::sort(blocks, {}, [](const BlockPtr& block) { return block->first; });
+    for (const BlockPtr& block : blocks)
+        append(cpu, block);
 }
 
-RecordedPacket RingReader::front(const Lane& lane) const {
-    const Chunk& chunk = lane.chunks.front();
-    const std::byte* slot = chunk.slots.data() + chunk.offset;
-    RecordedPacket packet;
-    std::memcpy(&packet.header, slot, sizeof(record));
-    packet.header.captured =
-        std::min<std::size_t>(packet.header.captured, ring_->slot_size - sizeof(record));
-    packet.time = Time(Duration(packet.header.time) + clock_offset_);
-    packet.bytes = reinterpret_cast<const std::uint8_t*>(slot + sizeof(record));
-    return packet;
+void RingReader::append(std::uint32_t cpu, const BlockPtr& block) {
+    Lane& lane = lanes_[cpu];
+    if (block->end <= lane.fetched.records)
+        return;
+    if (block->first > lane.fetched.records) {
+        Gap gap{cpu,          Time::min(),    packet_at(*block, block->first).time,
+                lane.fetched, block->opening, {block}};
+        if (lane.latest) {
+            gap.from = packet_at(*lane.latest, lane.latest->end - 1).time;
+            gap.neighbours.push_back(lane.latest);
+        }
+        missed_ += begun_ ? block->first - lane.fetched.records : 0;
+        gaps_.push_back(std::move(gap));
+        lane.fetched = block->opening;
+    }
+    lane.chunks.push_back({block, lane.fetched.records});
+    lane.latest = block;
+    while (lane.fetched.records < block->end)
+        lane.fetched.add(block->header(lane.fetched.records).marks);
 }
 
-void RingReader::merge(Time until, const Visitor& visit) {
-    for (std::uint32_t cpu = 0; cpu < ring_->cpus; ++cpu)
-        fetch(cpu);
+RecordedPacket RingReader::packet_at(const Block& block, std::uint64_t number) const {
+    const record header = block.header(number);
+    return {Time(Duration(header.time) + clock_offset_), header, block.bytes(number)};
+}
+
+void RingReader::merge(Time until, const Visitor& visit, const GapVisitor& lose) {
+    fetch();
+    if (lose)
+        std::ranges::for_each(gaps_, lose);
+    gaps_.clear();
 
     struct Front {
         RecordedPacket packet;
@@ -115,7 +162,7 @@ void RingReader::merge(Time until, const Visitor& visit) {
     const auto offer = [&](Lane& lane) {
         if (lane.chunks.empty())
             return;
-        heap.push_back({front(lane), &lane});
+        heap.push_back({packet_at(*lane.chunks.front().block, lane.chunks.front().next), &lane});
         std::push_heap(heap.begin(), heap.end(), later);
     };
     std::for_each(lanes_.begin(), lanes_.end(), offer);
@@ -129,9 +176,7 @@ void RingReader::merge(Time until, const Visitor& visit) {
             packet.time = latest_ = std::max(latest_, packet.time);
         visit(packet);
 
-        Chunk& chunk = lane->chunks.front();
-        chunk.offset += ring_->slot_size;
-        if (chunk.offset == chunk.slots.size())
+        if (Chunk& chunk = lane->chunks.front(); ++chunk.next == chunk.block->end)
             lane->chunks.pop_front();
         offer(*lane);
     }

@@ -9,7 +9,7 @@
 
 #include "bpf/abi.h"
 #include "user/common/address.hpp"
-#include "user/model/record_ring.hpp"
+#include "user/recorder/ring_keeper.hpp"
 
 namespace weir::recorder {
 
@@ -20,51 +20,6 @@ struct RecordedPacket {
     const std::uint8_t* bytes = nullptr;
 };
 
-/// Follows the recorder from its oldest packet on: each packet once, in time order across CPUs.
-class RingReader {
-public:
-    using Visitor = std::function<void(const RecordedPacket&)>;
-
-    explicit RingReader(std::shared_ptr<const RecordRing> ring);
-
-    /// A reader of another ring that dates packets as this one does, whatever the clock has done.
-    [[nodiscard]] RingReader successor(std::shared_ptr<const RecordRing> ring) const;
-
-    /// Visits what is new, but holds back the last moment, for which a CPU may yet add a packet.
-    void read(const Visitor& visit);
-    /// Visits what is new and holds nothing back.
-    void drain(const Visitor& visit);
-
-    [[nodiscard]] const std::shared_ptr<const RecordRing>& ring() const { return ring_; }
-    /// Packets that were overwritten between two that were read.
-    [[nodiscard]] std::uint64_t missed() const { return missed_; }
-    /// If packets were overwritten before reading began: the time from which none was.
-    [[nodiscard]] std::optional<Time> complete_since() const { return complete_since_; }
-
-private:
-    /// Consecutive slots, copied out of the writer's reach.
-    struct Chunk {
-        std::vector<std::byte> slots;
-        std::size_t offset = 0;
-    };
-    struct Lane {
-        std::uint64_t next = 0;
-        bool begun = false;
-        std::deque<Chunk> chunks;
-    };
-
-    void fetch(std::uint32_t cpu);
-    void merge(Time until, const Visitor& visit);
-    [[nodiscard]] RecordedPacket front(const Lane& lane) const;
-
-    std::shared_ptr<const RecordRing> ring_;
-    Duration clock_offset_{}; ///< From a record's time to Unix time.
-    std::vector<Lane> lanes_;
-    Time latest_;
-    std::uint64_t missed_ = 0;
-    std::optional<Time> complete_since_;
-};
-
 /// Which recorded packets are wanted: those that pass every test that is set.
 struct PacketSelection {
     std::optional<unsigned> mark;        ///< An index into Recording::marks.
@@ -73,6 +28,74 @@ struct PacketSelection {
     std::vector<std::uint8_t> protocols; ///< Any of these IP protocols.
 
     [[nodiscard]] bool matches(const RecordedPacket& packet) const;
+};
+
+/// Records of one CPU that were overwritten before they were read.
+struct Gap {
+    std::uint32_t cpu = 0;
+    Time from, to;       ///< They lie between these; `from` is Time::min() if that is unknown.
+    Tally before, after; ///< Of all records up to either end.
+    std::vector<BlockPtr> neighbours; ///< The records on either side.
+
+    [[nodiscard]] bool spans(Time time) const { return from < time && time <= to; }
+};
+
+/// Follows the recorder from its oldest packet on: each packet once, in time order across CPUs.
+class RingReader {
+public:
+    using Visitor = std::function<void(const RecordedPacket&)>;
+    /// Told of each gap before any packet that follows it.
+    using GapVisitor = std::function<void(const Gap&)>;
+
+    /// With a keeper, which only the reading thread may change meanwhile, it reads that too.
+    explicit RingReader(std::shared_ptr<const RecordRing> ring,
+                        std::shared_ptr<const RingKeeper> keeper = nullptr);
+
+    /// A reader of another ring that dates packets as this one does, whatever the clock has done.
+    [[nodiscard]] RingReader successor(std::shared_ptr<const RecordRing> ring,
+                                       std::shared_ptr<const RingKeeper> keeper) const;
+
+    /// Before the first read: finds the time nearest to `from` after which every record will be
+    /// visited or lie in a gap that begins no earlier. It is no later than the first wanted packet.
+    Time find_start(Time from, const PacketSelection& wanted);
+
+    /// Visits what is new, but holds back the last moment, for which a CPU may yet add a packet.
+    void read(const Visitor& visit, const GapVisitor& lose = {});
+    /// Visits what is new and holds nothing back.
+    void drain(const Visitor& visit, const GapVisitor& lose = {});
+    void visit_neighbours(const Gap& gap, const Visitor& visit) const;
+
+    [[nodiscard]] const std::shared_ptr<const RecordRing>& ring() const { return ring_; }
+    /// Packets that were overwritten since reading began.
+    [[nodiscard]] std::uint64_t missed() const { return missed_; }
+
+private:
+    struct Chunk {
+        BlockPtr block;
+        std::uint64_t next = 0; ///< The first of its records that is yet to be visited.
+    };
+    struct Lane {
+        Tally fetched; ///< Gaps included.
+        BlockPtr latest;
+        std::deque<Chunk> chunks;
+    };
+
+    void fetch();
+    void fetch(std::uint32_t cpu);
+    void append(std::uint32_t cpu, const BlockPtr& block);
+    void merge(Time until, const Visitor& visit, const GapVisitor& lose);
+    [[nodiscard]] Time past_gaps(Time time) const;
+    [[nodiscard]] Time first_wanted(Time from, Time until, const PacketSelection& wanted) const;
+    [[nodiscard]] RecordedPacket packet_at(const Block& block, std::uint64_t number) const;
+
+    std::shared_ptr<const RecordRing> ring_;
+    std::shared_ptr<const RingKeeper> keeper_;
+    Duration clock_offset_{}; ///< From a record's time to Unix time.
+    std::vector<Lane> lanes_;
+    std::vector<Gap> gaps_; ///< Not yet told of.
+    Time latest_;
+    bool begun_ = false;
+    std::uint64_t missed_ = 0;
 };
 
 } // namespace weir::recorder

@@ -30,6 +30,7 @@ void return_spare_memory(SteadyTime& due) {
 
 ConfigPtr with_recording(Config config, const Recording& previous) {
     config.recording = plan_recording(config, previous);
+    config.exports_flows |= blames_flows(config); // So that the samples have flows.
     return std::make_shared<const Config>(std::move(config));
 }
 
@@ -152,7 +153,7 @@ void Sensor::take(Sample sample, bool is_last) {
     const auto whole = std::make_shared<Sample>(std::move(sample));
     const std::shared_ptr<Sample> thin = analysis::thinned_if_flooded(*whole);
     const std::shared_ptr<Sample>& kept = thin ? thin : whole;
-    triggers_.add(*whole, kept);
+    triggers_.add(whole, kept);
     if (plan_.mode == RunMode::replay)
         captures_.advance_to(whole->start + whole->length);
     if (is_last)

@@ -1,7 +1,8 @@
 // What the end-to-end tests cannot stage: races with the ring's writer, and long waits.
 #include "tests/unit/catch.hpp"
 
-#include <atomic>
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -11,7 +12,9 @@
 #include <pcap.h>
 #include <sys/wait.h>
 
+#include "bpf/recorder.h"
 #include "user/recorder/pcap_file.hpp"
+#include "user/sensor/capture/losses.hpp"
 #include "user/sensor/capture/recording.hpp"
 #include "user/sensor/triggers/exec_runner.hpp"
 
@@ -22,29 +25,43 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// A ring written as abi.h says. Every word of a packet repeats its time.
+/// A ring that the data path's own code writes. Every word of a packet repeats its time.
 struct TestRing {
-    static constexpr std::uint32_t cpus = 2, slots = 1024, words = 5;
-    struct Slot {
-        record header;
-        std::array<std::uint64_t, words> body;
-    };
+    static constexpr std::uint32_t cpus = 2, slots = 1024, words = 4;
+    static constexpr std::uint32_t snaplen = words * sizeof(std::uint64_t);
 
     std::vector<ring_head> heads{cpus};
-    std::vector<Slot> memory{std::size_t{cpus} * slots};
+    std::vector<std::uint8_t> memory =
+        std::vector<std::uint8_t>(std::size_t{cpus} * slots * record_size(snaplen));
+    tables pointers{.settings = {.ring_slots = slots, .snaplen = snaplen},
+                    .ring_heads = heads.data(),
+                    .records = memory.data()};
 
     void write(std::uint32_t cpu, std::uint64_t time) {
-        Slot& slot = memory[std::size_t{cpu} * slots + heads[cpu].next % slots];
-        std::atomic_thread_fence(std::memory_order_release);
-        slot.header = {.time = time, .length = 60, .captured = sizeof slot.body, .link_type = 1};
-        slot.body.fill(time);
-        __atomic_store_n(&heads[cpu].next, heads[cpu].next + 1, __ATOMIC_RELEASE);
+        std::array<std::uint64_t, words> body{};
+        body.fill(time);
+        const view packet{reinterpret_cast<__u8*>(body.data()), snaplen, 60};
+        record_packet(&pointers, cpu, &packet, 0, time, 1);
     }
 
-    [[nodiscard]] RingReader reader(bool replayed = true) const {
-        return RingReader(std::make_shared<const RecordRing>(
+    /// Writes `count` packets, `step` apart, and moves `clock` on.
+    void write(std::uint32_t cpu, Duration& clock, int count, Duration step) {
+        for (; count > 0; --count, clock += step)
+            write(cpu, clock.count());
+    }
+
+    [[nodiscard]] std::shared_ptr<const RecordRing> shared(bool replayed = true) {
+        return std::make_shared<const RecordRing>(
             RecordRing{nullptr, heads.data(), reinterpret_cast<const std::byte*>(memory.data()),
-                       cpus, slots, sizeof(Slot), replayed}));
+                       cpus, slots, record_size(snaplen), replayed});
+    }
+
+    [[nodiscard]] RingReader reader(bool replayed = true) { return RingReader(shared(replayed)); }
+
+    [[nodiscard]] std::shared_ptr<RingKeeper> keeper() {
+        auto keeper = std::make_shared<RingKeeper>(shared());
+        keeper->configure(5s, 20s);
+        return keeper;
     }
 };
 
@@ -92,7 +109,6 @@ TEST_CASE("the ring is read in time order across CPUs, each packet once") {
     reader.drain(collect(seen));
     CHECK(seen == written);
     CHECK(reader.missed() == 0);
-    CHECK_FALSE(reader.complete_since());
 }
 
 TEST_CASE("a packet that another CPU publishes late keeps its place") {
@@ -112,18 +128,61 @@ TEST_CASE("a packet that another CPU publishes late keeps its place") {
 TEST_CASE("what was overwritten limits the reach at first, and is missed later") {
     TestRing ring;
     Times seen;
-    for (std::uint64_t time = 1; time <= 3000; ++time)
-        ring.write(0, time);
+    Duration clock{};
+    ring.write(0, clock, 3072, 1ms);
     RingReader reader = ring.reader();
+    CHECK(reader.find_start(Time(1s), {}) == Time(2048ms + 1us));
     reader.read(collect(seen));
-    CHECK(reader.complete_since() == Time(Duration(seen.front())));
-    CHECK(seen.size() == TestRing::slots - 1);
+    CHECK(seen.size() == TestRing::slots);
     CHECK(reader.missed() == 0);
 
-    for (std::uint64_t time = 3001; time <= 5000; ++time)
-        ring.write(0, time);
+    ring.write(0, clock, 2048, 1ms);
     reader.read(collect(seen));
-    CHECK(reader.missed() == 2000 - (TestRing::slots - 1));
+    CHECK(reader.missed() == 2048 - TestRing::slots);
+}
+
+TEST_CASE("a flood that stutters does not push out its own onset, which expires in time") {
+    TestRing ring;
+    const auto keeper = ring.keeper();
+    Duration clock = 100s;
+    keeper->note_time(clock);
+    ring.write(0, clock, 300, 10ms);
+    keeper->take_onsets();
+    const Duration onset = clock;
+    for (int spurt = 0; spurt < 20; ++spurt, clock += 50ms) {
+        ring.write(0, clock, 5000, 10us);
+        keeper->take_onsets();
+        keeper->note_time(clock);
+    }
+    const auto holds_onset = [&] {
+        Times seen;
+        RingReader(ring.shared(), keeper).drain(collect(seen));
+        return std::ranges::count(seen, onset.count()) == 1;
+    };
+    CHECK(holds_onset());
+    keeper->note_time(onset + 21s);
+    CHECK_FALSE(holds_onset());
+}
+
+TEST_CASE("a busy CPU does not cut off the onset on another, and its losses are counted") {
+    TestRing ring;
+    const auto keeper = ring.keeper();
+    Duration busy = 100s, flooded = 140s;
+    for (int second = 0; second < 42; ++second) {
+        ring.write(0, busy, 2000, 500us);
+        if (second >= 40)
+            ring.write(1, flooded, second == 40 ? 100 : 10'000, second == 40 ? 10ms : 100us);
+        keeper->take_onsets();
+        keeper->note_time(busy);
+    }
+    RingReader reader(ring.shared(), keeper);
+    const Time start = reader.find_start(Time(136s), {});
+    CHECK(start == Time(140s));
+
+    Times seen;
+    Losses losses;
+    reader.drain(collect(seen), [&](const Gap& gap) { losses.add(loss_in(gap, {}, reader)); });
+    CHECK(seen.size() + losses.within(start, Time(142s)) == 2 * 2000 + 100 + 10'000);
 }
 
 TEST_CASE("a reader that races the writer sees no torn packet, and counts what it missed") {

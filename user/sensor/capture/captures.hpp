@@ -2,20 +2,17 @@
 
 #include <condition_variable>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
 
-#include "user/sensor/capture/store.hpp"
-#include "user/sensor/job_queue.hpp"
-#include "user/sensor/triggers/exec_runner.hpp"
+#include "user/sensor/capture/capture.hpp"
 
 namespace weir::sensor {
 
-class Capture;
-
-/// All captures in progress. When live, a thread follows the ring for them, and sleeps while there
-/// is none; in a replay the caller does, through follow().
+/// All captures in progress, and the onsets that later ones may want. When live, a thread follows
+/// the ring for them; in a replay the caller does, through follow().
 class Captures {
 public:
     /// `directory` is for the triggers that name none.
@@ -43,6 +40,9 @@ private:
     [[nodiscard]] bool is_recorded(const Firing& firing) const;
     template <typename Predicate>
     void end_if(Predicate predicate, const std::string& reason);
+    void note_time(Duration now);
+    /// False when it is time to close.
+    bool wait_for_work();
     void follow_live();
 
     RunMode mode_;
@@ -55,6 +55,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::shared_ptr<const RecordRing> ring_;
+    std::shared_ptr<recorder::RingKeeper> keeper_; ///< Null if `ring_` is.
     Recording recording_;
     std::list<Capture> open_;
     Time replay_time_;

@@ -1,9 +1,21 @@
 #include "user/sensor/capture/recording.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 
+#include "user/sensor/triggers/host_meter.hpp"
+
 namespace weir::sensor {
+namespace {
+
+/// A lead-in counts from the start of a second, which may be before the jump.
+constexpr auto lead_up_margin = std::chrono::seconds(2);
+
+/// A verdict may come some seconds after its cause, and a sample may be late.
+constexpr auto firing_delay = std::chrono::seconds(10);
+
+} // namespace
 
 LinePosition line_of(const Trigger& trigger, const Config& config) {
     const auto set = std::ranges::find(config.sets, trigger.set, &FilterSet::name);
@@ -52,6 +64,27 @@ Recording plan_recording(const Config& config, const Recording& previous) {
     while (!plan.marks.empty() && plan.marks.back().empty())
         plan.marks.pop_back();
     return plan;
+}
+
+Duration longest_lead_up(const Config& config) {
+    Duration longest{};
+    for (const Trigger& trigger : config.triggers)
+        longest = std::max<Duration>(
+            {longest, trigger.before, trigger.meter == Meter::hosts ? host_span : Duration{}});
+    return longest + lead_up_margin;
+}
+
+Duration onset_retention(const Config& config) {
+    Duration sustain{};
+    for (const Trigger& trigger : config.triggers)
+        sustain = std::max(sustain, trigger.sustain);
+    return longest_lead_up(config) + sustain + firing_delay;
+}
+
+bool blames_flows(const Config& config) {
+    return std::ranges::any_of(config.triggers, [&](const Trigger& trigger) {
+        return trigger.meter != Meter::hosts && capture_expression(trigger, config).empty();
+    });
 }
 
 } // namespace weir::sensor

@@ -292,7 +292,9 @@ std::string CaptureWriter::describe(const CaptureOutcome& outcome) const {
     Json culprits = Json::array();
     for (const Address& host : outcome.culprits)
         culprits.push_back(host.text());
-    const double reach = std::max(to_seconds(firing_.time - outcome.complete_from), 0.0);
+    // From `time` as it is written, and finely: a millisecond of a flood has thousands of packets.
+    const auto reach = std::chrono::floor<std::chrono::microseconds>(
+        std::chrono::floor<std::chrono::milliseconds>(firing_.time) - outcome.start);
     const bool counted = outcome.ended != CaptureOutcome{}.ended;
 
     Json json = Json::object();
@@ -306,7 +308,7 @@ std::string CaptureWriter::describe(const CaptureOutcome& outcome) const {
     json["culprits"] = culprits;
     json["filter"] = firing_.expression;
     json["snaplen"] = trigger.snaplen;
-    json["reach"] = std::round(reach * 1000) / 1000;
+    json["reach"] = std::max(to_seconds(reach), 0.0);
     json["packets"] = counted ? Json(packets_) : Json();
     json["missed"] = counted ? Json(outcome.missed) : Json();
     json["first"] = packets_ > 0 ? Json(iso_time(first_)) : Json();

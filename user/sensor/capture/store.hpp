@@ -62,7 +62,7 @@ private:
 /// What only the reader of the ring knows about a capture.
 struct CaptureOutcome {
     std::vector<Address> culprits;
-    Time complete_from;
+    Time start; ///< Of the time that `missed` accounts for.
     std::uint64_t missed = 0;
     std::string ended = "interrupted";
 };

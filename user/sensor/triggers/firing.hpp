@@ -7,6 +7,7 @@
 #include "user/model/config.hpp"
 #include "user/recorder/ring_reader.hpp"
 #include "user/sensor/triggers/exec_runner.hpp"
+#include "user/sensor/triggers/senders.hpp"
 
 namespace weir::sensor {
 
@@ -17,6 +18,9 @@ struct Firing {
     Time onset; ///< The start of the traffic that made it fire.
     double value = 0;
     std::vector<Address> culprits;
+    /// Flows cannot tell what an expression matched, so the capture is to find the culprits.
+    bool blames_packets = false;
+    Senders senders; ///< Of all traffic since it passed the threshold. Empty without flows.
 
     // Its capture:
     Time from;

@@ -64,7 +64,8 @@ Hysteresis::Change Hysteresis::step(const Trigger& trigger, double value, Durati
     return Change::fired;
 }
 
-void Triggers::add(const Sample& sample, SamplePtr to_keep) {
+void Triggers::add(const SamplePtr& whole, SamplePtr to_keep) {
+    const Sample& sample = *whole;
     if (sample.clock_steps != clock_steps_) {
         follow_step(sample);
     } else if (sample.replayed && config_ && sample.start - now_ > one_second / 2) {
@@ -74,6 +75,7 @@ void Triggers::add(const Sample& sample, SamplePtr to_keep) {
     if (sample.config != config_)
         configure(sample);
     count(sample);
+    second_.samples.push_back(whole);
     hosts_.add(std::move(to_keep));
     now_ = sample.start + sample.length;
     events_.set_replay_time(now_);
@@ -86,7 +88,7 @@ void Triggers::add(const Sample& sample, SamplePtr to_keep) {
 }
 
 void Triggers::finish() {
-    if (second_.samples > 0)
+    if (!second_.samples.empty())
         judge_second();
 }
 
@@ -116,7 +118,6 @@ Time Triggers::recorded_since(const std::string& expression, Time now) const {
 
 void Triggers::count(const Sample& sample) {
     second_.length += sample.length;
-    ++second_.samples;
     if (std::ranges::count(config_->triggers, Meter::new_flows, &Trigger::meter) > 0)
         new_flows_.add(sample, second_.flows);
 
@@ -170,7 +171,19 @@ void Triggers::judge_second() {
     second_ = {};
 }
 
+void Triggers::note_senders(Watch& watch, double value) const {
+    const Trigger& trigger = watch.trigger;
+    if (trigger.meter == Meter::hosts || !config_->needs_flows() || !is_over(value, trigger) ||
+        !watch.hysteresis.is_armed()) {
+        watch.senders = {};
+        return;
+    }
+    for (const SamplePtr& sample : second_.samples)
+        watch.senders.add(*sample, trigger.in_bits);
+}
+
 void Triggers::judge(Watch& watch, const Measurement& measured, Duration elapsed) {
+    note_senders(watch, measured.value);
     // A scanner that never stops must not hide the next one.
     const bool new_culprit =
         measured.convicted && std::ranges::any_of(measured.culprits, [&](const Address& host) {
@@ -202,7 +215,12 @@ Firing Triggers::firing_of(const Watch& watch, const Measurement& measured) cons
                   .onset = now_ - std::max(second_.length, trigger.sustain),
                   .value = measured.value,
                   .culprits = measured.culprits,
+                  .senders = watch.senders,
                   .expression = watch.expression};
+    if (trigger.meter != Meter::hosts && watch.expression.empty())
+        firing.culprits = watch.senders.culprits();
+    else
+        firing.blames_packets = firing.culprits.empty();
     firing.from = firing.onset - trigger.before;
     firing.selection.mark = mark_of(watch.expression, config_->recording);
     if (trigger.syntax == TriggerSyntax::ourmon_flows)

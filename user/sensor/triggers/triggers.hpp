@@ -21,6 +21,8 @@ public:
     /// may do so again without the value having fallen.
     Change step(const Trigger& trigger, double value, Duration elapsed, bool new_culprit = false);
 
+    [[nodiscard]] bool is_armed() const { return armed_; }
+
 private:
     bool armed_ = true;
     Duration time_over_{};
@@ -34,7 +36,7 @@ public:
     Triggers(Captures& captures, EventQueue& events) : captures_(captures), events_(events) {}
 
     /// `to_keep` is the sample itself, or its thinned form.
-    void add(const Sample& sample, SamplePtr to_keep);
+    void add(const SamplePtr& whole, SamplePtr to_keep);
     /// Judges the unfinished second.
     void finish();
 
@@ -47,12 +49,13 @@ private:
         double count = 0;    ///< In the current second.
         Hysteresis hysteresis;
         std::set<Address> captured; ///< The culprits of this excursion so far.
+        Senders senders;            ///< In the seconds over the threshold, until it fires.
     };
 
     /// A reload cuts a second into several samples.
     struct Second {
         Duration length{};
-        std::size_t samples = 0;
+        std::vector<SamplePtr> samples;
         NewFlowCounts flows;
         bool cut_by_step = false;
     };
@@ -63,6 +66,7 @@ private:
     void follow_step(const Sample& sample);
     void pass_lull(Duration length);
     void judge_second();
+    void note_senders(Watch& watch, double value) const;
     void judge(Watch& watch, const Measurement& measured, Duration elapsed);
     [[nodiscard]] Firing firing_of(const Watch& watch, const Measurement& measured) const;
 

@@ -1,0 +1,184 @@
+#include "user/sensor/capture/capture.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "user/model/flow.hpp"
+#include "user/probe/probe.hpp"
+
+namespace weir::sensor {
+namespace {
+
+constexpr std::size_t batch_size = std::size_t{1} << 20;
+constexpr auto flush_interval = std::chrono::seconds(1);
+
+/// Longer than the ring's reader holds packets back.
+constexpr auto settling_time = std::chrono::milliseconds(150);
+
+} // namespace
+
+Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
+                 RunMode mode, JobQueue& disk, ExecRunner& programs)
+    : firing_(std::move(firing)),
+      until_(firing_.trigger.syntax == TriggerSyntax::weir ? firing_.time + firing_.trigger.after
+                                                           : Time::max()),
+      reader_(std::move(reader)), writer_(std::move(writer)), mode_(mode), disk_(disk),
+      programs_(programs), next_flush_(begun_ + settling_time) {}
+
+void Capture::follow(Time replay_time) {
+    // Before reading, which may take long: all that came before this moment will have been read.
+    const SteadyTime moment = std::chrono::steady_clock::now();
+    read(Reading::settled);
+
+    const bool live = mode_ == RunMode::live;
+    const Time now = live ? firing_.time + (moment - begun_) : replay_time;
+    if (is_full()) {
+        end("packets");
+    } else if (now > until_ || writer_->has_stopped()) {
+        end("after");
+    } else if (live ? moment >= next_flush_ : !announced_) {
+        flush();
+        announce();
+        next_flush_ = moment + flush_interval;
+    }
+}
+
+void Capture::move_to(std::shared_ptr<const RecordRing> ring,
+                      std::shared_ptr<const recorder::RingKeeper> keeper) {
+    read(Reading::all);
+    reader_ = reader_.successor(std::move(ring), std::move(keeper));
+}
+
+void Capture::end(std::string reason) {
+    read(Reading::all);
+    flush();
+    announce();
+    CaptureOutcome result = outcome();
+    result.ended = is_full() ? "packets" : std::move(reason);
+    disk_.post([writer = writer_, result] { writer->close(result); });
+    ended_ = true;
+}
+
+void Capture::read(Reading reading) {
+    if (!std::exchange(has_start_, true))
+        start_ = reader_.find_start(firing_.from, firing_.selection);
+    const auto on_packet = [this](const recorder::RecordedPacket& packet) { take(packet); };
+    const auto on_gap = [this](const recorder::Gap& gap) { lose(gap); };
+    if (reading == Reading::all)
+        reader_.drain(on_packet, on_gap);
+    else
+        reader_.read(on_packet, on_gap);
+    if (!in_lead_in_)
+        losses_.settle(start_, read_until_);
+}
+
+void Capture::take(const recorder::RecordedPacket& packet) {
+    if (packet.time < start_)
+        return;
+    const bool wanted = packet.time <= until_ && firing_.selection.matches(packet);
+    if (wanted && packet.time >= firing_.onset) {
+        leave_lead_in();
+        if (packet.time <= firing_.time)
+            blame(packet, 1);
+    }
+    if (is_full())
+        return;
+    read_until_ = std::max(read_until_, std::min(packet.time, until_));
+    if (!wanted)
+        return;
+    if (link_type_.value_or(packet.header.link_type) != packet.header.link_type) {
+        ++refused_; // A pcap file has but one link type.
+        return;
+    }
+    link_type_ = packet.header.link_type;
+    batch_.add(packet, firing_.trigger.snaplen);
+    ++packets_;
+    if (!in_lead_in_ && batch_.bytes().size() >= batch_size)
+        flush();
+}
+
+// The wanted packets on either side of a gap stand for those in it.
+void Capture::lose(const recorder::Gap& gap) {
+    const Loss loss = loss_in(gap, firing_.selection, reader_);
+    losses_.add(loss);
+
+    const double to_blame = loss.within(std::max(start_, firing_.onset), firing_.time);
+    if (to_blame == 0)
+        return;
+    std::vector<recorder::RecordedPacket> witnesses;
+    reader_.visit_neighbours(gap, [&](const recorder::RecordedPacket& packet) {
+        if (firing_.selection.matches(packet))
+            witnesses.push_back(packet);
+    });
+    if (witnesses.empty())
+        senders_.add_anonymous(to_blame);
+    for (const recorder::RecordedPacket& packet : witnesses)
+        blame(packet, to_blame / static_cast<double>(witnesses.size()));
+}
+
+// The lead-in gets half of packets= at most, or it could crowd out what the trigger fired for.
+void Capture::leave_lead_in() {
+    const std::optional<std::uint64_t> limit = firing_.trigger.packets;
+    if (!std::exchange(in_lead_in_, false) || !limit || packets_ <= *limit / 2)
+        return;
+    batch_.keep_last(*limit / 2);
+    packets_ = batch_.packets();
+    start_ = packets_ > 0 ? batch_.first() : firing_.onset;
+}
+
+void Capture::blame(const recorder::RecordedPacket& packet, double weight) {
+    if (!firing_.blames_packets)
+        return;
+    const double amount = weight * (firing_.trigger.in_bits ? packet.header.length : 1);
+    if (const std::optional<flow_key> key = probe::flow_of(packet.header, packet.bytes))
+        senders_.add(Flow{*key}.source(), amount);
+    else
+        senders_.add_anonymous(amount);
+}
+
+void Capture::flush() {
+    leave_lead_in();
+    if (announced_ && batch_.packets() == 0)
+        return;
+
+    const std::uint64_t packets = batch_.packets();
+    const std::size_t weight = batch_.bytes().size();
+    constexpr std::uint16_t ethernet = 1;
+    JobQueue::Job job = [writer = writer_, batch = std::exchange(batch_, {}), so_far = outcome(),
+                         link_type = link_type_.value_or(ethernet)]() mutable {
+        writer->write(std::move(batch), link_type, so_far);
+    };
+    if (!disk_.offer(std::move(job), weight))
+        refused_ += packets;
+}
+
+// Behind the lead-in, so that the program finds the file and the culprits are known.
+void Capture::announce() {
+    if (std::exchange(announced_, true))
+        return;
+    firing_.culprits = culprits();
+    firing_.blames_packets = false;
+    if (!firing_.trigger.exec.empty())
+        disk_.post([writer = writer_, told = firing_, &programs = programs_, mode = mode_] {
+            programs.start(invocation_for(told, writer->pcap_path(), mode));
+        });
+}
+
+bool Capture::is_full() const {
+    return !in_lead_in_ && firing_.trigger.packets && packets_ >= *firing_.trigger.packets;
+}
+
+std::vector<Address> Capture::culprits() const {
+    if (!firing_.blames_packets)
+        return firing_.culprits;
+    Senders estimate = senders_;
+    estimate.limit_to(firing_.senders);
+    return estimate.culprits();
+}
+
+CaptureOutcome Capture::outcome() const {
+    return {culprits(), start_, refused_ + losses_.within(start_, read_until_)};
+}
+
+} // namespace weir::sensor

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/sensor/capture/losses.hpp"
+#include "user/sensor/capture/store.hpp"
+#include "user/sensor/job_queue.hpp"
+#include "user/sensor/triggers/exec_runner.hpp"
+
+namespace weir::sensor {
+
+/// One capture in progress: it takes its packets from the ring and passes them to the disk worker.
+/// It never waits for the disk; what the disk cannot keep up with is counted as missed.
+class Capture {
+public:
+    Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
+            RunMode mode, JobQueue& disk, ExecRunner& programs);
+
+    /// Takes what is new. In a replay, `replay_time` is how far the file has been read.
+    void follow(Time replay_time);
+    /// Goes on in another ring.
+    void move_to(std::shared_ptr<const RecordRing> ring,
+                 std::shared_ptr<const recorder::RingKeeper> keeper);
+    /// Takes what is left and closes the files; `reason` goes into the .json.
+    void end(std::string reason);
+
+    [[nodiscard]] bool has_ended() const { return ended_; }
+    [[nodiscard]] const Firing& firing() const { return firing_; }
+
+private:
+    enum class Reading { settled, all };
+
+    void read(Reading reading);
+    void take(const recorder::RecordedPacket& packet);
+    void lose(const recorder::Gap& gap);
+    void leave_lead_in();
+    void blame(const recorder::RecordedPacket& packet, double weight);
+    void flush();
+    void announce();
+    [[nodiscard]] bool is_full() const;
+    [[nodiscard]] std::vector<Address> culprits() const;
+    [[nodiscard]] CaptureOutcome outcome() const;
+
+    Firing firing_;
+    Time start_; ///< From here on, each wanted packet is taken or counted as missed.
+    Time until_;
+    Time read_until_ = Time::min(); ///< The latest packet that was looked at, wanted or not.
+    recorder::RingReader reader_;
+    std::shared_ptr<CaptureWriter> writer_;
+    RunMode mode_;
+    JobQueue& disk_;
+    ExecRunner& programs_;
+    SteadyTime begun_ = std::chrono::steady_clock::now();
+    SteadyTime next_flush_;
+
+    recorder::PcapBatch batch_;
+    std::optional<std::uint16_t> link_type_;
+    std::uint64_t packets_ = 0;
+    std::uint64_t refused_ = 0; ///< Read from the ring, and kept from the file.
+    Losses losses_;
+    Senders senders_; ///< Of the wanted packets, while the trigger was over its threshold.
+    bool has_start_ = false, in_lead_in_ = true, announced_ = false, ended_ = false;
+};
+
+} // namespace weir::sensor
