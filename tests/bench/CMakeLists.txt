@@ -9,4 +9,4 @@ add_executable(bench-libpcap interpreter.cpp)
 target_link_libraries(bench-libpcap PRIVATE PkgConfig::pcap fmt::fmt)
 
 add_custom_target(weir-bench ALL DEPENDS ${PROJECT_BINARY_DIR}/baselines.bpf.o)
-add_dependencies(weir-bench bench-libpcap weir-traffic)
+add_dependencies(weir-bench bench-libpcap weir-pump weir-traffic)

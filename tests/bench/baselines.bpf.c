@@ -22,30 +22,36 @@ typedef struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 65536); // As many as weir's default max_flows.
+    __uint(max_entries, 262144);
     __type(key, Flow);
     __type(value, Counter);
 } flows SEC(".maps");
 
-SEC("xdp")
+SEC("xdp.frags")
 int empty(struct xdp_md* context) {
     return XDP_PASS;
 }
 
 // Returns the transport header, or null.
 static __always_inline void* read_addresses(struct ethhdr* link, void* end, Flow* flow) {
-    struct iphdr* ip = (void*)(link + 1);
-    struct ipv6hdr* ip6 = (void*)(link + 1);
+    __be16* type = (void*)link + 2 * ETH_ALEN;
 
+    if ((void*)(link + 1) > end)
+        return 0;
+    if (*type == bpf_htons(ETH_P_8021Q))
+        type += 2;
+
+    struct iphdr* ip = (void*)(type + 1);
+    struct ipv6hdr* ip6 = (void*)(type + 1);
     if ((void*)(ip + 1) > end)
         return 0;
-    if (link->h_proto == bpf_htons(ETH_P_IP)) {
+    if (*type == bpf_htons(ETH_P_IP)) {
         flow->src[0] = ip->saddr;
         flow->dst[0] = ip->daddr;
         flow->protocol = ip->protocol;
         return (void*)ip + ip->ihl * 4;
     }
-    if (link->h_proto != bpf_htons(ETH_P_IPV6) || (void*)(ip6 + 1) > end)
+    if (*type != bpf_htons(ETH_P_IPV6) || (void*)(ip6 + 1) > end)
         return 0;
     __builtin_memcpy(flow->src, &ip6->saddr, sizeof flow->src);
     __builtin_memcpy(flow->dst, &ip6->daddr, sizeof flow->dst);
@@ -53,7 +59,7 @@ static __always_inline void* read_addresses(struct ethhdr* link, void* end, Flow
     return ip6 + 1;
 }
 
-SEC("xdp")
+SEC("xdp.frags")
 int lru_counter(struct xdp_md* context) {
     void* data = (void*)(long)context->data;
     void* end = (void*)(long)context->data_end;

@@ -4,13 +4,15 @@ import random
 import struct
 import subprocess
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
-from harness import WEIR
+from harness import WEIR, Process
 from harness.packets import icmp_frame, tcp_frame, udp_frame
 from harness.pcap import START
-from results import Result, Table
-from rig import finish
-from workloads import everything
+from results import Table
+from rig import Figures, Rig, finish
+from workloads import EVERYTHING
 
 PERIOD = 30
 WEEK = 7 * 86400 // PERIOD
@@ -19,13 +21,13 @@ FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 FIRST_SECOND, LAST_SECOND = b"<t0>", b"<t1>"  # Stand where a record's time goes.
 
 
-def _frames(chance):
+def _frames(chance: random.Random) -> Iterator[tuple[bytes, int]]:
     """Enough of everything to fill each list, from random addresses; ten flows are HOST's."""
 
-    def address():
+    def address() -> str:
         return f"198.{chance.randrange(18, 20)}.{chance.randrange(256)}.{chance.randrange(256)}"
 
-    def port():
+    def port() -> int:
         return chance.randrange(1024, 65536)
 
     for _ in range(10):
@@ -37,15 +39,16 @@ def _frames(chance):
         yield icmp_frame(receiver, sender, 3, 3, bytes(28)), chance.randrange(70, 50_000)
 
 
-def _period(chance):
+def _period(chance: random.Random) -> bytes:
     records = [
         struct.pack("<III", 0, len(frame), length) + frame for frame, length in _frames(chance)
     ]
     return b"".join(FIRST_SECOND + record for record in records) + LAST_SECOND + records[0]
 
 
-def _store(rig, folder, periods, numbers):
-    config = rig.file("weir.conf", everything())
+def _store(rig: Rig, folder: Path, periods: Sequence[bytes], numbers: Iterable[int]) -> float:
+    """Returns the CPU seconds that it took."""
+    config = rig.file("weir.conf", EVERYTHING)
     words = WEIR, "run", "-r", "-", "-f", config, "-o", folder
     process = rig.link.receiver.start(*words, stdin=subprocess.PIPE)
     with process.popen.stdin as pipe:
@@ -57,14 +60,14 @@ def _store(rig, folder, periods, numbers):
     return finish(process)
 
 
-def _timed(rig, *words):
+def _timed(rig: Rig, *words: object) -> tuple[Figures, Process]:
     began = time.monotonic()
     process = rig.link.receiver.start(WEIR, *words)
-    finish(process)
-    return {"seconds": time.monotonic() - began, "cpu": process.cpu}, process
+    cpu = finish(process)
+    return {"seconds": time.monotonic() - began, "cpu": cpu}, process
 
 
-def history(rig):
+def history(rig: Rig) -> list[Table]:
     """A week of 30 s periods with every list full: queries, and updating the pages"""
     chance = random.Random(1)
     periods = [_period(chance) for _ in range(64)]
@@ -74,24 +77,24 @@ def history(rig):
     first_report, _ = _timed(rig, "report", "-o", folder)
     stored = WEEK
 
-    def query(*words):
+    def query(*words: str) -> Figures:
         figures, process = _timed(rig, "dump", "-o", folder, "--host", HOST, *words)
         assert process.stdout.count("\n") >= WEEK, "the history does not hold the whole week"
         return figures
 
-    def update(*words):
+    def update(*words: str) -> Figures:
         nonlocal stored
         _store(rig, folder, periods, [stored])
         stored += 1
         return _timed(rig, "report", "-o", folder, *words)[0]
 
-    def update_with_graphs():
+    def update_with_graphs() -> Figures:
         nonlocal stored
         _store(rig, folder, periods, range(stored, stored + 9))
         stored += 9
         return update()
 
-    jobs = {
+    jobs: dict[str, Callable[[], Figures]] = {
         "One host, in every period, as a table": query,
         "The same, as JSON": lambda: query("--format", "json"),
         "Report: one new period": update,
@@ -102,10 +105,8 @@ def history(rig):
     rows.append(
         ["Report: the whole week, the first time", *(f"{v:.1f}" for v in first_report.values())]
     )
-    cost = [[f"{size:.0f}", f"{1000 * filling.cpu / WEEK:.1f}"]]
-    return Result(
-        [
-            Table(["Job", "Seconds", "CPU seconds"], rows),
-            Table(["history.db, MiB", "CPU ms to count, rank and store a period"], cost),
-        ],
-    )
+    cost = [[f"{size:.0f}", f"{1000 * filling / WEEK:.1f}"]]
+    return [
+        Table(["Job", "Seconds", "CPU seconds"], rows),
+        Table(["history.db, MiB", "CPU ms to count, rank and store a period"], cost),
+    ]

@@ -1,6 +1,6 @@
-// bench-libpcap HEX-FRAME REPEAT < EXPRESSIONS
-// Prints the CPU nanoseconds that libpcap's interpreter takes to run all the expressions, one to a
-// line, on the frame; then how many of them match.
+// bench-libpcap CAPTURE < EXPRESSIONS
+// Prints the CPU nanoseconds a packet that libpcap's interpreter takes to run all the expressions,
+// one to a line, on the capture's frames.
 #include <ctime>
 #include <iostream>
 #include <stdexcept>
@@ -11,6 +11,8 @@
 #include <pcap/pcap.h>
 
 namespace {
+
+using Frame = std::vector<u_char>;
 
 std::vector<bpf_program> compile_lines(std::istream& input) {
     pcap_t* const handle = pcap_open_dead(DLT_EN10MB, 65535);
@@ -23,30 +25,34 @@ std::vector<bpf_program> compile_lines(std::istream& input) {
     return programs;
 }
 
-std::vector<u_char> from_hex(const std::string& text) {
-    std::vector<u_char> bytes;
-    for (std::size_t at = 0; at < text.size(); at += 2)
-        bytes.push_back(std::stoi(text.substr(at, 2), nullptr, 16));
-    return bytes;
+std::vector<Frame> read_frames(const char* path) {
+    std::string error(PCAP_ERRBUF_SIZE, '\0');
+    pcap_t* const handle = pcap_open_offline(path, error.data());
+    if (handle == nullptr)
+        throw std::runtime_error(error);
+    std::vector<Frame> frames;
+    pcap_pkthdr header{};
+    while (const u_char* bytes = pcap_next(handle, &header))
+        frames.emplace_back(bytes, bytes + header.caplen);
+    pcap_close(handle);
+    return frames;
 }
 
 } // namespace
 
 int main(int argc, char** argv) try {
-    if (argc != 3)
-        throw std::runtime_error("usage: bench-libpcap HEX-FRAME REPEAT < EXPRESSIONS");
-    const auto frame = from_hex(argv[1]);
-    const long repeat = std::stol(argv[2]);
+    if (argc != 2)
+        throw std::runtime_error("usage: bench-libpcap CAPTURE < EXPRESSIONS");
+    const auto frames = read_frames(argv[1]);
     auto programs = compile_lines(std::cin);
 
-    long matches = 0;
     const std::clock_t start = std::clock();
-    for (long run = 0; run < repeat; ++run)
+    for (const Frame& frame : frames)
         for (const bpf_program& program : programs)
-            matches += bpf_filter(program.bf_insns, frame.data(), frame.size(), frame.size()) != 0;
+            bpf_filter(program.bf_insns, frame.data(), frame.size(), frame.size());
     const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 
-    fmt::print("{} {}\n", seconds * 1e9 / static_cast<double>(repeat), matches / repeat);
+    fmt::print("{}\n", seconds * 1e9 / static_cast<double>(frames.size()));
     for (bpf_program& program : programs)
         pcap_freecode(&program);
     return 0;

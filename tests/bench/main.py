@@ -9,105 +9,80 @@ import sys
 import time
 from pathlib import Path
 
-from file_sections import file, memory
-from filter_sections import expressions, filters
-from flow_sections import flood, flows, paper, recorder, scaling, two_cpus
-from harness import CONFIGS, SOURCE
+from file_sections import files
+from harness import SOURCE
 from harness.environment import privileged
 from history_sections import history
-from peer_sections import host, peers
-from results import headlines_table
+from host_sections import host
+from packet_sections import packets, sensor, variants
 from rig import Rig
+from rule_sections import rules
+from sizing_sections import sizing, top
 
-WITH_HEADLINES = [filters, flows, flood, file, memory]
 SECTIONS = {
-    section.__name__.replace("_", "-"): section
-    for section in (
-        *WITH_HEADLINES,
-        history,
-        expressions,
-        scaling,
-        paper,
-        recorder,
-        peers,
-        host,
-        two_cpus,
-    )
+    section.__name__: section
+    for section in (packets, variants, rules, sensor, sizing, top, files, host, history)
 }
 PAGE = SOURCE / "docs/performance.md"
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench")
     for flag in "--quick", "--write", "--list":
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--rounds", type=int)
+    parser.add_argument("--against", type=lambda text: Path(text).resolve())
     parser.add_argument("sections", nargs="*")
     arguments = parser.parse_intermixed_args()
-    if unknown := set(arguments.sections) - {*SECTIONS, "headlines"}:
+    if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}; see --list")
     if arguments.rounds is None:
-        arguments.rounds = 1 if arguments.quick else 3
+        arguments.rounds = 1 if arguments.quick else 5
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if arguments.against and not arguments.against.is_file():
+        parser.error(f"there is no program {arguments.against}")
     return arguments
 
 
-def chosen_sections(names):
-    def chosen(name, section):
-        return not names or name in names or ("headlines" in names and section in WITH_HEADLINES)
-
-    return {name: section for name, section in SECTIONS.items() if chosen(name, section)}
-
-
-def machine(rounds):
+def machine(rounds: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    rules = "those of `campus80.conf`" if CONFIGS else "generated"
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
-        f"Linux {platform.release().split('-')[0]}. Rounds: {rounds}. The 80 rules: {rules}."
+        f"Linux {platform.release().split('-')[0]}. Rounds: {rounds}."
     )
 
 
-def write_block(name, text):
+def write_block(name: str, text: str) -> None:
     """Replaces what stands between <!-- NAME --> and <!-- end --> in the page."""
     before, marker, rest = PAGE.read_text().partition(f"<!-- {name} -->\n")
     assert marker, f"{PAGE} has no place for {name}"
     PAGE.write_text(f"{before}{marker}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}")
 
 
-def run_sections(sections, arguments):
-    headlines = []
-    with Rig(arguments.rounds, arguments.quick) as rig:
-        for name, section in sections.items():
-            print(f"\n## {name}: {section.__doc__}\n", flush=True)
-            began = time.monotonic()
-            result = section(rig)
-            print(f"{result}\n\n({time.monotonic() - began:.0f} s)", flush=True)
-            headlines += result.headlines
-            if arguments.write:
-                write_block(name, result)
-            if arguments.write and result.plot:
-                PAGE.with_suffix(".svg").write_text(result.plot)
-    return headlines
+def run_section(name: str, rig: Rig, write: bool) -> None:
+    print(f"\n## {name}: {SECTIONS[name].__doc__}\n", flush=True)
+    began = time.monotonic()
+    tables = SECTIONS[name](rig)
+    print(*tables, f"({time.monotonic() - began:.0f} s)", sep="\n\n", flush=True)
+    if write:
+        write_block(name, "\n\n".join(str(table.published()) for table in tables))
+    if write and name == packets.__name__:
+        write_block("machine", machine(rig.rounds))
 
 
-def main():
+def main() -> int | str:
     arguments = parse_arguments()
     if arguments.list:
-        print("\n".join(f"{name:12} {section.__doc__}" for name, section in SECTIONS.items()))
+        print("\n".join(f"{name:10} {section.__doc__}" for name, section in SECTIONS.items()))
         return 0
     if not privileged():
         return "bench: this needs root, for network namespaces and BPF"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the namespaces go.
-    sections = chosen_sections(arguments.sections)
     print(f"{machine(arguments.rounds)} Figures are median (minimum to maximum).")
-    headlines = run_sections(sections, arguments)
-    if headlines:
-        print(f"\n## Headlines\n\n{headlines_table(headlines)}")
-    if arguments.write and set(WITH_HEADLINES) <= set(sections.values()):
-        write_block("machine", machine(arguments.rounds))
-        write_block("headlines", headlines_table(headlines))
+    with Rig(arguments.rounds, arguments.quick, arguments.against) as rig:
+        for name in arguments.sections or SECTIONS:
+            run_section(name, rig, arguments.write)
     return 0
 
 

@@ -1,77 +1,63 @@
-"""Samples, tables and headlines, as Markdown."""
+"""Samples and tables, as Markdown."""
 
 import math
 import operator
 import statistics
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 
-class Samples(tuple):
+class Samples:
     """One figure for each round. Arithmetic pairs the rounds, so a ratio is taken within each."""
 
-    def _paired(self, other, combine):
-        others = other if isinstance(other, Samples) else [other] * len(self)
-        return Samples(combine(a, b) for a, b in zip(self, others, strict=True))
+    def __init__(self, rounds: Sequence[float]) -> None:
+        self.rounds = rounds
 
-    def __add__(self, other):
+    def _paired(self, other: "Samples | float", by: Callable[[float, float], float]) -> "Samples":
+        others = other.rounds if isinstance(other, Samples) else [other] * len(self.rounds)
+        return Samples([by(a, b) for a, b in zip(self.rounds, others, strict=True)])
+
+    def __add__(self, other: "Samples | float") -> "Samples":
         return self._paired(other, operator.add)
 
-    def __sub__(self, other):
-        return self._paired(other, operator.sub)
-
-    def __mul__(self, other):
+    def __mul__(self, other: "Samples | float") -> "Samples":
         return self._paired(other, operator.mul)
 
-    def __truediv__(self, other):
+    def __truediv__(self, other: "Samples | float") -> "Samples":
         return self._paired(other, lambda a, b: a / b if b else math.inf)
 
-    def __rtruediv__(self, other):
-        return Samples([other] * len(self)) / self
-
-    @property
-    def median(self):
-        return statistics.median(self)
-
-    def __str__(self):
-        if min(self) == max(self):
-            return figure(self[0])
-        return f"{figure(self.median)} ({figure(min(self))} to {figure(max(self))})"
+    def __str__(self) -> str:
+        median = figure(statistics.median(self.rounds))
+        least, most = figure(min(self.rounds)), figure(max(self.rounds))
+        return median if least == most else f"{median} ({least} to {most})"
 
 
-def figure(value):
+def figure(value: float) -> str:
     """Three significant digits, but never an exponent."""
     if value == 0 or not math.isfinite(value):
         return f"{value + 0:.0f}"  # Adding 0 drops the sign of -0.0.
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    decimals = 0 if isinstance(value, int) else 2 - math.floor(math.log10(abs(value)))
+    return f"{value:,.{max(0, decimals)}f}"
 
 
 @dataclass
 class Table:
-    header: list
-    rows: list
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    unpublished: int = 0  # The last columns, which stay out of the manual.
 
-    def __str__(self):
+    @classmethod
+    def of(cls, title: str, figures: Mapping[str, Mapping[str, Samples]]) -> "Table":
+        """A row for each case, and a column for each figure, headed by its name."""
+        rows = [[case, *row.values()] for case, row in figures.items()]
+        return cls([title, *next(iter(figures.values()))], rows)
+
+    def published(self) -> "Table":
+        width = len(self.header) - self.unpublished
+        return Table(self.header[:width], [row[:width] for row in self.rows])
+
+    def __str__(self) -> str:
         cells = [[str(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
         return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
-
-
-@dataclass
-class Headline:
-    text: str
-    measured: Samples
-
-
-def headlines_table(headlines):
-    return Table(["Figure", "Measured"], [[line.text, line.measured] for line in headlines])
-
-
-@dataclass
-class Result:
-    tables: list
-    headlines: list = field(default_factory=list)
-    plot: str = ""
-
-    def __str__(self):
-        return "\n\n".join(map(str, self.tables))

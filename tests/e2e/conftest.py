@@ -10,15 +10,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CAPTURES, CONFIGS, Link, Namespace, Weir, run  # noqa: E402
+from harness import CAPTURES, Link, Namespace, Weir, run  # noqa: E402
 from harness.environment import IN_CI, privileged  # noqa: E402
 
-IMPLIED_MARKERS = {
-    "namespaces": "kernel",
-    "captures": "captures",
-    "capture": "captures",
-    "configs": "configs",
-}
+IMPLIED_MARKERS = {"namespaces": "kernel", "captures": "captures", "capture": "captures"}
 
 
 def pytest_generate_tests(metafunc):
@@ -30,12 +25,11 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Leaves out the tests whose optional folder was not given."""
+    """Leaves out the tests that need WEIR_CAPTURES, if it was not given."""
     for item in items:
         for fixture in IMPLIED_MARKERS.keys() & set(item.fixturenames):
             item.add_marker(IMPLIED_MARKERS[fixture])
-    absent = [name for name, path in (("captures", CAPTURES), ("configs", CONFIGS)) if not path]
-    left_out = [item for item in items if any(map(item.get_closest_marker, absent))]
+    left_out = [item for item in items if not CAPTURES and item.get_closest_marker("captures")]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
@@ -98,12 +92,6 @@ def systemd_analyze():
 @pytest.fixture
 def captures():
     return CAPTURES
-
-
-@pytest.fixture
-def configs():
-    """The folder that holds campus80.conf and tuples.conf."""
-    return CONFIGS
 
 
 @pytest.fixture(params=["user", pytest.param("kernel", marks=pytest.mark.kernel)])

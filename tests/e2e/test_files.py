@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import CONFIGS, SOURCE, flows_of, line_of, run, traffic_file, wait_until, write_pcap
+from harness import CAMPUS80, SOURCE, flows_of, line_of, run, traffic_file, wait_until, write_pcap
 from harness.oracles import check_sets, rules_in, tshark_counts
 from harness.packets import ethernet, ip, udp
 from harness.pcap import START
@@ -21,8 +21,7 @@ pytestmark = pytest.mark.sanitize
 
 
 def test_a_public_capture_counts_as_in_tshark_and_libpcap(weir, engine, capture, config_file):
-    rules = CONFIGS / "campus80.conf" if CONFIGS else SOURCE / "examples/campus-edge.conf"
-    config = config_file(rules.read_text() + "\ntopn_ip 10\n")
+    config = config_file(CAMPUS80.read_text() + "\ntopn_ip 10\n")
     words = "-r", capture, "-f", config, "--literal", "--top", 100_000, "--engine", engine
     classic = config.with_name("classic.pcap")
     run("editcap", "-Fpcap", capture, classic, status=None)

@@ -12,8 +12,7 @@ import pytest
 
 from harness import (
     BUILD,
-    CONFIGS,
-    SOURCE,
+    CAMPUS80,
     Link,
     flows_of,
     line_of,
@@ -45,8 +44,7 @@ def expected_flows(flows, packets):
 @pytest.mark.parametrize("hook", HOOKS)
 def test_two_million_small_frames_are_counted_exactly(weir, link, config_file, tmp_path, hook):
     flows, packets = scaled(50_000, 2000), scaled(2_000_000, 6000)
-    rules = CONFIGS / "campus80.conf" if CONFIGS else SOURCE / "examples/campus-edge.conf"
-    config = config_file(rules.read_text() + "\ntopn_ip 10\n")
+    config = config_file(CAMPUS80.read_text() + "\ntopn_ip 10\n")
     with weir.dumping(link, "--hook", hook, "-f", config, "--top", 100_000) as dump:
         link.traffic(f"flows:packets={packets},flows={flows},proto=mixed", timeout=300)
 

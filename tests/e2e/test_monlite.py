@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import write_pcap
+from harness.environment import OURMON_TUPLES
 from harness.packets import BROADCAST_MAC, RECEIVER_MAC, ethernet, icmp, ip, tcp, udp, udp_frame
 from harness.pcap import START
 
@@ -225,11 +226,11 @@ def rows_of(fields, stride):
     return rows
 
 
-@pytest.fixture(params=["own", pytest.param("tuples.conf", marks=pytest.mark.configs)])
+@pytest.fixture(params=["own", "tuples.conf"])
 def tuples(request):
     if request.param == "own":
         return TUPLES
-    return (request.getfixturevalue("configs") / request.param).read_text()
+    return OURMON_TUPLES.read_text()
 
 
 @pytest.fixture

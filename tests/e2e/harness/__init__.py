@@ -1,6 +1,6 @@
 """What the end-to-end tests share. conftest.py holds the fixtures; test_harness.py shows both."""
 
-from .environment import BUILD, CAPTURES, CONFIGS, IN_VM, SOURCE, TRAFFIC, WEIR, patience, scaled
+from .environment import BUILD, CAMPUS80, CAPTURES, IN_VM, SOURCE, TRAFFIC, WEIR, patience, scaled
 from .network import Link, Namespace
 from .pcap import read_pcap, write_pcap
 from .process import Process, run, wait_until
@@ -8,8 +8,8 @@ from .program import Weir, flows_of, line_of, parse_reports, traffic_file
 
 __all__ = [
     "BUILD",
+    "CAMPUS80",
     "CAPTURES",
-    "CONFIGS",
     "IN_VM",
     "SOURCE",
     "TRAFFIC",

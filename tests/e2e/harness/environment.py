@@ -14,8 +14,10 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = _folder("WEIR_BUILD") or SOURCE / "build"
 WEIR = BUILD / "weir"
 TRAFFIC = BUILD / "weir-traffic"
+PUMP = BUILD / "weir-pump"
 CAPTURES = _folder("WEIR_CAPTURES")
-CONFIGS = _folder("WEIR_CONFIGS")
+CAMPUS80 = SOURCE / "tests/bench/campus80.conf"
+OURMON_TUPLES = SOURCE / "tests/bench/tuples.conf"
 IN_CI = os.environ.get("CI") == "true"
 IN_VM = bool(os.environ.get("WEIR_VM"))
 HAS_TCX = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 6)

@@ -1,0 +1,44 @@
+"""CPU nanoseconds a packet, for packets that the pump plays back to back."""
+
+from dataclasses import dataclass
+
+from harness.pump import Pump
+from kernel import baseline_attached
+from monitors import Dump, Watch
+from rig import Rig, cpu_seconds, cpu_seconds_once_drained
+
+PACKETS = 12_000_000
+
+
+@dataclass
+class Cost:
+    kernel: float
+    user: float
+    watch: Watch
+
+    @property
+    def total(self) -> float:
+        return self.kernel + self.user
+
+
+class Meter:
+    """Gives costs above that of an empty program, which is the pump's and the test run's own."""
+
+    def __init__(self, rig: Rig, pump: Pump) -> None:
+        self.rig, self.pump = rig, pump
+        with baseline_attached("empty", rig.link):
+            self.empty = pump.play(rig.scaled(4_000_000))
+
+    def textbook(self) -> float:
+        with baseline_attached("lru_counter", self.rig.link):
+            self.pump.play(self.rig.scaled(500_000))  # Fills its table.
+            return self.pump.play(self.rig.scaled(1_500_000)) - self.empty
+
+    def weir(self, monitor: Dump, packets: int = PACKETS) -> Cost:
+        packets = self.rig.scaled(packets)
+        with monitor.watching(self.rig) as watch:
+            before = cpu_seconds(watch.process.pid)
+            kernel = self.pump.play(packets) - self.empty
+            user = cpu_seconds_once_drained(watch.process.pid) - before
+        watch.check_total(packets)
+        return Cost(kernel, user * 1e9 / packets, watch)

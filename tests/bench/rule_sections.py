@@ -1,0 +1,56 @@
+"""What rules cost, with no list on."""
+
+import collections
+import struct
+from pathlib import Path
+
+from costs import PACKETS, Meter
+from harness import BUILD, read_pcap, run
+from harness.pump import pump_file, pumping
+from monitors import Dump
+from results import Table
+from rig import SENDER_CPU, Figures, Rig, pinned
+from workloads import EIGHTY_RULES, NOTHING, expressions_of, mixed_rules, subnets_and_ports
+
+FLOWS = 10_000
+
+
+def _ports_in(capture: Path) -> list[int]:
+    """The busiest first."""
+    pairs = (struct.unpack_from("!HH", record.frame, 34) for record in read_pcap(capture))
+    counts = collections.Counter(port for pair in pairs for port in pair)
+    return [port for port, _ in counts.most_common()]
+
+
+def _interpreted(config: str, capture: Path) -> float:
+    if not (expressions := expressions_of(config)):
+        return 0
+    command = pinned(SENDER_CPU, BUILD / "bench-libpcap", capture)
+    return float(run(*command, input="\n".join(expressions)).stdout)
+
+
+def rules(rig: Rig) -> list[Table]:
+    """From no rule to 4096, against libpcap's interpreter"""
+    capture = pump_file(rig.folder / "rules.pcap", FLOWS, "--trace", FLOWS)
+    ports = _ports_in(capture)
+    configs = {
+        "None": (NOTHING, PACKETS),
+        "The 80": (EIGHTY_RULES, PACKETS),
+        "1000 subnets and 1000 ports": (subnets_and_ports(1000, ports), PACKETS),
+        "4096 mixed": (mixed_rules(4096, ports), PACKETS // 12),
+    }
+
+    def measure(name: str) -> Figures:
+        config, packets = configs[name]
+        cost = Meter(rig, pump).weir(Dump(config), packets)
+        (report,) = cost.watch.reports
+        lines = [line for each in report.get("sets", []) for line in each["lines"]]
+        return {
+            "Rules that matched": sum(line["packets"] > 0 for line in lines),
+            "weir, ns": cost.total,
+            "libpcap, ns": _interpreted(config, capture),
+            "Start-up, s": cost.watch.start_up_seconds,
+        }
+
+    with pumping(rig.link, FLOWS) as pump:
+        return [Table.of("Rules", rig.compare(configs, measure))]

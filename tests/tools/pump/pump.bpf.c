@@ -1,0 +1,123 @@
+// Rewrites a test run's frame from a trace, then tail-calls the program under test, which so sees
+// different packets back to back, as it does behind a busy NIC.
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "step.h"
+
+// The driver sets these before loading, so the verifier removes what a run does not use.
+const volatile Offsets offsets = {};
+const volatile __u32 trace_length = 1;
+const volatile __u8 mixed_sizes = 0, follows = 0;
+
+__u8 plain_headers[PLAIN_HEADERS] __attribute__((aligned(8)));
+__u32 position, target_id;
+__u64 laps, failures, link_address;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, __u32);
+    __type(value, Step);
+} trace SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} target SEC(".maps");
+
+// The kernel's way from a frame to the program on its device. libbpf fills in the offsets.
+// NOLINTBEGIN(readability-identifier-naming)
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct bpf_prog_aux {
+    __u32 id;
+};
+struct bpf_prog {
+    struct bpf_prog_aux* aux;
+};
+struct bpf_link {
+    struct bpf_prog* prog;
+};
+struct bpf_xdp_link {
+    struct bpf_link link;
+};
+struct bpf_xdp_entity {
+    struct bpf_xdp_link* link;
+};
+struct net_device {
+    struct bpf_xdp_entity xdp_state[3]; // Generic, native, offloaded.
+};
+struct xdp_rxq_info {
+    struct net_device* dev;
+};
+struct xdp_buff {
+    struct xdp_rxq_info* rxq;
+};
+#pragma clang attribute pop
+// NOLINTEND(readability-identifier-naming)
+
+// The driver could only ask between runs, and a replaced program would get packets meanwhile. Here
+// the question and the call share one RCU read section, as they do for a real packet.
+static __always_inline int target_is_attached(struct xdp_md* context) {
+    if (!link_address)
+        link_address = (long)BPF_CORE_READ((struct xdp_buff*)context, rxq, dev, xdp_state[1].link);
+    struct bpf_xdp_link* attached = (void*)(long)link_address;
+    return BPF_CORE_READ(attached, link.prog, aux, id) == target_id;
+}
+
+// Moves the frame's start, since the kernel would fill a longer tail with zeros.
+static __always_inline int resize(struct xdp_md* context, __u32 size, __u32 index) {
+    if (bpf_xdp_adjust_head(context, (int)(context->data_end - context->data - size)) != 0)
+        return 0;
+    __u8* frame = (void*)(long)context->data;
+    if (frame + PLAIN_HEADERS + 4 > (__u8*)(long)context->data_end)
+        return 0;
+    const __u32 noise = index * 0x9e3779b97f4a7c15 >> 32;
+    __builtin_memcpy(__builtin_assume_aligned(frame, 8), plain_headers, PLAIN_HEADERS);
+    *(__be16*)(frame + 16) = bpf_htons(size - 14); // IP's length.
+    *(__be16*)(frame + 38) = bpf_htons(size - 34); // UDP's.
+    *(__u32*)(frame + 42) = noise;                 // The start of UDP's payload, and of TCP's.
+    *(__u32*)(frame + PLAIN_HEADERS) = noise;
+    return 1;
+}
+
+static __always_inline int put(struct xdp_md* context, __u32 offset, const void* from, __u32 size) {
+    __u8* to = (__u8*)(long)context->data + offset;
+    if (to + size > (__u8*)(long)context->data_end)
+        return 0;
+    __builtin_memcpy(__builtin_assume_aligned(to, 4), from, size);
+    return 1;
+}
+
+static __always_inline int rewrite(struct xdp_md* context, const Step* step) {
+    const __u32 transport = offsets.transport;
+    return put(context, offsets.protocol, &step->protocol, 1) &&
+           put(context, offsets.src, &step->src, 4) && put(context, offsets.dst, &step->dst, 4) &&
+           put(context, transport, &step->sport, 4) &&
+           put(context, transport + 13, &step->tcp_flags, 1);
+}
+
+// Both sides of a tail call must agree on multi-buffer frames.
+SEC("xdp.frags")
+int pump(struct xdp_md* context) {
+    if (follows && !target_is_attached(context))
+        return XDP_PASS;
+
+    __u32 index = position;
+    const Step* step = bpf_map_lookup_elem(&trace, &index);
+    if (++position == trace_length) {
+        position = 0;
+        ++laps;
+    }
+    if (step && (!mixed_sizes || resize(context, step->size, index)) && rewrite(context, step))
+        bpf_tail_call_static(context, &target, 0);
+    ++failures;
+    return XDP_ABORTED;
+}
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
