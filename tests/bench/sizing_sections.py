@@ -48,7 +48,7 @@ def sizing(rig: Rig) -> list[Table]:
             "Kernel memory, MiB": int(kernel_mib),
             "Peak resident, MiB": watch.peak_mib,
             "User space, % of a core": 100 * counting / SECONDS,
-            "Closing the period, CPU s": watch.closing_cpu_seconds,
+            "Report and exit, CPU s": watch.closing_cpu_seconds,
         }
 
     table = Table.of("Traffic", rig.compare(LOADS, measure))

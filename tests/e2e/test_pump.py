@@ -70,7 +70,7 @@ def test_full_rate_through_swaps_and_new_programs(
     traffic = pattern, "--trace", lap
     sensor = Sensor(weir, link, open_path, CONFIG.format(max_flows), *XDP)
     programs = set()
-    with pumping(link, "--follow", *traffic) as pump, playing(pump, lap * scaled(50, in_vm=10)):
+    with pumping(link, "--follow", *traffic) as pump, playing(pump, lap * scaled(250, in_vm=50)):
         for more in 1, 2, 3:
             wait_for_a_swap(sensor)
             sensor.reload(CONFIG.format(max_flows + more * max_flows // 2))

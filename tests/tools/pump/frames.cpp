@@ -1,5 +1,6 @@
 #include "tests/tools/pump/frames.hpp"
 
+#include <map>
 #include <random>
 
 #include <fmt/format.h>
@@ -18,21 +19,13 @@ void append(Blank& blank, std::initializer_list<std::uint8_t> bytes, std::size_t
     blank.bytes.resize(blank.bytes.size() + zeros);
 }
 
-Offsets offsets_from(std::size_t start, unsigned protocol, unsigned src, unsigned dst,
-                     unsigned transport) {
-    const auto at = [start](unsigned offset) { return static_cast<__u8>(start + offset); };
-    return {at(protocol), at(src), at(dst), at(transport)};
-}
-
 void append_ipv4(Blank& blank) {
     append(blank, {0x08, 0x00});
-    blank.offsets = offsets_from(blank.bytes.size(), 9, 12, 16, 20);
     append(blank, {0x45, 0, 0, 20 + segment_size, 0, 0, 0, 0, 64}, 11);
 }
 
 void append_ipv6(Blank& blank) {
     append(blank, {0x86, 0xdd});
-    blank.offsets = offsets_from(blank.bytes.size(), 6, 20, 36, 40);
     append(blank, {0x60, 0, 0, 0, 0, segment_size, 0, 64});
     append(blank, {0x20, 0x01, 0x0d, 0xb8}, 12);
     append(blank, {0x20, 0x01, 0x0d, 0xb8}, 12);
@@ -46,20 +39,24 @@ void append_noise(Blank& blank, std::size_t frame_size) {
 
 } // namespace
 
-Blank blank_frame(std::string_view kind) {
-    if (kind != "plain" && kind != "ipv6" && kind != "vlan" && kind != "imix")
-        throw UsageError(fmt::format("there are no frames of the kind {}; see --help", kind));
-    Blank blank{.mixed_sizes = kind == "imix"};
+Blank blank_frame(std::string_view name) {
+    const std::map<std::string_view, std::uint8_t> kinds{{"plain", FRAMES_PLAIN},
+                                                         {"vlan", FRAMES_VLAN},
+                                                         {"ipv6", FRAMES_IPV6},
+                                                         {"imix", FRAMES_IMIX}};
+    if (!kinds.contains(name))
+        throw UsageError(fmt::format("there are no frames of the kind {}; see --help", name));
+    Blank blank{.kind = kinds.at(name)};
     append(blank, {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1});
-    if (kind == "vlan")
+    if (blank.kind == FRAMES_VLAN)
         append(blank, {0x81, 0x00, 0, 100});
-    if (kind == "ipv6")
+    if (blank.kind == FRAMES_IPV6)
         append_ipv6(blank);
     else
         append_ipv4(blank);
     // UDP's length lies in TCP's sequence number, and TCP's header length in UDP's payload.
     append(blank, {0, 0, 0, 0, 0, segment_size, 0, 0, 0, 0, 0, 0, 0x50}, segment_size - 13);
-    if (blank.mixed_sizes)
+    if (blank.kind == FRAMES_IMIX)
         append_noise(blank, 1514);
     return blank;
 }

@@ -32,9 +32,8 @@ Lane::Lane(const Plan& plan, unsigned number)
       bpf_(pump_bpf__open(), &pump_bpf__destroy) {
     if (!bpf_)
         throw SystemError("cannot open the pump's BPF object");
-    bpf_->rodata->offsets = blank_.offsets;
     bpf_->rodata->trace_length = length_;
-    bpf_->rodata->mixed_sizes = blank_.mixed_sizes;
+    bpf_->rodata->frames = blank_.kind;
     bpf_->rodata->follows = plan.follows;
     std::copy_n(blank_.bytes.begin(), PLAIN_HEADERS, bpf_->bss->plain_headers);
     bpf_map__set_max_entries(bpf_->maps.trace, length_);

@@ -9,9 +9,8 @@
 #include "step.h"
 
 // The driver sets these before loading, so the verifier removes what a run does not use.
-const volatile Offsets offsets = {};
 const volatile __u32 trace_length = 1;
-const volatile __u8 mixed_sizes = 0, follows = 0;
+const volatile __u8 frames = FRAMES_PLAIN, follows = 0;
 
 __u8 plain_headers[PLAIN_HEADERS] __attribute__((aligned(8)));
 __u32 position, target_id;
@@ -72,7 +71,7 @@ static __always_inline int target_is_attached(struct xdp_md* context) {
 
 // Moves the frame's start, since the kernel would fill a longer tail with zeros.
 static __always_inline int resize(struct xdp_md* context, __u32 size, __u32 index) {
-    if (bpf_xdp_adjust_head(context, (int)(context->data_end - context->data - size)) != 0)
+    if (bpf_xdp_adjust_head(context, (int)(bpf_xdp_get_buff_len(context) - size)) != 0)
         return 0;
     __u8* frame = (void*)(long)context->data;
     if (frame + PLAIN_HEADERS + 4 > (__u8*)(long)context->data_end)
@@ -86,20 +85,29 @@ static __always_inline int resize(struct xdp_md* context, __u32 size, __u32 inde
     return 1;
 }
 
-static __always_inline int put(struct xdp_md* context, __u32 offset, const void* from, __u32 size) {
-    __u8* to = (__u8*)(long)context->data + offset;
-    if (to + size > (__u8*)(long)context->data_end)
+// The offsets are constants, so that this is one check and five stores.
+static __always_inline int put(struct xdp_md* context, const Step* step, int protocol, int src,
+                               int dst) {
+    __u8* frame = (void*)(long)context->data;
+    __u8* transport = frame + dst + 4;
+    if (transport + 20 > (__u8*)(long)context->data_end)
         return 0;
-    __builtin_memcpy(__builtin_assume_aligned(to, 4), from, size);
+    frame[protocol] = step->protocol;
+    *(__be32*)(frame + src) = step->src;
+    *(__be32*)(frame + dst) = step->dst;
+    *(__be32*)transport = *(const __be32*)&step->sport;
+    transport[13] = step->tcp_flags;
     return 1;
 }
 
-static __always_inline int rewrite(struct xdp_md* context, const Step* step) {
-    const __u32 transport = offsets.transport;
-    return put(context, offsets.protocol, &step->protocol, 1) &&
-           put(context, offsets.src, &step->src, 4) && put(context, offsets.dst, &step->dst, 4) &&
-           put(context, transport, &step->sport, 4) &&
-           put(context, transport + 13, &step->tcp_flags, 1);
+static __always_inline int rewrite(struct xdp_md* context, const Step* step, __u32 index) {
+    const __u8 kind = frames;
+    if (kind == FRAMES_VLAN)
+        return put(context, step, 27, 30, 34);
+    if (kind == FRAMES_IPV6) // The last four bytes of each address.
+        return put(context, step, 20, 34, 50);
+    return (kind == FRAMES_PLAIN || resize(context, step->size, index)) &&
+           put(context, step, 23, 26, 30);
 }
 
 // Both sides of a tail call must agree on multi-buffer frames.
@@ -114,7 +122,7 @@ int pump(struct xdp_md* context) {
         position = 0;
         ++laps;
     }
-    if (step && (!mixed_sizes || resize(context, step->size, index)) && rewrite(context, step))
+    if (step && rewrite(context, step, index))
         bpf_tail_call_static(context, &target, 0);
     ++failures;
     return XDP_ABORTED;

@@ -11,9 +11,6 @@ typedef struct {
     __u16 size; // Used only if sizes are mixed.
 } Step;
 
-// Where the parts of a step go in the frame. An IPv6 address gets its last four bytes.
-typedef struct {
-    __u8 protocol, src, dst, transport;
-} Offsets;
+enum { FRAMES_PLAIN, FRAMES_VLAN, FRAMES_IPV6, FRAMES_IMIX }; // NOLINT(*-naming)
 
 #define PLAIN_HEADERS 54 // Ethernet, IPv4 and TCP.
