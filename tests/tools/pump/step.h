@@ -1,0 +1,16 @@
+// What the pump's BPF program and its driver share.
+#pragma once
+
+#include <linux/types.h>
+
+// The part of a frame that differs from packet to packet.
+typedef struct {
+    __be32 src, dst;
+    __be16 sport, dport;
+    __u8 protocol, tcp_flags;
+    __u16 size; // Used only if sizes are mixed.
+} Step;
+
+enum { FRAMES_PLAIN, FRAMES_VLAN, FRAMES_IPV6, FRAMES_IMIX }; // NOLINT(*-naming)
+
+#define PLAIN_HEADERS 54 // Ethernet, IPv4 and TCP.
