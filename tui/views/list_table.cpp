@@ -115,6 +115,7 @@ private:
             return add({title, prose, 22, column.spare}, {.text = text, .order = plain(text)});
         }
         case Column::Kind::prose:
+        case Column::Kind::network:
             made.detail = {made.detail.front(), {"  " + row_.text(column)}};
             return add({title, prose, 10}, text_cell(row_.text(column)));
         case Column::Kind::packets:

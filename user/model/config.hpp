@@ -129,7 +129,8 @@ struct Config {
 
     [[nodiscard]] bool needs_flows() const {
         for (const Trigger& trigger : triggers)
-            if (trigger.meter >= Meter::new_flows)
+            if (trigger.meter >= Meter::new_flows || // A total's culprits come from flows too.
+                (trigger.meter == Meter::totals && trigger.filter.empty()))
                 return true;
         return !list_rows.empty() || worms.enabled || exports_flows;
     }

@@ -93,6 +93,7 @@ private:
         case Kind::label:
         case Kind::flags:
         case Kind::prose:
+        case Kind::network:
             return add(heading, row_.text(column));
         case Kind::count:
             return add(">" + heading, grouped(row_.count(column)));

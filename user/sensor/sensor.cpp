@@ -30,7 +30,6 @@ void return_spare_memory(SteadyTime& due) {
 
 ConfigPtr with_recording(Config config, const Recording& previous) {
     config.recording = plan_recording(config, previous);
-    config.exports_flows |= blames_flows(config); // So that the samples have flows.
     return std::make_shared<const Config>(std::move(config));
 }
 

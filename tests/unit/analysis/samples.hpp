@@ -14,7 +14,7 @@ using std::chrono::seconds;
 inline constexpr Time origin{seconds(1'800'000'000)};
 
 inline ConfigPtr config_with_lists(std::uint32_t max_flows = 65536) {
-    Config config{.max_flows = max_flows};
+    Config config{.max_flows = max_flows, .report_flows = 16 * max_flows};
     for (const List* list : lists::catalogue())
         config.list_rows.emplace(list->directive, 20);
     return std::make_shared<const Config>(config);

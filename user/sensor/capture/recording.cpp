@@ -81,10 +81,4 @@ Duration onset_retention(const Config& config) {
     return longest_lead_up(config) + sustain + firing_delay;
 }
 
-bool blames_flows(const Config& config) {
-    return std::ranges::any_of(config.triggers, [&](const Trigger& trigger) {
-        return trigger.meter != Meter::hosts && capture_expression(trigger, config).empty();
-    });
-}
-
 } // namespace weir::sensor

@@ -31,7 +31,4 @@ Duration longest_lead_up(const Config& config);
 /// For how long after such a jump some trigger could fire and want it.
 Duration onset_retention(const Config& config);
 
-/// Whether some trigger takes its culprits from the samples' flows.
-bool blames_flows(const Config& config);
-
 } // namespace weir::sensor
