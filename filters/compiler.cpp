@@ -23,12 +23,15 @@ std::uint32_t reach_of_all(const ParsedRules& rules) {
 std::vector<counter> figures_of(const Plan& plan, std::span<const counter> slots) {
     std::vector<counter> figures(
         std::accumulate(plan.set_sizes.begin(), plan.set_sizes.end(), plan.set_sizes.size()));
-    for (std::size_t slot = 0; slot < plan.slots.size(); ++slot)
+    for (std::size_t slot = 0; slot < plan.slots.size(); ++slot) {
+        if (slots[slot].packets == 0 && slots[slot].bytes == 0)
+            continue;
         for (const Coefficient& coefficient : plan.slots[slot]) {
             const auto times = static_cast<std::uint64_t>(std::int64_t{coefficient.times});
             figures[coefficient.figure].packets += times * slots[slot].packets;
             figures[coefficient.figure].bytes += times * slots[slot].bytes;
         }
+    }
     return figures;
 }
 
@@ -55,6 +58,10 @@ std::uint32_t Classifier::reach() const {
 
 std::size_t Classifier::counter_slots() const {
     return std::max<std::size_t>(compiled_->plan.slots.size(), 1); // A map's value has a size.
+}
+
+std::span<const std::uint8_t> Classifier::tables() const {
+    return compiled_->plan.tables;
 }
 
 std::vector<SetCounts> Classifier::decode(std::span<const counter> slots, counter total) const {

@@ -21,6 +21,7 @@ enum MapIndex : int {
     frames_map,   ///< ARRAY of struct frame; the key is the CPU.
     counters_map, ///< ARRAY of counter_slots() counters; the key is frame.shard.
     stages_map,   ///< PROG_ARRAY; see enum stage.
+    tables_map,   ///< ARRAY of one element, which holds tables().
     map_count,
 };
 
@@ -40,6 +41,7 @@ struct FrameView {
 struct Verdict {
     bool selected = true;
     std::uint64_t marks = 0;
+    bool by_table = false; ///< The frame had a usual shape, and so skipped the searches.
 };
 
 struct SetCounts {
@@ -64,12 +66,15 @@ public:
     /// The size of the counter array. What each slot means is known only to decode().
     [[nodiscard]] std::size_t counter_slots() const;
 
+    /// The bytes that the eBPF expects in tables_map.
+    [[nodiscard]] std::span<const std::uint8_t> tables() const;
+
     /// Turns the sum of any number of counter arrays into each set's lines; `total` is the
     /// selected traffic that they saw.
     [[nodiscard]] std::vector<SetCounts> decode(std::span<const counter> slots,
                                                 counter total) const;
 
-    /// Adds a selected frame to `slots`, exactly as the eBPF does.
+    /// Adds a selected frame to `slots`, to the same effect on decode() as the eBPF.
     Verdict classify(const FrameView& frame, std::span<counter> slots) const;
 
     /// Programs for stages STAGE_FIRST_PIECE onwards; none if there are no rules. They suit any

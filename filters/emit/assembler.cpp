@@ -80,6 +80,10 @@ void Assembler::load_map(Reg destination, MapIndex map) {
     add_wide(destination, BPF_PSEUDO_MAP_IDX, static_cast<std::uint64_t>(map));
 }
 
+void Assembler::load_map_value(Reg destination, MapIndex map) {
+    add_wide(destination, BPF_PSEUDO_MAP_IDX_VALUE, static_cast<std::uint64_t>(map));
+}
+
 void Assembler::load(Reg destination, Location memory) {
     bpf_insn insn =
         instruction(BPF_LDX | BPF_MEM | size_code(memory.size), destination, memory.base);

@@ -53,6 +53,7 @@ public:
     void from_big_endian(Reg reg, unsigned size);
     void load_wide(Reg destination, std::uint64_t value);
     void load_map(Reg destination, MapIndex map);
+    void load_map_value(Reg destination, MapIndex map);
     void load(Reg destination, Location memory);
     void store(Location memory, RegOrImm source);
 

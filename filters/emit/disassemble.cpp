@@ -63,7 +63,8 @@ std::string jump_text(const bpf_insn& insn) {
 }
 
 std::string wide_text(const bpf_insn& low, const bpf_insn& high) {
-    constexpr std::array<std::string_view, map_count> maps = {"frames", "counters", "stages"};
+    constexpr std::array<std::string_view, map_count> maps = {"frames", "counters", "stages",
+                                                              "tables"};
     const auto lower = static_cast<std::uint32_t>(low.imm);
     const auto upper = static_cast<std::uint32_t>(high.imm);
     if (low.src_reg == BPF_PSEUDO_MAP_IDX)

@@ -65,6 +65,11 @@ private:
         out_.jump(towards(end_of_section));
     }
 
+    void emit(const Shortcut& shortcut) {
+        emit_shortcut(out_, shortcut, towards(end_of_section));
+        machine::leave(out_, STAGE_COUNT, exit_code_);
+    }
+
     void emit(const Run& run) {
         facts_ = {}; // It uses the temporaries and the staging register.
         emit_program(out_, run.program, towards(run.if_match), towards(run.otherwise));

@@ -13,6 +13,9 @@ void emit_program(Assembler& out, const Program& program, Label if_match, Label 
 void emit_search(Assembler& out, const Test& test, const Terms& terms,
                  std::span<const Label> labels);
 
+/// Falls through once it has counted the frame.
+void emit_shortcut(Assembler& out, const Shortcut& shortcut, Label otherwise);
+
 /// Packs the sections into pieces that the verifier can take. Throws ExpressionError past
 /// MAX_FILTER_PIECES.
 std::vector<Piece> emit_pieces(const Plan& plan, std::int32_t exit_code);

@@ -45,10 +45,6 @@ void find_bytes(Assembler& out) {
     out.store(untagged_captured, spare);
 }
 
-Reg bytes_of(View view) {
-    return view == View::raw ? raw_bytes : untagged_bytes;
-}
-
 Location captured_of(View view) {
     return view == View::raw ? frame_field(offsetof(frame, captured)) : untagged_captured;
 }
@@ -168,7 +164,10 @@ void add_to(Assembler& out, Location sum, std::uint64_t amount) {
 }
 
 void count(Assembler& out, std::uint32_t slot) {
-    Location field = memory_at(out, counters, slot * sizeof(counter), sizeof(counter));
+    count_at(out, memory_at(out, counters, slot * sizeof(counter), sizeof(counter)));
+}
+
+void count_at(Assembler& out, Location field) {
     field.size = 8;
     for (const Reg weight : {weight_packets, weight_bytes}) {
         out.load(operand, field);

@@ -22,6 +22,10 @@ inline constexpr Reg counters = Reg::r7;
 inline constexpr Reg raw_bytes = Reg::r8;
 inline constexpr Reg untagged_bytes = Reg::r9;
 
+constexpr Reg bytes_of(View view) {
+    return view == View::raw ? raw_bytes : untagged_bytes;
+}
+
 constexpr Location frame_field(std::size_t offset, unsigned size = 4) {
     return {frame_base, static_cast<std::int16_t>(offset), size};
 }
@@ -63,6 +67,9 @@ void compute(Assembler& out, Operator op, Reg target, RegOrImm source, Label if_
 
 /// Adds the frame's weight to a counter. Changes `operand` and `spare`, as does add_to().
 void count(Assembler& out, std::uint32_t slot);
+
+/// The same for the counter that begins there. Changes `operand`.
+void count_at(Assembler& out, Location field);
 
 void add_to(Assembler& out, Location sum, std::uint64_t amount);
 

@@ -20,6 +20,8 @@ public:
         views_ = {raw.subspan(std::min(frame.tag_bytes, frame.captured)), raw};
     }
 
+    [[nodiscard]] const FrameView& frame() const { return frame_; }
+
     [[nodiscard]] std::span<const std::uint8_t> bytes(View view) const {
         return views_[static_cast<std::size_t>(view)];
     }

@@ -8,6 +8,7 @@
 #include <endian.h>
 
 #include "filters/host/interpret.hpp"
+#include "filters/host/shortcut.hpp"
 
 namespace weir::filters {
 
@@ -26,6 +27,10 @@ public:
     Node operator()(const End& /*end*/) const { return {}; }
     Node operator()(const Discard& /*discard*/) const { return {}; }
     Node operator()(const Reset& /*reset*/) const { return {.next = at(end_of_section)}; }
+
+    Node operator()(const Shortcut& /*shortcut*/) const {
+        return {.next = plan_.nodes_.data(), .otherwise = at(end_of_section)};
+    }
 
     Node operator()(const Run& run) const {
         return {.next = at(run.if_match), .otherwise = at(run.otherwise)};
@@ -119,15 +124,22 @@ private:
     std::map<TermId, std::uint8_t> numbers_{{Terms::zero, 0}};
 };
 
-UserSpacePlan::UserSpacePlan(const Plan& plan) : terms_(plan.terms), indexes_(1) {
+UserSpacePlan::UserSpacePlan(const Plan& plan)
+    : terms_(plan.terms), tables_(plan.tables), indexes_(1) {
+    for (const Section& section : plan.sections) {
+        const auto* shortcut = std::get_if<Shortcut>(&section.steps[section.entry]);
+        if (shortcut == nullptr)
+            break;
+        leading_.push_back(shortcut);
+    }
     std::size_t count = 1;
     for (const Section& section : plan.sections)
         count += section.steps.size();
     nodes_.reserve(count); // They must not move.
     entry_ = &nodes_.emplace_back(Node{.kind = Node::Kind::done});
     Linker linker(*this);
-    for (auto section = plan.sections.rbegin(); section != plan.sections.rend(); ++section)
-        linker.prepend(*section);
+    for (std::size_t i = plan.sections.size(); i-- > leading_.size();)
+        linker.prepend(plan.sections[i]);
 }
 
 /// Takes one frame through the nodes.
@@ -152,7 +164,7 @@ public:
                 count(node->slot);
                 node = node->next;
             } else if (node->kind == Node::Kind::done) {
-                return {.marks = marks_};
+                return {.marks = marks_, .by_table = by_table_};
             } else {
                 node = take_step(*node);
             }
@@ -220,6 +232,10 @@ private:
             return follow(node, evaluate(plan_.terms_, test->term, reader_, matched_));
         if (const auto* run = std::get_if<Run>(node.step))
             return interpret(run->program, reader_) ? node.next : node.otherwise;
+        if (const auto* shortcut = std::get_if<Shortcut>(node.step)) {
+            by_table_ = take_shortcut(*shortcut, plan_.tables_, reader_.frame(), slots_, marks_);
+            return by_table_ ? node.next : node.otherwise;
+        }
         if (const auto* effect = std::get_if<Effect>(node.step)) {
             if (effect->slot)
                 count(*effect->slot);
@@ -237,6 +253,7 @@ private:
     std::span<counter> slots_;
     std::uint64_t marks_ = 0;
     std::uint32_t matched_ = 0;
+    bool by_table_ = false;
     std::uint32_t length_; ///< In network order, to be read like any field.
     // Set only as far as the plan has indexes.
     std::array<Value, max_indexes> indexes_;
@@ -245,6 +262,10 @@ private:
 };
 
 Verdict UserSpacePlan::classify(const FrameView& frame, std::span<counter> slots) const {
+    std::uint64_t marks = 0;
+    for (const Shortcut* shortcut : leading_)
+        if (take_shortcut(*shortcut, tables_, frame, slots, marks))
+            return {.marks = marks, .by_table = true};
     return Walker(*this, frame, slots).walk();
 }
 

@@ -64,6 +64,8 @@ private:
     };
 
     const Terms& terms_;
+    std::span<const std::uint8_t> tables_;
+    std::vector<const Shortcut*> leading_; ///< Those before any other section have no nodes.
     std::vector<Index> indexes_;
     std::vector<Node> nodes_;
     const Node* entry_ = nullptr;

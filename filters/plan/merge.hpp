@@ -15,8 +15,10 @@ struct Outcome {
 };
 
 struct Goal {
-    DiagramId diagram = Diagrams::never; ///< Within max_section_cost.
+    DiagramId diagram = Diagrams::never; ///< Within max_section_cost, to be merged.
     Outcome outcome;
+    /// The set that it belongs to, if the diagram for "any line" of that is too large to merge.
+    std::optional<std::size_t> tallied_set;
 };
 
 /// Appends sections, and the slots that they count in.

@@ -1,10 +1,12 @@
 #include "filters/plan/plan.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "filters/plan/lift.hpp"
 #include "filters/plan/merge.hpp"
+#include "filters/table/tabulate.hpp"
 
 namespace weir::filters {
 namespace {
@@ -12,9 +14,24 @@ namespace {
 /// How much larger than its lines the diagram for "any line of the set" may be.
 constexpr std::size_t max_union_growth = 4;
 
+/// Unless every rule looks at the tags, the headers are where they would be without any.
+View view_of(const ParsedRules& rules) {
+    const auto sees_through = [](const Program& program) {
+        return std::ranges::any_of(
+            program, [](const Instruction& insn) { return insn.access.view == View::untagged; });
+    };
+    const auto any_sees_through = [&](const std::vector<Program>& programs) {
+        return std::ranges::any_of(programs, sees_through);
+    };
+    return any_sees_through(rules.marks) || std::ranges::any_of(rules.sets, any_sees_through)
+               ? View::untagged
+               : View::raw;
+}
+
 class Planner {
 public:
-    explicit Planner(Strategy strategy) : strategy_(strategy), diagrams_(plan_.terms) {}
+    explicit Planner(Strategy strategy)
+        : strategy_(strategy), diagrams_(plan_.terms), layout_(plan_.tables) {}
 
     Plan run(const ParsedRules& rules) {
         if (!rules.selector.empty())
@@ -24,11 +41,42 @@ public:
                 place(mark, diagram_of(mark), {.marks = 1ULL << bit}, shared_);
         for (const auto& set : rules.sets)
             count(set);
-        merge(shared_, diagrams_, plan_);
+        for (const Shape& shape : usual_shapes(view_of(rules)))
+            if (!add_shortcut(shape))
+                break;
+        branch_on(shared_);
         return std::move(plan_);
     }
 
 private:
+    /// The goals that it cannot take go before it, for every frame. The others stay in shared_, for
+    /// the frames that pass it by. Returns whether those may have another shape.
+    bool add_shortcut(const Shape& shape) {
+        Tabulation tabulation = tabulate(shared_, shape, diagrams_, layout_, plan_);
+        branch_on(tabulation.refused);
+        shared_ = std::move(tabulation.taken);
+        if (shared_.empty())
+            return false;
+        const bool has_facts = !tabulation.shortcut.facts.empty();
+        Section& section = plan_.sections.emplace_back();
+        section.entry = section.add(std::move(tabulation.shortcut));
+        return has_facts;
+    }
+
+    void branch_on(const std::vector<Goal>& goals) {
+        std::vector<Goal> merged;
+        std::map<std::size_t, std::vector<Goal>> tallied;
+        for (const Goal& goal : goals)
+            (goal.tallied_set ? tallied[*goal.tallied_set] : merged).push_back(goal);
+        for (auto& [set, lines] : tallied) {
+            const Outcome any = lines.back().outcome;
+            lines.pop_back();
+            start_tally();
+            finish_tally(lines, any);
+        }
+        merge(merged, diagrams_, plan_);
+    }
+
     std::optional<DiagramId> diagram_of(const Program& program) {
         return strategy_ == Strategy::merged ? lift(program, diagrams_) : std::nullopt;
     }
@@ -63,26 +111,36 @@ private:
         std::vector<std::optional<DiagramId>> diagrams;
         for (const Program& line : lines)
             diagrams.push_back(diagram_of(line));
-        if (const auto any = union_of(diagrams)) {
-            for (std::size_t i = 0; i < lines.size(); ++i)
-                place(lines[i], diagrams[i], {.figure = next_figure_++}, shared_);
-            shared_.push_back({*any, {.figure = next_figure_++}});
-        } else {
-            count_with_tally(lines, diagrams);
-        }
+        const auto any = union_of(diagrams);
+        if (!any)
+            return count_with_tally(lines, diagrams);
+        const bool tallied = diagrams_.stats(*any).cost > max_section_cost;
+        const auto set = tallied ? std::optional(plan_.set_sizes.size()) : std::nullopt;
+        for (const auto& line : diagrams)
+            shared_.push_back(
+                {*line, {.figure = next_figure_++, .matched = tallied ? 1U : 0U}, set});
+        shared_.push_back({*any, {.figure = next_figure_++}, set});
     }
 
     /// Without a diagram for "any line", the set runs by itself and tallies its matches.
     void count_with_tally(const std::vector<Program>& lines,
                           const std::vector<std::optional<DiagramId>>& diagrams) {
-        Section& reset = plan_.sections.emplace_back();
-        reset.entry = reset.add(Reset{});
+        start_tally();
         std::vector<Goal> goals;
         for (std::size_t i = 0; i < lines.size(); ++i)
             place(lines[i], diagrams[i], {.figure = next_figure_++, .matched = 1}, goals);
-        merge(goals, diagrams_, plan_);
+        finish_tally(goals, {.figure = next_figure_++});
+    }
+
+    void start_tally() {
+        Section& reset = plan_.sections.emplace_back();
+        reset.entry = reset.add(Reset{});
+    }
+
+    void finish_tally(const std::vector<Goal>& lines, const Outcome& if_any) {
+        merge(lines, diagrams_, plan_);
         Section& any = plan_.sections.emplace_back();
-        const StepId counted = any.add(effect_of({.figure = next_figure_++}));
+        const StepId counted = any.add(effect_of(if_any));
         any.entry =
             any.add(Test{plan_.terms.matched(), {{0, end_of_section}, {max_word, counted}}});
     }
@@ -99,7 +157,7 @@ private:
         try {
             diagrams_.allow(4 * max_union_growth * cost);
             const DiagramId any = unite(parts);
-            const std::size_t limit = std::min(max_union_growth * cost, max_section_cost);
+            const std::size_t limit = max_union_growth * cost;
             return diagrams_.stats(any).cost <= limit ? std::optional(any) : std::nullopt;
         } catch (const TooComplex&) {
             return std::nullopt;
@@ -116,6 +174,7 @@ private:
     Strategy strategy_;
     Plan plan_;
     Diagrams diagrams_;
+    Layout layout_;
     std::vector<Goal> shared_;
     FigureId next_figure_ = 0;
 };

@@ -9,6 +9,7 @@
 
 #include "filters/compiler.hpp"
 #include "filters/plan/term.hpp"
+#include "filters/table/tables.hpp"
 
 namespace weir::filters {
 
@@ -21,7 +22,7 @@ struct Edge {
     std::uint32_t last = 0;
     std::uint32_t to = 0;
 
-    bool operator==(const Edge&) const = default;
+    auto operator<=>(const Edge&) const = default;
 };
 
 /// Branches on a term. The last edge ends at max_word.
@@ -59,7 +60,7 @@ struct Discard {};
 
 struct End {};
 
-using Step = std::variant<End, Test, Effect, Run, Reset, Discard>;
+using Step = std::variant<End, Test, Effect, Run, Reset, Discard, Shortcut>;
 
 /// Steps that jump among themselves. No register is live between sections, so the eBPF can be cut
 /// there.
@@ -89,6 +90,7 @@ struct Plan {
     std::vector<Section> sections; ///< Run in order.
     std::vector<std::vector<Coefficient>> slots;
     std::vector<std::size_t> set_sizes;
+    std::vector<std::uint8_t> tables; ///< What the shortcuts look up.
 };
 
 Plan make_plan(const ParsedRules& rules, Strategy strategy);

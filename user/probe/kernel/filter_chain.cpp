@@ -74,10 +74,16 @@ void set_stage(int stages_fd, std::uint32_t stage, int program_fd) {
 FilterChain::FilterChain(filters::Classifier classifier, Memory memory, std::uint32_t shards)
     : classifier_(std::move(classifier)), slots_(classifier_.counter_slots()),
       stride_(counter_stride(slots_)),
-      counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {}
+      counters_(memory, "weir_counters", stride_ * sizeof(counter), shards) {
+    if (memory == Memory::user)
+        return;
+    const std::span<const std::uint8_t> tables = classifier_.tables();
+    tables_.emplace(memory, "weir_tables", tables.size(), 1);
+    std::ranges::copy(tables, tables_->as<std::uint8_t>());
+}
 
 std::size_t FilterChain::bytes() const {
-    return counters_.bytes();
+    return counters_.bytes() + (tables_ ? tables_->bytes() : 0);
 }
 
 void FilterChain::load(const ChainTarget& target) const {
@@ -85,6 +91,7 @@ void FilterChain::load(const ChainTarget& target) const {
     maps[filters::frames_map] = target.frames_fd;
     maps[filters::counters_map] = counters_.fd();
     maps[filters::stages_map] = target.stages_fd;
+    maps[filters::tables_map] = tables_ ? tables_->fd() : -1;
 
     const std::vector<filters::Piece> pieces = classifier_.emit(target.exit_code);
     std::vector<Fd> programs = load_side_by_side(pieces, target, maps.data());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -53,6 +54,7 @@ private:
     filters::Classifier classifier_;
     std::size_t slots_, stride_;
     SharedArray counters_;
+    std::optional<SharedArray> tables_; ///< The kernel's copy; user space reads the classifier's.
 };
 
 } // namespace weir::probe

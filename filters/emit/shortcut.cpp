@@ -1,0 +1,175 @@
+// A shortcut to eBPF. Each branch goes the same way for every frame of the shape.
+#include <bit>
+#include <limits>
+
+#include <endian.h>
+
+#include "filters/emit/emit.hpp"
+#include "filters/emit/machine.hpp"
+
+namespace weir::filters {
+namespace {
+
+static_assert(max_kept_classes <= machine::temporaries);
+
+/// What a load of these bytes gives when it is not swapped.
+std::uint32_t as_loaded(std::uint32_t value, unsigned size) {
+    if (size == 1)
+        return value;
+    return size == 2 ? htobe16(static_cast<std::uint16_t>(value)) : htobe32(value);
+}
+
+class ShortcutEmitter {
+public:
+    ShortcutEmitter(Assembler& out, Label otherwise) : out_(out), otherwise_(otherwise) {}
+
+    void run(const Shortcut& shortcut) {
+        check_captured(shortcut.captured[static_cast<std::size_t>(View::untagged)],
+                       shortcut.captured[static_cast<std::size_t>(View::raw)]);
+        for (const Fact& fact : shortcut.facts)
+            check(fact);
+        for (const Property property : shortcut.properties) {
+            out_.load(machine::value, machine::property(static_cast<std::uint32_t>(property)));
+            out_.jump32(BPF_JGT, machine::value, max_tabled_property, otherwise_);
+        }
+        out_.load_map_value(tables, tables_map);
+        check(shortcut.screens);
+        for (std::uint32_t number = 0; number < shortcut.kept.size(); ++number) {
+            look_up(machine::value, shortcut.kept[number]);
+            out_.store(kept_class(number), machine::value);
+        }
+        for (const Apart& apart : shortcut.aparts) {
+            look_up(index, apart.left);
+            look_up(machine::value, apart.right);
+            out_.jump32(BPF_JEQ, index, machine::value, otherwise_);
+        }
+        for (const Grid& grid : shortcut.grids)
+            count(grid);
+    }
+
+private:
+    static constexpr Reg index = machine::staging;
+    static constexpr Reg tables = machine::spare;
+
+    static Location kept_class(std::uint32_t number) {
+        return {machine::frame_base, machine::temporary(number).offset, 2};
+    }
+
+    static Location location_of(const Access& access) {
+        return {machine::bytes_of(access.view), static_cast<std::int16_t>(access.offset),
+                access.size};
+    }
+
+    static Location location_of(const Key& key) {
+        if (key.origin == Key::Origin::bytes)
+            return location_of(key.access);
+        if (key.origin == Key::Origin::kept)
+            return kept_class(key.access.offset);
+        const int low_half = std::endian::native == std::endian::little ? 0 : 2;
+        return {machine::frame_base,
+                static_cast<std::int16_t>(machine::property(key.access.offset).offset + low_half),
+                2};
+    }
+
+    /// The raw view is never the shorter.
+    void check_captured(std::uint32_t untagged, std::uint32_t raw) {
+        if (untagged > 0)
+            machine::guard(out_, {View::untagged, 1, untagged - 1}, otherwise_);
+        if (raw > untagged)
+            machine::guard(out_, {View::raw, 1, raw - 1}, otherwise_);
+    }
+
+    void check(const Fact& fact) {
+        const unsigned size = fact.access.size;
+        out_.load(machine::value, location_of(fact.access));
+        if (fact.mask != Range::of_bytes(size).high)
+            out_.alu32(BPF_AND, machine::value, as_loaded(fact.mask, size));
+        out_.jump32(BPF_JNE, machine::value, as_loaded(fact.value, size), otherwise_);
+    }
+
+    /// Whether a frame has a payload is hard to predict, so these read without asking. Stale bytes
+    /// can do no more than send the frame the long way.
+    void check(const std::vector<Screen>& screens) {
+        const Screen* indexed = nullptr;
+        for (const Screen& screen : screens) {
+            Location bytes = location_of(screen.access);
+            if (!screen.index.empty()) {
+                if (indexed == nullptr || indexed->index != screen.index ||
+                    indexed->access.view != screen.access.view) {
+                    look_up(index, screen.index);
+                    out_.alu64(BPF_ADD, index, bytes.base);
+                }
+                indexed = &screen;
+                bytes.base = index;
+            }
+            out_.load(machine::value, bytes);
+            for (const std::uint32_t value : screen.values)
+                out_.jump32(BPF_JEQ, machine::value, as_loaded(value, bytes.size), otherwise_);
+        }
+    }
+
+    /// Changes machine::operand.
+    void look_up(Reg target, const Lookup& lookup) {
+        for (std::size_t depth = 0; depth < lookup.size(); ++depth) {
+            const Level& level = lookup[depth];
+            out_.load(depth == 0 ? target : machine::operand, location_of(level.key));
+            if (depth > 0) {
+                if (lookup[depth - 1].entry_size > 1) // For the verifier.
+                    out_.alu64(BPF_AND, target, std::bit_ceil(level.rows) - 1);
+                out_.alu64(BPF_LSH, target, 8U);
+                out_.alu64(BPF_ADD, target, machine::operand);
+            }
+            out_.load(target, element(target, tables, level.table, level.entry_size));
+        }
+    }
+
+    /// Turns the number in `reg` into the place of that element, in an array at base + offset.
+    Location element(Reg reg, Reg base, std::uint32_t offset, unsigned size) {
+        if (size > 1)
+            out_.alu64(BPF_LSH, reg, static_cast<std::uint32_t>(std::countr_zero(size)));
+        out_.alu64(BPF_ADD, reg, base);
+        if (offset + size <= std::numeric_limits<std::int16_t>::max())
+            return {reg, static_cast<std::int16_t>(offset), size};
+        out_.alu64(BPF_ADD, reg, offset);
+        return {reg, 0, size};
+    }
+
+    void find_index(const std::vector<Digit>& digits) {
+        if (digits.empty())
+            return out_.alu64(BPF_MOV, index, 0U);
+        look_up(index, digits.front().lookup);
+        for (const Digit& digit : std::span(digits).subspan(1)) {
+            look_up(machine::value, digit.lookup);
+            if (digit.scale != 1)
+                out_.alu64(BPF_MUL, index, digit.scale);
+            out_.alu64(BPF_ADD, index, machine::value);
+        }
+    }
+
+    void count(const Grid& grid) {
+        const Label done = out_.label();
+        find_index(grid.digits);
+        out_.jump64(BPF_JGE, index, grid.slots, done); // For the verifier.
+        if (grid.marks) {
+            out_.alu64(BPF_MOV, machine::value, index);
+            out_.load(machine::value, element(machine::value, tables, *grid.marks, 8));
+            out_.load(machine::operand, machine::marks);
+            out_.alu64(BPF_ADD, machine::operand, machine::value);
+            out_.store(machine::marks, machine::operand);
+        }
+        machine::count_at(out_, element(index, machine::counters, grid.first_slot * sizeof(counter),
+                                        sizeof(counter)));
+        out_.bind(done);
+    }
+
+    Assembler& out_;
+    Label otherwise_;
+};
+
+} // namespace
+
+void emit_shortcut(Assembler& out, const Shortcut& shortcut, Label otherwise) {
+    ShortcutEmitter(out, otherwise).run(shortcut);
+}
+
+} // namespace weir::filters

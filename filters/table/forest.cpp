@@ -1,0 +1,78 @@
+#include "filters/table/forest.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+#include <utility>
+
+#include "filters/plan/diagram.hpp"
+
+namespace weir::filters {
+
+TermId source_of(const Terms& terms, TermId term) {
+    for (;; term = terms[term].left) {
+        const auto operand = terms.constant_operand(term, terms[term].op);
+        if (!operand || (divides(terms[term].op) && *operand == 0))
+            return term;
+    }
+}
+
+std::uint32_t value_from(const Terms& terms, TermId term, std::uint32_t source) {
+    const Term& top = terms[term];
+    if (top.kind != Term::Kind::operation)
+        return source;
+    return calculate(top.op, value_from(terms, top.left, source), terms[top.right].value);
+}
+
+bool Forest::Node::operator<(const Node& other) const {
+    return std::tie(field, edges) < std::tie(other.field, other.edges);
+}
+
+TreeId Forest::intern(Node node) {
+    if (node.edges.size() == 1)
+        return node.edges.front().to;
+    const auto [found, added] =
+        ids_.try_emplace(std::move(node), static_cast<TreeId>(nodes_.size()));
+    if (added)
+        nodes_.push_back(&found->first);
+    return found->second;
+}
+
+std::vector<TreeId> Forest::tests_of(TreeId tree) const {
+    std::vector<TreeId> tests;
+    // A tree is made after its parts, so taking the highest first visits each once.
+    for (std::set<TreeId> pending{tree}; !pending.empty();) {
+        const TreeId next = pending.extract(std::prev(pending.end())).value();
+        if (is_leaf(next))
+            break;
+        tests.push_back(next);
+        for (const Edge& edge : nodes_[next]->edges)
+            pending.insert(edge.to);
+    }
+    return tests;
+}
+
+TreeId Forest::usual(TreeId test) const {
+    const Node& node = *nodes_[test];
+    const std::vector<std::uint64_t> widths = widths_of({node.field, node.edges}, terms_);
+    std::map<TreeId, std::uint64_t> values;
+    for (std::size_t i = 0; i < widths.size(); ++i)
+        values[node.edges[i].to] += widths[i];
+    return std::max_element(values.begin(), values.end(),
+                            [](const auto& a, const auto& b) { return a.second < b.second; })
+        ->first;
+}
+
+TreeId Forest::with_usual(TreeId tree, const std::set<TermId>& fields) {
+    std::map<TreeId, TreeId> made = {{never, never}, {always, always}};
+    const std::vector<TreeId> tests = tests_of(tree);
+    for (auto test = tests.rbegin(); test != tests.rend(); ++test) {
+        Node node{nodes_[*test]->field};
+        for (const Edge& edge : nodes_[*test]->edges)
+            extend(node.edges, {edge.last, made.at(edge.to)});
+        made[*test] = fields.contains(node.field) ? made.at(usual(*test)) : intern(std::move(node));
+    }
+    return made.at(tree);
+}
+
+} // namespace weir::filters

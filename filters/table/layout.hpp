@@ -1,0 +1,39 @@
+// Builds tables, and places them in one block of memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "filters/plan/plan.hpp"
+
+namespace weir::filters {
+
+class Layout {
+public:
+    explicit Layout(std::vector<std::uint8_t>& memory) : memory_(memory) {}
+
+    /// From the field to where the edges lead, which is at most 65535.
+    Lookup of_field(const Terms& terms, TermId field, std::span<const Edge> edges);
+
+    /// From the key to the entry with that number.
+    Lookup of_key(Key key, std::span<const std::uint16_t> entries);
+
+    std::uint32_t add_marks(std::span<const std::uint64_t> marks);
+
+private:
+    Lookup of_load(Access access, std::span<const Edge> edges);
+    Level add_level(Key key, std::span<const std::uint16_t> entries, std::uint32_t rows);
+
+    /// Returns the offset. The memory goes on for `reach` bytes from there, whatever they hold.
+    std::uint32_t add(std::vector<std::uint8_t> table, std::size_t reach);
+
+    std::vector<std::uint8_t>& memory_;
+    std::map<std::vector<std::uint8_t>, std::uint32_t> offsets_;
+    std::size_t near_used_ = 0;
+    std::size_t far_used_ = 0;
+};
+
+} // namespace weir::filters

@@ -1,0 +1,92 @@
+// Counting by table: what the eBPF and user space do with a frame of a usual shape.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "filters/front/program.hpp"
+
+namespace weir::filters {
+
+/// The tables reach this far into a property. A frame with a larger one is not of the shape.
+inline constexpr std::uint32_t max_tabled_property = 0xffff;
+
+inline constexpr std::size_t max_kept_classes = 16;
+
+/// One or two bytes that index a table. They are read as they lie in memory, with no swap.
+struct Key {
+    enum class Origin : std::uint8_t {
+        bytes,    ///< Those of the access.
+        property, ///< The property whose number is the offset.
+        kept,     ///< The kept class whose number is the offset.
+    };
+
+    Origin origin = Origin::bytes;
+    Access access;
+
+    bool operator==(const Key&) const = default;
+};
+
+/// A table of rows. The level before picks the row, and the key an entry of it.
+struct Level {
+    Key key;
+    std::uint32_t table = 0; ///< Its offset in Plan::tables.
+    std::uint32_t rows = 1;
+    std::uint8_t entry_size = 1;
+
+    bool operator==(const Level&) const = default;
+};
+
+/// A trie of fixed depth. Rows below the first level have 256 entries. Without levels it gives 0.
+using Lookup = std::vector<Level>;
+
+/// The bytes of the access, under the mask, have this value.
+struct Fact {
+    Access access;
+    std::uint32_t mask = 0;
+    std::uint32_t value = 0;
+};
+
+/// The bytes that lie `index` beyond the access are absent, or have none of the values.
+struct Screen {
+    Lookup index;
+    Access access;
+    std::vector<std::uint32_t> values;
+};
+
+/// The two look-ups give different results.
+struct Apart {
+    Lookup left;
+    Lookup right;
+};
+
+/// index = index * scale + the result of the look-up
+struct Digit {
+    std::uint32_t scale = 1;
+    Lookup lookup;
+};
+
+/// Counters with an index in mixed radix, which has a digit for the class of each field.
+struct Grid {
+    std::vector<Digit> digits;
+    std::uint32_t first_slot = 0;
+    std::uint32_t slots = 0;
+    std::optional<std::uint32_t> marks; ///< A table with 64 bits to add for each index.
+};
+
+/// If the frame meets every condition, it counts once in each grid and no more sections run.
+/// The members are in the order of their use.
+struct Shortcut {
+    std::array<std::uint32_t, 2> captured{}; ///< At least this many bytes, in each view.
+    std::vector<Fact> facts;
+    std::vector<Property> properties; ///< At most max_tabled_property.
+    std::vector<Screen> screens;
+    std::vector<Lookup> kept; ///< The classes of fields that serve more than one look-up.
+    std::vector<Apart> aparts;
+    std::vector<Grid> grids;
+};
+
+} // namespace weir::filters

@@ -1,0 +1,240 @@
+#include "filters/table/tabulate.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "filters/table/grouping.hpp"
+
+namespace weir::filters {
+namespace {
+
+/// Digits whose classes multiply to no more than this have their weights in tables of bytes.
+constexpr std::uint32_t max_run_product = 256;
+
+/// Turns a grouping into look-ups.
+class ShortcutBuilder {
+public:
+    ShortcutBuilder(const Forest& forest, Layout& layout, Plan& plan)
+        : forest_(forest), layout_(layout), plan_(plan), terms_(plan.terms) {}
+
+    /// Throws TooComplex before it has changed the plan.
+    Shortcut run(const Shape& shape, const Premises& premises, const Grouping& grouping) {
+        std::vector<Cells> cells;
+        for (const Group& group : grouping.groups)
+            cells.push_back(cells_of(group, digits_of(group), forest_));
+        add_premises(shape, premises);
+        keep_shared_classes(grouping);
+        for (const auto& [left, right] : grouping.aparts)
+            shortcut_.aparts.push_back({lookup_of(left), lookup_of(right)});
+        for (std::size_t i = 0; i < cells.size(); ++i)
+            add_grid(grouping.groups[i], std::move(cells[i]));
+        return std::move(shortcut_);
+    }
+
+private:
+    struct Kept {
+        Key key;
+        Partition classes;
+    };
+
+    /// The most significant first. With the protocol there, the counters in use lie together.
+    static std::vector<TermId> digits_of(const Group& group) {
+        std::vector<TermId> fields;
+        for (const auto& entry : group.classes)
+            fields.push_back(entry.first);
+        std::stable_sort(fields.begin(), fields.end(), [&](TermId a, TermId b) {
+            return group.classes.at(a).size() < group.classes.at(b).size();
+        });
+        return fields;
+    }
+
+    void add_premises(const Shape& shape, const Premises& premises) {
+        shortcut_.captured = premises.captured;
+        for (const std::size_t number : premises.facts)
+            shortcut_.facts.push_back(shape.facts[number]);
+        shortcut_.properties.assign(premises.properties.begin(), premises.properties.end());
+        for (const auto& [load, values] : premises.rare)
+            shortcut_.screens.push_back(
+                {index_of(terms_[load]), terms_[load].access, {values.begin(), values.end()}});
+    }
+
+    Lookup index_of(const Term& load) {
+        if (load.left == Terms::zero)
+            return {};
+        std::vector<std::uint16_t> offsets;
+        for (std::uint32_t byte = 0; byte <= Range::of_bytes(1).high; ++byte)
+            offsets.push_back(static_cast<std::uint16_t>(value_from(terms_, load.left, byte)));
+        return layout_.of_key({.access = terms_[source_of(terms_, load.left)].access}, offsets);
+    }
+
+    /// A wide field goes through its large tables once, and then through a small one for each use.
+    void keep_shared_classes(const Grouping& grouping) {
+        std::map<TermId, std::vector<Partition>> uses;
+        for (const Group& group : grouping.groups)
+            for (const auto& [field, classes] : group.classes)
+                uses[field].push_back(classes);
+        for (const auto& [left, right] : grouping.aparts)
+            for (const Mapping* mapping : {&left, &right})
+                uses[mapping->field].emplace_back(mapping->edges);
+        for (const auto& [field, partitions] : uses)
+            if (partitions.size() > 1 && terms_[field].access.size != 1 &&
+                kept_.size() < max_kept_classes)
+                keep(field, Partition::common(partitions));
+    }
+
+    void keep(TermId field, Partition classes) {
+        const Key key{Key::Origin::kept,
+                      {.size = 2, .offset = static_cast<std::uint32_t>(kept_.size())}};
+        shortcut_.kept.push_back(layout_.of_field(terms_, field, classes.edges()));
+        kept_.emplace(field, Kept{key, std::move(classes)});
+    }
+
+    Lookup lookup_of(const Mapping& mapping) {
+        const auto found = kept_.find(mapping.field);
+        if (found == kept_.end())
+            return layout_.of_field(terms_, mapping.field, mapping.edges);
+        const Kept& kept = found->second;
+        std::vector<std::uint16_t> entries;
+        for (std::uint32_t number = 0; number < kept.classes.size(); ++number)
+            entries.push_back(static_cast<std::uint16_t>(
+                follow_edges(mapping.edges, kept.classes.lowest(number))));
+        return layout_.of_key(kept.key, entries);
+    }
+
+    /// A run of small digits is weighted in its tables, and needs just one multiplication.
+    std::vector<Digit> index_of(const Group& group) {
+        const std::vector<TermId> fields = digits_of(group);
+        std::vector<Digit> digits(fields.size());
+        std::uint32_t weight = 1;
+        for (std::size_t i = fields.size(); i-- > 0;) {
+            const Partition& classes = group.classes.at(fields[i]);
+            if (weight > 1 && weight * classes.size() > max_run_product)
+                digits[i + 1].scale = std::exchange(weight, 1);
+            Mapping mapping{fields[i], classes.edges()};
+            for (Edge& edge : mapping.edges)
+                edge.to *= weight;
+            digits[i].lookup = lookup_of(mapping);
+            weight *= classes.size();
+        }
+        return digits;
+    }
+
+    void add_grid(const Group& group, Cells cells) {
+        Grid grid{index_of(group), static_cast<std::uint32_t>(plan_.slots.size()),
+                  static_cast<std::uint32_t>(cells.slots.size())};
+        if (std::ranges::any_of(cells.marks, [](std::uint64_t marks) { return marks != 0; }))
+            grid.marks = layout_.add_marks(cells.marks);
+        std::move(cells.slots.begin(), cells.slots.end(), std::back_inserter(plan_.slots));
+        shortcut_.grids.push_back(std::move(grid));
+    }
+
+    const Forest& forest_;
+    Layout& layout_;
+    Plan& plan_;
+    const Terms& terms_;
+    Shortcut shortcut_;
+    std::map<TermId, Kept> kept_;
+};
+
+/// Decides which goals the tables take.
+class Admission {
+public:
+    Admission(const std::vector<Goal>& goals, const Shape& shape, const Diagrams& diagrams,
+              Forest& forest)
+        : goals_(goals), forest_(forest) {
+        Premises so_far;
+        for (const Goal& goal : goals) {
+            auto& restriction =
+                restrictions_.emplace_back(restrict_to(shape, goal.diagram, diagrams, forest));
+            if (restriction && !restriction->premises.rare.empty() &&
+                !has_room(so_far, restriction->premises))
+                restriction.reset();
+        }
+    }
+
+    /// Refuses goals until the rest fit.
+    Grouping settle() {
+        complete_refusals();
+        Grouping grouping = group_taken();
+        while (complete_refusals())
+            grouping = group_taken();
+        return grouping;
+    }
+
+    [[nodiscard]] bool takes(std::size_t goal) const { return restrictions_[goal].has_value(); }
+
+    [[nodiscard]] Premises premises() const {
+        Premises all;
+        for (const auto& restriction : restrictions_)
+            if (restriction)
+                all.add(restriction->premises);
+        return all;
+    }
+
+private:
+    static bool has_room(Premises& so_far, const Premises& more) {
+        Premises joint = so_far;
+        joint.add(more);
+        if (joint.rare_values() > max_rare_values)
+            return false;
+        so_far = std::move(joint);
+        return true;
+    }
+
+    Grouping group_taken() {
+        std::vector<Member> members;
+        std::vector<std::size_t> places;
+        for (std::size_t i = 0; i < goals_.size(); ++i)
+            if (const auto& restriction = restrictions_[i]) {
+                members.push_back({restriction->tree, goals_[i].outcome});
+                places.push_back(i);
+            }
+        Grouping grouping = group_members(members, forest_);
+        for (const std::size_t member : grouping.refused)
+            restrictions_[places[member]].reset();
+        return grouping;
+    }
+
+    /// A tally needs every line of its set. Returns whether that refused any more.
+    bool complete_refusals() {
+        std::set<std::optional<std::size_t>> broken;
+        for (std::size_t i = 0; i < goals_.size(); ++i)
+            if (!takes(i) && goals_[i].tallied_set)
+                broken.insert(goals_[i].tallied_set);
+        bool changed = false;
+        for (std::size_t i = 0; i < goals_.size(); ++i)
+            if (takes(i) && broken.contains(goals_[i].tallied_set)) {
+                restrictions_[i].reset();
+                changed = true;
+            }
+        return changed;
+    }
+
+    const std::vector<Goal>& goals_;
+    Forest& forest_;
+    std::vector<std::optional<Restriction>> restrictions_;
+};
+
+} // namespace
+
+Tabulation tabulate(const std::vector<Goal>& goals, const Shape& shape, const Diagrams& diagrams,
+                    Layout& layout, Plan& plan) {
+    Forest forest(plan.terms);
+    Admission admission(goals, shape, diagrams, forest);
+    const Grouping grouping = admission.settle();
+    Tabulation result;
+    try {
+        result.shortcut =
+            ShortcutBuilder(forest, layout, plan).run(shape, admission.premises(), grouping);
+    } catch (const TooComplex&) {
+        return {.refused = goals};
+    }
+    for (std::size_t i = 0; i < goals.size(); ++i)
+        (admission.takes(i) ? result.taken : result.refused).push_back(goals[i]);
+    return result;
+}
+
+} // namespace weir::filters
