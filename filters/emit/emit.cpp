@@ -215,7 +215,7 @@ std::vector<CodeBlock> pack_sections(const Plan& plan, std::int32_t exit_code) {
                             "`geneve` or long arithmetic",
                             MAX_FILTER_PIECES));
         if (!block.falls_through)
-            break; // The selector takes nothing.
+            break; // The selector takes nothing, or a shortcut takes everything.
     }
     return bodies;
 }

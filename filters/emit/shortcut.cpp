@@ -1,6 +1,8 @@
 // A shortcut to eBPF. Each branch goes the same way for every frame of the shape.
 #include <bit>
 #include <limits>
+#include <span>
+#include <vector>
 
 #include <endian.h>
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "filters/plan/lift.hpp"
 #include "filters/plan/merge.hpp"

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
+#include <vector>
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -54,11 +56,22 @@ public:
         if (bpf_prog_test_run_opts(entry_.get(), &run) != 0)
             throw SystemError("cannot run the filters");
         const bool selected = run.retval == counted;
-        return {{selected, shared.marks},
+        return {{selected, shared.marks, went_by_table(given, shared.shard)},
                 chain_.drain({&shared.shard, 1}, selected ? given.weight : counter{})};
     }
 
 private:
+    /// The searches have slots of their own, so equal counters show that both took the same way.
+    [[nodiscard]] bool went_by_table(const TestFrame& given, std::uint32_t shard) const {
+        std::vector<counter> slots(chain_.classifier().counter_slots());
+        const Verdict verdict = chain_.classifier().classify(
+            {given.bytes.data(), static_cast<std::uint32_t>(given.bytes.size()), given.length,
+             given.tag_bytes(), given.outbound, given.ifindex, given.weight},
+            slots);
+        return verdict.by_table && std::memcmp(slots.data(), chain_.counters(shard).data(),
+                                               slots.size() * sizeof(counter)) == 0;
+    }
+
     static int stay_on_this_cpu() {
         const int cpu = sched_getcpu();
         cpu_set_t only{};

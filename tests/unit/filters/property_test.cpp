@@ -42,6 +42,8 @@ void require_agreement(const Oracle& oracle, const Engine& engine, Dice& dice, u
 }
 
 void check_configurations(MakeEngine make, std::uint32_t first_seed, std::uint32_t seeds) {
+    unsigned frames = 0;
+    unsigned by_table = 0;
     for (std::uint32_t seed = first_seed; seed < first_seed + seeds; ++seed) {
         Dice dice(seed);
         const Rules rules = random_rules(dice, dice.pick({1U, 6U, 40U}));
@@ -49,9 +51,18 @@ void check_configurations(MakeEngine make, std::uint32_t first_seed, std::uint32
         const Oracle oracle(rules, dialect);
         for (const Strategy strategy : strategies) {
             CAPTURE(seed, strategy);
-            require_agreement(oracle, make(Classifier(rules, dialect, strategy), dice), dice, 100);
+            const Engine engine = make(Classifier(rules, dialect, strategy), dice);
+            const auto watched = [&](const TestFrame& frame) {
+                Judgement judgement = engine(frame);
+                frames += static_cast<unsigned>(strategy == Strategy::merged);
+                by_table += static_cast<unsigned>(judgement.verdict.by_table);
+                return judgement;
+            };
+            require_agreement(oracle, watched, dice, 100);
         }
     }
+    CHECK(by_table > frames / 8);
+    CHECK(by_table < frames - frames / 8);
 }
 
 /// Adds the opcodes that run before the first jump or return, which every long frame reaches.
