@@ -41,6 +41,25 @@ Rules subnets_and_ports(std::uint32_t each, std::uint32_t set_size) {
     return rules;
 }
 
+/// Lines that overlap, negate and join the two ends in every way.
+Rules tangled_lists(std::uint32_t listed, Dice& dice) {
+    Rules rules{.sets = {{}}};
+    for (std::uint32_t line = 0; line < 2 * listed; ++line) {
+        const char* pattern =
+            line < listed ? dice.pick({"net {0}", "not net {0}", "src net {0} and not dst net {1}",
+                                       "src net {0} or dst net {1}", "src net {0} and dst net {0}"})
+                          : dice.pick({"port {2}", "not tcp port {2}", "udp portrange {2}-{3}",
+                                       "src port {2} and not dst port {3}"});
+        if (line == listed || dice.one_in(3))
+            rules.sets.emplace_back();
+        const std::uint32_t number = line % listed;
+        rules.sets.back().push_back(fmt::format(fmt::runtime(pattern), listed_subnet(number),
+                                                listed_subnet(number + 1), listed_port(number),
+                                                listed_port(number + 1)));
+    }
+    return rules;
+}
+
 struct Ends {
     std::uint32_t source = 0xc6120001;
     std::uint32_t destination = 0xc6130001;
@@ -134,6 +153,26 @@ TEST_CASE("long lists of subnets and ports count by table in the kernel", "[kern
 
 TEST_CASE("a set too large for one search still counts by table", "[kernel]") {
     check_long_lists(true, 1000, 1000);
+}
+
+TEST_CASE("the two ends are counted apart only where that is exact") {
+    constexpr std::uint32_t listed = 120;
+    unsigned by_table = 0;
+    for (std::uint32_t seed = 0; seed < 4; ++seed) {
+        CAPTURE(seed);
+        Dice dice(seed);
+        const Rules rules = tangled_lists(listed, dice);
+        const Classifier classifier(rules, {});
+        const Oracle oracle(rules, {});
+        const Engine engine = user_engine(classifier);
+        for (unsigned round = 0; round < 250; ++round) {
+            const TestFrame frame = frame_among(listed, dice);
+            REQUIRE(oracle.dispute(engine, frame) == "");
+            by_table += static_cast<unsigned>(engine(frame).verdict.by_table);
+        }
+    }
+    CHECK(by_table > 500);
+    CHECK(by_table < 950); // Every frame has a usual shape, so the rest had both ends in one block.
 }
 
 TEST_CASE("only frames of a usual shape go by table") {
