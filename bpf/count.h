@@ -26,27 +26,12 @@ INLINE __u64 l3_bytes_of(const struct packet *packet, const struct counter *weig
 	return weight->bytes - weight->packets * (wire_length(packet) - packet->ip_length);
 }
 
-INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8 *data,
-			 const struct packet *packet, const struct arrival *arrival)
+INLINE void count_in_flow(struct tables *tables, struct shard *counts, const struct packet *packet,
+			  const struct arrival *arrival)
 {
 	const struct counter *weight = &arrival->weight;
 	__u64 l3_bytes = 0;
 
-	add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
-		   weight);
-	if (UNLIKELY(packet->kind != PACKET_IP)) {
-		add_weight(&counts->not_ip, weight);
-		if (packet->kind == PACKET_MALFORMED)
-			counts->malformed += weight->packets;
-	}
-	if (SETTING(fixed) & COUNT_CLASSES) {
-		__u64 bits = fixed_class(tables, data, packet, arrival->length);
-
-		add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
-	}
-
-	if (!SETTING(slots[0]) || packet->kind < PACKET_ARP)
-		return;
 	if (SETTING(l3_bytes) && packet->kind == PACKET_IP) {
 		l3_bytes = l3_bytes_of(packet, weight);
 		counts->l3_bytes += l3_bytes;
@@ -55,6 +40,27 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 		count_flow(tables, arrival->shard, counts, packet, weight, l3_bytes, true);
 	else
 		count_flow(tables, arrival->shard, counts, packet, weight, 0, false);
+}
+
+INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8 *data,
+			 const struct packet *packet, const struct arrival *arrival)
+{
+	const struct counter *weight = &arrival->weight;
+	__u64 bits = SETTING(fixed) & COUNT_CLASSES
+			     ? fixed_class(tables, data, packet, arrival->length)
+			     : 0;
+
+	add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
+		   weight);
+	if (UNLIKELY(packet->kind != PACKET_IP)) {
+		add_weight(&counts->not_ip, weight);
+		if (packet->kind == PACKET_MALFORMED)
+			counts->malformed += weight->packets;
+	}
+	if (SETTING(slots[0]) && packet->kind >= PACKET_ARP)
+		count_in_flow(tables, counts, packet, arrival);
+	/* Last, since some CPUs hold every load back until this store's address is known. */
+	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
 }
 
 INLINE bool wants_irc(struct tables *tables, const struct view *view, const struct packet *packet)

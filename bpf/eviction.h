@@ -16,8 +16,9 @@
 
 /* The table's size in a flood: enough for a flow of a few packets to show itself. */
 #define FLOOD_SLOTS 32768
-/* Once the log is nearly full, a flood's flows are folded unless they have this many packets. */
-#define VERY_HEAVY_PACKETS 256
+/* See least_for_row(). */
+#define ROWS_SHARE 16
+#define MOST_DOUBLINGS 10
 /* This share of max_flows is still logged, so that the sample after a flood is exact again. */
 #define SPARED_SHARE 64
 #define MAX_FAILED_SEARCHES 8
@@ -73,14 +74,26 @@ SEPARATE int take_census(struct tables *tables, __u32 shard, const struct slot *
 	return 0;
 }
 
+/*
+ * The packets that a flow on a flood's narrow side needs to keep its row. It doubles as `rows` of
+ * them are kept, so that a flood whose flows have a few packets each cannot fill the log.
+ */
+INLINE __u64 least_for_row(struct tables *tables, __u32 rows)
+{
+	__u32 doublings = rows / (SETTING(max_flows) / ROWS_SHARE + 1);
+
+	return HEAVY_PACKETS << MIN_OF(doublings, MOST_DOUBLINGS);
+}
+
 /* A table may have grown large before the flood was known. */
 INLINE void begin_folding(struct table_state *state)
 {
 	state->mask &= FLOOD_SLOTS - 1;
 	state->pressure = 0;
+	state->folding = true;
 }
 
-INLINE bool fold_if_flood(struct tables *tables, __u32 shard, const struct generation *shared,
+INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation *shared,
 			  struct table_state *state, const struct slot *slot, bool wide)
 {
 	__u32 number = flood_of(&shared->floods, slot, wide);
@@ -89,6 +102,11 @@ INLINE bool fold_if_flood(struct tables *tables, __u32 shard, const struct gener
 
 	if (!flood)
 		return false;
+	if (UNLIKELY(slot_packets(slot) >= HEAVY_PACKETS) &&
+	    slot_packets(slot) >= least_for_row(tables, shared->rows_in_floods)) {
+		__sync_fetch_and_add(&shared->rows_in_floods, 1);
+		return false;
+	}
 	if (UNLIKELY(!flood->flows)) {
 		if (flood->spared++ < SETTING(max_flows) / SPARED_SHARE)
 			return false;
@@ -101,7 +119,7 @@ INLINE bool fold_if_flood(struct tables *tables, __u32 shard, const struct gener
 INLINE bool fold_if_crowded(struct tables *tables, __u32 shard, const struct generation *shared,
 			    struct shard *counts, const struct slot *slot, bool wide)
 {
-	if (LIKELY(!shared->crowded))
+	if (LIKELY(!shared->crowded) || slot_packets(slot) >= HEAVY_PACKETS)
 		return false;
 	if (UNLIKELY(!counts->has_folded)) {
 		if (counts->spared++ < SETTING(max_flows) / SPARED_SHARE)
@@ -135,7 +153,7 @@ INLINE bool append_to_log(struct tables *tables, __u32 shard, struct generation 
 	return true;
 }
 
-/* Disposes of the flows that a batch has left in the queue. */
+/* Disposes of the flows that a batch has evicted. */
 INLINE int retire_batch(struct tables *tables, __u32 shard, bool wide)
 {
 	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
@@ -145,22 +163,14 @@ INLINE int retire_batch(struct tables *tables, __u32 shard, bool wide)
 	if (!shared || !counts)
 		return 0;
 	state = &counts->tables[wide];
-	state->heavy =
-		shared->chunks > SETTING(log_chunks) / 4 * 3 ? VERY_HEAVY_PACKETS : HEAVY_PACKETS;
-	for (int i = 0; i < BATCH && state->inserted >> i; i++) {
-		const struct slot *slot = &state->queue[i];
+	for (__u32 i = 0; i < BATCH && i < state->evictions; i++) {
+		const struct slot *slot = &state->evicted[i];
 
-		if (!(state->inserted >> i & 1) || !slot->id)
-			continue;
-		if (slot_packets(slot) < state->heavy &&
-		    (fold_if_flood(tables, shard, shared, state, slot, wide) ||
-		     (slot_packets(slot) < HEAVY_PACKETS &&
-		      fold_if_crowded(tables, shard, shared, counts, slot, wide)))) {
-			state->folded_now++;
-		} else {
+		if (!fold_if_flood(tables, shard, shared, state, slot, wide) &&
+		    !fold_if_crowded(tables, shard, shared, counts, slot, wide)) {
 			if (UNLIKELY(!append_to_log(tables, shard, shared, state, slot, wide)))
 				overflow_or_fold(tables, shard, slot, true);
-			state->logged_now++;
+			state->unfolded++;
 		}
 		MERGE_PATHS();
 	}

@@ -11,6 +11,10 @@
 #define MAX_FLOODS 8
 #define FLOOD_SAMPLES 1024
 
+/* After this many flows, only the highest 1 in 32 can still win a sample or show a new port. */
+#define SKIP_AFTER (1 << 17)
+#define SKIPPED_BITS 5
+
 /* The flows to or from one network, of one protocol and with only certain kinds of TCP packet. */
 struct flood_key {
 	__u64 id, id_mask;
@@ -85,18 +89,16 @@ INLINE void keep_sample(struct flood *flood, __u64 place, __u32 priority, const 
 	copy_slot(&flood->samples[place], slot, wide);
 }
 
-/* A flow and its reply have one hash, so the samples of two floods show what was asked for. */
-INLINE void sample_flow(struct flood *flood, __u32 samples, __u64 seed, const struct slot *slot,
-			bool wide)
+/* The same for a flow and its reply, so the samples of two floods show what was asked for. */
+INLINE __u64 sample_hash(__u64 seed, const struct slot *slot, bool wide)
 {
-	__u64 hash = seed + (slot->id >> 48) + (__u16)(slot->id >> 32);
+	__u64 sum = (slot->id >> 48) + (__u16)(slot->id >> 32);
 
 	UNROLL
 	for (int word = 0; word < address_words(wide); word++)
-		hash += ((slot->addresses[word] >> 32) + (__u32)slot->addresses[word])
-			<< (31 - 5 * word);
-	hash = mix64(hash);
-	keep_sample(flood, hash & (samples - 1), (__u32)(hash >> 32) | 1, slot, wide);
+		sum += ((slot->addresses[word] >> 32) + (__u32)slot->addresses[word])
+		       << (17 + 5 * word);
+	return sum * seed;
 }
 
 INLINE void fold_into_flood(struct flood *flood, __u32 samples, __u64 seed,
@@ -104,16 +106,23 @@ INLINE void fold_into_flood(struct flood *flood, __u32 samples, __u64 seed,
 {
 	__u32 from_network = key->from_network & 1;
 	__be32 peer[4] = {0};
+	__u64 flow, hash;
 
 	UNROLL
 	for (int word = 0; word < address_words(wide); word++)
 		peer[word] = slot->addresses[word] >> (32 * from_network);
+	/* All hashes come before any store that they place; see count_packet(). */
+	flow = slot_flow_hash(slot, wide);
+	hash = sample_hash(seed, slot, wide);
 	flood->traffic.packets += slot_packets(slot);
 	flood->traffic.bytes += (__u32)slot->traffic;
 	flood->flows++;
-	bit_sketch_add(flood->flow_sketch, FLOW_SKETCH_BITS, slot_flow_hash(slot, wide));
 	bit_sketch_add(flood->peers, PEER_SKETCH_BITS, address_hash(peer));
+	bit_sketch_add(flood->flow_sketch, FLOW_SKETCH_BITS, flow);
+	if (LIKELY(hash >> (64 - SKIPPED_BITS) != (1 << SKIPPED_BITS) - 1 &&
+		   flood->flows > SKIP_AFTER))
+		return;
 	bit_sketch_add(flood->peer_ports, PORT_SKETCH_BITS,
 		       port_hash(slot->id >> 16, slot->id >> (48 - 16 * from_network)));
-	sample_flow(flood, samples, seed, slot, wide);
+	keep_sample(flood, mix64(hash) & (samples - 1), (__u32)(hash >> 32) | 1, slot, wide);
 }

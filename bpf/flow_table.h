@@ -39,91 +39,94 @@ INLINE __u32 slot_hash(struct tables *tables, const struct slot *slot, bool wide
 }
 
 /* BPF has no prefetch, but loads that do not depend on each other are served side by side. */
-INLINE void fetch_buckets(struct table_state *state, void *slots, __u64 mask, bool wide)
+INLINE void fetch_ways(struct table_state *state, void *slots, __u64 mask, __u64 way, bool wide)
 {
-	__u64 bait = 0;
-
 	UNROLL
-	for (int i = 0; i < BATCH; i++)
-		bait += slot_at(slots, state->hashes[i] & mask, wide)->id;
-	if (state->inserted) { /* A new flow reads all of its bucket. */
-		UNROLL
-		for (int i = 0; i < BATCH; i++) {
-			UNROLL
-			for (__u64 way = wide ? 1 : 2; way < WAYS; way += wide ? 1 : 2)
-				bait += slot_at(slots, (state->hashes[i] ^ way) & mask, wide)->id;
-		}
+	for (int i = 0; i < BATCH; i++) {
+		__u64 id = slot_at(slots, (state->hashes[i] ^ way) & mask, wide)->id;
+
+		KEEP_LOAD(id);
 	}
-	state->bait = bait;
 }
 
-INLINE __u64 least_recently_used(void *slots, __u64 home, __u64 now, bool wide)
+/* `fresh` is the stamp that a flow gets when it is seen again. */
+INLINE __u64 age_of(const struct slot *slot, __u64 fresh)
 {
-	__u64 worst = 0;
+	return (fresh - slot->id) & ID_STAMP;
+}
 
+INLINE __u64 least_recently_used(void *slots, __u64 home, __u64 fresh, __u64 ways, bool wide)
+{
+	__u64 worst = age_of(slot_at(slots, home, wide), fresh) * WAYS;
+
+	if (ways == 2)
+		return home ^ is_below(age_of(slot_at(slots, home, wide), fresh),
+				       age_of(slot_at(slots, home ^ 1, wide), fresh));
 	UNROLL
-	for (__u64 way = 0; way < WAYS; way++) {
-		__u64 age = (now + PROTECTION - slot_at(slots, home ^ way, wide)->id) & ID_STAMP;
-		__u64 excess = age * WAYS + way - worst;
+	for (__u64 way = 1; way < WAYS; way++) {
+		__u64 excess = age_of(slot_at(slots, home ^ way, wide), fresh) * WAYS + way - worst;
 
-		OPAQUE(excess);
-		worst += excess & ~(__u64)((__s64)excess >> 63);
+		worst += excess & (sign_of(excess) - 1);
 	}
 	return home ^ worst % WAYS;
 }
 
-/* The flow's slot, or else a free one, or else the one to evict. The second try shares a line. */
-INLINE struct slot *find_slot(void *slots, __u64 home, const struct slot *packet, __u64 now,
-			      bool wide, bool *found)
+/* The slot's flow, if it has one, joins the evicted. */
+INLINE void replace(struct table_state *state, struct slot *slot, const struct slot *packet,
+		    __u64 fresh, bool wide)
 {
-	UNROLL
-	for (__u64 way = 0; way < WAYS; way++) {
-		struct slot *slot = slot_at(slots, home ^ way, wide);
+	__u64 count = state->evictions;
 
-		*found = same_flow(slot, packet, wide);
-		if (LIKELY(*found) || !slot->id)
-			return slot;
-	}
-	return slot_at(slots, least_recently_used(slots, home, now, wide), wide);
+	copy_slot(&state->evicted[count % BATCH], slot, wide);
+	state->evictions = count + is_below(0, slot->id >> 1);
+	copy_slot(slot, packet, wide);
+	slot->id = packet->id | ((fresh - PROTECTION) & ID_STAMP);
 }
 
-/* Leaves in the packet's place the flow that it evicted, or an empty slot. */
-INLINE void insert(struct slot *slot, struct slot *packet, __u64 now, bool wide)
+/* Tries the flow's own slot, then the one that shares its cache line, and so on. */
+INLINE void update_slot(struct table_state *state, void *slots, __u64 home,
+			const struct slot *packet, __u64 fresh, __u64 ways, bool wide)
 {
-	packet->id |= now & ID_STAMP;
+	struct slot *slot;
+
 	UNROLL
-	for (__u64 word = 0; word < slot_size(wide) / 8; word++) {
-		__u64 evicted = ((__u64 *)slot)[word];
-
-		((__u64 *)slot)[word] = ((__u64 *)packet)[word];
-		((__u64 *)packet)[word] = evicted;
-	}
-}
-
-INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, bool wide)
-{
-	__u64 now = state->clock;
-
-	state->inserted = 0;
-	for (__u64 i = 0; i < BATCH; i++) {
-		struct slot *packet = &state->queue[i], *slot;
-		bool found;
-
-		slot = find_slot(slots, state->hashes[i] & mask, packet, now, wide, &found);
-		if (LIKELY(found && add_counts(slot, packet, wide))) {
-			slot->id =
-				packet->id | (slot->id & ID_SEEN) | ((now + PROTECTION) & ID_STAMP);
-		} else {
-			insert(slot, packet, now, wide);
-			state->inserted |= 1U << i;
+	for (__u64 way = 0; way < ways; way++) {
+		slot = slot_at(slots, home ^ way, wide);
+		if (same_flow(slot, packet, wide)) {
+			if (UNLIKELY(!add_counts(slot, packet, wide)))
+				goto replace;
+			slot->id = packet->id | (slot->id & ID_SEEN) | fresh;
+			return;
 		}
+		if (!slot->id)
+			goto replace;
+	}
+	slot = slot_at(slots, least_recently_used(slots, home, fresh, ways, wide), wide);
+replace:
+	replace(state, slot, packet, fresh, wide);
+}
+
+INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, __u64 ways, bool wide)
+{
+	__u64 fresh = (state->clock + PROTECTION) & ID_STAMP;
+
+	fetch_ways(state, slots, mask, 0, wide);
+	if (state->evictions) { /* Buckets are full, so all their lines will be read. */
+		UNROLL
+		for (__u64 way = wide ? 1 : 2; way < ways; way += wide ? 1 : 2)
+			fetch_ways(state, slots, mask, way, wide);
+	}
+	state->evictions = 0;
+	for (__u64 i = 0; i < BATCH; i++) {
+		update_slot(state, slots, state->hashes[i] & mask, &state->queue[i], fresh, ways,
+			    wide);
 		MERGE_PATHS();
 	}
 }
 
-INLINE void advance_clock(struct table_state *state, __u32 evictions, __u64 mask)
+INLINE void advance_clock(struct table_state *state, __u64 mask)
 {
-	state->clock_fraction += evictions * WAYS * TICKS_PER_TURN;
+	state->clock_fraction += state->evictions * WAYS * TICKS_PER_TURN;
 	if (state->clock_fraction > mask) {
 		state->clock_fraction = 0;
 		state->clock++;
@@ -161,14 +164,16 @@ INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
 		return 0;
 	mask = (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
 	state->touched |= mask;
-	fetch_buckets(state, slots, mask, wide);
-	state->logged_now = 0;
-	state->folded_now = 0;
-	update_slots(state, slots, mask, wide);
-	if (state->inserted)
+	/* A flood's packets are nearly all new, and would search and rank four ways for nothing. */
+	if (state->folding)
+		update_slots(state, slots, mask, 2, wide);
+	else
+		update_slots(state, slots, mask, WAYS, wide);
+	state->unfolded = 0;
+	if (state->evictions)
 		wide ? retire_wide(tables, shard) : retire_narrow(tables, shard);
-	advance_clock(state, state->logged_now + state->folded_now, mask);
-	adjust_size(state, mask, state->logged_now, state->folded_now);
+	advance_clock(state, mask);
+	adjust_size(state, mask, state->unfolded, state->evictions - state->unfolded);
 	return 0;
 }
 

@@ -45,9 +45,8 @@ INLINE __u32 xdp_length(struct xdp_md *xdp)
 }
 
 /* Copies 32 bytes at a time, the last of them overlapping. False if a helper must do it. */
-INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
+INLINE bool copy_linear(__u8 *to, const __u8 *data, const __u8 *end, __u64 size)
 {
-	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
 	__u64 last = size - 32;
 
 	OPAQUE(last);
@@ -65,9 +64,10 @@ INLINE bool copy_linear(__u8 *to, const struct xdp_md *xdp, __u64 size)
 }
 
 /* Gives the filters and the recorder what they need of a frame that was parsed in place. */
-INLINE bool copy_usual(struct frame *frame, const struct xdp_md *xdp, const struct packet *packet)
+INLINE bool copy_usual(struct frame *frame, const __u8 *data, const __u8 *end,
+		       const struct packet *packet)
 {
-	__u32 size = packet->size, copied = MIN_OF(size, settings.usual_reach);
+	__u32 size = packet->size, reach = settings.usual_reach, copied = MIN_OF(size, reach);
 
 	frame->weight = (struct counter){1, size};
 	frame->start = HEADROOM;
@@ -75,7 +75,7 @@ INLINE bool copy_usual(struct frame *frame, const struct xdp_md *xdp, const stru
 	frame->length = size;
 	frame->tag_bytes = packet->tag_bytes;
 	frame->packet.size = size;
-	return copy_linear(frame->bytes + HEADROOM, xdp, copied);
+	return copy_linear(frame->bytes + HEADROOM, data, end, copied);
 }
 
 /* Copies the packet's first `size` bytes through a helper, and returns how many it did. */

@@ -58,7 +58,7 @@ bool overflow_add(struct tables *tables, __u32 generation, const struct flow_key
 
 #endif
 
-/* Takes a wide slot, which a narrow one in a queue also is. */
+/* Takes a wide slot, which a narrow one among the evicted also is. */
 SEPARATE int overflow_or_fold(struct tables *tables, __u32 shard, const struct slot *slot,
 			      bool wants_row)
 {

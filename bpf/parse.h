@@ -139,6 +139,14 @@ INLINE bool set_ip_end(const struct view *view, struct packet *packet, __u32 fie
 	return packet->end <= view->size;
 }
 
+INLINE void read_ipv4_key(const __u8 *ip, struct flow_key *key)
+{
+	key->family = FLOW_IPV4;
+	key->proto = ip[9];
+	key->src[0] = load_raw32(ip + 12);
+	key->dst[0] = load_raw32(ip + 16);
+}
+
 INLINE bool parse_ipv4(const struct view *view, struct packet *packet)
 {
 	const __u8 *ip = next_header(view, packet, 20);
@@ -149,10 +157,7 @@ INLINE bool parse_ipv4(const struct view *view, struct packet *packet)
 	fragment = load_be16(ip + 6);
 	packet->fragment = fragment & 0x3fff;
 	packet->has_ports = !(fragment & 0x1fff);
-	packet->key.family = FLOW_IPV4;
-	packet->key.proto = ip[9];
-	packet->key.src[0] = load_raw32(ip + 12);
-	packet->key.dst[0] = load_raw32(ip + 16);
+	read_ipv4_key(ip, &packet->key);
 	packet->offset += (ip[0] & 15) * 4;
 	return true;
 }

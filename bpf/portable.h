@@ -27,6 +27,8 @@
  * such values then merge, instead of multiplying.
  */
 #define MERGE_PATHS() asm volatile("" ::: "memory")
+/* Makes clang load a value that nothing uses, and do so now. */
+#define KEEP_LOAD(variable) asm volatile("" ::"r"(variable) : "memory")
 #define static_assert _Static_assert
 #else
 #define SEPARATE static inline
@@ -34,6 +36,7 @@
 #define UNROLL
 #define OPAQUE(variable) (void)(variable)
 #define MERGE_PATHS() (void)0
+#define KEEP_LOAD(variable) asm volatile("" ::"r"(variable))
 #endif
 
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))

@@ -90,18 +90,18 @@ struct control {
 /* A shard has two tables, a narrow and a wide one; their slots are in maps of their own. */
 struct table_state {
 	struct slot queue[BATCH];
+	struct slot evicted[BATCH];
 	__u32 hashes[BATCH];
 	__u32 queued;
 	__u32 mask;    /* With LEAST_SLOTS - 1, the part of the table that is in use now, */
 	__u32 touched; /* and that has been. */
 	__s32 pressure;
 	__u32 clock, clock_fraction;
-	__u32 inserted; /* A bit for each packet of the last batch that took a slot. */
-	__u32 logged_now, folded_now; /* What became of the flows that those evicted. */
-	__u32 heavy;
-	__u32 chunk;  /* The piece of the log that it is filling, */
-	__u32 logged; /* and the flows in all its pieces. */
-	__u64 bait;
+	__u32 evictions; /* By the last batch, */
+	__u32 unfolded;  /* and how many of those kept their rows. */
+	__u32 folding;   /* A flood has begun. */
+	__u32 chunk;     /* The piece of the log that it is filling, */
+	__u32 logged;    /* and the flows in all its pieces. */
 } __attribute__((aligned(64)));
 
 struct chunk {
@@ -117,6 +117,7 @@ struct generation {
 	/* Written often, so kept apart from the above. */
 	__u32 chunks __attribute__((aligned(64)));
 	__u32 overflow_keys;
+	__u32 rows_in_floods;
 	__u32 counted; /* The flows in the census. */
 	__u32 kept;    /* Those that a search leaves in it. */
 	__u32 failed_searches;

@@ -16,6 +16,9 @@
 
 const volatile struct settings settings = {};
 
+/* A variable needs no look-up. User space puts a map of its own in the place of this section. */
+struct control control SEC(".data.control");
+
 /* User space makes the maps, in the sizes that the settings call for. */
 #define ARRAY_MAP(name, element)                                                                   \
 	struct {                                                                                   \
@@ -25,7 +28,6 @@ const volatile struct settings settings = {};
 		__uint(value_size, sizeof(element));                                               \
 	} name SEC(".maps")
 
-ARRAY_MAP(control, struct control);
 ARRAY_MAP(frames, struct frame);
 ARRAY_MAP(shards, struct shard);
 ARRAY_MAP(generations, struct generation);

@@ -30,58 +30,69 @@ INLINE const __u8 *enter_usual(const __u8 *data, const __u8 *end, struct packet 
 	return data + ETH_HLEN + 4;
 }
 
-/* TCP and UDP come in any order, so they are told apart by arithmetic. */
-INLINE bool parse_usual_transport(const __u8 *header, __u32 ip_header, struct packet *packet)
+INLINE __u32 ip_header_size(bool ipv6)
 {
-	__u64 proto = packet->key.proto, other = (proto - PROTO_TCP) * (proto - PROTO_UDP);
-	__u64 if_tcp = (proto & 1) - 1, least, length;
-	__u32 start = ETH_HLEN + packet->tag_bytes, ports = load_be32(header);
+	return ipv6 ? 40 : 20;
+}
 
+/* All ones for TCP, and zero for UDP. They come in any order, so no branch tells them apart. */
+INLINE __u64 tcp_mask(__u64 proto)
+{
+	__u64 mask = (proto & 1) - 1;
+
+	OPAQUE(mask);
+	return mask;
+}
+
+/* Whether the frame is usual. Sets the packet's offsets.  */
+INLINE bool check_usual(const __u8 *ip, const __u8 *end, struct packet *packet, bool ipv6)
+{
+	__u64 before = ip_header_size(ipv6), start = ETH_HLEN + packet->tag_bytes;
+	__u64 proto, other, if_tcp, least, options;
+
+	if (UNLIKELY(ip + before + TCP_HEADER > end ||
+		     (ipv6 ? ip[0] >> 4 != 6 : ip[0] != 0x45 || load_be16(ip + 6) & 0x3fff)))
+		return false;
+	proto = ip[ipv6 ? 6 : 9];
+	other = (proto - PROTO_TCP) * (proto - PROTO_UDP);
 	OPAQUE(other);
-	OPAQUE(if_tcp);
-	least = UDP_HEADER + ((TCP_HEADER - UDP_HEADER) & if_tcp);
-	length = UDP_HEADER + (((header[12] >> 4) * 4 - UDP_HEADER) & if_tcp);
+	if_tcp = tcp_mask(proto);
+	least = before + UDP_HEADER + ((TCP_HEADER - UDP_HEADER) & if_tcp);
+	options = ((ip[before + 12] >> 4) * 4ULL - TCP_HEADER) & if_tcp;
+	packet->ip_length = ipv6 ? before + load_be16(ip + 4) : load_be16(ip + 2);
+	if (UNLIKELY(other || (__s64)options < 0 || packet->ip_length < least))
+		return false;
+	packet->offset = start + least + options;
 	packet->end = start + packet->ip_length;
-	if (UNLIKELY(other || length < least || packet->ip_length < ip_header + least))
-		return false;
-	/* With a longer frame there may be more buffers, and with a shorter it is malformed. */
-	if (packet->end != packet->size &&
-	    UNLIKELY(packet->end > packet->size || packet->size > PADDED_FRAME))
-		return false;
-	packet->offset = start + ip_header + length;
 	packet->transport = TRANSPORT_UDP + if_tcp;
-	packet->tcp_flags = (header[13] | FLAG_PRESENT) & if_tcp;
+	/* A longer frame may have more buffers, unless it is only padded. */
+	return LIKELY(packet->end == packet->size) ||
+	       (packet->end < packet->size && packet->size <= PADDED_FRAME);
+}
+
+/* A step of its own, to be taken late: BPF has too few registers to keep all this meanwhile. */
+INLINE void read_usual(const __u8 *ip, struct packet *packet, bool ipv6)
+{
+	const __u8 *header = ip + ip_header_size(ipv6);
+	__u32 ports = load_be32(header);
+
+	if (ipv6)
+		read_ipv6_key(ip, &packet->key);
+	else
+		read_ipv4_key(ip, &packet->key);
+	packet->transport = TRANSPORT_UDP - (~packet->key.proto & 1);
+	packet->tcp_flags = (header[13] | FLAG_PRESENT) & tcp_mask(packet->key.proto);
 	packet->key.sport = ports >> 16;
 	packet->key.dport = ports & 0xffff;
-	return true;
-}
-
-INLINE bool parse_usual_ipv4(const __u8 *ip, const __u8 *end, struct packet *packet)
-{
-	if (UNLIKELY(ip + 20 + TCP_HEADER > end || ip[0] != 0x45 || load_be16(ip + 6) & 0x3fff))
-		return false;
-	packet->ip_length = load_be16(ip + 2);
-	packet->key.family = FLOW_IPV4;
-	packet->key.proto = ip[9];
-	packet->key.src[0] = load_raw32(ip + 12);
-	packet->key.dst[0] = load_raw32(ip + 16);
-	return parse_usual_transport(ip + 20, 20, packet);
-}
-
-INLINE bool parse_usual_ipv6(const __u8 *ip, const __u8 *end, struct packet *packet)
-{
-	if (UNLIKELY(ip + 40 + TCP_HEADER > end || ip[0] >> 4 != 6))
-		return false;
-	packet->ip_length = 40 + load_be16(ip + 4);
-	read_ipv6_key(ip, &packet->key);
-	return parse_usual_transport(ip + 40, 40, packet);
 }
 
 INLINE bool parse_usual(const __u8 *data, const __u8 *end, struct packet *packet)
 {
 	const __u8 *ip = enter_usual(data, end, packet);
+	bool ipv6 = ip && packet->type == ETH_P_IPV6;
 
-	if (ip && packet->type == ETH_P_IP)
-		return parse_usual_ipv4(ip, end, packet);
-	return ip && packet->type == ETH_P_IPV6 && parse_usual_ipv6(ip, end, packet);
+	if (!ip || !(ipv6 || packet->type == ETH_P_IP) || !check_usual(ip, end, packet, ipv6))
+		return false;
+	read_usual(ip, packet, ipv6);
+	return true;
 }

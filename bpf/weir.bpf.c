@@ -25,17 +25,12 @@ struct {
 	__type(value, __u32);
 } stages SEC(".maps");
 
-INLINE struct control *shared_control(void)
-{
-	return bpf_map_lookup_elem(&control, &(__u32){0});
-}
-
 /* An unknown device, such as a member of a watched bond, counts as the first. */
-INLINE __u32 find_interface(const struct control *shared, __u32 ifindex)
+INLINE __u32 find_interface(__u32 ifindex)
 {
 	for (__u32 interface = 1; interface < settings.interfaces && interface < MAX_INTERFACES;
 	     interface++)
-		if (shared->interfaces[interface].ifindex == ifindex)
+		if (control.interfaces[interface].ifindex == ifindex)
 			return interface;
 	return 0;
 }
@@ -56,18 +51,18 @@ INLINE struct frame *begin_frame(const struct arrival *arrival, __u32 ifindex)
 }
 
 /* The generation is read once, so that all of a packet's counts fall in one sample. */
-INLINE struct arrival arrive(const struct control *shared, __u32 ifindex, bool outbound)
+INLINE struct arrival arrive(__u32 interface, bool outbound)
 {
 	return (struct arrival){
-		.shard = shard_index(bpf_get_smp_processor_id(), shared->generation % GENERATIONS),
-		.interface = find_interface(shared, ifindex),
+		.shard = shard_index(bpf_get_smp_processor_id(), control.generation),
+		.interface = interface,
 		.outbound = outbound,
 	};
 }
 
-INLINE const struct interface_state *interface_of(const struct control *shared, __u32 interface)
+INLINE const struct interface_state *interface_of(__u32 interface)
 {
-	return &shared->interfaces[settings.interfaces > 1 ? interface % MAX_INTERFACES : 0];
+	return &control.interfaces[interface % MAX_INTERFACES];
 }
 
 SEPARATE int irc_command_of(struct frame *frame)
@@ -116,49 +111,50 @@ INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct pac
 	return word + 4 <= end && is_text(load_raw32(word) & if_payload);
 }
 
-/* False, with nothing counted, if the frame must go the long way after all. */
-INLINE bool count_usual(struct xdp_md *xdp, const struct packet *packet, struct arrival *arrival)
+/*
+ * False, with nothing counted, if the frame must go the long way after all. Each family has its own
+ * copy of this, in which the other's words are constants.
+ */
+INLINE bool count_usual(const __u8 *data, const __u8 *ip, const __u8 *end, struct packet *packet,
+			struct arrival *arrival, struct frame *frame, struct shard *counts,
+			bool ipv6)
 {
-	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
-	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival->shard});
-
-	if (!counts || data + ETH_HLEN > end ||
+	if (!check_usual(ip, end, packet, ipv6) ||
+	    (settings.usual_reach && !copy_usual(frame, data, end, packet)) ||
 	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))))
 		return false;
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};
-	if (settings.usual_reach) {
-		struct frame *frame = begin_frame(arrival, xdp->ingress_ifindex);
-
-		if (!frame || !copy_usual(frame, xdp, packet))
-			return false;
-	}
+	read_usual(ip, packet, ipv6);
 	count_packet(NULL, counts, data, packet, arrival);
 	return true;
 }
 
-/* Each family has its own copy of the code, in which the other's words are constants. */
-INLINE bool enter_usual_frame(struct xdp_md *xdp, struct arrival *arrival)
+INLINE bool enter_usual_frame(struct xdp_md *xdp, struct arrival *arrival, struct frame *frame,
+			      struct shard *counts)
 {
 	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
 	struct packet packet;
 	const __u8 *ip = enter_usual(data, end, &packet);
 
-	if (LIKELY(ip && packet.type == ETH_P_IP))
-		return parse_usual_ipv4(ip, end, &packet) && count_usual(xdp, &packet, arrival);
-	return ip && packet.type == ETH_P_IPV6 && parse_usual_ipv6(ip, end, &packet) &&
-	       count_usual(xdp, &packet, arrival);
+	if (!ip || (settings.replay && control.replay_size != packet.size))
+		return false;
+	if (LIKELY(packet.type == ETH_P_IP))
+		return count_usual(data, ip, end, &packet, arrival, frame, counts, false);
+	return packet.type == ETH_P_IPV6 &&
+	       count_usual(data, ip, end, &packet, arrival, frame, counts, true);
 }
 
-INLINE void enter_any_frame(struct xdp_md *xdp, const struct control *shared, struct frame *frame)
+INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
 {
-	__u32 available = settings.replay ? shared->replay_captured : xdp_length(xdp);
-	__u32 size = settings.replay ? shared->replay_size : available;
+	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
+	__u32 size = settings.replay ? control.replay_size : available;
 	__u32 copied = MIN_OF(available, settings.reach);
-	bool bare_ip = interface_of(shared, frame->interface)->bare_ip;
+	bool bare_ip = interface_of(frame->interface)->bare_ip;
 	struct view view;
 
-	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, xdp, copied)))
+	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, (void *)(long)xdp->data,
+				  (void *)(long)xdp->data_end, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
 	view = normalise(frame, NULL, bare_ip, copied, size);
 	parse_ethernet(&view, &frame->packet, !bare_ip);
@@ -173,52 +169,35 @@ INLINE void enter_any_frame(struct xdp_md *xdp, const struct control *shared, st
 		count_frame(frame);
 }
 
-INLINE bool may_be_usual(const struct xdp_md *xdp, const struct control *shared, __u32 interface)
-{
-	if (settings.tunnels || settings.selects || interface_of(shared, interface)->bare_ip)
-		return false;
-	return !settings.replay || shared->replay_size == (__u64)((__u8 *)(long)xdp->data_end -
-								  (__u8 *)(long)xdp->data);
-}
-
 SEC("xdp.frags")
 int weir_xdp(struct xdp_md *xdp)
 {
-	const struct control *shared = shared_control();
-	struct arrival arrival;
-	struct frame *frame;
+	struct arrival arrival =
+		arrive(settings.interfaces > 1 ? find_interface(xdp->ingress_ifindex) : 0, false);
+	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
+	struct frame *frame = begin_frame(&arrival, xdp->ingress_ifindex);
 
-	if (!shared)
+	if (!frame || !counts)
 		return settings.verdict;
-	arrival = arrive(shared, xdp->ingress_ifindex, false);
-	if (LIKELY(may_be_usual(xdp, shared, arrival.interface) &&
-		   enter_usual_frame(xdp, &arrival)))
-		return run_stages(xdp);
-
-	frame = begin_frame(&arrival, xdp->ingress_ifindex);
-	if (!frame)
-		return settings.verdict;
-	enter_any_frame(xdp, shared, frame);
+	if (settings.tunnels | settings.selects ||
+	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
+		     !enter_usual_frame(xdp, &arrival, frame, counts)))
+		enter_any_frame(xdp, frame);
 	return run_stages(xdp);
 }
 
 INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 {
-	const struct control *shared = shared_control();
+	struct arrival arrival = arrive(find_interface(skb->ifindex), outbound);
+	struct frame *frame = begin_frame(&arrival, skb->ifindex);
 	__u32 size = skb->len, segment_size = skb->gso_size, copied;
 	const struct interface_state *interface;
-	struct arrival arrival;
-	struct frame *frame;
 	struct view view;
 	bool bare_ip;
 
-	if (!shared)
-		return settings.verdict;
-	arrival = arrive(shared, skb->ifindex, outbound);
-	frame = begin_frame(&arrival, skb->ifindex);
 	if (!frame)
 		return settings.verdict;
-	interface = interface_of(shared, frame->interface);
+	interface = interface_of(frame->interface);
 	if (is_socket &&
 	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
 		return settings.verdict;
@@ -272,13 +251,6 @@ int weir_socket(struct __sk_buff *skb)
 	return settings.verdict;
 }
 
-INLINE __u64 arrival_time(void)
-{
-	const struct control *shared = settings.replay ? shared_control() : NULL;
-
-	return shared ? shared->replay_time : 0;
-}
-
 INLINE int finish_frame(void)
 {
 	struct frame *frame = this_frame();
@@ -288,8 +260,8 @@ INLINE int finish_frame(void)
 		return settings.verdict;
 	view = view_of(frame, frame->packet.size);
 	if (wants_record(NULL, frame->marks))
-		record_packet(NULL, frame->shard / GENERATIONS, &view, frame->marks, arrival_time(),
-			      LINKTYPE_ETHERNET);
+		record_packet(NULL, frame->shard / GENERATIONS, &view, frame->marks,
+			      control.replay_time, LINKTYPE_ETHERNET);
 	if (settings.selects)
 		count_frame(frame);
 	return settings.verdict;

@@ -45,6 +45,11 @@ constexpr Location temporary(std::size_t number) {
 }
 static_assert(register_count <= temporaries);
 
+/// Room on the stack, below what enter() keeps there.
+constexpr Location stack_word(std::size_t number) {
+    return {Reg::r10, static_cast<std::int16_t>(-24 - 8 * static_cast<int>(number)), 8};
+}
+
 Location property(std::uint32_t number);
 
 /// Sets up the registers above, at the start of a piece.

@@ -1,4 +1,5 @@
 // A shortcut to eBPF. Each branch goes the same way for every frame of the shape.
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <span>
@@ -45,13 +46,17 @@ public:
             look_up(machine::value, apart.right);
             out_.jump32(BPF_JEQ, index, machine::value, otherwise_);
         }
-        for (const Grid& grid : shortcut.grids)
-            count(grid);
+        for (std::span grids(shortcut.grids); !grids.empty();) {
+            const std::size_t taken = std::min(grids.size(), grids_at_once);
+            count(grids.first(taken));
+            grids = grids.subspan(taken);
+        }
     }
 
 private:
     static constexpr Reg index = machine::staging;
     static constexpr Reg tables = machine::spare;
+ static constexpr std::size_t grids_at_once = 8;
 
     static Location kept_class(std::uint32_t number) {
         return {machine::frame_base, machine::temporary(number).offset, 2};
@@ -148,9 +153,23 @@ private:
         }
     }
 
-    void count(const Grid& grid) {
+    /// All look-ups come before any count. Where speculative store bypass is off, as in many
+    /// virtual machines, a load waits until the address of every store before it is known.
+    void count(std::span<const Grid> grids) {
+        for (std::size_t number = 0; number < grids.size(); ++number) {
+            find_index(grids[number].digits);
+            if (number + 1 < grids.size())
+                out_.store(machine::stack_word(number), index);
+        }
+        count_at_index(grids.back());
+        for (std::size_t number = 0; number + 1 < grids.size(); ++number) {
+            out_.load(index, machine::stack_word(number));
+            count_at_index(grids[number]);
+        }
+    }
+
+    void count_at_index(const Grid& grid) {
         const Label done = out_.label();
-        find_index(grid.digits);
         out_.jump64(BPF_JGE, index, grid.slots, done); // For the verifier.
         if (grid.marks) {
             out_.alu64(BPF_MOV, machine::value, index);

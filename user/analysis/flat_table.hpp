@@ -35,7 +35,9 @@ public:
         Slot& slot = slots_[probe(key, hash)];
         if (slot.position == vacant) {
             slot = {hash, static_cast<std::uint32_t>(size())};
-            entries_.push_back(Traits::blank(key));
+            if (size() == entries_.capacity()) // Pages cost only once they are touched.
+ entries_.reserve(std::max<std::size_t>(4 * size(), 8));
+ entries_.push_back(Traits::blank(key));
         }
         return slot.position;
     }
@@ -52,6 +54,14 @@ public:
     }
 
     void prefetch(const Key& key) const { __builtin_prefetch(&slots_[Traits::hash(key) & mask()]); }
+
+    /// Asks for the entry itself. It waits for the index, so it comes some rows after prefetch().
+    void prefetch_entry(const Key& key) const {
+        if (const Slot& slot = slots_[Traits::hash(key) & mask()]; slot.position != vacant) {
+            __builtin_prefetch(&entries_[slot.position]);
+            __builtin_prefetch(reinterpret_cast<const char*>(&entries_[slot.position] + 1) - 1);
+        }
+    }
 
     void reserve(std::size_t count) {
         entries_.reserve(count);

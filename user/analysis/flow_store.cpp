@@ -219,8 +219,10 @@ std::vector<Network> FlowStore::flood_networks() const {
 
 std::span<const Flow> FlowStore::add_rows(std::span<const Flow> flows, std::size_t limit) {
     for (std::size_t i = 0; i < flows.size(); ++i) {
-        if (i + prefetch_distance < flows.size())
-            rows.prefetch(flows[i + prefetch_distance].key);
+        if (i + 2 * prefetch_distance < flows.size()) {
+            rows.prefetch(flows[i + 2 * prefetch_distance].key);
+            rows.prefetch_entry(flows[i + prefetch_distance].key);
+        }
         if (rows.size() >= limit && rows.find(flows[i].key) == nullptr)
             return flows.subspan(i);
         rows.entry(flows[i].key).tally += flows[i].tally;
@@ -249,7 +251,7 @@ bool FlowStore::isolate(std::span<const Flow> flows) {
         return false;
     std::vector<FloodRecord> records;
     for (const flood_key& key : std::span(found.keys, found.count))
-        records.emplace_back(key, FLOOD_SAMPLES, 1);
+        records.emplace_back(key, FLOOD_SAMPLES, mix64(1) | 1);
 
     Folding folding(*this, flows);
     folding.keep_all_but(found);

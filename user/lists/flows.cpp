@@ -34,16 +34,22 @@ std::uint64_t flows_without_rows(const FlowStore& store, std::uint64_t rows) {
     return estimate_above(rows, folded, sketch.registers) - rows;
 }
 
-/// The sketch does not tell protocols apart, so its flows are shared out as the rows and the
-/// summaries' packets are.
+/// The sketch does not tell protocols apart, so its flows are shared out as the summaries' packets
+/// are, and unless those are of floods alone, as the rows are too.
 double share_of_protocol(const FlowStore& store, std::uint8_t protocol, std::uint64_t its_rows,
                          std::uint64_t rows) {
+    if (!store.lost_others)
+        its_rows = rows = 0;
     std::uint64_t all = 0, tcp = 0, udp = 0;
-    for (const host_summary& summary : store.summaries.entries()) {
+    const auto add = [&](const host_summary& summary) {
         all += summary.sent.traffic.packets + summary.received.traffic.packets;
         tcp += summary.sent.tcp + summary.received.tcp;
         udp += summary.sent.udp + summary.received.udp;
-    }
+    };
+    if (store.lost_others)
+        std::ranges::for_each(store.summaries.entries(), add);
+    else
+        std::ranges::for_each(store.floods, add, &Flood::summary);
     const std::uint64_t not_tcp = protocol == PROTO_UDP ? udp : all - tcp - udp;
     const auto part = static_cast<double>(its_rows + (protocol == PROTO_TCP ? tcp : not_tcp));
     return std::min(part / std::max(static_cast<double>(rows + all), 1.0), 1.0);

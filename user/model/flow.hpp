@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -7,7 +10,11 @@
 #include "user/common/address.hpp"
 
 inline bool operator==(const flow_key& left, const flow_key& right) {
-    return std::memcmp(&left, &right, sizeof left) == 0;
+    // In words, since clang would call memcmp for this size.
+    const auto one = std::bit_cast<std::array<std::uint64_t, 5>>(left);
+    const auto other = std::bit_cast<std::array<std::uint64_t, 5>>(right);
+    return ((one[0] ^ other[0]) | (one[1] ^ other[1]) | (one[2] ^ other[2]) | (one[3] ^ other[3]) |
+            (one[4] ^ other[4])) == 0;
 }
 
 inline flow_tally& operator+=(flow_tally& sum, const flow_tally& more) {

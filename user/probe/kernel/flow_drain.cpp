@@ -55,7 +55,7 @@ private:
         }
     }
 
-    /// Growing by doubling would copy tens of megabytes, and pages that stay untouched are free.
+    /// Growing by doubling would copy tens of megabytes, and untouched pages cost nothing.
     void reserve_rows(const std::vector<std::uint32_t>& shards) {
         std::size_t most = sample_.flows.size();
         for (const std::uint32_t shard : shards)
@@ -66,16 +66,17 @@ private:
 
     template <bool Wide>
     void take(std::uint32_t shard, const slot& packed) {
-        if (slot_packets(&packed) < HEAVY_PACKETS) {
-            const std::uint32_t number = flood_of(&shared_.floods, &packed, Wide);
-            if (number < MAX_FLOODS && floods_[number])
+        if (const std::uint32_t number = flood_of(&shared_.floods, &packed, Wide);
+            number < MAX_FLOODS && floods_[number]) {
+            if (slot_packets(&packed) < least_for_row(memory_, rows_in_floods_))
                 return floods_[number]->add(packed, Wide);
-            if (crowded_) {
-                const Flow flow = Flow::of(packed, Wide);
-                return fold_flow(memory_, shard, &flow.key, &flow.tally);
-            }
+            ++rows_in_floods_;
+        } else if (crowded_ && slot_packets(&packed) < HEAVY_PACKETS) {
+            const Flow light = Flow::of(packed, Wide);
+            return fold_flow(memory_, shard, &light.key, &light.tally);
         }
-        const Flow& flow = sample_.flows.emplace_back(Flow::of(packed, Wide));
+        Flow& flow = sample_.flows.emplace_back();
+ unpack_slot(&packed, Wide, &flow.key, &flow.tally);
         in_rows_ += flow.is_ip() ? flow.traffic() : Counter{};
     }
 
@@ -162,7 +163,8 @@ private:
     const struct generation& shared_;
     Sample& sample_;
     std::array<std::optional<FloodRecord>, MAX_FLOODS> floods_; ///< Of those that folded any.
-    bool crowded_ = false;
+    std::uint32_t rows_in_floods_ = 0;
+ bool crowded_ = false;
     Counter in_rows_{};
 };
 

@@ -50,7 +50,7 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     const std::size_t shards = std::size_t{cpus.present} * GENERATIONS;
     add<frame>("frames", cpus.possible);
     pointers_.settings = chosen;
-    pointers_.control = add<control>("control", 1);
+    pointers_.control = add<control>(".data.control", 1);
     pointers_.shards = add<shard>("shards", std::size_t{cpus.possible} * GENERATIONS);
     pointers_.generations = add<generation>("generations", GENERATIONS);
     pointers_.narrow_slots = add<__u8>("narrow_slots", shards, chosen.slots[0] * slot_size(false));
