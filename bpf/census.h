@@ -12,9 +12,8 @@
 
 #define CENSUS_SIZE 256
 #define LEAST_FLOOD (CENSUS_SIZE / 8)
-#define CHIEF_FLOOD (CENSUS_SIZE / 3) /* Sought first, since then the rest may be tolerable. */
-#define TOLERABLE_REST (CENSUS_SIZE / 4)
-#define TRIED_FLOWS 24
+#define TOLERABLE_REST (CENSUS_SIZE * 3 / 8)
+#define TRIED_FLOWS 20 /* For each size of flood. */
 
 struct census {
 	struct slot flows[CENSUS_SIZE]; /* All wide. One that a flood has claimed is emptied. */
@@ -103,7 +102,8 @@ SEPARATE int find_network(struct census *census, __u32 flow, __u32 from_network,
 	for (int step = 0; step < 6 && prefix > shortest; step++) {
 		__u32 wider = try_prefix(census, flow, from_network, prefix - 1);
 
-		if (4 * wider <= 5 * count)
+		/* A host needs a twin, and not just a busy neighbour, to become a network. */
+		if (4 * wider <= (prefix == longest ? 6 : 5) * count)
 			break;
 		count = wider;
 		prefix--;
@@ -143,8 +143,9 @@ SEPARATE int find_floods(struct census *census, struct flood_keys *floods)
 {
 	__u32 left = CENSUS_SIZE;
 
-	for (__u32 tried = 0; tried < 2 * TRIED_FLOWS && left > TOLERABLE_REST; tried++)
+	/* The largest first, since then a busy server may be left alone. */
+	for (__u32 tried = 0; tried < 3 * TRIED_FLOWS && left > TOLERABLE_REST; tried++)
 		left -= claim_flood(census, floods, tried * 37,
-				    tried < TRIED_FLOWS ? CHIEF_FLOOD : LEAST_FLOOD);
+				    4 * LEAST_FLOOD >> tried / TRIED_FLOWS);
 	return (int)left;
 }

@@ -33,7 +33,7 @@ SEPARATE int close_gaps(struct generation *shared)
 		const struct slot *slot = &shared->census.flows[flow];
 
 		copy_slot(&shared->census.flows[shared->kept % CENSUS_SIZE], slot, true);
-		shared->kept += slot_family(slot) != FLOW_NONE;
+		shared->kept += is_below(FLOW_NONE, slot_family(slot));
 		MERGE_PATHS();
 	}
 	return 0;
@@ -90,7 +90,6 @@ INLINE void begin_folding(struct table_state *state)
 {
 	state->mask &= FLOOD_SLOTS - 1;
 	state->pressure = 0;
-	state->folding = true;
 }
 
 INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation *shared,
@@ -111,6 +110,7 @@ INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation 
 		if (flood->spared++ < SETTING(max_flows) / SPARED_SHARE)
 			return false;
 		begin_folding(state);
+		state->folding = true;
 	}
 	fold_into_flood(flood, SETTING(flood_samples), SETTING(seed[0]), key, slot, wide);
 	return true;
@@ -153,17 +153,13 @@ INLINE bool append_to_log(struct tables *tables, __u32 shard, struct generation 
 	return true;
 }
 
-/* Disposes of the flows that a batch has evicted. */
-INLINE int retire_batch(struct tables *tables, __u32 shard, bool wide)
+INLINE void retire_evicted(struct tables *tables, __u32 shard, struct shard *counts, bool wide)
 {
 	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
-	struct shard *counts = ELEMENT(shards, shard);
-	struct table_state *state;
+	struct table_state *state = &counts->tables[wide];
 
-	if (!shared || !counts)
-		return 0;
-	state = &counts->tables[wide];
-	for (__u32 i = 0; i < BATCH && i < state->evictions; i++) {
+	state->unfolded = 0;
+	for (__u32 i = 0; shared && i < BATCH && i < state->evictions; i++) {
 		const struct slot *slot = &state->evicted[i];
 
 		if (!fold_if_flood(tables, shard, shared, state, slot, wide) &&
@@ -174,17 +170,4 @@ INLINE int retire_batch(struct tables *tables, __u32 shard, bool wide)
 		}
 		MERGE_PATHS();
 	}
-	return 0;
-}
-
-SEPARATE int retire_narrow(struct tables *tables, __u32 shard)
-{
-	KEEP_ARGUMENT(tables);
-	return retire_batch(tables, shard, false);
-}
-
-SEPARATE int retire_wide(struct tables *tables, __u32 shard)
-{
-	KEEP_ARGUMENT(tables);
-	return retire_batch(tables, shard, true);
 }

@@ -24,6 +24,14 @@ INLINE bool needs_wide_slot(struct tables *tables, __u8 family)
 	return family == FLOW_IPV6 || SETTING(l3_bytes);
 }
 
+INLINE __u64 mask_of(struct tables *tables, const struct table_state *state, bool wide)
+{
+	__u64 mask = (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
+
+	OPAQUE(mask); /* Linux 6.1 forgets the bounds of what clang spills as 32 bits. */
+	return mask;
+}
+
 /* Without the seed, nobody can aim flows at one bucket. */
 INLINE __u32 slot_hash(struct tables *tables, const struct slot *slot, bool wide)
 {
@@ -124,31 +132,7 @@ INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, __u
 	}
 }
 
-INLINE void advance_clock(struct table_state *state, __u64 mask)
-{
-	state->clock_fraction += state->evictions * WAYS * TICKS_PER_TURN;
-	if (state->clock_fraction > mask) {
-		state->clock_fraction = 0;
-		state->clock++;
-	}
-}
-
-/* More room would not save a flood's flows, so only a small table grows for them. */
-INLINE void adjust_size(struct table_state *state, __u64 mask, __u32 logged, __u32 folded)
-{
-	__s64 pressure = state->pressure - 1;
-
-	if (mask < FLOOD_SLOTS - 1)
-		pressure += (__s64)(logged + folded) * LOG_PRESSURE;
-	else
-		pressure += (__s64)logged * LOG_PRESSURE - folded;
-	if (pressure > (__s64)mask / 4) {
-		state->mask = mask * (mask * 2 + 1 == FLOOD_SLOTS - 1 ? 2 : 4) | (LEAST_SLOTS - 1);
-		pressure = 0;
-	}
-	state->pressure = pressure < 0 ? 0 : (__s32)pressure;
-}
-
+/* Moves the queue into the table. Returns how many flows that evicted. */
 INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
 {
 	struct shard *counts = ELEMENT(shards, shard);
@@ -162,19 +146,67 @@ INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
 	state->queued = 0;
 	if (!slots) /* On a CPU that was added. */
 		return 0;
-	mask = (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
+	mask = mask_of(tables, state, wide);
 	state->touched |= mask;
 	/* A flood's packets are nearly all new, and would search and rank four ways for nothing. */
 	if (state->folding)
 		update_slots(state, slots, mask, 2, wide);
 	else
 		update_slots(state, slots, mask, WAYS, wide);
-	state->unfolded = 0;
-	if (state->evictions)
-		wide ? retire_wide(tables, shard) : retire_narrow(tables, shard);
-	advance_clock(state, mask);
-	adjust_size(state, mask, state->unfolded, state->evictions - state->unfolded);
+	state->pressure -= state->pressure > 0;
+	return (int)state->evictions;
+}
+
+INLINE void advance_clock(struct table_state *state, __u64 mask)
+{
+	state->clock_fraction += state->evictions * WAYS * TICKS_PER_TURN;
+	if (state->clock_fraction > mask) {
+		state->clock_fraction = 0;
+		state->clock++;
+	}
+}
+
+/* More room would not save a flood's flows, so only a small table grows for them. */
+INLINE void adjust_size(struct table_state *state, __u64 mask)
+{
+	__s64 logged = state->unfolded, folded = state->evictions - logged;
+	__s64 pressure = state->pressure + logged * LOG_PRESSURE;
+
+	pressure += mask < FLOOD_SLOTS - 1 ? folded * LOG_PRESSURE : -folded;
+	if (pressure > (__s64)(mask / 4)) {
+		state->mask = mask * (mask == FLOOD_SLOTS / 2 - 1 ? 2 : 4) | (LEAST_SLOTS - 1);
+		pressure = 0;
+	}
+	state->pressure = pressure < 0 ? 0 : (__s32)pressure;
+}
+
+INLINE int finish_batch(struct tables *tables, __u32 shard, bool wide)
+{
+	struct shard *counts = ELEMENT(shards, shard);
+	struct table_state *state;
+
+	if (!counts)
+		return 0;
+	state = &counts->tables[wide];
+	retire_evicted(tables, shard, counts, wide);
+	advance_clock(state, mask_of(tables, state, wide));
+	adjust_size(state, mask_of(tables, state, wide));
 	return 0;
+}
+
+/* Each step is a call of its own, since nested they would pass the verifier's 512 bytes of stack.
+ */
+
+SEPARATE int finish_narrow(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return finish_batch(tables, shard, false);
+}
+
+SEPARATE int finish_wide(struct tables *tables, __u32 shard)
+{
+	KEEP_ARGUMENT(tables);
+	return finish_batch(tables, shard, true);
 }
 
 SEPARATE int flush_narrow(struct tables *tables, __u32 shard)
@@ -210,6 +242,6 @@ INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 
 	if (UNLIKELY(hash <= SETTING(census_odds)))
 		take_census(tables, shard, entry, hash);
-	if (UNLIKELY(place == BATCH - 1))
-		wide ? flush_wide(tables, shard) : flush_narrow(tables, shard);
+	if (UNLIKELY(place == BATCH - 1) && (wide ? flush_wide : flush_narrow)(tables, shard))
+		(wide ? finish_wide : finish_narrow)(tables, shard);
 }

@@ -63,15 +63,14 @@ SEPARATE int overflow_or_fold(struct tables *tables, __u32 shard, const struct s
 			      bool wants_row)
 {
 	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
-	struct flow_tally tally;
-	struct flow_key key;
+	struct shard *counts = ELEMENT(shards, shard);
 
-	if (!shared || !slot)
+	if (!shared || !counts || !slot)
 		return 0;
-	unpack_slot(slot, true, &key, &tally);
+	unpack_slot(slot, true, &counts->key, &counts->tally);
 	if (!wants_row ||
-	    !overflow_add(tables, shard % GENERATIONS, &key, &tally, &shared->overflow_keys,
-			  shared->overflow_keys <= SETTING(max_flows)))
-		fold_flow(tables, shard, &key, &tally);
+	    !overflow_add(tables, shard % GENERATIONS, &counts->key, &counts->tally,
+			  &shared->overflow_keys, shared->overflow_keys <= SETTING(max_flows)))
+		fold_flow(tables, shard, &counts->key, &counts->tally);
 	return 0;
 }

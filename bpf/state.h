@@ -99,7 +99,7 @@ struct table_state {
 	__u32 clock, clock_fraction;
 	__u32 evictions; /* By the last batch, */
 	__u32 unfolded;  /* and how many of those kept their rows. */
-	__u32 folding;   /* A flood has begun. */
+	__u32 folding;   /* A flood with a narrow side has begun. */
 	__u32 chunk;     /* The piece of the log that it is filling, */
 	__u32 logged;    /* and the flows in all its pieces. */
 } __attribute__((aligned(64)));
@@ -154,6 +154,8 @@ struct shard {
 	__u64 irc[IRC_COMMANDS];
 	__u32 spared; /* See fold_if_crowded(). */
 	__u32 has_folded;
+	struct flow_key key; /* Room to unpack a slot in; the stack has none. */
+	struct flow_tally tally;
 	struct table_state tables[2]; /* By `wide`. */
 	struct counter fixed[FIXED_CLASSES];
 	struct flow_sketch folded;

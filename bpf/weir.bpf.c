@@ -75,13 +75,15 @@ SEPARATE int irc_command_of(struct frame *frame)
 	return find_irc_command(&view, &frame->packet);
 }
 
-SEPARATE int count_frame(struct frame *frame)
+INLINE void count_frame(struct frame *frame)
 {
-	struct shard *counts = frame ? bpf_map_lookup_elem(&shards, &(__u32){frame->shard}) : NULL;
+	struct shard *counts;
 	struct view view;
 
+	MERGE_PATHS();
+	counts = bpf_map_lookup_elem(&shards, &(__u32){frame->shard});
 	if (!counts)
-		return 0;
+		return;
 	view = view_of(frame, frame->packet.size);
 	if (wants_irc(NULL, &view, &frame->packet))
 		count_irc(counts, irc_command_of(frame));
@@ -89,7 +91,6 @@ SEPARATE int count_frame(struct frame *frame)
 	count_packet(NULL, counts, view.data, &frame->packet,
 		     &(struct arrival){frame->weight, frame->shard, frame->interface,
 				       frame->outbound, frame->length});
-	return 0;
 }
 
 /* An empty stage is passed over: there may be no filters, and nothing that waits for them. */

@@ -38,9 +38,10 @@ A STREAM is KIND or KIND:KEY=VALUE,... The kinds, with their keys and defaults:
                to   198.19.0.1 + f % 250,   port (80 443 22 25 3306 53 123 9)[f % 8].
              proto=tcp sends ACKs; proto=mixed does so for the first five ports.
   new-flows  the same, with as many flows as packets
-  heavy      flows=20,packets=1000*flows,size=1400
-             TCP from 198.19.254.1 + f % 250, port 443, to 198.19.254.251, port 50000 + f
-  syn-flood  packets=1000000,dst=198.19.255.4,port=80       SYNs from random addresses
+  heavy      flows=20,packets=1000*flows,size=1400,dst=198.19.254.251
+             TCP from 198.19.254.1 + f % 250, port 443, to dst, port 50000 + f
+  syn-flood  packets=1000000,dst=198.19.255.4,port=80,targets=1,repeats=1
+             SYNs from random addresses to as many targets from dst on, each sent as often
   worm       packets=250000,src=198.19.255.3,port=445       SYNs to random addresses
   port-scan  ports=1000,src=198.19.255.1,dst=198.19.255.2,refused=0
              SYNs to port 1 and up; refused=1 adds the resets

@@ -136,20 +136,24 @@ Pattern flows_pattern(Settings& settings, bool all_new) {
 
 Pattern heavy_pattern(Settings& settings) {
     const auto flows = settings.number("flows", 20, 1, 10000);
+    const Host client = settings.address("dst", host(198, 19, 254, 251));
     return {settings.number("packets", flows * 1000), 1400, [=](std::uint64_t index) {
                 const std::uint64_t flow = index % flows;
-                return tcp_packet(host(198, 19, 254, 1) + flow % 250, 443, host(198, 19, 254, 251),
-                                  50000 + flow, ack);
+                return tcp_packet(host(198, 19, 254, 1) + flow % 250, 443, client, 50000 + flow,
+                                  ack);
             }};
 }
 
 Pattern flood_pattern(Settings& settings, const StreamDefaults& defaults) {
     const Host victim = settings.address("dst", host(198, 19, 255, 4));
     const auto port = settings.number("port", 80, 1, 65535);
+    const auto targets = settings.number("targets", 1, 1, 1U << 30);
+    const auto repeats = settings.number("repeats", 1, 1);
     return {settings.number("packets", 1'000'000), 60,
             [=, pool = AddressPool(defaults)](std::uint64_t index) {
-                const auto sport = 1024 + scrambled(defaults.seed + index) % 64000;
-                return tcp_packet(pool[index], sport, victim, port, syn);
+                const std::uint64_t random = scrambled(defaults.seed + index / repeats);
+                return tcp_packet(pool[index / repeats], 1024 + random % 64000,
+                                  victim + (random >> 32) % targets, port, syn);
             }};
 }
 

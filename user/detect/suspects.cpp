@@ -81,13 +81,22 @@ private:
         for (const Network& network : graph_.store().flood_networks()) {
             if (request_.host && !network.contains(*request_.host))
                 continue;
-            if (const Failures calls = estimated_.made_on(network); passes(calls, flood_target)) {
+            if (const Failures calls = estimated_.made_on(network);
+                passes(calls, flood_target) && !is_mostly_one_host(network, calls)) {
                 verdicts_.offer(
                     {calls.peers, HostKey::of(network.address), &flood_target, calls, network});
                 named.push_back(network);
             }
         }
         return named;
+    }
+
+    /// A victim's busy neighbours can make the network around it look like the narrow side.
+    [[nodiscard]] bool is_mostly_one_host(const Network& network, const Failures& calls) const {
+        return std::ranges::any_of(graph_.store().summaries.entries(), [&](const auto& summary) {
+            return 3 * summary.received.attempts > calls.attempts &&
+                   network.contains(SummaryTraits::key(summary).address());
+        });
     }
 
     [[nodiscard]] bool is_exact(std::uint64_t folded_attempts) const {

@@ -5,6 +5,7 @@
 
 #include "tests/unit/analysis/samples.hpp"
 #include "tests/unit/catch.hpp"
+#include "user/analysis/estimate.hpp"
 
 using namespace weir;
 using namespace weir::analysis;
@@ -25,9 +26,10 @@ enum Actor : std::uint32_t {
     downloader,
 };
 
-constexpr flow_tally lone_syn{.packets = 1, .bytes = 60, .syn = 1};
-constexpr flow_tally lone_synack{.packets = 1, .bytes = 60, .syn = 1, .synack = 1};
-constexpr flow_tally lone_reset{.packets = 1, .bytes = 60, .rst = 1};
+constexpr flow_tally lone_syn{.packets = 1, .bytes = 60, .syn = 1, .seen = SEEN_SYN};
+constexpr flow_tally lone_synack{
+    .packets = 1, .bytes = 60, .syn = 1, .synack = 1, .seen = SEEN_SYNACK};
+constexpr flow_tally lone_reset{.packets = 1, .bytes = 60, .rst = 1, .seen = SEEN_RST};
 constexpr int duration = 10;
 
 class Mix {
@@ -89,7 +91,7 @@ private:
         if (between(0, 20) == 0)
             return;
         add_flow(sample_, PROTO_TCP, from, to, {.packets = 3, .bytes = 200, .seen = SEEN_ACK});
-        add_flow(sample_, PROTO_TCP, to, from, {4, 900, 1, 1, 1, 0, SEEN_ACK});
+        add_flow(sample_, PROTO_TCP, to, from, {4, 900, 1, 1, 1, 0, SEEN_SYNACK | SEEN_ACK});
     }
 
     /// Answers are the heavier, and so the likelier to keep a row.
@@ -111,8 +113,12 @@ private:
 void check_flood_report(const Report& report, const Mix& mix) {
     REQUIRE_FALSE(report.exact);
     std::map<std::string, std::string> verdicts;
-    for (const Row& suspect : report.rows("suspects"))
+    std::string evidence;
+    for (const Row& suspect : report.rows("suspects")) {
         verdicts[suspect.host().text()] = suspect.text("kind");
+        evidence += suspect.host().text() + ": " + suspect.text("evidence") + "\n";
+    }
+    CAPTURE(evidence);
     CHECK(verdicts == decltype(verdicts){{address_of(victim).text(), "flood-target"},
                                          {address_of(worm).text(), "address-scan"},
                                          {address_of(scanner).text(), "port-scan"},
@@ -143,4 +149,47 @@ TEST_CASE("in a flood the guilty are named and the busy are not") {
     }
     check_flood_report(lists::report_of(window), mix);
     check_flood_report(report_of(recent), mix);
+}
+
+TEST_CASE("a flood's sample shows its ports and sizes, and what was asked for") {
+    const auto key = [](bool from_network) {
+        const std::uint64_t mask = from_network ? UINT32_MAX : std::uint64_t{UINT32_MAX} << 32;
+        const std::uint64_t address = htonl(victim);
+        return flood_key{.id = FLOW_IPV4 << 24 | PROTO_UDP << 16,
+                         .id_mask = ID_PROTOCOL,
+                         .addresses = {(address << 32 | address) & mask},
+                         .mask = {mask},
+                         .from_network = from_network ? 1U : 0U,
+                         .prefix = 32};
+    };
+    const std::uint64_t seed = mix64(GENERATE(1, 2, 3)) | 1;
+    FloodRecord incoming(key(false), FLOOD_SAMPLES, seed);
+    FloodRecord outgoing(key(true), FLOOD_SAMPLES, seed);
+    std::mt19937 random(seed);
+    for (int i = 0; i < 400'000; ++i) { // A quarter are answers to DNS questions.
+        const End own{victim, static_cast<std::uint16_t>(1024 + random() % 60000)};
+        const End peer{static_cast<std::uint32_t>(random() >> 1),
+                       std::uint16_t(i % 4 == 0 ? 53 : 123)};
+        Sample both;
+        add_flow(both, PROTO_UDP, peer, own, {.packets = 1, .bytes = i % 4 == 0 ? 100U : 482U});
+        add_flow(both, PROTO_UDP, own, peer);
+        incoming.add(light_slot(both.flows[0]).value_or(slot{}), false);
+        if (peer.port == 53)
+            outgoing.add(light_slot(both.flows[1]).value_or(slot{}), false);
+    }
+
+    const Flood flood = incoming.finish();
+    const std::vector<SampledFlow> questions = outgoing.finish().sample;
+    double reflected = 0;
+    for (const auto& [flow, priority] : flood.sample) {
+        const bool asked =
+            std::ranges::count(questions, reversed(flow.key),
+                               [](const SampledFlow& each) { return each.flow.key; }) > 0;
+        CHECK(asked == (flow.key.sport == 53));
+        CHECK(flow.tally.bytes == (asked ? 100U : 482U));
+        reflected += asked ? 0 : 1;
+    }
+    CHECK(reflected / FLOOD_SAMPLES == Approx(0.75).margin(0.05));
+    CHECK(flood.traffic() == Counter{400'000, 100'000 * 100 + 300'000 * 482});
+    CHECK(estimate(flood.summary.answered_peers) == Approx(400'000).epsilon(0.6));
 }

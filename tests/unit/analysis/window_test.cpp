@@ -84,20 +84,42 @@ TEST_CASE("a window is exact up to 16 times max_flows, however often keys repeat
     const Report report = lists::report_of(window, {.top = 0});
 
     CHECK_FALSE(report.exact);
-    CHECK(window.flows().size() == 10);
+    CHECK(listed(report.exact_except) == "0.0.0.1");
+    CHECK(window.flows().empty());
     CHECK(report.in_flows + report.unattributed == report.totals.ip);
 }
 
-TEST_CASE("a flood does not fill the window, though its samples be exact") {
-    const ConfigPtr config = config_with_lists(10);
+TEST_CASE("a flood that only a window finds too large hides nothing else") {
+    const ConfigPtr config = config_with_lists(1000);
     Window window;
-    window.add(sample_of_flows(config, 0, 0, 18));
-    window.add(sample_of_flows(config, 1, 0, 18));
-    CHECK(lists::report_of(window).exact);
+    for (int second = 0; second < 60; ++second) {
+        Sample sample = sample_of_flows(config, second, second * 900, 900);
+        for (std::uint32_t i = 0; i < 20; ++i)
+            add_flow(sample, PROTO_UDP, {(i + 1) << 24, 4000}, {(second + 1U) << 20, 53});
+        window.add(sample);
+    }
+    CHECK(listed(window.exact_except()) == "0.0.0.1");
+    CHECK(std::ranges::count_if(window.flows(), [](const Flow& flow) {
+              return flow.destination() != address_of(1);
+          }) == 60 * 20);
 
-    window.add(sample_of_flows(config, 2, 18, 18));
-    CHECK_FALSE(lists::report_of(window).exact);
-    CHECK(window.flows().size() <= 20);
+    const Flood& flood = window.store().floods.at(0);
+    CHECK(flood.traffic() == window.unattributed());
+    CHECK(flood.sample.size() == FLOOD_SAMPLES);
+}
+
+TEST_CASE("flows with no narrow side leave a window with its heaviest rows") {
+    Sample sample = sample_at(config_with_lists(100), 0);
+    for (std::uint32_t i = 1; i <= 2000; ++i)
+        add_flow(sample, PROTO_UDP, {i << 20, 4000}, {~i << 20, 53}, {.packets = 1, .bytes = i});
+    Window window;
+    window.add(sample);
+
+    CHECK_FALSE(window.exact());
+    CHECK(window.exact_except().empty());
+    REQUIRE(window.flows().size() == 100);
+    CHECK(std::ranges::all_of(window.flows(),
+                              [](const Flow& flow) { return flow.tally.bytes > 1900; }));
 }
 
 TEST_CASE("a report on one host leaves the others out") {

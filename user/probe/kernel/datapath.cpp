@@ -128,8 +128,11 @@ LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
     skeleton->rodata->settings = memory.constants();
     skeleton->rodata->settings.verdict = verdict;
     const bpf_program* count = program(traits.count);
+    const bool has_last_stage =
+        memory.constants().selects != 0 || memory.constants().ring_slots != 0;
     for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
-        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count));
+        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
+                                            (each != count || has_last_stage));
     for (const auto& [name, array] : memory.arrays())
         reuse_map(object, name, array->fd());
     reuse_map(object, "overflow0", overflow[0].get());
@@ -141,7 +144,7 @@ LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
     entries_ = {duplicate(bpf_program__fd(program(traits.inbound))),
                 duplicate(bpf_program__fd(program(traits.outbound)))};
     stages_ = duplicate(bpf_map__fd(skeleton->maps.stages));
-    if (memory.constants().selects != 0 || memory.constants().ring_slots != 0)
+    if (has_last_stage)
         set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
     if (type == ProgramType::socket)
         set_stage(stages_.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
