@@ -11,8 +11,7 @@
 
 #include "eviction.h"
 
-/* A flow that was seen again counts as this many ticks younger, so a flood displaces only itself.
- */
+/* A flow seen again counts as this many ticks younger, so a flood displaces only itself. */
 #define PROTECTION 32
 /* The clock ticks 4 times for each eviction that a bucket can expect. */
 #define TICKS_PER_TURN 4
@@ -26,10 +25,7 @@ INLINE bool needs_wide_slot(struct tables *tables, __u8 family)
 
 INLINE __u64 mask_of(struct tables *tables, const struct table_state *state, bool wide)
 {
-	__u64 mask = (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
-
-	OPAQUE(mask); /* Linux 6.1 forgets the bounds of what clang spills as 32 bits. */
-	return mask;
+	return (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
 }
 
 /* Without the seed, nobody can aim flows at one bucket. */
@@ -63,20 +59,20 @@ INLINE __u64 age_of(const struct slot *slot, __u64 fresh)
 	return (fresh - slot->id) & ID_STAMP;
 }
 
-INLINE __u64 least_recently_used(void *slots, __u64 home, __u64 fresh, __u64 ways, bool wide)
+INLINE __u64 least_recent_way(void *slots, __u64 home, __u64 fresh, __u64 ways, bool wide)
 {
 	__u64 worst = age_of(slot_at(slots, home, wide), fresh) * WAYS;
 
 	if (ways == 2)
-		return home ^ is_below(age_of(slot_at(slots, home, wide), fresh),
-				       age_of(slot_at(slots, home ^ 1, wide), fresh));
+		return is_below(age_of(slot_at(slots, home, wide), fresh),
+				age_of(slot_at(slots, home ^ 1, wide), fresh));
 	UNROLL
 	for (__u64 way = 1; way < WAYS; way++) {
 		__u64 excess = age_of(slot_at(slots, home ^ way, wide), fresh) * WAYS + way - worst;
 
 		worst += excess & (sign_of(excess) - 1);
 	}
-	return home ^ worst % WAYS;
+	return worst % WAYS;
 }
 
 /* The slot's flow, if it has one, joins the evicted. */
@@ -92,7 +88,7 @@ INLINE void replace(struct table_state *state, struct slot *slot, const struct s
 }
 
 /* Tries the flow's own slot, then the one that shares its cache line, and so on. */
-INLINE void update_slot(struct table_state *state, void *slots, __u64 home,
+INLINE void update_slot(struct table_state *state, void *slots, __u64 mask, __u64 home,
 			const struct slot *packet, __u64 fresh, __u64 ways, bool wide)
 {
 	struct slot *slot;
@@ -109,7 +105,9 @@ INLINE void update_slot(struct table_state *state, void *slots, __u64 home,
 		if (!slot->id)
 			goto replace;
 	}
-	slot = slot_at(slots, least_recently_used(slots, home, fresh, ways, wide), wide);
+	home ^= least_recent_way(slots, home, fresh, ways, wide);
+	OPAQUE(home); /* Linux 6.1 knows no bounds for the XOR of two variables. */
+	slot = slot_at(slots, home & mask, wide);
 replace:
 	replace(state, slot, packet, fresh, wide);
 }
@@ -126,8 +124,8 @@ INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, __u
 	}
 	state->evictions = 0;
 	for (__u64 i = 0; i < BATCH; i++) {
-		update_slot(state, slots, state->hashes[i] & mask, &state->queue[i], fresh, ways,
-			    wide);
+		update_slot(state, slots, mask, state->hashes[i] & mask, &state->queue[i], fresh,
+			    ways, wide);
 		MERGE_PATHS();
 	}
 }
@@ -194,8 +192,7 @@ INLINE int finish_batch(struct tables *tables, __u32 shard, bool wide)
 	return 0;
 }
 
-/* Each step is a call of its own, since nested they would pass the verifier's 512 bytes of stack.
- */
+/* Each step is its own call, since nested they would pass the verifier's 512 bytes of stack. */
 
 SEPARATE int finish_narrow(struct tables *tables, __u32 shard)
 {
