@@ -156,7 +156,8 @@ def csv_rows(weir, *arguments):
 
 def test_csv_holds_what_json_does(weir, trace):
     report = weir.report("-r", trace)
-    for picked, rows in ([], report["flows"]["top"]), (["--list", "suspects"], report["suspects"]):
+    suspects = [row | {"network": ""} for row in report["suspects"]]
+    for picked, rows in ([], report["flows"]["top"]), (["--list", "suspects"], suspects):
         as_text = [{key: str(value) for key, value in row.items()} for row in rows]
         assert csv_rows(weir, "-r", trace, *picked) == as_text
     hosts = {row["host"]: row for row in csv_rows(weir, "-r", trace, "--list", "hosts")}

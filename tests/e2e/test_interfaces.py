@@ -240,10 +240,20 @@ def start_with_cpus(link, folder, lists, *words):
     )
 
 
+@pytest.mark.parametrize(("cpus", "flows"), [(1, "max_flows 600000"), (512, "")])
+def test_the_default_memory_does_for_many_flows_or_cpus(link, open_path, config_file, cpus, flows):
+    words = "dump", "-d1h", "-i", "rx0", "-f", config_file(f"topn_ip 10\n{flows}\n")
+    count = max(cpus, os.cpu_count())
+    lists = dict.fromkeys(["possible", "present"], f"0-{count - 1}")
+    dump = start_with_cpus(link, open_path, lists, *words)
+    assert sum(map["memlock"] for map in maps_of(dump.pid)) <= 256 << 20
+    dump.stop()
+
+
 @pytest.mark.parametrize("possible", [128, 240])
 def test_cpus_that_are_only_possible_shrink_no_table(link, open_path, config_file, possible):
     def large_tables(cpus):
-        config = config_file('topn_ip 10\ntrigger "t" "total > 1 pps"\n')
+        config = config_file('topn_ip 10\nmax_flows 100000\ntrigger "t" "total > 1 pps"\n')
         words = "run", "-i", "rx0", "-f", config, "-o", open_path, "--socket", open_path / "socket"
         lists = {"possible": f"0-{cpus - 1}", "present": "0-1"}
         sensor = start_with_cpus(link, open_path, lists, *words)

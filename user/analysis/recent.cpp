@@ -9,6 +9,7 @@ namespace {
 // Enough for any screen; and 120 such samples fit the default limit.
 constexpr std::size_t thinned_rows = 1024;
 constexpr std::size_t thinned_summaries = 512;
+constexpr std::size_t dense_rows = 65536;
 
 std::size_t memory_of(const Sample& sample) {
     std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
@@ -25,10 +26,18 @@ bool is_thick(const Sample& sample) {
     return sample.flows.size() > 2 * thinned_rows || sample.summaries.size() > thinned_summaries;
 }
 
+bool is_dense(const Sample& sample) {
+    return sample.flows.size() > dense_rows;
+}
+
+/// A dense sample loses only its flood, if that is enough.
 std::shared_ptr<Sample> thinned(const Sample& sample) {
     FlowStore store;
     store.add_folded(sample);
-    store.fold(sample.flows, thinned_rows);
+    if (sample.lost_others || !is_dense(sample) || !store.isolate(sample.flows))
+        store.fold(sample.flows, thinned_rows);
+    else if (store.rows.size() > dense_rows)
+        store.fold({}, thinned_rows);
     prune_summaries(store.summaries, thinned_summaries);
     const auto summaries = store.summaries.entries();
     return std::make_shared<Sample>(Sample{.config = sample.config,
@@ -46,7 +55,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .unattributed = store.unattributed,
                                            .folded = store.folded,
                                            .summaries = {summaries.begin(), summaries.end()},
-                                           .floods = sample.floods,
+                                           .floods = std::move(store.floods),
                                            .lost_others = store.lost_others,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
@@ -56,6 +65,10 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
 
 std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample) {
     return sample.lost_others && is_thick(sample) ? thinned(sample) : nullptr;
+}
+
+SamplePtr thinned_if_dense(SamplePtr sample) {
+    return is_dense(*sample) ? thinned(*sample) : std::move(sample);
 }
 
 RecentSamples::RecentSamples(Duration span, std::size_t memory_limit)
@@ -74,16 +87,17 @@ void RecentSamples::add(SamplePtr sample) {
     };
     while (samples_.size() > 1 && is_stale(*samples_.front()))
         drop_oldest();
-    thin_to_fit();
+    thin_to_fit(is_dense);
+    thin_to_fit(is_thick);
     while (samples_.size() > 1 && memory_ > memory_limit_)
         drop_oldest();
 }
 
-void RecentSamples::thin_to_fit() {
+void RecentSamples::thin_to_fit(bool (*may_thin)(const Sample&)) {
     for (SamplePtr& sample : samples_) {
         if (memory_ <= memory_limit_)
             return;
-        if (!is_thick(*sample))
+        if (!may_thin(*sample))
             continue;
         memory_ -= memory_of(*sample);
         sample = thinned(*sample);

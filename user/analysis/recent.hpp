@@ -8,12 +8,16 @@
 
 namespace weir::analysis {
 
-/// What RecentSamples would keep in place of a flood's sample; null for any other.
+/// What RecentSamples would keep in place of a sample that has lost other flows than its floods';
+/// null for any other.
 std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample);
 
-/// The latest samples, oldest first, within a span of time and a limit on memory. A flood's
-/// samples are thinned, small flows into summaries, so that it does not shorten the span much.
-/// Exact samples are thinned only when memory runs short, oldest first.
+/// The sample itself, unless it has too many rows to rank every second.
+SamplePtr thinned_if_dense(SamplePtr sample);
+
+/// The latest samples, oldest first, within a span of time and a limit on memory. Those of a flood
+/// with no narrow side are thinned, small flows into summaries, so that it does not shorten the
+/// span much. The others are thinned only when memory runs short: the densest, then the oldest.
 class RecentSamples {
 public:
     explicit RecentSamples(Duration span = std::chrono::seconds(120),
@@ -23,7 +27,7 @@ public:
     [[nodiscard]] const std::deque<SamplePtr>& samples() const { return samples_; }
 
 private:
-    void thin_to_fit();
+    void thin_to_fit(bool (*may_thin)(const Sample&));
     void drop_oldest();
 
     Duration span_;

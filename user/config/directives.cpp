@@ -166,7 +166,7 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"suspect_sources NUMBER", suspect_limit<&SuspectLimits::flood_sources>},
     {"max_flows NUMBER",
      [](Draft& d, Arguments& a) {
-         d.config.max_flows = a.number(1, largest_table);
+         d.config.least_flows = d.config.max_flows = a.number(1, largest_table);
          d.config.report_flows = 16 * d.config.max_flows;
      }},
     {"kernel_memory SIZE", size_limit<&Config::kernel_memory>},

@@ -112,6 +112,7 @@ struct Config {
     unsigned decap = 0;                     ///< enum tunnel, or-ed together.
     std::uint32_t max_flows = 300'000;      ///< In a sample,
     std::uint32_t report_flows = 1'250'000; ///< and in a window.
+    std::uint32_t least_flows = 65'536; ///< What a lack of kernel memory may lower max_flows to.
     std::uint64_t kernel_memory = 256ULL << 20;
 
     std::vector<Trigger> triggers;

@@ -176,6 +176,21 @@ TEST_CASE("recent samples cover their span, and survive a clock that is set back
     CHECK(recent.samples().size() == 1);
 }
 
+TEST_CASE("short of memory, recent samples lose a flood's rows before any others") {
+    RecentSamples recent(120s, std::size_t{12} << 20);
+    const ConfigPtr config = config_with_lists();
+    for (int second = 0; second < 5; ++second) {
+        Sample sample = sample_of_flows(config, second, 0, 80'000);
+        for (std::uint32_t i = 1; i <= 3000; ++i)
+            add_flow(sample, PROTO_UDP, {i << 20, 4000}, {~i << 20, 53});
+        recent.add(std::make_shared<const Sample>(std::move(sample)));
+    }
+
+    CHECK(listed(report_of(recent).exact_except) == "0.0.0.1");
+    CHECK(recent.samples().front()->flows.size() == 3000);
+    CHECK(recent.samples().back()->flows.size() == 83'000);
+}
+
 TEST_CASE("short of memory, recent samples are thinned before any is dropped") {
     RecentSamples recent(120s, std::size_t{4} << 20);
     const ConfigPtr config = config_with_lists();

@@ -76,7 +76,7 @@ private:
             return fold_flow(memory_, shard, &light.key, &light.tally);
         }
         Flow& flow = sample_.flows.emplace_back();
- unpack_slot(&packed, Wide, &flow.key, &flow.tally);
+        unpack_slot(&packed, Wide, &flow.key, &flow.tally);
         in_rows_ += flow.is_ip() ? flow.traffic() : Counter{};
     }
 
@@ -94,6 +94,8 @@ private:
             }
         }
         state.mask = std::bit_ceil(slots_for_a_flow * (sample_.flows.size() - before)) - 1;
+        if (crowded_ || state.folding != 0) // Growing would cut heavy flows into light pieces.
+            state.mask |= FLOOD_SLOTS - 1;
 
         // An empty slot marks the end of the chunk that it was filling.
         if (const std::uint32_t end = state.logged % (CHUNK_SIZE / slot_size(Wide)); end != 0)
@@ -164,7 +166,7 @@ private:
     Sample& sample_;
     std::array<std::optional<FloodRecord>, MAX_FLOODS> floods_; ///< Of those that folded any.
     std::uint32_t rows_in_floods_ = 0;
- bool crowded_ = false;
+    bool crowded_ = false;
     Counter in_rows_{};
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <fstream>
+#include <utility>
 
 #include <bpf/libbpf.h>
 #include <fmt/format.h>
@@ -84,6 +85,17 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
         chosen.usual_reach = std::max({filter_reach, chosen.snaplen, least_copy});
 }
 
+/// The log and the overflow maps leave room for each CPU's tables.
+std::uint32_t affordable_flows(const Config& config, Cpus cpus) {
+    constexpr std::uint64_t for_each_flow = 512;
+    constexpr std::uint64_t least_for_each_cpu = 768 << 10;
+    const std::uint64_t memory = config.kernel_memory;
+    const std::uint64_t for_cpus = std::max(memory / 5 * 2, cpus.present * least_for_each_cpu);
+    return std::clamp<std::uint64_t>((memory - std::min(memory, for_cpus)) / for_each_flow,
+                                     std::min(config.least_flows, config.max_flows),
+                                     config.max_flows);
+}
+
 void choose_flow_tables(settings& chosen, std::uint32_t max_flows, Cpus cpus) {
     const std::uint32_t slots =
         std::clamp<std::uint32_t>(std::bit_ceil(max_flows), LEAST_SLOTS, most_slots);
@@ -106,7 +118,7 @@ std::uint64_t shard_bytes(const settings& chosen) {
     if (chosen.slots[0] == 0)
         return 0;
     return chosen.slots[0] * slot_size(false) + chosen.slots[1] * slot_size(true) +
-           std::uint64_t{MAX_FLOODS} * flood_size(chosen.flood_samples) +
+           (chosen.flood_samples != 0 ? MAX_FLOODS * flood_size(chosen.flood_samples) : 0) +
            chosen.sightings * sizeof(std::uint64_t) +
            chosen.host_buckets * (sizeof(host_bucket) + WAYS * sizeof(host_summary));
 }
@@ -125,6 +137,14 @@ bool halve_flow_tables(settings& chosen) {
     return std::ranges::find(halved, true) != halved.end();
 }
 
+/// Without a log or a census, the overflow map still keeps max_flows flows exact.
+bool cut_isolation(settings& chosen) {
+    if (halve(chosen.log_chunks, 1))
+        return true;
+    chosen.census_odds = 0;
+    return std::exchange(chosen.flood_samples, 0) != 0;
+}
+
 /// Halves the larger of each CPU's ring and flow tables until all fits. Smaller flow tables are
 /// slower, not less exact.
 void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uint64_t limit) {
@@ -140,7 +160,7 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         if (total <= limit)
             return;
         if (!(ring > flows && halve(chosen.ring_slots, 64)) && !halve_flow_tables(chosen) &&
-            !halve(chosen.ring_slots, 64))
+            !halve(chosen.ring_slots, 64) && !cut_isolation(chosen))
             throw UsageError(fmt::format("this configuration needs {} MiB of kernel memory on {} "
                                          "CPUs; raise kernel_memory or lower max_flows",
                                          (total >> 20) + 1, cpus.possible));
@@ -186,7 +206,7 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
     choose_fixed_filters(chosen, config);
     choose_reach(chosen, config, filter_reach);
     if (config.needs_flows())
-        choose_flow_tables(chosen, config.max_flows, cpus);
+        choose_flow_tables(chosen, affordable_flows(config, cpus), cpus);
     fit_memory(chosen, cpus, counter_slots, config.kernel_memory);
     return chosen;
 }

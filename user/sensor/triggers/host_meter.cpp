@@ -45,7 +45,7 @@ void HostMeter::configure(const Config& config) {
 void HostMeter::add(SamplePtr sample) {
     if (request_.rows.empty())
         return;
-    recent_.add(std::move(sample));
+    recent_.add(analysis::thinned_if_dense(std::move(sample)));
     ++unread_;
 }
 
