@@ -14,11 +14,6 @@
 static_assert(HEADROOM + MAX_COPY <= sizeof(((struct frame *)0)->bytes), "frame too small");
 static_assert(HEADROOM + MAX_TUNNEL_OFFSET <= FRAME_START_MASK, "start would be masked");
 
-INLINE struct frame *this_frame(void)
-{
-	return bpf_map_lookup_elem(&frames, &(__u32){bpf_get_smp_processor_id()});
-}
-
 INLINE struct view view_of(struct frame *frame, __u32 size)
 {
 	return (struct view){frame->bytes + (frame->start & FRAME_START_MASK), frame->captured,
@@ -167,8 +162,7 @@ SEPARATE int decapsulate(struct frame *frame, __u32 tunnels)
 	return moved;
 }
 
-/* The headers that each segment of a super-packet repeats. In a tunnel they run to the inner TCP.
- */
+/* The headers that each segment of a super-packet repeats; in a tunnel, up to the inner TCP. */
 SEPARATE int repeated_headers(struct frame *frame)
 {
 	struct inner inner;

@@ -32,7 +32,10 @@ INLINE void copy32(void *to, const void *from)
 /* Both buffers have room to round up. The constant `limit` bounds the loop for the verifier. */
 INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 {
-	for (__u64 offset = 0; offset < limit; offset += 32) {
+	copy32(to, from);
+	if (limit > 32)
+		copy32(to + 32, from + 32);
+	for (__u64 offset = 64; offset < limit; offset += 32) {
 		if (offset >= size)
 			break;
 		copy32(to + offset, from + offset);

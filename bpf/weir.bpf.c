@@ -254,15 +254,16 @@ int weir_socket(struct __sk_buff *skb)
 
 INLINE int finish_frame(void)
 {
-	struct frame *frame = this_frame();
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){cpu});
 	struct view view;
 
 	if (!frame)
 		return settings.verdict;
 	view = view_of(frame, frame->packet.size);
 	if (wants_record(NULL, frame->marks))
-		record_packet(NULL, frame->shard / GENERATIONS, &view, frame->marks,
-			      control.replay_time, LINKTYPE_ETHERNET);
+		record_packet(NULL, cpu, &view, frame->marks, control.replay_time,
+			      LINKTYPE_ETHERNET);
 	if (settings.selects)
 		count_frame(frame);
 	return settings.verdict;
