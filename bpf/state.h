@@ -53,7 +53,8 @@ struct settings {
 
 	__u32 ring_slots; /* 0 if the recorder is off. */
 	__u32 snaplen;
-	__u32 record_all;
+	__u16 record_all;
+	__u16 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
 
 	struct route range[2]; /* Either way. */
 	struct flag_effect by_flags[ALL_FLAGS + 1];

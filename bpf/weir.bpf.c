@@ -4,7 +4,7 @@
  *
  *   weir_xdp, weir_tc_in, ...   parse and count it, and copy its start into this CPU's frame
  *   weir_filters                generated at start-up; count the filter-sets
- *   count_xdp, count_tc, ...    do what had to wait for the filters' verdict, and record
+ *   count_xdp, count_tc, ...    record or count, if that had to wait for the filters
  *
  * Only one program type is loaded from each copy of this object.
  */
@@ -93,9 +93,20 @@ INLINE void count_frame(struct frame *frame)
 				       frame->outbound, frame->length});
 }
 
-/* An empty stage is passed over: there may be no filters, and nothing that waits for them. */
-INLINE int run_stages(void *context)
+INLINE void record_frame(struct frame *frame, __u32 cpu, __u64 marks)
 {
+	struct view view = view_of(frame, frame->packet.size);
+
+	if (wants_record(NULL, marks))
+		record_packet(NULL, cpu, &view, marks, control.replay_time, LINKTYPE_ETHERNET);
+}
+
+/* An empty stage is passed over: there may be no filters, and nothing that waits for them. */
+INLINE int run_stages(void *context, struct frame *frame, const struct arrival *arrival)
+{
+	MERGE_PATHS();
+	if (!settings.has_last_stage) /* The ring's cache misses then overlap with the filters. */
+		record_frame(frame, arrival->shard / GENERATIONS, 0);
 	bpf_tail_call_static(context, &stages, STAGE_FIRST_PIECE);
 	bpf_tail_call_static(context, &stages, STAGE_COUNT);
 	return settings.verdict;
@@ -184,7 +195,7 @@ int weir_xdp(struct xdp_md *xdp)
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
 		     !enter_usual_frame(xdp, &arrival, frame, counts)))
 		enter_any_frame(xdp, frame);
-	return run_stages(xdp);
+	return run_stages(xdp, frame, &arrival);
 }
 
 INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
@@ -220,7 +231,7 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 		weigh_segments(frame, skb->gso_segs, segment_size);
 	if (!settings.selects)
 		count_frame(frame);
-	return run_stages(skb);
+	return run_stages(skb, frame, &arrival);
 }
 
 SEC("tc")
@@ -256,14 +267,10 @@ INLINE int finish_frame(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){cpu});
-	struct view view;
 
 	if (!frame)
 		return settings.verdict;
-	view = view_of(frame, frame->packet.size);
-	if (wants_record(NULL, frame->marks))
-		record_packet(NULL, cpu, &view, frame->marks, control.replay_time,
-			      LINKTYPE_ETHERNET);
+	record_frame(frame, cpu, frame->marks);
 	if (settings.selects)
 		count_frame(frame);
 	return settings.verdict;

@@ -128,8 +128,7 @@ LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
     skeleton->rodata->settings = memory.constants();
     skeleton->rodata->settings.verdict = verdict;
     const bpf_program* count = program(traits.count);
-    const bool has_last_stage =
-        memory.constants().selects != 0 || memory.constants().ring_slots != 0;
+    const bool has_last_stage = memory.constants().has_last_stage != 0;
     for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
         bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
                                             (each != count || has_last_stage));

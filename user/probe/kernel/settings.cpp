@@ -203,6 +203,7 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         chosen.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
+    chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
     choose_fixed_filters(chosen, config);
     choose_reach(chosen, config, filter_reach);
     if (config.needs_flows())
