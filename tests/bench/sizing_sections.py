@@ -13,13 +13,13 @@ from results import Table
 from rig import Figures, Rig, cpu_seconds, cpu_seconds_once_drained, sleep_into_next_second
 from workloads import DEFAULT
 
-SECONDS = 4
+SECONDS = 8  # Enough to fill what a sensor keeps for its viewers.
 # Packets a second, and the arguments of weir-pump.
 LOADS = {
     "10,000 flows": (1_000_000, "10000 --trace 1000000"),
     "The same 300,000 flows every second": (900_000, "new --trace 300000"),
     "A million flows, 250,000 new each second": (250_000, "new --trace 1000000"),
-    "A million spoofed SYNs a second": (1_000_000, "spoof --trace 4000000"),
+    "A million spoofed SYNs a second": (1_000_000, "spoof --trace 8000000"),
 }
 
 
@@ -65,12 +65,18 @@ def top(rig: Rig) -> list[Table]:
     def measure(_: str) -> Figures:
         began = time.monotonic()
         with contextlib.closing(Terminal(command, rig.folder / "top", (160, 44))) as view:
+            view.expect("Quit")
+            started = time.monotonic() - began
             view.expect("bit/s", without=["Waiting for the first figures"])
             shown, before = time.monotonic() - began, cpu_seconds(view.pid)
             time.sleep(SECONDS)
             idling = cpu_seconds(view.pid) - before
             view.press("q").wait()
         shutil.rmtree(view.folder)
-        return {"First figures, s": shown, "% of a core": 100 * idling / SECONDS}
+        return {
+            "Start, s": started,
+            "First figures, s": shown,
+            "% of a core": 100 * idling / SECONDS,
+        }
 
     return [Table.of("View", rig.compare(["weir top, idle, 160 by 44"], measure))]
