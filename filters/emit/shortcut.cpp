@@ -56,7 +56,7 @@ public:
 private:
     static constexpr Reg index = machine::staging;
     static constexpr Reg tables = machine::spare;
- static constexpr std::size_t grids_at_once = 8;
+    static constexpr std::size_t grids_at_once = 8;
 
     static Location kept_class(std::uint32_t number) {
         return {machine::frame_base, machine::temporary(number).offset, 2};

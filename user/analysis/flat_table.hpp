@@ -36,8 +36,8 @@ public:
         if (slot.position == vacant) {
             slot = {hash, static_cast<std::uint32_t>(size())};
             if (size() == entries_.capacity()) // Pages cost only once they are touched.
- entries_.reserve(std::max<std::size_t>(4 * size(), 8));
- entries_.push_back(Traits::blank(key));
+                entries_.reserve(std::max<std::size_t>(4 * size(), 8));
+            entries_.push_back(Traits::blank(key));
         }
         return slot.position;
     }
