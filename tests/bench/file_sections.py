@@ -37,11 +37,13 @@ def _softflowd_reading(rig: Rig, path: Path) -> tuple[Figures, int]:
 
 
 def files(rig: Rig) -> list[Table]:
-    """An ordinary file and a flood, against softflowd"""
+    """An ordinary file and two floods, against softflowd"""
     packets = rig.scaled(PACKETS)
+    flood = [f"syn-flood:packets={packets * 4 // 5}", f"worm:packets={packets // 5}"]
     streams = {
         "10,000 flows": [f"flows:packets={packets},flows=10000,proto=mixed"],
-        "Flood": [f"syn-flood:packets={packets * 4 // 5}", f"worm:packets={packets // 5}"],
+        "Flood in 2 s": ["-d", "2s", *flood],
+        "Flood in 10 s": ["-d", "10s", *flood],
     }
     paths = {
         name: traffic_file(rig.folder / f"{index}.pcap", "--anywhere", *words)

@@ -53,4 +53,7 @@ def rules(rig: Rig) -> list[Table]:
         }
 
     with pumping(rig.link, FLOWS) as pump:
-        return [Table.of("Rules", rig.compare(configs, measure))]
+        figures = rig.compare(configs, measure)
+    for row in figures.values():
+        row["Times the 80"] = row["weir, ns"] / figures["The 80"]["weir, ns"]
+    return [Table.of("Rules", figures)]

@@ -179,6 +179,35 @@ flood_keys floods_among(std::span<const Flow> rows, std::span<const Flow> more) 
     return floods;
 }
 
+/// A record for each of some floods.
+class FloodRecords {
+public:
+    explicit FloodRecords(const flood_keys& keys) : keys_(keys) {
+        for (const flood_key& key : std::span(keys.keys, keys.count))
+            records_.emplace_back(key, FLOOD_SAMPLES, mix64(1) | 1);
+    }
+
+    /// False unless it is a light flow of one of them.
+    bool add(const Flow& flow) {
+        const std::optional<slot> light = light_slot(flow);
+        if (!light)
+            return false;
+        const std::uint32_t number = flood_of(&keys_, &*light, true);
+        if (number < MAX_FLOODS)
+            records_[number].add(*light, true);
+        return number < MAX_FLOODS;
+    }
+
+    [[nodiscard]] std::vector<FloodRecord> finish() {
+        std::erase_if(records_, std::mem_fn(&FloodRecord::empty));
+        return std::move(records_);
+    }
+
+private:
+    const flood_keys& keys_;
+    std::vector<FloodRecord> records_;
+};
+
 void merge_flood(Flood& sum, const Flood& more) {
     merge_summary(sum.summary, more.summary);
     std::vector<SampledFlow> all = std::exchange(sum.sample, {});
@@ -249,21 +278,29 @@ bool FlowStore::isolate(std::span<const Flow> flows) {
     const flood_keys found = floods_among(rows.entries(), flows);
     if (found.count == 0)
         return false;
-    std::vector<FloodRecord> records;
-    for (const flood_key& key : std::span(found.keys, found.count))
-        records.emplace_back(key, FLOOD_SAMPLES, mix64(1) | 1);
-
+    isolated = found;
+    FloodRecords records(isolated);
     Folding folding(*this, flows);
-    folding.keep_all_but(found);
-    folding.finish([&](const Flow& flow) {
-        if (const std::optional<slot> light = light_slot(flow))
-            records.at(flood_of(&found, &*light, true)).add(*light, true);
-    });
+    folding.keep_all_but(isolated);
+    folding.finish([&](const Flow& flow) { records.add(flow); });
     bound_summaries(summaries);
-    for (const FloodRecord& record : records)
-        if (!record.empty())
-            add_flood(*this, record.finish());
+    for (const FloodRecord& record : records.finish())
+        add_flood(*this, record.finish());
     return true;
+}
+
+std::vector<Flow> FlowStore::fold_isolated(std::span<const Flow> flows) {
+    FloodRecords records(isolated);
+    std::vector<Flow> others;
+    for (const Flow& flow : flows)
+        if (!records.add(flow))
+            others.push_back(flow);
+
+    Sample part;
+    for (const FloodRecord& record : records.finish())
+        part.unattributed += part.add_flood(record).traffic();
+    add_folded(part);
+    return others;
 }
 
 void FlowStore::fold(std::span<const Flow> flows, std::size_t keep) {

@@ -19,6 +19,7 @@ struct FlowStore {
     SummaryTable summaries;
     std::vector<Flood> floods;
     bool lost_others = false;
+    flood_keys isolated{}; ///< What isolate() found last.
 
     [[nodiscard]] bool exact() const { return !folded; }
     /// The narrow sides of the floods, with none inside another.
@@ -39,6 +40,9 @@ struct FlowStore {
     /// Adds `flows`, then folds the light flows of the floods that have a large share of all rows.
     /// If there is no such flood, it does nothing and returns false.
     bool isolate(std::span<const Flow> flows);
+
+    /// Folds the light flows of the floods that were isolated, and returns the others.
+    std::vector<Flow> fold_isolated(std::span<const Flow> flows);
 
     /// Adds `flows`, then keeps the `keep` heaviest rows and folds the others.
     void fold(std::span<const Flow> flows, std::size_t keep);

@@ -21,7 +21,12 @@ void add_flows(FlowStore& store, const Sample& sample) {
             store.add_rows(sample.flows, SIZE_MAX);
         return;
     }
-    std::span<const Flow> left = store.add_rows(sample.flows, limit);
+    // A flood that has filled the rows once is not left to do so again.
+    std::vector<Flow> others;
+    std::span<const Flow> left = sample.flows;
+    if (store.isolated.count > 0)
+        left = others = store.fold_isolated(left);
+    left = store.add_rows(left, limit);
     if (left.empty())
         return;
     if (store.isolate(left))

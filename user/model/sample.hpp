@@ -50,6 +50,15 @@ struct Sample {
     std::vector<Event> events;
     std::vector<std::string> warnings;
 
+    /// Puts a record that is not empty into `floods`, `summaries` and `folded`.
+    const Flood& add_flood(const FloodRecord& record) {
+        const Flood& flood = floods.emplace_back(record.finish());
+        const std::vector<host_summary> busy = record.busy_hosts(flood);
+        summaries.insert(summaries.end(), busy.begin(), busy.end());
+        record.add_flows_to(folded ? *folded : folded.emplace());
+        return flood;
+    }
+
     /// The start by a clock that was never set. Ages are measured by this.
     [[nodiscard]] Time steady_start() const { return start - clock_steps; }
     [[nodiscard]] Time steady_end() const { return steady_start() + length; }

@@ -99,9 +99,9 @@ TEST_CASE("a flood that only a window finds too large hides nothing else") {
         window.add(sample);
     }
     CHECK(listed(window.exact_except()) == "0.0.0.1");
-    CHECK(std::ranges::count_if(window.flows(), [](const Flow& flow) {
-              return flow.destination() != address_of(1);
-          }) == 60 * 20);
+    CHECK(std::ranges::count(window.flows(), address_of(1), &Flow::destination) == 0);
+    CHECK(window.flows().size() == 60 * 20); // Once known, the flood is given no more rows.
+    CHECK(window.unattributed().packets == 60 * 900);
 
     const Flood& flood = window.store().floods.at(0);
     CHECK(flood.traffic() == window.unattributed());

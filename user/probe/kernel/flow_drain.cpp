@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <iterator>
 #include <optional>
 #include <span>
 #include <utility>
@@ -139,14 +138,9 @@ private:
     void account() {
         sample_.unattributed = sample_.totals.ip - in_rows_;
         Counter elsewhere = sample_.unattributed;
-        for (const std::optional<FloodRecord>& record : floods_) {
-            if (!record)
-                continue;
-            const Flood& flood = sample_.floods.emplace_back(record->finish());
-            std::ranges::copy(record->busy_hosts(flood), std::back_inserter(sample_.summaries));
-            record->add_flows_to(folded());
-            elsewhere = elsewhere - flood.traffic();
-        }
+        for (const std::optional<FloodRecord>& record : floods_)
+            if (record)
+                elsewhere = elsewhere - sample_.add_flood(*record).traffic();
         // A CPU that was added has no tables, and so folds nothing.
         sample_.lost_others = crowded_ || elsewhere.packets > 0;
         if (sample_.lost_others)
