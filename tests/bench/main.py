@@ -45,11 +45,11 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def machine(rounds: int) -> str:
+def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
-        f"Linux {platform.release().split('-')[0]}. Rounds: {rounds}."
+        f"Linux {platform.release().split('-')[0]}."
     )
 
 
@@ -68,7 +68,7 @@ def run_section(name: str, rig: Rig, write: bool) -> None:
     if write:
         write_block(name, "\n\n".join(str(table.published()) for table in tables))
     if write and name == packets.__name__:
-        write_block("machine", machine(rig.rounds))
+        write_block("machine", machine())
 
 
 def main() -> int | str:
@@ -79,7 +79,7 @@ def main() -> int | str:
     if not privileged():
         return "bench: this needs root, for network namespaces and BPF"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the namespaces go.
-    print(f"{machine(arguments.rounds)} Figures are median (minimum to maximum).")
+    print(f"{machine()} Rounds: {arguments.rounds}. Figures are median (minimum to maximum).")
     with Rig(arguments.rounds, arguments.quick, arguments.against) as rig:
         for name in arguments.sections or SECTIONS:
             run_section(name, rig, arguments.write)
