@@ -138,7 +138,7 @@ INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
 	struct table_state *state;
 	__u64 mask;
 
-	if (!counts)
+	if (!counts || !SETTING(slots[0])) /* Linux 6.1 verifies even what nothing calls. */
 		return 0;
 	state = &counts->tables[wide];
 	state->queued = 0;

@@ -229,6 +229,15 @@ def test_kernel_memory_stays_within_its_limit(weir, link, open_path):
     assert locked("40MiB") <= 40 << 20 < locked("256MiB") <= 256 << 20
 
 
+@pytest.mark.vm
+@pytest.mark.parametrize("limits", ["max_flows 1\nrecorder_packets 1", "kernel_memory 26MiB"])
+def test_the_smallest_tables_load_and_count(weir, link, open_path, limits):
+    config = f'topn_ip 10\n{limits}\ntrigger "t" "total > 1 Gbit/s"\n'
+    sensor = Sensor(weir, link, open_path, config)
+    link.sender.run(TRAFFIC, "-i", "tx0", "flows:packets=80,flows=1,proto=udp")
+    assert [row["packets"] for row in sensor.counted(80)["flows"]["top"]] == [80]
+
+
 def start_with_cpus(link, folder, lists, *words):
     """Starts weir where sysfs gives these lists of CPUs."""
     script = ""
