@@ -97,7 +97,9 @@ INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation 
 {
 	__u32 number = flood_of(&shared->floods, slot, wide);
 	const struct flood_key *key = &shared->floods.keys[number % MAX_FLOODS];
-	struct flood *flood = number < MAX_FLOODS ? flood_at(tables, shard, number) : NULL;
+	struct flood *flood = number < MAX_FLOODS && SETTING(flood_samples)
+				      ? flood_at(tables, shard, number)
+				      : NULL;
 
 	if (!flood)
 		return false;

@@ -89,8 +89,6 @@ INLINE void *slots_of(struct tables *tables, __u32 shard, bool wide)
 
 INLINE struct flood *flood_at(struct tables *tables, __u32 shard, __u32 number)
 {
-	if (!SETTING(flood_samples))
-		return NULL;
 	return (struct flood *)SIZED_ELEMENT(floods, shard * MAX_FLOODS + number,
 					     flood_size(SETTING(flood_samples)));
 }

@@ -14,7 +14,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # g++ 12 raises these falsely, inside std::string and std::optional.
-    add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+    add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
 endif()
 if(WEIR_WERROR)
     add_compile_options(-Werror)
