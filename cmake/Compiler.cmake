@@ -13,7 +13,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-strict-aliasing)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # g++ 12 raises these falsely, inside std::string and std::optional.
+    # g++ 12 raises these falsely, inside std::string, std::optional and std::vector.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
 endif()
 if(WEIR_WERROR)
