@@ -262,7 +262,7 @@ def test_the_default_memory_does_for_many_flows_or_cpus(link, open_path, config_
 @pytest.mark.parametrize("possible", [128, 240])
 def test_cpus_that_are_only_possible_shrink_no_table(link, open_path, config_file, possible):
     def large_tables(cpus):
-        config = config_file('topn_ip 10\nmax_flows 100000\ntrigger "t" "total > 1 pps"\n')
+        config = config_file('topn_ip 10\ntrigger "t" "total > 1 pps"\n')
         words = "run", "-i", "rx0", "-f", config, "-o", open_path, "--socket", open_path / "socket"
         lists = {"possible": f"0-{cpus - 1}", "present": "0-1"}
         sensor = start_with_cpus(link, open_path, lists, *words)

@@ -102,8 +102,10 @@ void choose_flow_tables(settings& chosen, std::uint32_t max_flows, Cpus cpus) {
     const bool all_wide = chosen.l3_bytes != 0; // See needs_wide_slot().
     chosen.slots[0] = all_wide ? LEAST_SLOTS : slots;
     chosen.slots[1] = std::max<std::uint32_t>(slots / (all_wide ? 2 : 8), LEAST_SLOTS);
-    // Each CPU's two tables may leave a chunk nearly empty.
-    chosen.log_chunks = 2 * max_flows / (CHUNK_SIZE / slot_size(false)) + 2 * cpus.present;
+    // With the overflow map, the log holds all the flows that a late census lets by, even wide
+    // ones. Each CPU's two tables may leave a chunk nearly empty.
+    const std::uint32_t logged = max_flows - max_flows / 5;
+    chosen.log_chunks = logged / (CHUNK_SIZE / slot_size(true)) + 2 * cpus.present;
     chosen.max_flows = max_flows;
     const double odds = std::min(CENSUS_SIZE / (census_margin * max_flows), 1.0);
     chosen.census_odds = static_cast<std::uint32_t>(odds * UINT32_MAX);
