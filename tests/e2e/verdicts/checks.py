@@ -1,0 +1,64 @@
+"""What a verdict must say, and what libpcap, nft and BIRD make of its filter."""
+
+import pytest
+
+from harness import run
+from harness.oracles import libpcap_matches
+
+
+def named(*reports):
+    return {(s["host"], s["kind"]) for report in reports for s in report["suspects"]}
+
+
+def verdict_on(flood):
+    return str(flood.target[0]), "flood-target"
+
+
+def bytes_of(packets):
+    return sum(length for _, _, length in packets)
+
+
+def matching_bytes(path, expression):
+    return sum(libpcap_matches.__wrapped__(path, expression).values())  # Too large to cache.
+
+
+def check_figures(suspect, flood, tolerance=0.02):
+    assert suspect.get("network") == (str(flood.target) if flood.target.num_addresses > 1 else None)
+    assert sorted(vector["name"] for vector in suspect["vectors"]) == sorted(flood.vectors)
+    for unit, truth in ("packets", len(flood.packets)), ("bytes", bytes_of(flood.packets)):
+        assert suspect[unit] == pytest.approx(truth, rel=tolerance)
+        assert sum(v[unit] for v in suspect["vectors"]) == pytest.approx(truth, rel=tolerance)
+
+
+def check_expression(found, flood, rest, capture_of):
+    """`found` is a suspect's filter, and `rest` the packets of no flood."""
+    expression, inbound = found["pcap"], f"dst net {flood.target}"
+    attack, others = (
+        capture_of(flood.packets, name="flood.pcap"),
+        capture_of(rest, name="rest.pcap"),
+    )
+    covers = matching_bytes(attack, expression) / bytes_of(flood.packets)
+    harmed = matching_bytes(others, expression)
+    assert covers >= 0.95, expression
+    assert harmed <= 0.02 * bytes_of(rest), expression
+    assert found["covers"] == pytest.approx(covers, abs=0.02), expression
+    collateral = harmed / max(1, matching_bytes(others, inbound))
+    assert found["collateral"] == pytest.approx(collateral, abs=0.02), expression
+
+
+def ruleset(rules):
+    return f"table inet weir {{\nchain in {{\ntype filter hook input priority 0;\n{rules}\n}}\n}}\n"
+
+
+def check_nft(rules, namespace):
+    assert rules and all(rule.endswith(" drop") for rule in rules.splitlines())
+    namespace.run("nft", "-c", "-f", "-", input=ruleset(rules))
+
+
+def check_flowspec(routes, version, folder):
+    flow = f"flow{version}"
+    assert routes and all(route.startswith(f"route {flow} ") for route in routes.splitlines())
+    (folder / "bird.conf").write_text(
+        f"router id 192.0.2.1;\n{flow} table flows;\nprotocol static {{\n{flow};\n{routes}\n}}\n"
+    )
+    run("bird", "-p", "-c", folder / "bird.conf")
