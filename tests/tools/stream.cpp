@@ -157,6 +157,21 @@ Pattern flood_pattern(Settings& settings, const StreamDefaults& defaults) {
             }};
 }
 
+Pattern reflection_pattern(Settings& settings, const StreamDefaults& defaults) {
+    // Outside the office, and above every address that it talks to.
+    static constexpr Host first_reflector = host(198, 19, 208, 1);
+    const Host victim = settings.address("dst", host(198, 19, 255, 5));
+    const auto service = static_cast<std::uint16_t>(settings.number("sport", 123, 1, 65535));
+    const auto reflectors = settings.number("reflectors", 2000, 1, 10000);
+    return {settings.number("packets", 100'000), 482, [=](std::uint64_t index) {
+                const std::uint64_t random = scrambled(defaults.seed + index);
+                return Packet{.src = first_reflector + static_cast<Host>(index % reflectors),
+                              .dst = victim,
+                              .sport = service,
+                              .dport = static_cast<std::uint16_t>(1024 + random % 64000)};
+            }};
+}
+
 Pattern worm_pattern(Settings& settings, const StreamDefaults& defaults) {
     const Host worm = settings.address("src", host(198, 19, 255, 3));
     const auto port = settings.number("port", 445, 1, 65535);
@@ -184,6 +199,8 @@ Pattern pattern_of(std::string_view kind, Settings& settings, const StreamDefaul
         return heavy_pattern(settings);
     if (kind == "syn-flood")
         return flood_pattern(settings, defaults);
+    if (kind == "reflection")
+        return reflection_pattern(settings, defaults);
     if (kind == "worm")
         return worm_pattern(settings, defaults);
     if (kind == "port-scan")
