@@ -13,6 +13,7 @@
 #include "tui/feed/timeline.hpp"
 #include "tui/views/screen.hpp"
 #include "user/config/parse.hpp"
+#include "user/detect/detector.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/probe/probe.hpp"
 
@@ -98,7 +99,8 @@ int main(int argc, char** argv) {
     if (words.size() < 3 || std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr)
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
-    weir::tui::StillFeed feed(*weir::probe::open_capture_file({.file = words[1]}, config));
+    weir::tui::StillFeed feed(
+        *weir::detect::with_findings(weir::probe::open_capture_file({.file = words[1]}, config)));
     for (const char* recipe : words.subspan(3))
         weir::tui::print_screen(feed, recipe);
 }

@@ -41,12 +41,17 @@ inline Report report_with_every_list(const Address& host) {
         ++serial;
         if (column.kind == Column::Kind::protocol)
             return std::uint64_t{6};
-        const std::array<Value, 6> samples{std::uint64_t{serial},
-                                           Counter{serial, 1000U + serial},
-                                           host,
-                                           Endpoint{first ? host : at("2001:db8::9"), serial},
-                                           "text" + std::to_string(serial),
-                                           Signature{{serial, 7}}};
+        const std::array<Value, std::variant_size_v<Value>> samples{
+            std::uint64_t{serial},
+            Counter{serial, 1000U + serial},
+            host,
+            Endpoint{first ? host : at("2001:db8::9"), serial},
+            "text" + std::to_string(serial),
+            Signature{{serial, 7}},
+            Breakdown{{"part", {serial, 8}}},
+            Filter{"udp", "drop\ndrop", "route", {serial}, {9}},
+            std::vector<std::string>{"one", "two"},
+            std::vector{serial}};
         return samples.at(column.blank.index());
     };
     for (const List* list : lists::catalogue()) {

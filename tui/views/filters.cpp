@@ -106,8 +106,24 @@ Table busiest_line_table(const Scene& scene) {
     auto sets = shown_sets(scene);
     if (!scene.report().sets.empty())
         sets.resize(scene.report().sets.size());
+    // The smallest "other" is of the set that explains most. It stays if no line is as large.
+    const SetLine* least_other = nullptr;
+    double most_held = 0;
+    for (const ShownSet& set : sets) {
+        for (const SetLine& line : set.lines) {
+            if (!line.name.label.empty())
+                most_held = std::max(most_held, scene.rate(line.traffic));
+            else if (least_other == nullptr ||
+                     scene.rate(line.traffic) < scene.rate(least_other->traffic))
+                least_other = &line;
+        }
+    }
+    const bool stays = least_other != nullptr && scene.rate(least_other->traffic) > most_held;
+    const std::optional<LineName> kept = stays ? std::optional(least_other->name) : std::nullopt;
     for (ShownSet& set : sets)
-        std::erase_if(set.lines, [](const SetLine& line) { return line.name.label.empty(); });
+        std::erase_if(set.lines, [&](const SetLine& line) {
+            return line.name.label.empty() && line.name != kept;
+        });
     Table table = lines_of(scene, sets);
     table.sort_column = 2;
     return table;

@@ -46,11 +46,39 @@ Fact syn_fact(const Row& row) {
                     {{row.text("flags"), Role::warning}}})};
 }
 
+/// "ntp-reflection 80%  fragments 20%", by packets.
+Text shares_text(const Breakdown& parts, std::uint64_t packets) {
+    Text text;
+    for (const Part& part : parts) {
+        const double share =
+            share_of(static_cast<double>(part.traffic.packets), static_cast<double>(packets));
+        text += {{part.name},
+                 {fmt::format("\u00a0{:.0f}%  ", 100 * std::min(share, 1.0)), Role::faint}};
+    }
+    return text;
+}
+
+void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
+    facts.push_back({{suspect.text("kind"), Role::alarm}, {{suspect.text("evidence")}}});
+    const auto& filter = suspect.get<Filter>("filter");
+    if (filter.pcap.empty())
+        return;
+    const std::uint64_t packets = suspect.count("packets");
+    facts.push_back({{"Vectors"}, shares_text(suspect.get<Breakdown>("vectors"), packets)});
+    facts.push_back({{"Sources"}, shares_text(suspect.get<Breakdown>("sources"), packets)});
+    facts.push_back({{"Filter"}, {{filter.pcap, Role::strong}}});
+    facts.push_back({{"It matches"}, {{filter.effect()}}});
+    std::string rules = filter.nft;
+    for (std::size_t at = 0; (at = rules.find('\n', at)) != std::string::npos;)
+        rules.replace(at, 1, "; ");
+    facts.push_back({{"nftables"}, {{rules}}});
+}
+
 std::vector<Fact> facts_about(const Scene& scene, const Report& report, const Address& host) {
     std::vector<Fact> facts;
     for (const Row& suspect : report.rows("suspects"))
-        if (suspect.host() == host)
-            facts.push_back({{suspect.text("kind"), Role::alarm}, {{suspect.text("evidence")}}});
+        if (suspect.suspect().contains(host))
+            add_verdict(suspect, facts);
     if (const Row* row = report.row_about("hosts", host))
         facts.push_back(traffic_fact(scene, *row));
     if (const Row* row = report.row_about("syn", host)) {
@@ -78,20 +106,27 @@ std::vector<Fact> facts_about(const Scene& scene, const Report& report, const Ad
 
 /// Takes its rows from the top of `area`.
 void draw_facts(const ViewContext& context, Rect& area) {
-    constexpr int name_width = 14;
+    constexpr int name_width = 14, least_list_rows = 5;
     const Scene& scene = context.scene;
     const Address& host = *scene.snapshot->host;
-    const auto facts = facts_about(scene, *scene.snapshot->host_report, host);
-    int rows = 2;
-    for (const Fact& fact : facts)
-        rows += static_cast<int>(wrap(fact.text, area.width - 4 - name_width).size());
-
+    std::vector<Fact> facts = facts_about(scene, *scene.snapshot->host_report, host);
     const bool suspect = facts.front().name.role == Role::alarm;
+    // A part of a filter would match more than the whole, so a fact is shown whole or not at all.
+    int rows = 2;
+    const std::size_t left_out = std::erase_if(facts, [&](const Fact& fact) {
+        const auto needs = static_cast<int>(wrap(fact.text, area.width - 4 - name_width).size());
+        const bool fits = rows + needs <= std::max(area.height - least_list_rows, area.height / 2);
+        rows += fits ? needs : 0;
+        return !fits;
+    });
+
     Text title{{"Host " + host.text(), suspect ? Role::alarm : Role::strong}};
     if (scene.host(host) != host.text())
         title += {{"  " + scene.host(host)}};
-    Rect inside = draw_box(context.canvas, area.cut_top(std::min(rows, area.height / 2)),
-                           {title, {}, suspect ? Role::alarm : Role::border});
+    Rect inside = draw_box(context.canvas, area.cut_top(rows),
+                           {title,
+                            {{left_out > 0 ? "more in a taller window" : "", Role::faint}},
+                            suspect ? Role::alarm : Role::border});
     for (const Fact& fact : facts) {
         Rect line = inside;
         context.canvas.print(line.cut_left(name_width), {fact.name});

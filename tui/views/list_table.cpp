@@ -115,9 +115,9 @@ private:
             return add({title, prose, 22, column.spare}, {.text = text, .order = plain(text)});
         }
         case Column::Kind::prose:
-        case Column::Kind::network:
             made.detail = {made.detail.front(), {"  " + row_.text(column)}};
             return add({title, prose, 10}, text_cell(row_.text(column)));
+        case Column::Kind::detail:
         case Column::Kind::packets:
         case Column::Kind::bytes:
         case Column::Kind::traffic:
@@ -154,13 +154,17 @@ private:
             protocol += fmt::format(" type {} code {}", source.port, end.port);
             destination.text += {{" " + std::string(icmp_name(proto, source.port)), Role::service}};
         }
+        if (row_.is_fragments())
+            destination.text += {{" fragments", Role::service}};
         made.subject = {.name = protocol + " " + from + " " + to, .flow = flow};
         if (is_icmp(proto) && list_.is_two_way()) // It is of many flows: one for each type.
             made.subject.expression = fmt::format("{} and host {} and host {}", protocol, from, to);
-        made.detail = {{protocol + "  ", Role::faint},
-                       {from, Role::strong},
-                       {" → ", Role::faint},
-                       {to, Role::strong}};
+        made.detail = {
+            {protocol + "  ", Role::faint},
+            {from, Role::strong},
+            {" → ", Role::faint},
+            {to, Role::strong},
+            {row_.is_fragments() ? "  later fragments, which have no ports" : "", Role::faint}};
     }
 
     void add_port(const std::string& title, std::uint16_t port) {
@@ -223,13 +227,46 @@ Text text_if_empty(const List& list, bool is_on) {
             {" to the configuration.", Role::faint}};
 }
 
+/// The flood's target or the host that gets most of the `rest`, which is in none of `flows`.
+std::string receiver_of(const Scene& scene, double rest, std::span<const Row> flows) {
+    const auto gets_most = [&](const Network& network, Counter traffic) {
+        double rate = scene.rate(traffic);
+        for (const Row& flow : flows)
+            rate -=
+                network.contains(flow.endpoints().back().address) ? scene.rate(flow.traffic()) : 0;
+        return 2 * rate > rest;
+    };
+    for (const Row& row : scene.report().rows("hosts"))
+        if (gets_most(Network::of(row.host()), row.get<Counter>("received")))
+            return row.host().text();
+    for (const Row& row : scene.report().rows("suspects"))
+        if (gets_most(row.suspect(), {row.count("packets"), row.count("bytes")}))
+            return row.suspect().short_text();
+    return "";
+}
+
+/// Where the traffic is, if the flows that a panel has room for hold under half of it.
+std::string rest_text(const Scene& scene) {
+    constexpr std::size_t in_sight = 10;
+    std::span<const Row> flows = scene.report().rows("flows.top");
+    flows = flows.first(std::min(flows.size(), in_sight));
+    const double all = scene.rate(scene.report().totals.ip);
+    const double rest = scene.rate(scene.report().rest(flows) + scene.report().unattributed);
+    if (2 * rest <= all)
+        return "";
+    const std::string receiver = receiver_of(scene, rest, flows);
+    return fmt::format("{:.0f}% in smaller flows{}{}", 100 * rest / all,
+                       receiver.empty() ? "" : ", most to ", receiver);
+}
+
 Text footer_of(const Scene& scene, const List& list) {
     const Report& report = scene.report();
-    std::string text;
-    if (const double rate = scene.rate(report.unattributed); rate > 0 && list.adds_up_to_ip)
+    std::string text = list.path == "flows.top" ? rest_text(scene) : "";
+    if (const double rate = scene.rate(report.unattributed);
+        rate > 0 && list.adds_up_to_ip && text.empty())
         text = rate_text(rate, scene.settings.measure) + " unattributed";
     if (const auto& worms = report.worms; worms && worms->total > 0 && list.path == "syn")
-        text = fmt::format("worm test: {} at home, {} elsewhere", worms->home, worms->other);
+        text = fmt::format("worm-like hosts: {} at home, {} elsewhere", worms->home, worms->other);
     return text.empty() ? Text{} : Text{{" " + text + " ", Role::warning}};
 }
 
@@ -262,7 +299,10 @@ Table list_table(const Scene& scene, const Report& report,
 }
 
 const Row* suspect_named(const Report& report, const Address& host) {
-    return report.row_about("suspects", host);
+    const std::span<const Row> all = report.rows("suspects");
+    const auto found =
+        std::ranges::find_if(all, [&](const Row& row) { return row.suspect().contains(host); });
+    return found == all.end() ? nullptr : &*found;
 }
 
 Text signature_text(Signature ports) {

@@ -23,7 +23,7 @@ TableRow alert_row(const std::string& when, const std::string& kind, Role role,
 void add_present_alerts(const Report& report, std::vector<TableRow>& rows) {
     for (const Row& suspect : report.rows("suspects"))
         rows.push_back(alert_row("now", suspect.text("kind"), Role::alarm,
-                                 suspect.host().text() + "  " + suspect.text("evidence"),
+                                 suspect.suspect().short_text() + "  " + suspect.text("evidence"),
                                  suspect.host()));
     if (report.totals.dropped > 0)
         rows.push_back(alert_row("now", "drops", Role::alarm,
@@ -56,10 +56,22 @@ void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     }
 }
 
+/// What an alert must not lose: a flood's target and its main vector.
+int least_alert_width(const Report& report) {
+    std::size_t width = 10;
+    for (const Row& suspect : report.rows("suspects"))
+        if (const auto& vectors = suspect.get<Breakdown>("vectors"); !vectors.empty())
+            width =
+                std::max(width, suspect.suspect().short_text().size() + vectors[0].name.size() + 3);
+    return static_cast<int>(width);
+}
+
 Table alert_table(const Scene& scene) {
     using enum TableColumn::Kind;
     Table table{.title = "Alerts",
-                .columns = {{"When", name}, {"Kind", name}, {"What", prose, 10}},
+                .columns = {{"When", name, 0, 2},
+                            {"Kind", name, 0, 1},
+                            {"What", prose, least_alert_width(scene.report())}},
                 .if_empty = {{"● ", Role::good}, {"No suspects, drops or triggers", Role::faint}},
                 .headings = false};
     add_present_alerts(scene.report(), table.rows);

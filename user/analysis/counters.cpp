@@ -77,17 +77,6 @@ void add_once(std::vector<std::string>& texts, const std::string& text) {
         texts.push_back(text);
 }
 
-const std::vector<Network>& private_networks() {
-    static const std::vector<Network> networks = [] {
-        std::vector<Network> parsed;
-        for (const char* text : {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"})
-            if (const auto network = Network::parse(text))
-                parsed.push_back(*network);
-        return parsed;
-    }();
-    return networks;
-}
-
 } // namespace
 
 void Counters::add(const Sample& sample) {
@@ -175,9 +164,7 @@ void Counters::add_notices(const Sample& sample) {
 }
 
 std::vector<Network> Counters::home() const {
-    if (!config_->home.empty())
-        return config_->home;
-    return local_networks_.empty() ? private_networks() : local_networks_;
+    return home_networks(*config_, local_networks_);
 }
 
 Report Counters::report() const {

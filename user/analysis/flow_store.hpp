@@ -25,12 +25,6 @@ struct FlowStore {
     /// The narrow sides of the floods, with none inside another.
     [[nodiscard]] std::vector<Network> flood_networks() const;
 
-    /// Whether an attempt that seems to have failed may only have lost its answer to a flood.
-    [[nodiscard]] bool may_lack_answer_to(const flow_key& attempt) const {
-        return std::ranges::any_of(
-            floods, [&](const Flood& flood) { return flood.may_hold_answer_to(attempt); });
-    }
-
     /// Gives flows rows until one more would pass `limit`. Returns the flows that were not reached.
     std::span<const Flow> add_rows(std::span<const Flow> flows, std::size_t limit);
 

@@ -1,5 +1,6 @@
 #include "user/analysis/recent.hpp"
 
+#include "user/analysis/findings.hpp"
 #include "user/analysis/flow_store.hpp"
 
 namespace weir::analysis {
@@ -11,9 +12,12 @@ constexpr std::size_t thinned_rows = 1024;
 constexpr std::size_t thinned_summaries = 512;
 constexpr std::size_t dense_rows = 65536;
 
+using analysis::memory_of;
+
 std::size_t memory_of(const Sample& sample) {
     std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
-                        sample.summaries.capacity() * sizeof(host_summary);
+                        sample.summaries.capacity() * sizeof(host_summary) +
+                        memory_of(sample.findings);
     for (const SetSample& set : sample.sets)
         bytes += sizeof set + set.lines.size() * sizeof(Counter);
     for (const Flood& flood : sample.floods)
@@ -57,6 +61,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .summaries = {summaries.begin(), summaries.end()},
                                            .floods = std::move(store.floods),
                                            .lost_others = store.lost_others,
+                                           .findings = sample.findings,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
 }

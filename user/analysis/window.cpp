@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "user/analysis/findings.hpp"
+
 namespace weir::analysis {
 
 namespace {
@@ -39,6 +41,7 @@ void add_flows(FlowStore& store, const Sample& sample) {
 
 void Window::add(const Sample& sample) {
     counters.add(sample);
+    add_findings(findings_, sample.findings);
     if (sample.config->needs_flows() || !sample.flows.empty())
         add_flows(store_, sample);
     else

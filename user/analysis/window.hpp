@@ -26,10 +26,13 @@ public:
                                                                : store_.flood_networks();
     }
 
+    [[nodiscard]] const Findings& findings() const { return findings_; }
+
     Counters counters;
 
 private:
     FlowStore store_;
+    Findings findings_;
     Counter before_lists_{}; ///< IP traffic from while no list was on.
 };
 

@@ -130,6 +130,7 @@ private:
             last = interrupted() || (wait.deadline && steady_now() >= *wait.deadline);
             if (last)
                 wait.deadline = steady_now();
+            wait.is_last = last;
             if (const auto sample = source_->next(wait))
                 periods.add(*sample);
             show_progress(progress);
@@ -159,7 +160,7 @@ private:
             last = end == total || done();
             // The kernel holds what came while the latest sample was being added up.
             if (last && source_->kind() == SourceKind::interface)
-                take_sample(window, steady_now());
+                take_sample(window, steady_now(), true);
             if (window.empty() || (output.is_full() && !last))
                 continue; // The next report covers this period too.
             output.post([this, report = report_of(window)] { publish(report); });
@@ -181,8 +182,10 @@ private:
                !(follows && covered_ + 500ms >= end && !window.empty()));
     }
 
-    void take_sample(analysis::Window& window, SteadyTime deadline) {
-        if (const auto sample = source_->next(wait_until(deadline))) {
+    void take_sample(analysis::Window& window, SteadyTime deadline, bool is_last = false) {
+        Wait wait = wait_until(deadline);
+        wait.is_last = is_last;
+        if (const auto sample = source_->next(wait)) {
             window.add(*sample);
             covered_ += sample->length;
             packets_ += sample->totals.all.packets;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "user/config/parse.hpp"
+#include "user/detect/detector.hpp"
 #include "user/ipc/sensor_source.hpp"
 
 namespace weir::cli {
@@ -53,12 +54,12 @@ Config configuration_for(const Options& options) {
 std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config) {
     probe::ProbeOptions probe = options.probe;
     if (!probe.file.empty())
-        return probe::open_capture_file(probe, std::move(config));
+        return detect::with_findings(probe::open_capture_file(probe, std::move(config)));
     if (probe.interfaces.empty()) {
         probe.interfaces = {probe::default_route_interface()};
         probe.promiscuous = false;
     }
-    return probe::open_interfaces(probe, std::move(config));
+    return detect::with_findings(probe::open_interfaces(probe, std::move(config)));
 }
 
 std::optional<std::string> sensor_for(const Options& options) {

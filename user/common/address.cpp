@@ -77,8 +77,12 @@ std::string Network::text() const {
     return address.text() + "/" + (contiguous ? std::to_string(length) : mask.text());
 }
 
+bool Network::is_host() const {
+    return *this == of(address);
+}
+
 std::string Network::short_text() const {
-    return *this == with_prefix(address, 8 * address.size()) ? address.text() : text();
+    return is_host() ? address.text() : text();
 }
 
 std::string listed(const std::vector<Network>& networks) {

@@ -35,10 +35,12 @@ struct Network {
 
     static Network masked(Address address, const Address& mask);
     static Network with_prefix(const Address& address, unsigned length);
+    static Network of(const Address& host) { return with_prefix(host, 8 * host.size()); }
     /// "A/LEN", "A/MASK" or a single address.
     static std::optional<Network> parse(std::string_view text);
 
     [[nodiscard]] bool contains(const Address& host) const;
+    [[nodiscard]] bool is_host() const;
     /// "A/LEN", or "A/MASK" if the mask has gaps.
     [[nodiscard]] std::string text() const;
     /// The same, but a single address stands alone.

@@ -29,6 +29,20 @@ void suspect_limit(Draft& draft, Arguments& arguments) {
     draft.config.suspects.*limit = arguments.number(1, largest_count);
 }
 
+void suspects(Draft& draft, Arguments& arguments) {
+    const std::string word = lower_case(arguments.word());
+    if (word != "on" && word != "off")
+        throw UsageError(fmt::format("expected on or off, not {}", shown(word)));
+    draft.config.suspects_switch = word == "on";
+}
+
+void suspect_memory(Draft& draft, Arguments& arguments) {
+    const Duration memory = to_duration(arguments.rest());
+    if (memory < std::chrono::seconds(1) || memory > SuspectLimits::longest_memory)
+        throw UsageError("suspect_memory must be from 1s to 7d");
+    draft.config.suspects.memory = memory;
+}
+
 template <std::uint64_t Config::*limit>
 void size_limit(Draft& draft, Arguments& arguments) {
     draft.config.*limit = to_size(arguments.rest());
@@ -161,6 +175,8 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"home NETWORK...", add_networks<&Config::home>},
     {"trusted NETWORK...", add_networks<&Config::trusted>},
     {"decap TUNNEL...", decap},
+    {"suspects on|off", suspects},
+    {"suspect_memory TIME", suspect_memory},
     {"suspect_ports NUMBER", suspect_limit<&SuspectLimits::ports>},
     {"suspect_addresses NUMBER", suspect_limit<&SuspectLimits::addresses>},
     {"suspect_sources NUMBER", suspect_limit<&SuspectLimits::flood_sources>},

@@ -1,148 +1,117 @@
 #include "user/detect/suspects.hpp"
 
-#include <algorithm>
-#include <optional>
-#include <tuple>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "user/analysis/top_n.hpp"
+#include "user/detect/evidence.hpp"
+#include "user/detect/flood/filter.hpp"
+#include "user/detect/scan/estimates.hpp"
+#include "user/detect/vectors.hpp"
 
 namespace weir::detect {
 namespace {
 
-constexpr const SuspectKind& address_scan = suspect_kinds[0];
-constexpr const SuspectKind& port_scan = suspect_kinds[1];
-constexpr const SuspectKind& flood_target = suspect_kinds[2];
-
-struct Verdict {
-    std::uint64_t count;
-    HostKey host;
-    const SuspectKind* kind;
-    Failures failures;
-    std::optional<Network> network;
-
-    bool operator<(const Verdict& other) const {
-        return std::tie(other.count, host, kind->name) <
-               std::tie(count, other.host, other.kind->name);
-    }
-};
-
-bool is_broadcast_of(const Network& network, const Address& host) {
-    constexpr std::uint8_t smallest_with_broadcast = 0xfc; // A /30.
-    if (host.is_v6() || !network.contains(host) || network.mask.bytes[3] > smallest_with_broadcast)
-        return false;
-    for (std::size_t i = 0; i < host.size(); ++i)
-        if ((host.bytes[i] | network.mask.bytes[i]) != 0xff)
-            return false;
-    return true;
+/// The largest first. What has under a fiftieth is the noise that comes with or without a flood.
+std::vector<std::uint32_t> main_vectors(const Attack& attack, Counter all) {
+    constexpr std::uint64_t minor = 50;
+    Map<std::uint32_t> bytes;
+    for (const auto& [id, traffic] : attack.vectors)
+        if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
+            bytes.entry(id).second = traffic.bytes;
+    std::vector<std::uint32_t> ids;
+    for (const auto& [id, amount] : ranked(bytes, bytes.size()))
+        ids.push_back(id);
+    // Fragments may be most of the bytes, but they are what another vector is cut into.
+    std::stable_partition(ids.begin(), ids.end(), [](std::uint32_t id) {
+        return id >> 16 != static_cast<unsigned>(Vector::fragments);
+    });
+    return ids;
 }
 
-class Judge {
-public:
-    Judge(const HostGraph& graph, const ReportRequest& request, const std::vector<Network>& home,
-          std::size_t most)
-        : graph_(graph), request_(request), limits_(request.suspects), home_(home),
-          exact_(graph, limits_), estimated_(graph), verdicts_(most) {}
-
-    std::vector<Verdict> judge_all() {
-        const std::vector<Network> flooded = judge_networks();
-        for (std::size_t i = 0; i < graph_.hosts(); ++i) {
-            const HostFlows host = graph_.host(i);
-            if (request_.host && host.key != HostKey::of(*request_.host))
-                continue;
-            judge_sender(host);
-            judge_receiver(host, flooded);
+/// The busiest few, at the longest prefix where those have half of the packets.
+Breakdown source_networks(const Attack& attack) {
+    constexpr std::size_t most = 8;
+    const std::uint64_t all = traffic_of(attack.flows).packets;
+    Breakdown networks;
+    for (const auto& [ipv4_length, ipv6_length] :
+         {std::pair(32U, 128U), {24, 48}, {16, 32}, {8, 16}}) {
+        Map<HostKey> packets, bytes;
+        for (const Trace& trace : attack.flows) {
+            const HostKey network = Prefix::of(source_of(trace), ipv4_length, ipv6_length).first;
+            packets.entry(network).second += trace.packets();
+            bytes.entry(network).second += trace.bytes();
         }
-        return verdicts_.finish().entries;
-    }
-
-private:
-    void judge_sender(const HostFlows& host) {
-        const std::uint64_t folded = host.summary != nullptr ? host.summary->sent.attempts : 0;
-        if (host.sent.size() + folded < std::min(limits_.ports, limits_.addresses))
-            return;
-        const Failures made = is_exact(folded) ? exact_.made_by(host) : estimated_.made_by(host);
-        const bool by_ports =
-            passes(made, port_scan) && (!passes(made, address_scan) || made.ports > made.peers);
-        judge(host.key, made, by_ports ? port_scan : address_scan);
-    }
-
-    /// A host in a network that is named is not named again.
-    void judge_receiver(const HostFlows& host, const std::vector<Network>& flooded) {
-        const std::uint64_t folded = host.summary != nullptr ? host.summary->received.attempts : 0;
-        if (host.received.size() + folded >= limits_.flood_sources &&
-            !within(flooded, host.key.address()))
-            judge(host.key, is_exact(folded) ? exact_.made_on(host) : estimated_.made_on(host),
-                  flood_target);
-    }
-
-    /// Returns those that it names.
-    std::vector<Network> judge_networks() {
-        std::vector<Network> named;
-        for (const Network& network : graph_.store().flood_networks()) {
-            if (request_.host && !network.contains(*request_.host))
-                continue;
-            if (const Failures calls = estimated_.made_on(network);
-                passes(calls, flood_target) && !is_mostly_one_host(network, calls)) {
-                verdicts_.offer(
-                    {calls.peers, HostKey::of(network.address), &flood_target, calls, network});
-                named.push_back(network);
-            }
+        networks.clear();
+        std::uint64_t held = 0;
+        for (const auto& [network, amount] : ranked(packets, most)) {
+            networks.push_back(
+                {Prefix::of(network, ipv4_length, ipv6_length).network().short_text(),
+                 {amount, bytes.entry(network).second}});
+            held += amount;
         }
-        return named;
+        if (2 * held >= all)
+            break;
     }
+    return networks;
+}
 
-    /// A victim's busy neighbours can make the network around it look like the narrow side.
-    [[nodiscard]] bool is_mostly_one_host(const Network& network, const Failures& calls) const {
-        return std::ranges::any_of(graph_.store().summaries.entries(), [&](const auto& summary) {
-            return 3 * summary.received.attempts > calls.attempts &&
-                   network.contains(SummaryTraits::key(summary).address());
-        });
-    }
+/// " to port 80", if most of it is.
+std::string main_port(const Attack& attack) {
+    Map<std::uint32_t> packets;
+    for (const Trace& trace : attack.flows)
+        if (flow_has_ports(&trace.key))
+            packets.entry(trace.key.dport).second += trace.packets();
+    for (const auto& [port, amount] : ranked(packets, 1))
+        if (2 * amount > traffic_of(attack.flows).packets)
+            return fmt::format(" to port {}", port);
+    return "";
+}
 
-    [[nodiscard]] bool is_exact(std::uint64_t folded_attempts) const {
-        return folded_attempts == 0 && !graph_.store().lost_others;
-    }
-
-    [[nodiscard]] bool passes(const Failures& failures, const SuspectKind& kind) const {
-        return failures.*kind.count >= std::max<std::uint64_t>(limits_.*kind.limit, 1);
-    }
-
-    void judge(const HostKey& host, const Failures& failures, const SuspectKind& kind) {
-        if (passes(failures, kind) && !is_above_suspicion(host))
-            verdicts_.offer({failures.*kind.count, host, &kind, failures});
-    }
-
-    /// Besides the trusted, the addresses that stand for many hosts: that of a host which has none
-    /// yet, and a network's broadcast.
-    [[nodiscard]] bool is_above_suspicion(const HostKey& key) const {
-        const Address host = key.address();
-        const auto broadcasts = [&](const Network& net) { return is_broadcast_of(net, host); };
-        return (key.high | key.low) == 0 || within(request_.trusted, host) ||
-               (request_.cast && broadcasts(*request_.cast)) ||
-               std::ranges::any_of(home_, broadcasts);
-    }
-
-    const HostGraph& graph_;
-    const ReportRequest& request_;
-    const SuspectLimits& limits_;
-    const std::vector<Network>& home_;
-    ExactFailures exact_;
-    EstimatedFailures estimated_;
-    TopN<Verdict> verdicts_;
-};
+/// "syn to port 80 across 192.0.2.0/24: 5000 packets from 2500 sources"
+Suspect suspect_of(const Attack& attack, const Config& config) {
+    Suspect suspect{{attack.target, std::string(flood_target.name), size_of(attack.sources)}};
+    for (const auto& [id, traffic] : attack.vectors)
+        suspect.traffic += traffic;
+    const std::vector<std::uint32_t> vectors = main_vectors(attack, suspect.traffic);
+    std::vector<std::string> names;
+    for (const std::uint32_t id : vectors)
+        suspect.vectors.push_back({names.emplace_back(vector_name(id)), attack.vectors.at(id)});
+    suspect.sources = source_networks(attack);
+    suspect.filter = filter_for(attack, vectors, config.decap == 0);
+    suspect.evidence =
+        fmt::format("{}{}{}: {} from {}", fmt::join(names, ", "), main_port(attack),
+                    attack.target.is_host() ? "" : " across " + attack.target.text(),
+                    amount(suspect.traffic.packets, "packet", attack.exact),
+                    amount(suspect.count, "source", attack.exact && attack.sources.whole));
+    return suspect;
+}
 
 } // namespace
 
-std::vector<Suspect> find_suspects(const HostGraph& graph, const ReportRequest& request,
-                                   const std::vector<Network>& home, std::size_t most) {
+std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& request,
+                                   const std::function<const HostGraph&()>& graph,
+                                   std::size_t most) {
+    const Findings& findings = window.findings();
+    const auto is_asked_for = [&](const Network& network) {
+        return !request.host || network.contains(*request.host);
+    };
     std::vector<Suspect> suspects;
-    for (const auto& [count, host, kind, failures, network] :
-         Judge(graph, request, home, most).judge_all()) {
-        const std::string where = network ? network->text() : "";
-        suspects.push_back({host.address(), kind->name,
-                            (network ? "across " + where + ", " : "") + kind->evidence(failures),
-                            count, where});
-    }
+    for (const Attack& attack : findings.attacks)
+        if (is_asked_for(attack.target) && !request.of_bursts)
+            suspects.push_back(suspect_of(attack, *window.counters.config()));
+
+    Findings all{.offences = request.of_bursts ? findings.bursts : findings.offences};
+    if (findings.partial)
+        add_findings(all, {.offences = estimate_scans(graph(), request, findings.attacks)});
+    for (const Offence& offence : all.offences)
+        if (is_asked_for(offence.sender))
+            suspects.push_back({offence});
+
+    std::ranges::sort(suspects, [](const Suspect& left, const Suspect& right) {
+        return std::tie(right.count, left.sender, left.kind) <
+               std::tie(left.count, right.sender, right.kind);
+    });
+    suspects.resize(std::min(suspects.size(), most));
     return suspects;
 }
 

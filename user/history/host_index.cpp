@@ -38,6 +38,14 @@ void layout(auto& field, Is<SampledPort> auto& value) {
     field(value.port, value.packets);
 }
 
+void layout(auto& field, Is<Part> auto& value) {
+    field(value.name, value.traffic);
+}
+
+void layout(auto& field, Is<Filter> auto& value) {
+    field(value.pcap, value.nft, value.flowspec, value.covers.in_steps, value.collateral.in_steps);
+}
+
 void layout(auto& field, Is<Endpoint> auto& value) {
     field(value.address, value.port);
 }

@@ -35,8 +35,9 @@ void fields(auto& codec, Config& config) {
     codec(config.list_rows, config.syn_by_work_weight);
     WormTest& worms = config.worms;
     codec(worms.enabled, worms.tworm_line, worms.difference, worms.least_weight);
-    codec(config.suspects, config.home, config.trusted, config.decap, config.max_flows,
-          config.report_flows, config.triggers, config.directory, config.warnings);
+    codec(config.suspects_switch, config.suspects, config.home, config.trusted, config.decap,
+          config.max_flows, config.report_flows, config.triggers, config.directory,
+          config.warnings);
 }
 
 void fields(auto& codec, Event& event) {
@@ -52,7 +53,18 @@ void fields(auto& codec, SetSample& set) {
 }
 
 void fields(auto& codec, Flood& flood) {
-    codec(flood.key, flood.summary, flood.sample);
+    codec(flood.key, flood.summary, flood.sample, flood.peers);
+}
+
+void fields(auto& codec, Attack& attack) {
+    AddressSet& sources = attack.sources;
+    codec(attack.target, attack.vectors, sources.hashes, sources.whole, sources.sketch,
+          attack.exact, attack.flows, attack.others);
+}
+
+void fields(auto& codec, Offence& offence) {
+    codec(offence.sender, offence.kind, offence.count, offence.evidence, offence.protocols,
+          offence.ports, offence.targets);
 }
 
 void fields(auto& codec, Sample& sample) {
@@ -60,6 +72,7 @@ void fields(auto& codec, Sample& sample) {
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc);
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
+    codec(sample.findings.attacks, sample.findings.offences, sample.findings.partial);
     codec(sample.events, sample.warnings);
 }
 
@@ -129,6 +142,16 @@ void check(const Config& config) {
     require(config.max_flows > 0 && config.report_flows > 0, "max_flows is 0");
 }
 
+void check(const Attack& attack) {
+    check(attack.target);
+    for (const auto& [id, traffic] : attack.vectors)
+        require(id >> 16 <= static_cast<unsigned>(Vector::other_ip), "an unknown vector");
+    for (const Traces* traces : {&attack.flows, &attack.others})
+        for (const Trace& trace : *traces)
+            require(trace.vector <= Vector::other_ip && trace.own.packets > 0 && trace.weight > 0,
+                    "a bad trace");
+}
+
 void check(const Sample& sample) {
     check(sample.start);
     check(Time(sample.length));
@@ -150,6 +173,10 @@ void check(const Sample& sample) {
                 "a flow of an unknown family");
     for (const Flood& flood : sample.floods)
         require(flood.key.prefix <= 8 * flood.address().size() && sample.folded, "a bad flood");
+    for (const Attack& attack : sample.findings.attacks)
+        check(attack);
+    for (const Offence& offence : sample.findings.offences)
+        check(offence.sender);
 }
 
 } // namespace

@@ -62,8 +62,7 @@ ReportRequest request_for(const Config& config, const ReportOptions& options) {
                           .syn_by_work_weight = config.syn_by_work_weight,
                           .worms = config.worms,
                           .suspects = config.suspects,
-                          .trusted = config.trusted,
-                          .cast = config.fixed.cast};
+                          .trusted = config.trusted};
     for (const Definition& definition : all_definitions()) {
         const List& list = definition.list;
         if (const auto rows = definition.rows_in != nullptr ? definition.rows_in(config)

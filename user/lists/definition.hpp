@@ -26,9 +26,11 @@ inline constexpr Typed<std::uint64_t> port{Column::Kind::port}, protocol{Column:
     count{Column::Kind::count}, share{Column::Kind::share}, packets{Column::Kind::packets},
     bytes{Column::Kind::bytes};
 inline constexpr Typed<std::string> label{Column::Kind::label}, flags{Column::Kind::flags},
-    prose{Column::Kind::prose}, network{Column::Kind::network};
+    prose{Column::Kind::prose};
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
 inline constexpr Typed<Counter> traffic{Column::Kind::traffic};
+template <typename T>
+inline constexpr Typed<T> detail{Column::Kind::detail};
 } // namespace kind
 
 /// A column, with the function or member that gives its value for an entry.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "user/detect/suspects.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/lists/definition.hpp"
 
 namespace weir::lists {
@@ -69,7 +69,7 @@ std::vector<Metric> all_metrics() {
         {.level = [](const Report& report) { return Level(report.exact); },
          .series = {"weir_exact", "1 if the last period's lists were exact."}},
         {.level = worms(&Worms::total),
-         .rule = {"worms", Meter::hosts, {"", "hosts"}, "10 hosts", "worm_hosts", "", "", counts_as_worm},
+         .rule = {"worms", Meter::hosts, {"", "hosts"}, "10 hosts", "worm_hosts", "", counts_as_worm},
          .graphs = {{"worms", "total"}}},
         {.level = worms(&Worms::home),
          .series = {"weir_worm_hosts", worm_help, "network", "home"},
@@ -80,8 +80,8 @@ std::vector<Metric> all_metrics() {
 
         // These are worked out only for triggers.
         {.rule = {"flows", Meter::new_flows, {"/s"}, "5000/s"}},
-        {.rule = {"scan.addresses", Meter::hosts, {"", "addresses"}, "200", "scans.addresses", "count", "address-scan"}},
-        {.rule = {"scan.ports", Meter::hosts, {"", "ports"}, "200", "scans.ports", "count", "port-scan"}},
+        {.rule = {"scan.addresses", Meter::hosts, {"", "addresses"}, "200", "scans.addresses", "count"}},
+        {.rule = {"scan.ports", Meter::hosts, {"", "ports"}, "200", "scans.ports", "count"}},
         {.rule = {"syn", Meter::hosts, {""}, "1000", "syn", "syns"}},
         {.rule = {"udp.weight", Meter::hosts, {""}, "10000", "udp_errors", "weight"}},
     };

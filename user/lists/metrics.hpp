@@ -18,7 +18,6 @@ struct Metric {
         std::string_view example;
         /// For Meter::hosts: the list that names the culprits, and its column for the worst.
         std::string_view list, column;
-        std::string_view suspect_kind; ///< Suspects of this kind go before the list's rows.
         /// For a level that counts hosts: which of the list's rows it counts.
         bool (*is_counted)(const Row&, const ReportRequest&) = nullptr;
     };

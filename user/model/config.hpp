@@ -54,9 +54,12 @@ struct WormTest {
 };
 
 struct SuspectLimits {
+    static constexpr Duration longest_memory = std::chrono::days(7);
+
     std::uint64_t ports = 100;
     std::uint64_t addresses = 50;
     std::uint64_t flood_sources = 1000;
+    Duration memory = std::chrono::hours(1); ///< Of failed attempts.
 };
 
 /// What measures a trigger's metric.
@@ -106,6 +109,7 @@ struct Config {
     std::map<std::string, std::size_t, std::less<>> list_rows; ///< By the directive that gave them.
     bool syn_by_work_weight = false;
     WormTest worms;
+    std::optional<bool> suspects_switch; ///< `suspects on` or `suspects off`.
     SuspectLimits suspects;
     std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
     std::vector<Network> trusted;
@@ -128,14 +132,25 @@ struct Config {
 
     std::vector<std::string> warnings; ///< From reading it; reports repeat them.
 
+    [[nodiscard]] bool lists_suspects() const {
+        return suspects_switch.value_or(list_rows.contains("topn_syn"));
+    }
+    /// Triggers must know a flood's target, so as not to blame it.
+    [[nodiscard]] bool needs_findings() const {
+        return lists_suspects() || (needs_flows() && !triggers.empty());
+    }
+
     [[nodiscard]] bool needs_flows() const {
         for (const Trigger& trigger : triggers)
             if (trigger.meter >= Meter::new_flows || // A total's culprits come from flows too.
                 (trigger.meter == Meter::totals && trigger.filter.empty()))
                 return true;
-        return !list_rows.empty() || worms.enabled || exports_flows;
+        return !list_rows.empty() || lists_suspects() || worms.enabled || exports_flows;
     }
 };
+
+/// The networks that count as ours, given those of the interfaces.
+std::vector<Network> home_networks(const Config& config, const std::vector<Network>& local);
 
 using ConfigPtr = std::shared_ptr<const Config>;
 

@@ -130,14 +130,10 @@ Address Flood::address() const {
     return key.from_network != 0 ? flow.source() : flow.destination();
 }
 
-bool Flood::may_hold_answer_to(const flow_key& attempt) const {
-    const auto holds = [this](const flow_key& flow, std::uint64_t seen) {
-        slot packed{.id = id_of(&flow) | (flow.proto == PROTO_TCP ? seen << 8 : 0)};
-        pack_addresses(&packed, &flow, true);
-        return distance_from(&key, &packed, true) == 0;
-    };
-    return holds(reversed(attempt), SEEN_SYNACK) || holds(reversed(attempt), SEEN_ACK) ||
-           (attempt.proto == PROTO_TCP && holds(attempt, SEEN_ACK));
+bool Flood::holds(const flow_key& flow, flow_seen seen) const {
+    slot packed{.id = id_of(&flow) | (flow.proto == PROTO_TCP ? std::uint64_t{seen} << 8 : 0)};
+    pack_addresses(&packed, &flow, true);
+    return distance_from(&key, &packed, true) == 0;
 }
 
 std::optional<slot> light_slot(const Flow& flow) {
@@ -178,6 +174,7 @@ Flood FloodRecord::finish() const {
         result.sample.push_back({flow, sum_->priorities[place]});
         add_flow(&summary, &flow.key, &flow.tally);
     }
+    merge_bits(result.peers, sum_->peers);
     Scale(*sum_, result.sample).apply(summary);
     (key_.from_network != 0 ? add_destinations : add_sources)(summary, *sum_,
                                                               usual_roles(result.sample));

@@ -1,6 +1,7 @@
 // What is kept of the flows that were folded under one of the keys of bpf/flood.h.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,6 +12,8 @@
 #include "user/model/flow.hpp"
 
 namespace weir {
+
+using PeerSketch = std::array<std::uint8_t, 1 << PEER_SKETCH_BITS>;
 
 struct SampledFlow {
     Flow flow;
@@ -23,6 +26,7 @@ struct Flood {
     /// sketches and the sample.
     host_summary summary{};
     std::vector<SampledFlow> sample; ///< At most FLOOD_SAMPLES flows, chosen uniformly.
+    PeerSketch peers{};              ///< The hosts of the wide side.
 
     [[nodiscard]] Address address() const;
     [[nodiscard]] Network network() const { return Network::with_prefix(address(), key.prefix); }
@@ -30,8 +34,8 @@ struct Flood {
     [[nodiscard]] Counter traffic() const {
         return summary.sent.traffic + summary.received.traffic;
     }
-    /// Whether a packet that shows that this attempt was answered could have been folded here.
-    [[nodiscard]] bool may_hold_answer_to(const flow_key& attempt) const;
+    /// Whether a light flow with that key, and for TCP that kind of packet, is folded here.
+    [[nodiscard]] bool holds(const flow_key& flow, flow_seen seen) const;
 };
 
 /// A light flow as the data path would hold it.

@@ -14,6 +14,11 @@ namespace {
 using Kind = Column::Kind;
 } // namespace
 
+std::string Filter::effect() const {
+    return fmt::format("{:.1f}% of the flood and {:.1f}% of the target's other traffic",
+                       100 * covers.value(), 100 * collateral.value());
+}
+
 const Column* List::find(Kind kind) const {
     const auto found = std::ranges::find_if(
         columns, [kind](const Column& column) { return column.kind == kind && column.is_shown(); });
@@ -72,6 +77,15 @@ bool Row::has_ports() const {
            std::ranges::any_of(endpoints(), &Endpoint::port);
 }
 
+bool Row::is_fragments() const {
+    return (protocol() == IPPROTO_TCP || protocol() == IPPROTO_UDP) && !endpoints().empty() &&
+           !has_ports();
+}
+
+Network Row::suspect() const {
+    return Network::parse(text("network")).value_or(Network::of(host()));
+}
+
 Counter Row::traffic() const {
     Counter sum{};
     for (const Column& column : list->columns)
@@ -97,6 +111,8 @@ std::string Row::protocol_text() const {
     if (has_ports()) {
         const auto [low, high] = std::minmax(ends.front().port, ends.back().port);
         detail = service_name(proto, service_name(proto, low).empty() ? high : low);
+    } else if (is_fragments()) {
+        detail = "fragments";
     } else if (is_icmp(proto) && !list->is_two_way()) {
         const std::uint16_t type = ends.front().port, code = ends.back().port;
         detail = icmp_name(proto, type);

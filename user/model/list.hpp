@@ -1,6 +1,8 @@
 // What a list is, as every output sees it. The lists themselves are in user/lists/.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,7 +33,44 @@ struct SampledPort {
 /// The ports that a host sent most to.
 using Signature = std::vector<SampledPort>;
 
-using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature>;
+struct Part {
+    std::string name;
+    Counter traffic{};
+
+    bool operator==(const Part&) const = default;
+};
+
+/// The largest parts of some traffic.
+using Breakdown = std::vector<Part>;
+
+/// From 0 to 1.
+struct Share {
+    static constexpr double steps = 10'000;
+
+    std::uint16_t in_steps = 0;
+
+    static Share of(double share) {
+        return {static_cast<std::uint16_t>(std::lround(std::clamp(share, 0.0, 1.0) * steps))};
+    }
+    [[nodiscard]] double value() const { return in_steps / steps; }
+
+    bool operator==(const Share&) const = default;
+};
+
+/// What stops a flood.
+struct Filter {
+    std::string pcap, nft, flowspec;
+    Share covers;     ///< Of the flood's bytes.
+    Share collateral; ///< Of the target's other bytes.
+
+    /// "99.8% of the flood and 0.1% of the target's other traffic"
+    [[nodiscard]] std::string effect() const;
+
+    bool operator==(const Filter&) const = default;
+};
+
+using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature,
+                           Breakdown, Filter, std::vector<std::string>, std::vector<std::uint16_t>>;
 
 struct Column {
     /// What a value means, which decides how each output shows it.
@@ -48,8 +87,8 @@ struct Column {
         flags,
         signature,
         prose,
-        network, ///< As text. JSON leaves out an empty one.
-                 // These add up to its traffic.
+        detail, ///< Of any type, and only for scripts. JSON leaves out a blank one.
+        // These add up to its traffic.
         packets,
         bytes,
         traffic,
@@ -132,17 +171,21 @@ struct Row {
 
     /// Of a list that has a row for each host.
     [[nodiscard]] const Address& host() const { return std::get<Address>(values.front()); }
+    /// Of the list of suspects: the network, or else the host.
+    [[nodiscard]] Network suspect() const;
     /// Every host that it names, once.
     [[nodiscard]] std::vector<Address> hosts() const;
     [[nodiscard]] std::vector<Endpoint> endpoints() const;
     [[nodiscard]] std::uint8_t protocol() const;
     /// False for ICMP, and for later fragments.
     [[nodiscard]] bool has_ports() const;
+    /// Whether it is a flow of later fragments.
+    [[nodiscard]] bool is_fragments() const;
     [[nodiscard]] Counter traffic() const;
 
     /// "192.0.2.1:443", "[2001:db8::1]:443", or the address alone if the row has no ports.
     [[nodiscard]] std::string endpoint_text(const Endpoint& endpoint) const;
-    /// With the service or the ICMP type: "tcp https", "icmp echo".
+    /// With the service or the ICMP type: "tcp https", "icmp echo", "udp fragments".
     [[nodiscard]] std::string protocol_text() const;
     /// What it is about: "192.0.2.1:443 ARROW 192.0.2.9:50000 tcp https", "53/udp domain".
     /// The sums of hours and days are stored under this.

@@ -23,8 +23,8 @@ struct ReportRequest {
     bool syn_by_work_weight = false;
     WormTest worms;
     SuspectLimits suspects;
+    bool of_bursts = false; ///< Whether the scans are to be Findings::bursts.
     std::vector<Network> trusted;
-    std::optional<Network> cast; ///< Its broadcast address is no suspect, like that of home.
 };
 
 } // namespace weir

@@ -8,6 +8,7 @@
 #include "bpf/summary.h"
 #include "user/model/config.hpp"
 #include "user/model/context.hpp"
+#include "user/model/findings.hpp"
 #include "user/model/flood.hpp"
 
 namespace weir {
@@ -25,7 +26,8 @@ struct Sample {
     bool replayed = false; ///< From a file: time is the packets', and empty seconds are left out.
     /// The time of the earliest packet, if a file is out of order and that lies before `start`.
     std::optional<Time> earliest;
-    Duration clock_steps{}; ///< The sum of the clock's steps so far; see common/clock.hpp.
+    bool before_pause = false; ///< In a file: the next second has no packets.
+    Duration clock_steps{};    ///< The sum of the clock's steps so far; see common/clock.hpp.
 
     std::vector<SourceCounts> sources;
     std::vector<Network> local_networks; ///< Those of the interfaces.
@@ -46,6 +48,8 @@ struct Sample {
     std::vector<Flood> floods;
     /// Whether flows of no such flood lost their rows too.
     bool lost_others = false;
+
+    Findings findings; ///< From detect::with_findings().
 
     std::vector<Event> events;
     std::vector<std::string> warnings;

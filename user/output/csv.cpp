@@ -1,5 +1,6 @@
 // One list as CSV (RFC 4180, with LF), under the keys that it has in JSON.
 #include <concepts>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -35,12 +36,21 @@ public:
 
     template <typename T>
     void field(std::string_view key, const T& value) {
-        text_.append(",").append(is_header_ ? key : cell(value));
+        text_.append(",").append(is_header_ ? prefix_ + std::string(key) : cell(value));
     }
 
     void field(std::string_view key, const Counter& traffic) {
         field(fmt::format("{}.packets", key), traffic.packets);
         field(fmt::format("{}.bytes", key), traffic.bytes);
+    }
+
+    /// A cell has one line, so a semicolon parts nft's rules, as it may in nft's own files.
+    void field(std::string_view key, Filter filter) {
+        std::ranges::replace(filter.nft, '\n', ';');
+        std::ranges::replace(filter.flowspec, '\n', ' ');
+        const std::string outer = std::exchange(prefix_, fmt::format("{}.", key));
+        schema::describe(*this, std::as_const(filter));
+        prefix_ = outer;
     }
 
     void if_given(std::string_view key, const std::string& text) { field(key, text); }
@@ -53,15 +63,24 @@ private:
     static std::string cell(Time value) { return iso_time(value); }
     static std::string cell(Duration value) { return seconds_text(value); }
 
-    static std::string cell(const Signature& ports) {
+    static std::string cell(Share value) { return fmt::to_string(value.value()); }
+    static std::string cell(const SampledPort& sample) {
+        return fmt::format("{}={}", sample.port, sample.packets);
+    }
+    static std::string cell(const Part& part) {
+        return fmt::format("{}={}", part.name, part.traffic.packets);
+    }
+
+    template <typename T>
+    static std::string cell(const std::vector<T>& items) {
         std::string text;
-        for (const SampledPort& sample : ports)
-            text += fmt::format("{}{}={}", text.empty() ? "" : " ", sample.port, sample.packets);
-        return text;
+        for (const T& item : items)
+            text.append(text.empty() ? "" : " ").append(cell(item));
+        return text_cell(text);
     }
 
     bool is_header_;
-    std::string text_;
+    std::string text_, prefix_;
 };
 
 /// A set is a list in itself, so each of its lines becomes a row.

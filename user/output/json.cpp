@@ -127,6 +127,7 @@ private:
     void write(bool value) { text_ += value ? "true" : "false"; }
     void write(std::integral auto value) { text_ += std::to_string(value); }
     void write(Duration value) { text_ += seconds_text(value); }
+    void write(Share value) { text_ += fmt::to_string(value.value()); }
     void write(Time value) { write(iso_time(value)); }
     void write(Unit value) { write(unit_name(value)); }
     void write(const Address& value) { text_.append("\"").append(value.text()).append("\""); }
@@ -216,6 +217,8 @@ private:
 
     static void read(const Json& json, bool& value) { json.get_to(value); }
     static void read(const Json& json, std::string& value) { json.get_to(value); }
+
+    static void read(const Json& json, Share& value) { value = Share::of(json.get<double>()); }
 
     static void read(const Json& json, Unit& value) {
         value = json == unit_name(Unit::packets) ? Unit::packets : Unit::bytes;

@@ -57,6 +57,21 @@ void describe(Io& io, Of<Io, SampledPort>& sample) {
 }
 
 template <typename Io>
+void describe(Io& io, Of<Io, Part>& part) {
+    io.field("name", part.name);
+    describe(io, part.traffic);
+}
+
+template <typename Io>
+void describe(Io& io, Of<Io, Filter>& filter) {
+    io.field("pcap", filter.pcap);
+    io.field("nft", filter.nft);
+    io.field("flowspec", filter.flowspec);
+    io.field("covers", filter.covers);
+    io.field("collateral", filter.collateral);
+}
+
+template <typename Io>
 void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
     std::visit(
         [&]<typename T>(T& held) {
@@ -76,7 +91,7 @@ template <typename Io>
 void describe(Io& io, Of<Io, Row>& row) {
     for (std::size_t i = 0; i < row.values.size(); ++i)
         if (const Column& column = row.list->columns[i];
-            Io::reads || column.kind != Column::Kind::network || row.values[i] != column.blank)
+            Io::reads || column.kind != Column::Kind::detail || row.values[i] != column.blank)
             describe(io, column.key, row.values[i]);
 }
 

@@ -93,8 +93,9 @@ private:
         case Kind::label:
         case Kind::flags:
         case Kind::prose:
-        case Kind::network:
             return add(heading, row_.text(column));
+        case Kind::detail:
+            return;
         case Kind::count:
             return add(">" + heading, grouped(row_.count(column)));
         case Kind::share:
@@ -265,8 +266,9 @@ private:
         if (suspects_ != nullptr && suspects_->rows.empty())
             text_ += "  Suspects   none\n";
         if (const auto& worms = report_.worms; worms && worms->total > 0)
-            text_ += fmt::format("  Worm test  passed by {} at home, {} elsewhere\n",
-                                 grouped(worms->home), grouped(worms->other));
+            text_ += fmt::format(
+                "  Worm-like  {} at home, {} elsewhere (hosts whose SYNs far outnumber FINs)\n",
+                grouped(worms->home), grouped(worms->other));
         if (const auto& irc = report_.irc)
             text_ += fmt::format("  IRC        {} JOIN, {} PING, {} PONG, {} PRIVMSG\n",
                                  grouped(irc->join), grouped(irc->ping), grouped(irc->pong),
@@ -277,6 +279,15 @@ private:
         add_section("suspects", fmt::format("SUSPECTS ({})", suspects_->count),
                     list_grid(*suspects_->list, suspects_->rows, report_),
                     suspects_->rows.empty() ? Emphasis::strong : Emphasis::alarm);
+        if (!options_.list.empty() && options_.list != "suspects")
+            return;
+        // Never wrapped, so that it can be copied.
+        for (const Row& suspect : suspects_->rows) {
+            if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty()) {
+                add_line(fmt::format("  This matches {}:", filter.effect()), Emphasis::faint);
+                text_ += fmt::format("    {}\n", printable(filter.pcap));
+            }
+        }
     }
 
     /// An empty list is left out, unless it was asked for.

@@ -131,6 +131,9 @@ private:
         sample.length = end - sample.start;
         sample.totals.dropped = reader_.dropped() - std::exchange(dropped_, reader_.dropped());
         sample.sources = {{.name = name_, .hook = "file", .dropped = sample.totals.dropped}};
+        sample.before_pause =
+            finished_ || (holds_packet_ && (packet_.time >= end + std::chrono::seconds(1) ||
+                                            PacketClock::is_step(latest_, packet_.time)));
         engine_->collect(sample);
         for (const Event& event : sample.events)
             sample.warnings.push_back(event.text);

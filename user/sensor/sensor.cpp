@@ -93,6 +93,7 @@ void Sensor::greet() {
 
 Wait Sensor::next_wait() {
     Wait wait{stopping_ ? std::chrono::steady_clock::now() : deadline_, signals_.fd()};
+    wait.is_last = stopping_;
     if (plan_.mode == RunMode::replay)
         wait.pump = [this] { keep_up_with_file(); };
     return wait;

@@ -45,8 +45,12 @@ std::size_t section_of(const List& list) {
 
 Html current_suspects(std::span<const Row> suspects) {
     HtmlTable table({"Host", "Kind", "Evidence"});
-    for (const Row& suspect : suspects)
-        table.add(suspect.host().text(), suspect.text("kind"), suspect.text("evidence"));
+    for (const Row& suspect : suspects) {
+        Html evidence = html("{}", suspect.text("evidence"));
+        if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
+            evidence += html("<br><code>{}</code> matches {}", filter.pcap, filter.effect());
+        table.add(suspect.suspect().short_text(), suspect.text("kind"), evidence);
+    }
     return suspects.empty() ? Html{} : card("Suspects", table.finish(""));
 }
 

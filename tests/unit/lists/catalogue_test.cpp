@@ -3,7 +3,7 @@
 
 #include "tests/unit/catch.hpp"
 #include "tests/unit/rows.hpp"
-#include "user/detect/suspects.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/lists/metrics.hpp"
 
 using namespace weir;
@@ -49,10 +49,9 @@ TEST_CASE("a metric names lists, columns and kinds that exist") {
             continue;
         REQUIRE(report.list(rule.list) != nullptr);
         CHECK((rule.column.empty() || report.rows(rule.list)[0].count(rule.column) > 0));
-        CHECK(std::ranges::count(detect::suspect_kinds, rule.suspect_kind,
-                                 &detect::SuspectKind::name) ==
-              (rule.suspect_kind.empty() ? 0 : 1));
     }
+    for (const detect::SuspectKind& kind : detect::suspect_kinds)
+        CHECK((kind.metric.empty() || lists::metric_named(kind.metric) != nullptr));
 }
 
 TEST_CASE("--top changes every list that is on, and cuts no verdict") {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "user/detect/suspects.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::sensor {
@@ -16,12 +15,6 @@ constexpr std::size_t most_culprits = 64;
 constexpr std::size_t rows_per_second = 50'000;
 constexpr std::size_t most_skipped_updates = 4;
 
-/// The least count that is over the trigger's threshold, unless `limit` is less.
-std::uint64_t lowered(std::uint64_t limit, const Trigger& trigger) {
-    const double least = std::max(trigger.threshold, 2.0);
-    return least < static_cast<double>(limit) ? static_cast<std::uint64_t>(least) : limit;
-}
-
 } // namespace
 
 void HostMeter::configure(const Config& config) {
@@ -33,11 +26,11 @@ void HostMeter::configure(const Config& config) {
             continue;
         const lists::Metric::InRules& rule = lists::metric_named(trigger.metric)->rule;
         request_.rows[rule.list] = lists::find(rule.list)->verdicts ? SIZE_MAX : ranked_hosts;
-        for (const detect::SuspectKind& kind : detect::suspect_kinds)
-            if (kind.name == rule.suspect_kind) {
-                request_.rows["suspects"] = ranked_hosts;
-                request_.suspects.*kind.limit = lowered(request_.suspects.*kind.limit, trigger);
-            }
+    }
+    if (const auto limits = detect::limits_of_triggers(config)) {
+        request_.rows["suspects"] = ranked_hosts;
+        request_.suspects = *limits;
+        request_.of_bursts = true;
     }
     updates_to_skip_ = 0;
 }
@@ -101,28 +94,37 @@ Measurement HostMeter::read(const Trigger& trigger) const {
 
     Measurement listed;
     const std::span<const Row> rows = report_.rows(rule.list);
-    const auto worst = std::ranges::find_if(
-        rows, [this](const Row& row) { return !within(request_.trusted, row.host()); });
+    const auto worst = std::ranges::find_if(rows, [this](const Row& row) {
+        return !within(request_.trusted, row.host()) && !is_target(row);
+    });
     if (worst != rows.end())
         listed = {static_cast<double>(worst->count(rule.column)), {worst->host()}};
 
     // Suspects come first: the lists miss ARP sweeps, and rank a scan's victim beside the scanner.
-    Measurement convicted = worst_suspects(trigger, rule.suspect_kind);
+    Measurement convicted = worst_suspects(trigger);
     return convicted.culprits.empty() && listed.value >= convicted.value ? listed : convicted;
 }
 
 Measurement HostMeter::count_hosts(const lists::Metric& metric) const {
     Measurement counted{static_cast<double>(metric.level(report_).value_or(0))};
     for (const Row& row : report_.rows(metric.rule.list))
-        if (metric.rule.is_counted(row, request_) && counted.culprits.size() < most_culprits)
+        if (metric.rule.is_counted(row, request_) && !is_target(row) &&
+            counted.culprits.size() < most_culprits)
             counted.culprits.push_back(row.host());
     return counted;
 }
 
-Measurement HostMeter::worst_suspects(const Trigger& trigger, std::string_view kind) const {
+/// Its answers to a flood put it at the top of the lists.
+bool HostMeter::is_target(const Row& row) const {
+    return within(window_.findings().besieged, row.host());
+}
+
+Measurement HostMeter::worst_suspects(const Trigger& trigger) const {
+    const auto* kind =
+        std::ranges::find(detect::suspect_kinds, trigger.metric, &detect::SuspectKind::metric);
     Measurement worst{.convicted = true};
     for (const Row& suspect : report_.rows("suspects")) {
-        if (suspect.text("kind") != kind)
+        if (kind == detect::suspect_kinds.end() || suspect.text("kind") != kind->name)
             continue;
         const auto count = static_cast<double>(suspect.count("count"));
         worst.value = std::max(worst.value, count);

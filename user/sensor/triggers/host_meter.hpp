@@ -4,11 +4,12 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/lists/metrics.hpp"
 
 namespace weir::sensor {
 
-inline constexpr auto host_span = std::chrono::seconds(30);
+inline constexpr auto host_span = detect::trigger_span;
 
 inline bool is_over(double value, const Trigger& trigger) {
     return trigger.or_equal ? value >= trigger.threshold : value > trigger.threshold;
@@ -37,7 +38,8 @@ public:
 private:
     void rebuild(const std::deque<SamplePtr>& samples, Time end);
     [[nodiscard]] Measurement count_hosts(const lists::Metric& metric) const;
-    [[nodiscard]] Measurement worst_suspects(const Trigger& trigger, std::string_view kind) const;
+    [[nodiscard]] Measurement worst_suspects(const Trigger& trigger) const;
+    [[nodiscard]] bool is_target(const Row& row) const;
 
     ReportRequest request_;
     analysis::RecentSamples recent_{host_span, std::size_t{32} << 20};

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "bpf/sketch.h"
+#include "user/analysis/findings.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -33,6 +34,7 @@ void Senders::add(const Sample& sample, bool in_bytes) {
     const auto total =
         static_cast<double>(in_bytes ? sample.totals.all.bytes : sample.totals.all.packets);
     total_ += total;
+    analysis::add_networks(targets_, sample.findings.besieged);
 
     std::vector<double> sieve(sieve_cells);
     const auto cell = [&](const __be32* address) -> double& {
@@ -62,6 +64,7 @@ void Senders::credit(const Address& host, double amount) {
 }
 
 void Senders::limit_to(const Senders& all) {
+    targets_ = all.targets_;
     if (all.total_ == 0)
         return;
     const double overlooked = all.total_ / notable_share;
@@ -74,7 +77,7 @@ void Senders::limit_to(const Senders& all) {
 std::vector<Address> Senders::culprits() const {
     std::vector<Address> hosts;
     for (const auto& [host, amount] : amounts_)
-        if (amount * culprit_share >= total_)
+        if (amount * culprit_share >= total_ && !within(targets_, host))
             hosts.push_back(host);
     std::ranges::stable_sort(hosts, std::greater{},
                              [this](const Address& host) { return amounts_.at(host); });

@@ -20,13 +20,14 @@ public:
     /// Lowers each estimate to what the host sent of `all`, a count that includes this traffic.
     void limit_to(const Senders& all);
 
-    /// Those that sent a tenth or more, the worst first.
+    /// Those that sent a tenth or more, the worst first. A flood's target only answers.
     [[nodiscard]] std::vector<Address> culprits() const;
 
 private:
     void credit(const Address& host, double amount);
 
     std::map<Address, double> amounts_;
+    std::vector<Network> targets_;
     double total_ = 0;
 };
 

@@ -1,0 +1,59 @@
+// Adding up findings in bounded memory.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "bpf/sketch.h"
+#include "user/model/findings.hpp"
+
+namespace weir::analysis {
+
+template <typename T>
+void sort_unique(std::vector<T>& items) {
+    std::ranges::sort(items);
+    items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+/// Keeps about `budget` of some flows, and weights them so that sums stay unbiased. Half the room
+/// is shared out by bytes, so a large flow is always kept.
+class Thinning {
+public:
+    Thinning(std::size_t budget, std::uint64_t flows, std::uint64_t bytes, std::uint64_t salt);
+
+    /// Raises the weight of a trace that it keeps.
+    bool keeps(Trace& trace) const {
+        const double chance =
+            per_flow_ * trace.weight + per_byte_ * static_cast<double>(trace.bytes());
+        if (chance > 0.5)
+            return true;
+        const auto one_in = static_cast<std::uint32_t>(1 / chance);
+        const std::uint64_t draw = mix64(flow_hash(&trace.key) + salt_ + trace.weight) >> 32;
+        if (draw * one_in >> 32 != 0)
+            return false;
+        trace.weight = std::min<std::uint64_t>(std::uint64_t{trace.weight} * one_in, UINT32_MAX);
+        return true;
+    }
+
+private:
+    double per_flow_, per_byte_;
+    std::uint64_t salt_;
+};
+
+/// All of them, if they fit the budget.
+Traces thinned(TraceSpan traces, std::size_t budget);
+
+Counter traffic_of(TraceSpan traces);
+
+void add_sources(AddressSet& set, TraceSpan traces);
+void add_sketch(AddressSet& set, const PeerSketch& sketch);
+std::uint64_t size_of(const AddressSet& set);
+
+/// Attacks on a network and on a part of it become one.
+void add_attack(std::vector<Attack>& attacks, Attack attack);
+void add_networks(std::vector<Network>& sum, const std::vector<Network>& more);
+void add_findings(Findings& sum, const Findings& more);
+
+std::size_t memory_of(const Findings& findings);
+
+} // namespace weir::analysis

@@ -1,0 +1,111 @@
+#include "user/detect/evidence.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "user/common/services.hpp"
+
+namespace weir::detect {
+namespace {
+
+constexpr std::size_t most_examples = 10;
+
+/// "998 probes refused, 2 unanswered"
+std::string outcomes(const ScanFacts& facts) {
+    if (!facts.exact)
+        return amount(facts.refused + facts.unanswered, "probe", false) + " failed";
+    if (facts.refused == 0)
+        return amount(facts.unanswered, "probe") + " unanswered";
+    return amount(facts.refused, "probe") + " refused" +
+           (facts.unanswered > 0 ? fmt::format(", {} unanswered", facts.unanswered) : "");
+}
+
+/// "1000 ports on 1 host" or "254 addresses on port 445"
+std::string extent(const SuspectKind& kind, const ScanFacts& facts) {
+    std::uint64_t probes = 0, with_ports = 0;
+    for (const auto& [service, count] : facts.services.entries()) {
+        probes += count;
+        with_ports += number_of(service) != 0 ? count : 0;
+    }
+    if (kind.name == port_scan.name)
+        return fmt::format(
+            "{} on {}",
+            amount(facts.ports, 2 * with_ports >= probes ? "port" : "protocol", facts.exact),
+            amount(facts.addresses, "host", facts.exact));
+    std::string text = amount(facts.addresses, "address", facts.exact);
+    for (const auto& [service, count] : ranked(facts.services, 1))
+        if (2 * count > probes && number_of(service) != 0)
+            text += fmt::format(" on port {}", number_of(service));
+    return text;
+}
+
+} // namespace
+
+void ScanFacts::note_targets(const Map<HostKey>& all) {
+    for (const auto& [target, nothing] : ranked(all, most_examples))
+        targets.push_back(target);
+}
+
+std::string amount(std::uint64_t count, std::string_view noun, bool exact) {
+    const char* plural = noun.ends_with('s') ? "es" : "s";
+    std::uint64_t unit = 1;
+    while (!exact && count / unit >= 100)
+        unit *= 10;
+    return fmt::format("{}{} {}{}", exact || count < 10 ? "" : "about ",
+                       (count + unit / 2) / unit * unit, noun, count == 1 ? "" : plural);
+}
+
+std::string method_of(Vector vector) {
+    switch (vector) {
+    case Vector::syn:
+        return "SYN";
+    case Vector::ack:
+        return "ACK";
+    case Vector::stealth:
+        return "FIN/null/Xmas";
+    case Vector::icmp:
+        return "ping";
+    case Vector::other_ip:
+        return "IP";
+    default:
+        return "UDP";
+    }
+}
+
+std::string lookup_method(const HostKey& sender) {
+    return sender.version == 6 ? "neighbour solicitation" : "ARP";
+}
+
+Offence offence_of(const SuspectKind& kind, const ScanFacts& facts) {
+    constexpr std::size_t targets_in_sentence = 3;
+    Offence offence{facts.sender.network(), std::string(kind.name),
+                    kind.name == port_scan.name ? facts.ports : facts.addresses};
+    Map<std::uint32_t> protocols;
+    for (const auto& [service, count] : facts.services.entries())
+        protocols.entry(protocol_of(service)).second += count;
+    const bool asks_arp = facts.methods.contains("ARP");
+    for (const auto& [protocol, count] : ranked(protocols, most_examples))
+        offence.protocols.push_back(protocol == 0 && asks_arp ? "arp" : protocol_name(protocol));
+    std::set<std::uint16_t> ports;
+    for (const auto& [service, count] : ranked(facts.services, most_examples))
+        if (number_of(service) != 0)
+            ports.insert(number_of(service));
+    offence.ports = {ports.begin(), ports.end()};
+    for (const HostKey& target : facts.targets)
+        offence.targets.push_back(target.address().text());
+
+    std::vector<std::string> named = offence.targets;
+    named.resize(std::min(named.size(), targets_in_sentence));
+    if (facts.addresses > named.size())
+        named.emplace_back("...");
+    offence.evidence = fmt::format(
+        "{}{}{}; {} ({} to {})", extent(kind, facts),
+        facts.senders > 1
+            ? fmt::format(" from {} in {}", amount(facts.senders, "source"), offence.sender.text())
+            : "",
+        facts.span >= std::chrono::minutes(1) ? " in " + rough_duration(facts.span) : "",
+        outcomes(facts), fmt::join(facts.methods, ", "), fmt::join(named, ", "));
+    return offence;
+}
+
+} // namespace weir::detect

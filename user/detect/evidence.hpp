@@ -1,0 +1,34 @@
+// The sentences that say why a host is a suspect.
+#pragma once
+
+#include <set>
+
+#include "user/detect/kinds.hpp"
+#include "user/detect/prefix.hpp"
+
+namespace weir::detect {
+
+struct ScanFacts {
+    Prefix sender;
+    std::uint64_t senders = 1;
+    std::uint64_t addresses = 0, ports = 0;    ///< Distinct, of the probes that failed.
+    std::uint64_t refused = 0, unanswered = 0; ///< Probes. Repeats of one do not count.
+    bool exact = true;
+    Duration span{};
+    std::set<std::string> methods;
+    Map<std::uint32_t> services;  ///< Probes, by service_of().
+    std::vector<HostKey> targets; ///< The lowest few.
+
+    void note_targets(const Map<HostKey>& all);
+};
+
+/// "SYN" or "ping".
+std::string method_of(Vector vector);
+std::string lookup_method(const HostKey& sender);
+
+Offence offence_of(const SuspectKind& kind, const ScanFacts& facts);
+
+/// An estimate is cut to the two digits that mean something: "about 1200 sources".
+std::string amount(std::uint64_t count, std::string_view noun, bool exact = true);
+
+} // namespace weir::detect

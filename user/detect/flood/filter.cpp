@@ -1,0 +1,240 @@
+// A field's values are kept where they dominate, as in the DDoS Clearing House's dissector. Other
+// terms are added one at a time, while they spare some of the target's honest traffic.
+#include "user/detect/flood/filter.hpp"
+
+#include <cmath>
+
+#include "user/detect/flood/rule.hpp"
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+using Field = std::uint16_t (*)(const Trace&);
+
+/// Of a vector's bytes, what a term must let the rule keep.
+constexpr double nearly_all = 0.99;
+constexpr std::size_t few_sources = 8, most_sources = 64;
+constexpr std::uint64_t ethernet_header = 14;
+
+std::uint16_t protocol_field(const Trace& trace) {
+    return trace.key.proto;
+}
+std::uint16_t source_field(const Trace& trace) {
+    return trace.key.sport;
+}
+std::uint16_t destination_field(const Trace& trace) {
+    return trace.key.dport;
+}
+
+double bytes_of(TraceSpan traces) {
+    return static_cast<double>(traffic_of(traces).bytes);
+}
+
+/// Only a flow's mean size is known. TCP's are taken to be a mix of bare and full segments.
+double share_within(Lengths lengths, const Trace& trace) {
+    constexpr double full = 1514;
+    const double bare = trace.key.family == FLOW_IPV6 ? 86 : 66;
+    const auto fits = [&](double size) {
+        return size >= static_cast<double>(lengths.least + ethernet_header) &&
+               size <= static_cast<double>(lengths.most + ethernet_header);
+    };
+    const auto mean = static_cast<double>(trace.mean_size());
+    if (trace.vector != Vector::ack || trace.own.packets == 1 || mean <= bare || mean >= full)
+        return fits(mean) ? 1 : 0;
+    const double in_bare = (full - mean) / (full - bare) * bare / mean;
+    return (fits(bare) ? in_bare : 0) + (fits(full) ? 1 - in_bare : 0);
+}
+
+/// Of the trace's bytes.
+double share_matched(const Rule& rule, const Trace& trace) {
+    const bool is_udp = rule.vector == Vector::udp || rule.vector == Vector::reflection;
+    if ((is_udp ? trace.vector == Vector::fragments : trace.vector != rule.vector) ||
+        !rule.protocol.allows(trace.key.proto) || !rule.source_port.allows(trace.key.sport) ||
+        !rule.destination_port.allows(trace.key.dport) ||
+        (!rule.sources.empty() && !within(rule.sources, source_of(trace).address())))
+        return 0;
+    return rule.lengths ? share_within(*rule.lengths, trace) : 1;
+}
+
+double share_matched(std::span<const Rule> rules, TraceSpan traces) {
+    double matched = 0;
+    for (const Trace& trace : traces) {
+        double share = 0;
+        for (const Rule& rule : rules)
+            share = std::max(share, share_matched(rule, trace));
+        matched += share * static_cast<double>(trace.bytes());
+    }
+    return traces.empty() ? 0 : matched / bytes_of(traces);
+}
+
+Map<std::uint32_t> bytes_by(TraceSpan traces, Field field) {
+    Map<std::uint32_t> bytes;
+    for (const Trace& trace : traces)
+        bytes.entry(field(trace)).second += trace.bytes();
+    return bytes;
+}
+
+/// The fewest keys that have nearly all the bytes, in order; none if that takes more than `most`.
+template <typename Key>
+std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
+    std::vector<Key> keys;
+    double sum = 0;
+    for (const auto& [key, amount] : ranked(bytes, most))
+        if (sum < nearly_all * all) {
+            keys.push_back(key);
+            sum += static_cast<double>(amount);
+        }
+    std::ranges::sort(keys);
+    return sum >= nearly_all * all ? keys : std::vector<Key>{};
+}
+
+/// Makes the rule for one vector.
+class RuleMaker {
+public:
+    RuleMaker(const Attack& attack, Traces flood, bool knows_lengths)
+        : flood_(std::move(flood)), others_(attack.others),
+          knows_lengths_(knows_lengths), rule_{attack.target, flood_.front().vector} {}
+
+    Rule make() {
+        rule_.protocol = dominant_values(protocol_field);
+        if (rule_.vector == Vector::other_ip && rule_.protocol.is_any())
+            rule_.protocol = {{PROTO_ICMP, PROTO_TCP, PROTO_UDP, PROTO_ICMPV6}, true};
+        // A later fragment of ICMP has no type, and is filed under type 0.
+        if (has_ports() ||
+            (rule_.vector == Vector::icmp && !dominant_values(source_field).allows(0)))
+            rule_.source_port = dominant_values(source_field);
+        if (has_ports())
+            rule_.destination_port = dominant_values(destination_field);
+
+        // Reflectors are honest servers, and the attacker has more.
+        const bool has_own_sources =
+            rule_.vector != Vector::reflection && rule_.vector != Vector::fragments;
+        if (const Rule listed = from_sources(32, 128);
+            has_own_sources && (listed.sources.size() <= few_sources || harm(listed) < harm(rule_)))
+            rule_ = listed;
+        if (has_ports() && rule_.sources.empty() && rule_.source_port.is_any() &&
+            rule_.destination_port.is_any() &&
+            (rule_.vector == Vector::udp || rule_.vector == Vector::ack))
+            rule_ = of_lengths();
+        while (narrow()) {
+        }
+        return rule_;
+    }
+
+private:
+    [[nodiscard]] bool has_ports() const { return rule_.vector <= Vector::reflection; }
+    [[nodiscard]] double harm(const Rule& rule) const { return share_matched({&rule, 1}, others_); }
+
+    [[nodiscard]] Choice dominant_values(Field field) const {
+        constexpr std::size_t most = 4;
+        const auto values = dominant(bytes_by(flood_, field), bytes_of(flood_), most);
+        return {{values.begin(), values.end()}};
+    }
+
+    /// Adds the term that spares most, if one is worth its place.
+    bool narrow() {
+        constexpr double harmless = 0.002, worthwhile = 0.75, least_cover = 0.97;
+        double least_harm = harm(rule_) * worthwhile;
+        if (least_harm < harmless)
+            return false;
+        std::optional<Rule> best;
+        for (const Rule& rule :
+             {of_lengths(), sparing(&Rule::source_port, source_field),
+              sparing(&Rule::destination_port, destination_field), from_sources(32, 128),
+              from_sources(24, 48), from_sources(16, 32)}) {
+            // The earlier ones are the simpler.
+            if (harm(rule) < least_harm && share_matched({&rule, 1}, flood_) >= least_cover) {
+                least_harm = harm(rule) * worthwhile;
+                best = rule;
+            }
+        }
+        rule_ = best.value_or(rule_);
+        return best.has_value();
+    }
+
+    /// A source that the sample shows only once stands for others, which the rule would miss.
+    [[nodiscard]] Rule from_sources(unsigned ipv4_length, unsigned ipv6_length) const {
+        Map<HostKey> bytes, sightings;
+        const auto network_of = [&](const HostKey& host) {
+            return Prefix::of(host, ipv4_length, ipv6_length);
+        };
+        for (const Trace& trace : flood_)
+            ++sightings.entry(network_of(source_of(trace)).first).second;
+        for (const Trace& trace : flood_)
+            if (const HostKey network = network_of(source_of(trace)).first;
+                trace.weight == 1 || sightings.entry(network).second > 1)
+                bytes.entry(network).second += trace.bytes();
+        Rule rule = rule_;
+        if (rule.sources.empty())
+            for (const HostKey& network : dominant(bytes, bytes_of(flood_), most_sources))
+                rule.sources.push_back(network_of(network).network());
+        return rule;
+    }
+
+    /// Leaves out the ports that honest traffic uses and the flood hardly does.
+    [[nodiscard]] Rule sparing(Choice Rule::*ports, Field field) const {
+        constexpr std::size_t most = 8;
+        Rule rule = rule_;
+        if (!has_ports() || !(rule.*ports).is_any())
+            return rule;
+        Traces harmed;
+        std::ranges::copy_if(others_, std::back_inserter(harmed),
+                             [&](const Trace& trace) { return share_matched(rule_, trace) > 0; });
+        Map<std::uint32_t> flooded = bytes_by(flood_, field);
+        // A client's port is another one next time.
+        for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most))
+            if (static_cast<double>(flooded.entry(port).second) <
+                    (1 - nearly_all) * bytes_of(flood_) &&
+                static_cast<double>(bytes) > (1 - nearly_all) * bytes_of(harmed) &&
+                port < first_ephemeral_port)
+                (rule.*ports).numbers.push_back(port);
+        std::ranges::sort((rule.*ports).numbers);
+        (rule.*ports).except = true;
+        return rule;
+    }
+
+    /// A mean hides the spread of a flow's sizes, so it takes lone packets or sizes all alike.
+    [[nodiscard]] Rule of_lengths() const {
+        constexpr std::uint64_t most_link_bytes = 22, padded = 68, enough_loners = 50;
+        Traces by_size = flood_;
+        std::ranges::sort(by_size, {}, &Trace::mean_size);
+        const std::size_t outliers = by_size.size() / 400;
+        const std::uint64_t least = by_size[outliers].mean_size(),
+                            most = by_size[by_size.size() - 1 - outliers].mean_size();
+        const std::uint64_t loners =
+            std::ranges::count(flood_, 1, [](const Trace& trace) { return trace.own.packets; });
+        Rule rule = rule_;
+        // The range allows for any link's header, from none to Ethernet's with two tags.
+        if (knows_lengths_ && (least == most || loners >= enough_loners))
+            rule.lengths = {least <= padded ? 0 : least - most_link_bytes,
+                            std::min<std::uint64_t>(most, UINT16_MAX)};
+        return rule;
+    }
+
+    Traces flood_;
+    TraceSpan others_;
+    bool knows_lengths_;
+    Rule rule_;
+};
+
+} // namespace
+
+Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors,
+                  bool knows_lengths) {
+    std::vector<Rule> rules;
+    for (const std::uint32_t id : vectors) {
+        Traces flood;
+        std::ranges::copy_if(attack.flows, std::back_inserter(flood),
+                             [&](const Trace& trace) { return trace.vector_id() == id; });
+        if (!flood.empty())
+            rules.push_back(RuleMaker(attack, std::move(flood), knows_lengths).make());
+    }
+    if (rules.empty())
+        return {};
+    return {pcap_text(rules), nft_text(rules), flowspec_text(rules),
+            Share::of(share_matched(rules, attack.flows)),
+            Share::of(share_matched(rules, attack.others))};
+}
+
+} // namespace weir::detect

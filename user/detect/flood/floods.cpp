@@ -1,0 +1,207 @@
+#include "user/detect/flood/floods.hpp"
+
+#include <cmath>
+
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+/// A target is forgotten when its flood has been weak for so long.
+constexpr Second lapse = 3;
+
+/// The vectors of a flood, each with its port if it keeps to one. Other stray flows to the target
+/// are the usual noise, or a scan.
+class Shape {
+public:
+    explicit Shape(TraceSpan traces) {
+        constexpr std::size_t enough = 2048;
+        constexpr std::uint64_t minor = 100, astray = 50; // One part in so many.
+        const Traces sample = thinned(traces, enough);
+        const Counter all = traffic_of(sample);
+        Map<std::uint32_t, Counter> vectors;
+        Map<std::uint64_t> ports;
+        for (const Trace& trace : sample) {
+            vectors.entry(trace.vector_id()).second += trace.traffic();
+            ports.entry(std::uint64_t{trace.vector_id()} << 16 | trace.key.dport).second +=
+                trace.packets();
+        }
+        for (const auto& [id, traffic] : vectors.entries())
+            if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
+                ports_.place(id);
+        for (const auto& [id_and_port, packets] : ports.entries()) {
+            const std::uint64_t whole = vectors.entry(id_and_port >> 16).second.packets;
+            if (auto* vector = ports_.find(id_and_port >> 16);
+                vector != nullptr && (whole - packets) * astray < whole)
+                vector->second = id_and_port & 0xffff;
+        }
+    }
+
+    [[nodiscard]] bool holds(const Trace& trace) const {
+        const auto* vector = ports_.find(trace.vector_id());
+        return vector != nullptr && vector->second.value_or(trace.key.dport) == trace.key.dport;
+    }
+
+private:
+    Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
+};
+
+/// The kernel's sketch of a flood's sources is better than its sample of them.
+void add_folded_sources(Attack& attack, const Target& target, const Shape& shape,
+                        const Sample& sample) {
+    for (const Flood& flood : sample.floods) {
+        std::size_t held = 0;
+        for (const SampledFlow& each : flood.sample)
+            for_each_trace(each.flow, 1, [&](const Trace& trace) {
+                held += target.prefix.contains(destination_of(trace)) && shape.holds(trace) ? 1 : 0;
+            });
+        if (flood.key.from_network == 0 && 2 * held > flood.sample.size())
+            add_sketch(attack.sources, flood.peers);
+    }
+}
+
+/// The noise that a network always gets must not keep its alarm going.
+std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
+    const std::uint64_t addresses =
+        target.prefix.first.version == 4 ? 1ULL << target.prefix.host_bits() : 0;
+    return std::max<std::uint64_t>(
+        std::min(target.peak / 10, std::max(flood_rate(sources), addresses) / 2), 1);
+}
+
+Attack attack_of(const Target& target, const Traces& flood, const Traces& others,
+                 std::size_t budget) {
+    Attack attack{.target = target.prefix.network(),
+                  .flows = thinned(flood, budget),
+                  .others = thinned(others, budget)};
+    Map<std::uint32_t, Counter> vectors;
+    for (const Trace& trace : flood) {
+        vectors.entry(trace.vector_id()).second += trace.traffic();
+        attack.exact &= trace.weight == 1;
+    }
+    attack.vectors = {vectors.entries().begin(), vectors.entries().end()};
+    add_sources(attack.sources, flood);
+    return attack;
+}
+
+} // namespace
+
+std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flows,
+                                  Findings& findings) {
+    first_second_ = first_second_.value_or(now);
+    stray_.expire(now);
+    others_.expire(now);
+    std::vector<Target>& all = targets_.all();
+    std::erase_if(all, [&](const Target& target) { return target.strong_at + lapse < now; });
+    claim(std::vector<Inbound>(all.size(), {.taken = true}), sample, now, flows, findings);
+
+    stray_.add(now, flows.stray);
+    others_.add(now, flows.others);
+    const FloodContext context{
+        stray_,
+        others_,
+        now,
+        now - *first_second_,
+        static_cast<std::uint64_t>(std::max(std::llround(to_seconds(sample.length)), 1LL)),
+        sample.config->suspects.flood_sources};
+    const bool has_news =
+        !flows.stray.empty() || std::ranges::any_of(flows.others, [](const Trace& trace) {
+            return trace.standing != Standing::wanted;
+        });
+    std::vector<Target> found = has_news ? find_targets(context) : std::vector<Target>{};
+    for (const Target& target : found)
+        targets_.add(target);
+    std::vector<Inbound> inbound(all.size());
+    for (const Target& target : found)
+        if (const Target* joined = targets_.find(target.prefix.first);
+            joined != nullptr && !inbound[joined - all.data()].taken)
+            inbound[joined - all.data()] = recall(*joined, now);
+    claim(std::move(inbound), sample, now, flows, findings);
+
+    for (const Target& target : all)
+        findings.besieged.push_back(target.prefix.network());
+    Traces fresh = thinned(flows.stray, 2048);
+    std::ranges::copy_if(thinned(flows.waiting, 2048), std::back_inserter(fresh),
+                         [](const Trace& trace) { return trace.standing > Standing::doubtful; });
+    for (const Prefix& prefix : find_brewing(std::move(fresh), context))
+        findings.besieged.push_back(prefix.network());
+    return found;
+}
+
+/// The beginning of a new target's flood, and its other traffic from before.
+Floods::Inbound Floods::recall(const Target& target, Second now) {
+    Inbound inbound{.taken = true};
+    const auto is_suspect = [&](const Trace& trace) {
+        return trace.standing >= target.least && target.prefix.contains(destination_of(trace));
+    };
+    for (Past* past : {&stray_, &others_}) {
+        past->take(now, is_suspect); // The sample itself has these in full.
+        std::ranges::copy(past->take(target.since, is_suspect),
+                          std::back_inserter(inbound.suspect));
+        past->for_each(0, now - 1, [&](const Trace& trace) {
+            if (target.prefix.contains(destination_of(trace)))
+                inbound.others.push_back(trace);
+        });
+    }
+    return inbound;
+}
+
+void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second now, Sorted& flows,
+                   Findings& findings) {
+    if (std::ranges::none_of(inbound, &Inbound::taken))
+        return;
+    std::vector<Target>& all = targets_.all();
+    std::vector<std::size_t> recalled;
+    std::ranges::transform(inbound, std::back_inserter(recalled),
+                           [](const Inbound& each) { return each.suspect.size(); });
+    const auto is_taken = [&](const Trace& trace) {
+        const Target* target = targets_.find(destination_of(trace));
+        if (target == nullptr || !inbound[target - all.data()].taken)
+            return false;
+        Inbound& to = inbound[target - all.data()];
+        (trace.standing >= target->least ? to.suspect : to.others).push_back(trace);
+        return trace.standing >= target->least;
+    };
+    std::erase_if(flows.stray, is_taken);
+    std::erase_if(flows.others, is_taken);
+
+    const std::size_t budget = std::clamp<std::size_t>(4096 / all.size(), 32, 1024);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        if (!inbound[i].taken)
+            continue;
+        Target& target = all[i];
+        Traces& flood = inbound[i].suspect;
+        const Shape shape(flood);
+        std::uint64_t packets = 0;
+        std::size_t kept = 0;
+        target.vectors.reset();
+        for (std::size_t at = 0; at < flood.size(); ++at) {
+            const Trace trace = flood[at];
+            if (shape.holds(trace)) {
+                flood[kept++] = trace;
+                packets += at >= recalled[i] ? trace.packets() : 0;
+                target.vectors.set(static_cast<std::size_t>(trace.vector));
+            } else {
+                inbound[i].others.push_back(trace);
+                if (at >= recalled[i])
+                    (trace.standing == Standing::stray ? flows.stray : flows.others)
+                        .push_back(trace);
+            }
+        }
+        flood.resize(kept);
+
+        const auto rate = static_cast<std::uint64_t>(static_cast<double>(packets) /
+                                                     std::max(to_seconds(sample.length), 0.5));
+        target.peak = std::max(target.peak, rate);
+        if (rate >= least_rate(target, sample.config->suspects.flood_sources))
+            target.strong_at = now;
+        // A flood's last second is only a part of one.
+        if (kept == 0 ||
+            (target.strong_at != now && (target.strong_at + 1 < now || rate * 200 < target.peak)))
+            continue;
+        Attack attack = attack_of(target, flood, inbound[i].others, budget);
+        add_folded_sources(attack, target, shape, sample);
+        add_attack(findings.attacks, std::move(attack));
+    }
+}
+
+} // namespace weir::detect

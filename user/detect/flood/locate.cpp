@@ -1,0 +1,118 @@
+#include "user/detect/flood/locate.hpp"
+
+#include <cmath>
+
+namespace weir::detect {
+namespace {
+
+using Run = TraceSpan; ///< In the order of their destinations.
+
+/// A host with one part in so many is judged by itself, and a network is spread over so many.
+constexpr std::uint64_t crowd = 16;
+/// A half with less than one part in so many is no part of the flood.
+constexpr std::uint64_t negligible = 25;
+
+/// Calls `visit` with each run that shares a prefix.
+void for_each_run(Run all, unsigned ipv4_length, unsigned ipv6_length, const auto& visit) {
+    while (!all.empty()) {
+        const Prefix prefix = Prefix::of(destination_of(all.front()), ipv4_length, ipv6_length);
+        const auto end = std::ranges::find_if(
+            all, [&](const Trace& trace) { return !prefix.contains(destination_of(trace)); });
+        visit(Run(all.begin(), end));
+        all = {end, all.end()};
+    }
+}
+
+Prefix prefix_of(Run run) {
+    return Prefix::around(destination_of(run.front()), destination_of(run.back()));
+}
+
+std::pair<Run, Run> halves_of(Run run) {
+    const Prefix lower = Prefix::of(destination_of(run.front()), prefix_of(run).length + 1);
+    const auto middle = std::ranges::partition_point(
+        run, [&](const Trace& trace) { return lower.contains(destination_of(trace)); });
+    return {{run.begin(), middle}, {middle, run.end()}};
+}
+
+class Locator {
+public:
+    Locator(std::uint64_t least_packets, const FloodTest& test)
+        : least_packets_(least_packets), test_(test) {}
+
+    /// Busy hosts go first, or they would hide a flood that is spread around them.
+    void search_region(Run region) {
+        const std::uint64_t packets = traffic_of(region).packets;
+        if (packets < least_packets_)
+            return;
+        Traces rest;
+        for_each_run(region, 32, 128, [&](Run host) {
+            if (traffic_of(host).packets * crowd < packets || !name(host))
+                rest.insert(rest.end(), host.begin(), host.end());
+        });
+        search(rest);
+    }
+
+    std::vector<Prefix> found;
+
+private:
+    bool name(Run run) {
+        if (traffic_of(run).packets < least_packets_ || !test_(prefix_of(run), run))
+            return false;
+        found.push_back(prefix_of(run));
+        return true;
+    }
+
+    void search(Run run) {
+        if (run.empty() || traffic_of(run).packets < least_packets_)
+            return;
+        if (prefix_of(run).host_bits() == 0) {
+            name(run);
+            return;
+        }
+        const auto [lower, upper] = halves_of(run);
+        if (is_spread(run, lower, upper) && name(run))
+            return;
+        search(lower);
+        search(upper);
+    }
+
+    static bool is_spread(Run run, Run lower, Run upper) {
+        constexpr unsigned widest_gap = 4; // In bits. Beyond it, the halves are floods apart.
+        const Prefix prefix = prefix_of(run);
+        const std::uint64_t packets = traffic_of(run).packets;
+        for (const Run half : {lower, upper})
+            if (traffic_of(half).packets * negligible < packets ||
+                prefix_of(half).length > prefix.length + widest_gap)
+                return false;
+        Map<HostKey> hosts;
+        for (const Trace& trace : run)
+            hosts.entry(destination_of(trace)).second += trace.packets();
+        const double half_of_all = std::ldexp(0.5, static_cast<int>(prefix.host_bits()));
+        return effective_number(hosts) >= std::clamp<double>(half_of_all, 4, crowd);
+    }
+
+    std::uint64_t least_packets_;
+    const FloodTest& test_;
+};
+
+} // namespace
+
+double effective_number(const Map<HostKey>& amounts) {
+    double sum = 0, squares = 0;
+    for (const auto& [key, amount] : amounts.entries()) {
+        sum += static_cast<double>(amount);
+        squares += std::pow(amount, 2);
+    }
+    return squares > 0 ? sum * sum / squares : 0;
+}
+
+std::vector<Prefix> locate(Traces traces, std::uint64_t least_packets, const FloodTest& test) {
+    if (traffic_of(traces).packets < least_packets)
+        return {};
+    std::ranges::sort(traces, {}, destination_of);
+    Locator locator(least_packets, test);
+    for_each_run(traces, 16, 32, [&](Run region) { locator.search_region(region); });
+    return std::move(locator.found);
+}
+
+} // namespace weir::detect

@@ -1,0 +1,86 @@
+// Addresses and networks in whole words, and small tables keyed by them.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "user/analysis/findings.hpp"
+#include "user/analysis/keys.hpp"
+
+namespace weir::detect {
+
+using namespace analysis; // Verdicts are worked out with its tables.
+
+/// Whole seconds of a clock that is never set.
+using Second = std::uint32_t;
+
+inline HostKey source_of(const Trace& trace) {
+    return HostKey::of(trace.key.family, trace.key.src);
+}
+
+inline HostKey destination_of(const Trace& trace) {
+    return HostKey::of(trace.key.family, trace.key.dst);
+}
+
+struct Prefix {
+    HostKey first;
+    unsigned length = 0;
+
+    static Prefix of(const HostKey& host, unsigned length) {
+        const auto mask = [](unsigned bits) { return bits >= 64 ? ~0ULL : ~(~0ULL >> bits); };
+        return {{host.version, host.high & mask(length),
+                 length > 64 ? host.low & mask(length - 64) : 0},
+                length};
+    }
+    static Prefix of(const HostKey& host, unsigned ipv4_length, unsigned ipv6_length) {
+        return of(host, host.version == 6 ? ipv6_length : ipv4_length);
+    }
+    static Prefix host(const HostKey& host) { return of(host, 32, 128); }
+    /// What one owner is sure to hold all of.
+    static Prefix subnet(const HostKey& host) { return of(host, 24, 64); }
+    /// The smallest that holds both.
+    static Prefix around(const HostKey& one, const HostKey& other) {
+        const unsigned common = one.high != other.high ? std::countl_zero(one.high ^ other.high)
+                                                       : 64 + std::countl_zero(one.low ^ other.low);
+        return of(one, std::min(common, host(one).length));
+    }
+
+    [[nodiscard]] unsigned host_bits() const { return (first.version == 6 ? 128 : 32) - length; }
+    [[nodiscard]] bool contains(const HostKey& key) const { return of(key, length).first == first; }
+    [[nodiscard]] bool contains(const Prefix& part) const {
+        return part.length >= length && contains(part.first);
+    }
+    [[nodiscard]] Network network() const { return Network::with_prefix(first.address(), length); }
+
+    auto operator<=>(const Prefix&) const = default;
+};
+
+template <typename K, typename V>
+struct MapTraits {
+    using Key = K;
+    using Entry = std::pair<K, V>;
+
+    static std::uint32_t hash(const Key& key) {
+        if constexpr (std::is_integral_v<Key>)
+            return scramble(key);
+        else
+            return key.hash();
+    }
+    static const Key& key(const Entry& entry) { return entry.first; }
+    static Entry blank(const Key& key) { return {key, V{}}; }
+};
+
+template <typename Key, typename Value = std::uint64_t>
+using Map = FlatTable<MapTraits<Key, Value>>;
+
+/// The entries by falling value, and then by key.
+template <typename Key>
+std::vector<std::pair<Key, std::uint64_t>> ranked(const Map<Key>& amounts, std::size_t most) {
+    std::vector<std::pair<Key, std::uint64_t>> top(std::min(most, amounts.size()));
+    std::ranges::partial_sort_copy(amounts.entries(), top, [](const auto& left, const auto& right) {
+        return std::tie(right.second, left.first) < std::tie(left.second, right.first);
+    });
+    return top;
+}
+
+} // namespace weir::detect

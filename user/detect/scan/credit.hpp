@@ -1,0 +1,79 @@
+// Weighs a host's failed attempts against those that succeed, after Schechter, Jung and Berger,
+// "Fast Detection of Scanning Worm Infections" (2004).
+#pragma once
+
+#include "user/detect/recall.hpp"
+
+namespace weir::detect {
+
+/// How far a failed attempt is explained.
+enum class Excuse : std::uint8_t {
+    none,
+    busy,  ///< The sender has successes, but not on that port.
+    usual, ///< It has enough on that port too, or this very service has answered it.
+};
+
+/// What a probe tries: a port, or else a protocol. Only the latter has a number of 0.
+inline std::uint32_t service_of(const flow_key& key) {
+    return port_id(key.proto, flow_has_ports(&key) ? key.dport : 0);
+}
+
+class Credit {
+public:
+    void add(Second now, std::span<const flow_key> successes) {
+        constexpr std::size_t seconds_kept = 60;
+        table_.set_time(now);
+        table_.reserve(successes.size() * seconds_kept);
+        for (std::size_t i = 0; i < successes.size(); ++i) {
+            if (i + prefetch_distance < successes.size())
+                for (const std::uint32_t hash : accounts_of(successes[i + prefetch_distance]))
+                    table_.prefetch(hash);
+            const auto [host, port, service] = accounts_of(successes[i]);
+            earn(host, failures_for_success);
+            earn(port, 1);
+            earn(service, 1);
+        }
+    }
+
+    /// Charges the sender for an attempt that has not failed before.
+    Excuse spend(const flow_key& key) {
+        const auto [host, port, service] = accounts_of(key);
+        if (table_.find(service) != nullptr) { // It is down, and may stay so.
+            table_.touch(service);
+            return Excuse::usual;
+        }
+        const bool is_busy = pay(host, 1);
+        if (pay(port, successes_for_failure))
+            return Excuse::usual;
+        return is_busy ? Excuse::busy : Excuse::none;
+    }
+
+private:
+    static constexpr std::uint32_t successes_for_failure = 3; ///< On one port,
+    static constexpr std::uint32_t failures_for_success = 8;  ///< and over all, as among peers.
+    static constexpr std::uint32_t most_saved = 1500;
+
+    static std::array<std::uint32_t, 3> accounts_of(const flow_key& key) {
+        const std::uint64_t host = HostKey::of(key.family, key.src).hash();
+        const std::uint64_t port = scramble(host + service_of(key));
+        return {static_cast<std::uint32_t>(host), static_cast<std::uint32_t>(port),
+                static_cast<std::uint32_t>(scramble(port + address_hash(key.dst)))};
+    }
+
+    void earn(std::uint32_t account, std::uint32_t amount) {
+        std::uint32_t& balance = table_.touch(account);
+        balance = std::min(balance + amount, most_saved);
+    }
+
+    bool pay(std::uint32_t account, std::uint32_t amount) {
+        std::uint32_t* balance = table_.find(account);
+        if (balance == nullptr || *balance < amount)
+            return false;
+        *balance -= amount;
+        return true;
+    }
+
+    Recall table_{3600, 1 << 16};
+};
+
+} // namespace weir::detect

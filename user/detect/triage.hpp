@@ -1,0 +1,72 @@
+// Decides, for each flow, whether its receiver wanted it and whether it is a failed probe.
+#pragma once
+
+#include "user/detect/conversations.hpp"
+#include "user/detect/targets.hpp"
+#include "user/model/sample.hpp"
+
+namespace weir::detect {
+
+/// A sample's flows, with those of the sample before that had to wait for their answers.
+struct Sorted {
+    Traces stray;
+    Traces others;  ///< Only a sample of them, but for those that go to a target.
+    Traces waiting; ///< With the standing that they will have if no answer comes.
+    Traces lookups; ///< ARP requests and neighbour solicitations that found nobody.
+    std::vector<flow_key> successes; ///< Attempts that led to a conversation.
+    std::vector<flow_key> visits;    ///< TCP conversations that ended after a few packets.
+};
+
+class Triage {
+public:
+    /// With `settle`, nothing is left waiting. The caller may take from the result.
+    Sorted& sort(const Sample& sample, Second now, const Targets& targets, bool settle);
+
+private:
+    /// What is remembered of hosts, besides their conversations.
+    enum class Sign : std::uint8_t { refusal, open_call, life };
+
+    void begin(const Sample& sample, Second now, const Targets& targets, bool settle);
+    void note_flows(std::span<const Flow> flows);
+    void note_signs(const Flow& flow);
+    void judge_flows(std::span<const Flow> flows, std::size_t first,
+                     std::uint64_t weight_in_256ths);
+    void judge(Trace trace, std::optional<Conversation> talk, bool may_wait);
+    void judge_lookup(Trace trace, bool may_wait);
+    void judge_fragments();
+    void count_success(const Trace& trace, Conversation& talk);
+    void judge_tcp(Trace& trace, const Conversation& talk, View view);
+    void judge_udp(Trace& trace, const Conversation& talk, View view);
+    void judge_portless(Trace& trace, const Conversation& talk, View view);
+    void file(Trace& trace, bool waits);
+
+    [[nodiscard]] bool is_to_group(const flow_key& key) const;
+    [[nodiscard]] bool may_have_lost_answer(const Trace& trace) const;
+    bool has(Sign sign, const flow_key& key);
+    static std::uint32_t hash_of(Sign sign, const flow_key& key);
+
+    Conversations conversations_;
+    Recall signs_{30, 1 << 16};
+    std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
+    Sorted sorted_;
+    Time waiting_since_;
+
+    // These hold for one sample.
+    struct Fragmented {
+        Standing standing = Standing::stray;
+        bool waits = false;
+    };
+    const Sample* sample_ = nullptr;
+    const Targets* targets_ = nullptr;
+    Second now_ = 0;
+    bool settle_ = false;
+    View view_ = View::unknown;
+    Thinning thinning_{0, 0, 0, 0};
+    std::vector<Network> home_;
+    std::vector<__be32> broadcasts_;
+    std::vector<Conversations::Id> ids_;
+    Traces waited_, fragments_;
+    Map<std::uint64_t, Fragmented> fragmented_; ///< By pair of hosts.
+};
+
+} // namespace weir::detect

@@ -1,0 +1,73 @@
+// The vectors of floods, and what is known of UDP's ports.
+#pragma once
+
+#include <string>
+
+#include "user/model/findings.hpp"
+
+namespace weir::detect {
+
+inline constexpr std::uint16_t first_ephemeral_port = 32768;
+
+/// A service whose answers are much larger than the questions.
+bool is_amplifier(std::uint16_t port);
+/// One that takes datagrams and never answers, such as syslog.
+bool is_collector(std::uint16_t port);
+/// One that many honest hosts use at once.
+bool is_popular(std::uint16_t port);
+
+/// "syn-ack" or "ntp-reflection", for a Trace::vector_id().
+std::string vector_name(std::uint32_t id);
+
+/// An ARP request or a neighbour solicitation.
+inline bool is_lookup(const flow_key& key) {
+    return key.family == FLOW_ARP
+               ? arp_role(&key) == ROLE_LOOKUP
+               : flow_message(&key) == MESSAGE_SOLICITATION && flow_is_to_group(&key);
+}
+
+inline Vector vector_of(const flow_key& key) {
+    if (key.proto == PROTO_ICMP || key.proto == PROTO_ICMPV6)
+        return Vector::icmp;
+    if (key.proto != PROTO_TCP && key.proto != PROTO_UDP)
+        return Vector::other_ip;
+    if (!flow_has_ports(&key))
+        return Vector::fragments;
+    if (key.proto == PROTO_TCP)
+        return Vector::ack;
+    return is_amplifier(key.sport) ? Vector::reflection : Vector::udp;
+}
+
+/// Calls `visit` with a trace for each vector in the flow.
+void for_each_trace(const Flow& flow, std::uint32_t weight, const auto& visit) {
+    const flow_tally& tally = flow.tally;
+    Trace trace{.key = flow.key,
+                .own = flow.traffic(),
+                .weight = weight,
+                .vector = vector_of(flow.key),
+                .closes = tally.fin + tally.rst > 0};
+    if (trace.vector == Vector::ack && tally.seen != SEEN_ACK) {
+        // Only the flow's bytes are known. Beside data, the other packets are taken to be bare.
+        const std::uint64_t bare = flow.version() == 6 ? 86 : 66;
+        const bool has_rest = (tally.seen & (SEEN_ACK | SEEN_STEALTH)) != 0;
+        for (auto [vector, packets] :
+             {std::pair(Vector::syn, tally.syn - tally.synack),
+              std::pair(Vector::syn_ack, tally.synack), std::pair(Vector::rst, tally.rst)}) {
+            if (packets == 0 || packets > trace.own.packets)
+                continue;
+            Trace part = trace;
+            part.vector = vector;
+            part.own = {packets, trace.own.bytes * packets / trace.own.packets};
+            if (has_rest)
+                part.own.bytes = std::min<std::uint64_t>(part.own.bytes, bare * packets);
+            trace.own = trace.own - part.own;
+            visit(part);
+        }
+        if ((tally.seen & SEEN_ACK) == 0) // A reset with a FIN is tallied as a FIN.
+            trace.vector = has_rest ? Vector::stealth : Vector::rst;
+    }
+    if (trace.own.packets > 0)
+        visit(trace);
+}
+
+} // namespace weir::detect

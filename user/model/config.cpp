@@ -1,0 +1,18 @@
+#include "user/model/config.hpp"
+
+namespace weir {
+
+std::vector<Network> home_networks(const Config& config, const std::vector<Network>& local) {
+    static const std::vector<Network> private_networks = [] {
+        std::vector<Network> parsed;
+        for (const char* text : {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"})
+            if (const auto network = Network::parse(text))
+                parsed.push_back(*network);
+        return parsed;
+    }();
+    if (!config.home.empty())
+        return config.home;
+    return local.empty() ? private_networks : local;
+}
+
+} // namespace weir

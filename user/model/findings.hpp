@@ -1,0 +1,102 @@
+// What detect::Detector concludes from one sample. Findings add up, as samples do.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "user/common/counter.hpp"
+#include "user/model/flood.hpp"
+
+namespace weir {
+
+/// The kinds of packet that a flood can be made of.
+enum class Vector : std::uint8_t {
+    syn,
+    syn_ack,
+    ack,
+    rst,
+    stealth,
+    udp,
+    reflection,
+    icmp,
+    fragments,
+    other_ip,
+};
+
+/// How much a flow says against itself, from nothing to most.
+enum class Standing : std::uint8_t {
+    wanted,
+    doubtful,   ///< Its answer would be out of sight, or none is owed.
+    unanswered, ///< But so are honest streams.
+    stray,      ///< Nobody asked for it, or its sender never went on to talk.
+};
+
+/// What came of a flow, if it is of the sort that scanners send.
+enum class Probe : std::uint8_t { none, ignored, refused };
+
+/// The packets of one vector in a flow. In a sample of flows it stands for `weight` like it.
+struct Trace {
+    flow_key key{};
+    Counter own{};
+    std::uint32_t weight = 1;
+    Vector vector = Vector::other_ip;
+    Standing standing = Standing::wanted;
+    Probe probe = Probe::none;
+    std::uint8_t closes = 0; ///< 1 if the flow has a FIN or a reset.
+
+    [[nodiscard]] std::uint64_t packets() const { return own.packets * weight; }
+    [[nodiscard]] std::uint64_t bytes() const { return own.bytes * weight; }
+    [[nodiscard]] Counter traffic() const { return {packets(), bytes()}; }
+    [[nodiscard]] std::uint64_t mean_size() const { return own.bytes / own.packets; }
+    /// The vector, with the service's port if it is a reflection.
+    [[nodiscard]] std::uint32_t vector_id() const {
+        return static_cast<std::uint32_t>(vector) << 16 |
+               (vector == Vector::reflection ? key.sport : 0);
+    }
+};
+
+using Traces = std::vector<Trace>;
+using TraceSpan = std::span<const Trace>;
+
+/// Distinct addresses: an exact number while they are few. See analysis/findings.hpp.
+struct AddressSet {
+    std::vector<std::uint64_t> hashes; ///< Sorted. Only some of them, unless `whole`.
+    bool whole = true;
+    PeerSketch sketch{};
+};
+
+struct Attack {
+    Network target;
+    std::map<std::uint32_t, Counter> vectors; ///< By Trace::vector_id().
+    AddressSet sources;
+    bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
+    Traces flows;      ///< A sample of the flood,
+    Traces others;     ///< and one of all else that went to the target, before it too.
+};
+
+/// A verdict on a scanner or a guesser, by all that is remembered of it.
+struct Offence {
+    Network sender;
+    std::string kind;
+    std::uint64_t count = 0;
+    std::string evidence;
+    std::vector<std::string> protocols;
+    std::vector<std::uint16_t> ports;
+    std::vector<std::string> targets;
+};
+
+struct Findings {
+    std::vector<Attack> attacks;
+    std::vector<Offence> offences;
+    /// Whether flows went unjudged, since only host summaries had room for them.
+    bool partial = false;
+
+    // Only triggers use these, so viewers do not get them.
+    std::vector<Offence> bursts;   ///< Scans by detect::limits_of_triggers().
+    std::vector<Network> besieged; ///< The targets, and what may prove to be one in a second.
+};
+
+} // namespace weir
