@@ -16,9 +16,9 @@ public:
 
     void set_time(Second now) { now_ = now; }
 
-    /// Grows until so many keys fill about a quarter of it.
+    /// Grows until so many keys fill at most a sixth of it.
     void reserve(std::size_t keys) {
-        while (lines_.size() < most_lines_ && lines_.size() * ways < 3 * keys)
+        while (lines_.size() < most_lines_ && lines_.size() * ways < 6 * keys)
             double_lines();
     }
 

@@ -65,7 +65,12 @@ Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, b
     for (std::size_t i = 0; i < waited_.size(); ++i) {
         if (i + prefetch_distance < waited_.size())
             conversations_.prefetch(Conversations::id_of(waited_[i + prefetch_distance].key));
-        judge(waited_[i], conversations_.find(Conversations::id_of(waited_[i].key)), early);
+        const auto talk = conversations_.find(Conversations::id_of(waited_[i].key));
+        // An answer would have kept it in memory.
+        if (!talk && !is_lookup(waited_[i].key) && waited_[i].vector != Vector::fragments)
+            file(waited_[i], false);
+        else
+            judge(waited_[i], talk, early);
     }
 
     judge_flows(sample.flows, 0, 256);

@@ -2,9 +2,7 @@
 // terms are added one at a time, while they spare some of the target's honest traffic.
 #include "user/detect/flood/filter.hpp"
 
-#include <cmath>
-
-#include "user/detect/flood/rule.hpp"
+#include "user/detect/flood/matcher.hpp"
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
@@ -15,7 +13,6 @@ using Field = std::uint16_t (*)(const Trace&);
 /// Of a vector's bytes, what a term must let the rule keep.
 constexpr double nearly_all = 0.99;
 constexpr std::size_t few_sources = 8, most_sources = 64;
-constexpr std::uint64_t ethernet_header = 14;
 
 std::uint16_t protocol_field(const Trace& trace) {
     return trace.key.proto;
@@ -29,43 +26,6 @@ std::uint16_t destination_field(const Trace& trace) {
 
 double bytes_of(TraceSpan traces) {
     return static_cast<double>(traffic_of(traces).bytes);
-}
-
-/// Only a flow's mean size is known. TCP's are taken to be a mix of bare and full segments.
-double share_within(Lengths lengths, const Trace& trace) {
-    constexpr double full = 1514;
-    const double bare = trace.key.family == FLOW_IPV6 ? 86 : 66;
-    const auto fits = [&](double size) {
-        return size >= static_cast<double>(lengths.least + ethernet_header) &&
-               size <= static_cast<double>(lengths.most + ethernet_header);
-    };
-    const auto mean = static_cast<double>(trace.mean_size());
-    if (trace.vector != Vector::ack || trace.own.packets == 1 || mean <= bare || mean >= full)
-        return fits(mean) ? 1 : 0;
-    const double in_bare = (full - mean) / (full - bare) * bare / mean;
-    return (fits(bare) ? in_bare : 0) + (fits(full) ? 1 - in_bare : 0);
-}
-
-/// Of the trace's bytes.
-double share_matched(const Rule& rule, const Trace& trace) {
-    const bool is_udp = rule.vector == Vector::udp || rule.vector == Vector::reflection;
-    if ((is_udp ? trace.vector == Vector::fragments : trace.vector != rule.vector) ||
-        !rule.protocol.allows(trace.key.proto) || !rule.source_port.allows(trace.key.sport) ||
-        !rule.destination_port.allows(trace.key.dport) ||
-        (!rule.sources.empty() && !within(rule.sources, source_of(trace).address())))
-        return 0;
-    return rule.lengths ? share_within(*rule.lengths, trace) : 1;
-}
-
-double share_matched(std::span<const Rule> rules, TraceSpan traces) {
-    double matched = 0;
-    for (const Trace& trace : traces) {
-        double share = 0;
-        for (const Rule& rule : rules)
-            share = std::max(share, share_matched(rule, trace));
-        matched += share * static_cast<double>(trace.bytes());
-    }
-    return traces.empty() ? 0 : matched / bytes_of(traces);
 }
 
 Map<std::uint32_t> bytes_by(TraceSpan traces, Field field) {
@@ -92,8 +52,8 @@ std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
 /// Makes the rule for one vector.
 class RuleMaker {
 public:
-    RuleMaker(const Attack& attack, Traces flood, bool knows_lengths)
-        : flood_(std::move(flood)), others_(attack.others),
+    RuleMaker(const Attack& attack, const Matcher& matcher, Traces flood, bool knows_lengths)
+        : flood_(std::move(flood)), others_(attack.others), matcher_(matcher),
           knows_lengths_(knows_lengths), rule_{attack.target, flood_.front().vector} {}
 
     Rule make() {
@@ -124,7 +84,9 @@ public:
 
 private:
     [[nodiscard]] bool has_ports() const { return rule_.vector <= Vector::reflection; }
-    [[nodiscard]] double harm(const Rule& rule) const { return share_matched({&rule, 1}, others_); }
+    [[nodiscard]] double harm(const Rule& rule) const {
+        return matcher_.share({&rule, 1}, others_);
+    }
 
     [[nodiscard]] Choice dominant_values(Field field) const {
         constexpr std::size_t most = 4;
@@ -144,7 +106,7 @@ private:
               sparing(&Rule::destination_port, destination_field), from_sources(32, 128),
               from_sources(24, 48), from_sources(16, 32)}) {
             // The earlier ones are the simpler.
-            if (harm(rule) < least_harm && share_matched({&rule, 1}, flood_) >= least_cover) {
+            if (harm(rule) < least_harm && matcher_.share({&rule, 1}, flood_) >= least_cover) {
                 least_harm = harm(rule) * worthwhile;
                 best = rule;
             }
@@ -180,7 +142,7 @@ private:
             return rule;
         Traces harmed;
         std::ranges::copy_if(others_, std::back_inserter(harmed),
-                             [&](const Trace& trace) { return share_matched(rule_, trace) > 0; });
+                             [&](const Trace& trace) { return matcher_.share(rule_, trace) > 0; });
         Map<std::uint32_t> flooded = bytes_by(flood_, field);
         // A client's port is another one next time.
         for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most))
@@ -214,6 +176,7 @@ private:
 
     Traces flood_;
     TraceSpan others_;
+    const Matcher& matcher_;
     bool knows_lengths_;
     Rule rule_;
 };
@@ -222,19 +185,20 @@ private:
 
 Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors,
                   bool knows_lengths) {
+    const Matcher matcher(attack.others);
     std::vector<Rule> rules;
     for (const std::uint32_t id : vectors) {
         Traces flood;
         std::ranges::copy_if(attack.flows, std::back_inserter(flood),
                              [&](const Trace& trace) { return trace.vector_id() == id; });
         if (!flood.empty())
-            rules.push_back(RuleMaker(attack, std::move(flood), knows_lengths).make());
+            rules.push_back(RuleMaker(attack, matcher, std::move(flood), knows_lengths).make());
     }
     if (rules.empty())
         return {};
     return {pcap_text(rules), nft_text(rules), flowspec_text(rules),
-            Share::of(share_matched(rules, attack.flows)),
-            Share::of(share_matched(rules, attack.others))};
+            Share::of(matcher.share(rules, attack.flows)),
+            Share::of(matcher.share(rules, attack.others))};
 }
 
 } // namespace weir::detect

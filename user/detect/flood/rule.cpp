@@ -110,8 +110,10 @@ std::string pcap_terms(const Rule& rule) {
                                     flag_names(flags_of(rule).value, "tcp-")));
     if (rule.lengths) {
         const auto [least, most] = ipv6 ? payload_of(*rule.lengths) : *rule.lengths;
-        terms.push_back(
-            fmt::format("{0} >= {1} and {0} <= {2}", ipv6 ? "ip6[4:2]" : "ip[2:2]", least, most));
+        const char* field = ipv6 ? "ip6[4:2]" : "ip[2:2]";
+        if (least > 0)
+            terms.push_back(fmt::format("{} >= {}", field, least));
+        terms.push_back(fmt::format("{} <= {}", field, most));
     }
     if (!rule.sources.empty())
         terms.push_back(any_of(each(rule.sources, std::bind_front(pcap_address, "src"))));

@@ -1,0 +1,68 @@
+#include "user/detect/flood/matcher.hpp"
+
+#include <cmath>
+
+namespace weir::detect {
+namespace {
+
+constexpr double ethernet_header = 14, full_frame = 1514;
+
+double headers_of(const Trace& trace) {
+    return trace.key.family == FLOW_IPV6 ? 74 : 54;
+}
+
+} // namespace
+
+Matcher::Matcher(TraceSpan honest) {
+    constexpr double most_options = 24;
+    std::vector<double> options;
+    for (const Trace& trace : honest)
+        if (const double rest = static_cast<double>(trace.mean_size()) - headers_of(trace);
+            trace.vector == Vector::ack && trace.standing == Standing::wanted &&
+            rest <= most_options)
+            options.push_back(rest);
+    std::ranges::sort(options);
+    if (!options.empty())
+        tcp_options_ = options[options.size() / 2];
+}
+
+/// A TCP flow is taken to carry its data in as few segments as it could, beside bare ones.
+double Matcher::share_within(Lengths lengths, const Trace& trace) const {
+    const auto fits = [&](double frame) {
+        return frame - ethernet_header >= static_cast<double>(lengths.least) &&
+               frame - ethernet_header <= static_cast<double>(lengths.most);
+    };
+    const auto packets = static_cast<double>(trace.own.packets),
+               bytes = static_cast<double>(trace.own.bytes);
+    const double bare = headers_of(trace) + tcp_options_;
+    const double with_data = std::ceil((bytes - packets * bare) / (full_frame - bare));
+    if (trace.vector != Vector::ack || with_data <= 0 || with_data >= packets)
+        return fits(bytes / packets) ? 1 : 0;
+    const double in_bare = (packets - with_data) * bare;
+    return ((fits(bare) ? in_bare : 0) +
+            (fits((bytes - in_bare) / with_data) ? bytes - in_bare : 0)) /
+           bytes;
+}
+
+double Matcher::share(const Rule& rule, const Trace& trace) const {
+    const bool is_udp = rule.vector == Vector::udp || rule.vector == Vector::reflection;
+    if ((is_udp ? trace.vector == Vector::fragments : trace.vector != rule.vector) ||
+        !rule.protocol.allows(trace.key.proto) || !rule.source_port.allows(trace.key.sport) ||
+        !rule.destination_port.allows(trace.key.dport) ||
+        (!rule.sources.empty() && !within(rule.sources, source_of(trace).address())))
+        return 0;
+    return rule.lengths ? share_within(*rule.lengths, trace) : 1;
+}
+
+double Matcher::share(std::span<const Rule> rules, TraceSpan traces) const {
+    double matched = 0;
+    for (const Trace& trace : traces) {
+        double most = 0;
+        for (const Rule& rule : rules)
+            most = std::max(most, share(rule, trace));
+        matched += most * static_cast<double>(trace.bytes());
+    }
+    return traces.empty() ? 0 : matched / static_cast<double>(traffic_of(traces).bytes);
+}
+
+} // namespace weir::detect
