@@ -289,7 +289,7 @@ void Triage::judge_tcp(Trace& trace, const Conversation& talk, View view) {
         if (!refused && view == View::one_way)
             trace.standing = Standing::doubtful;
         else if (!refused && talk.packets() >= stream_packets)
-            trace.standing = Standing::unanswered;
+            trace.standing = view == View::both_ways ? Standing::unanswered : Standing::doubtful;
         else if (is_bare(trace) && trace.closes == 0 && !looks_like_reply(trace.key))
             trace.probe = failure;
     }

@@ -7,23 +7,23 @@ namespace {
 
 constexpr double ethernet_header = 14, full_frame = 1514;
 
-double headers_of(const Trace& trace) {
+std::uint32_t headers_of(const Trace& trace) {
     return trace.key.family == FLOW_IPV6 ? 74 : 54;
 }
 
 } // namespace
 
+/// Many flows have only bare segments, so theirs is the commonest size that divides a flow evenly.
 Matcher::Matcher(TraceSpan honest) {
-    constexpr double most_options = 24;
-    std::vector<double> options;
+    constexpr std::uint64_t most_options = 24;
+    Map<std::uint32_t> flows;
     for (const Trace& trace : honest)
-        if (const double rest = static_cast<double>(trace.mean_size()) - headers_of(trace);
+        if (const std::uint64_t options = trace.mean_size() - headers_of(trace);
             trace.vector == Vector::ack && trace.standing == Standing::wanted &&
-            rest <= most_options)
-            options.push_back(rest);
-    std::ranges::sort(options);
-    if (!options.empty())
-        tcp_options_ = options[options.size() / 2];
+            options <= most_options && trace.own.bytes % trace.own.packets == 0)
+            ++flows.entry(options).second;
+    for (const auto& [options, count] : ranked(flows, 1))
+        tcp_options_ = options;
 }
 
 /// A TCP flow is taken to carry its data in as few segments as it could, beside bare ones.

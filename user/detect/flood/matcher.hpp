@@ -17,7 +17,7 @@ public:
 private:
     [[nodiscard]] double share_within(Lengths lengths, const Trace& trace) const;
 
-    double tcp_options_ = 12; ///< Timestamps.
+    std::uint32_t tcp_options_ = 12; ///< Timestamps.
 };
 
 } // namespace weir::detect
