@@ -154,12 +154,20 @@ def csv_rows(weir, *arguments):
     return list(csv.DictReader(io.StringIO(weir.run("dump", "--format", "csv", *arguments).stdout)))
 
 
+def as_cells(row):
+    return {
+        key: " ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for key, value in row.items()
+    }
+
+
 def test_csv_holds_what_json_does(weir, trace):
     report = weir.report("-r", trace)
-    suspects = [row | {"network": ""} for row in report["suspects"]]
-    for picked, rows in ([], report["flows"]["top"]), (["--list", "suspects"], suspects):
-        as_text = [{key: str(value) for key, value in row.items()} for row in rows]
-        assert csv_rows(weir, "-r", trace, *picked) == as_text
+    assert csv_rows(weir, "-r", trace) == [as_cells(row) for row in report["flows"]["top"]]
+    (suspect,) = csv_rows(weir, "-r", trace, "--list", "suspects")
+    assert list(suspect)[:5] == ["host", "kind", "evidence", "count", "network"]
+    filled = {key: cell for key, cell in suspect.items() if cell not in ("", "0")}
+    assert [filled] == [as_cells(row) for row in report["suspects"]]
     hosts = {row["host"]: row for row in csv_rows(weir, "-r", trace, "--list", "hosts")}
     assert hosts["198.19.0.1"]["sent.packets"] == "100"
 

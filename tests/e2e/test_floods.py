@@ -172,7 +172,7 @@ def test_a_million_new_flows_a_second_hide_nothing_else(seconds_of, engine, side
     assert flood["kind"] == ("address-scan" if side == WORM else "flood-target")
     assert flood["count"] == pytest.approx(1_000_000, rel=0.35)
     assert (scan["host"], scan["count"]) == ("198.19.100.1", 150)
-    assert scan["evidence"].startswith("150 ports on 1 host, 150 refused")
+    assert scan["evidence"].startswith("150 ports on 1 host; 150 probes refused")
 
 
 @pytest.mark.parametrize("engine", ENGINES)

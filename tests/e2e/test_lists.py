@@ -218,8 +218,8 @@ def list_at(report, path):
 def report_of(weir, tmp_path, config_file):
     """The frames are spread over several samples."""
 
-    def report(frames, *arguments, config=ALL_LISTS):
-        capture = write_pcap(tmp_path / "lists.pcap", frames, gap=0.002)
+    def report(frames, *arguments, config=ALL_LISTS, gap=0.002):
+        capture = write_pcap(tmp_path / "lists.pcap", frames, gap=gap)
         return weir.report("-r", capture, "-f", config_file(config), *arguments)
 
     return report
@@ -246,16 +246,26 @@ def test_every_list_equals_the_model(report_of, seed, top):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_shuffling_the_packets_changes_no_figure(report_of, seed):
+@pytest.mark.parametrize("seconds", [0.9, 6])
+def test_shuffling_the_packets_changes_no_figure(report_of, seed, seconds):
+    """Verdicts go by the second, so they stay only while every packet keeps its own."""
     config = ALL_LISTS + "suspect_ports 8\nsuspect_addresses 8\nsuspect_sources 8\nfixed_size\n"
+    config += "suspects off\n" if seconds > 1 else ""
+
+    def figures(frames):
+        report = report_of(frames, config=config, gap=seconds / len(frames))
+        # A flood's sources and filter are worked out from a sample of its flows.
+        suspects = [(s["host"], s["kind"], s["count"]) for s in report.get("suspects", [])]
+        return report | {"suspects": suspects}
+
     frames = [p.frame for p in random_packets(100 + seed)]
-    first = report_of(frames, config=config)
+    first = figures(frames)
     assert first["exact"]
-    assert len({suspect["kind"] for suspect in first["suspects"]}) > 1
+    assert seconds > 1 or len({kind for _, kind, _ in first["suspects"]}) > 1
 
     rng = random.Random(seed)
     for _ in range(3):
-        assert report_of(rng.sample(frames, len(frames)), config=config) == first
+        assert figures(rng.sample(frames, len(frames))) == first
 
 
 def syns(src, count, dst="198.19.0.1"):

@@ -170,15 +170,16 @@ def test_a_sweep_by_neighbour_solicitation(report_of):
     assert named(report) == [("2001:db8::1", "address-scan")]
 
 
-def test_evidence_counts_open_ports_apart(report_of):
+def test_evidence_leaves_out_open_ports(report_of):
     frames = port_scan(HOST, PEER, 998) + half_open(HOST, PEER, 999) + half_open(HOST, PEER, 1000)
     (suspect,) = report_of(frames)["suspects"]
-    assert suspect["evidence"] == f"1000 ports on 1 host, 998 refused (SYN to {PEER})"
+    assert suspect["evidence"] == f"998 ports on 1 host; 998 probes refused (SYN to {PEER})"
 
 
 def test_both_targets_are_in_the_evidence(report_of):
     (suspect,) = report_of(port_scan(HOST, PEER, 200) + port_scan(HOST, OTHER, 200))["suspects"]
-    assert suspect["evidence"] == f"200 ports on 2 hosts, 400 refused (SYN to {PEER}, {OTHER})"
+    expected = f"200 ports on 2 hosts; 400 probes refused (SYN to {PEER}, {OTHER})"
+    assert suspect["evidence"] == expected
 
 
 def test_a_trusted_host_is_counted_but_not_named(report_of):

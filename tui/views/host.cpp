@@ -123,10 +123,10 @@ void draw_facts(const ViewContext& context, Rect& area) {
     Text title{{"Host " + host.text(), suspect ? Role::alarm : Role::strong}};
     if (scene.host(host) != host.text())
         title += {{"  " + scene.host(host)}};
-    Rect inside = draw_box(context.canvas, area.cut_top(rows),
-                           {title,
-                            {{left_out > 0 ? "more in a taller window" : "", Role::faint}},
-                            suspect ? Role::alarm : Role::border});
+    Rect inside =
+        draw_box(context.canvas, area.cut_top(rows),
+                 {title, left_out > 0 ? Text{{"more in a taller window", Role::faint}} : Text{},
+                  suspect ? Role::alarm : Role::border});
     for (const Fact& fact : facts) {
         Rect line = inside;
         context.canvas.print(line.cut_left(name_width), {fact.name});

@@ -22,6 +22,11 @@ public:
         const std::uint32_t said = flow.key.proto == PROTO_TCP ? flow.tally.seen : SEEN_ACK;
         *word_ |= (said & all_seen) << (seen_bits * side_);
         *word_ += std::min<std::uint64_t>(flow.tally.packets, 255 - packets()) << packets_shift;
+        const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
+        const std::uint64_t payload_or_options = flow.key.proto == PROTO_TCP ? 40 : 22;
+        const bool is_bare =
+            flow.tally.bytes <= flow.tally.packets * (headers + payload_or_options);
+        *word_ |= (is_bare && flow.tally.fin + flow.tally.rst == 0 ? 0 : not_bare) << side_;
     }
 
     /// Sets of enum flow_seen. Anything but TCP counts as SEEN_ACK.
@@ -29,6 +34,8 @@ public:
     [[nodiscard]] unsigned heard() const { return *word_ >> (seen_bits * (1 - side_)) & all_seen; }
     /// Both ways, up to 255.
     [[nodiscard]] unsigned packets() const { return *word_ >> packets_shift & 255; }
+    /// Whether this end has sent no data to speak of, and has not closed.
+    [[nodiscard]] bool is_bare() const { return (*word_ & not_bare << side_) == 0; }
     [[nodiscard]] bool began_at(Second time) const { return *word_ >> birth_shift == (time & 255); }
 
     [[nodiscard]] bool is_mutual() const {
@@ -48,6 +55,7 @@ public:
 
 private:
     static constexpr unsigned seen_bits = 5, all_seen = 31, packets_shift = 16, birth_shift = 24;
+    static constexpr std::uint32_t not_bare = 1 << 14;
     static constexpr unsigned handshake = SEEN_SYN | SEEN_SYNACK;
 
     [[nodiscard]] bool has_talk() const { return ((said() | heard()) & SEEN_ACK) != 0; }

@@ -31,13 +31,18 @@ public:
         return way < ways && line.expiry[way] > now_ ? &line.words[way] : nullptr;
     }
 
-    /// The key's word, which is 0 at first, with a new lease of life.
+    /// The key's word, which is 0 at first, with a new lease of life. Other words may move.
     std::uint32_t& touch(std::uint32_t hash) {
         Line& line = lines_[line_of(hash)];
         std::size_t way = line.way_of(hash);
         if (way == ways || line.expiry[way] <= now_) {
             if (way == ways)
                 way = std::ranges::min_element(line.expiry) - line.expiry.begin();
+            // A key of this very second is about to be asked for.
+            if (line.expiry[way] == now_ + lifetime_ && lines_.size() < most_lines_) {
+                double_lines();
+                return touch(hash);
+            }
             line.hashes[way] = hash;
             line.words[way] = 0;
         }

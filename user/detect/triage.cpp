@@ -9,13 +9,10 @@ constexpr std::size_t sampled_others = 2048;
 constexpr Second sign_lifetime = 30;
 /// More packets than a probe has with its retries, and more than a login has.
 constexpr unsigned stream_packets = 5, session_packets = 100;
+/// Hosts limit the rate of their refusals, so nmap tries a UDP port up to so many times.
+constexpr unsigned most_tries = 11;
 /// Larger than nearly all honest answers of an amplifier.
 constexpr std::uint64_t amplified_size = 600;
-
-bool is_bare(const Trace& trace) {
-    const std::uint64_t payload_or_options = trace.key.proto == PROTO_TCP ? 40 : 22;
-    return trace.mean_size() <= (trace.key.family == FLOW_IPV6 ? 62 : 42) + payload_or_options;
-}
 
 /// From a port that a service would listen on, to one that only a client would have.
 bool looks_like_reply(const flow_key& key) {
@@ -94,9 +91,10 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
     conversations_.begin_sample(now, sample.flows.size() + FLOOD_SAMPLES * sample.floods.size());
     signs_.set_time(now);
     signs_.reserve(sample.flows.size() / 4);
-    thinning_ = {
-        sampled_others, sample.flows.size(),
-        sample.totals.ip.bytes - std::min(sample.unattributed.bytes, sample.totals.ip.bytes), now};
+    // A flood that is not yet known must not thin out its target's honest flows.
+    const Load before = std::exchange(honest_, Load{}).value_or(Load{UINT32_MAX, UINT64_MAX / 2});
+    thinning_ = {sampled_others, std::min<std::uint64_t>(sample.flows.size(), before.flows),
+                 std::min<std::uint64_t>(sample.totals.ip.bytes, before.bytes), now};
 
     home_ = home_networks(*sample.config, sample.local_networks);
     if (sample.config->fixed.cast)
@@ -257,9 +255,9 @@ bool Triage::may_have_lost_answer(const Trace& trace) const {
 void Triage::count_success(const Trace& trace, Conversation& talk) {
     const flow_key& key = trace.key;
     const bool called = (talk.said() & SEEN_SYN) != 0;
-    if (talk.set(Conversation::counted) &&
-        (called || flow_message(&key) == MESSAGE_PING ||
-         (key.proto == PROTO_UDP && !service_to_client(key.sport, key.dport))))
+    if ((called || flow_message(&key) == MESSAGE_PING ||
+         (key.proto == PROTO_UDP && !service_to_client(key.sport, key.dport))) &&
+        talk.set(Conversation::counted))
         sorted_.successes.push_back(key);
     if (trace.closes != 0 && (called || (talk.heard() & SEEN_SYN) != 0) &&
         talk.packets() < session_packets && talk.set(Conversation::closed))
@@ -270,6 +268,8 @@ void Triage::judge_tcp(Trace& trace, const Conversation& talk, View view) {
     const bool refused = (talk.heard() & SEEN_RST) != 0 || has(Sign::refusal, trace.key);
     const Probe failure = refused ? Probe::refused : Probe::ignored;
     trace.standing = Standing::stray;
+    if (trace.vector == Vector::stealth && (talk.said() & SEEN_ACK) != 0)
+        trace.vector = Vector::ack; // As it would be had the flow come in one piece.
     switch (trace.vector) {
     case Vector::syn:
         trace.probe = (talk.heard() & SEEN_SYNACK) != 0 ? Probe::none : failure;
@@ -290,7 +290,7 @@ void Triage::judge_tcp(Trace& trace, const Conversation& talk, View view) {
             trace.standing = Standing::doubtful;
         else if (!refused && talk.packets() >= stream_packets)
             trace.standing = view == View::both_ways ? Standing::unanswered : Standing::doubtful;
-        else if (is_bare(trace) && trace.closes == 0 && !looks_like_reply(trace.key))
+        else if (talk.is_bare() && !looks_like_reply(trace.key))
             trace.probe = failure;
     }
 }
@@ -317,7 +317,8 @@ void Triage::judge_udp(Trace& trace, const Conversation& talk, View view) {
 
     // Scanners borrow a service's port to pass firewalls, but have nothing to say from it.
     const bool is_reply = from_service || looks_like_reply(key);
-    if (trace.standing == Standing::stray && !lasts && (!is_reply || (refused && is_bare(trace))))
+    const bool gave_up = refused ? talk.packets() <= most_tries : !lasts;
+    if (trace.standing == Standing::stray && gave_up && (!is_reply || (refused && talk.is_bare())))
         trace.probe = refused ? Probe::refused : Probe::ignored;
 }
 
@@ -368,11 +369,11 @@ void Triage::file(Trace& trace, bool waits) {
             pair->second.standing = std::min(pair->second.standing, trace.standing);
             pair->second.waits |= waits;
         }
-    if (waits)
-        sorted_.waiting.push_back(trace);
-    else if (trace.standing == Standing::stray)
-        sorted_.stray.push_back(trace);
-    else if (targets_->find(destination_of(trace)) != nullptr || thinning_.keeps(trace))
+    if (waits || trace.standing == Standing::stray)
+        return (waits ? sorted_.waiting : sorted_.stray).push_back(trace);
+    honest_->flows += trace.weight;
+    honest_->bytes += trace.bytes();
+    if (targets_->find(destination_of(trace)) != nullptr || thinning_.keeps(trace))
         sorted_.others.push_back(trace);
 }
 

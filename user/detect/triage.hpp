@@ -50,6 +50,10 @@ private:
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;
     Time waiting_since_;
+    struct Load {
+        std::uint64_t flows = 0, bytes = 0;
+    };
+    std::optional<Load> honest_; ///< What `others` is a sample of.
 
     // These hold for one sample.
     struct Fragmented {

@@ -226,6 +226,16 @@ def test_no_suspect_with_nothing_around_it(office, check_silence, case):
     check_silence(office.packets)
 
 
+@pytest.mark.parametrize(("size", "to_server"), [(1400, False), (0, True)], ids=["data", "acks"])
+def test_no_suspect_in_one_direction_of_older_downloads(office, check_silence, size, to_server):
+    """No handshake is in view, so nothing tells whether answers would be."""
+    host = office.host()
+    for peer in office.strangers(20):
+        ends = (peer, office.port(), host, 443) if to_server else (peer, 443, host, office.port())
+        office.packets += [wire.tcp(t, *ends, wire.ACK, size) for t in office.moments(300, 5)]
+    check_silence(office.packets)
+
+
 def test_a_recorded_capture_has_only_its_known_suspects(weir, capture):
     known = {"nmap-vsn.pcap": {("192.168.1.71", "address-scan")}}
     assert named(weir.report("-r", capture)) == known.get(capture.name, set())

@@ -35,6 +35,10 @@ public:
         }
     }
 
+    bool has_account(const flow_key& key) {
+        return table_.find(HostKey::of(key.family, key.src).hash()) != nullptr;
+    }
+
     /// Charges the sender for an attempt that has not failed before.
     Excuse spend(const flow_key& key) {
         const auto [host, port, service] = accounts_of(key);

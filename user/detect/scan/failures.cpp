@@ -59,6 +59,10 @@ void Failures::add(const Trace& probe, Credit& credit, Second memory) {
 
     if (known != nullptr) {
         failure.previous = known->second.previous;
+        if (!is_new && known->second.latest == now_) { // Neither of them is the later.
+            failure.vector = std::min(failure.vector, known->second.vector);
+            failure.outcome = std::max(failure.outcome, known->second.outcome);
+        }
         known->second = failure;
     } else if (sender.failures < most_of_sender) {
         link(key, failure);

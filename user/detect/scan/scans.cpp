@@ -13,8 +13,14 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
     limits_ = limits;
     credit_.add(now, flows.successes);
     failures_.begin_sample(now);
-    for (const Trace& probe : std::exchange(held_, {}))
-        failures_.add(probe, credit_, memory);
+    Traces charged;
+    const auto remember = [&](const Trace& probe) {
+        if (credit_.has_account(probe.key))
+            charged.push_back(probe);
+        else
+            failures_.add(probe, credit_, memory);
+    };
+    std::ranges::for_each(std::exchange(held_, {}), remember);
     for (const Traces* traces : {&flows.stray, &flows.lookups}) {
         for (const Trace& probe : *traces) {
             if (probe.probe == Probe::none)
@@ -22,9 +28,13 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
             if (!settle && within(besieged, destination_of(probe).address()))
                 held_.push_back(probe);
             else
-                failures_.add(probe, credit_, memory);
+                remember(probe);
         }
     }
+    // Credit runs out, and which probes it excuses must not depend on the order of the flows.
+    std::ranges::sort(charged, {}, [](const Trace& probe) { return flow_hash(&probe.key); });
+    for (const Trace& probe : charged)
+        failures_.add(probe, credit_, memory);
     for (const Flood& flood : sample.floods)
         if (flood.key.from_network != 0 && flood.is_of_one_host())
             failures_.add_targets(HostKey::of(flood.address()), flood.peers);
