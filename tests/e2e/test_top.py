@@ -10,8 +10,8 @@ import struct
 
 import pytest
 
-from harness import line_of, read_pcap, run, wait_until, write_pcap
-from harness.packets import arp_frame, icmp_frame, ip, tcp_frame, udp, udp_frame
+from harness import line_of, read_pcap, run, traffic_file, wait_until, write_pcap
+from harness.packets import arp_frame, ethernet, icmp_frame, ip, ipv4, tcp_frame, udp, udp_frame
 from harness.terminal import Terminal
 
 SERVER, CLIENT, CHATTER, SCANNER = "198.18.0.10", "198.19.0.20", "198.19.0.5", "198.19.6.6"
@@ -143,6 +143,28 @@ def test_enter_and_the_mouse_open_a_host(top, trace):
     view.press("3").expect("╭ Flows")
     expect_selected(view.click(CHATTER, button=65), "icmp")
     view.click("q Quit").wait()
+
+
+@pytest.mark.parametrize(
+    ("version", "target"), [(4, "198.19.255.5"), (6, "2001:db8::c613:ff05")], ids=["ipv4", "ipv6"]
+)
+def test_an_alert_leads_to_the_floods_filter(top, open_path, version, target):
+    flood = f"reflection:packets=5000,reflectors=200,ip={version}"
+    view = top("-r", traffic_file(open_path / "flood.pcap", "-d", "900ms", flood), size=(80, 24))
+    view.expect("END")
+    expect_row(view, "100", "most to " + target)
+    expect_row(view, "flood-target", target, "ntp-reflection")
+    view.press("Right", "Right", "Enter").expect(f"Host {target}")
+    expect_row(view, "Vectors", "ntp-reflection", "100")
+    expect_row(view, "Sources", "198.19.208.0/24" if version == 4 else "2001:db8::/48", "100")
+    expect_row(view, "Filter", f"dst host {target} and udp src port 123")
+
+
+def test_later_fragments_are_labelled(top, open_path):
+    fragment = ethernet(ipv4(CHATTER, SERVER, bytes(1000), proto=17, offset=1480))
+    view = top("-r", write_pcap(open_path / "fragments.pcap", [fragment] * 10))
+    view.expect("END")
+    expect_row(view.press("3"), CHATTER, SERVER, "fragments")
 
 
 def test_a_file_pauses_steps_and_plays_and_the_selection_follows_its_row(top, ramp):

@@ -239,9 +239,18 @@ std::string receiver_of(const Scene& scene, double rest, std::span<const Row> fl
     for (const Row& row : scene.report().rows("hosts"))
         if (gets_most(Network::of(row.host()), row.get<Counter>("received")))
             return row.host().text();
-    for (const Row& row : scene.report().rows("suspects"))
-        if (gets_most(row.suspect(), {row.count("packets"), row.count("bytes")}))
-            return row.suspect().short_text();
+    for (const Row& row : scene.report().rows("suspects")) {
+        const Network network = row.suspect();
+        const Counter flood{row.count("packets"), row.count("bytes")};
+        if (flood.packets == 0)
+            continue;
+        // Each is a lower bound: the list of hosts is cut short, and the flood is not all.
+        Counter listed{};
+        for (const Row& host : scene.report().rows("hosts"))
+            listed += network.contains(host.host()) ? host.get<Counter>("received") : Counter{};
+        if (gets_most(network, flood) || gets_most(network, listed))
+            return network.short_text();
+    }
     return "";
 }
 
@@ -255,7 +264,8 @@ std::string rest_text(const Scene& scene) {
     if (2 * rest <= all)
         return "";
     const std::string receiver = receiver_of(scene, rest, flows);
-    return fmt::format("{:.0f}% in smaller flows{}{}", 100 * rest / all,
+    const bool is_long = receiver.size() > std::string_view("255.255.255.255/32").size();
+    return fmt::format("{:.0f}% {}{}{}", 100 * rest / all, is_long ? "more" : "in smaller flows",
                        receiver.empty() ? "" : ", most to ", receiver);
 }
 

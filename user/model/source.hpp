@@ -18,7 +18,7 @@ struct Wait {
     int interrupt_fd = -1; ///< Ends the wait when readable; the caller clears it.
     /// Called often enough to follow the recorder: every few milliseconds or thousand packets.
     std::function<void()> pump;
-    bool is_last = false; ///< No sample will be asked for after this one.
+    bool is_last = false; ///< There may be no sample after this one.
 };
 
 enum class SourceKind { interface, file, sensor };

@@ -92,8 +92,9 @@ void Sensor::greet() {
 }
 
 Wait Sensor::next_wait() {
-    Wait wait{stopping_ ? std::chrono::steady_clock::now() : deadline_, signals_.fd()};
-    wait.is_last = stopping_;
+    const SteadyTime now = std::chrono::steady_clock::now();
+    Wait wait{stopping_ ? now : deadline_, signals_.fd()};
+    wait.is_last = wait.deadline && *wait.deadline < now + std::chrono::seconds(1);
     if (plan_.mode == RunMode::replay)
         wait.pump = [this] { keep_up_with_file(); };
     return wait;
