@@ -113,6 +113,22 @@ def test_a_scan_before_the_flood_is_remembered(report_of, small_tables):
     assert verdicts(report) == {SCANNER: "port-scan", VICTIM: "flood-target"}
 
 
+@pytest.mark.parametrize("targets", [1, 1024])
+def test_a_dense_flood_that_keeps_its_rows_is_sized_and_hides_no_neighbours_scan(report_of, targets):
+    flood = f"syn-flood:packets=450000,duration=3s,dst=198.19.252.0,targets={targets}"
+    report = report_of(f"{flood} port-scan:ports=150,dst=198.19.251.1,start=1s,duration=1s")
+
+    assert report["exact"]
+    flood, scan = report["suspects"]
+    assert (flood["host"], "network" in flood) == ("198.19.252.0", targets > 1)
+    assert flood["packets"] == pytest.approx(450_000, rel=0.01)
+    assert flood["count"] == pytest.approx(450_000, rel=0.35)
+    assert "tcp dst port 80" in flood["filter"]["pcap"]
+    # Around a flooded network, the flood's own port is sampled.
+    assert scan["host"] == SCANNER
+    assert scan["count"] in ((150,) if targets == 1 else (149, 150))
+
+
 FLOODS = {
     VICTIM: "syn-flood:",
     "198.19.252.0/22": "syn-flood:dst=198.19.252.0,targets=1024,",

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <span>
 
 #include "bpf/sketch.h"
@@ -27,8 +29,14 @@ public:
             per_flow_ * trace.weight + per_byte_ * static_cast<double>(trace.bytes());
         if (chance > 0.5)
             return true;
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(trace.key);
+        std::uint64_t draw = salt_ + trace.weight;
+        for (std::size_t i = 0; i < words.size(); ++i)
+            draw += std::rotl(words[i], 7 * static_cast<int>(i)) * (0x9e3779b97f4a7c15 + 2 * i);
+        draw = mix64(draw) >> 32;
+        if (static_cast<double>(draw) > chance * 0x1p33) // Most are out, with no division.
+            return false;
         const auto one_in = static_cast<std::uint32_t>(1 / chance);
-        const std::uint64_t draw = mix64(flow_hash(&trace.key) + salt_ + trace.weight) >> 32;
         if (draw * one_in >> 32 != 0)
             return false;
         trace.weight = std::min<std::uint64_t>(std::uint64_t{trace.weight} * one_in, UINT32_MAX);

@@ -5,7 +5,7 @@
 namespace weir::detect {
 namespace {
 
-constexpr std::size_t sampled_others = 2048;
+constexpr std::size_t sampled_others = 2048, dense_flows = 65'536;
 constexpr Second sign_lifetime = 30;
 /// More packets than a probe has with its retries, and more than a login has.
 constexpr unsigned stream_packets = 5, session_packets = 100;
@@ -80,6 +80,7 @@ Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, b
         first += folded[i].size();
     }
     judge_fragments();
+    std::ranges::copy(judged_crowds_.take(), std::back_inserter(sorted_.crowds));
     return sorted_;
 }
 
@@ -88,6 +89,8 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
     targets_ = &targets;
     now_ = now;
     settle_ = settle;
+    dense_ = sample.flows.size() > dense_flows;
+    in_folded_ = false;
     conversations_.begin_sample(now, sample.flows.size() + FLOOD_SAMPLES * sample.floods.size());
     signs_.set_time(now);
     signs_.reserve(sample.flows.size() / 4);
@@ -107,6 +110,7 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
     waited_.swap(sorted_.waiting);
     for (Traces* traces : {&sorted_.stray, &sorted_.others, &sorted_.waiting, &sorted_.lookups})
         traces->clear();
+    sorted_.crowds = waiting_crowds_.take();
     sorted_.successes.clear();
     sorted_.visits.clear();
     ids_.clear();
@@ -174,6 +178,7 @@ bool Triage::is_to_group(const flow_key& key) const {
 
 void Triage::judge_flows(std::span<const Flow> flows, std::size_t first,
                          std::uint64_t weight_in_256ths) {
+    in_folded_ = weight_in_256ths > 256;
     for (std::size_t i = 0; i < flows.size(); ++i) {
         if (i + prefetch_distance < flows.size())
             conversations_.prefetch(ids_[first + i + prefetch_distance]);
@@ -241,10 +246,8 @@ void Triage::judge(Trace trace, std::optional<Conversation> talk, bool may_wait)
 }
 
 bool Triage::may_have_lost_answer(const Trace& trace) const {
-    return std::ranges::any_of(sample_->floods, [&](const Flood& flood) {
-        // The samples of two floods hold the same conversations.
-        if (trace.weight > 1)
-            return false;
+    // The samples of two floods hold the same conversations.
+    return !in_folded_ && std::ranges::any_of(sample_->floods, [&](const Flood& flood) {
         if (trace.vector == Vector::syn)
             return flood.holds(trace.key, SEEN_ACK) ||
                    flood.holds(reversed(trace.key), SEEN_SYNACK);
@@ -369,11 +372,19 @@ void Triage::file(Trace& trace, bool waits) {
             pair->second.standing = std::min(pair->second.standing, trace.standing);
             pair->second.waits |= waits;
         }
-    if (waits || trace.standing == Standing::stray)
-        return (waits ? sorted_.waiting : sorted_.stray).push_back(trace);
+    const auto add = [&](Traces& traces, Crowds& crowds) {
+        if (!dense_ || crowds.keeps(trace))
+            traces.push_back(trace);
+    };
+    if (waits)
+        return add(sorted_.waiting, waiting_crowds_);
+    if (trace.standing == Standing::stray)
+        return add(sorted_.stray, judged_crowds_);
     honest_->flows += trace.weight;
     honest_->bytes += trace.bytes();
-    if (targets_->find(destination_of(trace)) != nullptr || thinning_.keeps(trace))
+    if (targets_->find(destination_of(trace)) != nullptr)
+        add(sorted_.others, judged_crowds_);
+    else if (thinning_.keeps(trace))
         sorted_.others.push_back(trace);
 }
 

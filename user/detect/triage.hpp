@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/detect/conversations.hpp"
+#include "user/detect/crowds.hpp"
 #include "user/detect/targets.hpp"
 #include "user/model/sample.hpp"
 
@@ -10,9 +11,10 @@ namespace weir::detect {
 /// A sample's flows, with those of the sample before that had to wait for their answers.
 struct Sorted {
     Traces stray;
-    Traces others;  ///< Only a sample of them, but for those that go to a target.
-    Traces waiting; ///< With the standing that they will have if no answer comes.
-    Traces lookups; ///< ARP requests and neighbour solicitations that found nobody.
+    Traces others;             ///< Only a sample of them, but for those that go to a target.
+    Traces waiting;            ///< With the standing that they will have if no answer comes.
+    Traces lookups;            ///< ARP requests and neighbour solicitations that found nobody.
+    std::vector<Crowd> crowds; ///< Those of `stray` and `others` that were thinned.
     std::vector<flow_key> successes; ///< Attempts that led to a conversation.
     std::vector<flow_key> visits;    ///< TCP conversations that ended after a few packets.
 };
@@ -49,6 +51,7 @@ private:
     Recall signs_{30, 1 << 16};
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;
+    Crowds judged_crowds_, waiting_crowds_;
     Time waiting_since_;
     struct Load {
         std::uint64_t flows = 0, bytes = 0;
@@ -64,6 +67,8 @@ private:
     const Targets* targets_ = nullptr;
     Second now_ = 0;
     bool settle_ = false;
+    bool dense_ = false;
+    bool in_folded_ = false; ///< While a flood's sample is judged.
     View view_ = View::unknown;
     Thinning thinning_{0, 0, 0, 0};
     std::vector<Network> home_;

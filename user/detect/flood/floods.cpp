@@ -46,9 +46,13 @@ private:
     Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
 };
 
-/// The kernel's sketch of a flood's sources is better than its sample of them.
-void add_folded_sources(Attack& attack, const Target& target, const Shape& shape,
-                        const Sample& sample) {
+/// A sketch of a flood's sources is better than a sample of them.
+void add_sketched_sources(Attack& attack, const Target& target, const Shape& shape,
+                          const Sample& sample, std::span<const Crowd> crowds) {
+    for (const auto& [example, sources] : crowds)
+        if (example.standing >= target.least && target.prefix.contains(destination_of(example)) &&
+            shape.holds(example))
+            add_sketch(attack.sources, sources);
     for (const Flood& flood : sample.floods) {
         std::size_t held = 0;
         for (const SampledFlow& each : flood.sample)
@@ -199,7 +203,7 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
             (target.strong_at != now && (target.strong_at + 1 < now || rate * 200 < target.peak)))
             continue;
         Attack attack = attack_of(target, flood, inbound[i].others, budget);
-        add_folded_sources(attack, target, shape, sample);
+        add_sketched_sources(attack, target, shape, sample, flows.crowds);
         add_attack(findings.attacks, std::move(attack));
     }
 }

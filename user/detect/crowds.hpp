@@ -1,0 +1,91 @@
+// Keeps the work on a dense second small, without losing a quiet scan in it.
+#pragma once
+
+#include <bit>
+
+#include "user/detect/prefix.hpp"
+
+namespace weir::detect {
+
+/// Very many like traces from several sources, to one host or to one port of a region.
+struct Crowd {
+    Trace example;
+    PeerSketch sources{}; ///< Of the traces that were left out.
+};
+
+class Crowds {
+public:
+    /// Keeps ever fewer of a crowd's light traces, with weights, and every other trace.
+    bool keeps(Trace& trace) {
+        constexpr std::uint64_t heavy = 16;
+        if (trace.own.packets >= heavy || trace.weight > 1)
+            return true;
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(trace.key);
+        const std::uint64_t kind = trace.vector_id() << 2 | static_cast<unsigned>(trace.standing);
+        const auto source = static_cast<std::uint32_t>(mix64(words[0] + words[1]));
+        Tally* tally =
+            &count(blend(words[2] ^ hash_seeds[0], words[3] ^ hash_seeds[1]) + kind, source);
+        // A flood at one host must not make a crowd of its neighbours' traffic.
+        if (tally->traces < unthinned / 8) {
+            const std::uint64_t region =
+                be32toh(trace.key.dst[0]) >> (trace.key.family == FLOW_IPV6 ? 0 : 16);
+            const bool is_reply = trace.vector == Vector::reflection ||
+                                  service_to_client(trace.key.sport, trace.key.dport);
+            const std::uint64_t port = is_reply ? 1U << 16 | trace.key.sport : trace.key.dport;
+            tally =
+                &count(blend((region << 32 | kind) ^ hash_seeds[2], port ^ hash_seeds[1]), source);
+        }
+        if (tally->traces < unthinned)
+            return true;
+
+        const std::uint32_t one_in = 2 * std::bit_floor(tally->traces / unthinned);
+        if ((tally->traces & (one_in - 1)) == 0) {
+            trace.weight = one_in;
+            return true;
+        }
+        if (tally->crowd == 0) {
+            crowds_.push_back({trace});
+            tally->crowd = crowds_.size();
+        }
+        sketch_add(crowds_[tally->crowd - 1].sources.data(), PEER_SKETCH_BITS,
+                   address_hash(trace.key.src));
+        return false;
+    }
+
+    /// Those that were thinned since the last call.
+    std::vector<Crowd> take() {
+        tallies_.fill({});
+        return std::exchange(crowds_, {});
+    }
+
+private:
+    static constexpr std::uint32_t unthinned = 1024;
+
+    struct Tally {
+        std::uint32_t key = 0, traces = 0;
+        std::uint32_t source = 0; ///< Of the latest trace. A lone scanner makes no crowd.
+        std::uint32_t crowd = 0;  ///< A position, plus 1.
+    };
+
+    /// Keys that share a place vote for it, and the loser gets a tally of nothing.
+    Tally& count(std::uint64_t key, std::uint32_t source) {
+        const std::uint64_t hash = mix64(key);
+        Tally& tally = tallies_[hash % tallies_.size()];
+        if (tally.traces == 0)
+            tally = {static_cast<std::uint32_t>(hash >> 32)};
+        if (tally.key != hash >> 32) {
+            tally.traces -= tally.traces < unthinned ? 1 : 0;
+            return nobody_;
+        }
+        if (std::exchange(tally.source, source) == source)
+            return nobody_;
+        ++tally.traces;
+        return tally;
+    }
+
+    std::array<Tally, 1024> tallies_{};
+    Tally nobody_;
+    std::vector<Crowd> crowds_;
+};
+
+} // namespace weir::detect
