@@ -11,6 +11,8 @@ constexpr Second sign_lifetime = 30;
 constexpr unsigned stream_packets = 5, session_packets = 100;
 /// Hosts limit the rate of their refusals, so nmap tries a UDP port up to so many times.
 constexpr unsigned most_tries = 11;
+/// Links that cut a packet seldom make the first piece smaller.
+constexpr std::uint64_t first_fragment = 1200;
 /// Larger than nearly all honest answers of an amplifier.
 constexpr std::uint64_t amplified_size = 600;
 
@@ -165,7 +167,8 @@ void Triage::note_signs(const Flow& flow) {
         note(Sign::refusal);
     else if (flow_has_ports(&flow.key))
         note(Sign::open_call);
-    else if (vector_of(flow.key) == Vector::fragments)
+    else if (vector_of(flow.key) == Vector::fragments ||
+             (message == MESSAGE_PING && flow.tally.bytes >= flow.tally.packets * first_fragment))
         fragmented_.place(pair_of(flow.key));
 }
 
@@ -203,6 +206,9 @@ void Triage::judge(Trace trace, std::optional<Conversation> talk, bool may_wait)
     }
     if (is_to_group(key))
         return;
+    // A later fragment of ICMP has no type, and is filed under type 0.
+    if (trace.vector == Vector::icmp && key.sport == 0 && fragmented_.find(pair_of(key)) != nullptr)
+        trace.vector = Vector::fragments;
     if (trace.vector == Vector::fragments) {
         trace.standing = may_wait ? Standing::doubtful : Standing::stray;
         return fragments_.push_back(trace);

@@ -128,6 +128,16 @@ def pings(answered=False):
     return vector
 
 
+def fragmented_pings(random):
+    size = random.randint(3000, 4300)
+
+    def shot(time, src, dst):
+        answers = wire.echo_fragments(time + 0.0002, dst, src, size, reply=True)
+        return wire.echo_fragments(time, src, dst, size), answers
+
+    return {"icmp", "fragments"}, shot
+
+
 def protocol(number):
     def vector(random):
         size = random.randint(100, 1400)

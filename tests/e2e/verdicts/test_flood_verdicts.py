@@ -1,6 +1,7 @@
 """A flood's target is the only suspect, with the right vectors and a filter that fits."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -61,6 +62,8 @@ ATTACKS |= {
     "udp": Attack([datagrams()]),
     "ping": Attack([pings()]),
     "ping, answered": Attack([pings(answered=True)]),
+    "ping in fragments, answered": Attack([floods.fragmented_pings], BOTS),
+    "ipv6 ping in fragments": Attack([floods.fragmented_pings], BOTS, v6=True),
     "gre": Attack([protocol(wire.GRE)]),
     "esp from bots": Attack([protocol(wire.ESP)], BOTS),
     "syn from bots": Attack([floods.answered_syn], BOTS),
@@ -174,6 +177,18 @@ def test_a_brief_flood_with_nothing_around_it(office, judge, case):
 def test_a_syn_flood_on_the_last_address_of_home(office, judge):
     flood = brief(office, floods.syn, "192.0.2.255", 1100, 1000, None)
     judge(flood, directives="topn_syn 20\nhome 192.0.2.0/24\n")
+
+
+def test_a_filter_spares_syslog_and_no_port_that_only_the_flood_hits(office, judge):
+    office.work(12)
+    flood = Attack([datagrams(one_port=False)], (3000, 3000), roles=()).stage(office)
+    router, target = office.stranger(), int(flood.target[0])
+    size = flood.packets[0][2] - 42  # So that no length tells them apart.
+    office.packets += [wire.udp(t, router, 40000, target, 514, size) for t in office.moments(30, 12)]
+    (suspect,) = judge(flood)["suspects"]
+    assert re.findall(r"dst port (\d+)", suspect["filter"]["pcap"]) == ["514"]
+    assert "src port" not in suspect["filter"]["pcap"]
+    assert suspect["packets"] == pytest.approx(len(flood.packets), abs=3)
 
 
 def test_a_few_reflectors_are_not_blamed(weir, office, capture_of):

@@ -55,13 +55,22 @@ def udp(time, src, sport, dst, dport, size, ttl=None):
 
 
 def fragments(time, src, sport, dst, dport, size):
-    """A UDP datagram, cut to fit an MTU of 1500."""
+    return _cut(time, src, dst, UDP, _UDP(sport, dport, 8 + size), size)
+
+
+def echo_fragments(time, src, dst, size, reply=False):
+    proto, kind = (ICMP6, 128 + reply) if is_v6(src) else (ICMP, 0 if reply else 8)
+    return _cut(time, src, dst, proto, _ICMP(kind, 0), size)
+
+
+def _cut(time, src, dst, proto, first_header, size):
+    """To fit an MTU of 1500."""
     room, total, ident = 1448 if is_v6(src) else 1480, 8 + size, int(time * 1e6) & 0xFFFF
     packets = []
     for offset in range(0, total, room):
-        header = b"" if offset else _UDP(sport, dport, total)
+        header = b"" if offset else first_header
         part, place = min(room, total - offset), (ident, offset, offset + room < total)
-        packets.append(ip(time, src, dst, UDP, header, part - len(header), fragment=place))
+        packets.append(ip(time, src, dst, proto, header, part - len(header), fragment=place))
     return packets
 
 

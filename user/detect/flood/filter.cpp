@@ -60,7 +60,7 @@ public:
         rule_.protocol = dominant_values(protocol_field);
         if (rule_.vector == Vector::other_ip && rule_.protocol.is_any())
             rule_.protocol = {{PROTO_ICMP, PROTO_TCP, PROTO_UDP, PROTO_ICMPV6}, true};
-        // A later fragment of ICMP has no type, and is filed under type 0.
+        // Type 0 may be later fragments whose first ones went unseen.
         if (has_ports() ||
             (rule_.vector == Vector::icmp && !dominant_values(source_field).allows(0)))
             rule_.source_port = dominant_values(source_field);

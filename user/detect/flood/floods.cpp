@@ -39,12 +39,36 @@ public:
 
     [[nodiscard]] bool holds(const Trace& trace) const {
         const auto* vector = ports_.find(trace.vector_id());
+        // Random source ports are now and then an amplifier's.
+        if (vector == nullptr && trace.vector == Vector::reflection &&
+            trace.key.sport >= FIRST_CLIENT_PORT)
+            vector = ports_.find(Trace{.vector = Vector::udp}.vector_id());
         return vector != nullptr && vector->second.value_or(trace.key.dport) == trace.key.dport;
     }
 
 private:
     Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
 };
+
+/// A flood to random ports also hits those that owe no answer, where its flows pass for honest.
+/// Moves them into the flood, unless a port gets more than its share.
+void reclaim_collectors(Traces& flood, Traces& others, const Shape& shape) {
+    constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
+    const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;
+    const auto is_alike = [&](const Trace& trace) {
+        return trace.standing == Standing::doubtful && is_collector(trace.key.dport) &&
+               shape.holds(trace);
+    };
+    Map<std::uint32_t> packets;
+    for (const Trace& trace : others)
+        if (is_alike(trace))
+            packets.entry(trace.key.dport).second += trace.own.packets;
+    const auto is_flood = [&](const Trace& trace) {
+        return is_alike(trace) && packets.entry(trace.key.dport).second <= share;
+    };
+    std::ranges::copy_if(others, std::back_inserter(flood), is_flood);
+    std::erase_if(others, is_flood);
+}
 
 /// A sketch of a flood's sources is better than a sample of them.
 void add_sketched_sources(Attack& attack, const Target& target, const Shape& shape,
@@ -192,6 +216,7 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
             }
         }
         flood.resize(kept);
+        reclaim_collectors(flood, inbound[i].others, shape);
 
         const auto rate = static_cast<std::uint64_t>(static_cast<double>(packets) /
                                                      std::max(to_seconds(sample.length), 0.5));
