@@ -114,7 +114,7 @@ def test_a_scan_before_the_flood_is_remembered(report_of, small_tables):
 
 
 @pytest.mark.parametrize("targets", [1, 1024])
-def test_a_dense_flood_that_keeps_its_rows_is_sized_and_hides_no_neighbours_scan(report_of, targets):
+def test_a_dense_flood_is_sized_and_hides_no_neighbours_scan(report_of, targets):
     flood = f"syn-flood:packets=450000,duration=3s,dst=198.19.252.0,targets={targets}"
     report = report_of(f"{flood} port-scan:ports=150,dst=198.19.251.1,start=1s,duration=1s")
 

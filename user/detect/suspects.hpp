@@ -1,6 +1,8 @@
 // Turns a window's findings into the rows that people and scripts read.
 #pragma once
 
+#include <functional>
+
 #include "user/analysis/host_graph.hpp"
 #include "user/analysis/window.hpp"
 #include "user/model/request.hpp"

@@ -184,7 +184,9 @@ def test_a_filter_spares_syslog_and_no_port_that_only_the_flood_hits(office, jud
     flood = Attack([datagrams(one_port=False)], (3000, 3000), roles=()).stage(office)
     router, target = office.stranger(), int(flood.target[0])
     size = flood.packets[0][2] - 42  # So that no length tells them apart.
-    office.packets += [wire.udp(t, router, 40000, target, 514, size) for t in office.moments(30, 12)]
+    office.packets += [
+        wire.udp(t, router, 40000, target, 514, size) for t in office.moments(30, 12)
+    ]
     (suspect,) = judge(flood)["suspects"]
     assert re.findall(r"dst port (\d+)", suspect["filter"]["pcap"]) == ["514"]
     assert "src port" not in suspect["filter"]["pcap"]
