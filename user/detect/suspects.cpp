@@ -1,5 +1,7 @@
 #include "user/detect/suspects.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -29,9 +31,13 @@ std::vector<std::uint32_t> main_vectors(const Attack& attack, Counter all) {
 }
 
 /// The busiest few, at the longest prefix where those have half of the packets.
-Breakdown source_networks(const Attack& attack) {
+Breakdown source_networks(const Attack& attack, Counter whole) {
     constexpr std::size_t most = 8;
-    const std::uint64_t all = traffic_of(attack.flows).packets;
+    const Counter sampled = traffic_of(attack.flows);
+    const auto scaled = [&](std::uint64_t part, auto unit) -> std::uint64_t {
+        return std::llround(static_cast<double>(part) * static_cast<double>(whole.*unit) /
+                            static_cast<double>(std::max<std::uint64_t>(sampled.*unit, 1)));
+    };
     Breakdown networks;
     for (const auto& [ipv4_length, ipv6_length] :
          {std::pair(32U, 128U), {24, 48}, {16, 32}, {8, 16}}) {
@@ -46,10 +52,11 @@ Breakdown source_networks(const Attack& attack) {
         for (const auto& [network, amount] : ranked(packets, most)) {
             networks.push_back(
                 {Prefix::of(network, ipv4_length, ipv6_length).network().short_text(),
-                 {amount, bytes.entry(network).second}});
+                 {scaled(amount, &Counter::packets),
+                  scaled(bytes.entry(network).second, &Counter::bytes)}});
             held += amount;
         }
-        if (2 * held >= all)
+        if (2 * held >= sampled.packets)
             break;
     }
     return networks;
@@ -76,7 +83,7 @@ Suspect suspect_of(const Attack& attack, const Config& config) {
     std::vector<std::string> names;
     for (const std::uint32_t id : vectors)
         suspect.vectors.push_back({names.emplace_back(vector_name(id)), attack.vectors.at(id)});
-    suspect.sources = source_networks(attack);
+    suspect.sources = source_networks(attack, suspect.traffic);
     suspect.filter = filter_for(attack, vectors, config.decap == 0);
     suspect.evidence =
         fmt::format("{}{}{}: {} from {}", fmt::join(names, ", "), main_port(attack),
