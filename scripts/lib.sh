@@ -8,8 +8,7 @@ build=$(realpath -m "${WEIR_BUILD:-$root/build}")
 cache=${WEIR_CACHE:-${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/weir}
 python=/usr/bin/python3 # The one that sees Debian's packages.
 PATH=$PATH:/usr/sbin:/sbin
-quick_options=(-DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -g1")
-sanitizer_options=(-DWEIR_FUZZ=ON "${quick_options[@]}")
+sanitizer_options=(-DWEIR_FUZZ=ON -DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -g1")
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 

@@ -26,7 +26,6 @@ std::string example() {
     Config config{.sets = {{"set", Unit::bytes, true, {{"line", "tcp"}}}},
                   .fixed = {true, {{22, 80}}, FixedRange{network, network}, network, true},
                   .irc = true,
-
                   .worms = {.enabled = true},
                   .home = {network},
                   .triggers = {{.name = "trigger"}}};
@@ -34,6 +33,11 @@ std::string example() {
         config.list_rows.emplace(list->directive, 9);
     host_summary summary{};
     summary.family = FLOW_IPV4;
+    const Trace trace{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, 2, Vector::ack};
+    const Findings findings{
+        .attacks = {{network, {{trace.vector_id(), {60, 3600}}}, {{1, 2}}, true, {trace}, {trace}}},
+        .offences = {{network, "port-scan", 100, "evidence", {"tcp"}, {22}, {"192.0.2.1"}}},
+        .partial = true};
     return encoded({.config = std::make_shared<const Config>(config),
                     .length = std::chrono::seconds(1),
                     .sources = {{"eth0", "xdp"}},
@@ -42,6 +46,7 @@ std::string example() {
                               {{{2}, {1}, 4, 3, 17, FLOW_IPV6}, {1, 60}}},
                     .folded = flow_sketch{},
                     .summaries = {summary},
+                    .findings = findings,
                     .events = {{{}, "kind", "text"}},
                     .warnings = {"warning"}});
 }

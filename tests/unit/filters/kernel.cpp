@@ -134,7 +134,8 @@ Engine kernel_engine(const Classifier& classifier, bpf_prog_type type) {
 }
 
 std::uint32_t rounds(std::uint32_t natively) {
-    return std::getenv("WEIR_VM") != nullptr ? natively / 10 : natively;
+    const bool is_slow = std::getenv("WEIR_VM") != nullptr || std::getenv("WEIR_BRIEF") != nullptr;
+    return is_slow ? natively / 10 : natively;
 }
 
 } // namespace weir::filters::testing

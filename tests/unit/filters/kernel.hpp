@@ -8,7 +8,7 @@ namespace weir::filters::testing {
 /// verifier refuses it.
 Engine kernel_engine(const Classifier& classifier, bpf_prog_type type = BPF_PROG_TYPE_XDP);
 
-/// Under QEMU, tests run a part of their rounds.
+/// Under QEMU, or with WEIR_BRIEF set, tests run a part of their rounds.
 std::uint32_t rounds(std::uint32_t natively);
 
 } // namespace weir::filters::testing
