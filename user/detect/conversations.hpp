@@ -19,7 +19,8 @@ public:
     void add(const Flow& flow, Second now) {
         if (*word_ == 0)
             *word_ = now << birth_shift;
-        const std::uint32_t said = flow.key.proto == PROTO_TCP ? flow.tally.seen : SEEN_ACK;
+        const std::uint32_t said =
+            flow.key.proto == PROTO_TCP ? flow.tally.seen : unsigned{SEEN_ACK};
         *word_ |= (said & all_seen) << (seen_bits * side_);
         *word_ += std::min<std::uint64_t>(flow.tally.packets, 255 - packets()) << packets_shift;
         const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
