@@ -29,6 +29,7 @@ public:
             per_flow_ * trace.weight + per_byte_ * static_cast<double>(trace.bytes());
         if (chance > 0.5)
             return true;
+        // Cheaper than flow_hash(), and unkeyed so that a file always gives the same sample.
         const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(trace.key);
         std::uint64_t draw = salt_ + trace.weight;
         for (std::size_t i = 0; i < words.size(); ++i)

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "user/detect/prefix.hpp"
+#include "user/detect/vectors.hpp"
 
 namespace weir::detect {
 
@@ -29,8 +30,7 @@ public:
         if (tally->traces < unthinned / 8) {
             const std::uint64_t region =
                 be32toh(trace.key.dst[0]) >> (trace.key.family == FLOW_IPV6 ? 0 : 16);
-            const bool is_reply = trace.vector == Vector::reflection ||
-                                  service_to_client(trace.key.sport, trace.key.dport);
+            const bool is_reply = trace.vector == Vector::reflection || looks_like_reply(trace.key);
             const std::uint64_t port = is_reply ? 1U << 16 | trace.key.sport : trace.key.dport;
             tally =
                 &count(blend((region << 32 | kind) ^ hash_seeds[2], port ^ hash_seeds[1]), source);

@@ -16,12 +16,6 @@ constexpr std::uint64_t first_fragment = 1200;
 /// Larger than nearly all honest answers of an amplifier.
 constexpr std::uint64_t amplified_size = 600;
 
-/// From a port that a service would listen on, to one that only a client would have.
-bool looks_like_reply(const flow_key& key) {
-    return service_to_client(key.sport, key.dport) ||
-           (key.sport < first_ephemeral_port && key.dport >= first_ephemeral_port);
-}
-
 bool is_icmp_error(const flow_key& key) {
     constexpr std::uint16_t first_informational = 128, parameter_problem = 12;
     const icmp_message message = flow_message(&key);

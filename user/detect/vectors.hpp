@@ -19,6 +19,12 @@ bool is_popular(std::uint16_t port);
 /// "syn-ack" or "ntp-reflection", for a Trace::vector_id().
 std::string vector_name(std::uint32_t id);
 
+/// From a port that a service would listen on, to one that only a client would have.
+inline bool looks_like_reply(const flow_key& key) {
+    return service_to_client(key.sport, key.dport) ||
+           (key.sport < first_ephemeral_port && key.dport >= first_ephemeral_port);
+}
+
 /// An ARP request or a neighbour solicitation.
 inline bool is_lookup(const flow_key& key) {
     return key.family == FLOW_ARP
