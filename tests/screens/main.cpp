@@ -14,6 +14,7 @@
 #include "tui/views/screen.hpp"
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
+#include "user/detect/incidents.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/probe/probe.hpp"
 
@@ -27,9 +28,13 @@ class StillFeed final : public Feed {
 public:
     explicit StillFeed(Source& source) {
         Timeline timeline;
+        RecentEvents log;
         while (!source.finished())
-            if (std::optional<Sample> sample = source.next({}))
+            if (std::optional<Sample> sample = source.next({})) {
+                for (const Event& event : sample->events)
+                    log.add(event);
                 timeline.add(std::make_shared<const Sample>(std::move(*sample)));
+            }
         const Past past = timeline.past();
         for (const SamplePtr& sample : past.ending_with(past.last(), shown_window))
             window_.add(*sample);
@@ -39,8 +44,6 @@ public:
                      .window = shown_window,
                      .trail = past.trail,
                      .cursor = past.last()};
-        RecentEvents log;
-        log.note_suspects(*snapshot_.report);
         snapshot_.events = log.events();
     }
 
@@ -99,8 +102,9 @@ int main(int argc, char** argv) {
     if (words.size() < 3 || std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr)
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
-    weir::tui::StillFeed feed(
-        *weir::detect::with_findings(weir::probe::open_capture_file({.file = words[1]}, config)));
+    weir::tui::StillFeed feed(*weir::detect::with_incidents(
+        weir::detect::with_findings(weir::probe::open_capture_file({.file = words[1]}, config)),
+        true));
     for (const char* recipe : words.subspan(3))
         weir::tui::print_screen(feed, recipe);
 }

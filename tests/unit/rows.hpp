@@ -51,7 +51,9 @@ inline Report report_with_every_list(const Address& host) {
             Breakdown{{"part", {serial, 8}}},
             Filter{"udp", "drop\ndrop", "route", {serial}, {9}},
             std::vector<std::string>{"one", "two"},
-            std::vector{serial}};
+            std::vector{serial},
+            Peak{serial, 9},
+            Time(std::chrono::seconds(serial))};
         return samples.at(column.blank.index());
     };
     for (const List* list : lists::catalogue()) {

@@ -6,7 +6,6 @@ namespace weir::tui {
 namespace {
 
 constexpr std::size_t most_events = 1000;
-constexpr auto suspects_rest = std::chrono::minutes(5);
 
 } // namespace
 
@@ -21,17 +20,6 @@ void RecentEvents::add(const Event& event) {
         events_.insert(last, event);
     if (events_.size() > most_events)
         events_.erase(events_.begin());
-}
-
-void RecentEvents::note_suspects(const Report& report) {
-    const Time now = report.start + report.length;
-    std::erase_if(last_named_,
-                  [&](const auto& entry) { return now - entry.second > suspects_rest; });
-    for (const Row& suspect : report.rows("suspects"))
-        if (last_named_.insert_or_assign(suspect.name(), now).second)
-            add({now, KnownKind("suspect"),
-                 suspect.host().text() + "  " + suspect.text("kind") + ": " +
-                     suspect.text("evidence")});
 }
 
 } // namespace weir::tui

@@ -67,14 +67,8 @@ void Reporter::take(const SourceUpdate& reading) {
 }
 
 void Reporter::keep(const SamplePtr& sample) {
-    // The view shows only some of a fast file's seconds, and none while it is paused.
-    const bool unwatched = is_file() || !position_.at_newest();
-    if (unwatched && searched_until_ < newest_ &&
-        second_of(*sample) - searched_until_ > default_window)
-        look_for_suspects();
     timeline_.add(sample);
     newest_ = second_of(*sample);
-    searched_until_ = std::min(searched_until_, newest_);
 
     if (const std::string& directory = sample->config->directory; !stored_ && !directory.empty()) {
         try {
@@ -190,12 +184,6 @@ void Reporter::ask_for_samples() {
         allow_(static_cast<int>(due) - std::exchange(allowed_, static_cast<int>(due)));
 }
 
-void Reporter::look_for_suspects() {
-    const auto samples = timeline_.past().ending_with(newest_, default_window);
-    events_.note_suspects(lists::report_of(windows_.window_of(samples)));
-    searched_until_ = newest_;
-}
-
 void Reporter::publish() {
     const SteadyTime began = steady_clock::now();
     auto snapshot = std::make_shared<Snapshot>();
@@ -231,8 +219,6 @@ void Reporter::show_recent(Snapshot& snapshot) {
         if (host_)
             snapshot.host_report =
                 std::make_shared<const Report>(lists::report_of(window, {rows_, host_}));
-        if (snapshot.latest)
-            events_.note_suspects(*snapshot.report);
     }
     snapshot.events = events_.events();
 }

@@ -39,7 +39,6 @@ private:
     void stop_playing();
     void play_file();
     void ask_for_samples();
-    void look_for_suspects();
     void publish();
     void show_recent(Snapshot& snapshot);
 
@@ -53,7 +52,7 @@ private:
     Position position_{timeline_, stored_};
     RecentEvents events_;
     WindowCache windows_;
-    Time newest_, searched_until_; ///< For suspects.
+    Time newest_;
 
     Duration window_ = default_window;
     std::optional<Address> host_;

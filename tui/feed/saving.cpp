@@ -153,7 +153,7 @@ PacketTest packet_test_for(const Subject& subject, bool literal) {
     if (subject.flow)
         selection.flow = key_of(*subject.flow);
     else
-        selection.hosts = {subject.host.value()};
+        selection.hosts = {Network::of(subject.host.value())};
     return
         [selection](const recorder::RecordedPacket& packet) { return selection.matches(packet); };
 }

@@ -46,6 +46,7 @@ std::optional<Address> address_in(const std::string& text) {
     std::istringstream words(text);
     for (std::string word; words >> word;) {
         word.erase(0, word.find_first_not_of('('));
+        word.resize(std::min(word.size(), word.find('/')));
         if (const auto address = Address::parse(word))
             return address;
         if (const auto address = Address::parse(word.substr(0, word.find_last_not_of(",;:.)") + 1)))
@@ -56,6 +57,9 @@ std::optional<Address> address_in(const std::string& text) {
 
 void draw_events(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
+    if (!context.scene.report().rows("incidents").empty())
+        context.list(area.cut_top(std::min(context.height_for("incidents") + 1, area.height / 2)),
+                     "incidents");
     context.list(area, event_table);
 }
 

@@ -114,6 +114,15 @@ private:
             const Text text = signature_text(row_.get<Signature>(column));
             return add({title, prose, 22, column.spare}, {.text = text, .order = plain(text)});
         }
+        case Column::Kind::time:
+            return add_time(column, row_.get<Moment>(column));
+        case Column::Kind::peak: {
+            const Peak& peak = row_.get<Peak>(column);
+            add({title + " pps", number, 6, column.spare},
+                number_cell(static_cast<double>(peak.pps)));
+            return add({"bit/s", number, 6, column.spare},
+                       number_cell(static_cast<double>(peak.bps)));
+        }
         case Column::Kind::prose:
             made.detail = {made.detail.front(), {"  " + row_.text(column)}};
             return add({title, prose, 10}, text_cell(row_.text(column)));
@@ -123,6 +132,12 @@ private:
         case Column::Kind::traffic:
             return;
         }
+    }
+
+    void add_time(const Column& column, Moment time) {
+        add({std::string(column.heading), number, 8, column.spare},
+            {.text = {time ? Span{local_text(*time), Role::faint} : Span{"open", Role::alarm}},
+             .value = to_seconds(time.value_or(Time::max()).time_since_epoch())});
     }
 
     void add_host(const std::string& title, const Address& host) {

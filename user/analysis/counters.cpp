@@ -13,43 +13,18 @@ namespace {
 constexpr std::size_t event_limit = 1000;
 constexpr std::size_t warning_limit = 100;
 
-std::vector<SetReport> blank_sets(const Config& config) {
-    std::vector<SetReport> sets;
-    for (const FilterSet& set : config.sets) {
-        sets.push_back({.name = set.name, .unit = set.unit});
-        for (const FilterLine& line : set.lines)
-            sets.back().lines.push_back({.label = line.label, .expression = line.expression});
-    }
-    return sets;
+SetReport blank_set(const FilterSet& set, bool with_expressions) {
+    SetReport blank{.name = set.name, .unit = set.unit};
+    for (const FilterLine& line : set.lines)
+        blank.lines.push_back({line.label, with_expressions ? line.expression : ""});
+    return blank;
 }
 
-/// The fixed filters that are on, with Ourmon's labels. A filter's counters are consecutive.
-struct FixedLayout {
-    std::vector<SetReport> filters;
-    std::vector<fixed_counter> first_counters;
-
-    explicit FixedLayout(const FixedFilters& fixed) {
-        if (fixed.protocols)
-            add("ipproto", FIXED_TCP, {"tcp", "udp", "icmp"});
-        if (const auto& ports = fixed.tcp_ports)
-            add("tcp3", FIXED_PORT_FIRST,
-                {std::to_string(ports->front()), std::to_string(ports->back())});
-        if (const auto& range = fixed.range)
-            add("iprange1", FIXED_RANGE, {range->first_label + "-" + range->second_label});
-        if (fixed.cast)
-            add("cast", FIXED_MULTICAST, {"mcast", "ucast", "bcast"});
-        if (fixed.sizes)
-            add("size", FIXED_TINY, {"tiny", "small", "med", "big"}, Unit::packets);
-    }
-
-    void add(const char* name, fixed_counter first, const std::vector<std::string>& labels,
-             Unit unit = Unit::bytes) {
-        first_counters.push_back(first);
-        filters.push_back({.name = name, .unit = unit});
-        for (const std::string& label : labels)
-            filters.back().lines.push_back({.label = label});
-    }
-};
+void add_counts(SetReport& sum, const SetSample& more, bool counts_other) {
+    for (std::size_t line = 0; line < std::min(sum.lines.size(), more.lines.size()); ++line)
+        sum.lines[line].traffic += more.lines[line];
+    sum.other = counts_other ? sum.other + more.other : Counter{};
+}
 
 /// Gives new sets the counts of the lines that they share with the old.
 std::vector<SetReport> carried_over(const std::vector<SetReport>& old,
@@ -85,10 +60,12 @@ void Counters::add(const Sample& sample) {
         adopt(sample.config);
     local_networks_ = sample.local_networks;
     for (const SourceCounts& source : sample.sources)
-        add_source(source);
+        add_source(sum_.sources, source);
     sum_.totals += sample.totals;
-    add_sets(sample);
-    add_fixed(sample);
+    for (std::size_t i = 0; i < std::min(sum_.sets.size(), sample.sets.size()); ++i)
+        add_counts(sum_.sets[i], sample.sets[i], config_->sets[i].counts_other);
+    for (std::size_t i = 0; i < fixed_.size(); ++i)
+        add_counts(sum_.fixed[i], fixed_[i].counts_in(sample), true);
     irc_.join += sample.irc[IRC_JOIN];
     irc_.ping += sample.irc[IRC_PING];
     irc_.pong += sample.irc[IRC_PONG];
@@ -97,10 +74,14 @@ void Counters::add(const Sample& sample) {
 }
 
 void Counters::adopt(const ConfigPtr& config) {
-    FixedLayout fixed(config->fixed);
-    sum_.sets = carried_over(sum_.sets, blank_sets(*config));
-    sum_.fixed = carried_over(sum_.fixed, std::move(fixed.filters));
-    first_counters_ = std::move(fixed.first_counters);
+    fixed_ = fixed_sets(config->fixed);
+    std::vector<SetReport> sets, fixed;
+    for (const FilterSet& set : config->sets)
+        sets.push_back(blank_set(set, true));
+    for (const FixedSet& set : fixed_)
+        fixed.push_back(blank_set(set, false));
+    sum_.sets = carried_over(sum_.sets, std::move(sets));
+    sum_.fixed = carried_over(sum_.fixed, std::move(fixed));
     config_ = config;
 }
 
@@ -115,40 +96,6 @@ void Counters::add_time(const Sample& sample) {
     const Time end = std::max(sum_.start + sum_.length, sample.start + sample.length);
     sum_.start = std::min(sum_.start, sample.start);
     sum_.length = end - sum_.start;
-}
-
-void Counters::add_source(const SourceCounts& source) {
-    const auto known = std::ranges::find(sum_.sources, source.name, &SourceCounts::name);
-    if (known == sum_.sources.end()) {
-        sum_.sources.push_back(source);
-        return;
-    }
-    known->hook = source.hook;
-    known->ifindex = source.ifindex;
-    known->packets += source.packets;
-    known->dropped += source.dropped;
-}
-
-void Counters::add_sets(const Sample& sample) {
-    for (std::size_t i = 0; i < std::min(sum_.sets.size(), sample.sets.size()); ++i) {
-        SetReport& set = sum_.sets[i];
-        const SetSample& more = sample.sets[i];
-        for (std::size_t line = 0; line < std::min(set.lines.size(), more.lines.size()); ++line)
-            set.lines[line].traffic += more.lines[line];
-        set.other = config_->sets[i].counts_other ? set.other + more.other : Counter{};
-    }
-}
-
-void Counters::add_fixed(const Sample& sample) {
-    for (std::size_t i = 0; i < sum_.fixed.size(); ++i) {
-        Counter matched{};
-        std::size_t counter = first_counters_[i];
-        for (LineReport& line : sum_.fixed[i].lines) {
-            line.traffic += sample.fixed[counter];
-            matched += sample.fixed[counter++];
-        }
-        sum_.fixed[i].other += sample.totals.all - matched;
-    }
 }
 
 void Counters::add_notices(const Sample& sample) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "user/model/fixed.hpp"
 #include "user/model/report.hpp"
 #include "user/model/sample.hpp"
 
@@ -29,14 +30,11 @@ public:
 private:
     void adopt(const ConfigPtr& config);
     void add_time(const Sample& sample);
-    void add_source(const SourceCounts& source);
-    void add_sets(const Sample& sample);
-    void add_fixed(const Sample& sample);
     void add_notices(const Sample& sample);
 
     ConfigPtr config_;
     Report sum_;
-    std::vector<fixed_counter> first_counters_; ///< Of each filter in sum_.fixed.
+    std::vector<FixedSet> fixed_;
     std::vector<Network> local_networks_;
     Irc irc_;
     std::uint64_t events_left_out_ = 0;

@@ -28,19 +28,6 @@ void add_traces(Traces& sum, const Traces& more) {
         sum = thinned(sum, kept_traces);
 }
 
-void merge_attack(Attack& sum, const Attack& more) {
-    if (more.target.mask < sum.target.mask)
-        sum.target = more.target;
-    for (const auto& [id, traffic] : more.vectors)
-        sum.vectors[id] += traffic;
-    add_hashes(sum.sources, more.sources.hashes);
-    merge_registers(sum.sources.sketch, more.sources.sketch);
-    sum.sources.whole &= more.sources.whole;
-    sum.exact &= more.exact;
-    add_traces(sum.flows, more.flows);
-    add_traces(sum.others, more.others);
-}
-
 /// A sender has one verdict for its scans, and one for guessing.
 auto subject_of(const Offence& offence) {
     return std::tuple(offence.sender, offence.kind.ends_with("-scan"));
@@ -113,13 +100,22 @@ std::uint64_t size_of(const AddressSet& set) {
     return std::max<std::uint64_t>(set.hashes.size(), set.whole ? 0 : estimate(set.sketch));
 }
 
+void merge_attack(Attack& sum, const Attack& more) {
+    if (more.target.mask < sum.target.mask)
+        sum.target = more.target;
+    for (const auto& [id, traffic] : more.vectors)
+        sum.vectors[id] += traffic;
+    add_hashes(sum.sources, more.sources.hashes);
+    merge_registers(sum.sources.sketch, more.sources.sketch);
+    sum.sources.whole &= more.sources.whole;
+    sum.exact &= more.exact;
+    add_traces(sum.flows, more.flows);
+    add_traces(sum.others, more.others);
+}
+
 void add_attack(std::vector<Attack>& attacks, Attack attack) {
-    const auto overlaps = [&](const Attack& old) {
-        return old.target.contains(attack.target.address) ||
-               attack.target.contains(old.target.address);
-    };
     for (auto old = attacks.begin(); old != attacks.end();) {
-        if (overlaps(*old)) {
+        if (old->target.overlaps(attack.target)) {
             merge_attack(attack, *old);
             old = attacks.erase(old);
         } else {

@@ -58,6 +58,7 @@ void add_sources(AddressSet& set, TraceSpan traces);
 void add_sketch(AddressSet& set, const PeerSketch& sketch);
 std::uint64_t size_of(const AddressSet& set);
 
+void merge_attack(Attack& sum, const Attack& more);
 /// Attacks on a network and on a part of it become one.
 void add_attack(std::vector<Attack>& attacks, Attack attack);
 void add_networks(std::vector<Network>& sum, const std::vector<Network>& more);

@@ -17,7 +17,7 @@ using analysis::memory_of;
 std::size_t memory_of(const Sample& sample) {
     std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
                         sample.summaries.capacity() * sizeof(host_summary) +
-                        memory_of(sample.findings);
+                        memory_of(sample.findings) + sample.incidents.size() * sizeof(Incident);
     for (const SetSample& set : sample.sets)
         bytes += sizeof set + set.lines.size() * sizeof(Counter);
     for (const Flood& flood : sample.floods)
@@ -62,6 +62,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .floods = std::move(store.floods),
                                            .lost_others = store.lost_others,
                                            .findings = sample.findings,
+                                           .incidents = sample.incidents,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
 }

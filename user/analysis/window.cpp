@@ -42,6 +42,8 @@ void add_flows(FlowStore& store, const Sample& sample) {
 void Window::add(const Sample& sample) {
     counters.add(sample);
     add_findings(findings_, sample.findings);
+    for (const IncidentPtr& incident : sample.incidents)
+        incidents_[incident->id] = incident;
     if (sample.config->needs_flows() || !sample.flows.empty())
         add_flows(store_, sample);
     else

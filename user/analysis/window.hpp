@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -27,12 +28,17 @@ public:
     }
 
     [[nodiscard]] const Findings& findings() const { return findings_; }
+    /// The latest state of each, by id.
+    [[nodiscard]] const std::map<std::uint64_t, IncidentPtr>& incidents() const {
+        return incidents_;
+    }
 
     Counters counters;
 
 private:
     FlowStore store_;
     Findings findings_;
+    std::map<std::uint64_t, IncidentPtr> incidents_;
     Counter before_lists_{}; ///< IP traffic from while no list was on.
 };
 

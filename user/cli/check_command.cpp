@@ -6,6 +6,7 @@
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
 #include "user/probe/kernel/settings.hpp"
+#include "user/sensor/notify/notice.hpp"
 
 namespace weir::cli {
 namespace {
@@ -31,6 +32,26 @@ bool counts_only_totals(const Config& config) {
            !(fixed.protocols || fixed.tcp_ports || fixed.range || fixed.cast || fixed.sizes);
 }
 
+/// Returns whether every receiver took it.
+bool send_test(const Config& config) {
+    if (config.receivers.empty())
+        throw UsageError("--notify has nobody to send to; add a line such as: notify "
+                         "\"https://hooks.example.org/weir\"");
+    const sensor::Notice test{
+        {std::chrono::system_clock::now(), "test", "this is a test of weir's notices"},
+        config.sysname};
+    bool all = true;
+    for (const Receiver& receiver : config.receivers) {
+        const std::optional<sensor::Failure> failure = sensor::send(receiver, test);
+        if (failure)
+            log_line(fmt::format("cannot notify {}: {}", receiver.name, failure->reason));
+        else
+            print(fmt::format("sent a test to {}\n", receiver.name));
+        all &= !failure;
+    }
+    return all;
+}
+
 } // namespace
 
 int check_command(const Options& options) {
@@ -53,7 +74,7 @@ int check_command(const Options& options) {
         counted(lines, "expression"), counted(config.sets.size(), "set"),
         counted(config.triggers.size(), "trigger"),
         config.warnings.empty() ? "" : ", " + counted(config.warnings.size(), "warning")));
-    return 0;
+    return !options.notify || send_test(config) ? 0 : 1;
 }
 
 } // namespace weir::cli

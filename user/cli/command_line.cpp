@@ -45,6 +45,7 @@ constexpr std::array<CommandHelp, 4> command_help{{
 SIGHUP reloads the configuration. SIGTERM writes a last report.)"},
     {"weir check", "Read the configuration; print its errors and warnings.\n", R"(Examples:
   weir check -f /etc/weir/weir.conf
+  weir check --notify
   weir check -f /dev/null --disassemble tcp port 443)"},
 }};
 
@@ -112,7 +113,7 @@ public:
         else if (command == Command::run)
             add_run_options();
         else
-            flag("--disassemble", options_.disassemble, "Print the eBPF of the expressions");
+            add_check_options();
     }
 
     std::optional<Options> parse(std::vector<std::string> words) && {
@@ -280,6 +281,7 @@ private:
         single("-o,--out", "DIR", "Where mon.lite, history.db and captures/ go",
                options_.out_directory);
         single("-m", "FILE", "Write mon.lite to this file", options_.monlite_file);
+        flag("--notify", options_.notify, "With -r: send notices, as a live sensor does");
         single("--metrics", "ADDR:PORT", "Serve Prometheus metrics", options_.metrics);
         single("--ipfix", "HOST:PORT", "Export flows to an IPFIX collector", options_.ipfix);
         choice("--ipfix-bytes", "KIND", "In octetDeltaCount: frame (default) or ip",
@@ -289,6 +291,12 @@ private:
                        "weir counts whole packets; a trigger has snaplen=");
         without_effect("-t", "MS", "Read timeout",
                        "weir counts in the kernel and has no read timeout");
+    }
+
+    void add_check_options() {
+        flag("--disassemble", options_.disassemble, "Print the eBPF of the expressions");
+        group("Notices");
+        flag("--notify", options_.notify, "Send a test to each receiver");
     }
 
     void without_effect(const char* name, const char* kind, const char* help, const char* reason) {

@@ -62,6 +62,8 @@ void check_dump(const Given& given, const Options& options) {
         "dump -o reads the reports that `weir run` has stored there";
     exclude_counting(given, "-o", stored);
     exclude(given, "-o", {"-a", "-d", "--socket"}, stored);
+    if (given.contains("-o") && options.output.list == "events")
+        exclude(given, "--host", {"--list"}, "the history does not keep events by host");
     if (options.output.format == output::Format::monlite)
         exclude(given, "--list", {"--format"}, "mon.lite always has every list");
 }

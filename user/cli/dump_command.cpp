@@ -11,6 +11,7 @@
 #include "user/common/progress.hpp"
 #include "user/common/signals.hpp"
 #include "user/common/worker.hpp"
+#include "user/detect/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 #include "user/lists/catalogue.hpp"
 
@@ -94,7 +95,7 @@ private:
         if (const std::string list = output::list_asked_for(options_.output);
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
-        source_ = probe_for(options_, config);
+        source_ = detect::with_incidents(probe_for(options_, config), false);
     }
 
     [[nodiscard]] Report report_of(const analysis::Window& window) const {

@@ -117,6 +117,25 @@ private:
     output::Grid grid_{{"PERIOD", ">SENT", ">RECEIVED", ">SYNS", "BUSIEST FLOW", "SUSPECT"}};
 };
 
+/// One table, however many periods the events came in.
+class EventTable {
+public:
+    explicit EventTable(const Options& options) : options_(options.output) {}
+
+    void add(const Report& report) {
+        events_.insert(events_.end(), report.events.begin(), report.events.end());
+    }
+
+    void finish() const {
+        if (!events_.empty())
+            print(output::format_events(events_, options_));
+    }
+
+private:
+    output::FormatOptions options_;
+    std::vector<Event> events_;
+};
+
 /// Returns whether there was any report.
 bool print_history(const history::Reader& history, history::TimeRange range, const Options& options,
                    auto output) {
@@ -125,7 +144,9 @@ bool print_history(const history::Reader& history, history::TimeRange range, con
         found = true;
         output.add(report);
     };
-    if (options.host)
+    if (options.output.list == "events")
+        history.each_eventful_report(range, visit, log_line);
+    else if (options.host)
         history.each_host_report(range, *options.host, visit);
     else
         history.each_report(range, visit, log_line);
@@ -133,12 +154,43 @@ bool print_history(const history::Reader& history, history::TimeRange range, con
     return found;
 }
 
+/// Returns whether anything is stored of that time.
+bool print_incidents(const history::Reader& history, history::TimeRange range,
+                     const Options& options) {
+    constexpr std::size_t most_events = 1'000'000;
+    std::optional<Report> report = history.incident_report(range);
+    if (!report)
+        return false;
+    Ranking& incidents = report->lists.front();
+    if (options.host)
+        incidents.count -= std::erase_if(
+            incidents.rows, [&](const Row& row) { return !row.suspect().contains(*options.host); });
+    for (const Event& event : history.events(range, most_events))
+        if (event.kind == "omitted")
+            report->warnings.push_back(iso_time(event.time) + " " + event.text);
+    ReportPrinter(options.output)(*report);
+    return true;
+}
+
+bool print_span(const history::Reader& history, history::TimeRange range, const Options& options) {
+    const std::string& list = options.output.list;
+    const bool is_table = options.output.format == output::Format::table;
+    if (list == "incidents")
+        return print_incidents(history, range, options);
+    if (is_table && list == "events")
+        return print_history(history, range, options, EventTable(options));
+    if (is_table && list.empty() && options.host)
+        return print_history(history, range, options, HostTimeline());
+    return print_history(history, range, options, StoredReportPrinter(options));
+}
+
 void explain_nothing(const history::Reader& history, const Options& options) {
     const std::optional<history::TimeRange> span = history.span();
     if (!span)
         return log_line("the history is empty; wait for the sensor's first period");
-    const std::string what =
-        options.host ? "no list names " + options.host->text() : "there is no period";
+    const std::string what = options.output.list == "events" ? "there is no event"
+                             : options.host ? "no list names " + options.host->text()
+                                            : "there is no period";
     log_line(fmt::format("{} in that time; the history runs from {} to {}", what,
                          iso_time(span->since), iso_time(span->until)));
 }
@@ -148,15 +200,13 @@ void explain_nothing(const history::Reader& history, const Options& options) {
 int dump_history_command(const Options& options) {
     const history::TimeRange range = range_asked_for(options);
     const std::string& list = options.output.list;
-    if (const List* asked = lists::find(list); options.host && asked != nullptr && !asked->id)
+    if (const List* asked = lists::find(list);
+        options.host && asked != nullptr && !asked->id && list != "incidents")
         throw UsageError(
             fmt::format("the history does not keep {} by host; leave out --host", list));
 
     const history::Reader history(options.out_directory.value_or("."));
-    const bool timeline =
-        options.host && options.output.format == output::Format::table && list.empty();
-    if (!(timeline ? print_history(history, range, options, HostTimeline())
-                   : print_history(history, range, options, StoredReportPrinter(options))))
+    if (!print_span(history, range, options))
         explain_nothing(history, options);
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
+#include "user/detect/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 
 namespace weir::cli {
@@ -75,7 +76,8 @@ std::unique_ptr<Source> source_for(const Options& options,
     Config config = configuration_for(options);
     if (adjust)
         adjust(config);
-    return probe_for(options, std::make_shared<const Config>(std::move(config)));
+    return detect::with_incidents(
+        probe_for(options, std::make_shared<const Config>(std::move(config))), true);
 }
 
 } // namespace weir::cli

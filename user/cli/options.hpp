@@ -33,6 +33,7 @@ struct Options {
     std::optional<std::string> metrics, ipfix;
     bool ipfix_ip_bytes = false;
     bool disassemble = false;
+    bool notify = false;
 
     /// Whether an option asks for counting that a running sensor cannot do on a viewer's behalf.
     bool needs_own_probe = false;

@@ -34,6 +34,8 @@ sensor::OutputPlan output_plan_for(const Options& options) {
 
 Config sensor_config_for(const Options& options) {
     Config config = configuration_for(options);
+    if (!options.probe.file.empty() && !options.notify)
+        config.receivers.clear();
     config.exports_flows = options.ipfix.has_value();
     config.exports_ip_bytes = options.ipfix_ip_bytes;
     config.directory = output_plan_for(options).directory.value_or("");

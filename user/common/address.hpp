@@ -40,6 +40,9 @@ struct Network {
     static std::optional<Network> parse(std::string_view text);
 
     [[nodiscard]] bool contains(const Address& host) const;
+    [[nodiscard]] bool overlaps(const Network& other) const {
+        return contains(other.address) || other.contains(address);
+    }
     [[nodiscard]] bool is_host() const;
     /// "A/LEN", or "A/MASK" if the mask has gaps.
     [[nodiscard]] std::string text() const;

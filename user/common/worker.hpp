@@ -67,6 +67,12 @@ public:
         queue_->changed.wait(lock, [this] { return queue_->jobs.empty(); });
     }
 
+    /// Returns whether it is.
+    bool wait_until_idle(SteadyTime deadline) {
+        std::unique_lock lock(queue_->mutex);
+        return queue_->changed.wait_until(lock, deadline, [this] { return queue_->jobs.empty(); });
+    }
+
 private:
     struct Queue {
         std::mutex mutex;

@@ -1,4 +1,4 @@
-weir_component(config weir_filters weir_lists)
+weir_component(config weir_filters weir_lists PkgConfig::curl)
 
 # The built-in configuration is the shipped file, as a string literal.
 set(builtin_file ${PROJECT_SOURCE_DIR}/examples/weir.conf)

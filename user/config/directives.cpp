@@ -187,6 +187,8 @@ constexpr std::array own_directives = std::to_array<Directive>({
      }},
     {"kernel_memory SIZE", size_limit<&Config::kernel_memory>},
     {R"(trigger "NAME" "RULE" [OPTION=VALUE...])", add_trigger},
+    {R"(notify "URL"|syslog [ca=FILE])", add_receiver},
+    {R"(include "FILE")", [](Draft& d, Arguments& a) { d.include(path_named(d, a.word())); }},
     {"recorder_packets NUMBER",
      [](Draft& d, Arguments& a) { d.config.recorder_packets = a.number(1, largest_table); }},
     {"capture_limit SIZE", size_limit<&Config::capture_limit>},
@@ -196,8 +198,8 @@ constexpr std::array own_directives = std::to_array<Directive>({
 });
 // clang-format on
 
-constexpr std::array later_ourmon_keywords = std::to_array<std::string_view>(
-    {"udperror_trigger", "bpf_trigger", "honeynet", "blist_include", "cbpf-next"});
+constexpr std::array later_ourmon_keywords =
+    std::to_array<std::string_view>({"honeynet", "blist_include", "cbpf-next"});
 
 constexpr std::array ourmon_list_keywords = std::to_array<std::string_view>(
     {"topn_ip", "topn_port", "topn_syn", "topn_icmperror", "topn_scans", "topn_port_scans"});
@@ -243,6 +245,9 @@ void apply_directive(Draft& draft, std::span<const Word> words) {
         carry_out(
             draft, words, keyword + " ROWS", std::ranges::count(ourmon_list_keywords, keyword) > 0,
             [&](Draft& d, Arguments& a) { d.config.list_rows[keyword] = a.number(0, max_rows); });
+    } else if (keyword == "bpf_trigger" || keyword == "udperror_trigger") {
+        draft.warn(fmt::format("ignoring {}, which belongs to Ourmon releases after 2.4; write: {}",
+                               keyword, trigger_in_place_of(draft, words)));
     } else if (std::ranges::count(later_ourmon_keywords, keyword) > 0) {
         draft.warn(fmt::format("ignoring {}, which belongs to Ourmon releases after 2.4", keyword));
     } else {

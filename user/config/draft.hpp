@@ -1,6 +1,8 @@
 // A configuration while it is being read.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +22,10 @@ struct Draft {
     bool for_ourmon = true; ///< Whether to warn of labels that its back end cannot take.
     std::optional<Network> ourmon_home;
 
+    std::function<void(const std::string& path)> include;
+    std::vector<std::string> open_files; ///< The one being read, after those that include it.
+    std::map<std::string, std::size_t> trigger_depths; ///< How many were open, by trigger.
+
     /// Adds "ORIGIN: TEXT" to the warnings.
     void warn(std::string_view text);
 };
@@ -36,7 +42,15 @@ void add_line(Draft& draft, std::string_view label, std::string_view expression)
 
 void add_trigger(Draft& draft, Arguments& arguments);
 void add_ourmon_trigger(Draft& draft, Arguments& arguments, TriggerSyntax syntax);
-/// Finds the line that a trigger watches, which may stand later in the file.
-void bind_trigger(Trigger& trigger, const std::vector<FilterSet>& sets);
+/// The trigger line that does the work of bpf_trigger or udperror_trigger.
+std::string trigger_in_place_of(const Draft& draft, std::span<const Word> words);
+
+void read_rule(Trigger& trigger);
+/// Finds the line that a rule watches, which may stand later in the file.
+void bind_rule(Trigger& trigger, const Config& config);
+
+void add_receiver(Draft& draft, Arguments& arguments);
+/// A file that the line being read names. It is relative to the file of that line.
+std::string path_named(const Draft& draft, const std::string& name);
 
 } // namespace weir::config

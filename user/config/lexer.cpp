@@ -172,9 +172,11 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::string shown(std::string_view text) {
-    constexpr std::size_t longest = 80;
-    return fmt::format("\"{}{}\"", printable(text.substr(0, longest)),
-                       text.size() > longest ? "..." : "");
+    constexpr std::size_t most = 80;
+    const std::size_t url = text.find("://");
+    const std::size_t length = url < most ? url + std::string_view("://").size() : most;
+    return fmt::format("\"{}{}\"", printable(text.substr(0, length)),
+                       text.size() > length ? "..." : "");
 }
 
 } // namespace weir::config

@@ -32,7 +32,7 @@ bool is_plain_word(std::string_view text, std::string_view punctuation);
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
-/// A user's word for a message: in quotes, harmless and short.
+/// A user's word for a message: in quotes, harmless and short. A URL may be a secret, and is cut.
 std::string shown(std::string_view text);
 
 } // namespace weir::config

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
+#include <filesystem>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -20,21 +20,56 @@ void Draft::warn(std::string_view text) {
     config.warnings.push_back(fmt::format("{}: {}", origin, text));
 }
 
+std::string path_named(const Draft& draft, const std::string& name) {
+    if (draft.open_files.empty())
+        throw UsageError("only a configuration that is read from a file can name another file");
+    return std::filesystem::path(draft.open_files.back()).parent_path() / name;
+}
+
 namespace {
 
 /// More than this is no configuration with slips in it, but some other file.
 constexpr std::size_t max_messages = 5 * max_expressions;
 
+constexpr std::size_t max_files = 256;
+
+/// Stops just past the limit, so that an endless device is refused like a large file.
+std::string read_up_to_limit(const std::string& path) {
+    const auto fail = [&] {
+        throw UsageError(SystemError("cannot read the configuration " + path).what());
+    };
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file)
+        fail();
+    std::string bytes;
+    std::array<char, 1 << 16> block{};
+    while (bytes.size() <= max_file_size) {
+        const ssize_t count = ::read(file.get(), block.data(), block.size());
+        if (count == 0)
+            break;
+        if (count > 0)
+            bytes.append(block.data(), count);
+        else if (errno != EINTR)
+            fail();
+    }
+    return bytes;
+}
+
 /// Runs the steps of reading, and gathers their faults instead of stopping at the first.
 class Parser {
 public:
-    Parser(const std::string& name, const Additions& additions)
-        : name_(printable(name)), additions_(additions) {}
+    explicit Parser(const Additions& additions) : additions_(additions) {
+        draft_.include = [this](const std::string& path) { include(path); };
+    }
 
-    Config read(std::string_view bytes) && {
-        std::string text;
-        attempt(name_, [&] { text = plain_text(bytes); });
-        read_lines(text);
+    Config read_file(const std::string& path) && {
+        draft_.open_files.push_back(path);
+        return std::move(*this).read(read_up_to_limit(path), path);
+    }
+
+    Config read(std::string_view bytes, const std::string& name) && {
+        count_bytes(bytes, name);
+        read_text(bytes, printable(name));
         read_additions();
         if (!given_up_) {
             bind_triggers();
@@ -71,13 +106,50 @@ private:
         given_up_ = true;
     }
 
-    void read_lines(std::string_view text) {
+    void include(const std::string& path) {
+        std::error_code absent;
+        for (const std::string& open : draft_.open_files)
+            if (std::filesystem::equivalent(open, path, absent))
+                throw UsageError(
+                    fmt::format("the includes go round in a circle, back to {}", open));
+        if (names_.size() >= max_files) {
+            given_up_ = true;
+            throw UsageError(fmt::format("this passes the limit of {} files", max_files));
+        }
+        const std::string bytes = read_up_to_limit(path), origin = draft_.origin;
+        count_bytes(bytes, path);
+
+        const Unit unit = std::exchange(draft_.unit, Unit::bytes);
+        draft_.open_files.push_back(path);
+        read_text(bytes, printable(path));
+        draft_.open_files.pop_back();
+        draft_.unit = unit;
+        draft_.origin = origin;
+    }
+
+    void count_bytes(std::string_view bytes, const std::string& name) {
+        bytes_read_ += bytes.size();
+        given_up_ = bytes_read_ > max_file_size;
+        if (given_up_)
+            throw UsageError(fmt::format(
+                "{}: larger than the limit of {} MiB for a configuration; is this the right file?",
+                printable(name), max_file_size >> 20));
+    }
+
+    void read_text(std::string_view bytes, const std::string& name) {
+        names_.push_back(name + ":");
+        std::string text;
+        attempt(name, [&] { text = plain_text(bytes); });
+        read_lines(text, name);
+    }
+
+    void read_lines(std::string_view text, const std::string& name) {
         for (std::size_t number = 1; !text.empty() && !given_up_; ++number) {
             const std::string_view line = text.substr(0, text.find('\n'));
             text.remove_prefix(std::min(line.size() + 1, text.size()));
             if (line.empty())
                 continue;
-            attempt(fmt::format("{}:{}", name_, number), [&] {
+            attempt(fmt::format("{}:{}", name, number), [&] {
                 if (const std::vector<Word> words = split_words(line); !words.empty())
                     apply_directive(draft_, words);
             });
@@ -106,8 +178,7 @@ private:
 
     void bind_triggers() {
         for (Trigger& trigger : draft_.config.triggers)
-            if (trigger.meter == Meter::line)
-                attempt(trigger.origin, [&] { bind_trigger(trigger, draft_.config.sets); });
+            attempt(trigger.origin, [&] { bind_rule(trigger, draft_.config); });
     }
 
     void review(const std::string& origin, const std::string& expression) {
@@ -134,10 +205,11 @@ private:
 
     /// Messages come from several passes over the file; a reader wants them from top to bottom.
     void sort_by_line(std::vector<std::string>& messages) const {
-        const std::string prefix = name_ + ":";
         std::ranges::stable_sort(messages, {}, [&](const std::string& message) {
-            return message.starts_with(prefix) ? std::strtoul(&message[prefix.size()], nullptr, 10)
-                                               : ULONG_MAX;
+            const auto file = std::ranges::find_if(
+                names_, [&](const std::string& name) { return message.starts_with(name); });
+            return std::pair(
+                file, file == names_.end() ? 0 : std::strtoul(&message[file->size()], nullptr, 10));
         });
     }
 
@@ -151,8 +223,21 @@ private:
         throw ConfigError(text);
     }
 
+    void turn_on_suspects() {
+        Config& config = draft_.config;
+        for (const Trigger& trigger : config.triggers) {
+            draft_.origin = trigger.origin;
+            if (trigger.meter == Meter::incidents && config.suspects_switch == false)
+                draft_.warn("this trigger never fires, because of \"suspects off\"");
+        }
+        if (!config.receivers.empty() ||
+            std::ranges::count(config.triggers, Meter::incidents, &Trigger::meter) > 0)
+            config.suspects_switch = config.suspects_switch.value_or(true);
+    }
+
     void settle_implied() {
         Config& config = draft_.config;
+        turn_on_suspects();
         sort_by_line(config.warnings);
 
         if (draft_.ourmon_home)
@@ -160,47 +245,22 @@ private:
         config.worms.tworm_line = config.worms.enabled && !config.home.empty();
     }
 
-    std::string name_;
     const Additions& additions_;
     Draft draft_;
     std::vector<std::string> faults_;
+    std::vector<std::string> names_; ///< "FILE:", in the order of reading.
+    std::size_t bytes_read_ = 0;
     bool given_up_ = false;
 };
-
-/// Stops just past the limit, so that an endless device is refused like a large file.
-std::string read_up_to_limit(const std::string& path) {
-    const auto fail = [&] {
-        throw UsageError(SystemError("cannot read the configuration " + path).what());
-    };
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file)
-        fail();
-    std::string bytes;
-    std::array<char, 1 << 16> block{};
-    while (bytes.size() <= max_file_size) {
-        const ssize_t count = ::read(file.get(), block.data(), block.size());
-        if (count == 0)
-            break;
-        if (count > 0)
-            bytes.append(block.data(), count);
-        else if (errno != EINTR)
-            fail();
-    }
-    return bytes;
-}
 
 } // namespace
 
 Config parse_config(std::string_view text, const std::string& name, const Additions& additions) {
-    if (text.size() > max_file_size)
-        throw UsageError(fmt::format(
-            "{}: larger than the limit of {} MiB for a configuration; is this the right file?",
-            printable(name), max_file_size >> 20));
-    return Parser(name, additions).read(text);
+    return Parser(additions).read(text, name);
 }
 
 Config load_config(const std::string& path, const Additions& additions) {
-    return parse_config(read_up_to_limit(path), path, additions);
+    return Parser(additions).read_file(path);
 }
 
 Config builtin_config(const Additions& additions) {

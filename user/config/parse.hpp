@@ -27,7 +27,7 @@ struct Additions {
 Config parse_config(std::string_view text, const std::string& name,
                     const Additions& additions = {});
 
-/// As parse_config, from a file.
+/// As parse_config, from a file. Only this one follows `include`.
 Config load_config(const std::string& path, const Additions& additions = {});
 
 /// The configuration that is used when there is no file.

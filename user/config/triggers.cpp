@@ -1,61 +1,23 @@
 // The trigger directive, and Ourmon's three.
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include <fmt/format.h>
 
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
 #include "user/config/draft.hpp"
-#include "user/lists/metrics.hpp"
 
 namespace weir::config {
 namespace {
 
 constexpr std::uint64_t most_packets = std::numeric_limits<std::int64_t>::max();
 
-/// What a rule names, left of its last '>'.
-std::string_view subject_of(std::string_view rule) {
-    return trimmed(rule.substr(0, rule.rfind('>')));
-}
-
-std::string_view threshold_of(std::string_view rule) {
-    rule.remove_prefix(rule.rfind('>') + 1);
-    return trimmed(rule.substr(rule.starts_with('=') ? 1 : 0));
-}
-
-void read_threshold(Trigger& trigger, const lists::Metric& metric) {
-    static const std::map<std::string, double> prefixes{
-        {"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}};
-    const std::string_view text = threshold_of(trigger.rule);
-    const Quantity threshold = to_quantity(text);
-    for (const auto& [prefix, factor] : prefixes)
-        for (const std::string_view unit : metric.rule.units)
-            if (threshold.unit.starts_with(prefix) &&
-                trimmed(threshold.unit.substr(prefix.size())) == unit) {
-                trigger.threshold = threshold.number * factor;
-                trigger.in_bits = unit == "bit/s";
-                return;
-            }
-    throw UsageError(fmt::format("{} has the wrong unit for {}; write it like {}", shown(text),
-                                 shown(subject_of(trigger.rule)), metric.rule.example));
-}
-
-void read_rule(Trigger& trigger) {
-    const std::string_view rule = trigger.rule;
-    const std::size_t sign = rule.rfind('>');
-    if (sign == std::string_view::npos)
-        throw UsageError(
-            fmt::format("the rule {} needs > or >=, as in \"total > 100 Mbit/s\"", shown(rule)));
-    trigger.or_equal = rule.substr(sign).starts_with(">=");
-
-    const lists::Metric* metric = lists::metric_named(lower_case(subject_of(rule)));
-    trigger.meter = metric != nullptr ? metric->rule.meter : Meter::line;
-    trigger.metric = metric != nullptr ? metric->rule.name : "";
-    // A line's unit is judged once the line is known, lest a misspelt metric be blamed on its unit.
-    if (metric != nullptr)
-        read_threshold(trigger, *metric);
+bool to_answer(std::string_view word) {
+    const std::string answer = lower_case(word);
+    if (answer != "yes" && answer != "no")
+        throw UsageError(fmt::format("expected yes or no, not {}", shown(word)));
+    return answer == "yes";
 }
 
 void read_option(Trigger& trigger, std::string_view option) {
@@ -83,10 +45,15 @@ void read_option(Trigger& trigger, std::string_view option) {
         trigger.filter = value;
     else if (key == "exec")
         trigger.exec = split_command(value);
+    else if (key == "exec_end")
+        trigger.exec_end = split_command(value);
+    else if (key == "capture")
+        trigger.captures = to_answer(value);
     else
-        throw UsageError(fmt::format("unknown option {}; did you mean {}=?", shown(key),
-                                     nearest_word(key, {"for", "cooldown", "before", "after",
-                                                        "packets", "snaplen", "filter", "exec"})));
+        throw UsageError(
+            fmt::format("unknown option {}; did you mean {}=?", shown(key),
+                        nearest_word(key, {"for", "cooldown", "before", "after", "packets",
+                                           "snaplen", "filter", "exec", "exec_end", "capture"})));
 }
 
 std::string to_file_name(std::string_view name) {
@@ -102,9 +69,14 @@ std::string to_file_name(std::string_view name) {
 void keep_trigger(Draft& draft, Trigger trigger) {
     std::vector<Trigger>& triggers = draft.config.triggers;
     const auto namesake = std::ranges::find(triggers, trigger.name, &Trigger::name);
-    if (namesake != triggers.end())
+    // A file may replace a trigger of one that it has included.
+    std::size_t& depth = draft.trigger_depths[trigger.name];
+    if (namesake != triggers.end() && depth <= draft.open_files.size())
         throw UsageError(fmt::format("there is already a trigger named {}, at {}",
                                      shown(trigger.name), namesake->origin));
+    if (namesake != triggers.end())
+        triggers.erase(namesake);
+    depth = draft.open_files.size();
     if (triggers.size() == max_triggers)
         throw UsageError(fmt::format("this passes the limit of {} triggers", max_triggers));
     trigger.origin = draft.origin;
@@ -117,6 +89,8 @@ void keep_trigger(Draft& draft, Trigger trigger) {
 void add_trigger(Draft& draft, Arguments& arguments) {
     Trigger trigger{.name = to_file_name(arguments.word()), .rule = arguments.quoted()};
     read_rule(trigger);
+    if (trigger.meter == Meter::incidents) // Incidents have limits of their own.
+        trigger.cooldown = {};
     while (!arguments.empty())
         read_option(trigger, arguments.word());
     keep_trigger(draft, std::move(trigger));
@@ -145,29 +119,22 @@ void add_ourmon_trigger(Draft& draft, Arguments& arguments, TriggerSyntax syntax
     keep_trigger(draft, std::move(trigger));
 }
 
-void bind_trigger(Trigger& trigger, const std::vector<FilterSet>& sets) {
-    const std::string_view subject = subject_of(trigger.rule);
-    std::vector<std::string> known;
-    for (const FilterSet& set : sets)
-        for (const FilterLine& line : set.lines)
-            if (known.emplace_back(set.name + "." + line.label) == subject) {
-                trigger.set = set.name;
-                trigger.label = line.label;
-            }
-
-    const auto matches = std::ranges::count(known, subject);
-    if (matches > 1)
-        throw UsageError(fmt::format(
-            "{} fits more than one line; rename a set or label that has a dot", shown(subject)));
-    if (matches == 0) {
-        for (const lists::Metric& metric : lists::metrics())
-            if (!metric.rule.name.empty())
-                known.emplace_back(metric.rule.name);
-        throw UsageError(
-            fmt::format("{} is no SET.LABEL of this configuration and no metric; did you mean {}?",
-                        shown(subject), nearest_word(subject, known)));
-    }
-    read_threshold(trigger, *lists::metric_named("total")); // A line has the same units.
+// Those releases write: bpf_trigger "SET" "LABEL" THRESHOLD PACKETS DIR, and the other likewise.
+std::string trigger_in_place_of(const Draft& draft, std::span<const Word> words) {
+    const auto word = [&](std::size_t place, const char* otherwise) {
+        return place < words.size() && is_plain_word(words[place].text, "_-.") ? words[place].text
+                                                                               : otherwise;
+    };
+    if (lower_case(words[0].text) == "udperror_trigger")
+        return fmt::format(R"(trigger "udperror" "udp.weight >= {}" packets={})", word(1, "WEIGHT"),
+                           word(2, "N"));
+    const std::vector<FilterSet>& sets = draft.config.sets;
+    const auto set = std::ranges::find(sets, word(1, ""), &FilterSet::name);
+    return fmt::format(R"(trigger "{0}_{1}" "{0}.{1} >= {2} {3}" packets={4})", word(1, "SET"),
+                       word(2, "LABEL"), word(3, "RATE"),
+                       (set != sets.end() ? set->unit : draft.unit) == Unit::packets ? "pps"
+                                                                                     : "bit/s",
+                       word(4, "N"));
 }
 
 } // namespace weir::config

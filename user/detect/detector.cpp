@@ -6,6 +6,41 @@
 
 namespace weir::detect {
 
+namespace {
+
+/// By the first address of each sender.
+Map<HostKey, Offence*> index_of(std::span<Offence> offences) {
+    Map<HostKey, Offence*> index;
+    for (Offence& offence : offences)
+        index.entry(HostKey::of(offence.sender.address)).second = &offence;
+    return index;
+}
+
+void add_fresh_probes(std::span<Offence> scans, const Sorted& flows) {
+    if (scans.empty())
+        return;
+    const auto index = index_of(scans);
+    for (const Traces* traces : {&flows.stray, &flows.lookups})
+        for (const Trace& trace : *traces) {
+            const auto* scan = index.find(source_of(trace));
+            scan = scan != nullptr ? scan : index.find(Prefix::subnet(source_of(trace)).first);
+            if (scan != nullptr && trace.probe != Probe::none)
+                scan->second->fresh += trace.traffic();
+        }
+}
+
+void add_fresh_logins(std::span<Offence> guessers, const Sample& sample) {
+    if (guessers.empty())
+        return;
+    const auto index = index_of(guessers);
+    for (const Flow& flow : sample.flows)
+        if (const auto* guesser = index.find(HostKey::source(flow));
+            guesser != nullptr && guesser->second->ports.front() == flow.key.dport)
+            guesser->second->fresh += {flow.tally.packets, flow.tally.bytes};
+}
+
+} // namespace
+
 struct Detector::Memory {
     Triage triage;
     Floods floods;
@@ -43,35 +78,25 @@ Findings Detector::judge(const Sample& sample, bool settle) {
         scans.judge(sample, sample.config->suspects, now, flows, findings.besieged, settle);
     if (const auto limits = limits_of_triggers(*sample.config))
         findings.bursts = bursts.judge(sample, *limits, now, flows, findings.besieged, settle);
+    add_fresh_probes(findings.offences, flows);
+    const std::size_t scanners = findings.offences.size();
     logins.judge(*sample.config, now, flows.visits, findings);
+    add_fresh_logins(std::span(findings.offences).subspan(scanners), sample);
     return findings;
 }
 
 namespace {
 
-class JudgedSource final : public Source {
+class JudgedSource final : public RelayedSource {
 public:
-    explicit JudgedSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
-
-    [[nodiscard]] SourceKind kind() const override { return source_->kind(); }
-    [[nodiscard]] std::vector<std::string> greeting() const override { return source_->greeting(); }
-    [[nodiscard]] bool finished() const override { return source_->finished(); }
-    Commit prepare(ConfigPtr config) override { return source_->prepare(std::move(config)); }
-    [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const override {
-        return source_->recorder();
-    }
-    [[nodiscard]] std::optional<double> progress() const override { return source_->progress(); }
-    [[nodiscard]] std::uint64_t kernel_memory() const override { return source_->kernel_memory(); }
-
-    std::optional<Sample> next(const Wait& wait) override {
-        std::optional<Sample> sample = source_->next(wait);
-        if (sample && sample->config->needs_findings())
-            sample->findings = detector_.judge(*sample, wait.is_last || sample->before_pause);
-        return sample;
-    }
+    using RelayedSource::RelayedSource;
 
 private:
-    std::unique_ptr<Source> source_;
+    void amend(Sample& sample, const Wait& wait) override {
+        if (sample.config->needs_findings())
+            sample.findings = detector_.judge(sample, wait.is_last || sample.before_pause);
+    }
+
     Detector detector_;
 };
 

@@ -80,6 +80,8 @@ Offence offence_of(const SuspectKind& kind, const ScanFacts& facts) {
     constexpr std::size_t targets_in_sentence = 3;
     Offence offence{facts.sender.network(), std::string(kind.name),
                     kind.name == port_scan.name ? facts.ports : facts.addresses};
+    offence.attempts = facts.refused + facts.unanswered;
+    offence.span = facts.span;
     Map<std::uint32_t> protocols;
     for (const auto& [service, count] : facts.services.entries())
         protocols.entry(protocol_of(service)).second += count;

@@ -13,9 +13,17 @@
 namespace weir::detect {
 namespace {
 
+Counter whole_of(const Attack& attack) {
+    Counter whole{};
+    for (const auto& [id, traffic] : attack.vectors)
+        whole += traffic;
+    return whole;
+}
+
 /// The largest first. What has under a fiftieth is the noise that comes with or without a flood.
-std::vector<std::uint32_t> main_vectors(const Attack& attack, Counter all) {
+std::vector<std::uint32_t> main_vectors(const Attack& attack) {
     constexpr std::uint64_t minor = 50;
+    const Counter all = whole_of(attack);
     Map<std::uint32_t> bytes;
     for (const auto& [id, traffic] : attack.vectors)
         if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
@@ -74,17 +82,23 @@ std::string main_port(const Attack& attack) {
     return "";
 }
 
-/// "syn to port 80 across 192.0.2.0/24: 5000 packets from 2500 sources"
-Suspect suspect_of(const Attack& attack, const Config& config) {
-    Suspect suspect{{attack.target, std::string(flood_target.name), size_of(attack.sources)}};
-    for (const auto& [id, traffic] : attack.vectors)
-        suspect.traffic += traffic;
-    const std::vector<std::uint32_t> vectors = main_vectors(attack, suspect.traffic);
+} // namespace
+
+// "syn to port 80 across 192.0.2.0/24: 5000 packets from 2500 sources"
+Suspect suspect_of(const Attack& attack, const Suspect& earlier) {
+    Suspect suspect{{attack.target, std::string(flood_target.name),
+                     std::max(size_of(attack.sources), earlier.count)},
+                    earlier.traffic + whole_of(attack),
+                    earlier.vectors};
+    for (const std::uint32_t id : main_vectors(attack)) {
+        auto part = std::ranges::find(suspect.vectors, vector_name(id), &Part::name);
+        if (part == suspect.vectors.end())
+            part = suspect.vectors.insert(part, {vector_name(id)});
+        part->traffic += attack.vectors.at(id);
+    }
     std::vector<std::string> names;
-    for (const std::uint32_t id : vectors)
-        suspect.vectors.push_back({names.emplace_back(vector_name(id)), attack.vectors.at(id)});
+    std::ranges::transform(suspect.vectors, std::back_inserter(names), &Part::name);
     suspect.sources = source_networks(attack, suspect.traffic);
-    suspect.filter = filter_for(attack, vectors, config.decap == 0);
     suspect.evidence =
         fmt::format("{}{}{}: {} from {}", fmt::join(names, ", "), main_port(attack),
                     attack.target.is_host() ? "" : " across " + attack.target.text(),
@@ -93,7 +107,9 @@ Suspect suspect_of(const Attack& attack, const Config& config) {
     return suspect;
 }
 
-} // namespace
+Filter filter_of(const Attack& attack, const Config& config) {
+    return filter_for(attack, main_vectors(attack), config.decap == 0);
+}
 
 std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& request,
                                    const std::function<const HostGraph&()>& graph,
@@ -105,7 +121,8 @@ std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& re
     std::vector<Suspect> suspects;
     for (const Attack& attack : findings.attacks)
         if (is_asked_for(attack.target) && !request.of_bursts)
-            suspects.push_back(suspect_of(attack, *window.counters.config()));
+            suspects.emplace_back(suspect_of(attack)).filter =
+                filter_of(attack, *window.counters.config());
 
     Findings all{.offences = request.of_bursts ? findings.bursts : findings.offences};
     if (findings.partial)

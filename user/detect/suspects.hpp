@@ -5,16 +5,14 @@
 
 #include "user/analysis/host_graph.hpp"
 #include "user/analysis/window.hpp"
+#include "user/model/incident.hpp"
 #include "user/model/request.hpp"
 
 namespace weir::detect {
 
-/// An offence, or else an attack, whose `sender` is then its target.
-struct Suspect : Offence {
-    Counter traffic{};
-    Breakdown vectors, sources;
-    Filter filter;
-};
+/// Without its filter. `earlier` is what is known of the same flood from before `attack`.
+Suspect suspect_of(const Attack& attack, const Suspect& earlier = {});
+Filter filter_of(const Attack& attack, const Config& config);
 
 /// The `most` largest, in that order. `graph` is asked for only if the findings are partial.
 std::vector<Suspect> find_suspects(const analysis::Window& window, const ReportRequest& request,

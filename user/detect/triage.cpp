@@ -83,6 +83,8 @@ Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, b
 void Triage::begin(const Sample& sample, Second now, const Targets& targets, bool settle) {
     sample_ = &sample;
     targets_ = &targets;
+    for (Trace& trace : sorted_.waiting)
+        trace.grow_older(now - now_);
     now_ = now;
     settle_ = settle;
     dense_ = sample.flows.size() > dense_flows;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "user/common/text.hpp"
+#include "user/detect/kinds.hpp"
 
 namespace weir::exporter {
 namespace {
@@ -94,6 +95,9 @@ Metrics::Metrics() {
     for (const EventKind& kind : event_kinds)
         if (kind.of_sensor)
             events_.emplace(kind.name, 0);
+    for (const detect::SuspectKind& kind : detect::suspect_kinds)
+        incidents_.emplace(kind.name, 0);
+    open_incidents_ = incidents_;
     add(Report{});
 }
 
@@ -104,9 +108,15 @@ void Metrics::add(const Sample& sample) {
     unattributed_ += sample.unattributed;
     for (const Event& event : sample.events) {
         ++events_[event.kind];
-        if (!event.trigger.empty())
+        if (event.kind == "trigger")
             ++firings_[event.trigger];
+        if (event.kind == "suspect")
+            ++incidents_[event.incident->kind];
     }
+    for (auto& [kind, count] : open_incidents_)
+        count = 0;
+    for (const IncidentPtr& incident : sample.incidents)
+        open_incidents_[incident->kind] += incident->is_over ? 0 : 1;
     last_sample_ = sample.start + sample.length;
 }
 
@@ -159,6 +169,12 @@ void Metrics::write_alarms(Text& text) const {
     for (const auto& [metric, level] : levels_)
         if (const auto& [name, help, label, value] = metric->series; !name.empty())
             text.metric(name, help).value(level, label.empty() ? "" : metric_label(label, value));
+    text.metric("weir_incidents_open", "Incidents that have not ended.")
+        .values("kind", open_incidents_);
+    text.metric("weir_incidents_total", "Incidents that have begun.").values("kind", incidents_);
+    text.metric("weir_incidents_omitted_total",
+                "Suspects that got no incident, as there were too many.")
+        .value(health_.omitted_incidents);
     text.metric("weir_triggers_fired_total", "Firings of each trigger.")
         .values("trigger", firings_);
     text.metric("weir_events_total", "Events of each kind.").values("kind", events_);
@@ -179,6 +195,12 @@ void Metrics::write_health(Text& text) const {
         .value(health_.ipfix_sent_records);
     text.metric("weir_ipfix_lost_records_total", "Flow records that could not be sent.")
         .value(health_.ipfix_lost_records);
+    text.metric("weir_notices_sent_total", "Notices that a receiver took.")
+        .value(health_.sent_notices);
+    text.metric("weir_notices_lost_total", "Notices that could not be delivered.")
+        .value(health_.lost_notices);
+    text.metric("weir_notices_omitted_total", "Events that got no notice, as there were too many.")
+        .value(health_.omitted_notices);
     text.metric("process_cpu_seconds_total", "CPU time used outside the packet path.")
         .value(process_cpu_seconds());
     text.metric("process_resident_memory_bytes", "Resident memory.").value(resident_bytes());

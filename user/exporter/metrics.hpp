@@ -16,6 +16,8 @@ struct Health {
     std::uint64_t history_lost_periods = 0;
     std::uint64_t ipfix_sent_records = 0;
     std::uint64_t ipfix_lost_records = 0;
+    std::uint64_t omitted_incidents = 0;
+    std::uint64_t sent_notices = 0, lost_notices = 0, omitted_notices = 0;
 };
 
 /// The figures that Prometheus gets. Every label comes from the configuration or the command line,
@@ -41,7 +43,7 @@ private:
 
     analysis::Counters counters_;
     Counter unattributed_{};
-    std::map<std::string, std::uint64_t> firings_, events_;
+    std::map<std::string, std::uint64_t> firings_, events_, incidents_, open_incidents_;
     std::map<const lists::Metric*, std::uint64_t> levels_; ///< In the latest period.
 
     Time started_ = std::chrono::system_clock::now();

@@ -8,7 +8,7 @@
 #include <array>
 #include <concepts>
 
-#include "user/history/database.hpp"
+#include "user/history/schema.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::history {
@@ -44,6 +44,10 @@ void layout(auto& field, Is<Part> auto& value) {
 
 void layout(auto& field, Is<Filter> auto& value) {
     field(value.pcap, value.nft, value.flowspec, value.covers.in_steps, value.collateral.in_steps);
+}
+
+void layout(auto& field, Is<Peak> auto& value) {
+    field(value.pps, value.bps);
 }
 
 void layout(auto& field, Is<Endpoint> auto& value) {
@@ -94,6 +98,8 @@ private:
         write_number(text.size());
         blob_ += text;
     }
+
+    void write(const Moment& time) { write_number(stored_time(time.value_or(Time()))); }
 
     void write(const Address& address) {
         const std::size_t size = address == own_ ? 0 : address.size();
@@ -163,6 +169,8 @@ private:
     }
 
     void read(std::string& text) { text = take(number()); }
+
+    void read(Moment& time) { time = time_from_stored(static_cast<std::int64_t>(number())); }
 
     void read(Address& address) {
         const std::string_view bytes = take(number());

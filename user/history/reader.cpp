@@ -8,6 +8,7 @@
 
 #include "user/history/host_index.hpp"
 #include "user/history/schema.hpp"
+#include "user/lists/catalogue.hpp"
 #include "user/output/output.hpp"
 
 namespace weir::history {
@@ -88,6 +89,22 @@ void visit_in_batches(const Database& database, TimeRange range, std::size_t bat
     } while (batch.size() == batch_size);
 }
 
+bool has_incidents(const Database& database) {
+    return database.version() >= 3;
+}
+
+std::vector<Row> incidents_where(const Database& database, std::string_view condition,
+                                 const auto&... values) {
+    std::vector<Row> incidents;
+    if (has_incidents(database))
+        for (Statement rows = database.query(
+                 fmt::format("SELECT json FROM incidents WHERE {} ORDER BY start, id", condition),
+                 values...);
+             rows.next();)
+            incidents.push_back(output::parse_json_row(*lists::find("incidents"), rows.bytes(0)));
+    return incidents;
+}
+
 } // namespace
 
 Reader::Reader(const std::string& directory)
@@ -135,10 +152,20 @@ std::vector<Time> Reader::stored_after(Time start) const {
 }
 
 void Reader::each_report(TimeRange range, const Visitor& visit, const Warn& warn) const {
+    each_report_where("start >= ? AND start < ?", range, visit, warn);
+}
+
+void Reader::each_eventful_report(TimeRange range, const Visitor& visit, const Warn& warn) const {
+    each_report_where("start = (SELECT min(start) FROM events WHERE start >= ? AND start < ?)",
+                      range, visit, warn);
+}
+
+void Reader::each_report_where(std::string_view condition, TimeRange range, const Visitor& visit,
+                               const Warn& warn) const {
     const auto query = [&](std::int64_t from, std::int64_t until) {
-        return database_->query("SELECT start, size, json FROM reports "
-                                "WHERE start >= ? AND start < ? ORDER BY start",
-                                from, until);
+        return database_->query(
+            fmt::format("SELECT start, size, json FROM reports WHERE {} ORDER BY start", condition),
+            from, until);
     };
     const auto decode = [&](const Statement& row) {
         return readable_report(*database_, row, warn);
@@ -153,7 +180,7 @@ void Reader::each_host_report(TimeRange range, const Address& host, const Visito
             fmt::format("SELECT p.start, p.length, p.heading, h.rows, {} FROM periods p "
                         "CROSS JOIN hosts h ON h.start = +p.start AND h.host = ?3 "
                         "WHERE p.start >= ?1 AND p.start < ?2 ORDER BY p.start",
-                        database_->version() >= 2 ? "p.layout" : "1"),
+                        layout_column()),
             from, until, stored_host(host));
     };
     const auto decode = [&](const Statement& row) {
@@ -164,6 +191,48 @@ void Reader::each_host_report(TimeRange range, const Address& host, const Visito
         return report;
     };
     visit_in_batches(*database_, range, host_reports_in_batch, query, decode, visit);
+}
+
+const char* Reader::layout_column() const {
+    return database_->version() >= 2 ? "layout" : "1";
+}
+
+std::optional<Report> Reader::incident_report(TimeRange range) const {
+    std::optional<Report> sum;
+    for (Statement rows =
+             database_->query(fmt::format("SELECT start, length, heading, {} FROM periods "
+                                          "WHERE start >= ? AND start < ? ORDER BY start",
+                                          layout_column()),
+                              first_start(*database_, range.since), stored_ceiling(range.until));
+         rows.next();) {
+        const Report period =
+            decode_host_report(static_cast<Layout>(rows.integer(3)), rows.bytes(2), {}, {});
+        if (!sum)
+            sum = {.sysname = period.sysname, .start = time_from_stored(rows.integer(0))};
+        sum->length = time_from_stored(rows.integer(0) + rows.integer(1)) - sum->start;
+        sum->totals += period.totals;
+        for (const SourceCounts& source : period.sources)
+            add_source(sum->sources, source);
+    }
+
+    std::vector<Row> incidents =
+        incidents_where(*database_, "start < ? AND (end IS NULL OR end > ?)",
+                        stored_ceiling(range.until), stored_ceiling(range.since));
+    if (!sum && !incidents.empty())
+        sum = {.start = incidents.front().get<Moment>("start").value_or(Time())};
+    if (sum)
+        sum->lists.push_back({lists::find("incidents"), incidents.size(), std::move(incidents)});
+    return sum;
+}
+
+std::vector<Row> Reader::open_incidents() const {
+    return incidents_where(*database_, "end IS NULL");
+}
+
+std::uint64_t Reader::last_incident_id() const {
+    return has_incidents(*database_)
+               ? database_->integer("SELECT seq FROM sqlite_sequence WHERE name = 'incidents'")
+               : 0;
 }
 
 std::vector<Event> Reader::events(TimeRange range, std::size_t limit) const {

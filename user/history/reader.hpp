@@ -52,10 +52,23 @@ public:
     /// totals and the rows about that host.
     void each_host_report(TimeRange range, const Address& host, const Visitor& visit) const;
 
+    /// As each_report, for the periods that have events.
+    void each_eventful_report(TimeRange range, const Visitor& visit, const Warn& warn) const;
+
+    /// One report of the periods that overlap `range`, with only their totals and the incidents of
+    /// that time. Nothing if there is neither.
+    [[nodiscard]] std::optional<Report> incident_report(TimeRange range) const;
+    [[nodiscard]] std::vector<Row> open_incidents() const;
+    [[nodiscard]] std::uint64_t last_incident_id() const;
+
     /// The latest `limit` events in `range`, oldest first.
     [[nodiscard]] std::vector<Event> events(TimeRange range, std::size_t limit) const;
 
 private:
+    void each_report_where(std::string_view condition, TimeRange range, const Visitor& visit,
+                           const Warn& warn) const;
+    [[nodiscard]] const char* layout_column() const;
+
     std::unique_ptr<Database> database_;
 };
 

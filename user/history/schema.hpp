@@ -52,6 +52,16 @@ CREATE TABLE arrivals (
     start INTEGER NOT NULL UNIQUE
 );
 INSERT INTO arrivals SELECT sum(max(length, 1)) OVER (ORDER BY start), start FROM periods;
+)",
+    R"(
+CREATE TABLE incidents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, -- So that the highest is known after it is removed.
+    start INTEGER NOT NULL,
+    end INTEGER,                          -- NULL while it is open.
+    period INTEGER NOT NULL,              -- The latest that reported it, with which it is removed.
+    json TEXT NOT NULL
+);
+CREATE INDEX incidents_by_period ON incidents (period);
 )"};
 
 inline constexpr Schema history_schema{.application_id = 0x77656972, .versions = history_versions};

@@ -97,6 +97,7 @@ void Store::add(const Report& report) {
         for (const Event& event : report.events)
             add_event.with(start, stored_time(event.time), event.kind, event.text, event.file)
                 .run();
+        keep_incidents(report.rows("incidents"), start);
     });
 
     // This syncs, and lets a copy of history.db without its log be up to date.
@@ -104,6 +105,26 @@ void Store::add(const Report& report) {
         now - checkpointed_ > checkpoint_interval) {
         database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
         checkpointed_ = now;
+    }
+}
+
+void Store::add(std::span<const Row> incidents) {
+    database_.transaction([&] {
+        keep_incidents(incidents, database_.integer(
+                                      "SELECT start FROM arrivals ORDER BY elapsed DESC LIMIT 1"));
+    });
+}
+
+// A period that had to wait for the disk must not open again what has ended since.
+void Store::keep_incidents(std::span<const Row> incidents, std::int64_t period) {
+    Statement keep = database_.query(
+        "INSERT INTO incidents VALUES (?1, ?2, nullif(?3, -1), ?4, ?5) ON CONFLICT (id) DO UPDATE "
+        "SET start = ?2, end = excluded.end, period = ?4, json = ?5 WHERE end IS NULL OR ?3 != -1");
+    for (const Row& row : incidents) {
+        const Moment& end = row.get<Moment>("end");
+        keep.with(row.count("id"), stored_time(row.get<Moment>("start").value_or(Time())),
+                  end ? stored_time(*end) : -1, period, output::format_json_row(row))
+            .run();
     }
 }
 
@@ -147,6 +168,7 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
 void Store::erase(std::int64_t start) {
     for (const char* table : {"periods", "reports", "hosts", "events"})
         database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
+    database_.query("DELETE FROM incidents WHERE period = ?", start).run();
 }
 
 /// Returns whether there was any.

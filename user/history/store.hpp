@@ -31,12 +31,15 @@ public:
     [[nodiscard]] std::uint64_t room(const Retention& retention) const;
     /// Replaces any period with the same start.
     void add(const Report& report);
+    /// Ahead of their period, so that a sensor that is killed does not announce them again.
+    void add(std::span<const Row> incidents);
     /// Removes the periods that were stored more than `keep` before `latest`, which always stays.
     void remove_expired(const Report& latest, Duration keep);
     /// Removes the periods that were stored first. Returns whether any had to go.
     bool shrink_to(std::uint64_t bytes, const Report& latest);
 
 private:
+    void keep_incidents(std::span<const Row> incidents, std::int64_t period);
     void erase(std::int64_t start);
     bool erase_each(Statement starts);
     [[nodiscard]] std::uint64_t bytes_of(const char* pragma) const;

@@ -57,6 +57,11 @@ void Writer::add(Report report, const Retention& retention) {
         worker_.wait_until_idle();
 }
 
+void Writer::add(std::vector<Row> incidents) {
+    worker_.offer([this, rows = std::move(incidents)] { guarded([&] { store_->add(rows); }); },
+                  longest_backlog / 10);
+}
+
 void Writer::finish() {
     worker_.wait_until_idle();
     lost_ += std::exchange(waiting_, {}).size();

@@ -23,6 +23,8 @@ public:
     Writer(const std::string& directory, bool replay);
 
     void add(Report report, const Retention& retention);
+    /// For incidents that have just begun or ended. If the disk is behind, their period will do.
+    void add(std::vector<Row> incidents);
     /// Waits for the disk. What could not be stored by then is lost.
     void finish();
 

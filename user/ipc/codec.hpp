@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,6 +53,12 @@ private:
         put(value.has_value());
         if (value)
             put(*value);
+    }
+
+    /// Never null.
+    template <typename T>
+    void put(const std::shared_ptr<const T>& value) {
+        put(*value);
     }
 
     template <typename T>
@@ -121,6 +128,13 @@ private:
         get(present);
         if (present)
             get(value.emplace());
+    }
+
+    template <typename T>
+    void get(std::shared_ptr<const T>& value) {
+        const auto made = std::make_shared<T>();
+        get(*made);
+        value = made;
     }
 
     template <typename T>

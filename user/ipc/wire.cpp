@@ -67,13 +67,25 @@ void fields(auto& codec, Offence& offence) {
           offence.ports, offence.targets);
 }
 
+void fields(auto& codec, Part& part) {
+    codec(part.name, part.traffic);
+}
+
+void fields(auto& codec, Incident& incident) {
+    Filter& filter = incident.filter;
+    codec(static_cast<Offence&>(incident), incident.traffic, incident.vectors, incident.sources);
+    codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral);
+    codec(incident.id, incident.start, incident.latest, incident.is_over, incident.peak,
+          incident.file, incident.triggers);
+}
+
 void fields(auto& codec, Sample& sample) {
     codec(sample.start, sample.length, sample.replayed, sample.clock_steps, sample.sources,
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc);
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
     codec(sample.findings.attacks, sample.findings.offences, sample.findings.partial);
-    codec(sample.events, sample.warnings);
+    codec(sample.incidents, sample.events, sample.warnings);
 }
 
 namespace {
@@ -129,7 +141,8 @@ void check(const Config& config) {
     for (const FilterSet& set : config.sets)
         require(set.unit == Unit::bytes || set.unit == Unit::packets, "an unknown unit");
     for (const Trigger& trigger : config.triggers)
-        require(trigger.meter >= Meter::line && trigger.meter <= Meter::hosts, "an unknown metric");
+        require(trigger.meter >= Meter::line && trigger.meter <= Meter::incidents,
+                "an unknown metric");
     for (const auto* networks : {&config.home, &config.trusted})
         for (const Network& network : *networks)
             check(network);
@@ -177,6 +190,11 @@ void check(const Sample& sample) {
         check(attack);
     for (const Offence& offence : sample.findings.offences)
         check(offence.sender);
+    for (const IncidentPtr& incident : sample.incidents) {
+        check(incident->sender);
+        check(incident->start);
+        check(incident->latest);
+    }
 }
 
 } // namespace

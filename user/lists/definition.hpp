@@ -28,6 +28,8 @@ inline constexpr Typed<std::uint64_t> port{Column::Kind::port}, protocol{Column:
 inline constexpr Typed<std::string> label{Column::Kind::label}, flags{Column::Kind::flags},
     prose{Column::Kind::prose};
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
+inline constexpr Typed<Moment> time{Column::Kind::time};
+inline constexpr Typed<Peak> peak{Column::Kind::peak};
 inline constexpr Typed<Counter> traffic{Column::Kind::traffic};
 template <typename T>
 inline constexpr Typed<T> detail{Column::Kind::detail};
@@ -49,6 +51,15 @@ struct Field {
 
 template <typename Entry>
 using Fields = std::vector<Field<Entry>>;
+
+template <typename Entry>
+Row row_from(const List& list, const Fields<Entry>& fields, const Entry& entry) {
+    Row row{&list};
+    row.values.reserve(fields.size());
+    for (const Field<Entry>& field : fields)
+        row.values.push_back(field.value(entry));
+    return row;
+}
 
 /// The entry of a list that has a row for each host.
 struct Host : Profile {
@@ -112,12 +123,8 @@ struct Definition {
         fill = [fields, find](Tables& tables, std::size_t rows, Ranking& ranking) {
             const Top<Entry> top = find(tables, rows);
             ranking.count = top.count;
-            for (const Entry& entry : top.entries) {
-                Row& row = ranking.rows.emplace_back(Row{ranking.list});
-                row.values.reserve(fields.size());
-                for (const Field<Entry>& field : fields)
-                    row.values.push_back(field.value(entry));
-            }
+            for (const Entry& entry : top.entries)
+                ranking.rows.push_back(row_from(*ranking.list, fields, entry));
         };
     }
 

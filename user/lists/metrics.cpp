@@ -84,6 +84,11 @@ std::vector<Metric> all_metrics() {
         {.rule = {"scan.ports", Meter::hosts, {"", "ports"}, "200", "scans.ports", "count"}},
         {.rule = {"syn", Meter::hosts, {""}, "1000", "syn", "syns"}},
         {.rule = {"udp.weight", Meter::hosts, {""}, "10000", "udp_errors", "weight"}},
+        {.rule = {"host.in", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}},
+        {.rule = {"host.out", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}},
+        {.rule = {"floods", Meter::incidents, {""}, "0"}},
+        {.rule = {"scans", Meter::incidents, {""}, "0"}},
+        {.rule = {"suspects", Meter::incidents, {""}, "0"}},
     };
     // clang-format on
     for (const detect::SuspectKind& kind : detect::suspect_kinds)

@@ -1,11 +1,12 @@
-#include "user/detect/suspects.hpp"
+// The verdicts: suspects within a window, and incidents from their first sign on.
+#include "user/lists/suspects.hpp"
 
+#include "user/detect/suspects.hpp"
+#include "user/lists/catalogue.hpp"
 #include "user/lists/definition.hpp"
 
 namespace weir::lists {
 namespace {
-
-using detect::Suspect;
 
 Top<Suspect> top_suspects(Tables& tables, std::size_t rows) {
     auto found = detect::find_suspects(tables.window, tables.request,
@@ -13,8 +14,13 @@ Top<Suspect> top_suspects(Tables& tables, std::size_t rows) {
     return {found.size(), std::move(found)};
 }
 
-std::string network_of(const Suspect& suspect) {
-    return suspect.sender.is_host() ? "" : suspect.sender.text();
+Top<Incident> all_incidents(Tables& tables, std::size_t /*rows*/) {
+    Top<Incident> all;
+    for (const auto& [id, incident] : tables.window.incidents())
+        if (!tables.request.host || incident->sender.contains(*tables.request.host))
+            all.entries.push_back(*incident);
+    all.count = all.entries.size();
+    return all;
 }
 
 std::optional<std::size_t> suspect_rows(const Config& config) {
@@ -24,17 +30,10 @@ std::optional<std::size_t> suspect_rows(const Config& config) {
     return config.lists_suspects() ? std::optional(rows) : std::nullopt;
 }
 
-} // namespace
-
-void add_suspects(Definitions& definitions) {
-    const List list{.path = "suspects",
-                    .title = "Suspects",
-                    .directive = "topn_syn",
-                    .id = 12,
-                    .first_columns = 4,
-                    .brief_rows = SIZE_MAX,
-                    .verdicts = true};
-    const Fields<Suspect> fields{
+template <typename Entry>
+Fields<Entry> suspect_fields() {
+    const auto network_of = [](auto& s) { return s.sender.is_host() ? "" : s.sender.text(); };
+    return {
         {1, "host", "Host", kind::host, [](auto& s) { return s.sender.address; }},
         {2, "kind", "Kind", kind::label, &Suspect::kind},
         {3, "evidence", "Evidence", kind::prose, &Suspect::evidence},
@@ -49,7 +48,69 @@ void add_suspects(Definitions& definitions) {
         {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Suspect::ports},
         {13, "targets", "", kind::detail<std::vector<std::string>>, &Suspect::targets},
     };
-    definitions.emplace_back(list, fields, top_suspects).rows_in = suspect_rows;
+}
+
+const Fields<Incident>& incident_fields() {
+    static const Fields<Incident> fields = [] {
+        Fields<Incident> all = suspect_fields<Incident>();
+        const Fields<Incident> own{
+            {100, "id", "Id", kind::count, &Incident::id, 3},
+            {101, "start", "Start", kind::time, &Incident::start},
+            {102, "end", "End", kind::time,
+             [](auto& i) { return i.is_over ? i.latest : Moment(); }},
+            {103, "peak", "Peak", kind::peak, &Incident::peak, 2},
+            {104, "latest", "", kind::time, &Incident::latest},
+            {105, "file", "", kind::detail<std::string>, &Incident::file},
+            {106, "triggers", "", kind::detail<std::vector<std::string>>, &Incident::triggers},
+        };
+        all.insert(all.begin() + 2, own.begin(), own.end()); // The evidence is shown last.
+        return all;
+    }();
+    return fields;
+}
+
+} // namespace
+
+Row row_of(const Incident& incident) {
+    return row_from(*find("incidents"), incident_fields(), incident);
+}
+
+Incident incident_of(const Row& row) {
+    using Texts = std::vector<std::string>;
+    return {{{row.suspect(), row.text("kind"), row.count("count"), row.text("evidence"),
+              row.get<Texts>("protocols"), row.get<std::vector<std::uint16_t>>("ports"),
+              row.get<Texts>("targets")},
+             {row.count("packets"), row.count("bytes")},
+             row.get<Breakdown>("vectors"),
+             row.get<Breakdown>("sources"),
+             row.get<Filter>("filter")},
+            row.count("id"),
+            row.get<Moment>("start").value_or(Time()),
+            row.get<Moment>("latest").value_or(Time()),
+            row.get<Moment>("end").has_value(),
+            row.get<Peak>("peak"),
+            row.text("file"),
+            row.get<Texts>("triggers")};
+}
+
+void add_suspects(Definitions& definitions) {
+    const List suspects{.path = "suspects",
+                        .title = "Suspects",
+                        .directive = "topn_syn",
+                        .id = 12,
+                        .first_columns = 4,
+                        .brief_rows = SIZE_MAX,
+                        .verdicts = true};
+    definitions.emplace_back(suspects, suspect_fields<Suspect>(), top_suspects).rows_in =
+        suspect_rows;
+
+    // The history has a table for these, so they need no id.
+    const List incidents{.path = "incidents",
+                         .title = "Incidents",
+                         .directive = "topn_syn",
+                         .brief_rows = 10,
+                         .verdicts = true};
+    definitions.emplace_back(incidents, incident_fields(), all_incidents).rows_in = suspect_rows;
 }
 
 } // namespace weir::lists

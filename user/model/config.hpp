@@ -17,6 +17,7 @@ namespace weir {
 
 inline constexpr std::size_t max_expressions = 4096;
 inline constexpr std::size_t max_triggers = 64;
+inline constexpr std::size_t max_receivers = 8;
 inline constexpr std::size_t max_rows = 100000;
 
 struct FilterLine {
@@ -63,9 +64,17 @@ struct SuspectLimits {
 };
 
 /// What measures a trigger's metric.
-enum class Meter { line, totals, new_flows, hosts };
+enum class Meter { line, totals, new_flows, hosts, busiest_host, incidents };
 
 enum class TriggerSyntax { weir, ourmon_worm, ourmon_flows, ourmon_drops };
+
+/// A line of a filter-set or of a fixed filter, or what such a set leaves over.
+struct WatchedLine {
+    bool is_fixed = false;
+    std::string set, label; ///< No label for SET.other.
+    std::size_t set_index = 0, line_index = 0;
+    std::string expression; ///< Of its packets. Empty if there is none that says just those.
+};
 
 struct Trigger {
     std::string name;
@@ -74,21 +83,34 @@ struct Trigger {
     TriggerSyntax syntax = TriggerSyntax::weir;
 
     Meter meter = Meter::totals;
-    std::string metric;     ///< Its name in lists::metrics(); empty for a line.
-    std::string set, label; ///< For a line.
-    bool in_bits = false;   ///< For line and total: bit/s, else packets a second.
+    std::string metric; ///< Its name in lists::metrics(); empty for a line.
+    WatchedLine line;
+    bool in_bits = false; ///< For a rate of traffic: bit/s, else packets a second.
     double threshold = 0;
-    bool or_equal = false; ///< ">=", as in Ourmon's directives.
+    bool or_equal = false;  ///< ">=", as in Ourmon's directives.
+    bool below = false;     ///< "<"
+    bool of_usual = false;  ///< The threshold is a multiple of the usual rate,
+    bool in_either = false; ///< of bits or of packets, since the rule names neither.
 
     Duration sustain{}; ///< for=
     Duration cooldown = std::chrono::seconds(60);
+    bool captures = true;
     Duration before = std::chrono::seconds(5);
     Duration after = std::chrono::seconds(10);
     std::optional<std::uint64_t> packets;
     std::uint32_t snaplen = 128;
-    std::string filter;            ///< Empty: chosen by the metric.
-    std::vector<std::string> exec; ///< Program and arguments.
-    std::string directory;         ///< Named by Ourmon's directives; empty: DIR/captures.
+    std::string filter;                      ///< Empty: chosen by the metric.
+    std::vector<std::string> exec, exec_end; ///< Program and arguments.
+    std::string directory;                   ///< Named by Ourmon's directives; empty: DIR/captures.
+};
+
+/// Where notices go. Its URL is a secret, so messages use its name, and viewers get neither.
+struct Receiver {
+    std::string name;        ///< "https://hooks.example.org", or "syslog".
+    std::string url;         ///< Empty for syslog.
+    std::string authorities; ///< ca=: a file of certificates, in place of the system's.
+
+    bool operator==(const Receiver&) const = default;
 };
 
 /// What the recorder keeps. Derived from the triggers, or set by the terminal view.
@@ -109,7 +131,7 @@ struct Config {
     std::map<std::string, std::size_t, std::less<>> list_rows; ///< By the directive that gave them.
     bool syn_by_work_weight = false;
     WormTest worms;
-    std::optional<bool> suspects_switch; ///< `suspects on` or `suspects off`.
+    std::optional<bool> suspects_switch; ///< `suspects on` or `off`, or on by implication.
     SuspectLimits suspects;
     std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
     std::vector<Network> trusted;
@@ -120,6 +142,7 @@ struct Config {
     std::uint64_t kernel_memory = 256ULL << 20;
 
     std::vector<Trigger> triggers;
+    std::vector<Receiver> receivers;
     Recording recording;
     std::uint32_t recorder_packets = 32768; ///< For each CPU.
     std::uint64_t capture_limit = 1ULL << 30;

@@ -1,8 +1,10 @@
 // What samples and reports both say about how they were counted.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "user/common/counter.hpp"
 #include "user/model/event.hpp"
@@ -17,6 +19,16 @@ struct SourceCounts {
     std::uint64_t dropped = 0;
     std::uint32_t ifindex = 1; ///< Only for the export.
 };
+
+inline void add_source(std::vector<SourceCounts>& sum, const SourceCounts& source) {
+    const auto known = std::ranges::find(sum, source.name, &SourceCounts::name);
+    if (known == sum.end())
+        return sum.push_back(source);
+    known->hook = source.hook;
+    known->ifindex = source.ifindex;
+    known->packets += source.packets;
+    known->dropped += source.dropped;
+}
 
 struct Totals {
     Counter all{};

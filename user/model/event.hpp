@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -20,6 +21,9 @@ struct EventKind {
 inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {"start", Severity::routine},
     {"reload"},
+    {"suspect", Severity::alarm},
+    {"cleared", Severity::good},
+    {"omitted"},
     {"trigger", Severity::alarm},
     {"rearm", Severity::routine},
     {"capture", Severity::good},
@@ -30,8 +34,8 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {"disk", Severity::alarm},
     {"history"},
     {"ipfix"},
+    {"notify"},
     {"sensor", Severity::warning, false},
-    {"suspect", Severity::alarm, false},
     {"saved", Severity::routine, false},
 });
 
@@ -52,12 +56,18 @@ private:
     const char* name_ = nullptr;
 };
 
+struct Incident;
+
 struct Event {
     Time time;
     std::string kind; ///< Text, since a later release may have stored it. Make it a KnownKind.
     std::string text;
-    std::string file;    ///< The capture that it is about, if any.
-    std::string trigger; ///< The trigger that fired, if one did. Only for the sensor's metrics.
+    std::string file; ///< The capture that it is about, if any.
+
+    // Only the sensor itself has these.
+    std::string trigger; ///< The one that fired or was re-armed.
+    std::shared_ptr<const Incident> incident;
+    bool is_expected = false; ///< Unlike others of its kind, it is no news to a receiver.
 
     [[nodiscard]] Severity severity() const {
         for (const EventKind& known : event_kinds)

@@ -1,6 +1,7 @@
 // What detect::Detector concludes from one sample. Findings add up, as samples do.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "user/common/counter.hpp"
+#include "user/common/time.hpp"
 #include "user/model/flood.hpp"
 
 namespace weir {
@@ -45,7 +47,10 @@ struct Trace {
     Vector vector = Vector::other_ip;
     Standing standing = Standing::wanted;
     Probe probe = Probe::none;
-    std::uint8_t closes = 0; ///< 1 if the flow has a FIN or a reset.
+    std::uint8_t closes : 1 = 0; ///< 1 if the flow has a FIN or a reset.
+    std::uint8_t age : 7 = 0;    ///< How many seconds before the latest sample it was counted.
+
+    void grow_older(std::uint32_t seconds) { age = std::min(age + seconds, 127U); }
 
     [[nodiscard]] std::uint64_t packets() const { return own.packets * weight; }
     [[nodiscard]] std::uint64_t bytes() const { return own.bytes * weight; }
@@ -75,6 +80,7 @@ struct Attack {
     bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
     Traces flows;      ///< A sample of the flood,
     Traces others;     ///< and one of all else that went to the target, before it too.
+    std::vector<Counter> by_age; ///< Its traffic by Trace::age. Only for incidents; not added up.
 };
 
 /// A verdict on a scanner or a guesser, by all that is remembered of it.
@@ -86,6 +92,11 @@ struct Offence {
     std::vector<std::string> protocols;
     std::vector<std::uint16_t> ports;
     std::vector<std::string> targets;
+
+    // Only incidents use these, so viewers do not get them.
+    std::uint64_t attempts = 0; ///< Those that are remembered,
+    Duration span{};            ///< and how long ago they began.
+    Counter fresh{};            ///< The traffic of those in this sample.
 };
 
 struct Findings {

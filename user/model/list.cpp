@@ -7,6 +7,7 @@
 #include <netinet/in.h>
 
 #include "user/common/services.hpp"
+#include "user/common/text.hpp"
 
 namespace weir {
 
@@ -17,6 +18,11 @@ using Kind = Column::Kind;
 std::string Filter::effect() const {
     return fmt::format("{:.1f}% of the flood and {:.1f}% of the target's other traffic",
                        100 * covers.value(), 100 * collateral.value());
+}
+
+std::string Peak::text() const {
+    return fmt::format("{} and {}", si_quantity(static_cast<double>(pps), "pps"),
+                       si_quantity(static_cast<double>(bps), "bit/s"));
 }
 
 const Column* List::find(Kind kind) const {

@@ -12,6 +12,7 @@
 
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
+#include "user/common/time.hpp"
 
 namespace weir {
 
@@ -69,8 +70,22 @@ struct Filter {
     bool operator==(const Filter&) const = default;
 };
 
-using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature,
-                           Breakdown, Filter, std::vector<std::string>, std::vector<std::uint16_t>>;
+/// The most packets and bits in one second.
+struct Peak {
+    std::uint64_t pps = 0, bps = 0;
+
+    /// "10.0 kpps and 38.6 Mbit/s"
+    [[nodiscard]] std::string text() const;
+
+    bool operator==(const Peak&) const = default;
+};
+
+/// A time that may be yet to come.
+using Moment = std::optional<Time>;
+
+using Value =
+    std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature, Breakdown,
+                 Filter, std::vector<std::string>, std::vector<std::uint16_t>, Peak, Moment>;
 
 struct Column {
     /// What a value means, which decides how each output shows it.
@@ -86,6 +101,8 @@ struct Column {
         share, ///< In whole percent.
         flags,
         signature,
+        time,
+        peak,
         prose,
         detail, ///< Of any type, and only for scripts. JSON leaves out a blank one.
         // These add up to its traffic.
@@ -122,7 +139,8 @@ struct List {
     std::string_view directive; ///< Turns it on.
     /// Names the list in the history's index of hosts, which leaves out a list that has none.
     std::optional<unsigned> id;
-    /// How many columns it was released with. In CSV, a report's time follows these.
+    /// How many columns it was released with. In CSV, a report's time follows these. A list
+    /// whose rows have times of their own leaves it 0.
     std::size_t first_columns = 0;
     std::optional<SumTopic> sums;
 
@@ -171,7 +189,7 @@ struct Row {
 
     /// Of a list that has a row for each host.
     [[nodiscard]] const Address& host() const { return std::get<Address>(values.front()); }
-    /// Of the list of suspects: the network, or else the host.
+    /// Of suspects and incidents: the network, or else the host.
     [[nodiscard]] Network suspect() const;
     /// Every host that it names, once.
     [[nodiscard]] std::vector<Address> hosts() const;

@@ -10,6 +10,7 @@
 #include "user/model/context.hpp"
 #include "user/model/findings.hpp"
 #include "user/model/flood.hpp"
+#include "user/model/incident.hpp"
 
 namespace weir {
 
@@ -50,6 +51,8 @@ struct Sample {
     bool lost_others = false;
 
     Findings findings; ///< From detect::with_findings().
+    /// Those that were open during it, as they stood at its end. From detect::Incidents.
+    std::vector<IncidentPtr> incidents;
 
     std::vector<Event> events;
     std::vector<std::string> warnings;

@@ -59,4 +59,32 @@ public:
     [[nodiscard]] virtual std::uint64_t kernel_memory() const { return 0; }
 };
 
+/// A source that passes on the samples of another, with something added.
+class RelayedSource : public Source {
+public:
+    explicit RelayedSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
+
+    [[nodiscard]] SourceKind kind() const final { return source_->kind(); }
+    [[nodiscard]] std::vector<std::string> greeting() const final { return source_->greeting(); }
+    [[nodiscard]] bool finished() const final { return source_->finished(); }
+    Commit prepare(ConfigPtr config) final { return source_->prepare(std::move(config)); }
+    [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const final {
+        return source_->recorder();
+    }
+    [[nodiscard]] std::optional<double> progress() const final { return source_->progress(); }
+    [[nodiscard]] std::uint64_t kernel_memory() const final { return source_->kernel_memory(); }
+
+    std::optional<Sample> next(const Wait& wait) final {
+        std::optional<Sample> sample = source_->next(wait);
+        if (sample)
+            amend(*sample, wait);
+        return sample;
+    }
+
+private:
+    virtual void amend(Sample& sample, const Wait& wait) = 0;
+
+    std::unique_ptr<Source> source_;
+};
+
 } // namespace weir

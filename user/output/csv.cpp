@@ -39,28 +39,32 @@ public:
         text_.append(",").append(is_header_ ? prefix_ + std::string(key) : cell(value));
     }
 
-    void field(std::string_view key, const Counter& traffic) {
-        field(fmt::format("{}.packets", key), traffic.packets);
-        field(fmt::format("{}.bytes", key), traffic.bytes);
-    }
+    void field(std::string_view key, const Counter& traffic) { nested(key, traffic); }
 
     /// A cell has one line, so a semicolon parts nft's rules, as it may in nft's own files.
     void field(std::string_view key, Filter filter) {
         std::ranges::replace(filter.nft, '\n', ';');
         std::ranges::replace(filter.flowspec, '\n', ' ');
-        const std::string outer = std::exchange(prefix_, fmt::format("{}.", key));
-        schema::describe(*this, std::as_const(filter));
-        prefix_ = outer;
+        nested(key, filter);
     }
+
+    void field(std::string_view key, const Peak& peak) { nested(key, peak); }
 
     void if_given(std::string_view key, const std::string& text) { field(key, text); }
 
 private:
+    void nested(std::string_view key, const auto& value) {
+        const std::string outer = std::exchange(prefix_, fmt::format("{}.", key));
+        schema::describe(*this, value);
+        prefix_ = outer;
+    }
+
     static std::string cell(std::integral auto value) { return std::to_string(value); }
     static std::string cell(const std::string& value) { return text_cell(value); }
     static std::string cell(const Address& value) { return value.text(); }
     static std::string cell(Unit value) { return unit_name(value); }
     static std::string cell(Time value) { return iso_time(value); }
+    static std::string cell(Moment value) { return value ? iso_time(*value) : ""; }
     static std::string cell(Duration value) { return seconds_text(value); }
 
     static std::string cell(Share value) { return fmt::to_string(value.value()); }

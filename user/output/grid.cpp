@@ -57,6 +57,10 @@ void Grid::add(std::vector<std::string> cells) {
     rows_.push_back(std::move(cells));
 }
 
+void Grid::add_note(std::string_view text) {
+    notes_[rows_.size() - 1] += fmt::format("      {}\n", printable(text));
+}
+
 void Grid::widen_for(const std::vector<std::string>& cells) {
     for (std::size_t i = 0; i < columns_.size(); ++i)
         columns_[i].width = std::max(columns_[i].width, display_width(cells[i]));
@@ -108,8 +112,8 @@ std::string Grid::line_of(const std::vector<std::string>& cells, const Columns& 
 std::string Grid::text(bool colour, std::size_t width) const {
     const Columns columns = width == 0 ? columns_ : columns_within(width);
     std::string text = emphasised(line_of(headings_, columns), Emphasis::faint, colour) + '\n';
-    for (const std::vector<std::string>& cells : rows_)
-        text += line_of(cells, columns) + '\n';
+    for (std::size_t row = 0; row < rows_.size(); ++row)
+        text += line_of(rows_[row], columns) + '\n' + (notes_.contains(row) ? notes_.at(row) : "");
     return text;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ public:
     explicit Grid(const std::vector<std::string>& headings);
 
     void add(std::vector<std::string> cells);
+    /// A line under the latest row. It is never wrapped, so that it can be copied.
+    void add_note(std::string_view text);
     [[nodiscard]] bool empty() const { return rows_.empty(); }
 
     /// Keeps to `width` if it can, by leaving out spare columns or wrapping the words of the last.
@@ -42,6 +45,7 @@ private:
     std::vector<std::string> headings_;
     Columns columns_;
     std::vector<std::vector<std::string>> rows_;
+    std::map<std::size_t, std::string> notes_; ///< By row.
 };
 
 } // namespace weir::output

@@ -54,6 +54,11 @@ public:
         return std::move(text_ += '\n');
     }
 
+    std::string document(const Row& row) && {
+        write(row);
+        return std::move(text_);
+    }
+
     template <typename T>
     void field(std::string_view key, const T& value) {
         member(key, [&] { write(value); });
@@ -288,6 +293,22 @@ private:
 
 std::string format_json(const Report& report, const FormatOptions& options) {
     return JsonWriter(options.list).document(report);
+}
+
+std::string format_json_row(const Row& row) {
+    return JsonWriter("").document(row);
+}
+
+Row parse_json_row(const List& list, std::string_view text) {
+    try {
+        const Json document = Json::parse(text);
+        Row row = list.blank_row();
+        JsonReader reader(document);
+        schema::describe(reader, row);
+        return row;
+    } catch (const Json::exception& error) {
+        throw Error(fmt::format("cannot read a row of {}: {}", list.path, error.what()));
+    }
 }
 
 Report parse_json_report(std::string_view text) {

@@ -1,6 +1,7 @@
 // Reports as text.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,5 +39,12 @@ std::string format_tcpworm(const Report& report);
 
 /// Reads a report back from its JSON, of this release or an earlier one. Throws Error.
 Report parse_json_report(std::string_view text);
+
+/// One row, as a report's JSON has it, and back. Throws Error.
+std::string format_json_row(const Row& row);
+Row parse_json_row(const List& list, std::string_view text);
+
+/// A table of events, without the report that they came in.
+std::string format_events(std::span<const Event> events, const FormatOptions& options);
 
 } // namespace weir::output

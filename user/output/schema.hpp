@@ -72,6 +72,12 @@ void describe(Io& io, Of<Io, Filter>& filter) {
 }
 
 template <typename Io>
+void describe(Io& io, Of<Io, Peak>& peak) {
+    io.field("pps", peak.pps);
+    io.field("bps", peak.bps);
+}
+
+template <typename Io>
 void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
     std::visit(
         [&]<typename T>(T& held) {

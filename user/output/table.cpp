@@ -94,6 +94,11 @@ private:
         case Kind::flags:
         case Kind::prose:
             return add(heading, row_.text(column));
+        case Kind::time:
+            return add(heading, time_cell(row_.get<Moment>(column)));
+        case Kind::peak:
+            add(">" + heading + " pps", si_number(static_cast<double>(row_.get<Peak>(column).pps)));
+            return add(">bit/s", si_number(static_cast<double>(row_.get<Peak>(column).bps)));
         case Kind::detail:
             return;
         case Kind::count:
@@ -109,6 +114,15 @@ private:
         case Kind::traffic:
             return add_traffic(heading, row_.get<Counter>(column));
         }
+    }
+
+    /// A row's second time goes without the date, if that is the first one's.
+    std::string time_cell(Moment time) {
+        if (!time)
+            return "open";
+        const std::string text = utc_text(unix_seconds(*time)),
+                          date = text.substr(0, text.find(' '));
+        return std::exchange(date_, date) == date ? text.substr(date.size() + 1) : text;
     }
 
     void add_traffic(const std::string& way, const Counter& traffic) {
@@ -128,6 +142,7 @@ private:
 
     const Row& row_;
     const Report& report_;
+    std::string date_;
 };
 
 /// The rows that make up the difference between the flows shown and all IP traffic.
@@ -208,6 +223,11 @@ std::string traffic_line(std::string_view name, const Counter& traffic, Duration
     return text + '\n';
 }
 
+/// "5 of about 1,000"
+std::string part_of(std::size_t shown, std::uint64_t count, const char* doubt = "") {
+    return (shown == count ? "" : grouped(shown) + " of ") + doubt + grouped(count);
+}
+
 class Table {
 public:
     Table(const Report& report, const FormatOptions& options)
@@ -217,10 +237,12 @@ public:
         add_summary();
         if (suspects_ != nullptr)
             add_suspects();
+        if (incidents_ != nullptr)
+            add_incidents();
         add_section("sets", "Filter-sets", set_grid(report_.sets, report_));
         add_section("fixed", "Fixed filters", set_grid(report_.fixed, report_));
         for (const Ranking& ranking : report_.lists)
-            if (&ranking != suspects_)
+            if (&ranking != suspects_ && &ranking != incidents_)
                 add_ranking(ranking);
         add_section("events", "Events", event_grid(report_.events));
         add_footer();
@@ -290,6 +312,32 @@ private:
         }
     }
 
+    /// With its times a row is too wide for its evidence, so that has lines of its own.
+    void add_incidents() {
+        if (options_.list.empty() ? incidents_->rows.empty() : options_.list != "incidents")
+            return;
+        const std::size_t shown = brief_ ? notable_rows(*incidents_) : incidents_->rows.size();
+        shortened_ |= shown < incidents_->rows.size();
+        const auto brief = [](std::vector<std::string> cells) {
+            cells.pop_back();
+            return cells;
+        };
+        Grid grid(brief(Cells(incidents_->list->blank_row(), report_).headings));
+        for (const Row& row : std::span(incidents_->rows).first(shown)) {
+            grid.add(brief(Cells(row, report_).texts));
+            if (options_.list.empty()) // The suspects, above, have the rest.
+                continue;
+            grid.add_note(fmt::format("{}; {} in all", row.text("evidence"),
+                                      si_quantity(static_cast<double>(row.count("bytes")), "B")));
+            if (const std::string& filter = row.get<Filter>("filter").pcap; !filter.empty())
+                grid.add_note("filter:  " + filter);
+            if (!row.text("file").empty())
+                grid.add_note("capture: " + row.text("file"));
+        }
+        add_section("incidents", fmt::format("Incidents ({})", part_of(shown, incidents_->count)),
+                    grid);
+    }
+
     /// An empty list is left out, unless it was asked for.
     void add_section(std::string_view path, std::string_view title, const Grid& grid,
                      Emphasis emphasis = Emphasis::strong) {
@@ -315,11 +363,10 @@ private:
             return;
         const std::size_t shown = brief_ ? notable_rows(ranking) : ranking.rows.size();
         shortened_ |= shown < ranking.rows.size();
-        const std::string part = shown == ranking.count ? "" : grouped(shown) + " of ";
         const char* doubt = list.estimates_count ? "about " : "at least ";
         add_section(list.path,
-                    fmt::format("{} ({}{}{})", list.title, part, report_.exact ? "" : doubt,
-                                grouped(ranking.count)),
+                    fmt::format("{} ({})", list.title,
+                                part_of(shown, ranking.count, report_.exact ? "" : doubt)),
                     list_grid(list, std::span(ranking.rows).first(shown), report_));
     }
 
@@ -342,12 +389,17 @@ private:
     const Report& report_;
     const FormatOptions& options_;
     const Ranking* suspects_ = report_.list("suspects");
+    const Ranking* incidents_ = report_.list("incidents");
     bool brief_;
     bool shortened_ = false;
     std::string text_;
 };
 
 } // namespace
+
+std::string format_events(std::span<const Event> events, const FormatOptions& options) {
+    return event_grid(events).text(options.colour, options.width);
+}
 
 std::string format_table(const Report& report, const FormatOptions& options) {
     return Table(report, options).text();

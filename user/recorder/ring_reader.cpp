@@ -17,11 +17,6 @@ constexpr auto publishing_delay = std::chrono::milliseconds(100);
 /// The precision of a pcap file.
 constexpr auto microsecond = std::chrono::microseconds(1);
 
-template <typename Value>
-bool is_among(const Value& value, const std::vector<Value>& values) {
-    return std::find(values.begin(), values.end(), value) != values.end();
-}
-
 } // namespace
 
 RingReader::RingReader(std::shared_ptr<const RecordRing> ring,
@@ -192,10 +187,9 @@ bool PacketSelection::matches(const RecordedPacket& packet) const {
     if (!key)
         return false;
     const Flow seen{*key};
-    return (hosts.empty() || is_among(seen.source(), hosts) ||
-            is_among(seen.destination(), hosts)) &&
+    return (hosts.empty() || within(hosts, seen.source()) || within(hosts, seen.destination())) &&
            (!flow || *flow == *key || *flow == reversed(*key)) &&
-           (protocols.empty() || (seen.is_ip() && is_among(key->proto, protocols)));
+           (protocols.empty() || (seen.is_ip() && std::ranges::count(protocols, key->proto) > 0));
 }
 
 } // namespace weir::recorder

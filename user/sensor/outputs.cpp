@@ -7,6 +7,8 @@
 
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
+#include "user/history/reader.hpp"
+#include "user/lists/suspects.hpp"
 #include "user/output/output.hpp"
 
 namespace weir::sensor {
@@ -17,7 +19,7 @@ constexpr std::size_t most_unwritten_reports = 4;
 } // namespace
 
 Outputs::Outputs(OutputPlan plan, RunMode mode, EventQueue& events)
-    : plan_(std::move(plan)), events_(events), disk_(mode, most_unwritten_reports) {
+    : plan_(std::move(plan)), mode_(mode), events_(events), disk_(mode, most_unwritten_reports) {
     if (plan_.ipfix)
         ipfix_.emplace(*plan_.ipfix, mode == RunMode::replay);
     if (plan_.metrics)
@@ -28,23 +30,42 @@ Outputs::Outputs(OutputPlan plan, RunMode mode, EventQueue& events)
         open_socket();
 }
 
+detect::EarlierIncidents Outputs::earlier_incidents() const {
+    detect::EarlierIncidents earlier;
+    try {
+        if (plan_.directory) {
+            const history::Reader history(*plan_.directory);
+            earlier.last_id = history.last_incident_id();
+            std::ranges::transform(history.open_incidents(), std::back_inserter(earlier.open),
+                                   lists::incident_of);
+        }
+    } catch (const Error&) { // NOLINT(*-empty-catch): the history's writer reports its faults.
+    }
+    return earlier;
+}
+
 void Outputs::raise_faults() {
-    const auto raise = [this](auto& output) {
+    const auto raise = [this](auto&& output) {
         if (output)
             for (Event& event : output->take_events())
                 events_.raise({events_.now(), std::move(event.kind), std::move(event.text)});
     };
     raise(history_);
     raise(ipfix_);
+    raise(&notifier_);
 }
 
-void Outputs::add(const Sample& sample, SamplePtr to_keep, std::uint64_t kernel_memory) {
+void Outputs::add(const Sample& sample, SamplePtr to_keep, exporter::Health health) {
+    notifier_.add(sample);
+    if (history_ && mode_ == RunMode::live)
+        store_changed_incidents(sample);
     if (metrics_) {
-        const exporter::Health health{.kernel_memory = kernel_memory,
-                                      .history_lost_periods =
-                                          history_ ? history_->lost_periods() : 0,
-                                      .ipfix_sent_records = ipfix_ ? ipfix_->sent_records() : 0,
-                                      .ipfix_lost_records = ipfix_ ? ipfix_->lost_records() : 0};
+        health.history_lost_periods = history_ ? history_->lost_periods() : 0;
+        health.ipfix_sent_records = ipfix_ ? ipfix_->sent_records() : 0;
+        health.ipfix_lost_records = ipfix_ ? ipfix_->lost_records() : 0;
+        health.sent_notices = notifier_.deliveries().sent;
+        health.lost_notices = notifier_.deliveries().lost;
+        health.omitted_notices = notifier_.omitted();
         metrics_->update([&](exporter::Metrics& metrics) {
             metrics.add(sample);
             metrics.set_health(health);
@@ -79,8 +100,21 @@ bool Outputs::finish() {
         ipfix_->finish();
     if (history_)
         history_->finish();
+    const bool notified = notifier_.finish(std::chrono::seconds(mode_ == RunMode::live ? 3 : 20));
     raise_faults();
-    return (!history_ || history_->lost_periods() == 0) && faults_.empty() && !disk_lags_;
+    return notified && (!history_ || history_->lost_periods() == 0) && faults_.empty() &&
+           !disk_lags_;
+}
+
+void Outputs::store_changed_incidents(const Sample& sample) {
+    std::vector<Row> changed;
+    for (const IncidentPtr& incident : sample.incidents)
+        if (std::ranges::any_of(sample.events, [&](const Event& event) {
+                return event.incident && event.incident->id == incident->id;
+            }))
+            changed.push_back(lists::row_of(*incident));
+    if (!changed.empty())
+        history_->add(std::move(changed));
 }
 
 void Outputs::open_socket() {

@@ -7,12 +7,14 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
+#include "user/detect/incidents.hpp"
 #include "user/exporter/ipfix.hpp"
 #include "user/exporter/metrics_server.hpp"
 #include "user/history/writer.hpp"
 #include "user/ipc/server.hpp"
 #include "user/sensor/event_queue.hpp"
 #include "user/sensor/job_queue.hpp"
+#include "user/sensor/notify/notifier.hpp"
 
 namespace weir::sensor {
 
@@ -30,26 +32,32 @@ public:
     /// Throws Error if an output that was asked for cannot be opened.
     Outputs(OutputPlan plan, RunMode mode, EventQueue& events);
 
+    /// Those of the history, if there is one.
+    [[nodiscard]] detect::EarlierIncidents earlier_incidents() const;
+
     /// Raises what the outputs' threads have met since the last call.
     void raise_faults();
     /// `to_keep` is the sample itself, or its thinned form.
-    void add(const Sample& sample, SamplePtr to_keep, std::uint64_t kernel_memory);
+    void add(const Sample& sample, SamplePtr to_keep, exporter::Health health);
     void add(Report report, const analysis::Window& window, const Config& config);
 
-    /// Waits for the disk and the export, and returns whether the last report is on the disk and
-    /// the history has every period.
+    /// Waits for the disk, the export and the receivers. Returns whether the last report is on the
+    /// disk, the history has every period, and every notice was delivered.
     bool finish();
 
 private:
     void open_socket();
+    void store_changed_incidents(const Sample& sample);
     void write(const std::string& path, std::string_view text);
 
     OutputPlan plan_;
+    RunMode mode_;
     EventQueue& events_;
     std::unique_ptr<ipc::SampleServer> server_;
     std::optional<exporter::IpfixExporter> ipfix_;
     std::optional<exporter::MetricsServer> metrics_;
     std::optional<history::Writer> history_;
+    Notifier notifier_;
 
     std::map<std::string, std::string> faults_; ///< By path; for the jobs of `disk_` alone.
     bool disk_lags_ = false;

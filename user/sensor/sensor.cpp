@@ -12,6 +12,7 @@
 
 #include "user/common/error.hpp"
 #include "user/lists/catalogue.hpp"
+#include "user/sensor/capture/recording.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -47,7 +48,9 @@ Sensor::Sensor(SensorPlan plan)
     : plan_(std::move(plan)), signals_{SIGHUP, SIGINT, SIGTERM, SIGQUIT}, events_(plan_.mode),
       outputs_(plan_.outputs, plan_.mode, events_), config_(with_recording(plan_.config, {})),
       source_(plan_.open_source(config_)), reload_(signals_.waker()),
-      captures_(plan_.mode, plan_.capture_directory, events_), triggers_(captures_, events_),
+      captures_(plan_.mode, plan_.capture_directory, events_),
+      incidents_(outputs_.earlier_incidents()), verdicts_(incidents_, captures_, events_),
+      triggers_(incidents_, captures_, events_),
       periods_(
           plan_.period, [this](const analysis::Window& window) { publish(window); },
           source_->progress().has_value()) {
@@ -87,8 +90,12 @@ void Sensor::greet() {
         events_.print(fmt::format("using {} MiB of kernel memory", (bytes >> 20) + 1));
     for (const std::string& path : plan_.outputs.monlite_files)
         events_.print(fmt::format("writing {} every {:g} s", path, to_seconds(plan_.period)));
-    if (std::ranges::count(config_->triggers, "", &Trigger::directory) > 0)
+    if (std::ranges::any_of(config_->triggers, [](const Trigger& trigger) {
+            return trigger.captures && trigger.directory.empty();
+        }))
         events_.print("captures go to " + plan_.capture_directory);
+    for (const Receiver& receiver : config_->receivers)
+        events_.print("notices go to " + receiver.name);
 }
 
 Wait Sensor::next_wait() {
@@ -132,7 +139,10 @@ void Sensor::begin_reload() {
             commit();
             config_ = config;
             captures_.configure(*config_, source_->recorder());
-            events_.raise("reload", "configuration reloaded");
+            events_.raise({.time = events_.now(),
+                           .kind = KnownKind("reload"),
+                           .text = "configuration reloaded",
+                           .is_expected = true});
             sd_notify(0, "READY=1");
         };
     });
@@ -154,17 +164,29 @@ void Sensor::take(Sample sample, bool is_last) {
     const auto whole = std::make_shared<Sample>(std::move(sample));
     const std::shared_ptr<Sample> thin = analysis::thinned_if_flooded(*whole);
     const std::shared_ptr<Sample>& kept = thin ? thin : whole;
-    triggers_.add(whole, kept);
-    if (plan_.mode == RunMode::replay)
-        captures_.advance_to(whole->start + whole->length);
-    if (is_last)
-        finish_captures();
+    judge(whole, kept, is_last);
+    kept->incidents = whole->incidents = incidents_.current();
 
     outputs_.raise_faults();
     std::ranges::move(events_.take(), std::back_inserter(whole->events));
     kept->events = whole->events;
-    outputs_.add(*whole, kept, source_->kernel_memory());
+    outputs_.add(
+        *whole, kept,
+        {.kernel_memory = source_->kernel_memory(), .omitted_incidents = incidents_.omitted()});
     periods_.add(*whole);
+}
+
+void Sensor::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) {
+    const Time end = whole->start + whole->length;
+    events_.set_replay_time(end);
+    for (Event& event : incidents_.add(*whole, is_last))
+        events_.raise(std::move(event));
+    verdicts_.judge(*whole);
+    triggers_.add(whole, kept);
+    if (plan_.mode == RunMode::replay)
+        captures_.advance_to(end);
+    if (is_last)
+        finish_captures();
 }
 
 void Sensor::publish(const analysis::Window& window) {
@@ -178,6 +200,7 @@ void Sensor::publish(const analysis::Window& window) {
 }
 
 void Sensor::finish_captures() {
+    verdicts_.finish();
     triggers_.finish();
     captures_.finish(source_->finished() ? Duration(patience_when_done) : patience_when_stopped);
 }

@@ -1,5 +1,5 @@
 // The loop of `weir run`. It does nothing that can block: the disk, the ring, viewers, programs,
-// a reload and even the log have threads of their own.
+// notices, a reload and even the log have threads of their own.
 #pragma once
 
 #include <functional>
@@ -14,6 +14,7 @@
 #include "user/model/source.hpp"
 #include "user/sensor/outputs.hpp"
 #include "user/sensor/triggers/triggers.hpp"
+#include "user/sensor/triggers/verdicts.hpp"
 
 namespace weir::sensor {
 
@@ -47,6 +48,7 @@ private:
     void obey_signals();
     void begin_reload();
     void take(Sample sample, bool is_last);
+    void judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last);
     void publish(const analysis::Window& window);
     void finish_captures();
 
@@ -58,6 +60,8 @@ private:
     std::shared_ptr<Source> source_;
     BackgroundTask reload_;
     Captures captures_;
+    detect::Incidents incidents_;
+    Verdicts verdicts_;
     Triggers triggers_;
     analysis::Periods periods_;
     ProgressLine progress_;

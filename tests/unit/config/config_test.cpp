@@ -131,8 +131,8 @@ TEST_CASE("a trigger takes every option, and no shell reads its command") {
     const Trigger trigger = trigger_of(
         R"("a.b.c d >= 1 pps" for=2s cooldown=5m before=500ms after=3 )"
         R"(packets=9 snaplen=256 filter="udp port 53" exec="/bin/page $HOME; 'on call' '' #1" # note)");
-    CHECK(trigger.set == "a.b");
-    CHECK(trigger.label == "c d");
+    CHECK(trigger.line.set == "a.b");
+    CHECK(trigger.line.label == "c d");
     CHECK(trigger.or_equal);
     CHECK(trigger.sustain == 2s);
     CHECK(trigger.cooldown == 5min);

@@ -16,7 +16,8 @@ TEST_CASE("paths, ids, tags and keys are each used once") {
         CHECK(paths.insert(list->path).second);
         CHECK((!list->id || ids.insert(*list->id).second));
         CHECK_FALSE((list->title.empty() || list->directive.empty()));
-        CHECK((list->first_columns > 0 && list->first_columns <= list->columns.size()));
+        CHECK(list->first_columns <= list->columns.size());
+        CHECK((list->first_columns > 0) == (list->find(Column::Kind::time) == nullptr));
         std::set<unsigned> tags;
         std::set<std::string_view> keys;
         for (const Column& column : list->columns) {

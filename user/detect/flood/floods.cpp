@@ -105,6 +105,8 @@ Attack attack_of(const Target& target, const Traces& flood, const Traces& others
     for (const Trace& trace : flood) {
         vectors.entry(trace.vector_id()).second += trace.traffic();
         attack.exact &= trace.weight == 1;
+        attack.by_age.resize(std::max<std::size_t>(attack.by_age.size(), trace.age + 1));
+        attack.by_age[trace.age] += trace.traffic();
     }
     attack.vectors = {vectors.entries().begin(), vectors.entries().end()};
     add_sources(attack.sources, flood);
@@ -162,8 +164,8 @@ Floods::Inbound Floods::recall(const Target& target, Second now) {
         return trace.standing >= target.least && target.prefix.contains(destination_of(trace));
     };
     for (Past* past : {&stray_, &others_}) {
-        past->take(now, is_suspect); // The sample itself has these in full.
-        std::ranges::copy(past->take(target.since, is_suspect),
+        past->take(now, now, is_suspect); // The sample itself has these in full.
+        std::ranges::copy(past->take(target.since, now, is_suspect),
                           std::back_inserter(inbound.suspect));
         past->for_each(0, now - 1, [&](const Trace& trace) {
             if (target.prefix.contains(destination_of(trace)))

@@ -39,12 +39,14 @@ public:
     }
 
     /// Those that `chosen` is true for leave the past.
-    Traces take(Second first, const auto& chosen) {
+    Traces take(Second first, Second now, const auto& chosen) {
         Traces taken;
         for (auto& [time, traces] : seconds_) {
             if (time < first)
                 continue;
-            std::ranges::copy_if(traces, std::back_inserter(taken), chosen);
+            for (const Trace& trace : traces)
+                if (chosen(trace))
+                    taken.emplace_back(trace).grow_older(now - time);
             std::erase_if(traces, chosen);
         }
         return taken;

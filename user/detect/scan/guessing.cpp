@@ -56,7 +56,9 @@ void Guessing::judge(const Config& config, Second now, std::span<const flow_key>
                          rough_duration(std::chrono::seconds(now - spell.first + 1))),
              {"tcp"},
              {port},
-             {server.address().text()}});
+             {server.address().text()},
+             spell.visits,
+             std::chrono::seconds(now - spell.first)});
     }
 }
 

@@ -19,7 +19,7 @@ constexpr auto settling_time = std::chrono::milliseconds(150);
 } // namespace
 
 Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
-                 RunMode mode, JobQueue& disk, ExecRunner& programs)
+                 RunMode mode, JobQueue& disk, Programs& programs)
     : firing_(std::move(firing)),
       until_(firing_.trigger.syntax == TriggerSyntax::weir ? firing_.time + firing_.trigger.after
                                                            : Time::max()),
@@ -48,6 +48,14 @@ void Capture::move_to(std::shared_ptr<const RecordRing> ring,
                       std::shared_ptr<const recorder::RingKeeper> keeper) {
     read(Reading::all);
     reader_ = reader_.successor(std::move(ring), std::move(keeper));
+}
+
+void Capture::hand_over() {
+    if (announced_)
+        return;
+    read(Reading::settled);
+    flush();
+    announce();
 }
 
 void Capture::end(std::string reason) {
@@ -112,7 +120,7 @@ void Capture::lose(const recorder::Gap& gap) {
             witnesses.push_back(packet);
     });
     if (witnesses.empty())
-        senders_.add_anonymous(to_blame);
+        parties_.add_anonymous(to_blame);
     for (const recorder::RecordedPacket& packet : witnesses)
         blame(packet, to_blame / static_cast<double>(witnesses.size()));
 }
@@ -132,9 +140,9 @@ void Capture::blame(const recorder::RecordedPacket& packet, double weight) {
         return;
     const double amount = weight * (firing_.trigger.in_bits ? packet.header.length : 1);
     if (const std::optional<flow_key> key = probe::flow_of(packet.header, packet.bytes))
-        senders_.add(Flow{*key}.source(), amount);
+        parties_.add(Flow{*key}, amount);
     else
-        senders_.add_anonymous(amount);
+        parties_.add_anonymous(amount);
 }
 
 void Capture::flush() {
@@ -157,28 +165,33 @@ void Capture::flush() {
 void Capture::announce() {
     if (std::exchange(announced_, true))
         return;
-    firing_.culprits = culprits();
+    firing_.blame = blamed();
     firing_.blames_packets = false;
-    if (!firing_.trigger.exec.empty())
-        disk_.post([writer = writer_, told = firing_, &programs = programs_, mode = mode_] {
-            programs.start(invocation_for(told, writer->pcap_path(), mode));
-        });
+    disk_.post([writer = writer_, told = firing_, &programs = programs_] {
+        programs.begin(told, writer->pcap_path());
+    });
 }
 
 bool Capture::is_full() const {
     return !in_lead_in_ && firing_.trigger.packets && packets_ >= *firing_.trigger.packets;
 }
 
-std::vector<Address> Capture::culprits() const {
+Blame Capture::blamed() const {
     if (!firing_.blames_packets)
-        return firing_.culprits;
-    Senders estimate = senders_;
-    estimate.limit_to(firing_.senders);
-    return estimate.culprits();
+        return firing_.blame;
+    Parties estimate = parties_;
+    estimate.limit_to(firing_.parties);
+    Blame blame = estimate.blame();
+    if (const std::vector<Network>& known = firing_.blame.victims; !known.empty()) {
+        blame.victims = known;
+        std::erase_if(blame.culprits,
+                      [&](const Network& host) { return within(known, host.address); });
+    }
+    return blame;
 }
 
 CaptureOutcome Capture::outcome() const {
-    return {culprits(), start_, refused_ + losses_.within(start_, read_until_)};
+    return {blamed(), start_, refused_ + losses_.within(start_, read_until_)};
 }
 
 } // namespace weir::sensor

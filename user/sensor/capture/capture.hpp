@@ -9,7 +9,7 @@
 #include "user/sensor/capture/losses.hpp"
 #include "user/sensor/capture/store.hpp"
 #include "user/sensor/job_queue.hpp"
-#include "user/sensor/triggers/exec_runner.hpp"
+#include "user/sensor/triggers/programs.hpp"
 
 namespace weir::sensor {
 
@@ -18,13 +18,15 @@ namespace weir::sensor {
 class Capture {
 public:
     Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
-            RunMode mode, JobQueue& disk, ExecRunner& programs);
+            RunMode mode, JobQueue& disk, Programs& programs);
 
     /// Takes what is new. In a replay, `replay_time` is how far the file has been read.
     void follow(Time replay_time);
     /// Goes on in another ring.
     void move_to(std::shared_ptr<const RecordRing> ring,
                  std::shared_ptr<const recorder::RingKeeper> keeper);
+    /// Starts exec=, unless that has been done.
+    void hand_over();
     /// Takes what is left and closes the files; `reason` goes into the .json.
     void end(std::string reason);
 
@@ -42,7 +44,7 @@ private:
     void flush();
     void announce();
     [[nodiscard]] bool is_full() const;
-    [[nodiscard]] std::vector<Address> culprits() const;
+    [[nodiscard]] Blame blamed() const;
     [[nodiscard]] CaptureOutcome outcome() const;
 
     Firing firing_;
@@ -53,7 +55,7 @@ private:
     std::shared_ptr<CaptureWriter> writer_;
     RunMode mode_;
     JobQueue& disk_;
-    ExecRunner& programs_;
+    Programs& programs_;
     SteadyTime begun_ = std::chrono::steady_clock::now();
     SteadyTime next_flush_;
 
@@ -62,7 +64,7 @@ private:
     std::uint64_t packets_ = 0;
     std::uint64_t refused_ = 0; ///< Read from the ring, and kept from the file.
     Losses losses_;
-    Senders senders_; ///< Of the wanted packets, while the trigger was over its threshold.
+    Parties parties_; ///< Of the wanted packets, while the trigger was over its threshold.
     bool has_start_ = false, in_lead_in_ = true, announced_ = false, ended_ = false;
 };
 

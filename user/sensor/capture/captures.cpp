@@ -24,6 +24,9 @@ constexpr auto keeping_interval = std::chrono::milliseconds(100);
 /// If the disk takes longer to choose a name, the event gives the usual one.
 constexpr auto naming_time_limit = std::chrono::milliseconds(20);
 
+/// Of a trigger on verdicts, each for an incident of its own.
+constexpr std::size_t most_captures_at_once = 8;
+
 } // namespace
 
 Captures::Captures(RunMode mode, std::string directory, EventQueue& events)
@@ -47,10 +50,11 @@ Captures::~Captures() {
 void Captures::configure(const Config& config, std::shared_ptr<const RecordRing> ring) {
     std::set<std::string> directories;
     for (const Trigger& trigger : config.triggers)
-        directories.insert(directory_of(trigger));
+        if (trigger.captures)
+            directories.insert(directory_of(trigger));
     const auto configure_store = [this, limit = config.capture_limit, directories] {
         if (const std::uint64_t removed = store_.configure(limit, directories))
-            events_.raise("disk", describe_removal(removed));
+            events_.raise(removal_event(events_.now(), removed));
     };
     if (!disk_.offer(configure_store, weight_of_opening))
         events_.raise("disk", "the disk does not answer, so capture_limit stays as it was");
@@ -75,8 +79,13 @@ void Captures::configure(const Config& config, std::shared_ptr<const RecordRing>
     changed_.notify_one();
 }
 
-void Captures::begin(Firing firing) {
-    end(firing.trigger.name, "fired again");
+std::string Captures::begin(Firing firing) {
+    if (!firing.trigger.captures) {
+        events_.raise(firing_event(firing, ""));
+        programs_.begin(firing, "");
+        return "";
+    }
+    make_way_for(firing);
     const std::string usual =
         CaptureStore::usual_stem(directory_of(firing.trigger), firing.trigger.name, firing.time);
     const auto writer = std::make_shared<CaptureWriter>(firing, store_, events_);
@@ -87,14 +96,12 @@ void Captures::begin(Firing firing) {
     const bool recorded = is_recorded(firing);
     if (!recorded ||
         !disk_.offer([=] { chosen->set_value(writer->open(usual)); }, weight_of_opening)) {
-        events_.raise({firing.time, KnownKind("trigger"), describe_firing(firing, ""), "",
-                       firing.trigger.name});
+        events_.raise(firing_event(firing, ""));
         events_.raise("disk", describe_failure(firing.trigger,
                                                recorded ? "the disk is too slow for another capture"
                                                         : "its packets are no longer recorded"));
-        if (!firing.trigger.exec.empty())
-            programs_.start(invocation_for(firing, "", mode_));
-        return;
+        programs_.begin(firing, "");
+        return "";
     }
     open_.emplace_back(firing, recorder::RingReader(ring_, keeper_), writer, mode_, disk_,
                        programs_);
@@ -102,14 +109,35 @@ void Captures::begin(Firing firing) {
     changed_.notify_one();
 
     const bool named = name.wait_for(naming_time_limit) == std::future_status::ready;
-    const std::string file = named ? name.get() : usual + ".pcap";
-    events_.raise({firing.time, KnownKind("trigger"), describe_firing(firing, file), file,
-                   firing.trigger.name});
+    std::string file = named ? name.get() : usual + ".pcap";
+    events_.raise(firing_event(firing, file));
+    return file;
 }
 
-void Captures::end(const std::string& trigger, const std::string& reason) {
+void Captures::make_way_for(const Firing& firing) {
     const std::lock_guard lock(mutex_);
-    end_if([&](const Firing& firing) { return firing.trigger.name == trigger; }, reason);
+    const auto is_rival = [&](const Firing& other) {
+        return other.trigger.name == firing.trigger.name;
+    };
+    const std::size_t most = firing.trigger.meter == Meter::incidents ? most_captures_at_once : 1;
+    std::size_t rivals = std::ranges::count_if(open_, is_rival, &Capture::firing);
+    end_if([&](const Firing& other) { return is_rival(other) && rivals-- >= most; }, "fired again");
+}
+
+void Captures::conclude(Firing ending) {
+    const std::lock_guard lock(mutex_);
+    const auto is_its = [&](const Firing& firing) {
+        return firing.excursion() == ending.excursion();
+    };
+    if (ending.trigger.syntax != TriggerSyntax::weir)
+        end_if(is_its, "rearmed");
+    for (Capture& capture : open_)
+        if (is_its(capture.firing()))
+            capture.hand_over();
+    if (ending.trigger.captures)
+        disk_.post([this, ending = std::move(ending)] { programs_.end(ending); });
+    else
+        programs_.end(ending);
 }
 
 void Captures::follow() {

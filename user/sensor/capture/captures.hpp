@@ -24,9 +24,11 @@ public:
     /// At the start and after each reload. Ends the captures whose packets are no longer recorded.
     void configure(const Config& config, std::shared_ptr<const RecordRing> ring);
 
-    /// Raises the trigger's event, and ends its earlier capture, if any.
-    void begin(Firing firing);
-    void end(const std::string& trigger, const std::string& reason);
+    /// Raises the trigger's event, and starts its capture and its program. Returns the file, if
+    /// any.
+    std::string begin(Firing firing);
+    /// The excursion is over: starts exec_end=, behind the program that it answers.
+    void conclude(Firing ending);
 
     void follow();
     /// Tells a replay how far the file has been read.
@@ -40,6 +42,7 @@ private:
     [[nodiscard]] bool is_recorded(const Firing& firing) const;
     template <typename Predicate>
     void end_if(Predicate predicate, const std::string& reason);
+    void make_way_for(const Firing& firing);
     void note_time(Duration now);
     /// False when it is time to close.
     bool wait_for_work();
@@ -48,7 +51,7 @@ private:
     RunMode mode_;
     std::string directory_;
     EventQueue& events_;
-    ExecRunner programs_;
+    Programs programs_;
     CaptureStore store_; ///< For the jobs of `disk_` alone.
     JobQueue disk_;
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "user/sensor/triggers/host_meter.hpp"
+#include "user/sensor/triggers/usual.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -17,20 +18,11 @@ constexpr auto firing_delay = std::chrono::seconds(10);
 
 } // namespace
 
-LinePosition line_of(const Trigger& trigger, const Config& config) {
-    const auto set = std::ranges::find(config.sets, trigger.set, &FilterSet::name);
-    const auto line = std::ranges::find(set->lines, trigger.label, &FilterLine::label);
-    return {static_cast<std::size_t>(set - config.sets.begin()),
-            static_cast<std::size_t>(line - set->lines.begin())};
-}
-
-std::string capture_expression(const Trigger& trigger, const Config& config) {
+std::string capture_expression(const Trigger& trigger) {
     if (!trigger.filter.empty())
         return trigger.filter;
-    if (trigger.meter == Meter::line) {
-        const LinePosition position = line_of(trigger, config);
-        return config.sets[position.set].lines[position.line].expression;
-    }
+    if (trigger.meter == Meter::line)
+        return trigger.line.expression;
     if (trigger.syntax == TriggerSyntax::ourmon_worm)
         return "tcp[tcpflags] & tcp-syn != 0 or (ip6[6] = 6 and ip6[53] & tcp-syn != 0)";
     return trigger.syntax == TriggerSyntax::ourmon_flows ? "ip or ip6" : "";
@@ -44,15 +36,17 @@ std::optional<unsigned> mark_of(const std::string& expression, const Recording& 
 }
 
 Recording plan_recording(const Config& config, const Recording& previous) {
-    if (config.triggers.empty())
-        return {};
     std::set<std::string> wanted;
+    std::uint32_t snaplen = 0;
     for (const Trigger& trigger : config.triggers)
-        wanted.insert(capture_expression(trigger, config));
+        if (trigger.captures) {
+            wanted.insert(capture_expression(trigger));
+            snaplen = std::max(snaplen, trigger.snaplen);
+        }
+    if (wanted.empty())
+        return {};
 
-    Recording plan{.everything = wanted.erase("") > 0,
-                   .marks = previous.marks,
-                   .snaplen = std::ranges::max(config.triggers, {}, &Trigger::snaplen).snaplen};
+    Recording plan{.everything = wanted.erase("") > 0, .marks = previous.marks, .snaplen = snaplen};
     for (std::string& mark : plan.marks)
         if (wanted.erase(mark) == 0)
             mark.clear();
@@ -68,9 +62,13 @@ Recording plan_recording(const Config& config, const Recording& previous) {
 
 Duration longest_lead_up(const Config& config) {
     Duration longest{};
-    for (const Trigger& trigger : config.triggers)
-        longest = std::max<Duration>(
-            {longest, trigger.before, trigger.meter == Meter::hosts ? host_span : Duration{}});
+    for (const Trigger& trigger : config.triggers) {
+        const bool of_scans = trigger.meter == Meter::hosts ||
+                              (trigger.meter == Meter::incidents && trigger.metric != "floods");
+        longest =
+            std::max({longest, trigger.before + (trigger.of_usual ? Usual::short_span : Duration{}),
+                      of_scans ? host_span : Duration{}});
+    }
     return longest + lead_up_margin;
 }
 

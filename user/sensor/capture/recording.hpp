@@ -8,16 +8,8 @@
 
 namespace weir::sensor {
 
-/// The positions of a set, and of a line in it.
-struct LinePosition {
-    std::size_t set = 0, line = 0;
-};
-
-/// The line that a trigger with Meter::line watches.
-LinePosition line_of(const Trigger& trigger, const Config& config);
-
 /// The expression that every packet of the trigger's captures matches; empty for any packet.
-std::string capture_expression(const Trigger& trigger, const Config& config);
+std::string capture_expression(const Trigger& trigger);
 
 /// The bit that marks the packets of an expression.
 std::optional<unsigned> mark_of(const std::string& expression, const Recording& recording);

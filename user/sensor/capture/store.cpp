@@ -266,7 +266,7 @@ void CaptureWriter::close(CaptureOutcome outcome) {
     if (stopped_)
         outcome.ended = ended_;
     if (removed_ > 0)
-        events_.raise("disk", describe_removal(removed_));
+        events_.raise(removal_event(events_.now(), removed_));
 
     unlink(recorder::draft_path(stem_ + ".json")
                .c_str()); // On a full disk, its block is the one needed.
@@ -289,9 +289,12 @@ void CaptureWriter::close(CaptureOutcome outcome) {
 std::string CaptureWriter::describe(const CaptureOutcome& outcome) const {
     using Json = nlohmann::ordered_json;
     const Trigger& trigger = firing_.trigger;
-    Json culprits = Json::array();
-    for (const Address& host : outcome.culprits)
-        culprits.push_back(host.text());
+    const auto texts = [](const std::vector<Network>& networks) {
+        Json array = Json::array();
+        for (const Network& network : networks)
+            array.push_back(network.short_text());
+        return array;
+    };
     // From `time` as it is written, and finely: a millisecond of a flood has thousands of packets.
     const auto reach = std::chrono::floor<std::chrono::microseconds>(
         std::chrono::floor<std::chrono::milliseconds>(firing_.time) - outcome.start);
@@ -305,7 +308,10 @@ std::string CaptureWriter::describe(const CaptureOutcome& outcome) const {
     json["rule"] = trigger.rule;
     json["value"] = std::llround(firing_.value);
     json["unit"] = unit_of(trigger);
-    json["culprits"] = culprits;
+    json["culprits"] = texts(outcome.blame.culprits);
+    json["victims"] = texts(outcome.blame.victims);
+    if (firing_.incident)
+        json["incident"] = firing_.incident->id;
     json["filter"] = firing_.expression;
     json["snaplen"] = trigger.snaplen;
     json["reach"] = std::max(to_seconds(reach), 0.0);

@@ -61,7 +61,7 @@ private:
 
 /// What only the reader of the ring knows about a capture.
 struct CaptureOutcome {
-    std::vector<Address> culprits;
+    Blame blame;
     Time start; ///< Of the time that `missed` accounts for.
     std::uint64_t missed = 0;
     std::string ended = "interrupted";

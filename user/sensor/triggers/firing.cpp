@@ -10,58 +10,91 @@
 namespace weir::sensor {
 namespace {
 
-constexpr std::size_t most_culprits_in_a_line = 3;
+constexpr std::size_t most_hosts_in_a_line = 3;
 
-std::string shown_value(const Trigger& trigger, double value) {
-    const std::string_view unit = unit_of(trigger);
-    return unit == "bit/s" || unit == "pps" ? si_quantity(value, unit)
-                                            : fmt::format("{:.0f}{}", value, unit);
+std::string shown_value(const Firing& firing) {
+    const std::string_view unit = unit_of(firing.trigger),
+                           rate = firing.trigger.in_bits ? "bit/s" : "pps";
+    if (const auto& reading = firing.usual)
+        return fmt::format("{:.1f}x ({} against {})", firing.value,
+                           si_quantity(reading->rate, rate), si_quantity(reading->usual, rate));
+    return unit == rate ? si_quantity(firing.value, unit)
+                        : fmt::format("{:.0f}{}", firing.value, unit);
 }
 
-std::string joined_hosts(const std::vector<Address>& hosts, std::size_t most) {
-    std::string text;
-    for (std::size_t i = 0; i < std::min(most, hosts.size()); ++i)
-        text += (i > 0 ? " " : "") + hosts[i].text();
-    return hosts.size() > most ? fmt::format("{} and {} more", text, hosts.size() - most) : text;
+std::string firing_text(const Firing& firing, const std::string& file) {
+    const Trigger& trigger = firing.trigger;
+    const std::string where = file.empty() ? "" : ", packets are in " + file;
+    const std::vector<std::uint8_t>& protocols = firing.selection.protocols;
+    if (trigger.syntax == TriggerSyntax::ourmon_worm)
+        return fmt::format("tworm trigger on, current worm count is {:.0f}{}", firing.value, where);
+    if (trigger.syntax == TriggerSyntax::ourmon_flows)
+        return fmt::format("topn_ip trigger is on, threshold is {:.0f}{}, bpf {}.", firing.value,
+                           where, protocols.empty() ? "ip" : protocol_name(protocols[0]));
+    if (trigger.meter == Meter::incidents)
+        return fmt::format("{} trigger on for {}{}", trigger.name, firing.incident->title(), where);
+
+    const auto named = [](const char* way, const std::vector<Network>& hosts) {
+        return hosts.empty() ? "" : way + spaced(hosts, most_hosts_in_a_line);
+    };
+    const Blame& blame = firing.blame;
+    return fmt::format(
+        "{} trigger on, {} at {}{}{}", trigger.name, trigger.rule, shown_value(firing),
+        blame.culprits.empty() ? named(" to ", blame.victims) : named(" from ", blame.culprits),
+        where);
+}
+
+std::string rearming_text(const Firing& ending) {
+    const Trigger& trigger = ending.trigger;
+    if (trigger.syntax == TriggerSyntax::ourmon_worm)
+        return fmt::format("tworm trigger OFF, current worm count is {:.0f}", ending.value);
+    if (trigger.syntax == TriggerSyntax::ourmon_flows)
+        return fmt::format("topn_ip trigger is OFF, threshold is {:.0f}", ending.value);
+    if (trigger.meter == Meter::incidents)
+        return fmt::format("{} trigger off for {}", trigger.name, ending.incident->title());
+    return fmt::format("{} trigger off, now at {}", trigger.name, shown_value(ending));
 }
 
 } // namespace
 
 std::string_view unit_of(const Trigger& trigger) {
-    if (trigger.meter == Meter::hosts)
+    if (trigger.of_usual)
+        return "x usual";
+    if (trigger.meter == Meter::hosts || trigger.meter == Meter::incidents)
         return "";
     if (trigger.meter == Meter::new_flows)
         return "/s";
     return trigger.in_bits ? "bit/s" : "pps";
 }
 
-std::string describe_firing(const Firing& firing, const std::string& file) {
-    const Trigger& trigger = firing.trigger;
-    const std::string where = file.empty() ? "" : ", packets are in " + file;
-    const std::vector<std::uint8_t>& protocols = firing.selection.protocols;
-    switch (trigger.syntax) {
-    case TriggerSyntax::ourmon_worm:
-        return fmt::format("tworm trigger on, current worm count is {:.0f}{}", firing.value, where);
-    case TriggerSyntax::ourmon_flows:
-        return fmt::format("topn_ip trigger is on, threshold is {:.0f}{}, bpf {}.", firing.value,
-                           where, protocols.empty() ? "ip" : protocol_name(protocols[0]));
-    default:
-        return fmt::format("{} trigger on, {} at {}{}{}{}", trigger.name, trigger.rule,
-                           shown_value(trigger, firing.value),
-                           firing.culprits.empty() ? "" : " from ",
-                           joined_hosts(firing.culprits, most_culprits_in_a_line), where);
-    }
+std::string spaced(const std::vector<Network>& networks, std::size_t most) {
+    std::string text;
+    for (std::size_t i = 0; i < std::min(most, networks.size()); ++i)
+        text += (i > 0 ? " " : "") + networks[i].short_text();
+    return networks.size() > most ? fmt::format("{} and {} more", text, networks.size() - most)
+                                  : text;
 }
 
-std::string describe_rearming(const Trigger& trigger, double value) {
-    switch (trigger.syntax) {
-    case TriggerSyntax::ourmon_worm:
-        return fmt::format("tworm trigger OFF, current worm count is {:.0f}", value);
-    case TriggerSyntax::ourmon_flows:
-        return fmt::format("topn_ip trigger is OFF, threshold is {:.0f}", value);
-    default:
-        return fmt::format("{} trigger off, now at {}", trigger.name, shown_value(trigger, value));
-    }
+// The incident's own two events say as much, unless the trigger has waited for it to last.
+Event firing_event(const Firing& firing, const std::string& file) {
+    const Trigger& trigger = firing.trigger;
+    return {firing.time,
+            KnownKind("trigger"),
+            firing_text(firing, file),
+            file,
+            trigger.name,
+            firing.incident,
+            trigger.meter == Meter::incidents && trigger.sustain == Duration{}};
+}
+
+Event rearming_event(const Firing& ending) {
+    return {ending.time,
+            KnownKind("rearm"),
+            rearming_text(ending),
+            "",
+            ending.trigger.name,
+            ending.incident,
+            ending.trigger.meter == Meter::incidents};
 }
 
 std::string describe_failure(const Trigger& trigger, std::string_view reason) {
@@ -69,21 +102,14 @@ std::string describe_failure(const Trigger& trigger, std::string_view reason) {
                        trigger.syntax == TriggerSyntax::ourmon_flows ? "." : "");
 }
 
-std::string describe_removal(std::uint64_t captures) {
-    return captures == 1
-               ? "capture_limit reached, removed the oldest capture"
-               : fmt::format("capture_limit reached, removed the {} oldest captures", captures);
-}
-
-Invocation invocation_for(const Firing& firing, const std::string& file, RunMode mode) {
-    const Trigger& trigger = firing.trigger;
-    return {trigger.exec,
-            {"WEIR_TRIGGER=" + trigger.name, "WEIR_RULE=" + trigger.rule,
-             fmt::format("WEIR_VALUE={:.0f}", firing.value),
-             fmt::format("WEIR_UNIT={}", unit_of(trigger)), "WEIR_TIME=" + iso_time(firing.time),
-             "WEIR_CULPRITS=" + joined_hosts(firing.culprits, firing.culprits.size()),
-             "WEIR_CAPTURE=" + file, "WEIR_SYSNAME=" + firing.sysname,
-             mode == RunMode::replay ? "WEIR_REPLAY=1" : "WEIR_REPLAY=0"}};
+Event removal_event(Time time, std::uint64_t captures) {
+    return {.time = time,
+            .kind = KnownKind("disk"),
+            .text = captures == 1
+                        ? "capture_limit reached, removed the oldest capture"
+                        : fmt::format("capture_limit reached, removed the {} oldest captures",
+                                      captures),
+            .is_expected = true};
 }
 
 } // namespace weir::sensor

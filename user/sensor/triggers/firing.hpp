@@ -1,43 +1,52 @@
 // A trigger's firing, and how it is put into words.
 #pragma once
 
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "user/model/config.hpp"
 #include "user/recorder/ring_reader.hpp"
-#include "user/sensor/triggers/exec_runner.hpp"
-#include "user/sensor/triggers/senders.hpp"
+#include "user/sensor/triggers/parties.hpp"
+#include "user/sensor/triggers/usual.hpp"
 
 namespace weir::sensor {
 
+/// Or its end, which has no capture.
 struct Firing {
-    Trigger trigger;
+    Trigger trigger; ///< With in_either, its in_bits tells which of the two it was.
     std::string sysname;
     Time time;  ///< The end of the second that was judged.
     Time onset; ///< The start of the traffic that made it fire.
     double value = 0;
-    std::vector<Address> culprits;
-    /// Flows cannot tell what an expression matched, so the capture is to find the culprits.
+    std::optional<Usual::Reading> usual;
+    Blame blame;
+    /// Flows cannot tell what an expression matched, so the capture is to find whom to blame.
     bool blames_packets = false;
-    Senders senders; ///< Of all traffic since it passed the threshold. Empty without flows.
+    Parties parties; ///< Of all traffic since it passed the threshold. Empty without flows.
+    /// The one that it is for, or a flood at its victim. May be null.
+    IncidentPtr incident;
 
     // Its capture:
     Time from;
     std::string expression;
     recorder::PacketSelection selection;
+
+    /// A trigger on verdicts has an excursion for each incident, and any other has one at a time.
+    [[nodiscard]] std::pair<std::string, std::uint64_t> excursion() const {
+        return {trigger.name, trigger.meter == Meter::incidents ? incident->id : 0};
+    }
 };
 
-/// The texts of events. Ourmon's directives keep Ourmon's wording.
-std::string describe_firing(const Firing& firing, const std::string& file);
-std::string describe_rearming(const Trigger& trigger, double value);
+/// Ourmon's directives keep Ourmon's wording.
+Event firing_event(const Firing& firing, const std::string& file);
+Event rearming_event(const Firing& ending);
 std::string describe_failure(const Trigger& trigger, std::string_view reason);
-std::string describe_removal(std::uint64_t captures);
+Event removal_event(Time time, std::uint64_t captures);
 
-/// "bit/s", "pps", "/s", or nothing for a count.
+/// "bit/s", "pps", "/s", "x usual", or nothing for a count.
 std::string_view unit_of(const Trigger& trigger);
 
-/// The trigger's exec= program, with the details in its environment.
-Invocation invocation_for(const Firing& firing, const std::string& file, RunMode mode);
+/// "192.0.2.1 198.18.0.0/24"
+std::string spaced(const std::vector<Network>& networks, std::size_t most = SIZE_MAX);
 
 } // namespace weir::sensor

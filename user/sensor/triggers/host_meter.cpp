@@ -98,19 +98,19 @@ Measurement HostMeter::read(const Trigger& trigger) const {
         return !within(request_.trusted, row.host()) && !is_target(row);
     });
     if (worst != rows.end())
-        listed = {static_cast<double>(worst->count(rule.column)), {worst->host()}};
+        listed = {static_cast<double>(worst->count(rule.column)), {Network::of(worst->host())}};
 
     // Suspects come first: the lists miss ARP sweeps, and rank a scan's victim beside the scanner.
     Measurement convicted = worst_suspects(trigger);
-    return convicted.culprits.empty() && listed.value >= convicted.value ? listed : convicted;
+    return convicted.hosts.empty() && listed.value >= convicted.value ? listed : convicted;
 }
 
 Measurement HostMeter::count_hosts(const lists::Metric& metric) const {
     Measurement counted{static_cast<double>(metric.level(report_).value_or(0))};
     for (const Row& row : report_.rows(metric.rule.list))
         if (metric.rule.is_counted(row, request_) && !is_target(row) &&
-            counted.culprits.size() < most_culprits)
-            counted.culprits.push_back(row.host());
+            counted.hosts.size() < most_culprits)
+            counted.hosts.push_back(Network::of(row.host()));
     return counted;
 }
 
@@ -128,8 +128,8 @@ Measurement HostMeter::worst_suspects(const Trigger& trigger) const {
             continue;
         const auto count = static_cast<double>(suspect.count("count"));
         worst.value = std::max(worst.value, count);
-        if (is_over(count, trigger) && worst.culprits.size() < most_culprits)
-            worst.culprits.push_back(suspect.host());
+        if (is_met(count, trigger) && worst.hosts.size() < most_culprits)
+            worst.hosts.push_back(suspect.suspect());
     }
     return worst;
 }

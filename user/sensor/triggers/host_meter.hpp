@@ -6,21 +6,11 @@
 #include "user/analysis/window.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/lists/metrics.hpp"
+#include "user/sensor/triggers/hysteresis.hpp"
 
 namespace weir::sensor {
 
 inline constexpr auto host_span = detect::trigger_span;
-
-inline bool is_over(double value, const Trigger& trigger) {
-    return trigger.or_equal ? value >= trigger.threshold : value > trigger.threshold;
-}
-
-/// What a trigger's metric stands at.
-struct Measurement {
-    double value = 0;
-    std::vector<Address> culprits; ///< Worst first.
-    bool convicted = false;        ///< The culprits are suspects, not merely at the top of a list.
-};
 
 /// The metrics about hosts, over the last 30 s.
 class HostMeter {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "user/model/incident.hpp"
+
+namespace weir::lists {
+
+/// An incident as a row of its list, and back.
+Row row_of(const Incident& incident);
+Incident incident_of(const Row& row);
+
+} // namespace weir::lists
