@@ -23,7 +23,7 @@ def check(weir, open_path):
 @pytest.mark.parametrize("path", sorted(SOURCE.glob("examples/*.conf")), ids=lambda path: path.name)
 def test_shipped_files_and_their_examples_have_no_warning(check, path):
     examples = path.read_text().replace("#trigger", "trigger").replace("#trusted", "trusted")
-    result = check(examples.replace("#home", "home"))
+    result = check(examples.replace("#home", "home").replace("#notify", "notify"))
     assert result.stderr == ""
     assert ": ok, " in result.stdout
 
@@ -106,7 +106,26 @@ FAULTS = [
     ('trigger "t3" "s.a > 1 MB/s"', "wrong unit"),
     ('trigger "t4" "total > 1"', "wrong unit"),
     ('trigger "t5" "drops > 1 Mbit/s"', "wrong unit"),
-    ('trigger "t6" "total < 1 pps"', "needs >"),
+    ('trigger "t6" "total = 1 pps"', "needs > or <"),
+    ('trigger "u1" "flood > 0"', "did you mean floods?"),
+    ('trigger "u2" "floods > 1 pps"', "wrong unit"),
+    ('trigger "u3" "floods < 1"', "< is for rates"),
+    ('trigger "u4" "total < 0 pps"', "<= 0"),
+    ('trigger "u5" "host.out > 5"', "wrong unit"),
+    ('trigger "u6" "host.out > 5x usual"', "total, drops and lines"),
+    ('trigger "u7" "total > 5 usual"', "such as 5x usual"),
+    ('trigger "u8" "total > 1x usual"', "above 1"),
+    ('trigger "u9" "drops > 5x usual bit/s"', "such as 5x usual"),
+    ('trigger "v1" "ipproto.udp > 1 pps"', "needs the directive fixed_ipproto"),
+    ('trigger "v2" "floods > 0" capture=off', "yes or no"),
+    ("notify hooks.example.org/SECRET", "begins with https://"),
+    ("notify ftp://hooks.example.org/SECRET", "begins with https://"),
+    ("notify https://hooks.example.org:99999/SECRET", "Port number"),
+    ('notify "https://hooks example.org/SECRET"', "URL is faulty"),
+    ("notify syslog https://hooks.example.org/SECRET", "one receiver"),
+    ("https://hooks.example.org/SECRET", "unknown directive"),
+    ('include "absent.conf"', "absent.conf: No such file"),
+    ('include "t.conf"', "in a circle"),
     ('trigger "t7" "total > nan pps"', "number"),
     ('trigger "t8" "syn > 1" befor=1s', "did you mean before=?"),
     ('trigger "t9" "syn > 1" filter="port"', "syntax error"),
@@ -124,6 +143,34 @@ def test_every_fault_is_listed_with_its_line(check):
         assert message.startswith(f"t.conf:{2 * index + 1}: ")
         assert cause in message
     assert "\x1b" not in result.stderr
+    assert "SECRET" not in result.stderr
+
+
+def test_an_include_is_relative_to_its_file_and_its_triggers_may_be_replaced(check, open_path):
+    (open_path / "parts").mkdir()
+    (open_path / "parts/a.conf").write_bytes(b'\xef\xbb\xbfinclude "b.conf"\r\n')
+    (open_path / "parts/b.conf").write_text(f'include "{SOURCE}/examples/weir.conf"\nhoneynet x\n')
+    result = check('include "parts/a.conf"\ntrigger "flood" "ports.ssh > 1 pps"\n')
+    assert "1 trigger, 1 warning" in result.stdout
+    assert "parts/b.conf:2: ignoring honeynet" in result.stderr
+
+    (open_path / "parts/b.conf").write_text('\ninclude "../parts/a.conf"\ntopn_ip x\n')
+    faults = check('include "parts/a.conf"\nbad\n', status=2).stderr.splitlines()
+    assert [f.split(" ")[0] for f in faults] == ["t.conf:2:", "parts/b.conf:2:", "parts/b.conf:3:"]
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ('bpf_trigger "s" "a" 5000 100 /tmp', '"s.a >= 5000 pps" packets=100'),
+        ("udperror_trigger 10000000 200 /tmp", '"udp.weight >= 10000000" packets=200'),
+    ],
+)
+def test_ourmons_later_triggers_are_given_a_line_that_works(check, line, rule):
+    sets = 'bpf-packets\nbpf "s" "a" "tcp"\n'
+    advice = check(sets + line).stderr.split("write: ")[1]
+    assert advice.endswith(rule + "\n")
+    assert check(sets + advice).stdout.endswith("1 trigger\n")
 
 
 @pytest.mark.parametrize(

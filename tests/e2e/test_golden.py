@@ -18,7 +18,7 @@ GOLDEN = Path(__file__).with_name("golden")
 CONFIG = "weir.conf"
 LATER = f"@{START + 3600}"
 SCREENS = {
-    "80x24": [*"123456789", "7\n", "4u", "0", "0hh"],
+    "80x24": [*"123456789", "7\n", "4u", "0", "0hhh"],
     "160x44": [*"123456789", "4\n", "?", "0"],
 }
 

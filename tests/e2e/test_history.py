@@ -63,9 +63,8 @@ def test_a_replay_stores_every_period_as_dump_reports_it(weir, tmp_path):
     capture = capture_of(tmp_path, range(400))
     weir.run("run", "-r", capture, "-o", tmp_path)
     stored = weir.reports("-o", tmp_path)
-    assert [event["kind"] for event in stored[0]["events"]] == ["start"]
-    stored[0]["events"] = []
-    assert stored == weir.reports("-r", capture, "-a", 30)
+    assert [e["kind"] for r in stored for e in r["events"]] == ["start", "suspect", "cleared"]
+    assert [report | {"events": []} for report in stored] == weir.reports("-r", capture, "-a", 30)
     assert len(stored) == 400
 
 

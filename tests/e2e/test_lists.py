@@ -256,7 +256,8 @@ def test_shuffling_the_packets_changes_no_figure(report_of, seed, seconds):
         report = report_of(frames, config=config, gap=seconds / len(frames))
         # A flood's sources and filter are worked out from a sample of its flows.
         suspects = [(s["host"], s["kind"], s["count"]) for s in report.get("suspects", [])]
-        return report | {"suspects": suspects}
+        incidents = [(i["host"], i["kind"], i["count"]) for i in report.get("incidents", [])]
+        return report | {"suspects": suspects, "incidents": sorted(incidents)}
 
     frames = [p.frame for p in random_packets(100 + seed)]
     first = figures(frames)

@@ -95,7 +95,9 @@ private:
         if (const std::string list = output::list_asked_for(options_.output);
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
-        source_ = detect::with_incidents(probe_for(options_, config), false);
+        // Beside the incidents, their events would only say it all again.
+        source_ =
+            detect::with_incidents(probe_for(options_, config), options_.output.list == "events");
     }
 
     [[nodiscard]] Report report_of(const analysis::Window& window) const {

@@ -48,13 +48,13 @@ std::string closing_text(const Incident& incident) {
 } // namespace
 
 Incidents::Incidents(EarlierIncidents earlier)
-    : to_resume_(std::move(earlier.open)), allowances_{openings, openings, openings},
+    : stored_(std::move(earlier.stored)), allowances_{openings, openings, openings},
       last_id_(earlier.last_id) {}
 
 std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
-    sample_ = &sample;
     std::erase_if(cases_, [](const Case& each) { return each.record->is_over; });
-    resume();
+    if (std::exchange(sample_, &sample) == nullptr)
+        resume();
     if (sample.clock_steps != clock_steps_)
         follow_step();
     // Before the new signs, since a file has no samples for its empty seconds.
@@ -97,10 +97,13 @@ void Incidents::note_firing(std::uint64_t id, const std::string& trigger, const 
 }
 
 void Incidents::resume() {
-    for (Incident& record : std::exchange(to_resume_, {})) {
+    for (Incident& record : std::exchange(stored_, {})) {
         const Duration stop = sample_->start - record.latest;
-        if (stop < -1s && sample_->replayed) // The file is of an earlier time, or is read again.
+        // The file may be of an earlier time.
+        if (record.is_over || (stop < -1s && sample_->replayed)) {
+            stored_.push_back(std::move(record));
             continue;
+        }
         record.concern = concern_of(record);
         Case& open = cases_.emplace_back(Case{.record = std::make_shared<const Incident>(record),
                                               .quiet_since = sample_->steady_start(),
@@ -265,10 +268,23 @@ void Incidents::count(Case& open, Incident& record, Duration age, Counter traffi
     open.seconds.erase(open.seconds.begin(), open.seconds.lower_bound(second - flood_rest));
 }
 
+/// A file that is read again replaces its incidents.
+std::uint64_t Incidents::id_for(const Incident& record) {
+    const auto same = std::ranges::find_if(stored_, [&](const Incident& old) {
+        return old.start <= record.latest && record.latest <= old.latest &&
+               is_flood(old) == is_flood(record) && old.sender.overlaps(record.sender);
+    });
+    if (same == stored_.end())
+        return ++last_id_;
+    const std::uint64_t id = same->id;
+    stored_.erase(same);
+    return id;
+}
+
 void Incidents::update(Case& open, Incident record) {
     const bool is_new = record.id == 0;
     if (is_new)
-        record.id = ++last_id_;
+        record.id = id_for(record);
     open.record = std::make_shared<const Incident>(std::move(record));
     if (is_new)
         events_.push_back({.time = sample_->start + sample_->length,

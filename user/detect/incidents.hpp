@@ -12,7 +12,7 @@ namespace weir::detect {
 
 /// What a sensor needs of its earlier runs.
 struct EarlierIncidents {
-    std::vector<Incident> open;
+    std::vector<Incident> stored; ///< The open ones; for a file, which may be read again, all.
     std::uint64_t last_id = 0;
 };
 
@@ -60,11 +60,12 @@ private:
     Case* admit(const Subject& subject, Concern concern);
     void note_absent(const Subject& subject, Absent absent);
     void count(Case& open, Incident& record, Duration age, Counter traffic) const;
+    std::uint64_t id_for(const Incident& record);
     void update(Case& open, Incident record);
     void close(Case& open, const Incident* successor = nullptr);
 
-    std::vector<Case> cases_; ///< Oldest first.
-    std::vector<Incident> to_resume_;
+    std::vector<Case> cases_;      ///< Oldest first.
+    std::vector<Incident> stored_; ///< After the first sample, those that were not resumed.
     std::map<Subject, Absent> absent_;
     std::array<Allowance, concerns> allowances_;
     Omissions omissions_;

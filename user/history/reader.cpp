@@ -225,8 +225,8 @@ std::optional<Report> Reader::incident_report(TimeRange range) const {
     return sum;
 }
 
-std::vector<Row> Reader::open_incidents() const {
-    return incidents_where(*database_, "end IS NULL");
+std::vector<Row> Reader::incidents(bool ended_too) const {
+    return incidents_where(*database_, ended_too ? "true" : "end IS NULL");
 }
 
 std::uint64_t Reader::last_incident_id() const {

@@ -58,7 +58,7 @@ public:
     /// One report of the periods that overlap `range`, with only their totals and the incidents of
     /// that time. Nothing if there is neither.
     [[nodiscard]] std::optional<Report> incident_report(TimeRange range) const;
-    [[nodiscard]] std::vector<Row> open_incidents() const;
+    [[nodiscard]] std::vector<Row> incidents(bool ended_too) const;
     [[nodiscard]] std::uint64_t last_incident_id() const;
 
     /// The latest `limit` events in `range`, oldest first.

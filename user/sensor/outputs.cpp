@@ -36,8 +36,8 @@ detect::EarlierIncidents Outputs::earlier_incidents() const {
         if (plan_.directory) {
             const history::Reader history(*plan_.directory);
             earlier.last_id = history.last_incident_id();
-            std::ranges::transform(history.open_incidents(), std::back_inserter(earlier.open),
-                                   lists::incident_of);
+            std::ranges::transform(history.incidents(mode_ == RunMode::replay),
+                                   std::back_inserter(earlier.stored), lists::incident_of);
         }
     } catch (const Error&) { // NOLINT(*-empty-catch): the history's writer reports its faults.
     }

@@ -41,7 +41,8 @@ TEST_CASE("the built-in configuration turns on every list") {
     for (const List* list : lists::catalogue())
         CHECK(request.rows.at(list->path) > 0U);
     CHECK(config.worms.enabled);
-    CHECK(config.triggers.empty());
+    REQUIRE(config.triggers.size() == 1);
+    CHECK(config.triggers[0].rule == "floods > 0");
     CHECK(config.warnings.empty());
 }
 

@@ -97,10 +97,12 @@ std::optional<Failure> post(const Receiver& receiver, const std::string& body,
         set(CURLOPT_CAPATH, nullptr);
     }
 
-    if (const CURLcode code = curl_easy_perform(request.get()); code != CURLE_OK)
-        return Failure{error[0] != '\0' ? error.data() : curl_easy_strerror(code), true};
+    const CURLcode code = curl_easy_perform(request.get());
     long status = 0;
     curl_easy_getinfo(request.get(), CURLINFO_RESPONSE_CODE, &status);
+    // Once it has answered, a fault in the rest of its answer is no reason to post again.
+    if (status / 100 < 2)
+        return Failure{error[0] != '\0' ? error.data() : curl_easy_strerror(code), true};
     constexpr long timeout = 408, too_many_requests = 429;
     if (status / 100 == 2)
         return std::nullopt;

@@ -8,6 +8,9 @@ namespace {
 /// A value that hovers about the threshold is one excursion: it must come back by this ratio.
 constexpr double rearming_level = 0.8;
 
+/// A surge of a few packets a second has dips by chance.
+constexpr auto surge_rest = std::chrono::seconds(30);
+
 /// Measured seconds do not add up to round numbers.
 constexpr auto timing_slack = std::chrono::milliseconds(100);
 
@@ -26,13 +29,15 @@ Hysteresis::Change Hysteresis::step(const Trigger& trigger, double value, Durati
         time_met_ = {};
         const bool hovers = trigger.below ? value * rearming_level < trigger.threshold
                                           : value > trigger.threshold * rearming_level;
-        if (armed_ || hovers)
+        time_back_ = hovers ? Duration{} : time_back_ + elapsed;
+        if (armed_ || hovers || (trigger.of_usual && time_back_ + timing_slack < surge_rest))
             return Change::none;
         armed_ = true;
         return Change::rearmed;
     }
 
     time_met_ += elapsed;
+    time_back_ = {};
     if (!(armed_ || new_host) || wait(trigger) > timing_slack)
         return Change::none;
     armed_ = false;

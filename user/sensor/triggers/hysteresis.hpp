@@ -33,7 +33,7 @@ public:
 
 private:
     bool armed_ = true;
-    Duration time_met_{};
+    Duration time_met_{}, time_back_{};
     std::optional<Duration> since_firing_;
 };
 
