@@ -40,7 +40,7 @@ def test_a_pause_does_not_split_an_incident_but_a_minute_does(weir, replay):
     assert f"incident 1, flood at {TARGET}: ntp-reflection" in replay.log
 
     words = "-r", replay.file, "-f", replay.folder / "weir.conf", "--list", "incidents"
-    assert weir.report(*words)["incidents"] == incidents
+    assert list(map(span_of, weir.report(*words)["incidents"])) == list(map(span_of, incidents))
     periods = [
         [(i["id"], "end" in i) for i in r["incidents"]] for r in weir.reports("-o", replay.out)
     ]

@@ -108,7 +108,7 @@ def test_a_sensor_that_is_killed_in_a_flood_does_not_tell_it_again(
 @pytest.mark.threads
 def test_a_failing_receiver_makes_one_event_and_holds_nothing_up(weir, link, open_path, receivers):
     failing, stuck, sound = (receivers(link.receiver) for _ in range(3))
-    failing.statuses, stuck.statuses = [503] * 3, [None]
+    failing.statuses, stuck.statuses = [503] * 3, [None] * 9
     with_password = failing.line.replace("//", f"//user:{SECRET}@")
     sensor = Sensor(weir, link, open_path, SPIKE + stuck.line + with_password + sound.line, "-a", 1)
     spike(link)
