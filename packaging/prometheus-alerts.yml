@@ -83,6 +83,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot store its history; look at its disk"
 
+      - alert: WeirLosingNotices
+        expr: increase(weir_notices_lost_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach a receiver of its notices"
+
       - alert: WeirExportLosingFlows
         expr: increase(weir_ipfix_lost_records_total[10m]) > 0
         for: 10m

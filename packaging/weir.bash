@@ -7,9 +7,9 @@ _weir_options() {
         --verifier-log --top -o --out $counting"
     local timing="-a --period -d --duration"
     case $1 in
-    check) echo "$counting --disassemble" ;;
+    check) echo "$counting --disassemble --notify" ;;
     dump) echo "$traffic $timing --last --since --until --format --list --host" ;;
-    run) echo "$traffic $timing -m --metrics --ipfix --ipfix-bytes -s -t" ;;
+    run) echo "$traffic $timing -m --notify --metrics --ipfix --ipfix-bytes -s -t" ;;
     report) echo "-o --out --www --rrd --redraw --version" ;;
     *) echo "$traffic" ;;
     esac
@@ -25,7 +25,8 @@ _weir_values() {
     --format) echo table json csv monlite ;;
     --list)
         echo sets fixed conversations flows.{top,tcp,udp,icmp} hosts ports.{tcp,udp} syn \
-            scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors suspects worm_hosts events
+            scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors suspects incidents \
+            worm_hosts events
         ;;
     esac
 }

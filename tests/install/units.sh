@@ -64,7 +64,8 @@ cat >/usr/local/bin/probe <<'END'
 #!/bin/sh
 try() { if "$@" >/dev/null 2>&1; then echo yes; else echo no; fi; }
 jit='import mmap; mmap.mmap(-1, 4096, prot=mmap.PROT_WRITE | mmap.PROT_EXEC)'
-echo "$(like-sudo -un) $(like-sendmail -gn) python=$(try python3 -c '') jit=$(try python3 -c "$jit")" \
+echo "$(like-sudo -un) $(like-sendmail -gn) python=$(try python3 -c '')" \
+    "curl=$(try curl -f -d '{}' localhost:8080) jit=$(try python3 -c "$jit")" \
     "home=$(try ls /home/open) srv=$(try touch /srv/open/x)" \
     "admin=$(try ip link set tx0 down) $WEIR_VICTIMS" >/var/lib/weir/probed
 END
@@ -89,7 +90,7 @@ eventually grep -q '"event":"suspect".*flood at 198.19.255.5' /run/posts
 eventually logged '^suspect: incident 1'
 passed "a webhook, and syslog"
 eventually test -s /var/lib/weir/probed
-echo 'weir weir python=yes jit=no home=no srv=no admin=no 198.19.255.5' | diff - /var/lib/weir/probed
+echo 'weir weir python=yes curl=yes jit=no home=no srv=no admin=no 198.19.255.5' | diff - /var/lib/weir/probed
 blackholes() { [[ $(ip route show type blackhole | xargs) == "$1" ]]; }
 eventually blackholes 'blackhole 198.19.255.5'
 eventually grep -q '"event":"cleared"' /run/posts

@@ -38,6 +38,8 @@ std::string example() {
         .attacks = {{network, {{trace.vector_id(), {60, 3600}}}, {{1, 2}}, true, {trace}, {trace}}},
         .offences = {{network, "port-scan", 100, "evidence", {"tcp"}, {22}, {"192.0.2.1"}}},
         .partial = true};
+    const Incident incident{{findings.offences[0], {60, 3600}, {{"syn"}}, {{"source"}}, {"tcp"}},
+                            1};
     return encoded({.config = std::make_shared<const Config>(config),
                     .length = std::chrono::seconds(1),
                     .sources = {{"eth0", "xdp"}},
@@ -47,6 +49,7 @@ std::string example() {
                     .folded = flow_sketch{},
                     .summaries = {summary},
                     .findings = findings,
+                    .incidents = {std::make_shared<const Incident>(incident)},
                     .events = {{{}, "kind", "text"}},
                     .warnings = {"warning"}});
 }

@@ -5,9 +5,6 @@
 namespace weir::sensor {
 namespace {
 
-/// A value that hovers about the threshold is one excursion: it must come back by this ratio.
-constexpr double rearming_level = 0.8;
-
 /// A surge of a few packets a second has dips by chance.
 constexpr auto surge_rest = std::chrono::seconds(30);
 

@@ -7,6 +7,9 @@
 
 namespace weir::sensor {
 
+/// A value that hovers about the threshold is one excursion: it must come back by this ratio.
+inline constexpr double rearming_level = 0.8;
+
 /// What a trigger's metric stands at.
 struct Measurement {
     double value = 0;

@@ -4,6 +4,8 @@
 #include <ctime>
 #include <functional>
 
+#include "user/sensor/triggers/hysteresis.hpp"
+
 namespace weir::sensor {
 namespace {
 
@@ -63,7 +65,7 @@ void Usual::add_step(Step step) {
     constexpr double most_blur = 3;
     step_seconds_ += step.sum.seconds;
     Sum& sum = steps_.emplace_back(step).sum;
-    sum.peak = latest(short_seconds).amount / short_seconds;
+    sum.peak = latest(short_seconds).rate();
     if (sum.amount > 0)
         sum.blur = std::clamp(sum.seconds / short_seconds, 1.0, most_blur);
     for (; step_seconds_ - steps_.front().sum.seconds >= long_seconds; steps_.pop_front()) {
@@ -96,16 +98,17 @@ void Usual::judge() {
     if (!level_)
         return;
 
-    const auto read = [&](double seconds, double burst) {
-        const Sum sum = latest(seconds);
-        const double rate = sum.amount / seconds;
-        const double least = sum.packets > 0 ? rate * least_packets / sum.packets / factor_ : 1;
+    const auto read = [&](const Sum& sum, double burst) {
+        const double least =
+            sum.packets > 0 ? sum.rate() * least_packets / sum.packets / factor_ : 1;
         const double usual =
             std::max({level_->mean, burst * std::min(burst_margin / factor_, 1.0), least});
-        return Reading{rate / usual, rate, usual};
+        return Reading{sum.rate() / usual, sum.rate(), usual};
     };
-    const Reading brief = read(short_seconds, level_->peak);
-    Reading lasting = level_slot_ ? read(long_seconds, level_->highest_slot) : Reading{};
+    const Sum burst = latest(short_seconds, 2 * least_packets);
+    // Once it has begun, it is no longer a question of a burst.
+    const Reading brief = read(burst, surging_ ? level_->highest_slot : level_->peak);
+    Reading lasting = level_slot_ ? read(latest(long_seconds), level_->highest_slot) : Reading{};
     // A surge ends when its rate is down, and not five minutes later.
     const Sum tail = latest(
         std::clamp(least_packets / std::max(level_->packets, 1e-3), short_seconds, long_seconds));
@@ -113,17 +116,22 @@ void Usual::judge() {
         lasting = {tail.rate() / lasting.usual, tail.rate(), lasting.usual};
 
     reading_ = brief.multiple >= lasting.multiple ? brief : lasting;
-    if (reading_.multiple > factor_)
-        mark_surge(lasting.multiple > factor_ ? long_seconds : short_seconds);
+    surging_ = reading_.multiple > factor_ * (surging_ ? rearming_level : 1);
+    if (surging_)
+        mark_surge(lasting.multiple > factor_ ? long_seconds : burst.seconds);
 }
 
-Usual::Sum Usual::latest(double seconds) const {
+/// That many seconds, or as many more as hold that many packets.
+Usual::Sum Usual::latest(double seconds, double packets) const {
     Sum sum;
-    for (auto step = steps_.rbegin(); step != steps_.rend() && sum.seconds < seconds; ++step) {
+    for (auto step = steps_.rbegin();
+         step != steps_.rend() && (sum.seconds < seconds || sum.packets < packets); ++step) {
         const Sum& whole = step->sum;
-        const double share = std::min((seconds - sum.seconds) / whole.seconds, 1.0);
+        const double share =
+            sum.packets < packets ? 1 : std::min((seconds - sum.seconds) / whole.seconds, 1.0);
         sum.add({share * whole.amount, share * whole.packets, share * whole.seconds});
     }
+    sum.seconds = std::max(sum.seconds, seconds);
     return sum;
 }
 

@@ -66,7 +66,7 @@ private:
     void add_step(Step step);
     void learn(const Step& step);
     void judge();
-    [[nodiscard]] Sum latest(double seconds) const;
+    [[nodiscard]] Sum latest(double seconds, double packets = 0) const;
     void mark_surge(double seconds);
 
     [[nodiscard]] static std::optional<Level> level_of(const std::vector<Sum>& sums,
@@ -85,6 +85,7 @@ private:
     std::optional<SlotNumber> level_slot_; ///< For which level_ was worked out from slots_.
     std::optional<Level> level_;
     Reading reading_;
+    bool surging_ = false;
 };
 
 } // namespace weir::sensor
