@@ -4,6 +4,7 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
@@ -43,6 +44,8 @@ void add_receiver(Draft& draft, Arguments& arguments) {
         if (!receiver.name.starts_with("https:") || !option.starts_with("ca=") || option == "ca=")
             throw UsageError("notify takes one receiver, and after an https URL, ca=FILE");
         receiver.authorities = path_named(draft, option.substr(option.find('=') + 1));
+        if (access(receiver.authorities.c_str(), F_OK) != 0 && errno == ENOENT)
+            throw UsageError("there is no file " + receiver.authorities);
     }
 
     std::vector<Receiver>& receivers = draft.config.receivers;

@@ -105,11 +105,12 @@ void Incidents::resume() {
             continue;
         }
         record.concern = concern_of(record);
-        Case& open = cases_.emplace_back(Case{.record = std::make_shared<const Incident>(record),
-                                              .quiet_since = sample_->steady_start(),
-                                              .rest = is_flood(record) ? flood_rest : least_rest,
-                                              .attack = {record.sender},
-                                              .before_restart = record});
+        Case& open =
+            cases_.emplace_back(Case{.record = std::make_shared<const Incident>(record),
+                                     .quiet_since = sample_->steady_start(),
+                                     .rest = is_flood(record) ? flood_rest : least_rest,
+                                     .attack = {record.sender},
+                                     .before_restart = static_cast<const Suspect&>(record)});
         if (std::chrono::abs(stop) > longest_stop)
             close(open);
     }

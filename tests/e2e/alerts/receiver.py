@@ -12,7 +12,7 @@ SECRET = "T0P5ECRET"
 
 
 class Receiver:
-    """`statuses` are the answers to the next posts, after which it takes each. None never answers."""
+    """`statuses` answer the next posts, after which it takes each. None is no answer at all."""
 
     def __init__(self, namespace, certificate=None):
         self.posts, self.times, self.statuses, self.attempts = [], [], [], 0
