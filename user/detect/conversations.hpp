@@ -73,7 +73,7 @@ class Conversations {
 public:
     /// The same for a flow and its reply, but for the side.
     struct Id {
-        std::uint32_t hash = 0, side = 0;
+        std::uint64_t hash : 63 = 0, side : 1 = 0;
     };
 
     static Id id_of(const flow_key& key) {
@@ -86,7 +86,7 @@ public:
                          words[first + 1] ^ hash_seeds[1]);
         };
         const std::uint64_t from = end(0, key.sport), to = end(2, key.dport);
-        return {static_cast<std::uint32_t>(scramble(from + to + key.proto)), from < to ? 1U : 0U};
+        return {scramble(from + to + key.proto) >> 1, from < to ? 1U : 0U};
     }
 
     void begin_sample(Second now, std::size_t flows) {

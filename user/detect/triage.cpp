@@ -135,7 +135,7 @@ void Triage::note_flows(std::span<const Flow> flows) {
 }
 
 /// The key is that of a flow which the sign would speak of.
-std::uint32_t Triage::hash_of(Sign sign, const flow_key& key) {
+std::uint64_t Triage::hash_of(Sign sign, const flow_key& key) {
     if (sign == Sign::refusal)
         return scramble(scramble(address_hash(key.src)) + address_hash(key.dst));
     if (sign == Sign::open_call)
@@ -181,7 +181,12 @@ void Triage::judge_flows(std::span<const Flow> flows, std::size_t first,
     for (std::size_t i = 0; i < flows.size(); ++i) {
         if (i + prefetch_distance < flows.size())
             conversations_.prefetch(ids_[first + i + prefetch_distance]);
-        const std::optional<Conversation> talk = conversations_.find(ids_[first + i]);
+        std::optional<Conversation> talk = conversations_.find(ids_[first + i]);
+        // A lone SYN speaks for itself, even if it has had to make room already.
+        if (!talk && flows[i].key.proto == PROTO_TCP && flows[i].tally.seen == SEEN_SYN) {
+            conversations_.add(ids_[first + i], flows[i]);
+            talk = conversations_.find(ids_[first + i]);
+        }
         const std::uint64_t weight = (i + 1) * weight_in_256ths / 256 - i * weight_in_256ths / 256;
         // A flood's next sample is of other flows, so waiting would show nothing.
         const bool may_wait = weight_in_256ths == 256 && talk && talk->began_at(now_);
@@ -234,8 +239,15 @@ void Triage::judge(Trace trace, std::optional<Conversation> talk, bool may_wait)
     if (trace.probe == Probe::ignored && (blind || sample_->lost_others))
         trace.probe = Probe::none;
 
-    if (const Target* target = targets_->find(destination_of(trace));
-        talk && target != nullptr && target->vectors[static_cast<std::size_t>(trace.vector)]) {
+    const Target* target = targets_->find(destination_of(trace));
+    const bool is_like_flood =
+        target != nullptr && target->vectors[static_cast<std::size_t>(trace.vector)];
+    // A light flow that was forgotten at once is no honest traffic for a filter to spare.
+    if (!talk && trace.own.packets < stream_packets && trace.standing != Standing::stray) {
+        if (!is_like_flood)
+            return;
+        trace.standing = Standing::stray;
+    } else if (talk && is_like_flood) {
         may_wait = false;
         // A flood's flows do not turn into streams by lasting.
         if (trace.standing == Standing::stray)

@@ -45,7 +45,7 @@ private:
     [[nodiscard]] bool is_to_group(const flow_key& key) const;
     [[nodiscard]] bool may_have_lost_answer(const Trace& trace) const;
     bool has(Sign sign, const flow_key& key);
-    static std::uint32_t hash_of(Sign sign, const flow_key& key);
+    static std::uint64_t hash_of(Sign sign, const flow_key& key);
 
     Conversations conversations_;
     Recall signs_{30, 1 << 16};

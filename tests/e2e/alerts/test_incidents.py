@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import traffic_file
 from harness.pcap import START
 from harness.sensor import tcpdump_count
 
@@ -45,6 +46,16 @@ def test_a_pause_does_not_split_an_incident_but_a_minute_does(weir, replay):
         [(i["id"], "end" in i) for i in r["incidents"]] for r in weir.reports("-o", replay.out)
     ]
     assert periods == [[(1, False)], [(1, False)], [(1, True)], [], [(2, False)], [(2, True)], []]
+
+
+def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir, open_path):
+    file = traffic_file(
+        open_path / "two.pcap", "--anywhere", "--snaplen", 64, "syn-flood", "reflection"
+    )
+    syn, ntp = weir.report("-r", file, "--list", "incidents")["incidents"]
+    assert (syn["packets"], ntp["packets"]) == pytest.approx((1_000_000, 100_000), rel=0.02)
+    assert "src port" not in syn["filter"]["pcap"]
+    assert ntp["filter"]["pcap"] == "dst host 198.19.255.5 and udp src port 123"
 
 
 def test_a_span_or_a_host_chooses_incidents(weir, replay):
