@@ -3,11 +3,13 @@
 import math
 import os
 import random
+import time
 
 import pytest
 
 from harness import write_pcap
 from harness.pcap import START
+from harness.sensor import Sensor
 from verdicts import wire
 
 from .traffic import number, second_of, stream
@@ -19,9 +21,9 @@ FRAME = wire.udp(0, number("192.0.2.5"), 4000, number("198.19.0.1"), 53, 18)[1]
 UTC = {"env": os.environ | {"TZ": "UTC"}}
 
 
-def rhythm(time):
+def rhythm(at):
     """Packets a second. The day has fifteen times the night, and a weekend a third of that."""
-    day, hour = divmod((START + time) / HOUR, 24)
+    day, hour = divmod((START + at) / HOUR, 24)
     daylight = 1 / (1 + math.exp(2 * (8 - hour))) / (1 + math.exp(hour - 18))
     return 0.1 + 1.4 * daylight * (1 / 3 if (day + 3) % 7 >= 5 else 1)
 
@@ -31,11 +33,13 @@ def days(start, end, surges=()):
     rng = random.Random(f"{os.environ.get('WEIR_SEED', 1)} {start}")
     for step in range(start, end, 300):
         noise = rng.lognormvariate(0, 0.2)
-        rate = rhythm(step) * next((m for at, s, m in surges if at <= step < at + s), noise)
-        time = step + rng.expovariate(rate)
-        while time < step + 300:
-            yield time, FRAME, rng.choice((80, 80, 120, 500))
-            time += rng.expovariate(rate)
+        rate = rhythm(step) * next(
+            (m for begin, s, m in surges if begin <= step < begin + s), noise
+        )
+        at = step + rng.expovariate(rate)
+        while at < step + 300:
+            yield at, FRAME, rng.choice((80, 80, 120, 500))
+            at += rng.expovariate(rate)
 
 
 def firings(replay):
@@ -57,8 +61,8 @@ def test_a_week_fires_on_each_surge_and_at_no_other_time(replay):
     )
     fired = firings(replay(CONFIG, file, "-a", "1h", **UTC))
     assert len(fired) == len(surges), replay.log
-    for time, (start, _, _) in zip(fired, surges, strict=True):
-        assert 0 < time - start <= 300
+    for at, (start, _, _) in zip(fired, surges, strict=True):
+        assert 0 < at - start <= 300
 
 
 def test_a_new_run_knows_from_the_history_what_is_usual(replay):
@@ -66,8 +70,17 @@ def test_a_new_run_knows_from_the_history_what_is_usual(replay):
     night = MONDAY + DAY + 2 * HOUR
     replay(CONFIG.splitlines()[0], list(days(MONDAY, MONDAY + 4 * HOUR)), **UTC)
     replay(CONFIG, list(days(night, night + HOUR, [(night, 1200, 15)])), **UTC)
-    (time,) = firings(replay)
-    assert time - night <= 300
+    (at,) = firings(replay)
+    assert at - night <= 300
+
+
+@pytest.mark.threads
+def test_a_live_sensor_reads_its_history_too(weir, link, replay):
+    """Without it, this steady traffic would be the level."""
+    replay("", stream(int(time.time()) - START - 1800, 1700, 2))
+    sensor = Sensor(weir, link, replay.folder, 'trigger "odd" "total > 5x usual pps" capture=no\n')
+    link.start_traffic("--pace", "flows:pps=100,packets=10000")
+    sensor.process.wait_for("odd trigger on")
 
 
 def test_a_nightly_backup_becomes_usual(replay):
@@ -75,14 +88,14 @@ def test_a_nightly_backup_becomes_usual(replay):
     packets = [p for at in nights for p in days(at - HOUR, at + HOUR, [(at, 900, 20)])]
     for night in nights:
         replay(CONFIG, [p for p in packets if abs(p[0] - night) <= HOUR], "-a", "5m", **UTC)
-    assert [round((time - nights[0]) / DAY) for time in firings(replay)] == [0, 1, 2]
+    assert [round((at - nights[0]) / DAY) for at in firings(replay)] == [0, 1, 2]
 
 
 @pytest.mark.parametrize(("unit", "fires"), [("", [61, 121]), ("pps", [61]), ("bit/s", [121])])
 def test_a_young_sensor_goes_by_its_recent_level(replay, unit, fires):
     """Many small packets, and then a few large ones."""
     packets = stream(0, 180, 10, size=1000) + stream(60, 1, 600, size=60)
-    packets += [(time, frame, 60000) for time, frame, _ in stream(120, 1, 20)]
+    packets += [(at, frame, 60000) for at, frame, _ in stream(120, 1, 20)]
     replay(f'trigger "odd" "total > 5x usual {unit}"\n', packets)
     assert firings(replay) == fires
     assert replay.captures[0].about["unit"] == "x usual"

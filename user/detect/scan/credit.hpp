@@ -26,7 +26,7 @@ public:
         table_.reserve(successes.size() * seconds_kept);
         for (std::size_t i = 0; i < successes.size(); ++i) {
             if (i + prefetch_distance < successes.size())
-                for (const std::uint32_t hash : accounts_of(successes[i + prefetch_distance]))
+                for (const std::uint64_t hash : accounts_of(successes[i + prefetch_distance]))
                     table_.prefetch(hash);
             const auto [host, port, service] = accounts_of(successes[i]);
             earn(host, failures_for_success);
@@ -57,19 +57,18 @@ private:
     static constexpr std::uint32_t failures_for_success = 8;  ///< and over all, as among peers.
     static constexpr std::uint32_t most_saved = 1500;
 
-    static std::array<std::uint32_t, 3> accounts_of(const flow_key& key) {
+    static std::array<std::uint64_t, 3> accounts_of(const flow_key& key) {
         const std::uint64_t host = HostKey::of(key.family, key.src).hash();
         const std::uint64_t port = scramble(host + service_of(key));
-        return {static_cast<std::uint32_t>(host), static_cast<std::uint32_t>(port),
-                static_cast<std::uint32_t>(scramble(port + address_hash(key.dst)))};
+        return {host, port, scramble(port + address_hash(key.dst))};
     }
 
-    void earn(std::uint32_t account, std::uint32_t amount) {
+    void earn(std::uint64_t account, std::uint32_t amount) {
         std::uint32_t& balance = table_.touch(account);
         balance = std::min(balance + amount, most_saved);
     }
 
-    bool pay(std::uint32_t account, std::uint32_t amount) {
+    bool pay(std::uint64_t account, std::uint32_t amount) {
         std::uint32_t* balance = table_.find(account);
         if (balance == nullptr || *balance < amount)
             return false;

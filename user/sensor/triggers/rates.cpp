@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "user/common/error.hpp"
 #include "user/history/reader.hpp"
 #include "user/lists/metrics.hpp"
 #include "user/model/fixed.hpp"
@@ -68,7 +67,7 @@ std::vector<std::vector<Usual>> usuals_from_history(const std::vector<Trigger>& 
     };
     try {
         history::Reader(directory).each_report({until - Usual::memory, until}, learn, [](auto) {});
-    } catch (const Error&) { // NOLINT(*-empty-catch): the history's writer reports its faults.
+    } catch (const std::exception&) { // NOLINT(*-empty-catch): it makes do with what it has.
     }
     return usuals;
 }
