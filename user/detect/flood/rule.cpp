@@ -1,5 +1,7 @@
 #include "user/detect/flood/rule.hpp"
 
+#include <functional>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
