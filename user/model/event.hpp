@@ -16,25 +16,26 @@ struct EventKind {
     std::string_view name;
     Severity severity = Severity::warning;
     bool of_sensor = true; ///< Else only a viewer has it.
+    bool is_news = true;   ///< Whether receivers get a notice of it.
 };
 
 inline constexpr std::array event_kinds = std::to_array<EventKind>({
-    {"start", Severity::routine},
+    {.name = "start", .severity = Severity::routine, .is_news = false},
     {"reload"},
     {"suspect", Severity::alarm},
     {"cleared", Severity::good},
     {"omitted"},
     {"trigger", Severity::alarm},
     {"rearm", Severity::routine},
-    {"capture", Severity::good},
+    {.name = "capture", .severity = Severity::good, .is_news = false},
     {"exec"},
     {"interface"},
-    {"clock"},
+    {.name = "clock", .is_news = false},
     {"stall"},
     {"disk", Severity::alarm},
     {"history"},
     {"ipfix"},
-    {"notify"},
+    {.name = "notify", .is_news = false},
     {"sensor", Severity::warning, false},
     {"saved", Severity::routine, false},
 });

@@ -14,8 +14,8 @@ constexpr Allowance for_floods(20, 1min), for_home(20, 5min), for_elsewhere(10, 
 constexpr Allowance for_each_other(10, 5min);
 
 bool is_news(const Event& event) {
-    constexpr std::array<std::string_view, 4> quiet{"start", "capture", "clock", "notify"};
-    return !event.is_expected && std::ranges::count(quiet, event.kind) == 0;
+    const auto* kind = std::ranges::find(event_kinds, event.kind, &EventKind::name);
+    return !event.is_expected && kind != event_kinds.end() && kind->is_news;
 }
 
 } // namespace

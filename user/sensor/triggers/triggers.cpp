@@ -19,10 +19,14 @@ constexpr auto clock_slack = std::chrono::milliseconds(60);
 
 constexpr std::size_t most_remembered_hosts = 1024;
 
+/// Then it keeps its state over a reload.
+bool is_same_rule(const Trigger& one, const Trigger& other) {
+    return one.name == other.name && one.rule == other.rule;
+}
+
 /// Whether what was learned for one is true of the other.
 bool watches_the_same(const Trigger& one, const Trigger& other) {
-    return one.name == other.name && one.rule == other.rule &&
-           one.line.expression == other.line.expression;
+    return is_same_rule(one, other) && one.line.expression == other.line.expression;
 }
 
 /// Ourmon's choice: one protocol, if it alone is over the threshold.
@@ -75,9 +79,8 @@ void Triggers::configure(const Sample& sample) {
     for (const Trigger& trigger : sample.config->triggers) {
         if (trigger.meter == Meter::incidents)
             continue;
-        const auto old = std::ranges::find_if(watches_, [&](const Watch& watch) {
-            return watch.trigger.name == trigger.name && watch.trigger.rule == trigger.rule;
-        });
+        const auto old = std::ranges::find_if(
+            watches_, [&](const Watch& watch) { return is_same_rule(watch.trigger, trigger); });
         Watch& watch = watches.emplace_back(old == watches_.end() ? Watch{} : *old);
         if (trigger.of_usual && !watches_the_same(watch.trigger, trigger)) {
             watch.usuals = usuals_for(trigger);
@@ -90,8 +93,7 @@ void Triggers::configure(const Sample& sample) {
     }
     for (const Watch& old : watches_)
         if (std::ranges::none_of(watches, [&](const Watch& watch) {
-                return watch.trigger.name == old.trigger.name &&
-                       watch.trigger.rule == old.trigger.rule;
+                return is_same_rule(watch.trigger, old.trigger);
             }))
             abandon(old);
     watches_ = std::move(watches);
