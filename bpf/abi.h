@@ -15,15 +15,23 @@ struct counter {
 enum ip_protocol {
 	PROTO_HOP_BY_HOP = 0,
 	PROTO_ICMP = 1,
+	PROTO_IPIP = 4,
 	PROTO_TCP = 6,
 	PROTO_UDP = 17,
+	PROTO_IPV6 = 41,
 	PROTO_ROUTING = 43,
 	PROTO_FRAGMENT = 44,
 	PROTO_GRE = 47,
 	PROTO_AH = 51,
 	PROTO_ICMPV6 = 58,
 	PROTO_DESTINATION = 60,
+	PROTO_SCTP = 132,
 };
+
+INLINE bool protocol_has_ports(__u8 proto)
+{
+	return proto == PROTO_TCP || proto == PROTO_UDP || proto == PROTO_SCTP;
+}
 
 enum flow_family {
 	FLOW_NONE = 0,
@@ -103,13 +111,21 @@ struct packet {
 	__u8 tcp_flags;
 	bool fragment;
 	bool has_ports;
-	bool cut_short; /* Malformed only because too little was captured. */
+	bool cut_short; /* The parser wanted bytes that the frame has, but were not captured. */
+	bool overlong;  /* Malformed because the IP length is beyond the frame. */
 	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
 	__u32 ip_length;
 };
 
-#define FRAME_START_MASK 2047
-#define FRAME_TAG_BYTES_MASK 15
+/* What a tunnel carries, and where. A type of 0 means that there is no tunnel. */
+struct inner {
+	__u32 offset;
+	__u16 type; /* ETH_P_TEB for a whole frame. */
+};
+
+#define FRAME_START_MASK 4095
+#define FRAME_TAG_BYTES_MASK 127
+#define USUAL_TAG_BYTES 12 /* As much as the filters' reach allows for. */
 #define FRAME_REACH_MAX 65536
 
 /*
@@ -123,14 +139,15 @@ struct frame {
 	__u32 start;           /* Where the frame begins in bytes[]; within FRAME_START_MASK. */
 	__u32 captured;        /* How many bytes from there on are valid. */
 	__u32 length;          /* The wire length of one packet: a filter's `len`. */
-	__u32 tag_bytes;       /* VLAN tags to see through: 0, 4, 8 or 12. */
+	__u32 tag_bytes;       /* To see through; within FRAME_TAG_BYTES_MASK. */
 	__u32 outbound;        /* 0 or 1. */
 	__u32 ifindex;
 	__u32 interface; /* Its index among those watched. */
 	struct packet packet;
 	struct packet inner; /* Room to parse a tunnel's contents without entering it. */
+	struct inner found;  /* Here, where the verifier does not follow each value. */
 	__u32 scratch[32];   /* Private to the filters. */
-	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 40];
+	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 48];
 };
 
 static_assert(sizeof(struct frame) % 64 == 0, "CPUs would share a cache line");
@@ -169,9 +186,51 @@ enum irc_command {
 	IRC_COMMANDS,
 };
 
+/* Frames that have no flow though they may hold IP, by the reason. */
+struct unread {
+	__u64 overlong, cut_short; /* As in struct packet. */
+	__u64 undecoded;
+	__u32 type, votes; /* Where the parser stopped, if that was the same for most. */
+};
+
+/* Boyer and Moore's vote, which finds a majority with one counter. */
+INLINE void vote_for_type(struct unread *unread, __u32 type, __u32 votes)
+{
+	if (unread->type == type) {
+		unread->votes += votes;
+	} else if (unread->votes >= votes) {
+		unread->votes -= votes;
+	} else {
+		unread->type = type;
+		unread->votes = votes - unread->votes;
+	}
+}
+
+INLINE void add_unread(struct unread *sum, const struct unread *more)
+{
+	sum->overlong += more->overlong;
+	sum->cut_short += more->cut_short;
+	sum->undecoded += more->undecoded;
+	vote_for_type(sum, more->type, more->votes);
+}
+
 enum tunnel {
 	TUNNEL_VXLAN = 1,
 	TUNNEL_GENEVE = 2,
 	TUNNEL_GRE = 4,
 	TUNNEL_ERSPAN = 8,
+	TUNNEL_TZSP = 16,
+	TUNNEL_GTP = 32,
+	TUNNEL_IPIP = 64,
+};
+
+#define MAX_TUNNEL_PORTS 8
+
+/* The tunnels to look into. */
+struct tunnels {
+	__u32 standard; /* enum tunnel, or-ed together: those at their usual ports. */
+	__u32 others;   /* How many `ports` there are. */
+	struct {
+		__u16 port, tunnel;
+	} ports[MAX_TUNNEL_PORTS];
 };

@@ -42,6 +42,21 @@ INLINE void count_in_flow(struct tables *tables, struct shard *counts, const str
 		count_flow(tables, arrival->shard, counts, packet, weight, 0, false);
 }
 
+INLINE void count_not_ip(struct shard *counts, const struct packet *packet,
+			 const struct counter *weight)
+{
+	add_weight(&counts->not_ip, weight);
+	if (packet->kind == PACKET_MALFORMED) {
+		counts->malformed += weight->packets;
+		counts->unread.overlong += packet->overlong;
+		counts->unread.cut_short += packet->cut_short;
+	} else if (!is_control_type(packet->type)) {
+		counts->unread.undecoded++;
+		vote_for_type(&counts->unread, packet->type, 1);
+	}
+	MERGE_PATHS();
+}
+
 INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8 *data,
 			 const struct packet *packet, const struct arrival *arrival)
 {
@@ -52,11 +67,8 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 
 	add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
 		   weight);
-	if (UNLIKELY(packet->kind != PACKET_IP)) {
-		add_weight(&counts->not_ip, weight);
-		if (packet->kind == PACKET_MALFORMED)
-			counts->malformed += weight->packets;
-	}
+	if (UNLIKELY(packet->kind != PACKET_IP))
+		count_not_ip(counts, packet, weight);
 	if (SETTING(slots[0]) && packet->kind >= PACKET_ARP)
 		count_in_flow(tables, counts, packet, arrival);
 	/* Last, since some CPUs hold every load back until this store's address is known. */

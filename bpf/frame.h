@@ -9,15 +9,15 @@
 
 #define HEADROOM 16     /* For a VLAN tag, or a made-up Ethernet header. */
 #define INLINE_COPY 320 /* Up to here, plain loads and stores beat a helper call. */
-#define MAX_COPY 66560
+#define MAX_COPY (FRAME_REACH_MAX + TUNNEL_ROOM)
 
 static_assert(HEADROOM + MAX_COPY <= sizeof(((struct frame *)0)->bytes), "frame too small");
-static_assert(HEADROOM + MAX_TUNNEL_OFFSET <= FRAME_START_MASK, "start would be masked");
+static_assert(HEADROOM + TUNNEL_ROOM <= FRAME_START_MASK, "start would be masked");
 
 INLINE struct view view_of(struct frame *frame, __u32 size)
 {
 	return (struct view){frame->bytes + (frame->start & FRAME_START_MASK), frame->captured,
-			     size};
+			     size, false};
 }
 
 /* A frame may span buffers. The helper is spared when an IP length says that this one does not. */
@@ -114,7 +114,7 @@ INLINE void restore_vlan_tag(struct view *view, const struct __sk_buff *skb)
 INLINE struct view normalise(struct frame *frame, const struct __sk_buff *skb, bool bare_ip,
 			     __u32 captured, __u32 size)
 {
-	struct view view = {frame->bytes + HEADROOM, captured, size};
+	struct view view = {frame->bytes + HEADROOM, captured, size, settings.truncated};
 
 	frame->start = HEADROOM;
 	if (UNLIKELY(bare_ip)) {
@@ -131,55 +131,84 @@ INLINE struct view normalise(struct frame *frame, const struct __sk_buff *skb, b
 	return view;
 }
 
-/* The parser again, for the rare paths, so that the verifier need not follow a copy on each. */
-SEPARATE int parse_frame(struct frame *frame, __u32 size, bool has_mac)
+/* The whole parser, so that the verifier need not follow a copy of it on each path. */
+SEPARATE int parse_frame(struct frame *frame, __u32 size, bool has_mac, bool trusts_length)
 {
 	struct view view;
 
 	if (!frame)
 		return 0;
 	view = view_of(frame, size);
+	view.trusts_length = trusts_length;
 	parse_ethernet(&view, &frame->packet, has_mac);
 	return 0;
 }
 
-/* Moves the frame on to what its tunnel carries, and returns by how many bytes. */
-SEPARATE int decapsulate(struct frame *frame, __u32 tunnels)
+/* Moves the frame on to what its tunnel carries. False if it is in none. */
+SEPARATE int decapsulate(struct frame *frame)
 {
-	struct inner inner;
 	struct view view;
-	__u32 moved;
+	bool has_mac;
 
 	if (!frame)
-		return 0;
+		return false;
 	view = view_of(frame, frame->packet.size);
-	if (!find_inner(&view, &frame->packet, tunnels, &inner))
-		return 0;
-	moved = enter_inner(&view, &frame->packet, &inner);
-	frame->start += moved;
+	if (!find_inner(&view, &frame->packet, configured_tunnels(NULL, &frame->packet.key),
+			&frame->found))
+		return false;
+	has_mac = frame->found.type == ETH_P_TEB;
+	frame->start += enter_inner(&view, &frame->packet, &frame->found);
 	frame->captured = view.captured;
-	parse_frame(frame, view.size, inner.type == ETH_P_TEB);
-	return moved;
+	parse_frame(frame, view.size, has_mac, view.trusts_length);
+	return true;
+}
+
+/*
+ * Parses a packet whose first `copied` bytes are in the frame, and fetches more of the `available`
+ * if its headers are long.
+ */
+INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bare_ip, __u32 copied,
+		       __u32 available, __u32 size)
+{
+	const struct __sk_buff *skb = is_xdp ? NULL : context;
+	struct view view = normalise(frame, skb, bare_ip, copied, size);
+
+	if (UNLIKELY(!parse_plain(&view, &frame->packet, !bare_ip)))
+		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
+	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > USUAL_TAG_BYTES)) {
+		copied = copy_by_helper(frame, context, is_xdp,
+					MIN_OF(available, settings.deep_reach));
+		view = normalise(frame, skb, bare_ip, copied, size);
+		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
+	}
+	if (!settings.decapsulates)
+		return;
+	UNROLL
+	for (int layer = 0; layer < MAX_TUNNEL_LAYERS; layer++)
+		if (!decapsulate(frame))
+			break;
 }
 
 /* The headers that each segment of a super-packet repeats; in a tunnel, up to the inner TCP. */
 SEPARATE int repeated_headers(struct frame *frame)
 {
-	struct inner inner;
+	struct inner *inner;
 	struct view view;
 
 	if (!frame)
 		return 0;
+	inner = &frame->found;
 	view = view_of(frame, frame->packet.size);
-	if (!find_inner(&view, &frame->packet, ALL_TUNNELS, &inner))
+	if (!find_inner(&view, &frame->packet, standard_tunnels(&frame->packet.key), inner))
 		return frame->packet.offset;
-	if (inner.type == ETH_P_TEB) {
-		const __u8 *ethernet = bytes_at(&view, inner.offset, ETH_HLEN);
+	if (inner->type == ETH_P_TEB) {
+		const __u8 *ethernet = bytes_at(&view, inner->offset, ETH_HLEN);
 
-		inner.type = ethernet ? load_be16(ethernet + 12) : 0;
-		inner.offset += ETH_HLEN;
+		inner->type = ethernet ? load_be16(ethernet + 12) : 0;
+		inner->offset += ETH_HLEN;
 	}
-	parse_from(&view, &frame->inner, inner.offset, inner.type, true);
+	MERGE_PATHS();
+	parse_from(&view, &frame->inner, inner->offset, inner->type, true);
 	return frame->inner.kind == PACKET_IP ? frame->inner.offset : frame->packet.offset;
 }
 

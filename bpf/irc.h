@@ -84,7 +84,7 @@ INLINE bool may_hold_irc(const struct view *view, const struct packet *packet)
 INLINE enum irc_command find_irc_command(const struct view *view, struct packet *packet)
 {
 	__u32 end = MIN_OF(packet->end, packet->offset + IRC_PAYLOAD);
-	struct view text = {view->data, MIN_OF(end, view->captured), end};
+	struct view text = {view->data, MIN_OF(end, view->captured), end, false};
 	const __u8 *first = bytes_at(&text, packet->offset, 1);
 
 	if (!first || (*first != 'J' && *first != 'P' && !skip_prefix(&text, packet)))

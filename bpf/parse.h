@@ -1,115 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Finds a frame's flow, under VLAN tags, MPLS, PPPoE and IPv6 extension headers. */
+/* Finds a frame's flow, under link headers and IP's extension headers. */
 #pragma once
 
-#include <linux/if_ether.h>
+#include "link.h"
 
-#include "abi.h"
-
-#define MAX_VLAN_TAGS 3
-#define MAX_MPLS_LABELS 8
 #define MAX_IPV6_EXTENSIONS 8
-#define PARSE_DEPTH 8192 /* Headers lie within this many bytes. A power of two. */
-
-struct view {
-	__u8 *data;
-	__u32 captured;
-	__u32 size; /* The whole frame, captured or not. */
-};
-
-INLINE __u8 *bytes_at(const struct view *view, __u64 offset, __u32 size)
-{
-	if (UNLIKELY(offset + size > view->captured))
-		return NULL;
-	if (!__builtin_constant_p(offset))
-		OPAQUE(offset);
-	return LIKELY(offset < PARSE_DEPTH) ? view->data + offset : NULL;
-}
-
-/* The next `size` bytes, or NULL. */
-INLINE const __u8 *next_header(const struct view *view, struct packet *packet, __u32 size)
-{
-	const __u8 *header = bytes_at(view, packet->offset, size);
-
-	if (UNLIKELY(!header))
-		packet->cut_short = view->captured < view->size;
-	return header;
-}
-
-INLINE bool is_vlan_type(__u16 type)
-{
-	return type == ETH_P_8021Q || type == ETH_P_8021AD || type == ETH_P_QINQ1;
-}
-
-INLINE __u16 type_of_ip_version(__u8 first_byte)
-{
-	if (first_byte >> 4 == 4)
-		return ETH_P_IP;
-	return first_byte >> 4 == 6 ? ETH_P_IPV6 : 0;
-}
-
-INLINE __u16 type_of_ppp_protocol(__u16 protocol)
-{
-	if (protocol == 0x0021)
-		return ETH_P_IP;
-	return protocol == 0x0057 ? ETH_P_IPV6 : 0;
-}
 
 /* Each of the steps below returns false for a broken header. */
-
-INLINE bool skip_vlan_tags(const struct view *view, struct packet *packet)
-{
-	UNROLL
-	for (int i = 0; i < MAX_VLAN_TAGS && is_vlan_type(packet->type); i++) {
-		const __u8 *tag = next_header(view, packet, 4);
-
-		if (!tag)
-			return false;
-		packet->type = load_be16(tag + 2);
-		packet->offset += 4;
-		packet->tag_bytes += 4;
-	}
-	return true;
-}
-
-INLINE bool skip_mpls_labels(const struct view *view, struct packet *packet)
-{
-	UNROLL
-	for (int i = 0; i < MAX_MPLS_LABELS; i++) {
-		/* One byte more, since only the IP version tells what follows the last label. */
-		const __u8 *label = next_header(view, packet, 5);
-
-		if (!label)
-			return false;
-		packet->offset += 4;
-		if (label[2] & 1) {
-			packet->type = type_of_ip_version(label[4]);
-			break;
-		}
-	}
-	return true;
-}
-
-INLINE bool skip_pppoe(const struct view *view, struct packet *packet)
-{
-	const __u8 *session = next_header(view, packet, 8);
-
-	if (!session)
-		return false;
-	packet->type = type_of_ppp_protocol(load_be16(session + 6));
-	packet->offset += 8;
-	return true;
-}
-
-INLINE bool skip_link_layers(const struct view *view, struct packet *packet)
-{
-	if (!skip_vlan_tags(view, packet))
-		return false;
-	MERGE_PATHS();
-	if (packet->type == ETH_P_MPLS_UC || packet->type == ETH_P_MPLS_MC)
-		return skip_mpls_labels(view, packet);
-	return packet->type != ETH_P_PPP_SES || skip_pppoe(view, packet);
-}
 
 INLINE bool parse_arp(const struct view *view, struct packet *packet)
 {
@@ -136,7 +33,13 @@ INLINE bool set_ip_end(const struct view *view, struct packet *packet, __u32 fie
 {
 	packet->end = field ? packet->offset + base + field : view->size;
 	packet->ip_length = packet->end - packet->offset;
-	return packet->end <= view->size;
+	if (LIKELY(packet->end <= view->size))
+		return true;
+	if (view->trusts_length)
+		packet->size = packet->end;
+	else
+		packet->overlong = true;
+	return view->trusts_length;
 }
 
 INLINE void read_ipv4_key(const __u8 *ip, struct flow_key *key)
@@ -145,6 +48,18 @@ INLINE void read_ipv4_key(const __u8 *ip, struct flow_key *key)
 	key->proto = ip[9];
 	key->src[0] = load_raw32(ip + 12);
 	key->dst[0] = load_raw32(ip + 16);
+}
+
+INLINE bool skip_authentication(const struct view *view, struct packet *packet)
+{
+	const __u8 *header = next_header(view, packet, 2);
+
+	if (!header)
+		return false;
+	packet->key.proto = header[0];
+	packet->offset += 8 + header[1] * 4;
+	MERGE_PATHS();
+	return true;
 }
 
 INLINE bool parse_ipv4(const struct view *view, struct packet *packet)
@@ -159,7 +74,8 @@ INLINE bool parse_ipv4(const struct view *view, struct packet *packet)
 	packet->has_ports = !(fragment & 0x1fff);
 	read_ipv4_key(ip, &packet->key);
 	packet->offset += (ip[0] & 15) * 4;
-	return true;
+	return LIKELY(packet->key.proto != PROTO_AH) || !packet->has_ports ||
+	       skip_authentication(view, packet);
 }
 
 INLINE bool is_ipv6_extension(__u8 proto)
@@ -239,11 +155,11 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 			return false;
 		packet->tcp_flags = header[13] | FLAG_PRESENT;
 		packet->offset = start + (header[12] >> 4) * 4;
-	} else if (proto == PROTO_UDP) {
+	} else if (proto == PROTO_UDP || proto == PROTO_SCTP) {
 		header = next_header(view, packet, 4);
-		if (!header || start + 8 > packet->end)
+		packet->offset = start + (proto == PROTO_UDP ? 8 : 12);
+		if (!header || packet->offset > packet->end)
 			return false;
-		packet->offset = start + 8;
 	} else if (proto == PROTO_ICMP || proto == PROTO_ICMPV6) {
 		header = next_header(view, packet, 2);
 		if (!header)
@@ -259,33 +175,39 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 	return true;
 }
 
-INLINE bool parse_layers(const struct view *view, struct packet *packet)
+INLINE bool parse_ip(const struct view *view, struct packet *packet)
 {
 	/* The usual case has its own copy, in which the offsets are constants. */
 	if (LIKELY(packet->type == ETH_P_IP))
 		return parse_ipv4(view, packet) && parse_transport(view, packet);
-	if (UNLIKELY(packet->type != ETH_P_IPV6)) {
-		if (!skip_link_layers(view, packet))
-			return false;
-		MERGE_PATHS();
-	}
-	if (packet->type == ETH_P_IP) {
-		if (!parse_ipv4(view, packet))
-			return false;
-	} else if (packet->type == ETH_P_IPV6) {
-		if (!parse_ipv6(view, packet))
-			return false;
-		MERGE_PATHS();
-	} else {
-		packet->kind = PACKET_OTHER;
-		return packet->type != ETH_P_ARP || parse_arp(view, packet);
-	}
+	if (!parse_ipv6(view, packet))
+		return false;
+	MERGE_PATHS();
 	return parse_transport(view, packet);
 }
 
-/* Parses from `offset`, where a header of EtherType `type` begins. */
-INLINE void parse_from(const struct view *view, struct packet *packet, __u32 offset, __u16 type,
-		       bool has_mac)
+INLINE bool is_ip_type(__u16 type)
+{
+	return type == ETH_P_IP || type == ETH_P_IPV6;
+}
+
+INLINE bool parse_layers(const struct view *view, struct packet *packet)
+{
+	if (!skip_link_headers(view, packet))
+		return false;
+	MERGE_PATHS();
+	if (is_ip_type(packet->type))
+		return parse_ip(view, packet);
+	packet->kind = PACKET_OTHER;
+	if (packet->type == ETH_P_ARP)
+		return parse_arp(view, packet);
+	if (packet->has_mac && is_wifi_data(view))
+		packet->type = TYPE_MISLABELLED_WIFI;
+	return true;
+}
+
+INLINE void begin_packet(const struct view *view, struct packet *packet, __u32 offset, __u16 type,
+			 bool has_mac)
 {
 	__builtin_memset(packet, 0, sizeof(*packet));
 	packet->offset = offset;
@@ -293,16 +215,40 @@ INLINE void parse_from(const struct view *view, struct packet *packet, __u32 off
 	packet->type = type;
 	packet->kind = PACKET_IP;
 	packet->has_mac = has_mac;
+}
+
+/* Parses from `offset`, where a header of EtherType `type` begins. */
+INLINE void parse_from(const struct view *view, struct packet *packet, __u32 offset, __u16 type,
+		       bool has_mac)
+{
+	begin_packet(view, packet, offset, type, has_mac);
 	if (UNLIKELY(offset > view->captured || !parse_layers(view, packet)))
 		packet->kind = PACKET_MALFORMED;
 	MERGE_PATHS();
 }
 
+INLINE __u16 ethernet_type(const struct view *view)
+{
+	return view->captured >= ETH_HLEN ? load_be16(view->data + 12) : 0;
+}
+
 INLINE void parse_ethernet(const struct view *view, struct packet *packet, bool has_mac)
 {
-	__u16 type = view->captured >= ETH_HLEN ? load_be16(view->data + 12) : 0;
+	parse_from(view, packet, ETH_HLEN, ethernet_type(view), has_mac);
+}
 
-	parse_from(view, packet, ETH_HLEN, type, has_mac);
+/* The same for a frame with IP right after Ethernet; false, with nothing done, for any other. */
+INLINE bool parse_plain(const struct view *view, struct packet *packet, bool has_mac)
+{
+	__u16 type = ethernet_type(view);
+
+	if (UNLIKELY(!is_ip_type(type)))
+		return false;
+	begin_packet(view, packet, ETH_HLEN, type, has_mac);
+	if (UNLIKELY(!parse_ip(view, packet)))
+		packet->kind = PACKET_MALFORMED;
+	MERGE_PATHS();
+	return true;
 }
 
 /* Makes up the Ethernet header of a bare IP packet, so that one set of filters serves. */

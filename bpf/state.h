@@ -6,6 +6,7 @@
 #include "ring.h"
 
 #define MAX_INTERFACES 16
+#define MAX_ENTRANCES 64
 #define GENERATIONS 2
 #define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
 
@@ -31,7 +32,10 @@ struct settings {
 	__u32 usual_reach; /* Bytes to copy from a usual frame, for the filters and the recorder, */
 	__u32 reach;       /* from any other, */
 	__u32 deep_reach;  /* and when headers may be long. */
-	__u32 tunnels;
+	__u32 decapsulates;
+	struct tunnels tunnels;
+	__u32 truncated; /* See trusts_length in struct view. */
+	__u32 forwards;  /* A packet may pass two of the interfaces, and is to count once. */
 	__u32 interfaces;
 	__u32 verdict;
 	__u32 selects;  /* The filters have a selector, so counting waits for them. */
@@ -75,9 +79,11 @@ struct interface_state {
 struct control {
 	__u32 generation;
 	__u32 replay_captured; /* What a test run cannot say about its frame. */
-	__u64 replay_size;
+	__u32 replay_size;
+	__u32 replay_outbound;
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
+	__u32 entrances[MAX_ENTRANCES]; /* See was_counted_coming_in(). Ends at the first 0. */
 };
 
 /* The flow table */
@@ -160,6 +166,7 @@ struct shard {
 	struct table_state tables[2]; /* By `wide`. */
 	struct counter fixed[FIXED_CLASSES];
 	struct flow_sketch folded;
+	struct unread unread;
 };
 
 INLINE __u32 shard_index(__u32 cpu, __u32 generation)

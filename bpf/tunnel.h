@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Finds the frame inside a VXLAN, Geneve, GRE or ERSPAN packet. */
+/* Finds the frame or IP packet inside a tunnel. */
 #pragma once
 
 #include "parse.h"
+#include "tables.h"
 
-#define VXLAN_PORT 4789
-#define VXLAN_LINUX_PORT 8472
-#define GENEVE_PORT 6081
-#define MAX_TUNNEL_OFFSET 1024
-#define ALL_TUNNELS (TUNNEL_VXLAN | TUNNEL_GENEVE | TUNNEL_GRE | TUNNEL_ERSPAN)
+#define MAX_TUNNEL_LAYERS 3
+#define MAX_TUNNEL_OFFSET 1024 /* For each layer. */
+#define TUNNEL_ROOM (MAX_TUNNEL_LAYERS * MAX_TUNNEL_OFFSET)
+#define MAX_TZSP_TAGS 16
+#define MAX_GTP_EXTENSIONS 4
 
 enum gre_flag {
 	GRE_HAS_CHECKSUM = 0x8000,
@@ -17,27 +18,99 @@ enum gre_flag {
 	GRE_ROUTING_OR_VERSION = 0x4007,
 };
 
-/* What a tunnel carries, and where. A type of 0 means that there is no tunnel. */
-struct inner {
-	__u32 offset;
-	__u16 type; /* ETH_P_TEB for a whole frame. */
-};
-
-INLINE void find_in_udp(const struct view *view, const struct packet *packet, __u32 tunnels,
-			struct inner *inner)
+/* The tunnels that a flow may belong to, by its protocol and port. */
+INLINE __u32 standard_tunnels(const struct flow_key *key)
 {
-	const __u8 *header = bytes_at(view, packet->offset, 8);
-	__u16 port = packet->key.dport;
+	if (key->proto == PROTO_GRE)
+		return TUNNEL_GRE | TUNNEL_ERSPAN;
+	if (key->proto == PROTO_IPIP || key->proto == PROTO_IPV6)
+		return TUNNEL_IPIP;
+	switch (key->proto == PROTO_UDP ? key->dport : 0) {
+	case 4789:
+	case 8472: /* Linux's default. */
+		return TUNNEL_VXLAN;
+	case 6081:
+		return TUNNEL_GENEVE;
+	case 37008:
+		return TUNNEL_TZSP;
+	case 2152:
+		return TUNNEL_GTP;
+	default:
+		return 0;
+	}
+}
 
-	if (!header)
-		return;
-	inner->offset = packet->offset + 8;
-	if (tunnels & TUNNEL_VXLAN && (port == VXLAN_PORT || port == VXLAN_LINUX_PORT)) {
-		if (header[0] & 0x08) /* The network identifier is valid. */
-			inner->type = ETH_P_TEB;
-	} else if (tunnels & TUNNEL_GENEVE && port == GENEVE_PORT && header[0] >> 6 == 0) {
-		inner->offset += (header[0] & 0x3f) * 4;
+INLINE __u32 configured_tunnels(struct tables *tables, const struct flow_key *key)
+{
+	UNROLL
+	for (__u32 i = 0; i < MAX_TUNNEL_PORTS; i++)
+		if (i < SETTING(tunnels.others) && key->proto == PROTO_UDP &&
+		    key->dport == SETTING(tunnels.ports[i].port))
+			return SETTING(tunnels.ports[i].tunnel);
+	return standard_tunnels(key) & SETTING(tunnels.standard);
+}
+
+/* Each of these begins with inner->offset at the tunnel's header. */
+
+INLINE void find_bare_ip(const struct view *view, struct inner *inner)
+{
+	const __u8 *ip = bytes_at(view, inner->offset, 1);
+
+	if (ip)
+		inner->type = type_of_ip_version(*ip);
+}
+
+INLINE void find_in_vxlan(const __u8 *header, struct inner *inner)
+{
+	inner->offset += 8;
+	if (header[0] & 0x08) /* The network identifier is valid. */
+		inner->type = ETH_P_TEB;
+}
+
+INLINE void find_in_geneve(const __u8 *header, struct inner *inner)
+{
+	inner->offset += 8 + (header[0] & 0x3f) * 4;
+	if (header[0] >> 6 == 0)
 		inner->type = load_be16(header + 2);
+}
+
+INLINE void find_in_tzsp(const struct view *view, const __u8 *header, struct inner *inner)
+{
+	/* Version 1, a packet received or to be sent, Ethernet. */
+	if ((load_be32(header) & ~0x10000U) != 0x01000001)
+		return;
+	inner->offset += 4;
+	for (int i = 0; i < MAX_TZSP_TAGS; i++) {
+		const __u8 *tag = bytes_at(view, inner->offset, 2);
+
+		if (!tag)
+			return;
+		inner->offset += tag[0] <= 1 ? 1 : 2 + tag[1]; /* Padding and the end are bare. */
+		if (tag[0] == 1) {
+			inner->type = ETH_P_TEB;
+			return;
+		}
+		MERGE_PATHS();
+	}
+}
+
+INLINE void find_in_gtp(const struct view *view, const __u8 *header, struct inner *inner)
+{
+	if (header[0] >> 4 != 3 || header[1] != 0xff) /* Version 1, and a user's packet. */
+		return;
+	inner->offset += header[0] & 7 ? 12 : 8;
+	if (!(header[0] & 4))
+		return find_bare_ip(view, inner);
+	for (int i = 0; i <= MAX_GTP_EXTENSIONS; i++) {
+		/* The last byte of each header is the type of the next, whose first is its size. */
+		const __u8 *joint = bytes_at(view, inner->offset - 1, 2);
+
+		if (!joint)
+			return;
+		if (!joint[0])
+			return find_bare_ip(view, inner);
+		inner->offset += joint[1] * 4;
+		MERGE_PATHS();
 	}
 }
 
@@ -55,20 +128,15 @@ INLINE void find_in_erspan(const struct view *view, __u16 flags, __u16 type, str
 	inner->type = ETH_P_TEB;
 }
 
-INLINE void find_in_gre(const struct view *view, const struct packet *packet, __u32 tunnels,
+INLINE void find_in_gre(const struct view *view, const __u8 *header, __u32 tunnels,
 			struct inner *inner)
 {
-	const __u8 *header = bytes_at(view, packet->offset, 4);
-	__u16 flags, type;
+	__u16 flags = load_be16(header), type = load_be16(header + 2);
 
-	if (!header)
-		return;
-	flags = load_be16(header);
-	type = load_be16(header + 2);
 	if (flags & GRE_ROUTING_OR_VERSION)
 		return;
-	inner->offset = packet->offset + 4 + (flags & GRE_HAS_CHECKSUM ? 4 : 0) +
-			(flags & GRE_HAS_KEY ? 4 : 0) + (flags & GRE_HAS_SEQUENCE ? 4 : 0);
+	inner->offset += 4 + (flags & GRE_HAS_CHECKSUM ? 4 : 0) + (flags & GRE_HAS_KEY ? 4 : 0) +
+			 (flags & GRE_HAS_SEQUENCE ? 4 : 0);
 	if (type != ETH_P_ERSPAN && type != ETH_P_ERSPAN2) {
 		if (tunnels & TUNNEL_GRE)
 			inner->type = type;
@@ -77,20 +145,41 @@ INLINE void find_in_gre(const struct view *view, const struct packet *packet, __
 	}
 }
 
-/* A fragment holds only part of a frame, and so stays with the outer flow. */
+/*
+ * `tunnels` are those that the packet's flow may belong to. A fragment holds only part of a frame,
+ * and so stays with the outer flow.
+ */
 INLINE bool find_inner(const struct view *view, const struct packet *packet, __u32 tunnels,
 		       struct inner *inner)
 {
-	inner->offset = 0;
-	inner->type = 0;
-	if (packet->kind != PACKET_IP || packet->fragment)
-		return false;
-	if (packet->key.proto == PROTO_UDP)
-		find_in_udp(view, packet, tunnels, inner);
-	else if (packet->key.proto == PROTO_GRE)
-		find_in_gre(view, packet, tunnels, inner);
+	const __u8 *header = bytes_at(view, packet->offset, 4);
 
-	if (inner->type != ETH_P_TEB && inner->type != ETH_P_IP && inner->type != ETH_P_IPV6)
+	if (!tunnels || !header || packet->kind != PACKET_IP || packet->fragment)
+		return false;
+	inner->offset = packet->offset;
+	inner->type = 0;
+	switch (tunnels) {
+	case TUNNEL_VXLAN:
+		find_in_vxlan(header, inner);
+		break;
+	case TUNNEL_GENEVE:
+		find_in_geneve(header, inner);
+		break;
+	case TUNNEL_TZSP:
+		find_in_tzsp(view, header, inner);
+		break;
+	case TUNNEL_GTP:
+		find_in_gtp(view, header, inner);
+		break;
+	case TUNNEL_IPIP:
+		find_bare_ip(view, inner);
+		break;
+	default:
+		find_in_gre(view, header, tunnels, inner);
+	}
+	MERGE_PATHS();
+
+	if (inner->type != ETH_P_TEB && !is_ip_type(inner->type))
 		return false;
 	return inner->offset <= MAX_TUNNEL_OFFSET &&
 	       inner->offset + ETH_HLEN <= MIN_OF(packet->end, view->captured);
@@ -109,6 +198,7 @@ INLINE __u32 enter_inner(struct view *view, const struct packet *packet, const s
 	view->data += start;
 	view->captured = MIN_OF(packet->end, view->captured) - start;
 	view->size = packet->end - start;
+	view->trusts_length = true; /* Mirrors that use a tunnel cut frames to fit it. */
 	if (inner->type != ETH_P_TEB)
 		write_ethernet_header(view->data, inner->type);
 	return start;

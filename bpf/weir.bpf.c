@@ -163,19 +163,11 @@ INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
 	__u32 size = settings.replay ? control.replay_size : available;
 	__u32 copied = MIN_OF(available, settings.reach);
 	bool bare_ip = interface_of(frame->interface)->bare_ip;
-	struct view view;
 
 	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, (void *)(long)xdp->data,
 				  (void *)(long)xdp->data_end, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
-	view = normalise(frame, NULL, bare_ip, copied, size);
-	parse_ethernet(&view, &frame->packet, !bare_ip);
-	if (UNLIKELY(frame->packet.cut_short)) {
-		copied = copy_by_helper(frame, xdp, true, MIN_OF(available, settings.deep_reach));
-		parse_frame(frame, normalise(frame, NULL, bare_ip, copied, size).size, !bare_ip);
-	}
-	if (settings.tunnels)
-		decapsulate(frame, settings.tunnels);
+	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
 	weigh_packet(frame);
 	if (!settings.selects)
 		count_frame(frame);
@@ -185,17 +177,29 @@ SEC("xdp.frags")
 int weir_xdp(struct xdp_md *xdp)
 {
 	struct arrival arrival =
-		arrive(settings.interfaces > 1 ? find_interface(xdp->ingress_ifindex) : 0, false);
+		arrive(settings.interfaces > 1 ? find_interface(xdp->ingress_ifindex) : 0,
+		       settings.replay && control.replay_outbound);
 	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
 	struct frame *frame = begin_frame(&arrival, xdp->ingress_ifindex);
 
 	if (!frame || !counts)
 		return settings.verdict;
-	if (settings.tunnels | settings.selects ||
+	if (settings.decapsulates | settings.selects ||
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
 		     !enter_usual_frame(xdp, &arrival, frame, counts)))
 		enter_any_frame(xdp, frame);
 	return run_stages(xdp, frame, &arrival);
+}
+
+/* A forwarded packet keeps the index of the device that it came in by, or of one on top of that. */
+INLINE bool was_counted_coming_in(const struct __sk_buff *skb)
+{
+	__u32 entrance = skb->ingress_ifindex;
+
+	for (int i = 0; entrance && i < MAX_ENTRANCES && control.entrances[i]; i++)
+		if (control.entrances[i] == entrance)
+			return true;
+	return false;
 }
 
 INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
@@ -204,10 +208,9 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	struct frame *frame = begin_frame(&arrival, skb->ifindex);
 	__u32 size = skb->len, segment_size = skb->gso_size, copied;
 	const struct interface_state *interface;
-	struct view view;
 	bool bare_ip;
 
-	if (!frame)
+	if (!frame || (settings.forwards && outbound && was_counted_coming_in(skb)))
 		return settings.verdict;
 	interface = interface_of(frame->interface);
 	if (is_socket &&
@@ -218,14 +221,7 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	/* A super-packet may be a tunnel's, whose inner headers are needed to weigh it. */
 	copied = copy_by_helper(frame, skb, false,
 				MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
-	view = normalise(frame, skb, bare_ip, copied, size);
-	parse_ethernet(&view, &frame->packet, !bare_ip);
-	if (UNLIKELY(frame->packet.cut_short)) {
-		copied = copy_by_helper(frame, skb, false, MIN_OF(size, settings.deep_reach));
-		parse_frame(frame, normalise(frame, skb, bare_ip, copied, size).size, !bare_ip);
-	}
-	if (settings.tunnels)
-		decapsulate(frame, settings.tunnels);
+	parse_copy(frame, skb, false, bare_ip, copied, size, size);
 	weigh_packet(frame);
 	if (segment_size)
 		weigh_segments(frame, skb->gso_segs, segment_size);

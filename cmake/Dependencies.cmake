@@ -8,6 +8,7 @@ find_package(nlohmann_json REQUIRED)
 
 pkg_check_modules(bpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(cap REQUIRED IMPORTED_TARGET libcap)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)

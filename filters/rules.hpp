@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace weir::filters {
@@ -39,5 +40,12 @@ std::vector<std::string> review(const std::string& expression, const Dialect& di
 
 /// Whether the expression looks at VLAN tags or link-layer offsets, and so sees tags as they are.
 bool sees_tags(const std::string& expression);
+/// Whether it asks about a tag other than a VLAN's, and so sees through VLAN tags only.
+bool sees_other_tags(const std::string& expression);
+
+bool is_valid(const std::string& expression);
+
+/// Splits "LABEL=EXPR". An expression without a label, such as "len=60", is its own.
+std::pair<std::string, std::string> split_label(const std::string& text);
 
 } // namespace weir::filters

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 
 #include "filters/front/program.hpp"
@@ -269,6 +270,43 @@ private:
 };
 
 } // namespace
+
+Program behind_vlan_tags(const Program& raw) {
+    using Kind = Instruction::Kind;
+    constexpr std::array<std::uint32_t, 3> vlan_types{ETH_P_8021Q, ETH_P_8021AD, ETH_P_QINQ1};
+    constexpr std::uint32_t tag_size = 4;
+    // A copy for each number of tags, after a test that leads on to the next if there is one more.
+    Program program;
+    const auto here = [&] { return static_cast<std::uint32_t>(program.size()); };
+    const auto append = [&](Instruction insn) {
+        insn.yes = insn.no = here() + 1;
+        program.push_back(insn);
+    };
+    for (std::uint32_t tags = 0; tags <= USUAL_TAG_BYTES; tags += tag_size) {
+        if (tags < USUAL_TAG_BYTES) {
+            append({.kind = Kind::load, .access = {View::raw, 2, mac_address_bytes + tags}});
+            const std::uint32_t next_copy = here() + vlan_types.size() + 1 + raw.size();
+            for (const std::uint32_t type : vlan_types) {
+                append({.kind = Kind::branch, .operand = constant_operand(type)});
+                program.back().yes = next_copy;
+            }
+        }
+        append({.kind = Kind::compute, .operand = constant_operand(0)});
+        const std::uint32_t start = here();
+        for (Instruction insn : raw) {
+            if (!insn.ends()) {
+                insn.yes += start;
+                insn.no += start;
+            }
+            const bool moves = insn.kind == Kind::load_indexed ||
+                               (insn.kind == Kind::load && insn.access.offset >= mac_address_bytes);
+            if (moves && insn.access.offset < FRAME_REACH_MAX)
+                insn.access.offset += tags;
+            program.push_back(insn);
+        }
+    }
+    return program;
+}
 
 Program decode_classic(std::span<const sock_filter> classic, View view) {
     return Decoder(classic, view).run();

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "bpf/link.h"
 #include "filters/front/libpcap.hpp"
 #include "filters/front/piecewise.hpp"
 #include "filters/rules.hpp"
@@ -32,18 +33,30 @@ bool names_link_layer(std::string_view token) {
     return is_one_of(token, {"ether", "link", "fddi", "tr", "wlan", "ppp", "slip"});
 }
 
-/// Whether the operands of an `ether proto`, as in `ether proto (0x800 or 0x8100)`, name a tag.
-bool lists_tag_type(const std::vector<std::string_view>& tokens, std::size_t first) {
+using TypeTest = bool (*)(std::uint16_t);
+
+/// Whether the operands of an `ether proto`, as in `ether proto (0x800 or 0x8100)`, have such a
+/// type.
+bool lists_type(const std::vector<std::string_view>& tokens, std::size_t first,
+                TypeTest is_sought) {
     for (std::size_t i = first; i < tokens.size(); ++i) {
         const std::string token(tokens[i]);
         const unsigned long type = std::strtoul(token.c_str(), nullptr, 0);
-        if (type == 0x8100 || type == 0x88a8 || type == 0x9100)
+        if (type <= UINT16_MAX && is_sought(type))
             return true;
         const bool keyword = std::isalpha(static_cast<unsigned char>(token[0])) != 0 &&
                              !is_logical(token) && tokens[i - 1] != "\\";
         if (keyword)
             break;
     }
+    return false;
+}
+
+bool names_type(const std::vector<std::string_view>& tokens, TypeTest is_sought) {
+    for (std::size_t i = 0; i + 1 < tokens.size(); ++i)
+        if (names_link_layer(tokens[i]) && tokens[i + 1] == "proto" &&
+            lists_type(tokens, i + 2, is_sought))
+            return true;
     return false;
 }
 
@@ -126,15 +139,22 @@ bool is_logical(std::string_view token) {
 
 bool sees_tags(const std::string& expression) {
     const auto tokens = tokenize(expression);
-    for (std::size_t i = 0; i < tokens.size(); ++i) {
-        if (tokens[i] == "vlan")
+    for (std::size_t i = 0; i < tokens.size(); ++i)
+        if (tokens[i] == "vlan" ||
+            (names_link_layer(tokens[i]) && i + 1 < tokens.size() && tokens[i + 1] == "["))
             return true;
-        if (!names_link_layer(tokens[i]) || i + 1 == tokens.size())
-            continue;
-        if (tokens[i + 1] == "[" || (tokens[i + 1] == "proto" && lists_tag_type(tokens, i + 2)))
-            return true;
-    }
-    return false;
+    return names_type(tokens, is_vlan_type);
+}
+
+bool sees_other_tags(const std::string& expression) {
+    const auto tokens = tokenize(expression);
+    return std::ranges::any_of(tokens,
+                               [](auto token) {
+                                   return is_one_of(token, {"mpls", "llc"});
+                               }) ||
+           names_type(tokens, [](std::uint16_t type) {
+               return is_mpls_type(type) || least_tag_size(type) != 0;
+           });
 }
 
 std::vector<sock_filter> compile_classic(const std::string& expression, const Dialect& dialect) {
@@ -149,10 +169,33 @@ std::vector<sock_filter> compile_classic(const std::string& expression, const Di
     return run_libpcap(expression, dialect, false);
 }
 
+bool is_valid(const std::string& expression) {
+    try {
+        compile_classic(expression, {});
+        return true;
+    } catch (const ExpressionError&) {
+        return false;
+    }
+}
+
+std::pair<std::string, std::string> split_label(const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos)
+        return {text, text};
+    std::pair split{text.substr(0, equals), text.substr(equals + 1)};
+    // If neither reading is valid, the likelier one gives the better error.
+    const bool is_word = split.first.find_first_of("[]()<>!&") == std::string::npos;
+    if (is_valid(text) || (!is_word && (split.second.empty() || !is_valid(split.second))))
+        return {text, text};
+    return split;
+}
+
 Program parse(const std::string& expression, const Dialect& dialect) {
     const auto classic = compile_classic(expression, dialect);
     const bool raw =
         dialect.literal || dialect.link_type != ethernet_link_type || sees_tags(expression);
+    if (!raw && sees_other_tags(expression))
+        return behind_vlan_tags(decode_classic(classic, View::raw));
     return decode_classic(classic, raw ? View::raw : View::untagged);
 }
 

@@ -21,9 +21,8 @@ inline constexpr Register register_count = 18;
 /// What a rule can know of a frame apart from its bytes.
 enum class Property : std::uint8_t { length, outbound, ifindex };
 
-/// Where offsets count from: the frame's start, or as much later as its VLAN tags are long.
+/// Where offsets count from: the frame's start, or as much later as its tags are long.
 enum class View : std::uint8_t { untagged, raw };
-inline constexpr std::uint32_t max_tag_bytes = 12;
 
 struct Operand {
     enum class Kind : std::uint8_t { constant, reg, property };
@@ -85,10 +84,14 @@ inline constexpr unsigned max_rounds = 8;
 /// Decodes classic BPF and unrolls its loops. Throws ExpressionError if it is invalid.
 Program decode_classic(std::span<const sock_filter> classic, View view);
 
+/// A program on the raw view, made to pass over up to three VLAN tags and no other.
+Program behind_vlan_tags(const Program& raw);
+
 /// For each instruction, a bit for every register whose value on arrival may still be read.
 std::vector<std::uint32_t> live_registers(const Program& program);
 
-/// How many leading bytes of a frame the program may read; at most FRAME_REACH_MAX.
+/// How many leading bytes the program may read of a frame whose tags are within USUAL_TAG_BYTES.
+/// At most FRAME_REACH_MAX.
 std::uint32_t reach_of(const Program& program);
 
 } // namespace weir::filters

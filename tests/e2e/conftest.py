@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CAPTURES, Link, Namespace, Weir, run  # noqa: E402
+from harness import CAPTURES, Link, Namespace, Weir, run, write_pcap  # noqa: E402
 from harness.environment import IN_CI, privileged  # noqa: E402
 
 IMPLIED_MARKERS = {"namespaces": "kernel", "captures": "captures", "capture": "captures"}
@@ -97,3 +97,14 @@ def captures():
 @pytest.fixture(params=["user", pytest.param("kernel", marks=pytest.mark.kernel)])
 def engine(request):
     return request.param
+
+
+@pytest.fixture
+def count(weir, engine, tmp_path, config_file):
+    """Call it with frames for their report, by each engine. It leaves them in frames.pcap."""
+
+    def report(frames, *arguments, config="topn_ip 1000\ntopn_port 100\n", **options):
+        path = write_pcap(tmp_path / "frames.pcap", frames, **options)
+        return weir.report("-r", path, "--engine", engine, "-f", config_file(config), *arguments)
+
+    return report

@@ -91,7 +91,7 @@ def test_a_cooked_capture_knows_directions(weir, tmp_path, linktype, header):
 
 @pytest.mark.parametrize(
     ("linktype", "named", "rule"),
-    [(105, "IEEE802_11", "link[0] = 8"), (4000, "4000", "link[0] = 8")],
+    [(189, "USB_LINUX", "link[0] = 8"), (4000, "4000", "link[0] = 8")],
 )
 def test_an_undecodable_link_type_still_has_totals_and_rules(weir, tmp_path, linktype, named, rule):
     path = write_pcap(tmp_path / "a.pcap", [b"\x08" + bytes(39), b"\x80" + bytes(49)], linktype)
@@ -114,9 +114,9 @@ def section(order, *interfaces):
     return b"".join(blocks)
 
 
-def packet_block(order, interface, ticks, data):
+def packet_block(order, interface, ticks, data, options=()):
     fields = interface, ticks >> 32, ticks & 0xFFFFFFFF, len(data), len(data)
-    return block(order, 6, struct.pack(order + "5I", *fields) + data)
+    return block(order, 6, struct.pack(order + "5I", *fields) + data, options)
 
 
 def test_pcapng_with_mixed_link_types_byte_orders_and_clocks(weir, tmp_path):
@@ -144,6 +144,20 @@ def test_a_frame_check_sequence_is_no_part_of_the_length(weir, tmp_path):
     assert [total_of(weir.report("-r", tmp_path / name)) for name in "ab"] == [(1, 1000)] * 2
 
 
+def test_a_packets_own_direction_check_sequence_and_drops(weir, engine, tmp_path):
+    def packet(data, flags, drops):
+        options = [(2, struct.pack("<I", flags)), (4, struct.pack("<Q", drops))]
+        return packet_block("<", 0, 0, data, options)
+
+    packets = packet(FRAMES[0], 1, 3), packet(FRAMES[2] + b"FCS!", 2 | 4 << 5, 4)
+    statistics = block("<", 5, bytes(12), [(5, struct.pack("<Q", 7))])
+    for ending in b"", statistics:
+        (tmp_path / "a").write_bytes(section("<", (1, [])) + b"".join(packets) + ending)
+        report = weir.report("-r", tmp_path / "a", "-e", "outbound", "--engine", engine)
+        assert total_of(report) == (2, 1042) and report["total"]["dropped"] == 7
+        assert line_of(report, "cli", "outbound") == (1, 1000)
+
+
 def test_every_form_of_one_capture_gives_one_report(weir, tmp_path):
     def report(path, **options):
         return weir.report("-r", path, **options) | {"sources": None, "interfaces": None}
@@ -167,7 +181,6 @@ def test_every_form_of_one_capture_gives_one_report(weir, tmp_path):
     [
         (lambda data: data[:-7], "cut short after packet 2"),
         (lambda data: data[:-1010], "cut short after packet 2"),
-        (lambda data: gzip.compress(data, 0)[:-30], "cut short after packet 2"),
         (lambda data: data[:-1008] + b"\xff" * 1008, "damaged after packet 2"),
     ],
 )
@@ -182,7 +195,7 @@ def test_a_cut_or_damaged_file_gives_the_report_so_far(weir, tmp_path, spoil, sa
 def test_what_is_no_capture_is_named(weir, tmp_path, content, said):
     (tmp_path / "a").write_bytes(content)
     assert said in weir.run("dump", "-r", tmp_path / "a", status=1).stderr
-    assert "Is a directory" in weir.run("dump", "-r", tmp_path, status=1).stderr
+    assert said in weir.run("dump", "-r", tmp_path, status=1).stderr
 
 
 def test_a_capture_without_packets_is_a_report_of_nothing(weir, tmp_path):

@@ -21,45 +21,22 @@ from harness.packets import (
     udp,
     udp_frame,
 )
-from harness.program import total_of
+from harness.program import packets_by_flow, total_of
+from harness.wrappings import IP_TUNNELS, TAGS, TUNNELS, mpls, pppoe
 
 A, B, A6, B6 = "198.18.0.1", "198.19.0.1", "2001:db8::1", "2001:db8::2"
 SYN = ip(A, B, tcp(40000, 80, "S"))
 SYN_FLOW, UDP_FLOW, UDP6_FLOW = (6, A, 40000, B, 80), (17, A, 1, B, 53), (17, A6, 1, B6, 53)
 
 
-@pytest.fixture
-def count(weir, engine, tmp_path, config_file):
-    def report(frames, *arguments, config="topn_ip 1000\ntopn_port 100\n", **options):
-        path = write_pcap(tmp_path / "frames.pcap", frames, **options)
-        return weir.report("-r", path, "--engine", engine, "-f", config_file(config), *arguments)
-
-    return report
-
-
-def packets_by_flow(report):
-    return {flow: packets for flow, (packets, _) in flows_of(report).items()}
-
-
-def test_rules_see_through_up_to_three_tags_unless_literal(count):
-    stacks = [], [5], [(0x88A8, 5), 6], [5, 6], [(0x9100, 5), 6, 7], [5, 6, 7, 8]
+def test_rules_see_through_up_to_twelve_tags_unless_literal(count):
+    stacks = [], [5], [(0x88A8, 5), 6], [5, 6], [(0x9100, 5), 6, 7], [5] * 12, [5] * 13
     frames = [udp_frame(A, 1, B, 53, tags=tags) for tags in stacks]
     report = count(frames, "-e", "net=net 198.18.0.0/16", "-e", "long=greater 50")
-    assert packets_by_flow(report) == {UDP_FLOW: 5}
-    assert (line_of(report, "cli", "net")[0], line_of(report, "cli", "long")[0]) == (5, 4)
+    assert packets_by_flow(report) == {UDP_FLOW: 6}
+    assert (line_of(report, "cli", "net")[0], line_of(report, "cli", "long")[0]) == (6, 5)
     report = count(frames, "--literal", "-e", "net=net 198.18.0.0/16")
-    assert line_of(report, "cli", "net")[0] == 1 and packets_by_flow(report) == {UDP_FLOW: 5}
-
-
-def mpls(payload, labels):
-    return (
-        b"".join(struct.pack("!I", 16 << 12 | (n == 1) << 8) for n in range(labels, 0, -1))
-        + payload
-    )
-
-
-def pppoe(payload, protocol):
-    return struct.pack("!BBHHH", 0x11, 0, 1, len(payload) + 2, protocol) + payload
+    assert line_of(report, "cli", "net")[0] == 1 and packets_by_flow(report) == {UDP_FLOW: 6}
 
 
 def test_flows_are_found_under_every_wrapping(count, tmp_path):
@@ -134,50 +111,6 @@ def test_no_count_wraps(count):
     assert report["syn"][0]["syns"] == 70_000 and report["exact"]
 
 
-def gre(flags, ethertype, payload):
-    options = bytes(4 * bin(flags).count("1"))
-    return ethernet(ip(A6, B6, struct.pack("!HH", flags, ethertype) + options + payload, proto=47))
-
-
-def geneve(ethertype, payload):
-    return udp_frame(A6, 7, B6, 6081, struct.pack("!BBH", 63, 0, ethertype) + bytes(256) + payload)
-
-
-TUNNELS = {
-    "vxlan": [lambda frame: udp_frame(A6, 7, B6, 4789, b"\x08" + bytes(7) + frame)],
-    "geneve": [lambda frame: geneve(0x6558, frame)],
-    "gre": [lambda frame: gre(0xB000, 0x6558, frame)],
-    "erspan": [
-        lambda frame: gre(0, 0x88BE, frame),
-        lambda frame: gre(0x1000, 0x88BE, b"\x10" + bytes(7) + frame),
-        lambda frame: gre(0x1000, 0x22EB, b"\x20" + bytes(11) + frame),
-        lambda frame: gre(0x1000, 0x22EB, b"\x20" + bytes(10) + b"\1" + bytes(8) + frame),
-    ],
-}
-
-
-@pytest.mark.parametrize("tunnel", TUNNELS)
-def test_decap_counts_the_inner_frame_of_the_named_tunnel_only(count, tunnel):
-    inner = ethernet(SYN), udp_frame(A, 1, B, 53, tags=[5])
-    frames = [wrap(frame) for wrap in TUNNELS[tunnel] for frame in inner]
-    rules = "-e", "web=tcp port 80", "-e", "tag=vlan 5"
-    others = " ".join(TUNNELS.keys() - {tunnel})
-    report = count(frames, *rules, config=f"topn_ip 9\ndecap {others}\n")
-    assert list(flows_of(report).values()) == [(len(frames), sum(map(len, frames)))]
-    assert line_of(report, "cli", "web") == (0, 0)
-
-    report = count(frames, *rules, config=f"topn_ip 9\ndecap {tunnel}\n")
-    n = len(TUNNELS[tunnel])
-    assert flows_of(report) == {SYN_FLOW: (n, 54 * n), UDP_FLOW: (n, 46 * n)}
-    assert [line_of(report, "cli", label) for label in ("web", "tag")] == [(n, 54 * n), (n, 46 * n)]
-
-
-def test_decap_takes_tunnels_of_bare_ip(count):
-    frames = [gre(0x2000, 0x0800, SYN), geneve(0x0800, SYN)]
-    report = count(frames, "-e", "web=port 80 and len = 40", config="topn_ip 9\ndecap gre geneve\n")
-    assert flows_of(report) == {SYN_FLOW: (2, 80)} and line_of(report, "cli", "web") == (2, 80)
-
-
 def test_irc_commands(count):
     payloads = {
         "join": [b"JOIN #a\r\n", b":n!u@h JOIN &b key"],
@@ -200,15 +133,17 @@ def test_the_engines_agree_on_mangled_packets(weir, tmp_path, config_file):
     seeds += [ethernet(mpls(SYN, 2), 0x8847, tags=[1, 2]), ethernet(pppoe(SYN, 0x21), 0x8864)]
     seeds += [ethernet(ipv6(A6, B6, icmp(1), extensions=[(0, bytes(6)), (44, bytes(6))]))]
     seeds += [wrap(frame) for wraps in TUNNELS.values() for wrap in wraps for frame in seeds[:3]]
+    seeds += [wrap(SYN) for wraps in (TAGS.values(), *IP_TUNNELS.values()) for wrap in wraps]
+    seeds += [TUNNELS["vxlan"][0](frame) for frame in seeds[-40:]]
     frames = []
-    for _ in range(8000):
+    for _ in range(12_000):
         frame = bytearray(chance.choice(seeds))
         for _ in range(chance.randrange(4)):
             frame[chance.randrange(len(frame))] = chance.choice([0, 1, 6, 17, 44, 69, 129, 255])
         kept = chance.choice([len(frame), len(frame), chance.randrange(len(frame))])
         frames.append((0, bytes(frame[:kept]), chance.choice([kept, len(frame)])))
     config = (SOURCE / "examples/weir.conf").read_text()
-    config += "\ndecap vxlan geneve gre erspan\ntopn_irc 1\nfixed_tcp3 80 2\n"
+    config += "\ndecap vxlan geneve gre erspan tzsp gtp ipip\ntopn_irc 1\nfixed_tcp3 80 2\n"
     config += "fixed_iprange1 198.18.0.0/16 198.19.0.0/16 a b\n"
     words = "-r", write_pcap(tmp_path / "a.pcap", frames), "-f", config_file(config), "--top", 9999
     user, kernel = (weir.report(*words, "--engine", engine) for engine in ("user", "kernel"))

@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
     weir::tui::StillFeed feed(*weir::detect::with_incidents(
-        weir::detect::with_findings(weir::probe::open_capture_file({.file = words[1]}, config)),
+        weir::detect::with_findings(weir::probe::open_capture_files({.files = {words[1]}}, config)),
         true));
     for (const char* recipe : words.subspan(3))
         weir::tui::print_screen(feed, recipe);

@@ -14,6 +14,7 @@
 #include "user/common/file.hpp"
 #include "user/common/text.hpp"
 #include "user/output/output.hpp"
+#include "user/probe/probe.hpp"
 
 namespace weir::tui {
 namespace {
@@ -84,19 +85,6 @@ flow_key key_of(const FlowId& flow) {
     return key;
 }
 
-std::uint32_t tag_bytes_of(const recorder::RecordedPacket& packet) {
-    constexpr std::uint32_t type_offset = 12, tag_size = 4, most = 3 * tag_size;
-    std::uint32_t bytes = 0;
-    for (; bytes < most && type_offset + bytes + tag_size < packet.header.captured;
-         bytes += tag_size) {
-        const int type =
-            packet.bytes[type_offset + bytes] << 8 | packet.bytes[type_offset + bytes + 1];
-        if (type != 0x8100 && type != 0x88a8 && type != 0x9100)
-            break;
-    }
-    return bytes;
-}
-
 /// Runs on the recorded bytes, so that it reaches back before the key was pressed.
 class ExpressionTest {
 public:
@@ -111,25 +99,18 @@ public:
     }
 
     bool operator()(const recorder::RecordedPacket& packet) {
-        const record& header = packet.header;
-        const auto& classifier = classifier_for(header.link_type);
-        const bool tagged = header.link_type == DLT_EN10MB && !literal_;
-        const filters::FrameView frame{.data = packet.bytes,
-                                       .captured = header.captured,
-                                       .length = header.length,
-                                       .tag_bytes = tagged ? tag_bytes_of(packet) : 0};
-        return classifier && classifier->classify(frame, slots_).selected;
+        const auto input = probe::filter_input_of(packet.header, packet.bytes, literal_, copy_);
+        const auto& classifier = classifier_for(input.data_link);
+        return classifier && classifier->classify(input.frame, slots_).selected;
     }
 
 private:
-    const std::optional<filters::Classifier>& classifier_for(std::uint16_t link_type) {
-        constexpr int linktype_raw = 101; // The one common type whose DLT_ value differs.
-        const auto [entry, added] = classifiers_.try_emplace(link_type);
+    const std::optional<filters::Classifier>& classifier_for(int data_link) {
+        const auto [entry, added] = classifiers_.try_emplace(data_link);
         if (!added)
             return entry->second;
         try {
-            const filters::Dialect dialect{link_type == linktype_raw ? DLT_RAW : link_type,
-                                           literal_};
+            const filters::Dialect dialect{data_link, literal_};
             slots_.resize(
                 std::max(slots_.size(), entry->second.emplace(rules_, dialect).counter_slots()));
         } catch (const filters::ExpressionError&) {
@@ -140,8 +121,9 @@ private:
 
     filters::Rules rules_;
     bool literal_;
-    std::map<std::uint16_t, std::optional<filters::Classifier>> classifiers_;
+    std::map<int, std::optional<filters::Classifier>> classifiers_;
     std::vector<counter> slots_;
+    std::vector<std::uint8_t> copy_;
 };
 
 } // namespace

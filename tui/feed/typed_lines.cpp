@@ -18,6 +18,8 @@ std::string without_margins(const std::string& text) {
 }
 
 TypedLine reviewed(const std::string& label, const std::string& expression, bool literal) {
+    if (label.empty() && !expression.empty())
+        throw filters::ExpressionError("the label is empty");
     if (expression.empty())
         throw filters::ExpressionError("the expression is empty");
     return {{label, expression, "weir top"}, filters::review(expression, {.literal = literal})};
@@ -30,16 +32,8 @@ bool is_typed_set(const FilterSet& set) {
 } // namespace
 
 TypedLine read_typed_line(const std::string& text, bool literal) {
-    const std::string whole = without_margins(text);
-    try {
-        return reviewed(whole, whole, literal); // First, since "len=60" is an expression.
-    } catch (const filters::ExpressionError&) {
-        const std::size_t equals = whole.find('=');
-        if (equals == std::string::npos || equals == 0 || whole.find_first_of(" []()<>!&") < equals)
-            throw;
-        return reviewed(whole.substr(0, equals), without_margins(whole.substr(equals + 1)),
-                        literal);
-    }
+    const auto [label, expression] = filters::split_label(without_margins(text));
+    return reviewed(without_margins(label), without_margins(expression), literal);
 }
 
 Config with_line(Config config, const FilterLine& line) {

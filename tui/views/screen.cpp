@@ -61,6 +61,14 @@ Span state_span(const Scene& scene) {
     return {snapshot.source.origin == Origin::sensor ? "● sensor" : "● live", Role::good};
 }
 
+std::string faults_text(const std::vector<FeedFault>& faults) {
+    std::vector<std::string_view> names;
+    for (const FeedFault& fault : faults)
+        if (std::ranges::count(names, fault.name()) == 0)
+            names.push_back(fault.name());
+    return fmt::format("feed {}", fmt::join(names, ", "));
+}
+
 std::vector<Segment> left_segments(const Scene& scene, int width) {
     const Report& report = scene.report();
     const Measure second = scene.second_measure();
@@ -73,6 +81,8 @@ std::vector<Segment> left_segments(const Scene& scene, int width) {
         segments.push_back({{{grouped(flows->count)}, {" flows", Role::faint}}, 6});
     segments.push_back(
         {{report.exact ? Span{"exact", Role::good} : Span{"inexact", Role::warning}}});
+    if (!report.faults.empty())
+        segments.push_back({{{faults_text(report.faults), Role::alarm}}});
     if (report.totals.dropped > 0)
         segments.push_back(
             {{{si_number(static_cast<double>(report.totals.dropped)) + " dropped", Role::alarm}},

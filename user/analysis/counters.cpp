@@ -99,6 +99,7 @@ void Counters::add_time(const Sample& sample) {
 }
 
 void Counters::add_notices(const Sample& sample) {
+    sum_.faults = sample.faults;
     for (const Event& event : sample.events) {
         if (sum_.events.size() < event_limit)
             sum_.events.push_back(event);

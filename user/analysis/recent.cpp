@@ -63,6 +63,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .lost_others = store.lost_others,
                                            .findings = sample.findings,
                                            .incidents = sample.incidents,
+                                           .faults = sample.faults,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
 }

@@ -85,11 +85,13 @@ Address host_address(const std::string& word) {
 
 std::string known_list(const std::string& word) {
     const std::vector<std::string> names = output::list_names();
-    if (std::ranges::count(names, word) == 0)
-        throw UsageError(fmt::format("unknown list {}; did you mean {}? Choose {}",
-                                     config::shown(word), nearest_word(word, names),
-                                     alternatives(names)));
-    return word;
+    if (std::ranges::count(names, word) > 0)
+        return word;
+    if (word == "flows")
+        return "flows.top";
+    const auto guess = did_you_mean(word, names);
+    throw UsageError(fmt::format("unknown list {}; {} {}", config::shown(word),
+                                 guess ? *guess + " Choose" : "choose", alternatives(names)));
 }
 
 class OptionParser {
@@ -176,7 +178,8 @@ private:
                [choices](const std::string& word) { return choose(word, choices); });
     }
 
-    void flag(const std::string& name, bool& target, const char* help, bool setting = true) {
+    template <typename T>
+    void flag(const std::string& name, T& target, const char* help, T setting = true) {
         app_.add_flag_callback(
             name,
             [this, name, &target, setting] {
@@ -192,10 +195,12 @@ private:
             probe.interfaces.push_back(name);
         };
         group("Traffic");
-        value("-i", "IFACE", "Listen here, promiscuously; repeatable", add_interface);
+        value("-i", "IFACE", "Listen here, promiscuously; repeatable; or `any`", add_interface);
         value("-I", "IFACE", "A second interface, as in Ourmon", add_interface);
         flag("-p", probe.promiscuous, "Do not make the interface promiscuous", false);
-        single("-r", "FILE", "Read pcap or pcapng, plain or gzip; - is stdin", probe.file);
+        value("-r", "FILE", "Read a capture or a folder; repeatable; - is stdin",
+              [&probe](const std::string& path) { probe.files.push_back(path); });
+        app_.add_flag("-n", "Accepted from tcpdump; weir looks up no names unless asked");
         single("-c", "N", "Stop after N packets", probe.packet_limit, [](const std::string& word) {
             return config::to_number(word, 1, std::numeric_limits<std::int64_t>::max());
         });
@@ -222,9 +227,9 @@ private:
         group("Counting");
         single("-f,--config", "FILE", "Configuration (/etc/weir/weir.conf, else built in)",
                options_.config_file);
-        value("-e", "LABEL=EXPR", "Count a tcpdump expression too; repeatable",
+        value("-e", "[LABEL=]EXPR", "Count a tcpdump expression too; repeatable",
               [this](const std::string& line) { options_.extra_lines.push_back(line); });
-        flag("--literal", options_.probe.literal, "Expressions do not see through VLAN tags");
+        flag("--literal", options_.probe.literal, "Expressions do not see through tags");
         if (command_ != Command::check)
             single("--top", "N", "Rows in each list, up to 100000", options_.top,
                    [](const std::string& word) { return config::to_number(word, 0, max_rows); });
@@ -267,6 +272,7 @@ private:
                 {"json", output::Format::json},
                 {"csv", output::Format::csv},
                 {"monlite", output::Format::monlite}});
+        flag("--json", options_.output.format, "The same as --format json", output::Format::json);
         single("--list", "NAME", "One list: flows.top, hosts, ports.tcp, suspects...",
                options_.output.list, known_list);
         single("--host", "ADDRESS", "Only the rows about this host", options_.host, host_address);
@@ -326,7 +332,8 @@ private:
         for (const CLI::Option* option : app_.get_options())
             for (const std::string& long_name : option->get_lnames())
                 known.push_back("--" + long_name);
-        return fmt::format("did you mean {}? Or ", nearest_word(name, known));
+        const auto guess = did_you_mean(name, known);
+        return guess ? *guess + " Or " : "";
     }
 
     Command command_;

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include "filters/rules.hpp"
 #include "user/cli/command_line.hpp"
 #include "user/common/error.hpp"
 
@@ -33,10 +35,21 @@ void exclude_counting(const Given& given, const std::string& option, std::string
     exclude(given, option, counting_options, reason);
 }
 
+/// `-r a b`, or `-r *.pcap` once the shell is done with it.
+void refuse_file_as_expression(const Options& options) {
+    const std::string first = options.expression.substr(0, options.expression.find(' '));
+    const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+    if (!options.probe.files.empty() && (exists(first) || exists(options.expression)) &&
+        !filters::is_valid(options.expression))
+        throw UsageError("what follows the first file is taken for an expression; give each file "
+                         "its own -r, as in `-r a.pcap -r b.pcap`, or give -r their folder");
+}
+
 void check_traffic(const Given& given, const Options& options) {
     const probe::ProbeOptions& probe = options.probe;
     exclude(given, "-r", interface_options, "one is for a file, the other for an interface");
-    if (probe.file != "-")
+    refuse_file_as_expression(options);
+    if (std::ranges::count(probe.files, "-") == 0)
         exclude(given, "-r", {"-d"}, "a file is read to its end; -c N stops after N packets");
     demand(given, "--engine", "-r", "an interface is always counted in the kernel");
     demand(given, "-I", "-i", "it names the second interface");
@@ -45,6 +58,12 @@ void check_traffic(const Given& given, const Options& options) {
     demand(given, "--mirror", "-i", "name the mirror port");
     if (probe.direction != probe::Direction::in)
         exclude(given, "--mirror", {"--direction"}, "a mirror port has only incoming traffic");
+    if (probe.is_any()) {
+        if (probe.mirror)
+            throw UsageError("--mirror cannot go with -i any; name the mirror port");
+        if (probe.interfaces.size() > 1)
+            throw UsageError("-i any cannot go with another interface; name each one instead");
+    }
     for (const std::string& name : probe.interfaces)
         if (std::ranges::count(probe.interfaces, name) > 1)
             throw UsageError(
@@ -52,6 +71,7 @@ void check_traffic(const Given& given, const Options& options) {
 }
 
 void check_dump(const Given& given, const Options& options) {
+    exclude(given, "--json", {"--format"}, "it means --format json");
     exclude_counting(given, "--last", "it asks a running sensor for what that has counted");
     exclude(given, "--last", {"-a", "-d", "-o", "--since", "--until"},
             "it gives one report of the latest samples");

@@ -76,10 +76,11 @@ int carry_out(Command command, const Options& options) {
 }
 
 [[noreturn]] void refuse_command(const std::string& word) {
-    throw UsageError(fmt::format("unknown command \"{}\"; did you mean {}? An expression follows a "
-                                 "command, as in `weir top port 53`",
-                                 word,
-                                 nearest_word(word, {"top", "dump", "run", "check", "report"})));
+    const std::vector<std::string> names{"top", "dump", "run", "check", "report"};
+    throw UsageError(fmt::format(
+        "unknown command \"{}\"; {} An expression follows a "
+        "command, as in `weir top port 53`",
+        word, did_you_mean(word, names).value_or("choose " + alternatives(names) + ".")));
 }
 
 int run_command_line(Words words) {

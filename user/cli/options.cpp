@@ -6,6 +6,7 @@
 
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
+#include "user/detect/feed_health.hpp"
 #include "user/detect/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 
@@ -54,13 +55,16 @@ Config configuration_for(const Options& options) {
 
 std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config) {
     probe::ProbeOptions probe = options.probe;
-    if (!probe.file.empty())
-        return detect::with_findings(probe::open_capture_file(probe, std::move(config)));
-    if (probe.interfaces.empty()) {
+    const detect::FeedUse use{.one_direction =
+                                  probe.direction != probe::Direction::both && !probe.mirror,
+                              .may_idle = probe.is_any()};
+    if (probe.files.empty() && probe.interfaces.empty()) {
         probe.interfaces = {probe::default_route_interface()};
         probe.promiscuous = false;
     }
-    return detect::with_findings(probe::open_interfaces(probe, std::move(config)));
+    auto source = probe.files.empty() ? probe::open_interfaces(probe, std::move(config))
+                                      : probe::open_capture_files(probe, std::move(config));
+    return detect::with_feed_health(detect::with_findings(std::move(source)), use);
 }
 
 std::optional<std::string> sensor_for(const Options& options) {

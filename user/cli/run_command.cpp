@@ -25,7 +25,7 @@ sensor::OutputPlan output_plan_for(const Options& options) {
     if (options.monlite_file &&
         std::ranges::count(plan.monlite_files, full_path(*options.monlite_file)) == 0)
         plan.monlite_files.push_back(full_path(*options.monlite_file));
-    if (!plan.socket && options.probe.file.empty()) {
+    if (!plan.socket && options.probe.files.empty()) {
         plan.socket = default_socket_path;
         plan.socket_is_default = true;
     }
@@ -34,7 +34,7 @@ sensor::OutputPlan output_plan_for(const Options& options) {
 
 Config sensor_config_for(const Options& options) {
     Config config = configuration_for(options);
-    if (!options.probe.file.empty() && !options.notify)
+    if (!options.probe.files.empty() && !options.notify)
         config.receivers.clear();
     config.exports_flows = options.ipfix.has_value();
     config.exports_ip_bytes = options.ipfix_ip_bytes;
@@ -51,7 +51,7 @@ std::string capture_directory_for(const sensor::OutputPlan& plan) {
 } // namespace
 
 int run_command(const Options& options) {
-    const bool live = options.probe.file.empty();
+    const bool live = options.probe.files.empty();
     sensor::SensorPlan plan{
         .mode = live ? sensor::RunMode::live : sensor::RunMode::replay,
         .config = sensor_config_for(options),

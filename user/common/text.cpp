@@ -121,7 +121,8 @@ std::size_t edit_distance(std::string_view left, std::string_view right) {
 
 } // namespace
 
-std::string nearest_word(std::string_view word, const std::vector<std::string>& known) {
+std::optional<std::string> did_you_mean(std::string_view word,
+                                        const std::vector<std::string>& known) {
     constexpr std::size_t longest_compared = 64;
     word = word.substr(0, longest_compared);
 
@@ -136,7 +137,12 @@ std::string nearest_word(std::string_view word, const std::vector<std::string>& 
             nearest = candidate;
         }
     }
-    return nearest;
+    // Two swapped letters are two slips, which even a short word is allowed.
+    const std::size_t letters = word.size() - std::min(word.find_first_not_of('-'), word.size());
+    const bool is_shuffled = std::ranges::is_permutation(word, nearest);
+    if (least.first > std::max<std::size_t>((letters + 1) / 3, is_shuffled ? 2 : 1))
+        return std::nullopt;
+    return "did you mean " + nearest + "?";
 }
 
 std::string alternatives(const std::vector<std::string>& words) {

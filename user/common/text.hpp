@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,8 +30,9 @@ std::string si_quantity(double value, std::string_view unit);
 /// "1,234,567".
 std::string grouped(std::uint64_t value);
 
-/// The one of `known` that `word` most resembles; empty if `known` is.
-std::string nearest_word(std::string_view word, const std::vector<std::string>& known);
+/// "did you mean X?", if `word` is a near miss of one of `known`.
+std::optional<std::string> did_you_mean(std::string_view word,
+                                        const std::vector<std::string>& known);
 
 /// "a, b or c".
 std::string alternatives(const std::vector<std::string>& words);

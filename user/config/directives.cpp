@@ -127,18 +127,51 @@ void home_of_worms(Draft& draft, Arguments& arguments) {
     worm_test(draft);
 }
 
+void add_tunnel_port(tunnels& decap, const TunnelKind& kind, const std::string& text) {
+    if (!kind.has_port)
+        throw UsageError(fmt::format("{} does not run over UDP, and so has no port", kind.name));
+    const auto port = static_cast<std::uint16_t>(to_number(text, 1, UINT16_MAX));
+    for (const auto& known : std::span(decap.ports, decap.others)) {
+        if (known.port == port && known.tunnel == kind.bit)
+            return;
+        if (known.port == port)
+            throw UsageError(fmt::format("port {} already belongs to another tunnel", port));
+    }
+    if (decap.others == MAX_TUNNEL_PORTS)
+        throw UsageError(fmt::format("at most {} ports can be given", MAX_TUNNEL_PORTS));
+    decap.ports[decap.others++] = {port, static_cast<std::uint16_t>(kind.bit)};
+}
+
+/// The place of `word` among the names of a table's entries.
+std::size_t index_among(const auto& table, auto name_of, const std::string& word,
+                        const char* noun) {
+    std::vector<std::string> names;
+    for (const auto& entry : table)
+        names.emplace_back(std::invoke(name_of, entry));
+    const auto found = std::ranges::find(names, lower_case(word));
+    if (found == names.end())
+        throw UsageError(
+            fmt::format("unknown {} {}; choose {}", noun, shown(word), alternatives(names)));
+    return found - names.begin();
+}
+
 void decap(Draft& draft, Arguments& arguments) {
-    static const std::map<std::string, tunnel> tunnels{{"vxlan", TUNNEL_VXLAN},
-                                                       {"geneve", TUNNEL_GENEVE},
-                                                       {"gre", TUNNEL_GRE},
-                                                       {"erspan", TUNNEL_ERSPAN}};
     do {
-        const std::string& name = arguments.word();
-        const auto found = tunnels.find(lower_case(name));
-        if (found == tunnels.end())
-            throw UsageError(fmt::format(
-                "unknown tunnel {}; choose among vxlan, geneve, gre and erspan", shown(name)));
-        draft.config.decap |= found->second;
+        const std::string& word = arguments.word();
+        const std::size_t colon = word.find(':');
+        const TunnelKind& kind = tunnel_kinds.at(
+            index_among(tunnel_kinds, &TunnelKind::name, word.substr(0, colon), "tunnel"));
+        if (colon == std::string::npos)
+            draft.config.decap.standard |= kind.bit;
+        else
+            add_tunnel_port(draft.config.decap, kind, word.substr(colon + 1));
+    } while (!arguments.empty());
+}
+
+void ignore_feed(Draft& draft, Arguments& arguments) {
+    do {
+        draft.config.ignored_faults.push_back(static_cast<Fault>(
+            index_among(fault_names, std::identity{}, arguments.word(), "fault")));
     } while (!arguments.empty());
 }
 
@@ -174,7 +207,9 @@ constexpr std::array ourmon_directives = std::to_array<Directive>({
 constexpr std::array own_directives = std::to_array<Directive>({
     {"home NETWORK...", add_networks<&Config::home>},
     {"trusted NETWORK...", add_networks<&Config::trusted>},
-    {"decap TUNNEL...", decap},
+    {"decap TUNNEL[:PORT]...", decap},
+    {"truncated", [](Draft& d, Arguments&) { d.config.truncated = true; }},
+    {"ignore_feed FAULT...", ignore_feed},
     {"suspects on|off", suspects},
     {"suspect_memory TIME", suspect_memory},
     {"suspect_ports NUMBER", suspect_limit<&SuspectLimits::ports>},
@@ -251,8 +286,9 @@ void apply_directive(Draft& draft, std::span<const Word> words) {
     } else if (std::ranges::count(later_ourmon_keywords, keyword) > 0) {
         draft.warn(fmt::format("ignoring {}, which belongs to Ourmon releases after 2.4", keyword));
     } else {
-        throw UsageError(fmt::format("unknown directive {}; did you mean {}?", shown(words[0].text),
-                                     nearest_word(keyword, keywords())));
+        throw UsageError(
+            fmt::format("unknown directive {}; {}", shown(words[0].text),
+                        did_you_mean(keyword, keywords()).value_or("weir.conf(5) lists them")));
     }
 }
 

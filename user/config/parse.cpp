@@ -163,15 +163,12 @@ private:
         draft_.for_ourmon = additions_.for_ourmon;
         if (!additions_.lines.empty())
             attempt("-e", [&] { open_set(draft_, "cli"); });
-        for (const std::string_view line : additions_.lines) {
+        for (const std::string& line : additions_.lines) {
             if (given_up_)
                 return;
-            const std::string_view label = line.substr(0, line.find('='));
-            attempt("-e " + printable(label), [&] {
-                if (label.size() == line.size())
-                    throw UsageError("the form is LABEL=EXPR, as in -e 'web=tcp port 443'");
-                add_line(draft_, trimmed(label), line.substr(label.size() + 1));
-            });
+            const auto parts = filters::split_label(line);
+            attempt("-e " + printable(parts.first),
+                    [&] { add_line(draft_, trimmed(parts.first), parts.second); });
             check_limits();
         }
     }

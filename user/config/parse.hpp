@@ -17,7 +17,7 @@ public:
 
 /// What the command line adds to a configuration.
 struct Additions {
-    std::vector<std::string> lines; ///< "LABEL=EXPR", for the set named cli.
+    std::vector<std::string> lines; ///< "[LABEL=]EXPR", for the set named cli.
     std::string selector;
     bool literal = false;
     bool for_ourmon = true; ///< Whether to warn of added labels that its back end cannot take.

@@ -136,8 +136,8 @@ std::string name_of(const WatchedLine& line) {
         if (!metric.rule.name.empty())
             known.emplace_back(metric.rule.name);
     throw UsageError(
-        fmt::format("{} is no SET.LABEL of this configuration and no metric; did you mean {}?",
-                    shown(subject), nearest_word(subject, known)));
+        fmt::format("{} is no SET.LABEL of this configuration and no metric; {}", shown(subject),
+                    did_you_mean(subject, known).value_or("weir.conf(5) lists the metrics")));
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "user/common/error.hpp"
+#include "user/common/text.hpp"
 #include "user/config/draft.hpp"
 
 namespace weir::config {
@@ -41,7 +42,9 @@ void add_line(Draft& draft, std::string_view label, std::string_view expression)
     if (trimmed(expression).empty())
         throw UsageError("the expression is empty; \"len >= 0\" matches every packet");
 
-    set.lines.push_back({to_name(label, "a label"), std::string(expression), draft.origin});
+    const bool is_own_label = label == trimmed(expression); // Which may be long, or hold colons.
+    set.lines.push_back({is_own_label ? printable(label) : to_name(label, "a label"),
+                         std::string(expression), draft.origin});
     ++draft.expressions;
     if (draft.for_ourmon && !suits_rrdtool(label))
         draft.warn(fmt::format("Ourmon's back end cannot graph the label {}; it takes 1 to 19 "

@@ -20,6 +20,15 @@ bool to_answer(std::string_view word) {
     return answer == "yes";
 }
 
+[[noreturn]] void refuse_option(const std::string& key) {
+    const std::vector<std::string> known{
+        "for=",     "cooldown=", "before=", "after=",    "packets=",
+        "snaplen=", "filter=",   "exec=",   "exec_end=", "capture="};
+    throw UsageError(
+        fmt::format("unknown option {}; {}", shown(key),
+                    did_you_mean(key + "=", known).value_or("choose " + alternatives(known))));
+}
+
 void read_option(Trigger& trigger, std::string_view option) {
     const std::size_t equals = option.find('=');
     if (equals == std::string_view::npos)
@@ -50,10 +59,7 @@ void read_option(Trigger& trigger, std::string_view option) {
     else if (key == "capture")
         trigger.captures = to_answer(value);
     else
-        throw UsageError(
-            fmt::format("unknown option {}; did you mean {}=?", shown(key),
-                        nearest_word(key, {"for", "cooldown", "before", "after", "packets",
-                                           "snaplen", "filter", "exec", "exec_end", "capture"})));
+        refuse_option(key);
 }
 
 std::string to_file_name(std::string_view name) {

@@ -108,7 +108,7 @@ Suspect suspect_of(const Attack& attack, const Suspect& earlier) {
 }
 
 Filter filter_of(const Attack& attack, const Config& config) {
-    return filter_for(attack, main_vectors(attack), config.decap == 0);
+    return filter_for(attack, main_vectors(attack), !config.decapsulates());
 }
 
 std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& request,

@@ -117,6 +117,7 @@ void Metrics::add(const Sample& sample) {
         count = 0;
     for (const IncidentPtr& incident : sample.incidents)
         open_incidents_[incident->kind] += incident->is_over ? 0 : 1;
+    faults_ = sample.faults;
     last_sample_ = sample.start + sample.length;
 }
 
@@ -187,6 +188,10 @@ void Metrics::write_health(Text& text) const {
         .value(to_seconds(last_sample_.time_since_epoch()));
     text.metric("weir_last_report_timestamp_seconds", "When the last period ended.")
         .value(to_seconds(last_report_.time_since_epoch()));
+    text.metric("weir_feed_fault", "Whether the feed has this fault now.");
+    for (const std::string_view name : fault_names)
+        text.value(std::ranges::count(faults_, name, &FeedFault::name) > 0 ? 1 : 0,
+                   metric_label("fault", std::string(name)));
     text.metric("weir_kernel_memory_bytes", "The size of the kernel's maps.")
         .value(health_.kernel_memory);
     text.metric("weir_history_lost_periods_total", "Periods that could not be stored.")

@@ -44,6 +44,7 @@ private:
     analysis::Counters counters_;
     Counter unattributed_{};
     std::map<std::string, std::uint64_t> firings_, events_, incidents_, open_incidents_;
+    std::vector<FeedFault> faults_;
     std::map<const lists::Metric*, std::uint64_t> levels_; ///< In the latest period.
 
     Time started_ = std::chrono::system_clock::now();

@@ -35,13 +35,17 @@ void fields(auto& codec, Config& config) {
     codec(config.list_rows, config.syn_by_work_weight);
     WormTest& worms = config.worms;
     codec(worms.enabled, worms.tworm_line, worms.difference, worms.least_weight);
-    codec(config.suspects_switch, config.suspects, config.home, config.trusted, config.decap,
-          config.max_flows, config.report_flows, config.triggers, config.directory,
-          config.warnings);
+    codec(config.suspects_switch, config.suspects, config.home, config.trusted,
+          config.decap.standard, config.decap.others, config.max_flows, config.report_flows,
+          config.triggers, config.directory, config.warnings);
 }
 
 void fields(auto& codec, Event& event) {
     codec(event.time, event.kind, event.text, event.file);
+}
+
+void fields(auto& codec, FeedFault& fault) {
+    codec(fault.kind, fault.text);
 }
 
 void fields(auto& codec, SourceCounts& source) {
@@ -85,7 +89,7 @@ void fields(auto& codec, Sample& sample) {
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
     codec(sample.findings.attacks, sample.findings.offences, sample.findings.partial);
-    codec(sample.incidents, sample.events, sample.warnings);
+    codec(sample.incidents, sample.faults, sample.events, sample.warnings);
 }
 
 namespace {
@@ -179,6 +183,8 @@ void check(const Sample& sample) {
             "the counts do not fit the configuration");
     for (const Network& network : sample.local_networks)
         check(network);
+    for (const FeedFault& fault : sample.faults)
+        require(static_cast<std::size_t>(fault.kind) < fault_names.size(), "an unknown fault");
     for (const Event& event : sample.events)
         check(event.time);
     for (const Flow& flow : sample.flows)

@@ -68,7 +68,8 @@ Top<Conversation> top_conversations(const Tables& tables, std::size_t rows) {
             table.prefetch(reversed(table[i + prefetch_distance].key));
         if (!tables.covers(table[i]))
             continue;
-        if (flow_has_ports(&table[i].key))
+        if (const flow_key& key = table[i].key;
+            protocol_has_ports(key.proto) && (key.sport | key.dport) != 0)
             offer_pair(top, table[i], table);
         else
             add_without_ports(portless, table[i]);

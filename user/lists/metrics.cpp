@@ -84,10 +84,12 @@ std::vector<Metric> all_metrics() {
         {.rule = {"scan.ports", Meter::hosts, {"", "ports"}, "200", "scans.ports", "count"}},
         {.rule = {"syn", Meter::hosts, {""}, "1000", "syn", "syns"}},
         {.rule = {"udp.weight", Meter::hosts, {""}, "10000", "udp_errors", "weight"}},
-        {.rule = {"host.in", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}},
-        {.rule = {"host.out", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}},
-        {.rule = {"floods", Meter::incidents, {""}, "0"}},
-        {.rule = {"scans", Meter::incidents, {""}, "0"}},
+        {.rule = {"host.in", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"},
+         .scope = Scope::receivers},
+        {.rule = {"host.out", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"},
+         .scope = Scope::senders},
+        {.rule = {"floods", Meter::incidents, {""}, "0"}, .scope = Scope::floods},
+        {.rule = {"scans", Meter::incidents, {""}, "0"}, .scope = Scope::scans},
         {.rule = {"suspects", Meter::incidents, {""}, "0"}},
     };
     // clang-format on

@@ -10,6 +10,9 @@
 
 namespace weir::lists {
 
+/// Which incidents or hosts a rule is about.
+enum class Scope { all, floods, scans, receivers, senders };
+
 struct Metric {
     struct InRules {
         std::string_view name;
@@ -36,6 +39,7 @@ struct Metric {
     bool has_bytes = false;
 
     InRules rule;
+    Scope scope = Scope::all;
     InPrometheus series;
     std::vector<InGraph> graphs;
 };
@@ -44,5 +48,10 @@ std::span<const Metric> metrics();
 
 /// The one that rules call by this name, or null.
 const Metric* metric_named(std::string_view name);
+
+/// For a trigger that watches a metric, not a line.
+inline Scope scope_of(const Trigger& trigger) {
+    return metric_named(trigger.metric)->scope;
+}
 
 } // namespace weir::lists

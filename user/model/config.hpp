@@ -12,6 +12,7 @@
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/common/time.hpp"
+#include "user/model/feed.hpp"
 
 namespace weir {
 
@@ -135,7 +136,9 @@ struct Config {
     SuspectLimits suspects;
     std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
     std::vector<Network> trusted;
-    unsigned decap = 0;                     ///< enum tunnel, or-ed together.
+    tunnels decap{};
+    bool truncated = false;
+    std::vector<Fault> ignored_faults;
     std::uint32_t max_flows = 300'000;      ///< In a sample,
     std::uint32_t report_flows = 1'250'000; ///< and in a window.
     std::uint32_t least_flows = 65'536; ///< What a lack of kernel memory may lower max_flows to.
@@ -155,6 +158,7 @@ struct Config {
 
     std::vector<std::string> warnings; ///< From reading it; reports repeat them.
 
+    [[nodiscard]] bool decapsulates() const { return decap.standard != 0 || decap.others != 0; }
     [[nodiscard]] bool lists_suspects() const {
         return suspects_switch.value_or(list_rows.contains("topn_syn"));
     }

@@ -18,6 +18,7 @@ struct SourceCounts {
     std::uint64_t packets = 0;
     std::uint64_t dropped = 0;
     std::uint32_t ifindex = 1; ///< Only for the export.
+    bool is_up = true;         ///< Only for the feed's health.
 };
 
 inline void add_source(std::vector<SourceCounts>& sum, const SourceCounts& source) {

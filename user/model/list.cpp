@@ -79,13 +79,11 @@ std::uint8_t Row::protocol() const {
 }
 
 bool Row::has_ports() const {
-    return (protocol() == IPPROTO_TCP || protocol() == IPPROTO_UDP) &&
-           std::ranges::any_of(endpoints(), &Endpoint::port);
+    return protocol_has_ports(protocol()) && std::ranges::any_of(endpoints(), &Endpoint::port);
 }
 
 bool Row::is_fragments() const {
-    return (protocol() == IPPROTO_TCP || protocol() == IPPROTO_UDP) && !endpoints().empty() &&
-           !has_ports();
+    return protocol_has_ports(protocol()) && !endpoints().empty() && !has_ports();
 }
 
 Network Row::suspect() const {

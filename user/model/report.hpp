@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "user/model/context.hpp"
+#include "user/model/feed.hpp"
 #include "user/model/list.hpp"
 
 namespace weir {
@@ -55,6 +56,7 @@ struct Report {
 
     std::vector<Event> events;
     std::vector<std::string> warnings;
+    std::vector<FeedFault> faults; ///< Those at its end. Stored only as warnings.
 
     /// Null if it is off.
     [[nodiscard]] const Ranking* list(std::string_view path) const {

@@ -33,6 +33,7 @@ struct Sample {
     std::vector<SourceCounts> sources;
     std::vector<Network> local_networks; ///< Those of the interfaces.
     Totals totals;
+    struct unread unread {};
     std::vector<SetSample> sets;                 ///< In the order of config->sets.
     std::array<Counter, FIXED_COUNTERS> fixed{}; ///< What is in none of a filter's is its "other".
     std::array<std::uint64_t, IRC_COMMANDS> irc{};
@@ -54,6 +55,7 @@ struct Sample {
     /// Those that were open during it, as they stood at its end. From detect::Incidents.
     std::vector<IncidentPtr> incidents;
 
+    std::vector<FeedFault> faults; ///< From detect::with_feed_health(); `warnings` has them too.
     std::vector<Event> events;
     std::vector<std::string> warnings;
 

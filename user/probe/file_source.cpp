@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "user/probe/file/capture_set.hpp"
 #include "user/probe/file/engine.hpp"
-#include "user/probe/file/timestamp_repair.hpp"
 #include "user/probe/waiting.hpp"
 
 namespace weir::probe {
@@ -15,14 +15,14 @@ namespace {
 class FileSource final : public Source {
 public:
     FileSource(const ProbeOptions& options, ConfigPtr config)
-        : name_(options.file), reader_(options.file),
+        : packets_(options.files),
           engine_(options.engine == Engine::kernel ? make_kernel_engine(options, std::move(config))
                                                    : make_user_engine(options, std::move(config))),
           packet_limit_(options.packet_limit.value_or(std::numeric_limits<std::uint64_t>::max())) {}
 
     [[nodiscard]] SourceKind kind() const override { return SourceKind::file; }
     [[nodiscard]] bool finished() const override { return finished_ && !before_reload_; }
-    [[nodiscard]] std::optional<double> progress() const override { return reader_.progress(); }
+    [[nodiscard]] std::optional<double> progress() const override { return packets_.progress(); }
     [[nodiscard]] std::uint64_t kernel_memory() const override { return engine_->kernel_memory(); }
     [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const override {
         return engine_->ring();
@@ -55,11 +55,10 @@ public:
 
         finished_ = true;
         Sample last = cut(latest_);
-        if (!reader_.problem().empty())
-            last.warnings.push_back(reader_.problem());
         if (jumps_ > most_jumps_told)
-            last.warnings.push_back(fmt::format(
-                "{} has {} jumps in time in all; reordercap sorts a capture", name_, jumps_));
+            last.warnings.push_back(
+                fmt::format("{} has {} jumps in time in all; reordercap sorts a capture",
+                            packets_.name(), jumps_));
         return last;
     }
 
@@ -95,14 +94,15 @@ private:
         cut_at_.reset();
         tell_of_jump(std::min(step.from, step.to), [&] {
             return fmt::format("time in {} jumps {} at packet {}; packets keep their own times",
-                               name_, step.text(), counted_ + 1);
+                               packets_.name(), step.text(), counted_ + 1);
         });
     }
 
     void note_stray() {
         tell_of_jump(packet_.time, [&] {
             return fmt::format("packet {} of {} is dated {}; it counts with its neighbours, at {}",
-                               counted_ + 1, name_, iso_time(stated_), iso_time(packet_.time));
+                               counted_ + 1, packets_.name(), iso_time(stated_),
+                               iso_time(packet_.time));
         });
     }
 
@@ -129,14 +129,17 @@ private:
                       .clock_steps = clock_steps_,
                       .events = std::exchange(events_, {})};
         sample.length = end - sample.start;
-        sample.totals.dropped = reader_.dropped() - std::exchange(dropped_, reader_.dropped());
-        sample.sources = {{.name = name_, .hook = "file", .dropped = sample.totals.dropped}};
+        sample.totals.dropped = packets_.dropped() - std::exchange(dropped_, packets_.dropped());
+        sample.sources = {
+            {.name = packets_.name(), .hook = "file", .dropped = sample.totals.dropped}};
         sample.before_pause =
             finished_ || (holds_packet_ && (packet_.time >= end + std::chrono::seconds(1) ||
                                             PacketClock::is_step(latest_, packet_.time)));
         engine_->collect(sample);
         for (const Event& event : sample.events)
             sample.warnings.push_back(event.text);
+        for (std::string& problem : packets_.take_problems())
+            sample.warnings.push_back(std::move(problem));
         if (start_ && earliest_ < *start_)
             sample.earliest = earliest_;
         start_.reset();
@@ -144,9 +147,7 @@ private:
         return sample;
     }
 
-    std::string name_;
-    CaptureReader reader_;
-    TimestampRepair packets_{reader_};
+    CaptureSet packets_;
     std::unique_ptr<FileEngine> engine_;
     std::uint64_t packet_limit_;
     std::uint64_t counted_ = 0, dropped_ = 0, jumps_ = 0;
@@ -164,7 +165,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Source> open_capture_file(const ProbeOptions& options, ConfigPtr config) {
+std::unique_ptr<Source> open_capture_files(const ProbeOptions& options, ConfigPtr config) {
     return std::make_unique<FileSource>(options, std::move(config));
 }
 

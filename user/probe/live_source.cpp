@@ -8,6 +8,7 @@
 #include "bpf/portable.h"
 #include "user/common/clock.hpp"
 #include "user/probe/kernel/kernel_support.hpp"
+#include "user/probe/link/uplinks.hpp"
 #include "user/probe/link/watched_interface.hpp"
 #include "user/probe/waiting.hpp"
 
@@ -33,6 +34,21 @@ std::optional<std::uint32_t> check_interfaces(const std::vector<std::string>& na
                 netmask = load_be32(address.network.mask.bytes.data());
     }
     return netmask;
+}
+
+ProbeOptions with_uplinks(ProbeOptions options) {
+    const std::vector<Interface> all = all_interfaces();
+    const std::vector<Interface> uplinks = uplinks_among(all, default_route_index());
+    if (uplinks.empty())
+        throw Error("no interface that is up leads off this host; name one with -i: " +
+                    interface_names());
+    options.interfaces.clear();
+    for (const Interface& uplink : uplinks)
+        options.interfaces.push_back(uplink.name);
+    if (options.direction == Direction::both)
+        options.entrances = entrances_of(uplinks, all);
+    options.promiscuous = false;
+    return options;
 }
 
 class LiveSource final : public Source {
@@ -171,7 +187,8 @@ private:
 } // namespace
 
 std::unique_ptr<Source> open_interfaces(const ProbeOptions& options, ConfigPtr config) {
-    return std::make_unique<LiveSource>(options, std::move(config));
+    return std::make_unique<LiveSource>(options.is_any() ? with_uplinks(options) : options,
+                                        std::move(config));
 }
 
 } // namespace weir::probe

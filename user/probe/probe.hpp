@@ -1,12 +1,14 @@
 // Opens the sources that count packets themselves.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "filters/compiler.hpp"
 #include "user/model/source.hpp"
 
 namespace weir::probe {
@@ -26,21 +28,35 @@ struct ProbeOptions {
     bool mirror = false;
     bool drop = false;
 
-    std::string file; ///< "-" is standard input.
+    /// The devices by which a forwarded packet has come in, if it is not to count going out too.
+    std::vector<std::uint32_t> entrances;
+
+    std::vector<std::string> files; ///< Or folders of them. "-" is standard input.
     Engine engine = Engine::user;
     std::optional<std::uint64_t> packet_limit; ///< A file ends after this many packets.
+
+    /// `-i any`, which stands for every interface that leads off the host.
+    [[nodiscard]] bool is_any() const { return std::ranges::count(interfaces, "any") > 0; }
 };
 
 /// Attaches to the interfaces; counting has begun on return. Throws Error or UsageError.
 std::unique_ptr<Source> open_interfaces(const ProbeOptions& options, ConfigPtr config);
 
-/// Throws Error if the file cannot be read or is no capture.
-std::unique_ptr<Source> open_capture_file(const ProbeOptions& options, ConfigPtr config);
+/// Throws Error if a file is missing, or if none is a capture.
+std::unique_ptr<Source> open_capture_files(const ProbeOptions& options, ConfigPtr config);
 
 /// The interface of the default route, IPv4 first. Throws Error, listing those present, if none.
 std::string default_route_interface();
 
 /// The flow of a recorded packet, if it has one.
 std::optional<flow_key> flow_of(const record& header, const std::uint8_t* bytes);
+
+/// A recorded packet as expressions saw it when it was counted. `copy` may hold its bytes.
+struct FilterInput {
+    int data_link = 0; ///< libpcap's number.
+    filters::FrameView frame;
+};
+FilterInput filter_input_of(const record& header, const std::uint8_t* bytes, bool literal,
+                            std::vector<std::uint8_t>& copy);
 
 } // namespace weir::probe

@@ -110,3 +110,20 @@ def tshark_counts(path):
     total = tuple(map(sum, zip(*counts.values(), strict=True)))
     counts.pop(None, None)
     return total, counts
+
+
+def tshark_inner_flows(path, *options):
+    """{flow: packets}, by the innermost IP header of each frame that has ports after it."""
+    fields = [f"{layer}.{end}" for layer in ("ip", "ipv6") for end in ("src", "dst")]
+    protocols = {"tcp": 6, "udp": 17, "sctp": 132}
+    fields += [f"{name}.{end}port" for name in protocols for end in ("src", "dst")]
+    words = "-Eoccurrence=l", "-Tfields", "-eframe.protocols", *(f"-e{name}" for name in fields)
+    flows = collections.Counter()
+    for line in run("tshark", "-nr", path, *options, *words).stdout.splitlines():
+        stack, *values = line.split("\t")
+        row, layers = dict(zip(fields, values, strict=True)), stack.split(":")[::-1]
+        if name := next((layer for layer in layers if layer in protocols), None):
+            family = next(layer for layer in layers if layer in ("ip", "ipv6"))
+            src, dst = ((row[f"{family}.{e}"], int(row[f"{name}.{e}port"])) for e in ("src", "dst"))
+            flows[protocols[name], *src, *dst] += 1
+    return flows

@@ -123,6 +123,10 @@ def flows_of(report):
     }
 
 
+def packets_by_flow(report):
+    return {flow: packets for flow, (packets, _) in flows_of(report).items()}
+
+
 def traffic_file(path, *arguments):
     """Has weir-traffic write a capture, and returns `path`."""
     run(TRAFFIC, "-w", path, *arguments)

@@ -1,4 +1,4 @@
-// Any bytes as a capture file: pcap, pcapng or gzip.
+// Any bytes as a capture file: pcap or pcapng, plain or compressed.
 #include <cstdlib>
 #include <string>
 #include <vector>

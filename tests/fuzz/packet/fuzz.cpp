@@ -1,5 +1,4 @@
 // Any bytes, as a packet of any link type, through the parser and every table.
-#include <array>
 #include <cstdlib>
 #include <vector>
 
@@ -15,7 +14,7 @@ using namespace weir::probe;
 std::unique_ptr<FileEngine> engine_with_everything_on() {
     Config config =
         config::parse_config("bpf \"set\" \"dns\" \"port 53\"\n"
-                             "decap vxlan geneve gre erspan\n"
+                             "decap vxlan geneve gre erspan tzsp gtp ipip vxlan:9000\n"
                              "fixed_ipproto\nfixed_size\nfixed_tcp3 80 443\n"
                              "fixed_cast 192.0.2.0/24\nfixed_iprange1 ::/1 8000::/1 a b\n"
                              "topn_irc 1\ntopn_ip 1\n",
@@ -29,19 +28,21 @@ std::unique_ptr<FileEngine> engine_with_everything_on() {
 } // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    constexpr std::array link_types{link_ethernet, link_cooked,       link_cooked_v2,
-                                    link_raw,      link_bsd_loopback, link_slip,
-                                    link_ppp,      link_cisco_hdlc,   link_openbsd_loopback};
     static const std::unique_ptr<FileEngine> engine = engine_with_everything_on();
-    if (size < 3)
+    if (size < 4)
         return 0;
 
-    std::vector<std::uint8_t> bytes(data + 2, data + size);
+    // Two bytes of link type, and one that says how much was not captured.
+    std::vector<std::uint8_t> bytes(data + 3, data + size);
     const auto captured = static_cast<std::uint32_t>(bytes.size());
     const CapturedPacket packet{.data = bytes.data(),
                                 .captured = captured,
-                                .length = captured + data[1] * data[1],
-                                .link_type = link_types[data[0] % link_types.size()]};
+                                .length = captured + data[2] * data[2],
+                                .link_type = load_be16(data)};
+    struct packet parsed {};
+    if (!is_decodable(
+            parse_link(packet.link_type, {packet.data, captured, packet.length}, parsed).link_type))
+        return 0; // The engine takes only so many link types.
     engine->count(packet);
 
     Sample sample{.sources = {{}}};
@@ -50,7 +51,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const bool counted_once = sample.totals.all.packets == 1 &&
                               sample.totals.ip.packets + sample.totals.malformed <= 1 &&
                               set.lines.front() + set.other == sample.totals.all;
-    if (!counted_once || sample.totals.all.bytes > packet.length || sample.unattributed.bytes != 0)
+    constexpr std::uint32_t longest_ip = 40 + UINT16_MAX; // Which a cut frame may claim.
+    if (!counted_once || sample.totals.all.bytes > packet.length + longest_ip ||
+        sample.unattributed.bytes != 0)
         std::abort();
     return 0;
 }

@@ -103,7 +103,7 @@ TEST_CASE("limits take their units") {
     CHECK(config.suspects.flood_sources == 3);
     CHECK(config.worms.difference == 4);
     CHECK(config.worms.least_weight == 5);
-    CHECK(config.decap == (TUNNEL_VXLAN | TUNNEL_ERSPAN));
+    CHECK(config.decap.standard == (TUNNEL_VXLAN | TUNNEL_ERSPAN));
 }
 
 TEST_CASE("a trigger's rule gives its metric and threshold") {

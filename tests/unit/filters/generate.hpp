@@ -57,6 +57,8 @@ struct TestFrame {
 
     /// The length of the first three VLAN tags, as far as they were captured.
     [[nodiscard]] std::uint32_t tag_bytes() const;
+    /// Whether it is too short to tell how many VLAN tags it has.
+    [[nodiscard]] bool ends_among_tags() const;
 };
 
 std::string random_expression(Dice& dice);

@@ -110,16 +110,25 @@ private:
     std::vector<std::uint8_t> bytes_;
 };
 
+bool is_tag(const std::uint8_t* field) {
+    const int type = field[0] << 8 | field[1];
+    return type == 0x8100 || type == 0x88a8 || type == 0x9100;
+}
+
 } // namespace
 
 std::uint32_t TestFrame::tag_bytes() const {
     std::uint32_t tags = 0;
-    for (; tags < 12 && bytes.size() >= 16 + tags; tags += 4) {
-        const int type = bytes[12 + tags] << 8 | bytes[13 + tags];
-        if (type != 0x8100 && type != 0x88a8 && type != 0x9100)
-            break;
-    }
+    while (tags < 12 && bytes.size() >= 16 + tags && is_tag(&bytes[12 + tags]))
+        tags += 4;
     return tags;
+}
+
+bool TestFrame::ends_among_tags() const {
+    for (std::size_t type = 12; type < 24; type += 4)
+        if (bytes.size() < type + 2 || !is_tag(&bytes[type]))
+            return bytes.size() < type + 2;
+    return false;
 }
 
 TestFrame random_frame(Dice& dice) {

@@ -99,6 +99,8 @@ Oracle::Oracle(const std::vector<Classic>& lines) : Oracle(Rules{.sets = {{}}}, 
 
 bool Oracle::matches(const Rule& rule, const TestFrame& frame, bool& spins) {
     std::vector<std::uint8_t> bytes = frame.bytes;
+    if (rule.strip_tags && sees_other_tags(rule.text) && frame.ends_among_tags())
+        return false;
     if (rule.strip_tags && frame.tag_bytes() > 0)
         bytes.erase(bytes.begin() + 12, bytes.begin() + 12 + frame.tag_bytes());
     std::vector<pcap_insn> program;

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "user/common/error.hpp"
 #include "user/probe/waiting.hpp"
@@ -35,9 +34,10 @@ ByteStream::ByteStream(const std::string& path)
 std::optional<double> ByteStream::progress() const {
     if (!file_size_)
         return std::nullopt;
-    if (file_position_ >= *file_size_)
+    const std::uint64_t position = unpacker_ ? unpacker_->bytes_read() : bytes_read_;
+    if (position >= *file_size_)
         return 1;
-    return static_cast<double>(file_position_) / static_cast<double>(*file_size_);
+    return static_cast<double>(position) / static_cast<double>(*file_size_);
 }
 
 bool ByteStream::fill(std::size_t size, const Wait& wait) {
@@ -46,69 +46,37 @@ bool ByteStream::fill(std::size_t size, const Wait& wait) {
     start_ = 0;
     buffer_.resize(std::max(buffer_.size(), size));
     while (end_ < size)
-        if (ended_ || !(inflater_ ? read_gzip(wait) : read_plain(wait)))
+        if (ended_ || !read_more(wait))
             return false;
     return true;
 }
 
-std::size_t ByteStream::read_raw(std::uint8_t* to, std::size_t room, const Wait& wait) {
+bool ByteStream::read_more(const Wait& wait) {
+    const int from = unpacker_ ? unpacker_->output() : file_.get();
     for (;;) {
-        if (!file_size_ && await(file_.get(), wait, SteadyTime::max()) != WakeReason::readable)
-            return 0;
-        const ssize_t got = read(file_.get(), to, room);
+        if (!file_size_ && await(from, wait, SteadyTime::max()) != WakeReason::readable)
+            return false;
+        const ssize_t got = read(from, buffer_.data() + end_, buffer_.size() - end_);
         if (got >= 0) {
+            end_ += got;
+            bytes_read_ += got;
             ended_ = got == 0;
-            file_position_ += got;
-            return got;
+            if (ended_ && unpacker_)
+                unpacked_ = unpacker_->finish();
+            return !ended_;
         }
         if (const int code = errno; code != EINTR && code != EAGAIN)
             throw SystemError("cannot read " + name_, code);
     }
 }
 
-bool ByteStream::read_plain(const Wait& wait) {
-    const std::size_t got = read_raw(buffer_.data() + end_, buffer_.size() - end_, wait);
-    end_ += got;
-    if (!format_known_ && end_ >= 2) {
-        format_known_ = true;
-        if (buffer_[0] == 0x1f && buffer_[1] == 0x8b)
-            begin_gzip();
-    }
-    return got > 0;
-}
-
-void ByteStream::begin_gzip() {
-    inflater_.reset(new z_stream{}, [](z_stream* stream) {
-        inflateEnd(stream);
-        delete stream;
-    });
-    constexpr int gzip_header = 16;
-    if (inflateInit2(inflater_.get(), MAX_WBITS + gzip_header) != Z_OK)
-        throw SystemError("cannot read " + name_, ENOMEM);
-    compressed_ = buffer_;
-    inflater_->next_in = compressed_.data();
-    inflater_->avail_in = std::exchange(end_, 0);
-}
-
-bool ByteStream::read_gzip(const Wait& wait) {
-    z_stream& stream = *inflater_;
-    stream.next_out = buffer_.data() + end_;
-    stream.avail_out = buffer_.size() - end_;
-    inside_gzip_member_ = inside_gzip_member_ || stream.avail_in > 0;
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    end_ = buffer_.size() - stream.avail_out;
-
-    if (status == Z_STREAM_END) { // Another member may follow.
-        inside_gzip_member_ = false;
-        inflateReset(&stream);
-    } else if (status == Z_BUF_ERROR) {
-        stream.next_in = compressed_.data();
-        stream.avail_in = read_raw(compressed_.data(), compressed_.size(), wait);
-        return stream.avail_in > 0;
-    } else if (status != Z_OK) {
-        damage_ = std::string("gzip: ") + (stream.msg != nullptr ? stream.msg : "bad data");
-        ended_ = true;
-    }
+bool ByteStream::unpack() {
+    if (unpacker_ || start_ == end_)
+        return false;
+    unpacker_ = std::make_unique<Unpacker>(
+        std::move(file_), std::vector(buffer_.data() + start_, buffer_.data() + end_));
+    start_ = end_ = 0;
+    ended_ = false;
     return true;
 }
 

@@ -28,12 +28,26 @@ enum BlockType : std::uint32_t {
 };
 
 enum OptionCode : std::uint16_t {
+    option_packet_flags = 2,
+    option_packet_drops = 4,
     option_interface_drops = 5,
     option_system_drops = 7,
     option_resolution = 9,
     option_check_length = 13,
     option_time_offset = 14,
 };
+
+bool is_pcap_magic(std::uint32_t magic) {
+    return magic == pcap_microseconds || magic == pcap_nanoseconds || magic == pcap_modified;
+}
+
+/// `cat` leaves the second file's header where a record should be.
+bool begins_file(const std::uint8_t* bytes) {
+    std::uint32_t magic = 0;
+    std::memcpy(&magic, bytes, sizeof magic);
+    return magic == section_block || is_pcap_magic(magic) ||
+           is_pcap_magic(__builtin_bswap32(magic));
+}
 
 std::uint64_t ticks_of_resolution(std::uint8_t resolution) {
     if ((resolution & 0x80) != 0)
@@ -76,7 +90,7 @@ void CaptureReader::for_each_option(const std::uint8_t* option, const std::uint8
 }
 
 CaptureReader::CaptureReader(const std::string& path) : stream_(path) {
-    if (stream_.progress())
+    while (stream_.progress() && layout_ == Layout::unknown && !finished_)
         read_file_header({});
 }
 
@@ -94,8 +108,9 @@ bool CaptureReader::next(CapturedPacket& packet, const Wait& wait) {
 CaptureReader::Step CaptureReader::read_file_header(const Wait& wait) {
     constexpr std::size_t header_size = 24;
     const std::uint8_t* header = stream_.peek(header_size, wait);
-    if (header == nullptr && !stream_.ended())
-        return Step::stop;
+    if (header == nullptr &&
+        (!stream_.ended() || stream_.failed_to_unpack() || !interfaces_.empty()))
+        return out_of_data();
     if (header == nullptr)
         throw Error(fmt::format("{} is {}; expected a pcap or pcapng capture", stream_.name(),
                                 stream_.ended_early() ? "too short" : "empty"));
@@ -106,7 +121,7 @@ CaptureReader::Step CaptureReader::read_file_header(const Wait& wait) {
             layout_ = Layout::pcapng;
             return Step::other;
         }
-        if (magic != pcap_microseconds && magic != pcap_nanoseconds && magic != pcap_modified)
+        if (!is_pcap_magic(magic))
             continue;
         const auto link = read<std::uint32_t>(header + 20);
         const bool tells_check_length = (link & 0x04000000) != 0;
@@ -118,7 +133,9 @@ CaptureReader::Step CaptureReader::read_file_header(const Wait& wait) {
         stream_.skip(header_size);
         return Step::other;
     }
-    throw Error(stream_.name() + " is not a pcap or pcapng capture, plain or gzip; unpack or " +
+    if (stream_.unpack())
+        return Step::other;
+    throw Error(stream_.name() + " is not a pcap or pcapng capture, plain or compressed; " +
                 "convert it first (editcap reads most formats)");
 }
 
@@ -127,6 +144,10 @@ CaptureReader::Step CaptureReader::read_pcap_record(CapturedPacket& packet, cons
     if (header == nullptr)
         return out_of_data();
     packet.captured = read<std::uint32_t>(header + 8);
+    if ((packet.captured == 0 || packet.captured > largest_record) && begins_file(header)) {
+        layout_ = Layout::unknown;
+        return Step::other;
+    }
     if (packet.captured > largest_record)
         return damaged(fmt::format("a packet claims {} bytes", packet.captured));
     header = stream_.peek(record_header_size_ + packet.captured, wait);
@@ -140,7 +161,8 @@ CaptureReader::Step CaptureReader::read_pcap_record(CapturedPacket& packet, cons
                        Duration(interface.ticks_per_second == giga ? fraction : fraction * 1000));
     packet.length = read<std::uint32_t>(header + 12);
     packet.data = header + record_header_size_;
-    return accept(packet, interface);
+    packet.outbound = false;
+    return accept(packet, interface, interface.check_bytes);
 }
 
 CaptureReader::Step CaptureReader::read_block(CapturedPacket& packet, const Wait& wait) {
@@ -149,6 +171,10 @@ CaptureReader::Step CaptureReader::read_block(CapturedPacket& packet, const Wait
     if (block == nullptr)
         return out_of_data();
     const auto type = read<std::uint32_t>(block);
+    if (type != section_block && begins_file(block)) {
+        layout_ = Layout::unknown;
+        return Step::other;
+    }
     if (type == section_block) {
         swapped_ = swapped_ != (read<std::uint32_t>(block + 8) != pcapng_byte_order);
         if (read<std::uint32_t>(block + 8) != pcapng_byte_order)
@@ -204,10 +230,16 @@ CaptureReader::Step CaptureReader::read_statistics(const std::uint8_t* body, std
         if ((code == option_interface_drops || code == option_system_drops) && length == 8)
             so_far += read<std::uint64_t>(value);
     });
-    InterfaceDescription& interface = interfaces_[read<std::uint32_t>(body)];
-    if (so_far > interface.dropped)
-        dropped_ += so_far - std::exchange(interface.dropped, so_far);
+    note_drops(interfaces_[read<std::uint32_t>(body)], so_far, 0);
     return Step::other;
+}
+
+void CaptureReader::note_drops(InterfaceDescription& interface, std::uint64_t so_far,
+                               std::uint64_t more) {
+    const std::uint64_t before = interface.dropped();
+    interface.dropped_by_statistics = std::max(interface.dropped_by_statistics, so_far);
+    interface.dropped_by_packets += std::min(more, UINT64_MAX - interface.dropped_by_packets);
+    dropped_ += interface.dropped() - before;
 }
 
 CaptureReader::Step CaptureReader::read_timed_packet(CapturedPacket& packet, std::uint32_t type,
@@ -219,7 +251,7 @@ CaptureReader::Step CaptureReader::read_timed_packet(CapturedPacket& packet, std
         type == packet_block ? read<std::uint32_t>(body) : read<std::uint16_t>(body);
     if (index >= interfaces_.size())
         return damaged("a packet names an interface that was never described");
-    const InterfaceDescription& interface = interfaces_[index];
+    InterfaceDescription& interface = interfaces_[index];
     const std::uint64_t ticks =
         std::uint64_t{read<std::uint32_t>(body + 4)} << 32 | read<std::uint32_t>(body + 8);
     packet.time = time_of_ticks(ticks, interface.ticks_per_second, interface.offset_seconds);
@@ -227,7 +259,19 @@ CaptureReader::Step CaptureReader::read_timed_packet(CapturedPacket& packet, std
     packet.length = read<std::uint32_t>(body + 16);
     packet.data = body + header_size;
     last_time_ = packet.time;
-    return accept(packet, interface);
+
+    std::uint32_t flags = 0;
+    const std::uint32_t options = std::min(size, header_size + (packet.captured + 3) / 4 * 4);
+    for_each_option(body + options, body + size,
+                    [&](int code, const std::uint8_t* value, auto length) {
+                        if (code == option_packet_flags && length == 4)
+                            flags = read<std::uint32_t>(value);
+                        else if (code == option_packet_drops && length == 8)
+                            note_drops(interface, 0, read<std::uint64_t>(value));
+                    });
+    packet.outbound = (flags & 3) == 2;
+    const std::uint32_t check_bytes = flags >> 5 & 15;
+    return accept(packet, interface, check_bytes != 0 ? check_bytes : interface.check_bytes);
 }
 
 CaptureReader::Step CaptureReader::read_simple_packet(CapturedPacket& packet, std::uint8_t* body,
@@ -241,13 +285,15 @@ CaptureReader::Step CaptureReader::read_simple_packet(CapturedPacket& packet, st
     if (interface.snaplen != 0)
         packet.captured = std::min(packet.captured, interface.snaplen);
     packet.data = body + 4;
-    return accept(packet, interface);
+    packet.outbound = false;
+    return accept(packet, interface, interface.check_bytes);
 }
 
 CaptureReader::Step CaptureReader::accept(CapturedPacket& packet,
-                                          const InterfaceDescription& interface) {
+                                          const InterfaceDescription& interface,
+                                          std::uint32_t check_bytes) {
     packet.length = std::max(packet.length, packet.captured);
-    packet.length -= std::min(packet.length, interface.check_bytes);
+    packet.length -= std::min(packet.length, check_bytes);
     packet.captured = std::min(packet.captured, packet.length);
     packet.link_type = interface.link_type;
     ++packets_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct CapturedPacket {
     std::uint32_t captured = 0;
     std::uint32_t length = 0; ///< On the wire, without any frame check sequence.
     std::uint16_t link_type = 0;
+    bool outbound = false; ///< As far as the file says.
 };
 
 /// Reads pcap and pcapng. Not libpcap's reader, which refuses a pcapng file whose interfaces differ
@@ -43,7 +45,12 @@ private:
         std::uint32_t check_bytes = 0;
         std::uint64_t ticks_per_second = 1'000'000;
         std::int64_t offset_seconds = 0;
-        std::uint64_t dropped = 0;
+        std::uint64_t dropped_by_statistics = 0, dropped_by_packets = 0;
+
+        /// Both tell of the same losses.
+        [[nodiscard]] std::uint64_t dropped() const {
+            return std::max(dropped_by_statistics, dropped_by_packets);
+        }
     };
 
     template <typename Number>
@@ -59,7 +66,9 @@ private:
     Step read_timed_packet(CapturedPacket& packet, std::uint32_t type, std::uint8_t* body,
                            std::uint32_t size);
     Step read_simple_packet(CapturedPacket& packet, std::uint8_t* body, std::uint32_t size);
-    Step accept(CapturedPacket& packet, const InterfaceDescription& interface);
+    Step accept(CapturedPacket& packet, const InterfaceDescription& interface,
+                std::uint32_t check_bytes);
+    void note_drops(InterfaceDescription& interface, std::uint64_t so_far, std::uint64_t more);
     Step out_of_data();
     Step damaged(const std::string& reason);
 

@@ -38,15 +38,17 @@ public:
 
     void count(const CapturedPacket& packet) override {
         if (packet.link_type != link_ethernet)
-            throw Error(fmt::format("--engine kernel takes only Ethernet, and {} has link type {}; "
-                                    "leave that option out",
-                                    options_.file, link_type_name(packet.link_type)));
+            throw Error(
+                fmt::format("--engine kernel takes only Ethernet, and a packet has link type {}; "
+                            "leave that option out",
+                            link_type_name(packet.link_type)));
         if (!pin_)
             pin_.emplace(cpu_);
 
         control& shared = datapath_->shared();
         shared.replay_captured = std::min<std::uint32_t>(packet.captured, FRAME_REACH_MAX);
         shared.replay_size = packet.length;
+        shared.replay_outbound = packet.outbound ? 1 : 0;
         shared.replay_time = packet.time.time_since_epoch().count();
 
         // A test run takes nothing shorter than an Ethernet header.

@@ -35,17 +35,21 @@ public:
 
     void count(const CapturedPacket& captured) override {
         tables* pointers = memory_->pointers();
-        view bytes{captured.data, captured.captured, captured.length};
-        const std::uint16_t link_type = parse(captured.link_type, bytes);
-        LinkFilters& link = link_type == link_ethernet ? *ethernet_ : link_for(link_type);
-        const filters::Verdict verdict = classify(link, filter_view(link_type, bytes));
+        LinkFrame whole{captured.link_type,
+                        {captured.data, captured.captured, captured.length, config_->truncated}};
+        const LinkFrame frame = parse(whole, captured.outbound);
+        const view& bytes = frame.bytes;
+        const FilterView shown = seen_by_filters(frame);
+        LinkFilters& link =
+            shown.link_type == link_ethernet ? *ethernet_ : link_for(shown.link_type);
+        const filters::Verdict verdict = classify(link, shown.frame);
         if (!verdict.selected)
             return;
         link.total += frame_->weight;
 
         if (wants_record(pointers, verdict.marks))
-            record_packet(pointers, 0, &bytes, verdict.marks,
-                          captured.time.time_since_epoch().count(), link_type);
+            record_packet(pointers, 0, &whole.bytes, verdict.marks,
+                          captured.time.time_since_epoch().count(), whole.link_type);
         if (wants_irc(pointers, &bytes, &frame_->packet))
             count_irc(pointers->shards, find_irc_command(&bytes, &frame_->packet));
         const arrival seen{
@@ -56,6 +60,7 @@ public:
     void collect(Sample& sample) override {
         sample.config = config_;
         sample.warnings = warnings_;
+        sample.faults = faults_;
         for (const auto& [key, tally] : overflow_)
             sample.flows.push_back({key, tally});
         if (!overflow_.empty())
@@ -75,6 +80,7 @@ public:
         memory_->pointers()->overflow = &overflow_;
         config_ = std::move(config);
         warnings_ = std::move(warnings);
+        faults_.clear();
         filter_thread_.reset();
         links_.clear();
         ethernet_ = &links_.emplace(link_ethernet, LinkFilters{std::move(ethernet)}).first->second;
@@ -93,40 +99,53 @@ private:
         Counter total{};
     };
 
-    /// Fills the frame, and returns the link type of what `bytes` then shows.
-    std::uint16_t parse(std::uint16_t link_type, view& bytes) {
+    /// Fills frame_, and returns what was parsed. `whole` becomes what a capture is to hold.
+    LinkFrame parse(LinkFrame& whole, bool outbound) {
         packet& parsed = frame_->packet;
-        frame_->outbound = 0;
-        if (link_type != link_ethernet)
-            frame_->outbound = parse_link(link_type, bytes, parsed) ? 1 : 0;
+        LinkFrame frame = whole;
+        view& bytes = frame.bytes;
+        if (whole.link_type != link_ethernet)
+            frame = parse_link(whole.link_type, whole.bytes, parsed);
         else if (bytes.captured != bytes.size ||
                  !parse_usual(bytes.data, bytes.data + bytes.size, &parsed))
             parse_ethernet(&bytes, &parsed, true);
-        frame_->length = bytes.size;
+        frame_->outbound = outbound || frame.outbound ? 1 : 0;
+        whole.bytes.size += parsed.size - bytes.size; // What a mirror has cut off.
+        frame_->length = whole.bytes.size;
 
-        if (inner found{};
-            config_->decap != 0 && find_inner(&bytes, &parsed, config_->decap, &found)) {
-            enter_inner(&bytes, &parsed, &found);
-            parse_ethernet(&bytes, &parsed, found.type == ETH_P_TEB);
+        for (int layer = 0;
+             layer < MAX_TUNNEL_LAYERS && config_->decapsulates() && decapsulate(bytes); ++layer) {
+            frame.link_type = link_ethernet;
+            whole = frame;
+            whole.bytes.size = parsed.size;
             frame_->length = wire_length(&parsed);
-            link_type = link_ethernet;
         }
         frame_->weight = {1, frame_->length};
-        return link_type;
+        return frame;
     }
 
-    filters::FrameView filter_view(std::uint16_t link_type, view bytes) {
-        if (link_type != link_ethernet) {
-            adapted_.assign(bytes.data, bytes.data + bytes.captured);
-            bytes.data = adapted_.data();
-            adapt_for_filters(link_type, bytes, frame_->packet, !literal_);
-        }
-        return {.data = bytes.data,
-                .captured = bytes.captured,
-                .length = frame_->length,
-                .tag_bytes = link_type == link_ethernet ? frame_->packet.tag_bytes : 0U,
-                .outbound = frame_->outbound,
-                .weight = frame_->weight};
+    bool decapsulate(view& bytes) {
+        packet& parsed = frame_->packet;
+        inner found{};
+        if (!find_inner(&bytes, &parsed, configured_tunnels(memory_->pointers(), &parsed.key),
+                        &found))
+            return false;
+        enter_inner(&bytes, &parsed, &found);
+        parse_ethernet(&bytes, &parsed, found.type == ETH_P_TEB);
+        return true;
+    }
+
+    FilterView seen_by_filters(const LinkFrame& frame) {
+        FilterView seen{link_ethernet,
+                        {.data = frame.bytes.data,
+                         .captured = frame.bytes.captured,
+                         .tag_bytes = frame_->packet.tag_bytes}};
+        if (frame.link_type != link_ethernet)
+            seen = filter_view(frame, frame_->packet, literal_, adapted_);
+        seen.frame.length = frame_->length;
+        seen.frame.outbound = frame_->outbound;
+        seen.frame.weight = frame_->weight;
+        return seen;
     }
 
     filters::Verdict classify(const LinkFilters& link, const filters::FrameView& seen) {
@@ -141,6 +160,13 @@ private:
             return known->second;
         if (links_.size() > most_link_types)
             throw Error(fmt::format("the file has more than {} link types", most_link_types));
+        if (!is_decodable(link_type))
+            faults_.push_back(
+                {Fault::undecoded,
+                 fmt::format("weir cannot decode link type {}, so its packets are in no list, and "
+                             "expressions may "
+                             "miss them; capture on an Ethernet or IP interface instead",
+                             link_type_name(link_type))});
         return links_
             .emplace(link_type,
                      LinkFilters{user_filters_for(*config_, link_type, literal_, warnings_)})
@@ -172,6 +198,7 @@ private:
     UserOverflow overflow_;
     std::vector<std::uint8_t> adapted_;
     std::vector<std::string> warnings_;
+    std::vector<FeedFault> faults_;
 };
 
 } // namespace

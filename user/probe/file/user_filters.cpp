@@ -5,21 +5,29 @@
 
 #include <fmt/format.h>
 
+#include "user/common/text.hpp"
 #include "user/probe/file/link_type.hpp"
 #include "user/probe/kernel/settings.hpp"
 
 namespace weir::probe {
 namespace {
 
-void disable_invalid_expressions(Config& config, const filters::Dialect& dialect,
-                                 const std::string& link_name, std::vector<std::string>& warnings) {
+/// Returns a warning that names them, if there are any.
+std::optional<std::string> disable_invalid_expressions(Config& config,
+                                                       const filters::Dialect& dialect,
+                                                       const std::string& link_name) {
+    std::string first;
+    std::vector<std::string> others;
     const auto check = [&](std::string& expression, const std::string& subject) {
         try {
             if (!expression.empty())
                 filters::review(expression, dialect);
         } catch (const filters::ExpressionError& error) {
-            warnings.push_back(fmt::format("{} (\"{}\") matches nothing on link type {}: {}",
-                                           subject, expression, link_name, error.what()));
+            if (first.empty())
+                first = fmt::format("{} (\"{}\") matches nothing on link type {}: {}", subject,
+                                    expression, link_name, error.what());
+            else
+                others.push_back(subject);
             expression = "len = 0 and len = 1";
         }
     };
@@ -29,6 +37,9 @@ void disable_invalid_expressions(Config& config, const filters::Dialect& dialect
             check(line.expression, set.name + "." + line.label);
     for (std::string& mark : config.recording.marks)
         check(mark, "a capture filter");
+    if (!others.empty())
+        first += "; nor does " + alternatives(others);
+    return first.empty() ? std::nullopt : std::optional(first);
 }
 
 // About a millisecond's work, which dwarfs the cost of waking the thread.
@@ -41,12 +52,12 @@ FilterChain user_filters_for(const Config& config, std::uint16_t link_type, bool
                              std::vector<std::string>& warnings) {
     const filters::Dialect dialect{.link_type = data_link_of(link_type), .literal = literal};
     Config usable = config;
-    if (link_type != link_ethernet)
-        disable_invalid_expressions(usable, dialect, link_type_name(link_type), warnings);
-    if (!is_decodable(link_type))
-        warnings.push_back(fmt::format("weir cannot decode link type {}: its packets count in the "
-                                       "totals and filter-sets, but not as IP or in any list",
-                                       link_type_name(link_type)));
+    if (link_type != link_ethernet) {
+        const auto warning =
+            disable_invalid_expressions(usable, dialect, link_type_name(link_type));
+        if (warning && is_decodable(link_type)) // Or else a warning about the whole type says it.
+            warnings.push_back(*warning);
+    }
     try {
         return {{rules_of(usable), dialect}, Memory::user, 1};
     } catch (const filters::ExpressionError& error) {
@@ -58,12 +69,12 @@ FilterThread::FilterThread(const FilterChain& filters)
     : filters_(filters), reach_(filters.classifier().reach()),
       worker_([this](Batch* batch) { classify(*batch); }) {
     for (Batch& batch : batches_)
-        batch.bytes.resize(batch_bytes + reach_);
+        batch.bytes.resize(batch_bytes + reach_ + FRAME_TAG_BYTES_MASK);
 }
 
 void FilterThread::add(filters::FrameView frame) {
     Batch& batch = batches_[filling_];
-    frame.captured = std::min(frame.captured, reach_);
+    frame.captured = std::min(frame.captured, reach_ + frame.tag_bytes);
     std::uint8_t* copy = batch.bytes.data() + batch.used;
     std::memcpy(copy, frame.data, frame.captured);
     frame.data = copy;

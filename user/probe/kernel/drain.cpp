@@ -46,6 +46,7 @@ void drain_counters(const shard& counts, Sample& sample) {
     sample.totals.all += all;
     sample.totals.ip += all - counts.not_ip;
     sample.totals.malformed += counts.malformed;
+    add_unread(&sample.unread, &counts.unread);
     sample.totals.l3_bytes += counts.l3_bytes;
     for (unsigned bits = 0; bits < FIXED_CLASSES; ++bits)
         if (counts.fixed[bits].packets != 0)

@@ -79,8 +79,11 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     const std::uint32_t wanted =
         std::max({filter_reach, chosen.snaplen,
                   reads_payload ? before_payload + IRC_PAYLOAD : usual_headers});
-    chosen.deep_reach = std::max<std::uint32_t>(wanted, PARSE_DEPTH + 64) + MAX_TUNNEL_OFFSET;
-    chosen.reach = chosen.tunnels != 0 ? chosen.deep_reach : wanted;
+    chosen.deep_reach =
+        std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
+                                FRAME_REACH_MAX) +
+        TUNNEL_ROOM;
+    chosen.reach = chosen.decapsulates != 0 ? chosen.deep_reach : wanted;
     if (!config.sets.empty() || config.recording.enabled())
         chosen.usual_reach = std::max({filter_reach, chosen.snaplen, least_copy});
 }
@@ -194,7 +197,9 @@ filters::Rules rules_of(const Config& config) {
 
 settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reach,
                       std::size_t counter_slots) {
-    settings chosen{.tunnels = config.decap,
+    settings chosen{.decapsulates = config.decapsulates() ? 1U : 0U,
+                    .tunnels = config.decap,
+                    .truncated = config.truncated ? 1U : 0U,
                     .interfaces = 1,
                     .selects = config.selector.empty() ? 0U : 1U,
                     .l3_bytes = config.exports_ip_bytes ? 1U : 0U};

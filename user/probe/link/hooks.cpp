@@ -185,7 +185,7 @@ std::vector<std::string> Hooks::warnings(const Config& config) const {
 }
 
 std::string use_of(const Interface& interface) {
-    if (interface.has_master)
+    if (interface.master != 0)
         return "a master";
     if (std::ranges::any_of(addresses_of(interface.index), &InterfaceAddress::routable))
         return "a routable address";

@@ -98,6 +98,13 @@ std::string kind_of(const Reply<ifinfomsg>& reply) {
                                                                           : "";
 }
 
+/// The index of the device that this one stands on, in whichever namespace; 0 if none.
+int link_of(const Reply<ifinfomsg>& reply) {
+    const std::string kind = kind_of(reply);
+    const bool is_peer = kind == "veth" || kind == "netkit";
+    return is_peer ? 0 : static_cast<int>(reply.number(IFLA_LINK));
+}
+
 Interface interface_of(const Reply<ifinfomsg>& reply) {
     rtnl_link_stats64 counts{};
     if (const nlattr* attribute = reply.attributes[IFLA_STATS64])
@@ -106,8 +113,10 @@ Interface interface_of(const Reply<ifinfomsg>& reply) {
     return {.name = mnl_attr_get_str(reply.attributes[IFLA_IFNAME]),
             .index = reply.header->ifi_index,
             .hardware_type = reply.header->ifi_type,
+            .enabled = (reply.header->ifi_flags & IFF_UP) != 0,
             .running = (reply.header->ifi_flags & IFF_RUNNING) != 0,
-            .has_master = reply.number(IFLA_MASTER) != 0,
+            .master = static_cast<int>(reply.number(IFLA_MASTER)),
+            .lower = reply.attributes[IFLA_LINK_NETNSID] == nullptr ? link_of(reply) : 0,
             .mtu = reply.number(IFLA_MTU),
             .mac = reply.bytes(IFLA_ADDRESS),
             .kind = kind_of(reply),
@@ -136,10 +145,8 @@ std::vector<std::pair<Interface, std::optional<std::uint32_t>>>
 linked_to(int index, std::optional<std::uint32_t> namespace_id) {
     std::vector<std::pair<Interface, std::optional<std::uint32_t>>> found;
     const auto keep = [&](const Reply<ifinfomsg>& reply) {
-        const std::string kind = kind_of(reply);
-        if (static_cast<int>(reply.number(IFLA_LINK)) != index || kind == "veth" ||
-            kind == "netkit")
-            return; // A pair's link is its peer.
+        if (link_of(reply) != index)
+            return;
         auto& [upper, lower_namespace] = found.emplace_back(interface_of(reply), std::nullopt);
         if (reply.attributes[IFLA_LINK_NETNSID] != nullptr)
             lower_namespace = reply.number(IFLA_LINK_NETNSID);
@@ -167,6 +174,13 @@ std::optional<Interface> find_interface(const std::string& name) {
             RTM_GETLINK, [&](const auto& reply) { found = interface_of(reply); }, NLM_F_ACK,
             [&](nlmsghdr* request) { mnl_attr_put_strz(request, IFLA_ALT_IFNAME, name.c_str()); });
     return found;
+}
+
+std::vector<Interface> all_interfaces() {
+    std::vector<Interface> all;
+    ask_kernel<ifinfomsg>(RTM_GETLINK,
+                          [&](const auto& reply) { all.push_back(interface_of(reply)); });
+    return all;
 }
 
 std::vector<InterfaceAddress> addresses_of(int index) {
@@ -220,13 +234,12 @@ bool has_second_mac(const Interface& interface) {
 
 std::string interface_names() {
     std::string names;
-    ask_kernel<ifinfomsg>(RTM_GETLINK, [&](const auto& reply) {
-        names += (names.empty() ? "" : ", ") + interface_of(reply).name;
-    });
+    for (const Interface& interface : all_interfaces())
+        names += (names.empty() ? "" : ", ") + interface.name;
     return names;
 }
 
-std::string default_route_interface() {
+int default_route_index() {
     using Rank = std::tuple<bool, std::uint32_t, int>; // IPv6 last, then by metric.
     std::optional<Rank> best;
     ask_kernel<rtmsg>(RTM_GETROUTE, [&](const Reply<rtmsg>& route) {
@@ -237,8 +250,12 @@ std::string default_route_interface() {
             header.rtm_type == RTN_UNICAST && (!best || rank < *best))
             best = rank;
     });
+    return best ? std::get<int>(*best) : 0;
+}
+
+std::string default_route_interface() {
     std::array<char, IF_NAMESIZE> name{};
-    if (!best || if_indextoname(std::get<int>(*best), name.data()) == nullptr)
+    if (if_indextoname(default_route_index(), name.data()) == nullptr)
         throw Error("there is no default route to choose an interface by; name one with -i: " +
                     interface_names());
     return name.data();

@@ -18,8 +18,10 @@ struct Interface {
     std::string name;
     int index = 0;
     unsigned hardware_type = 0; ///< ARPHRD_
+    bool enabled = false;       ///< Set up, with or without a carrier.
     bool running = false;
-    bool has_master = false;
+    int master = 0;
+    int lower = 0; ///< What a VLAN or the like stands on, if that is in this namespace.
     std::uint32_t mtu = 0;
     std::string mac;  ///< As bytes.
     std::string kind; ///< Of a virtual device: "vlan", "bridge", ...
@@ -33,6 +35,9 @@ struct InterfaceAddress {
 
 /// Also by an alternative name.
 std::optional<Interface> find_interface(const std::string& name);
+std::vector<Interface> all_interfaces();
+/// The index of the default route's interface, IPv4 first; 0 if there is none.
+int default_route_index();
 std::vector<InterfaceAddress> addresses_of(int index);
 /// The VLANs, macvlans and the like that stand directly on an interface of this namespace.
 struct Uppers {

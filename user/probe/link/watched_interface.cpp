@@ -104,7 +104,8 @@ void WatchedInterface::describe(Sample& sample) {
     sample.sources.push_back({.name = name_,
                               .hook = hooks_ ? hook_name(hooks_->hook) : "",
                               .dropped = std::exchange(dropped_, 0),
-                              .ifindex = ifindex_});
+                              .ifindex = ifindex_,
+                              .is_up = hooks_ && interface_ && interface_->running});
     sample.local_networks.insert(sample.local_networks.end(), networks_.begin(), networks_.end());
     sample.warnings.insert(sample.warnings.end(), warnings_.begin(), warnings_.end());
     if (interface_ && !failure_.empty())

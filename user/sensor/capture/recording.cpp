@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "user/lists/metrics.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
 #include "user/sensor/triggers/usual.hpp"
 
@@ -63,8 +64,9 @@ Recording plan_recording(const Config& config, const Recording& previous) {
 Duration longest_lead_up(const Config& config) {
     Duration longest{};
     for (const Trigger& trigger : config.triggers) {
-        const bool of_scans = trigger.meter == Meter::hosts ||
-                              (trigger.meter == Meter::incidents && trigger.metric != "floods");
+        const bool of_scans =
+            trigger.meter == Meter::hosts ||
+            (trigger.meter == Meter::incidents && lists::scope_of(trigger) != lists::Scope::floods);
         longest =
             std::max({longest, trigger.before + (trigger.of_usual ? Usual::short_span : Duration{}),
                       of_scans ? host_span : Duration{}});

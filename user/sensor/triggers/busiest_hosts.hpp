@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "user/lists/metrics.hpp"
 #include "user/model/sample.hpp"
 #include "user/sensor/triggers/hysteresis.hpp"
 
@@ -12,7 +13,8 @@ Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> sam
                           double seconds);
 
 inline bool watches_receivers(const Trigger& trigger) {
-    return trigger.metric == "host.in";
+    return trigger.meter == Meter::busiest_host &&
+           lists::scope_of(trigger) == lists::Scope::receivers;
 }
 
 } // namespace weir::sensor

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "user/lists/metrics.hpp"
 #include "user/sensor/capture/recording.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
 
@@ -12,9 +13,10 @@ namespace {
 constexpr std::size_t most_in_a_second = 4;
 
 bool is_about(const Trigger& trigger, const Incident& incident) {
-    if (trigger.metric == "floods")
+    const lists::Scope scope = lists::scope_of(trigger);
+    if (scope == lists::Scope::floods)
         return incident.concern == Concern::flood;
-    return trigger.metric == "suspects" || incident.kind.ends_with("-scan");
+    return scope == lists::Scope::all || incident.kind.ends_with("-scan");
 }
 
 /// A flood's sources are mostly made up, or are reflectors. Only a large one is named.

@@ -1,0 +1,51 @@
+"""usage: seeds.py NAME FOLDER
+
+Writes a fuzzer's first inputs, made as the end-to-end tests make theirs.
+"""
+
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+
+from harness.packets import ethernet, ip, tcp, udp  # noqa: E402
+from harness.pcap import write_pcap  # noqa: E402
+from harness.wrappings import IP_TUNNELS, LINK_TYPES, TAGS, TUNNELS, vxlan  # noqa: E402
+
+A, B = "198.18.0.1", "198.19.0.1"
+PACKETS = [
+    ip(A, B, tcp(40000, 53, "S")),
+    ip("2001:db8::1", "2001:db8::2", udp(1, 53, b"text")),
+    ip(A, B, bytes(16), proto=132),
+    ip(A, B, b"\x11\1" + bytes(10) + udp(1, 53).data, proto=51),
+]
+
+
+def packets(_folder):
+    tunnels = [wrap for wraps in TUNNELS.values() for wrap in wraps]
+    wraps = [*TAGS.values(), *(wrap for wraps in IP_TUNNELS.values() for wrap in wraps)]
+    wraps += [lambda packet, wrap=wrap: wrap(ethernet(packet)) for wrap in tunnels]
+    wraps.append(lambda packet: vxlan(vxlan(vxlan(ethernet(packet)), 9000)))
+    for linktype, wrap in [*((1, wrap) for wrap in wraps), *LINK_TYPES.values()]:
+        for packet in PACKETS:
+            yield struct.pack("!HB", linktype, 0) + wrap(packet)
+
+
+def captures(folder):
+    plain = write_pcap(folder / "plain", map(ethernet, PACKETS)).read_bytes()
+    options = struct.pack("<HHIHHQ", 2, 4, 2 | 4 << 5, 4, 8, 7)
+    pcapng = struct.pack("<3IHHqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, 0, -1, 28)
+    pcapng += struct.pack("<5I", 1, 20, 1, 0, 20)
+    pcapng += struct.pack("<7I", 6, 60, 0, 0, 0, 8, 8) + bytes(8) + options + struct.pack("<I", 60)
+    yield plain + pcapng + plain
+    for packer in "gzip", "zstd", "xz", "bzip2", "lz4":
+        yield subprocess.run([packer, "-c"], input=plain, capture_output=True, check=True).stdout
+
+
+if __name__ == "__main__":
+    name, folder = sys.argv[1], Path(sys.argv[2])
+    make = {"packet": packets, "capture": captures}.get(name, lambda _folder: [])
+    for number, seed in enumerate(make(folder)):
+        (folder / f"seed-{number}").write_bytes(seed)

@@ -1,0 +1,190 @@
+#include "user/detect/feed_health.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "user/detect/feed_signs.hpp"
+
+namespace weir::detect {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration window_length = 5s;
+
+/// A fault is there if at least `least` packets or flows show it, and `percent` of all.
+struct Check {
+    Fault fault;
+    Signs (FeedSigns::*signs)() const;
+    std::uint64_t least, percent;
+};
+
+constexpr std::array checks = std::to_array<Check>({
+    {Fault::undecoded, &FeedSigns::undecoded, 20, 25},
+    {Fault::tunnelled, &FeedSigns::tunnelled, 20, 50},
+    {Fault::truncated, &FeedSigns::truncated, 20, 5},
+    {Fault::doubled, &FeedSigns::doubled, 12, 90},
+    {Fault::one_way, &FeedSigns::one_way, 3, 90},
+});
+
+/// Follows one check from window to window.
+class Symptom {
+public:
+    /// The warning; empty while all is well.
+    [[nodiscard]] const std::string& text() const { return text_; }
+
+    void add_window(const Check& check, const Signs& signs) {
+        constexpr int most_gathered = 6, most_patience = 64;
+        recent_ += signs;
+        whole_ += signs;
+        if (recent_.all < check.least && ++gathered_ < most_gathered)
+            return;
+        // It takes less to keep a warning than to raise one.
+        if (holds(recent_, check.least, text_.empty() ? check.percent : check.percent * 2 / 3)) {
+            if (text_.empty() || std::exchange(may_differ_, false))
+                text_ = recent_.text;
+            sound_windows_ = 0;
+        } else if (!text_.empty() && ++sound_windows_ >= patience_) {
+            text_.clear();
+            patience_ = std::min(2 * patience_, most_patience); // So that a fault cannot flap.
+        }
+        recent_ = {};
+        gathered_ = 0;
+    }
+
+    /// A short run or a small file is judged by what there is.
+    void finish(const Check& check) {
+        constexpr std::uint64_t least = 3;
+        if (text_.empty() && patience_ == 1 && holds(whole_, least, check.percent))
+            text_ = whole_.text;
+    }
+
+    /// The cure may have been tried, and have uncovered another cause.
+    void reconsider() { may_differ_ = true; }
+
+private:
+    static bool holds(const Signs& signs, std::uint64_t least, std::uint64_t percent) {
+        return signs.faulty >= least && 100 * signs.faulty >= percent * signs.all;
+    }
+
+    Signs recent_, whole_;
+    int gathered_ = 0, sound_windows_ = 0, patience_ = 1;
+    bool may_differ_ = false;
+    std::string text_;
+};
+
+/// A link that has paused before must pause for longer to be called silent.
+class Silence {
+public:
+    bool add(std::uint64_t packets, Duration length, bool is_last) {
+        constexpr Duration longest_wait = 10min, least_for_a_run = 2s;
+        if (packets > 0) {
+            wait_ = std::clamp(3 * std::exchange(pause_, {}), wait_, longest_wait);
+            has_heard_ = true;
+            return false;
+        }
+        pause_ += length;
+        return pause_ >= (is_last && !has_heard_ ? least_for_a_run : wait_);
+    }
+
+private:
+    Duration pause_{}, wait_ = 10s;
+    bool has_heard_ = false;
+};
+
+class CheckedSource final : public RelayedSource {
+public:
+    CheckedSource(std::unique_ptr<Source> source, FeedUse use)
+        : RelayedSource(std::move(source)), use_(use) {}
+
+private:
+    void amend(Sample& sample, const Wait& wait) override {
+        const bool is_last = wait.is_last || finished();
+        add_symptoms(sample, is_last);
+        if (!sample.replayed)
+            add_silences(sample, is_last);
+        std::erase_if(sample.faults,
+                      [&](const FeedFault& fault) { return is_meant(fault.kind, *sample.config); });
+        tell(sample);
+    }
+
+    [[nodiscard]] bool is_meant(Fault fault, const Config& config) const {
+        const bool selects = !config.selector.empty();
+        return std::ranges::count(config.ignored_faults, fault) > 0 ||
+               (fault == Fault::one_way && (selects || use_.one_direction)) ||
+               (fault == Fault::silent && selects);
+    }
+
+    void add_symptoms(Sample& sample, bool is_last) {
+        if (std::exchange(config_, sample.config) != sample.config)
+            std::ranges::for_each(symptoms_, &Symptom::reconsider);
+        signs_.add(sample);
+        window_ += sample.length;
+        const bool closes = is_last || window_ >= window_length - 100ms;
+        for (std::size_t i = 0; i < checks.size(); ++i) {
+            if (closes)
+                symptoms_[i].add_window(checks[i], (signs_.*checks[i].signs)());
+            if (is_last)
+                symptoms_[i].finish(checks[i]);
+            if (!symptoms_[i].text().empty())
+                sample.faults.push_back({checks[i].fault, symptoms_[i].text()});
+        }
+        if (closes) {
+            signs_ = {};
+            window_ = {};
+        }
+    }
+
+    void add_silences(Sample& sample, bool is_last) {
+        const std::vector<SourceCounts> together{
+            {.name = "any interface", .packets = sample.totals.all.packets}};
+        for (const SourceCounts& source : use_.may_idle ? together : sample.sources) {
+            Silence& silence = silences_[source.name];
+            if (!source.is_up) // That has a warning of its own.
+                silence = {};
+            else if (silence.add(source.packets, sample.length, is_last))
+                sample.faults.push_back(
+                    {Fault::silent, fmt::format("no packets come on {}; check that it is the right "
+                                                "interface, its cable and the "
+                                                "mirror session",
+                                                source.name)});
+        }
+    }
+
+    void tell(Sample& sample) {
+        const auto raise = [&](std::string text) {
+            sample.events.push_back(
+                {sample.start + sample.length, KnownKind("feed"), std::move(text)});
+        };
+        for (const FeedFault& old : told_)
+            if (std::ranges::count(sample.faults, old) == 0)
+                raise("no longer so: " + old.text.substr(0, old.text.find_first_of(",;")));
+        for (const FeedFault& fault : sample.faults) {
+            sample.warnings.push_back(fault.text);
+            if (std::ranges::count(told_, fault) == 0)
+                raise(fault.text);
+        }
+        told_ = sample.faults;
+    }
+
+    FeedUse use_;
+    ConfigPtr config_;
+    FeedSigns signs_;
+    Duration window_{};
+    std::array<Symptom, checks.size()> symptoms_;
+    std::map<std::string, Silence> silences_;
+    std::vector<FeedFault> told_;
+};
+
+} // namespace
+
+std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source, FeedUse use) {
+    return std::make_unique<CheckedSource>(std::move(source), use);
+}
+
+} // namespace weir::detect

@@ -1,0 +1,19 @@
+// Tells when the packets that weir is given are not what a monitor needs.
+#pragma once
+
+#include <memory>
+
+#include "user/model/source.hpp"
+
+namespace weir::detect {
+
+/// What the operator has asked for, and is therefore no fault.
+struct FeedUse {
+    bool one_direction = false;
+    bool may_idle = false; ///< Any of the interfaces may, if not all of them.
+};
+
+/// Fills Sample::faults, repeats them as warnings, and raises an event when one comes or goes.
+std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source, FeedUse use);
+
+} // namespace weir::detect

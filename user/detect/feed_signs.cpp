@@ -1,0 +1,160 @@
+#include "user/detect/feed_signs.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include <fmt/format.h>
+
+#include "bpf/tunnel.h"
+#include "user/analysis/keys.hpp"
+#include "user/detect/conversations.hpp"
+
+namespace weir::detect {
+namespace {
+
+/// What the frames are, and the cure.
+std::pair<std::string, std::string_view> explain_type(std::uint32_t type) {
+    switch (type) {
+    case TYPE_MISLABELLED_WIFI:
+        return {"802.11 frames labelled as Ethernet",
+                "relabel the file with `editcap -T ieee-802-11`"};
+    case TYPE_ENCRYPTED_WIFI:
+        return {"encrypted Wi-Fi", "decrypt it first, or capture outside monitor mode"};
+    case TYPE_AGGREGATED_WIFI:
+        return {"aggregated Wi-Fi frames (A-MSDU)", "capture outside monitor mode"};
+    case ETH_P_MACSEC:
+        return {"encrypted MACsec", "watch the MACsec interface, or mirror a port in the clear"};
+    case ETH_P_MPLS_UC:
+    case ETH_P_MPLS_MC:
+        return {"MPLS that carries neither IP nor Ethernet", "mirror a port without labels"};
+    case ETH_P_PPP_SES:
+        return {"PPP that carries no plain IP", "watch the PPP interface"};
+    default:
+        return {fmt::format("EtherType {:#06x}", type),
+                "if that wraps IP, have the mirror strip it; if not, add `ignore_feed undecoded`"};
+    }
+}
+
+/// About a thousand whole flows at most, each with its reply.
+FlowTable sample_of(const std::vector<Flow>& flows) {
+    constexpr std::size_t enough = 1024;
+    const std::size_t one_in = std::bit_ceil(flows.size() / enough + 1);
+    FlowTable chosen;
+    for (const Flow& flow : flows) {
+        const flow_key& key = flow.key;
+        const std::uint32_t ends =
+            key.src[0] + key.dst[0] + key.src[3] + key.dst[3] + key.sport + key.dport;
+        if (flow_has_ports(&key) && (mix64(ends) & (one_in - 1)) == 0)
+            chosen.entry(key).tally += flow.tally;
+    }
+    return chosen;
+}
+
+} // namespace
+
+void FeedSigns::add(const Sample& sample) {
+    packets_ += sample.totals.all.packets;
+    add_unread(&unread_, &sample.unread);
+    for (const Flow& flow : sample.flows)
+        add_tunnel(flow, sample.config->decap);
+    // An attack's flows say nothing about the link, and a flood's have lost their rows.
+    if (sample.folded || !sample.findings.attacks.empty())
+        return;
+    const FlowTable followed = sample_of(sample.flows);
+    for (const Flow& flow : followed.entries())
+        add_parity(flow);
+    add_directions(followed.entries());
+}
+
+void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
+    const flow_key& key = flow.key;
+    const std::uint32_t missing = standard_tunnels(&key) & ~decap.standard;
+    // A client may have drawn a tunnel's port by chance.
+    if (missing != 0 && !service_to_client(key.sport, key.dport))
+        tunnel_packets_[missing] += flow.tally.packets;
+}
+
+/// Where each packet comes twice, no count is odd. Only small counts tell, since a steady stream
+/// may well have an even rate; and a resolver asks for two addresses at once.
+void FeedSigns::add_parity(const Flow& flow) {
+    constexpr std::uint64_t small = 8, dns = 53;
+    const flow_tally& tally = flow.tally;
+    const flow_key& key = flow.key;
+    if (((tally.packets | tally.bytes | tally.syn | tally.fin) & 1) != 0) {
+        ++odd_flows_;
+    } else if (key.sport != dns && key.dport != dns && (tally.packets <= small || tally.syn == 2)) {
+        ++even_flows_;
+        distinct_even_.set(flow_hash(&key) % distinct_even_.size());
+    }
+}
+
+/// TCP cannot go on without answers.
+void FeedSigns::add_directions(std::span<const Flow> flows) {
+    constexpr std::uint64_t lasting = 3;
+    for (const auto& [key, tally] : flows)
+        if ((tally.seen & SEEN_ACK) != 0 && (tally.syn > 0 || tally.packets >= lasting))
+            sides_.try_emplace(Conversations::id_of(key).hash);
+    for (const Flow& flow : flows) {
+        const Conversations::Id id = Conversations::id_of(flow.key);
+        if (const auto found = sides_.find(id.hash); found != sides_.end())
+            found->second |= 1U << id.side;
+    }
+}
+
+Signs FeedSigns::undecoded() const {
+    const auto [what, cure] = explain_type(unread_.type);
+    return {
+        unread_.undecoded, packets_,
+        fmt::format("much of the traffic is {}, which weir cannot decode, and is in no list; {}",
+                    what, cure)};
+}
+
+Signs FeedSigns::tunnelled() const {
+    Signs signs{.all = packets_};
+    std::uint32_t busiest = 0;
+    std::uint64_t most = 0;
+    for (const auto& [kinds, packets] : tunnel_packets_) {
+        signs.faulty += packets;
+        if (packets > most) {
+            busiest = kinds;
+            most = packets;
+        }
+    }
+    std::vector<std::string_view> names;
+    for (const TunnelKind& kind : tunnel_kinds)
+        if ((busiest & kind.bit) != 0)
+            names.push_back(kind.name);
+    signs.text =
+        fmt::format("most of the traffic is in a tunnel ({}), so the lists show only its ends; "
+                    "add `decap {}` to the configuration",
+                    fmt::join(names, " or "), fmt::join(names, " "));
+    return signs;
+}
+
+Signs FeedSigns::truncated() const {
+    return {unread_.overlong + unread_.cut_short, packets_,
+            unread_.overlong >= unread_.cut_short
+                ? "frames are shorter than their IP headers say, and are in no list; if the mirror "
+                  "cuts them, add `truncated` to the configuration"
+                : "packets were truncated inside their headers, and are in no list; capture with a "
+                  "snap length of 128 or more"};
+}
+
+Signs FeedSigns::doubled() const {
+    constexpr std::size_t least_distinct = 12;
+    const std::uint64_t even = distinct_even_.count() >= least_distinct ? even_flows_ : 0;
+    return {
+        even, even + odd_flows_,
+        "each packet comes twice, so all figures are doubled; mirror only one direction of each "
+        "port, or only one port of each path"};
+}
+
+Signs FeedSigns::one_way() const {
+    const auto halves =
+        std::ranges::count_if(sides_, [](const auto& entry) { return entry.second != 3; });
+    return {static_cast<std::uint64_t>(halves), sides_.size(),
+            "only one direction of each connection comes, so answers are not counted and scans are "
+            "harder to tell; mirror both directions, or add `ignore_feed one-way`"};
+}
+
+} // namespace weir::detect

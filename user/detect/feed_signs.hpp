@@ -1,0 +1,51 @@
+// The signs of a faulty feed in a few seconds of samples.
+#pragma once
+
+#include <bitset>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "user/model/sample.hpp"
+
+namespace weir::detect {
+
+/// Of the packets or flows that could show a fault, those that do.
+struct Signs {
+    std::uint64_t faulty = 0, all = 0;
+    std::string text; ///< The warning, if any do.
+
+    Signs& operator+=(const Signs& more) {
+        faulty += more.faulty;
+        all += more.all;
+        if (more.faulty > 0)
+            text = more.text;
+        return *this;
+    }
+};
+
+class FeedSigns {
+public:
+    void add(const Sample& sample);
+
+    [[nodiscard]] Signs undecoded() const;
+    [[nodiscard]] Signs tunnelled() const;
+    [[nodiscard]] Signs truncated() const;
+    [[nodiscard]] Signs doubled() const;
+    [[nodiscard]] Signs one_way() const;
+
+private:
+    void add_tunnel(const Flow& flow, const tunnels& decap);
+    void add_parity(const Flow& flow);
+    void add_directions(std::span<const Flow> flows);
+
+    std::uint64_t packets_ = 0;
+    unread unread_{};
+    std::map<std::uint32_t, std::uint64_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
+    std::uint64_t even_flows_ = 0, odd_flows_ = 0;
+    std::bitset<256> distinct_even_;
+    std::unordered_map<std::uint64_t, unsigned> sides_; ///< A bit for each end that was heard.
+};
+
+} // namespace weir::detect
