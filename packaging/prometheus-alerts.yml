@@ -63,6 +63,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has lost {{ $labels.source }}"
 
+      - alert: WeirFeedFault
+        expr: weir_feed_fault{fault!="silent"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The feed of {{ $labels.instance }} is {{ $labels.fault }}"
+          description: "On the sensor, `weir dump --last 60s` gives the cure."
+
       - alert: WeirLinkSilent
         expr: rate(weir_source_packets_total[10m]) == 0
         for: 10m

@@ -3,12 +3,12 @@
 
 _weir_options() {
     local counting="-f --config -e --literal"
-    local traffic="-i -I -p -r -c --socket --hook --direction --mirror --drop --engine
+    local traffic="-i -I -p -n -r -c --socket --hook --direction --mirror --drop --engine
         --verifier-log --top -o --out $counting"
     local timing="-a --period -d --duration"
     case $1 in
     check) echo "$counting --disassemble --notify" ;;
-    dump) echo "$traffic $timing --last --since --until --format --list --host" ;;
+    dump) echo "$traffic $timing --last --since --until --format --json --list --host" ;;
     run) echo "$traffic $timing -m --notify --metrics --ipfix --ipfix-bytes -s -t" ;;
     report) echo "-o --out --www --rrd --redraw --version" ;;
     *) echo "$traffic" ;;
@@ -17,7 +17,7 @@ _weir_options() {
 
 _weir_values() {
     case $1 in
-    -i | -I) command ls /sys/class/net ;;
+    -i | -I) echo any && command ls /sys/class/net ;;
     --hook) echo auto xdp xdp-generic tc socket ;;
     --direction) echo both in out ;;
     --ipfix-bytes) echo frame ip ;;

@@ -89,9 +89,9 @@ std::string known_list(const std::string& word) {
         return word;
     if (word == "flows")
         return "flows.top";
-    const auto guess = did_you_mean(word, names);
-    throw UsageError(fmt::format("unknown list {}; {} {}", config::shown(word),
-                                 guess ? *guess + " Choose" : "choose", alternatives(names)));
+    throw UsageError(fmt::format("unknown list {}; {} Choose {}", config::shown(word),
+                                 did_you_mean(word, names).value_or("none is named so."),
+                                 alternatives(names)));
 }
 
 class OptionParser {
@@ -200,7 +200,7 @@ private:
         flag("-p", probe.promiscuous, "Do not make the interface promiscuous", false);
         value("-r", "FILE", "Read a capture or a folder; repeatable; - is stdin",
               [&probe](const std::string& path) { probe.files.push_back(path); });
-        app_.add_flag("-n", "Accepted from tcpdump; weir looks up no names unless asked");
+        app_.add_flag("-n", "Accepted from tcpdump, without effect");
         single("-c", "N", "Stop after N packets", probe.packet_limit, [](const std::string& word) {
             return config::to_number(word, 1, std::numeric_limits<std::int64_t>::max());
         });

@@ -30,7 +30,7 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "capture", .severity = Severity::good, .is_news = false},
     {"exec"},
     {"interface"},
-    {"feed"},
+    {.name = "feed", .is_news = false},
     {.name = "clock", .is_news = false},
     {"stall"},
     {"disk", Severity::alarm},
