@@ -57,7 +57,7 @@ struct TestFrame {
 
     /// The length of the first three VLAN tags, as far as they were captured.
     [[nodiscard]] std::uint32_t tag_bytes() const;
-    /// Whether it is too short to tell how many VLAN tags it has.
+    /// Whether it ends before the EtherType that follows its VLAN tags.
     [[nodiscard]] bool ends_among_tags() const;
 };
 

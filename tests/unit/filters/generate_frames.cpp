@@ -125,7 +125,7 @@ std::uint32_t TestFrame::tag_bytes() const {
 }
 
 bool TestFrame::ends_among_tags() const {
-    for (std::size_t type = 12; type < 24; type += 4)
+    for (std::size_t type = 12; type <= 24; type += 4)
         if (bytes.size() < type + 2 || !is_tag(&bytes[type]))
             return bytes.size() < type + 2;
     return false;
