@@ -24,6 +24,7 @@ enum ether_type {
 
 	/* Ours, from the numbers that are neither a length nor an EtherType. */
 	TYPE_CONTROL = ETH_DATA_LEN + 1, /* A link's own business, which hides no IP. */
+	TYPE_OTHER_PPP,
 	TYPE_ENCRYPTED_WIFI,
 	TYPE_AGGREGATED_WIFI,
 	TYPE_MISLABELLED_WIFI,
@@ -123,7 +124,9 @@ INLINE __u16 type_of_ppp_protocol(__u16 protocol)
 		return ETH_P_IP;
 	if (protocol == 0x0057)
 		return ETH_P_IPV6;
-	return protocol & 0x8000 ? TYPE_CONTROL : ETH_P_PPP_SES;
+	if (protocol == 0x0281)
+		return ETH_P_MPLS_UC;
+	return protocol & 0x8000 ? TYPE_CONTROL : TYPE_OTHER_PPP;
 }
 
 /* An LLC header whose SNAP extension holds an EtherType, by RFC 1042 or 802.1H. */
@@ -219,7 +222,7 @@ INLINE enum link_step pass_pppoe(const struct view *view, struct packet *packet)
 		return STEP_BROKEN;
 	packet->type = type_of_ppp_protocol(load_be16(session + 6));
 	packet->offset += 8;
-	return STEP_LAST;
+	return STEP_ON;
 }
 
 INLINE enum link_step pass_link_header(const struct view *view, struct packet *packet, __u32 start)

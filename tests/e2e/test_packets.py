@@ -46,13 +46,14 @@ def test_flows_are_found_under_every_wrapping(count, tmp_path):
         ethernet(pppoe(SYN, 0x21), 0x8864),
         ethernet(pppoe(datagram6, 0x57), 0x8864, tags=[5, 6]),
         ethernet(mpls(SYN, 1), 0x8847),
+        ethernet(pppoe(mpls(SYN, 1), 0x281), 0x8864),
         ethernet(mpls(datagram6, 8), 0x8848, tags=[5]),
         ethernet(ipv4(A, B, tcp(40000, 80, "S"), options=b"\1" * 40), tags=[5, 6, 7]),
         ethernet(SYN[:2] + bytes(2) + SYN[4:] + bytes(3000)),
         *(ethernet(ipv6(A6, B6, udp(1, 53), extensions=chain)) for chain in chains),
     ]
     report = count(frames)
-    assert packets_by_flow(report) == {SYN_FLOW: 4, UDP6_FLOW: 4}
+    assert packets_by_flow(report) == {SYN_FLOW: 5, UDP6_FLOW: 4}
     assert (total_of(report), flows_of(report)) == tshark_counts(tmp_path / "frames.pcap")
 
 

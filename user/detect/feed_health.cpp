@@ -69,7 +69,7 @@ public:
 
 private:
     static bool holds(const Signs& signs, std::uint64_t least, std::uint64_t percent) {
-        return signs.faulty >= least && 100 * signs.faulty >= percent * signs.all;
+        return signs.witnesses() >= least && 100 * signs.faulty >= percent * signs.all;
     }
 
     Signs recent_, whole_;

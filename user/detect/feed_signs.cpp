@@ -27,7 +27,7 @@ std::pair<std::string, std::string_view> explain_type(std::uint32_t type) {
     case ETH_P_MPLS_UC:
     case ETH_P_MPLS_MC:
         return {"MPLS that carries neither IP nor Ethernet", "mirror a port without labels"};
-    case ETH_P_PPP_SES:
+    case TYPE_OTHER_PPP:
         return {"PPP that carries no plain IP", "watch the PPP interface"};
     default:
         return {fmt::format("EtherType {:#06x}", type),
@@ -80,12 +80,11 @@ void FeedSigns::add_parity(const Flow& flow) {
     constexpr std::uint64_t small = 8, dns = 53;
     const flow_tally& tally = flow.tally;
     const flow_key& key = flow.key;
-    if (((tally.packets | tally.bytes | tally.syn | tally.fin) & 1) != 0) {
-        ++odd_flows_;
-    } else if (key.sport != dns && key.dport != dns && (tally.packets <= small || tally.syn == 2)) {
-        ++even_flows_;
-        distinct_even_.set(flow_hash(&key) % distinct_even_.size());
-    }
+    const bool is_even = ((tally.packets | tally.bytes | tally.syn | tally.fin) & 1) == 0;
+    const bool tells =
+        key.sport != dns && key.dport != dns && (tally.packets <= small || tally.syn == 2);
+    if (tells || !is_even)
+        parity_.add_flow(flow_hash(&key), is_even);
 }
 
 /// TCP cannot go on without answers.
@@ -141,20 +140,21 @@ Signs FeedSigns::truncated() const {
 }
 
 Signs FeedSigns::doubled() const {
-    constexpr std::size_t least_distinct = 12;
-    const std::uint64_t even = distinct_even_.count() >= least_distinct ? even_flows_ : 0;
-    return {
-        even, even + odd_flows_,
+    Signs signs = parity_;
+    signs.text =
         "each packet comes twice, so all figures are doubled; mirror only one direction of each "
-        "port, or only one port of each path"};
+        "port, or only one port of each path";
+    return signs;
 }
 
 Signs FeedSigns::one_way() const {
-    const auto halves =
-        std::ranges::count_if(sides_, [](const auto& entry) { return entry.second != 3; });
-    return {static_cast<std::uint64_t>(halves), sides_.size(),
+    Signs signs{
+        .text =
             "only one direction of each connection comes, so answers are not counted and scans are "
             "harder to tell; mirror both directions, or add `ignore_feed one-way`"};
+    for (const auto& [hash, sides] : sides_)
+        signs.add_flow(hash, std::popcount(sides) < 2);
+    return signs;
 }
 
 } // namespace weir::detect

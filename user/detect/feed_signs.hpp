@@ -14,11 +14,24 @@ namespace weir::detect {
 /// Of the packets or flows that could show a fault, those that do.
 struct Signs {
     std::uint64_t faulty = 0, all = 0;
-    std::string text; ///< The warning, if any do.
+    std::string text;       ///< The warning, if any do.
+    std::bitset<256> flows; ///< By their hashes, since one flow may show it second after second.
+
+    /// How many different packets or flows show it, at least.
+    [[nodiscard]] std::uint64_t witnesses() const { return flows.any() ? flows.count() : faulty; }
+
+    void add_flow(std::uint64_t hash, bool is_faulty) {
+        ++all;
+        if (is_faulty) {
+            ++faulty;
+            flows.set(hash % flows.size());
+        }
+    }
 
     Signs& operator+=(const Signs& more) {
         faulty += more.faulty;
         all += more.all;
+        flows |= more.flows;
         if (more.faulty > 0)
             text = more.text;
         return *this;
@@ -43,8 +56,7 @@ private:
     std::uint64_t packets_ = 0;
     unread unread_{};
     std::map<std::uint32_t, std::uint64_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
-    std::uint64_t even_flows_ = 0, odd_flows_ = 0;
-    std::bitset<256> distinct_even_;
+    Signs parity_;
     std::unordered_map<std::uint64_t, unsigned> sides_; ///< A bit for each end that was heard.
 };
 

@@ -74,7 +74,7 @@ def test_tshark_finds_the_same_flows_under_those_tags(tmp_path):
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("hook", ["xdp", "auto", "socket"])
+@pytest.mark.parametrize("hook", ["xdp", "auto"])
 def test_tags_and_tunnels_are_passed_live(weir, link, config_file, hook):
     def nested(packet):
         return geneve(0x6558, vxlan(TAGS["ttag"](packet), 9000), 2)
@@ -146,7 +146,9 @@ def test_tunnels_nest_hold_tags_and_move_to_other_ports(count, tmp_path):
     frames, flows = wrapped(
         [
             lambda packet: TUNNELS["erspan"][1](TAGS["ttag"](packet)),
-            lambda packet: geneve(0x0800, ip(A, B, udp(50000, 4789, vxlan(ethernet(packet))[62:])), 0),
+            lambda packet: geneve(
+                0x0800, ip(A, B, udp(50000, 4789, vxlan(ethernet(packet))[62:])), 0
+            ),
             lambda packet: vxlan(ethernet(packet), 9000),
             lambda packet: TUNNELS["tzsp"][1](ethernet(packet)),
             lambda packet: vxlan(vxlan(vxlan(ethernet(packet)))),

@@ -96,6 +96,7 @@ HONEST = {
     "one steady stream": steady([udp_frame(A, 5000, B, 5001)], 4),
     "lookups of both families": steady([udp_frame(A, 9000 + n, B, 53) for n in range(40)], 2),
     "a download to a tunnel's port": steady([udp_frame(B, 443, A, 37008, bytes(999))], 99),
+    "one upload whose answers are held up": steady([tcp_frame(A, 40000, B, 443)], 9),
     "a scan": [tcp_frame(A, 40000, B, port, "A") for port in range(1, 999)],
 }
 

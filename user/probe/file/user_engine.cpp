@@ -34,27 +34,22 @@ public:
     }
 
     void count(const CapturedPacket& captured) override {
-        tables* pointers = memory_->pointers();
-        LinkFrame whole{captured.link_type,
-                        {captured.data, captured.captured, captured.length, config_->truncated}};
-        const LinkFrame frame = parse(whole, captured.outbound);
-        const view& bytes = frame.bytes;
-        const FilterView shown = seen_by_filters(frame);
-        LinkFilters& link =
-            shown.link_type == link_ethernet ? *ethernet_ : link_for(shown.link_type);
-        const filters::Verdict verdict = classify(link, shown.frame);
-        if (!verdict.selected)
-            return;
-        link.total += frame_->weight;
-
-        if (wants_record(pointers, verdict.marks))
-            record_packet(pointers, 0, &whole.bytes, verdict.marks,
-                          captured.time.time_since_epoch().count(), whole.link_type);
-        if (wants_irc(pointers, &bytes, &frame_->packet))
-            count_irc(pointers->shards, find_irc_command(&bytes, &frame_->packet));
-        const arrival seen{
-            .weight = frame_->weight, .outbound = frame_->outbound, .length = frame_->length};
-        count_packet(pointers, pointers->shards, bytes.data, &frame_->packet, &seen);
+        view bytes{captured.data, captured.captured, captured.length, config_->truncated};
+        if (captured.link_type != link_ethernet)
+            return count_wrapped(captured, parse_link(captured.link_type, bytes, parsed_));
+        if (bytes.captured != bytes.size ||
+            !parse_usual(bytes.data, bytes.data + bytes.size, &parsed_))
+            parse_ethernet(&bytes, &parsed_, true);
+        if (config_->decapsulates() && tunnels_of_packet() != 0)
+            return count_wrapped(captured, {link_ethernet, bytes});
+        bytes.size = parsed_.size; // With what a mirror has cut off.
+        const filters::FrameView seen{.data = bytes.data,
+                                      .captured = bytes.captured,
+                                      .length = bytes.size,
+                                      .tag_bytes = parsed_.tag_bytes,
+                                      .outbound = captured.outbound ? 1U : 0U,
+                                      .weight = {1, bytes.size}};
+        count_parsed(bytes, *ethernet_, seen, {bytes, link_ethernet, captured.time});
     }
 
     void collect(Sample& sample) override {
@@ -99,53 +94,62 @@ private:
         Counter total{};
     };
 
-    /// Fills frame_, and returns what was parsed. `whole` becomes what a capture is to hold.
-    LinkFrame parse(LinkFrame& whole, bool outbound) {
-        packet& parsed = frame_->packet;
-        LinkFrame frame = whole;
-        view& bytes = frame.bytes;
-        if (whole.link_type != link_ethernet)
-            frame = parse_link(whole.link_type, whole.bytes, parsed);
-        else if (bytes.captured != bytes.size ||
-                 !parse_usual(bytes.data, bytes.data + bytes.size, &parsed))
-            parse_ethernet(&bytes, &parsed, true);
-        frame_->outbound = outbound || frame.outbound ? 1 : 0;
-        whole.bytes.size += parsed.size - bytes.size; // What a mirror has cut off.
-        frame_->length = whole.bytes.size;
+    /// What a capture is to hold.
+    struct Recorded {
+        const view& bytes;
+        std::uint16_t link_type;
+        Time time;
+    };
 
-        for (int layer = 0;
-             layer < MAX_TUNNEL_LAYERS && config_->decapsulates() && decapsulate(bytes); ++layer) {
-            frame.link_type = link_ethernet;
-            whole = frame;
-            whole.bytes.size = parsed.size;
-            frame_->length = wire_length(&parsed);
+    void count_wrapped(const CapturedPacket& captured, LinkFrame frame) {
+        view whole{captured.data, captured.captured,
+                   captured.length + parsed_.size - frame.bytes.size};
+        std::uint16_t link_type = captured.link_type;
+        std::uint32_t length = whole.size;
+        for (int layer = 0; layer < MAX_TUNNEL_LAYERS && decapsulate(frame.bytes); ++layer) {
+            frame = {link_ethernet, frame.bytes, frame.outbound};
+            link_type = link_ethernet;
+            whole = {frame.bytes.data, frame.bytes.captured, parsed_.size};
+            length = wire_length(&parsed_);
         }
-        frame_->weight = {1, frame_->length};
-        return frame;
+        FilterView seen = filter_view(frame, parsed_, literal_, adapted_);
+        seen.frame.length = length;
+        seen.frame.outbound = captured.outbound || frame.outbound ? 1 : 0;
+        seen.frame.weight = {1, length};
+        count_parsed(frame.bytes, link_for(seen.link_type), seen.frame,
+                     {whole, link_type, captured.time});
+    }
+
+    /// `bytes` is what parsed_ describes, and `seen` what the expressions get.
+    void count_parsed(const view& bytes, LinkFilters& link, const filters::FrameView& seen,
+                      const Recorded& recorded) {
+        const filters::Verdict verdict = classify(link, seen);
+        if (!verdict.selected)
+            return;
+        link.total += seen.weight;
+
+        tables* pointers = memory_->pointers();
+        if (wants_record(pointers, verdict.marks))
+            record_packet(pointers, 0, &recorded.bytes, verdict.marks,
+                          recorded.time.time_since_epoch().count(), recorded.link_type);
+        if (wants_irc(pointers, &bytes, &parsed_))
+            count_irc(pointers->shards, find_irc_command(&bytes, &parsed_));
+        const arrival counted{
+            .weight = seen.weight, .outbound = seen.outbound, .length = seen.length};
+        count_packet(pointers, pointers->shards, bytes.data, &parsed_, &counted);
+    }
+
+    std::uint32_t tunnels_of_packet() {
+        return configured_tunnels(memory_->pointers(), &parsed_.key);
     }
 
     bool decapsulate(view& bytes) {
-        packet& parsed = frame_->packet;
         inner found{};
-        if (!find_inner(&bytes, &parsed, configured_tunnels(memory_->pointers(), &parsed.key),
-                        &found))
+        if (!find_inner(&bytes, &parsed_, tunnels_of_packet(), &found))
             return false;
-        enter_inner(&bytes, &parsed, &found);
-        parse_ethernet(&bytes, &parsed, found.type == ETH_P_TEB);
+        enter_inner(&bytes, &parsed_, &found);
+        parse_ethernet(&bytes, &parsed_, found.type == ETH_P_TEB);
         return true;
-    }
-
-    FilterView seen_by_filters(const LinkFrame& frame) {
-        FilterView seen{link_ethernet,
-                        {.data = frame.bytes.data,
-                         .captured = frame.bytes.captured,
-                         .tag_bytes = frame_->packet.tag_bytes}};
-        if (frame.link_type != link_ethernet)
-            seen = filter_view(frame, frame_->packet, literal_, adapted_);
-        seen.frame.length = frame_->length;
-        seen.frame.outbound = frame_->outbound;
-        seen.frame.weight = frame_->weight;
-        return seen;
     }
 
     filters::Verdict classify(const LinkFilters& link, const filters::FrameView& seen) {
@@ -191,7 +195,7 @@ private:
     bool literal_;
     ConfigPtr config_;
     std::unique_ptr<TableMemory> memory_;
-    std::unique_ptr<frame> frame_ = std::make_unique<frame>();
+    packet parsed_{};
     std::map<std::uint16_t, LinkFilters> links_;
     LinkFilters* ethernet_ = nullptr;
     std::optional<FilterThread> filter_thread_;

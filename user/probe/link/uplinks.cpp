@@ -1,6 +1,7 @@
 #include "user/probe/link/uplinks.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <net/if_arp.h>
 
@@ -25,31 +26,37 @@ bool is_outermost_hardware(const Interface& interface, const Interfaces& all) {
     return is_hardware(interface) && (master == nullptr || !is_hardware(*master));
 }
 
+bool is_tunnel(const Interface& interface) {
+    constexpr std::array kinds = std::to_array<std::string_view>(
+        {"vxlan", "geneve", "tun", "gretap", "ip6gretap", "erspan", "ip6erspan"});
+    return interface.hardware_type != ARPHRD_ETHER || std::ranges::count(kinds, interface.kind) > 0;
+}
+
 /// In a container. A bridge that the default route does not use has guests, not the way out.
-bool is_virtual_uplink(const Interface& interface, const Interfaces& all, int default_route) {
+bool is_virtual_uplink(const Interface& interface, const Interfaces& all,
+                       std::uint32_t default_route) {
     const bool has_ports = std::ranges::count(all, interface.index, &Interface::master) > 0;
     if (interface.hardware_type == ARPHRD_LOOPBACK || interface.lower != 0 || has_ports ||
         interface.kind == "bridge" || interface.kind == "dummy")
         return false;
-    if (default_route == 0 || std::ranges::count(entrances_of({interface}, all),
-                                                 static_cast<std::uint32_t>(default_route)) > 0)
-        return true;
-    // A tunnel's packets leave by one of the others.
-    return interface.master == 0 && interface.hardware_type == ARPHRD_ETHER &&
-           interface.kind != "vxlan" && interface.kind != "geneve" && interface.kind != "tun";
+    return interface.master == 0 || default_route == 0 ||
+           std::ranges::count(entrances_of({interface}, all), default_route) > 0;
 }
 
 } // namespace
 
 Interfaces uplinks_among(const Interfaces& all, int default_route) {
-    Interfaces hardware, others;
+    Interfaces hardware, links, tunnels;
     for (const Interface& interface : all) {
         if (interface.enabled && is_outermost_hardware(interface, all))
             hardware.push_back(interface);
         else if (interface.enabled && is_virtual_uplink(interface, all, default_route))
-            others.push_back(interface);
+            (is_tunnel(interface) ? tunnels : links).push_back(interface);
     }
-    return hardware.empty() ? others : hardware;
+    // The packets of each sort pass one of the sort before, if there is any.
+    if (!hardware.empty())
+        return hardware;
+    return links.empty() ? tunnels : links;
 }
 
 std::vector<std::uint32_t> entrances_of(const Interfaces& uplinks, const Interfaces& all) {
