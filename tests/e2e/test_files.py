@@ -181,6 +181,8 @@ def test_every_form_of_one_capture_gives_one_report(weir, tmp_path):
     [
         (lambda data: data[:-7], "cut short after packet 2"),
         (lambda data: data[:-1010], "cut short after packet 2"),
+        (lambda data: gzip.compress(data, 0)[:-30], "cut short after packet 2"),
+        (lambda data: gzip.compress(data[:-1016])[:-8] + bytes(8), "incorrect data check"),
         (lambda data: data[:-1008] + b"\xff" * 1008, "damaged after packet 2"),
     ],
 )

@@ -90,7 +90,7 @@ std::string known_list(const std::string& word) {
     if (word == "flows")
         return "flows.top";
     throw UsageError(fmt::format("unknown list {}; {} Choose {}", config::shown(word),
-                                 did_you_mean(word, names).value_or("none is named so."),
+                                 did_you_mean(word, names).value_or("none is near it."),
                                  alternatives(names)));
 }
 

@@ -8,8 +8,6 @@
 
 #include "user/common/fd.hpp"
 
-struct archive;
-
 namespace weir::probe {
 
 /// Decompresses on a thread of its own, since libarchive cannot be interrupted while it waits.
@@ -34,7 +32,10 @@ public:
 
 private:
     void run();
-    ssize_t read_input(archive* reader, const void** bytes);
+    void run_zlib();
+    void run_libarchive();
+    /// Into buffer_. 0 at the end, after an error, or when nobody wants the output any more.
+    std::size_t read_input();
     bool send_output(const void* bytes, std::size_t size);
 
     Fd input_, output_, far_end_;
