@@ -15,9 +15,12 @@
 
 /* Those that <linux/if_ether.h> lacks. */
 enum ether_type {
+	ETH_P_HOMEPLUG = 0x88e1,
 	ETH_P_FABRICPATH = 0x8903,
 	ETH_P_CISCO_SGT = 0x8909,
+	ETH_P_MEDIAXTREAM = 0x8912,
 	ETH_P_VNTAG = 0x8926,
+	ETH_P_1905 = 0x893a,
 	ETH_P_8021BR = 0x893f,
 	ETH_P_CISCO_TTAG = 0x8988,
 	ETH_P_ARISTA = 0xd28b,
@@ -105,6 +108,11 @@ INLINE bool is_control_type(__u16 type)
 	case ETH_P_1588:
 	case ETH_P_CFM:
 	case ETH_P_LOOPBACK:
+	case ETH_P_MVRP:
+	case ETH_P_REALTEK:
+	case ETH_P_HOMEPLUG:
+	case ETH_P_MEDIAXTREAM:
+	case ETH_P_1905:
 		return true;
 	default:
 		return is_llc_type(type);

@@ -149,10 +149,10 @@ private:
                 silence = {};
             else if (silence.add(source.packets, sample.length, is_last))
                 sample.faults.push_back(
-                    {Fault::silent, fmt::format("no packets come on {}; check that it is the right "
-                                                "interface, its cable and the "
-                                                "mirror session",
-                                                source.name)});
+                    {Fault::silent,
+                     fmt::format(
+                         "no packets come on {}; check its name, its cable and the mirror session",
+                         source.name)});
         }
     }
 

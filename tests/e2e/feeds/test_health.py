@@ -91,6 +91,9 @@ HONEST = {
     "a quiet switch port": steady(
         [ethernet(b"\x42\x42\3" + bytes(35), 38), ethernet(bytes(46), 0x88CC), arp_frame(A, B)], 4
     ),
+    "a home router's search for powerline adapters": steady(
+        [ethernet(bytes(46), kind) for kind in (0x88E1, 0x8912, 0x8899)], 4
+    ),
     "calls": steady([udp_frame(A, 10000 + n, B, 20000, bytes(172)) for n in range(40)], 50),
     "pings": steady([icmp_frame(A, f"198.19.0.{n}", 8) for n in range(40)], 2),
     "one steady stream": steady([udp_frame(A, 5000, B, 5001)], 4),
