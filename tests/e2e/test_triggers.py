@@ -157,7 +157,7 @@ def test_firing_again_and_again_onto_a_small_disk(weir, link, open_path, small_d
     config = f"capture_limit {limit}KiB\n" + "".join(
         f'trigger "{name}" "total > 200 pps" cooldown=0 before=0 after=0\n' for name in "abc"
     )
-    sensor = Sensor(weir, link, open_path, config, "-a", "1h", out=small_disk)
+    sensor = Sensor(weir, link, open_path, config, "-a", "365d", out=small_disk)
     for firing in range(1, 4):
         link.traffic("flows:packets=2000")
         sensor.process.wait_for("c trigger off", firing)
