@@ -48,6 +48,16 @@ def test_a_pause_does_not_split_an_incident_but_a_minute_does(weir, replay):
     assert periods == [[(1, False)], [(1, False)], [(1, True)], [], [(2, False)], [(2, True)], []]
 
 
+def test_a_flood_that_resumes_does_not_take_its_first_wave_for_honest_traffic(weir, open_path):
+    """Its random ports include those of collectors, such as VXLAN's, which owe no answer."""
+    waves = "reflection:pps=25000,packets=300000", "reflection:pps=25000,packets=25000,start=16.95s"
+    file = traffic_file(open_path / "waves.pcap", "--snaplen", 64, *waves)
+    reports = weir.reports("-r", file, "-a", 1)
+    suspects = [suspect for report in reports for suspect in report["suspects"]]
+    assert {s["filter"]["pcap"] for s in suspects} == {"dst host 198.19.255.5 and udp src port 123"}
+    assert [suspect["packets"] for suspect in suspects[-2:]] == [1250, 23750]
+
+
 def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir, open_path):
     file = traffic_file(
         open_path / "two.pcap", "--anywhere", "--snaplen", 64, "syn-flood", "reflection"

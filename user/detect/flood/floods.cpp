@@ -51,23 +51,22 @@ private:
 };
 
 /// A flood to random ports also hits those that owe no answer, where its flows pass for honest.
-/// Moves them into the flood, unless a port gets more than its share.
-void reclaim_collectors(Traces& flood, Traces& others, const Shape& shape) {
+/// Returns a test for such flows, which fails at a port that gets more than its share.
+auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, TraceSpan others) {
     constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
     const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;
-    const auto is_alike = [&](const Trace& trace) {
+    const auto is_alike = [&target, &shape](const Trace& trace) {
         return trace.standing == Standing::doubtful && is_collector(trace.key.dport) &&
-               shape.holds(trace);
+               target.prefix.contains(destination_of(trace)) && shape.holds(trace);
     };
     Map<std::uint32_t> packets;
     for (const Trace& trace : others)
         if (is_alike(trace))
             packets.entry(trace.key.dport).second += trace.own.packets;
-    const auto is_flood = [&](const Trace& trace) {
-        return is_alike(trace) && packets.entry(trace.key.dport).second <= share;
+    return [is_alike, share, packets = std::move(packets)](const Trace& trace) {
+        const auto* port = is_alike(trace) ? packets.find(trace.key.dport) : nullptr;
+        return port != nullptr && port->second <= share;
     };
-    std::ranges::copy_if(others, std::back_inserter(flood), is_flood);
-    std::erase_if(others, is_flood);
 }
 
 /// A sketch of a flood's sources is better than a sample of them.
@@ -218,7 +217,13 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
             }
         }
         flood.resize(kept);
-        reclaim_collectors(flood, inbound[i].others, shape);
+        const auto is_hit = chance_hits(target, shape, flood, inbound[i].others);
+        std::ranges::copy_if(inbound[i].others, std::back_inserter(flood), std::cref(is_hit));
+        if (std::erase_if(inbound[i].others, std::cref(is_hit)) > 0) {
+            // Or a flood that resumes would recall them, as honest traffic for its filter to spare.
+            std::erase_if(flows.others, std::cref(is_hit));
+            others_.take(target.since, now, std::cref(is_hit));
+        }
 
         const auto rate = static_cast<std::uint64_t>(static_cast<double>(packets) /
                                                      std::max(to_seconds(sample.length), 0.5));
