@@ -1,6 +1,7 @@
 #include "user/common/background_task.hpp"
 
 #include <cstdlib>
+#include <exception>
 #include <new>
 
 namespace weir {
@@ -46,7 +47,15 @@ BackgroundTask::BackgroundTask(const std::function<void()>& wake)
 
 void BackgroundTask::start(std::function<Continuation()> work) {
     set_memory_aside();
-    Task task(std::move(work));
+    // A future shares its exception with the worker, by a count that ThreadSanitizer cannot see.
+    // A continuation is moved out, and so has one owner.
+    Task task([work = std::move(work)]() -> Continuation {
+        try {
+            return work();
+        } catch (...) {
+            return [error = std::current_exception()] { std::rethrow_exception(error); };
+        }
+    });
     std::future<Continuation> result = task.get_future();
     worker_.offer(std::move(task), 2); // The last one may not quite have returned.
     result_ = std::move(result);
