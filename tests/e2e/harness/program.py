@@ -38,6 +38,7 @@ class Weir:
     def close(self):
         for process in self._processes:
             process.kill()
+            print(process)  # pytest shows it if the test failed, with any sanitizer's report.
 
     @staticmethod
     def command(*arguments, ns=None, caps=None):
