@@ -7,6 +7,7 @@ import signal
 import socket
 import string
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -341,6 +342,16 @@ def test_a_flows_share_is_that_of_dump(weir, top, open_path):
     table = weir.run("dump", "-r", capture, "--list", "flows.top").stdout
     assert re.search(rf"{SERVER}:443 .* 75.0%", table)
     expect_row(top("-r", capture, size=(140, 30)).press("3"), SERVER, CLIENT, "75%")
+
+
+@pytest.mark.parametrize("number", [signal.SIGWINCH, signal.SIGTSTP])
+def test_one_thread_takes_the_terminals_signals(top, trace, number):
+    """The kernel picks any thread that does not block a signal, and the others would lose it."""
+    view = top("-r", trace)
+    view.expect("Alerts", "END")
+    threads = Path(f"/proc/{view.pid}/task").glob("*/status")
+    masks = [int(re.search(r"SigBlk:\t(\w+)", thread.read_text())[1], 16) for thread in threads]
+    assert sum(not mask >> (number - 1) & 1 for mask in masks) == 1
 
 
 @pytest.mark.sanitize

@@ -47,7 +47,7 @@ void relay_signals(const sigset_t& set, Mailbox<int>& pending, void (*before_dyi
 } // namespace
 
 void leave_signals_to_others() {
-    block_signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+    block_signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH});
 }
 
 Signals::Signals(std::initializer_list<int> numbers, void (*before_dying)()) {

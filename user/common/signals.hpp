@@ -41,7 +41,7 @@ public:
     ~StreamWrite();
 };
 
-/// For a thread that may start before there is a Signals: blocks those that end or reload weir.
+/// For a thread that may start before there is a Signals: blocks all that one may wait for.
 void leave_signals_to_others();
 
 } // namespace weir
