@@ -10,6 +10,14 @@ function(weir_component name)
     endif()
 endfunction()
 
+# weir_embed(TARGET FILE NAME): lets the target include the file as a string literal, as NAME.inc.
+function(weir_embed target file name)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # Adds each folder below this one that has a CMakeLists.txt.
 function(weir_add_subdirectories)
     file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

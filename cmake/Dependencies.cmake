@@ -5,6 +5,7 @@ find_package(SQLite3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
 
 pkg_check_modules(bpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)

@@ -8,7 +8,7 @@ _weir_options() {
     local timing="-a --period -d --duration"
     case $1 in
     check) echo "$counting --disassemble --notify" ;;
-    dump) echo "$traffic $timing --last --since --until --format --json --list --host" ;;
+    dump) echo "$traffic $timing --last --since --until --sum --format --json --list --host" ;;
     run) echo "$traffic $timing -m --notify --metrics --ipfix --ipfix-bytes -s -t" ;;
     report) echo "-o --out --www --rrd --redraw --version" ;;
     *) echo "$traffic" ;;
@@ -24,7 +24,7 @@ _weir_values() {
     --engine) echo user kernel ;;
     --format) echo table json csv monlite ;;
     --list)
-        echo sets fixed conversations flows.{top,tcp,udp,icmp} hosts ports.{tcp,udp} syn \
+        echo sets fixed conversations flows.{top,tcp,udp,icmp} hosts pairs ports.{tcp,udp} syn \
             scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors suspects incidents \
             worm_hosts events
         ;;

@@ -118,6 +118,8 @@ BindingGroup time_keys() {
              {U"[]", "[ ]", "a step back, or forward", step_in_time},
              {U"{}", "{ }", "ten steps", step_in_time},
              {U"t", "t", "go to a time", ask<Prompt::Purpose::time>},
+             {U"zZ", "z Z", "zoom the history out, in",
+              [](Session& session, Key pressed) { session.zoom(pressed == 'z'); }},
              {U"L", "L", "go to now, or a file's end", call<&Session::go_to_latest>},
              {U"w", "w", "window of 1, 10 or 30 s", call<&Session::next_window>},
              {U"+=-", "+ -", "play a file faster, slower",

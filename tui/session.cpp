@@ -10,6 +10,8 @@ void Session::take(const Update& update) {
     constexpr std::size_t most_names = 10'000;
     if (const auto* snapshot = std::get_if<SnapshotPtr>(&update)) {
         scene.snapshot = *snapshot;
+        if (notice && notice->kind == Notice::Kind::busy)
+            notice.reset();
         scene.settings.paused |= scene.snapshot->source.origin == Origin::history;
         refresh();
     } else if (const auto* name = std::get_if<HostName>(&update)) {
@@ -102,7 +104,9 @@ void Session::refresh() {
 void Session::next_window() {
     Duration& window = scene.settings.window;
     if (scene.snapshot->stored) {
-        say("The history holds whole periods of " + span_text(scene.snapshot->step) + ".");
+        say(scene.snapshot->zoomed ? "z and Z choose how much of the history is shown."
+                                   : "The history holds whole periods of " +
+                                         span_text(scene.snapshot->step) + ". z zooms out.");
         return;
     }
     if (window == 30s)
@@ -129,6 +133,11 @@ void Session::pause_at(Time time) {
 void Session::step(int ticks) {
     scene.settings.paused = true;
     feed_.send(request::Step{ticks});
+}
+
+void Session::zoom(bool out) {
+    scene.settings.paused = true;
+    feed_.send(request::Zoom{out});
 }
 
 void Session::go_to_latest() {

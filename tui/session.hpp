@@ -39,6 +39,7 @@ public:
     void toggle_pause();
     void pause_at(Time time);
     void step(int ticks);
+    void zoom(bool out);
     void go_to_latest();
     void change_speed(bool faster);
 

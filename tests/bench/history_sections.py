@@ -1,5 +1,6 @@
-"""A full week of history: its size, a query for one host, and bringing the report up to date."""
+"""A full week of history: its size, sums, a query for one host, and bringing the report up to date."""
 
+import json
 import random
 import struct
 import subprocess
@@ -82,6 +83,12 @@ def history(rig: Rig) -> list[Table]:
         assert process.stdout.count("\n") >= WEEK, "the history does not hold the whole week"
         return figures
 
+    def sum_of(days: int) -> Figures:
+        since = f"@{START + PERIOD * stored - days * 86400}"
+        figures, process = _timed(rig, "dump", "-o", folder, "--sum", "--json", "--since", since)
+        assert json.loads(process.stdout)["periods"] == days * WEEK // 7
+        return figures
+
     def update(*words: str) -> Figures:
         nonlocal stored
         _store(rig, folder, periods, [stored])
@@ -95,6 +102,8 @@ def history(rig: Rig) -> list[Table]:
         return update()
 
     jobs: dict[str, Callable[[], Figures]] = {
+        "The sum of a day": lambda: sum_of(1),
+        "The sum of the week": lambda: sum_of(7),
         "One host, in every period, as a table": query,
         "The same, as JSON": lambda: query("--format", "json"),
         "Report: one new period": update,

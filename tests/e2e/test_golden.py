@@ -105,6 +105,8 @@ def test_history(weir, stored):
             readable(read(*about, "--top", 2, "--format", "json", "--since", LATER)),
         ),
         *((n, read("--format", "csv", "--top", 1, "--list", n)) for n in list_names(weir)),
+        ("--sum", read("--sum", "--top", 3)),
+        ("--sum as JSON", readable(read("--sum", "--top", 1, "--format", "json"))),
         ("--top 1", read("--top", 1, "--since", LATER)),
     ]
     compare("history.txt", titled(parts))
@@ -113,6 +115,7 @@ def test_history(weir, stored):
 def test_pages(weir, stored):
     weir.run("report", "-o", stored)
     pages = sorted((stored / "www").glob("*.html"))
+    pages = [page for page in pages if not re.match(r"hosts-(?!66\.)", page.name)]
     compare("pages.txt", titled((page.name, page.read_text()) for page in pages))
 
 

@@ -8,7 +8,9 @@ import shutil
 import pytest
 
 from harness import SOURCE, WEIR, Weir, run, write_pcap
+from harness.clock import WrongClock
 from harness.packets import tcp_frame, udp_frame
+from harness.sensor import Sensor
 from harness.site import Page, baseline, follow_every_link
 
 HOUR, DAY, PERIOD = 3600, 86400, 600
@@ -77,7 +79,7 @@ def test_every_link_leads_to_a_page_and_every_page_is_linked(week):
 def test_each_graph_is_on_the_front_page_and_leads_to_four_spans(week):
     front = Page(week / "www/index.html")
     for name in "traffic", "packets", "flows", "worms", "set-ports", "fixed-ipproto":
-        assert f'<a href="{name}.html"><div class="plot">' in front.markup
+        assert f'<h3><a href="{name}.html">' in front.markup
         page = Page(week / f"www/{name}.html")
         for span in "day", "week", "month", "year":
             assert 'class="line" d="M' in page.graph(f'[^"]*, last {span}')
@@ -97,7 +99,8 @@ def test_the_pages_show_the_outbreak(week):
     heights = [round(400 * (1 - hosts / 12)) for hosts in [*range(1, 13), 0]]
     assert steps == list(zip([*OUTBREAK[::1800], OUTBREAK.stop], heights, strict=True))
 
-    marked = [a["href"] for _, a in Page(week / "www/index.html").tags if a.get("class") == "alarm"]
+    cells = [attrs for tag, attrs in Page(week / "www/summaries.html").tags if tag == "a"]
+    marked = [cell["href"] for cell in cells if "alarm" in cell.get("class", "")]
     assert marked == [f"hour-2027-01-19T{hour}.html" for hour in range(10, 16)]
     for name in "signatures.html", marked[-1], "day-2027-01-19.html":
         text = Page(week / "www" / name).text
@@ -170,6 +173,108 @@ def test_a_few_seconds_of_history_make_a_graph(weir, tmp_path):
     replay(weir, tmp_path, frames, SETS, period=30)
     weir.run("report", "-o", tmp_path)
     assert 'class="line" d="M' in Page(tmp_path / "www/index.html").graph("ports, last 5 minutes")
+
+
+def legend_of(page, title):
+    """{line: [latest, average, peak]}"""
+    table = page.markup.split(f'aria-label="{title}"')[1].split("</table>")[0]
+    rows = re.findall(r'<tr><th class="[^"]*">([^<]*)</th>(.*)</tr>', table)
+    return {label: re.findall(r"<td>([^<]*)</td>", cells) for label, cells in rows}
+
+
+def test_two_minutes_are_in_every_legend(weir, tmp_path):
+    replay(weir, tmp_path, steady(0, 120), SETS, period=30)
+    weir.run("report", "-o", tmp_path)
+    page = Page(tmp_path / "www/set-ports.html")
+    for span in "day", "week", "month", "year":
+        assert legend_of(page, f"ports, last {span}")["dns"] == ["800"] * 3
+    assert "800 bit/s" in page.text
+
+
+def test_an_outbreak_is_in_the_legends_before_its_step_ends(weir, tmp_path):
+    probes = [
+        tcp_frame(host, 4000, f"198.19.9.{i}", 445, "S") for host in INFECTED for i in range(30)
+    ]
+    frames = steady(0, 3600 + 23 * 60) + [(time, p) for time in (3700, 3800) for p in probes]
+    replay(weir, tmp_path, sorted(frames, key=lambda frame: frame[0]), SETS + LISTS, period=30)
+    weir.run("report", "-o", tmp_path)
+    page = Page(tmp_path / "www/worms.html")
+    for span in "day", "week", "month", "year":
+        assert legend_of(page, f"Worm hosts, last {span}")["total"][2] == "12"
+
+
+def test_a_short_last_period_inflates_nothing(weir, tmp_path):
+    replay(weir, tmp_path, steady(0, 600) + steady(600, 630)[:1], SETS + LISTS, period=30)
+    weir.run("report", "-o", tmp_path)
+    for name in "index.html", "top.html", "set-ports.html":
+        rates = re.findall(r"([\d.]+) (k?)bit/s", Page(tmp_path / "www" / name).text)
+        assert rates and all(float(rate) * (1000 if kilo else 1) <= 1200 for rate, kilo in rates)
+
+
+def test_lists_leave_out_rows_that_count_nothing(weir, tmp_path):
+    replay(weir, tmp_path, steady(0, 60), "topn_icmperror 20\n", period=30)
+    assert weir.reports("-o", tmp_path)[-1]["icmp_errors"][0]["score"] == 0
+    weir.run("report", "-o", tmp_path)
+    page = Page(tmp_path / "www/top.html")
+    assert "ICMP errors" in page.text and "198.18.1.1" not in page.text
+
+
+def test_of_very_many_lines_one_that_bursts_is_drawn(weir, tmp_path):
+    config = 'bpf "many" "quiet" "port 9"\n' + "".join(
+        f'bpf-next "l{i}" "port 53"\n' for i in range(50)
+    )
+    frames = [
+        *steady(0, 300),
+        (300, udp_frame("198.18.1.1", 9, "198.19.0.9", 9)),
+        *steady(300, 600),
+    ]
+    replay(weir, tmp_path, frames, config, period=30)
+    weir.run("report", "-o", tmp_path)
+    page = Page(tmp_path / "www/set-many.html")
+    assert "quiet" in legend_of(page, "many, last day") and "36 of 52 lines" in page.text
+
+
+def test_a_page_of_hosts_is_bounded_and_keeps_the_busiest(weir, tmp_path):
+    def frame(number):
+        return udp_frame(f"2001:db8::{number:x}:7", 9, "2001:db8::1", 9)
+
+    frames = [(number / 10, frame(number + 1), 100 + number % 1000) for number in range(9000)]
+    replay(weir, tmp_path, frames, "topn_ip 5\n", period=30)
+    weir.run("report", "-o", tmp_path)
+    page = Page(tmp_path / "www/hosts-7.html")
+    sizes = re.findall(r"Sent ([\d.]+) (k?)B in 1 packet", page.text)
+    assert len(sizes) == 2000 and min(float(size) for size, kilo in sizes if not kilo) == 877
+    assert "not among the 2,000 busiest" in page.text
+
+
+def test_an_empty_capture_makes_no_site(weir, tmp_path):
+    replay(weir, tmp_path, [], SETS)
+    assert "is empty" in weir.run("report", "-o", tmp_path, status=1).stderr
+    assert not (tmp_path / "www").exists()
+
+
+def test_every_page_says_that_the_sensor_has_stopped_until_it_is_back(weir, link, open_path):
+    def pages_with_notice(seconds_later):
+        clock.set(seconds_later)
+        weir.run("report", "-o", open_path / "out", env=clock.environment)
+        pages = list((open_path / "out/www").glob("*.html"))
+        return sum("sensor has stopped" in page.read_text() for page in pages) / len(pages)
+
+    clock = WrongClock(open_path)
+    sensor = Sensor(weir, link, open_path, SETS, "-a", 1, out=open_path / "out")
+    sensor.stores(2)
+    sensor.process.stop()
+    assert [pages_with_notice(seconds) for seconds in (0, 600, 0)] == [0, 1, 0]
+
+
+def test_an_hour_outlasts_its_periods_and_its_events(weir, tmp_path):
+    config = SETS + LISTS + 'history_keep 10m\ntrigger "any" "total > 0.5 pps" after=1s\n'
+    for start in range(0, 1800, 360):
+        replay(weir, tmp_path, steady(start, start + 360), config, period=30)
+        weir.run("report", "-o", tmp_path, "--redraw")
+    text = Page(tmp_path / "www/hour-2027-01-15T08.html").text
+    assert re.search(r"198.18.1.1\s+180 kB", text) and "lower bounds" in text
+    assert "08:00:00" in text and "any trigger on" in text
 
 
 def test_text_stays_text(weir, tmp_path):

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import line_of, read_pcap, run, traffic_file, wait_until, write_pcap
+from harness import line_of, night, read_pcap, run, traffic_file, wait_until, write_pcap
 from harness.packets import arp_frame, ethernet, icmp_frame, ip, ipv4, tcp_frame, udp, udp_frame
+from harness.pcap import write_pcapng
 from harness.terminal import Terminal
 
 SERVER, CLIENT, CHATTER, SCANNER = "198.18.0.10", "198.19.0.20", "198.19.0.5", "198.19.6.6"
@@ -257,6 +258,37 @@ def test_stepping_back_reaches_the_history(weir, top, ramp, open_path):
     view.press("{", "[").expect("Nothing earlier", "08:00:10")
     view.press("c").expect("only reports")
     view.press("t").type("teatime").press("Enter").expect('cannot read "teatime"')
+
+
+def test_the_history_zooms_out_and_a_time_is_of_the_day_in_view(weir, top, open_path, config_file):
+    capture = write_pcapng(
+        open_path / "night.pcapng", night.frames(-9 * night.HOUR, -4 * night.HOUR)
+    )
+    weir.run("run", "-r", capture, "-f", config_file(night.CONFIG), "-o", open_path / "out")
+    view = top("-o", open_path / "out", size=(120, 30), environment={"TZ": "CET-1"})
+    view.expect("2027-01-15  05:00:00")
+    view.press("4", "t").type("03:15").press("Enter")
+    view.expect("2027-01-15  03:15:30", without=["Nothing"])
+
+    view.press("z").expect("2027-01-15 03:00-04:00")
+    expect_row(view, night.SERVER, "57.6M")
+    view.press("[").expect("02:00-03:00", without=[night.SERVER])
+    view.press("z").expect("Fri 2027-01-15")
+    expect_row(view, "198.18.1.1 ", "18.0M")  # Five hours of 1000 bytes a second.
+    view.press("z").expect("2027-01-09 to 01-15")
+    view.press("z").expect("A week is the most")
+    view.press("Enter").expect(f"Host {night.SERVER}", "(57.6 MB)", night.STORE)
+    view.press("Escape").expect(without=["Its flows"])
+    view.press("[").expect("Nothing earlier")
+    view.press("1").expect("Thu 14")
+    view.press("Z", "Z", "Z").expect("02:15:30")
+    view.press("t").type("7:00").press("Enter").expect("Nothing is kept of 2027-01-15 07:00:00")
+
+
+def test_only_a_history_zooms_out(top, trace):
+    view = top("-r", trace)
+    view.expect("END")
+    view.press("z").expect("Only a history")
 
 
 def test_a_typed_expression_is_counted_in_the_kernel_and_resets_nothing(top, link):

@@ -2,14 +2,13 @@
 
 import json
 import math
-import struct
 from datetime import datetime
 
 import pytest
 
 from harness import read_pcap, traffic_file, write_pcap
 from harness.packets import arp_frame, icmp_frame, tcp_frame, udp_frame
-from harness.pcap import START
+from harness.pcap import START, Dropped, write_pcapng
 from harness.sensor import captures_in, monlite_field, tcpdump_count
 
 SETS = 'bpf "ports" "dns" "udp port 53"\nbpf-next "ssh" "tcp port 22"\n'
@@ -287,16 +286,7 @@ def test_ourmons_triggers_write_where_they_say_and_fire_again(replay, open_path)
 
 @pytest.mark.parametrize(("dropped", "values"), [(9, []), (10, [10])])
 def test_drops_fire_a_trigger(replay, open_path, dropped, values):
-    def block(kind, body):
-        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
-
-    when = struct.pack("<III", 0, *divmod(START * 10**6, 1 << 32))
-    (open_path / "in.pcapng").write_bytes(
-        block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
-        + block(1, struct.pack("<HHI", 1, 0, 0))
-        + block(6, when + struct.pack("<II", len(DNS), len(DNS)) + DNS)
-        + block(5, when + struct.pack("<HHQI", 5, 8, dropped, 0))  # The interface's statistics.
-    )
+    write_pcapng(open_path / "in.pcapng", [(0, DNS, len(DNS)), Dropped(0, dropped)])
     replay(f"drop_trigger 10 1000 {open_path}/dumps\n", open_path / "in.pcapng")
     captures = captures_in(open_path / "dumps")
     assert [capture.about["value"] for capture in captures] == values

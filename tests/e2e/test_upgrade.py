@@ -1,6 +1,9 @@
 """What earlier releases stored opens whole. See stored/README."""
 
+import itertools
+import os
 import re
+import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -8,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import morning, parse_reports, run, write_pcap
+from harness import WEIR, morning, parse_reports, run, write_pcap
 from harness.pcap import START
 
 HERE = Path(__file__).parent
@@ -60,6 +63,60 @@ def test_the_history_is_whole_after_a_sensor_goes_on_with_it(weir, old):
     assert not list((old / "sensor").glob("*damaged*"))
 
 
+def layouts(old):
+    with closing(sqlite3.connect(old / "sensor/history.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        if database.execute("PRAGMA user_version").fetchone() == (1,):
+            return ()
+        return tuple(n for (n,) in database.execute("SELECT layout FROM periods ORDER BY start"))
+
+
+def test_a_kill_at_any_point_of_the_migration_loses_nothing(weir, old):
+    capture = write_pcap(old / "new.pcap", morning.frames(7200))
+    before = weir.reports("-o", old / "sensor")
+    about = "--host", morning.PROBER, "--until", f"@{START + 7200}"
+    before_host = weir.reports("-o", old / "sensor", *about)
+    shutil.copytree(old / "sensor", old / "untouched")
+    seen = set()
+    for write in itertools.count(1, 5):
+        shutil.rmtree(old / "sensor")
+        shutil.copytree(old / "untouched", old / "sensor")
+        kill = "strace", "-f", "-o", os.devnull, f"-einject=pwrite64:signal=KILL:when={write}"
+        words = "run", "-r", capture, "-f", HERE / "golden/weir.conf", "-o", old / "sensor"
+        if run(*kill, WEIR, *words, status=None).returncode == 0:
+            break
+        assert weir.reports("-o", old / "sensor")[: len(before)] == before
+        assert weir.reports("-o", old / "sensor", *about) == before_host
+        seen.add(layouts(old))
+        go_on(weir, old)
+        assert layouts(old) == (3, 3, 3, 3)
+        assert weir.reports("-o", old / "sensor")[: len(before)] == before
+    assert seen >= {(), (1, 1, 1), (1, 1, 1, 3), (1, 1, 3, 3), (1, 3, 3, 3)}
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_the_history_is_summed_within_its_error(weir, old, migrated):
+    if migrated:
+        go_on(weir, old)
+    summed = weir.report("-o", old / "sensor", "--sum", "--until", f"@{START + 7200}", "--top", 999)
+    frames = [frame for start in (0, 3600, 3630) for frame in morning.frames(start)]
+    direct = weir.report("-r", write_pcap(old / "all.pcap", frames), "--top", 999)
+    assert summed["ip"] == direct["ip"] and len(summed["hosts"]) < len(direct["hosts"])
+    rows = {row["host"]: row for row in summed["hosts"]}
+    for true in direct["hosts"]:
+        if true["host"] in rows:
+            assert rows[true["host"]] == true
+        else:
+            assert true["sent"]["bytes"] + true["received"]["bytes"] <= summed["unkept"]["hosts"]
+    assert summed["pairs"] and all(row["error"] > 0 for row in summed["pairs"])
+
+    network = weir.reports("-o", old / "sensor", "--host", "198.19.0.0/24")
+    whole = weir.reports("-o", old / "sensor")
+    assert [report["hosts"] for report in network] == [
+        [row for row in report["hosts"] if row["host"].startswith("198.19.0.")] for report in whole
+    ]
+
+
 def measured(rrd):
     """The five-minute rows of the first hour and a quarter, less those that are unknown."""
     span = "-s", START, "-e", START + 4500
@@ -69,7 +126,8 @@ def measured(rrd):
 
 def figures(page):
     """The text of each bar and table cell."""
-    return set(re.findall(r"<li [^>]*>(.*?)</li>|<td[^>]*>(.*?)</td>", page.read_text()))
+    found = re.findall(r"<li [^>]*>(.*?)</li>|<td[^>]*>(.*?)</td>", page.read_text())
+    return {re.sub(r"</?a\b[^>]*>", "", bar or cell) for bar, cell in found}
 
 
 def test_baselines_and_sums_outlast_the_periods_they_came_from(weir, old):

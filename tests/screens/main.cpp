@@ -54,8 +54,8 @@ public:
     void send(Request request) override {
         if (const auto* host = std::get_if<request::Host>(&request)) {
             snapshot_.host = host->address;
-            snapshot_.host_report =
-                std::make_shared<const Report>(lists::report_of(window_, {1000, host->address}));
+            snapshot_.host_report = std::make_shared<const Report>(
+                lists::report_of(window_, {1000, Network::of(host->address.value_or(Address()))}));
         }
     }
 

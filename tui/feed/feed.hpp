@@ -53,6 +53,14 @@ struct SourceState {
     std::optional<double> progress;
 };
 
+/// An hour, a day or a week of the history.
+struct Zoomed {
+    Time since, until;
+
+    [[nodiscard]] Duration length() const { return until - since; }
+    bool operator==(const Zoomed&) const = default;
+};
+
 struct Snapshot {
     SourceState source;
     ReportPtr report; ///< Null until there are figures.
@@ -63,10 +71,15 @@ struct Snapshot {
     Trail trail;
     Duration step = std::chrono::seconds(1);
     Time cursor;         ///< The start of the last tick that `report` covers.
-    bool stored = false; ///< `report` is a period from the history.
-    bool latest = true;  ///< Nothing newer has been read.
+    bool stored = false; ///< `report` is from the history.
+    /// What `report` is the sum of. The cursor is then the place to zoom in on.
+    std::optional<Zoomed> zoomed;
+    bool latest = true; ///< Nothing newer has been read.
 
     std::vector<Event> events; ///< Oldest first.
+
+    /// Of the time that `report` covers.
+    [[nodiscard]] Time end() const { return zoomed ? zoomed->until : cursor + step; }
 };
 
 struct FlowId {
@@ -103,6 +116,10 @@ struct GoTo {
 struct Step {
     int ticks;
 };
+/// Pauses in the history, and shows the next longer time, or the next shorter.
+struct Zoom {
+    bool out;
+};
 /// Follows the traffic again; a file plays on at `speed` seconds a second.
 struct Play {
     int speed;
@@ -131,11 +148,11 @@ struct LookUp {
 
 using Request =
     std::variant<request::Window, request::Host, request::Pause, request::GoTo, request::Step,
-                 request::Play, request::Latest, request::AddLine, request::RemoveLine,
-                 request::SavePackets, request::SaveReport, request::LookUp>;
+                 request::Zoom, request::Play, request::Latest, request::AddLine,
+                 request::RemoveLine, request::SavePackets, request::SaveReport, request::LookUp>;
 
 struct Notice {
-    enum class Kind { done, note, failure, counting, refused };
+    enum class Kind { done, note, busy, failure, counting, refused };
 
     Kind kind = Kind::note;
     std::string text;

@@ -15,7 +15,7 @@ struct SourceUpdate {
 
 using ReporterMail =
     std::variant<SourceUpdate, Event, request::Window, request::Host, request::Pause, request::GoTo,
-                 request::Step, request::Play, request::Latest, request::SaveReport>;
+                 request::Step, request::Zoom, request::Play, request::Latest, request::SaveReport>;
 
 /// To the view.
 using Outbox = Mailbox<Update>;

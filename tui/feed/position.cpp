@@ -10,7 +10,15 @@ std::optional<Report> latest_period(const history::Reader& reader) {
     return last && !is_replayed(*last) && past ? past : last;
 }
 
+Time place_of(const Report& period) {
+    return period.start + history::Period{period.start, period.length}.slack();
+}
+
 } // namespace
+
+std::optional<Time> Position::place() const {
+    return period_ ? place_of(*period_) : second_;
+}
 
 void Position::go_to_newest() {
     held_ = {};
@@ -37,13 +45,28 @@ void Position::go_to(Time time) {
     const bool held = !held_.empty() && time >= held_.first() && time <= held_.last();
     const Past past = held ? held_ : timeline_.past();
     const bool recent = !past.empty() && time >= past.first();
-    // A period may begin a moment after its second does.
-    if (!recent && stored_ &&
-        (enter(stored_->reader().before(time + std::chrono::milliseconds(500))) ||
-         enter(stored_->reader().after(time))))
+    if (!recent && go_to_stored(time))
         return;
     if (!past.empty())
         hold(past, past.before(time + Duration(1)).value_or(past.first()));
+}
+
+bool Position::go_to_stored(Time time) {
+    return stored_ && (enter(stored_->reader().before(time + history::period_slack)) ||
+                       enter(stored_->reader().after(time)));
+}
+
+bool Position::step_out_of(const Zoomed& span, bool back) {
+    const Time here = place().value_or(span.since);
+    const Time there = back ? std::min(here - span.length(), span.since - std::chrono::seconds(1))
+                            : std::max(here + span.length(), span.until);
+    if (!stored_)
+        return false;
+    for (const auto& period :
+         {stored_->reader().before(there + history::period_slack), stored_->reader().after(there)})
+        if (period && (back ? place_of(*period) < span.since : place_of(*period) >= span.until))
+            return enter(period);
+    return false;
 }
 
 bool Position::step_back() {

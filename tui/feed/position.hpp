@@ -19,11 +19,18 @@ public:
     [[nodiscard]] Past past() const { return second_ ? held_ : timeline_.past(); }
     [[nodiscard]] std::optional<Time> second() const { return second_; }
 
+    /// A moment well within the second or the period; nothing at the newest.
+    [[nodiscard]] std::optional<Time> place() const;
+
     void go_to_newest();
     /// Stops at `time`, or as near as there is anything.
     void go_to(Time time);
 
     // False, without moving, at the end of what is kept.
+    /// As go_to, but into the history even if the samples of that time are at hand.
+    bool go_to_stored(Time time);
+    /// To the same place in the span before or after, or as near as there is anything.
+    bool step_out_of(const Zoomed& span, bool back);
     bool step_back();
     bool step_forward();
 

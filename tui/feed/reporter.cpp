@@ -98,17 +98,49 @@ void Reporter::take(const request::Host& request) {
 
 void Reporter::take(const request::Pause& request) {
     stop_playing();
-    position_.go_to(request.time);
+    go_to(request.time);
 }
 
 void Reporter::take(const request::GoTo& request) {
     take(request::Step{0});
-    const auto time =
-        parse_when(request.time, is_file() ? newest_ : std::chrono::system_clock::now());
+    const Time now = is_file() ? newest_ : std::chrono::system_clock::now();
+    const auto time = parse_when(
+        request.time, is_time_of_day(request.time) ? position_.place().value_or(now) : now);
     if (!time)
         throw Error("cannot read \"" + request.time +
                     "\" as a time: try 2h, 14:30, yesterday or ISO 8601");
-    position_.go_to(*time);
+    go_to(*time);
+
+    const Time found = position_.place().value_or(*time);
+    const Duration reach = position_.period() ? position_.period()->length : Duration();
+    if (*time < found - 2s || *time > found + reach + 2s)
+        say("Nothing is kept of " + local_text(*time, "%F %T") + ". This is " +
+            (found < *time ? "the last before it." : "the first after it."));
+}
+
+void Reporter::go_to(Time time) {
+    if (!zoom_.shown() || !position_.go_to_stored(time))
+        position_.go_to(time);
+    zoom_.follow(position_.place().value_or(time));
+}
+
+bool Reporter::step(bool back) {
+    const std::optional<Zoomed> shown = zoom_.shown();
+    if (!shown)
+        return back ? position_.step_back() : position_.step_forward();
+    const bool moved = position_.step_out_of(*shown, back);
+    zoom_.follow(position_.place().value_or(shown->since));
+    return moved;
+}
+
+void Reporter::take(const request::Zoom& request) {
+    take(request::Step{0});
+    if (request.out && !position_.period() &&
+        !position_.go_to_stored(position_.place().value_or(newest_)))
+        return say("Only a history can be zoomed out. Give -o the folder of a `weir run -o DIR`.");
+    if (!zoom_.change(request.out, position_.place().value_or(newest_)))
+        say(request.out ? "A week is the most. Z zooms in."
+                        : "There is nothing shorter. z zooms out.");
 }
 
 void Reporter::take(const request::Step& request) {
@@ -118,17 +150,15 @@ void Reporter::take(const request::Step& request) {
         position_.go_to(newest_);
 
     int left = std::abs(request.ticks);
-    while (left > 0 && (request.ticks < 0 ? position_.step_back() : position_.step_forward()))
+    while (left > 0 && step(request.ticks < 0))
         --left;
-    if (request.ticks > 0 && left > 0 && is_file() && !source_.finished) {
+    if (request.ticks > 0 && left > 0 && is_file() && !source_.finished && !zoom_.shown()) {
         position_.go_to_newest();
         wanted_ += left;
     } else if (request.ticks < 0 && left == -request.ticks) {
-        outbox_.post(Notice{Notice::Kind::note,
-                            stored_ || is_file()
-                                ? "Nothing earlier is kept."
-                                : "Nothing earlier is kept. With -o DIR, stepping goes on "
-                                  "into a sensor's history."});
+        say(stored_ || is_file() ? "Nothing earlier is kept."
+                                 : "Nothing earlier is kept. With -o DIR, stepping goes on "
+                                   "into a sensor's history.");
     }
 }
 
@@ -137,12 +167,14 @@ void Reporter::take(const request::Play& request) {
         take(request::Latest{});
         return;
     }
+    zoom_ = {};
     wanted_ = 0;
     play_interval_ = Duration(1s) / request.speed;
     next_play_ = steady_clock::now();
 }
 
 void Reporter::take(const request::Latest& /*request*/) {
+    zoom_ = {};
     position_.go_to_newest();
     if (source_.origin == Origin::history)
         position_.step_back();
@@ -191,8 +223,8 @@ void Reporter::publish() {
     snapshot->host = host_;
     snapshot->window = window_;
     try {
-        if (position_.period() && stored_)
-            stored_->show(position_.period(), *snapshot);
+        if (position_.period())
+            show_stored(*snapshot);
         else
             show_recent(*snapshot);
         outbox_.post(std::move(snapshot), [](const Update& unread) {
@@ -207,6 +239,14 @@ void Reporter::publish() {
     rested_at_ = ended + std::max<Duration>(ended - began, 50ms);
 }
 
+void Reporter::show_stored(Snapshot& snapshot) {
+    const auto at_length = [this] { outbox_.post(Notice{Notice::Kind::busy, "Adding up…"}); };
+    if (const std::optional<Zoomed>& shown = zoom_.shown(); stored_ && shown)
+        stored_->show(*shown, position_.place().value_or(shown->since), rows_, snapshot, at_length);
+    else if (stored_)
+        stored_->show(position_.period(), snapshot);
+}
+
 void Reporter::show_recent(Snapshot& snapshot) {
     const Past past = position_.past();
     if (!past.empty()) {
@@ -217,8 +257,8 @@ void Reporter::show_recent(Snapshot& snapshot) {
             windows_.window_of(past.ending_with(snapshot.cursor, window_));
         snapshot.report = std::make_shared<const Report>(lists::report_of(window, {.top = rows_}));
         if (host_)
-            snapshot.host_report =
-                std::make_shared<const Report>(lists::report_of(window, {rows_, host_}));
+            snapshot.host_report = std::make_shared<const Report>(
+                lists::report_of(window, {rows_, Network::of(*host_)}));
     }
     snapshot.events = events_.events();
 }

@@ -6,6 +6,7 @@
 #include "tui/feed/position.hpp"
 #include "tui/feed/recent_events.hpp"
 #include "tui/feed/threads.hpp"
+#include "tui/feed/zoom.hpp"
 
 namespace weir::tui {
 
@@ -28,6 +29,7 @@ private:
     void take(const request::Pause& request);
     void take(const request::GoTo& request);
     void take(const request::Step& request);
+    void take(const request::Zoom& request);
     void take(const request::Play& request);
     void take(const request::Latest& request);
     void take(const request::SaveReport& request);
@@ -36,10 +38,14 @@ private:
     [[nodiscard]] std::optional<SteadyTime> next_duty() const;
     void keep(const SamplePtr& sample);
     void open_history(const std::string& directory);
+    void go_to(Time time);
+    bool step(bool back);
+    void say(std::string text) { outbox_.post(Notice{Notice::Kind::note, std::move(text)}); }
     void stop_playing();
     void play_file();
     void ask_for_samples();
     void publish();
+    void show_stored(Snapshot& snapshot);
     void show_recent(Snapshot& snapshot);
 
     Outbox& outbox_;
@@ -50,6 +56,7 @@ private:
     Timeline timeline_;
     std::optional<StoredPeriods> stored_;
     Position position_{timeline_, stored_};
+    Zoom zoom_;
     RecentEvents events_;
     WindowCache windows_;
     Time newest_;

@@ -6,14 +6,14 @@
 namespace weir::tui {
 namespace {
 
-TableRow event_row(const Event& event) {
+TableRow event_row(const Scene& scene, const Event& event) {
     const auto host = address_in(event.text);
     const std::string file_name = event.file.substr(event.file.rfind('/') + 1);
     Text detail{{local_text(event.time, "%F %T %Z  "), Role::strong}, {event.text}};
     if (event.text.find(event.file) == std::string::npos)
         detail += {{"  " + event.file, Role::service}};
     return {iso_time(event.time) + event.text,
-            {{.text = {{local_text(event.time), Role::faint}},
+            {{.text = {{scene.time_text(event.time), Role::faint}},
               .value = to_seconds(event.time.time_since_epoch())},
              text_cell(event.kind, event_role(event)),
              text_cell(event.text),
@@ -31,7 +31,7 @@ Table event_table(const Scene& scene) {
     if (std::any_of(events.begin(), events.end(), [](const Event& e) { return !e.file.empty(); }))
         table.columns.push_back({"File", name});
     for (auto event = events.rbegin(); event != events.rend(); ++event)
-        table.rows.push_back(event_row(*event));
+        table.rows.push_back(event_row(scene, *event));
     return table;
 }
 

@@ -9,6 +9,8 @@ namespace {
 /// A line that is newer than the window has a rate over its own life.
 double seconds_counted(const Scene& scene, const LineName& name) {
     const Snapshot& snapshot = *scene.snapshot;
+    if (snapshot.zoomed)
+        return scene.seconds();
     Duration counted{};
     for (auto tick = snapshot.trail.rbegin(); tick != snapshot.trail.rend(); ++tick) {
         if ((*tick)->start + snapshot.step <= scene.report().start)

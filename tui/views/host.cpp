@@ -74,13 +74,14 @@ void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
     facts.push_back({{"nftables"}, {{rules}}});
 }
 
-Fact incident_fact(const Row& incident) {
+Fact incident_fact(const Scene& scene, const Row& incident) {
     const Moment& end = incident.get<Moment>("end");
     const std::string& file = incident.text("file");
     return {{fmt::format("Incident {}", incident.count("id"))},
             {{fmt::format("from {}{}, at up to {}",
-                          local_text(incident.get<Moment>("start").value_or(Time())),
-                          end ? " to " + local_text(*end) : "", incident.get<Peak>("peak").text())},
+                          scene.time_text(incident.get<Moment>("start").value_or(Time())),
+                          end ? " to " + scene.time_text(*end) : "",
+                          incident.get<Peak>("peak").text())},
              {file.empty() ? "" : "  " + file.substr(file.rfind('/') + 1), Role::service}}};
 }
 
@@ -90,7 +91,7 @@ std::vector<Fact> facts_about(const Scene& scene, const Report& report, const Ad
         if (suspect.suspect().contains(host))
             add_verdict(suspect, facts);
     for (const Row& incident : report.rows("incidents"))
-        facts.push_back(incident_fact(incident));
+        facts.push_back(incident_fact(scene, incident));
     if (const Row* row = report.row_about("hosts", host))
         facts.push_back(traffic_fact(scene, *row));
     if (const Row* row = report.row_about("syn", host)) {

@@ -136,14 +136,19 @@ private:
 
     void add_time(const Column& column, Moment time) {
         add({std::string(column.heading), number, 8, column.spare},
-            {.text = {time ? Span{local_text(*time), Role::faint} : Span{"open", Role::alarm}},
+            {.text = {time ? Span{scene_.time_text(*time), Role::faint}
+                           : Span{"open", Role::alarm}},
              .value = to_seconds(time.value_or(Time::max()).time_since_epoch())});
     }
 
     void add_host(const std::string& title, const Address& host) {
         const Row* suspect = suspect_named(scene_.report(), host);
-        made.subject = {.name = host.text(), .host = host};
-        made.detail = {{host.text(), Role::strong}};
+        if (made.subject.host) {
+            made.detail += {{" and ", Role::faint}, {host.text(), Role::strong}};
+        } else {
+            made.subject = {.name = host.text(), .host = host};
+            made.detail = {{host.text(), Role::strong}};
+        }
         if (suspect != nullptr)
             made.detail +=
                 {{"  " + suspect->text("kind") + "  ", Role::alarm}, {suspect->text("evidence")}};
@@ -214,7 +219,11 @@ private:
         if (!of_ports)
             add({rate_unit(scene_.second_measure()), number, 6, ways.empty() ? 2 : 3},
                 number_cell(amount(all, scene_.second_measure()) / scene_.seconds()));
-        add({"Bytes", number, 6, 5}, number_cell(static_cast<double>(all.bytes)));
+        const bool is_sum = scene_.report().sum.has_value();
+        add({"Bytes", number, 6, is_sum ? 1 : 5}, number_cell(static_cast<double>(all.bytes)));
+        if (const Ranking* whole = scene_.report().list(list_.path);
+            is_sum && whole != nullptr && whole->unkept > 0)
+            add({"Error", number, 6, 2}, number_cell(static_cast<double>(row_.error), Role::faint));
         if (of_ports) {
             add({"", picture, 6, 2},
                 bar_cell(part(rate), series_role(row_.protocol() == IPPROTO_TCP ? 0 : 1)));

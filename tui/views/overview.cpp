@@ -21,18 +21,19 @@ TableRow alert_row(const std::string& when, const std::string& kind, Role role,
 }
 
 void add_present_alerts(const Report& report, std::vector<TableRow>& rows) {
+    const std::string now = report.sum ? "" : "now";
     for (const Row& suspect : report.rows("suspects"))
-        rows.push_back(alert_row("now", suspect.text("kind"), Role::alarm,
+        rows.push_back(alert_row(now, suspect.text("kind"), Role::alarm,
                                  suspect.suspect().short_text() + "  " + suspect.text("evidence"),
                                  suspect.host()));
     if (report.totals.dropped > 0)
-        rows.push_back(alert_row("now", "drops", Role::alarm,
+        rows.push_back(alert_row(now, "drops", Role::alarm,
                                  grouped(report.totals.dropped) +
                                      " packets were lost before they could be counted",
                                  {}));
     if (!report.exact)
         rows.push_back(
-            alert_row("now", "estimates", Role::warning,
+            alert_row(now, "estimates", Role::warning,
                       report.exact_except.empty()
                           ? "too many flows to list them all; totals are still exact"
                           : "all is exact but the flows of " + listed(report.exact_except),
@@ -47,11 +48,11 @@ void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
         const auto host = address_in(event->text);
         const bool present = (event->kind == "suspect" || event->kind == "cleared") && host &&
                              suspect_named(scene.report(), *host);
-        const bool later = !snapshot.latest && event->time > snapshot.cursor + snapshot.step;
+        const bool later = !snapshot.latest && event->time > snapshot.end();
         if (present || later || event_role(*event) == Role::faint || rows.size() >= most)
             continue;
-        rows.push_back(
-            alert_row(local_text(event->time), event->kind, event_role(*event), event->text, host));
+        rows.push_back(alert_row(scene.time_text(event->time), event->kind, event_role(*event),
+                                 event->text, host));
         rows.back().id += iso_time(event->time);
     }
 }

@@ -30,6 +30,11 @@ bool Scene::has_directions() const {
                        [](const auto& tick) { return tick->totals.outbound.packets > 0; });
 }
 
+std::string Scene::time_text(Time time) const {
+    const auto& zoomed = snapshot->zoomed;
+    return local_text(time, zoomed && zoomed->length() > std::chrono::days(2) ? "%a %H:%M" : "%T");
+}
+
 std::string Scene::host(const Address& address) const {
     const auto found = settings.host_names ? names.find(address) : names.end();
     return found == names.end() || found->second.empty() ? address.text() : found->second;
@@ -65,6 +70,8 @@ std::string rate_text(double rate, Measure measure) {
 
 std::string span_text(Duration length) {
     const auto seconds = std::chrono::round<std::chrono::seconds>(length).count();
+    if (seconds > 2 * day_seconds)
+        return rough_duration(length);
     if (seconds >= 3600 && seconds % 3600 == 0)
         return fmt::format("{} h", seconds / 3600);
     if (seconds >= 120 && seconds % 60 == 0)
@@ -75,12 +82,17 @@ std::string span_text(Duration length) {
 Series series_of(const Snapshot& snapshot, Time last, int count, Measure measure,
                  const Pick& pick) {
     Series series(std::max(count, 0));
+    const Duration part =
+        snapshot.zoomed ? snapshot.zoomed->length() / std::max(count, 1) : snapshot.step;
+    const Time first = snapshot.zoomed ? snapshot.zoomed->since : last - (count - 1) * part;
     for (const auto& tick : snapshot.trail) {
-        const auto age = (last - tick->start) / snapshot.step;
-        if (tick->start > last || age >= count)
+        const auto traffic = tick->start + snapshot.step > first ? pick(*tick) : std::nullopt;
+        if (!traffic)
             continue;
-        if (const auto traffic = pick(*tick))
-            series[count - 1 - age] = amount(*traffic, measure) / to_seconds(tick->length);
+        const double rate = amount(*traffic, measure) / to_seconds(tick->length);
+        for (auto place = std::max<std::int64_t>((tick->start - first) / part, 0);
+             place < count && first + place * part < tick->start + snapshot.step; ++place)
+            series[place] = std::max(series[place].value_or(0), rate);
     }
     return series;
 }

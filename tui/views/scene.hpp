@@ -36,6 +36,8 @@ struct Scene {
     /// Whether the source tells outgoing packets from incoming ones.
     [[nodiscard]] bool has_directions() const;
 
+    /// The time of day, or with its day if several are shown.
+    [[nodiscard]] std::string time_text(Time time) const;
     /// The address, or its name if that is wanted and known.
     [[nodiscard]] std::string host(const Address& address) const;
     [[nodiscard]] Text endpoint(const Row& row, const Endpoint& end) const;
@@ -46,7 +48,7 @@ std::string rate_unit(Measure measure);
 /// "34.5 Mbit/s".
 std::string rate_text(double rate, Measure measure);
 
-/// "10 s", "5 min", "2 h".
+/// "10 s", "5 min", "2 h", "7 d".
 std::string span_text(Duration length);
 
 /// Picks a tick's traffic, if it has that kind.
@@ -54,7 +56,8 @@ using Pick = std::function<std::optional<Counter>(const Tick&)>;
 /// Rates, oldest first; empty where nothing is known.
 using Series = std::vector<std::optional<double>>;
 
-/// The `count` steps up to and including the one that starts at `last`.
+/// The `count` steps up to and including the one that starts at `last`. When zoomed out, all that
+/// is shown in `count` parts, each with its highest rate.
 Series series_of(const Snapshot& snapshot, Time last, int count, Measure measure, const Pick& pick);
 double peak_of(const Series& series);
 

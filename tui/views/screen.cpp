@@ -90,9 +90,22 @@ std::vector<Segment> left_segments(const Scene& scene, int width) {
     return segments;
 }
 
+std::string zoomed_text(const Zoomed& span) {
+    const Time last = span.until - std::chrono::seconds(1);
+    if (span.length() <= std::chrono::hours(1))
+        return local_text(span.since, "%F %H:%M") + local_text(span.until, "-%H:%M");
+    if (local_text(span.since, "%F") == local_text(last, "%F"))
+        return local_text(span.since, "%a %F");
+    return local_text(span.since, "%F") + local_text(last, " to %m-%d");
+}
+
 std::vector<Segment> right_segments(const Scene& scene) {
     const Snapshot& snapshot = *scene.snapshot;
-    const Time end = snapshot.cursor + snapshot.step;
+    if (snapshot.zoomed)
+        return {{{{span_text(snapshot.zoomed->length()), Role::faint}}, 2},
+                {{{zoomed_text(*snapshot.zoomed)}}},
+                {{state_span(scene)}}};
+    const Time end = snapshot.end();
     const Duration window = snapshot.stored ? snapshot.step : scene.settings.window;
     std::vector<Segment> segments;
     if (const auto progress = snapshot.source.progress; progress && !snapshot.source.finished)
@@ -237,6 +250,10 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
     add(' ', "Space", settings.paused ? "Play" : "Pause", 2);
     add('[', "[", "Earlier", settings.paused ? 2 : 9);
     add(']', "]", "Later", settings.paused ? 2 : 12);
+    if (session.scene.snapshot->stored)
+        add('z', "z", "Zoom out", 2);
+    if (session.scene.snapshot->zoomed)
+        add('Z', "Z", "In", 2);
     if (origin == Origin::file)
         add('+', "+", "Faster", 7);
     if (origin == Origin::file || origin == Origin::interface) {
@@ -255,7 +272,7 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
 /// Takes its rows from the bottom of `area`.
 void draw_notice(Canvas& canvas, Rect& area, const Notice& notice) {
     using enum Notice::Kind;
-    Role role = notice.kind == note ? Role::warning : Role::good;
+    Role role = notice.kind == note || notice.kind == busy ? Role::warning : Role::good;
     if (notice.kind == failure || notice.kind == refused)
         role = Role::alarm;
     const Text text{{notice.text, role}};

@@ -6,7 +6,8 @@
 
 namespace weir::tui {
 
-TimeAxis::TimeAxis(const Scene& scene, Rect plot) : snapshot_(scene.snapshot), plot_(plot) {
+TimeAxis::TimeAxis(const Scene& scene, Rect plot)
+    : snapshot_(scene.snapshot), plot_(plot), step_(snapshot_->step) {
     constexpr std::int64_t fewest_steps = 30;
     const Snapshot& snapshot = *snapshot_;
     const Trail& trail = snapshot.trail;
@@ -14,6 +15,12 @@ TimeAxis::TimeAxis(const Scene& scene, Rect plot) : snapshot_(scene.snapshot), p
     const Time newest = trail.empty() ? snapshot.cursor : trail.back()->start;
 
     const int dots = plot.width * Plot::dots_across;
+    if (const std::optional<Zoomed>& span = snapshot.zoomed) {
+        steps_ = std::max(dots, 1);
+        step_ = span->length() / steps_;
+        last_ = span->until - step_;
+        return;
+    }
     const auto known = std::max<std::int64_t>((newest - first) / snapshot.step, fewest_steps);
     while (known * dots_per_step_ * 3 / 2 <= dots)
         dots_per_step_ *= 2;
@@ -27,22 +34,22 @@ Series TimeAxis::series(Measure measure, const Pick& pick) const {
 
 Time TimeAxis::time_at(int column) const {
     const int dots_back = (plot_.right() - 1 - column) * Plot::dots_across;
-    return last_ - dots_back / dots_per_step_ * snapshot_->step;
+    return last_ - dots_back / dots_per_step_ * step_;
 }
 
 /// The column where the step that ends at `time` ends.
 int TimeAxis::column_of(Time time) const {
-    const auto steps_back = (last_ + snapshot_->step - time) / snapshot_->step;
+    const auto steps_back = (last_ + step_ - time) / step_;
     return plot_.right() - 1 - static_cast<int>(steps_back * dots_per_step_ / Plot::dots_across);
 }
 
 Duration TimeAxis::label_interval() const {
-    constexpr int columns_apart = 18;
-    const Duration least = snapshot_->step * columns_apart * Plot::dots_across / dots_per_step_;
+    const int columns_apart = snapshot_->zoomed ? 9 : 18;
+    const Duration least = step_ * columns_apart * Plot::dots_across / dots_per_step_;
     for (const int seconds : {5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400})
         if (std::chrono::seconds(seconds) >= least)
             return std::chrono::seconds(seconds);
-    return least;
+    return std::chrono::ceil<std::chrono::days>(least);
 }
 
 void TimeAxis::draw(Canvas& canvas, const Scene& scene) const {
@@ -50,15 +57,19 @@ void TimeAxis::draw(Canvas& canvas, const Scene& scene) const {
     if (scene.settings.paused) {
         const Time end = snapshot_->cursor + snapshot_->step;
         const Duration window = snapshot_->stored ? snapshot_->step : scene.settings.window;
-        const int right = column_of(end);
+        const int right = std::clamp(column_of(end), border.x, border.right() - 1);
         const int left = std::max(std::min(column_of(end - window) + 1, right), border.x);
         canvas.fill({left, border.y, right - left + 1, 1}, {U'━', Role::warning});
         canvas.put(right, border.y, {U'▲', Role::warning});
     }
     const Duration interval = label_interval();
+    const bool by_day = interval >= std::chrono::days(1);
     const char* format = interval >= std::chrono::minutes(1) ? " %H:%M " : " %H:%M:%S ";
-    for (Time time = align_down(last_, interval); column_of(time) > border.x; time -= interval) {
-        const Text label{{local_text(time, format), Role::faint}};
+    // Hours count from the local midnight, and a day's name stands under its noon.
+    const Time end = snapshot_->zoomed ? snapshot_->zoomed->until : align_down(last_, interval);
+    for (Time time = end - std::chrono::hours(by_day ? 12 : 0); column_of(time) > border.x;
+         time -= interval) {
+        const Text label{{local_text(time, by_day ? " %a %e " : format), Role::faint}};
         const Rect place{column_of(time) - width_of(label) / 2, border.y, width_of(label), 1};
         if (place.x >= border.x && place.right() <= border.right() &&
             canvas.holds_only(place, U'─'))

@@ -12,7 +12,7 @@ namespace weir::tui {
 inline constexpr int gutter_width = 6;
 
 /// Which steps a graph of a given width shows. It zooms out as the trail grows, and scrolls to
-/// keep the cursor in sight.
+/// keep the cursor in sight. An hour, a day or a week of the history fills it exactly.
 class TimeAxis {
 public:
     TimeAxis(const Scene& scene, Rect plot);
@@ -32,6 +32,7 @@ private:
     Rect plot_;
     int dots_per_step_ = 1;
     int steps_ = 0;
+    Duration step_;
     Time last_;
 };
 

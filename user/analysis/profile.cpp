@@ -6,8 +6,6 @@ namespace weir::analysis {
 
 namespace {
 
-constexpr std::size_t signature_ports = 10;
-
 /// Ourmon credits FINs and resets to their receiver, so they are no part of a signature.
 std::uint64_t signature_packets(const Flow& flow) {
     return flow.tally.packets - flow.tally.fin - flow.tally.rst;

@@ -36,6 +36,7 @@ constexpr std::array<CommandHelp, 4> command_help{{
   weir dump -r trace.pcap --list suspects
   weir dump -r trace.pcap -a 60 --format json
   weir dump --last 60s                    ask the running sensor
+  weir dump -o /var/lib/weir --since 02:00 --until 03:00 --sum
   weir dump -o /var/lib/weir --since 2h --host 192.0.2.7)"},
     {"weir run", "Run the sensor: write a report each period, and fire triggers.\n", R"(Examples:
   sudo weir run -i eth1 --mirror -o /var/lib/weir
@@ -77,10 +78,12 @@ Duration whole_seconds(const std::string& word) {
     return duration;
 }
 
-Address host_address(const std::string& word) {
-    if (const auto address = Address::parse(word))
-        return *address;
-    throw UsageError(fmt::format("{} is not an IPv4 or IPv6 address", config::shown(word)));
+Network host_or_network(const std::string& word) {
+    if (const auto network = Network::parse(word))
+        return *network;
+    throw UsageError(fmt::format("{} is not an IPv4 or IPv6 address, nor a network such as "
+                                 "192.0.2.0/24",
+                                 config::shown(word)));
 }
 
 std::string known_list(const std::string& word) {
@@ -265,6 +268,7 @@ private:
                options_.out_directory);
         single("--since", "WHEN", "From then on: 2h, yesterday, or ISO 8601", options_.since);
         single("--until", "WHEN", "Up to then", options_.until);
+        flag("--sum", options_.sum, "One report for the span; with -a, one for each TIME");
         group("Output");
         choice("--format", "FORMAT", "table (default), json, csv or monlite",
                options_.output.format,
@@ -275,7 +279,8 @@ private:
         flag("--json", options_.output.format, "The same as --format json", output::Format::json);
         single("--list", "NAME", "One list: flows.top, hosts, ports.tcp, suspects...",
                options_.output.list, known_list);
-        single("--host", "ADDRESS", "Only the rows about this host", options_.host, host_address);
+        single("--host", "ADDRESS", "Only the rows about this host or network", options_.host,
+               host_or_network);
     }
 
     void add_run_options() {

@@ -75,13 +75,13 @@ void check_dump(const Given& given, const Options& options) {
     exclude_counting(given, "--last", "it asks a running sensor for what that has counted");
     exclude(given, "--last", {"-a", "-d", "-o", "--since", "--until"},
             "it gives one report of the latest samples");
-    demand(given, "--since", "-o", "name the sensor's folder, as in -o /var/lib/weir");
-    demand(given, "--until", "-o", "name the sensor's folder, as in -o /var/lib/weir");
+    for (const char* option : {"--since", "--until", "--sum"})
+        demand(given, option, "-o", "name the sensor's folder, as in -o /var/lib/weir");
 
     constexpr std::string_view stored =
         "dump -o reads the reports that `weir run` has stored there";
     exclude_counting(given, "-o", stored);
-    exclude(given, "-o", {"-a", "-d", "--socket"}, stored);
+    exclude(given, "-o", {"-d", "--socket"}, stored);
     if (given.contains("-o") && options.output.list == "events")
         exclude(given, "--host", {"--list"}, "the history does not keep events by host");
     if (options.output.format == output::Format::monlite)

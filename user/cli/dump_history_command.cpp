@@ -5,9 +5,10 @@
 #include "user/cli/options.hpp"
 #include "user/cli/printer.hpp"
 #include "user/common/error.hpp"
+#include "user/common/progress.hpp"
 #include "user/common/text.hpp"
 #include "user/common/time.hpp"
-#include "user/history/reader.hpp"
+#include "user/history/span.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/output/grid.hpp"
 
@@ -82,13 +83,16 @@ public:
     void add(const Report& report) {
         const std::span<const Row> hosts = report.rows("hosts"), syn = report.rows("syn");
         const auto size = [&](std::string_view way) -> std::string {
-            if (hosts.empty())
-                return "-";
-            return si_quantity(static_cast<double>(hosts[0].get<Counter>(way).bytes), "B");
+            Counter all{};
+            for (const Row& host : hosts)
+                all += host.get<Counter>(way);
+            return hosts.empty() ? "-" : si_quantity(static_cast<double>(all.bytes), "B");
         };
+        std::uint64_t syns = 0;
+        for (const Row& host : syn)
+            syns += host.count("syns");
         grid_.add({iso_time(report.start), size("sent"), size("received"),
-                   syn.empty() ? "-" : grouped(syn[0].count("syns")), busiest_flow(report),
-                   suspicions(report)});
+                   syn.empty() ? "-" : grouped(syns), busiest_flow(report), suspicions(report)});
     }
 
     void finish() const {
@@ -99,10 +103,10 @@ public:
 private:
     static std::string busiest_flow(const Report& report) {
         const Row* busiest = nullptr;
-        for (const auto& [list, count, rows] : report.lists)
-            if (list->path.starts_with("flows.") && !rows.empty() &&
-                (busiest == nullptr || rows[0].traffic().bytes > busiest->traffic().bytes))
-                busiest = rows.data();
+        for (const Ranking& ranking : report.lists)
+            if (ranking.list->path.starts_with("flows.") && !ranking.rows.empty() &&
+                (busiest == nullptr || ranking.rows[0].traffic().bytes > busiest->traffic().bytes))
+                busiest = ranking.rows.data();
         return busiest != nullptr ? busiest->name(">") : "-";
     }
 
@@ -136,15 +140,35 @@ private:
     std::vector<Event> events_;
 };
 
+/// One for the whole of `range`, or with -a for each such time in it.
+void each_sum(const history::Reader& history, history::TimeRange range, const Options& options,
+              std::optional<std::size_t> top, const history::Reader::Visitor& visit) {
+    const std::vector<history::Period> periods = history.periods(range);
+    ProgressLine progress("adding up");
+    const auto show_progress = [&](const history::Period& done, const Report& /*report*/) {
+        progress.update(history::place_of(done, periods), periods.size());
+    };
+    const history::SpanQuery query{
+        {options.host, output::list_asked_for(options.output)}, top, log_line, show_progress};
+    for (const auto run : history::runs_of(periods, options.period)) {
+        const Report sum = history::sum_of(history, run, query);
+        ProgressLine::clear();
+        if (!options.host || std::ranges::any_of(sum.lists, &Ranking::count))
+            visit(sum);
+    }
+}
+
 /// Returns whether there was any report.
 bool print_history(const history::Reader& history, history::TimeRange range, const Options& options,
-                   auto output) {
+                   auto output, std::optional<std::size_t> top = {}) {
     bool found = false;
     const auto visit = [&](const Report& report) {
         found = true;
         output.add(report);
     };
-    if (options.output.list == "events")
+    if (options.sum || options.period)
+        each_sum(history, range, options, top ? top : options.top, visit);
+    else if (options.output.list == "events")
         history.each_eventful_report(range, visit, log_line);
     else if (options.host)
         history.each_host_report(range, *options.host, visit);
@@ -164,7 +188,7 @@ bool print_incidents(const history::Reader& history, history::TimeRange range,
     Ranking& incidents = report->lists.front();
     if (options.host)
         incidents.count -= std::erase_if(
-            incidents.rows, [&](const Row& row) { return !row.suspect().contains(*options.host); });
+            incidents.rows, [&](const Row& row) { return !row.is_about(*options.host); });
     for (const Event& event : history.events(range, most_events))
         if (event.kind == "omitted")
             report->warnings.push_back(iso_time(event.time) + " " + event.text);
@@ -175,12 +199,12 @@ bool print_incidents(const history::Reader& history, history::TimeRange range,
 bool print_span(const history::Reader& history, history::TimeRange range, const Options& options) {
     const std::string& list = options.output.list;
     const bool is_table = options.output.format == output::Format::table;
-    if (list == "incidents")
+    if (list == "incidents" && !options.period)
         return print_incidents(history, range, options);
     if (is_table && list == "events")
         return print_history(history, range, options, EventTable(options));
-    if (is_table && list.empty() && options.host)
-        return print_history(history, range, options, HostTimeline());
+    if (is_table && list.empty() && options.host && (options.period || !options.sum))
+        return print_history(history, range, options, HostTimeline(), max_rows);
     return print_history(history, range, options, StoredReportPrinter(options));
 }
 
@@ -189,7 +213,7 @@ void explain_nothing(const history::Reader& history, const Options& options) {
     if (!span)
         return log_line("the history is empty; wait for the sensor's first period");
     const std::string what = options.output.list == "events" ? "there is no event"
-                             : options.host ? "no list names " + options.host->text()
+                             : options.host ? "no list names " + options.host->short_text()
                                             : "there is no period";
     log_line(fmt::format("{} in that time; the history runs from {} to {}", what,
                          iso_time(span->since), iso_time(span->until)));

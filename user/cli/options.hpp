@@ -23,7 +23,8 @@ struct Options {
 
     std::optional<Duration> period, duration, last;
     std::optional<std::string> since, until;
-    std::optional<Address> host; ///< --host
+    std::optional<Network> host; ///< --host
+    bool sum = false;
     std::optional<std::size_t> top;
     output::FormatOptions output;
 

@@ -10,11 +10,12 @@ namespace weir {
 /// Whether `fd` is a terminal that understands escape sequences.
 bool is_capable_terminal(int fd);
 
-/// How far a file has been read: a line on a terminal's standard error, which appears only if the
-/// reading takes a while.
+/// How far a job has come: a line on a terminal's standard error, which appears only if the job
+/// takes a while.
 class ProgressLine {
 public:
-    ProgressLine();
+    /// With `logs`, a standard error that is no terminal gets a line every few seconds.
+    explicit ProgressLine(std::string_view job = "reading", bool logs = false);
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
     ~ProgressLine() { clear(); }
@@ -22,13 +23,16 @@ public:
     [[nodiscard]] bool due() const;
     /// `share` runs from 0 to 1, if it is known.
     void show(std::optional<double> share);
+    /// Shows it if that is due.
+    void update(std::size_t done, std::size_t all);
     static void clear();
 
     /// What any thread must print before a line of its own. Usually nothing.
     static std::string_view eraser();
 
 private:
-    bool on_terminal_;
+    std::string_view job_;
+    bool on_terminal_, logs_;
     SteadyTime next_;
 };
 

@@ -81,6 +81,10 @@ public:
         return !finished() && std::isdigit(static_cast<unsigned char>(rest_.front())) != 0;
     }
 
+    [[nodiscard]] bool is_ahead(std::size_t by, char letter) const {
+        return rest_.find(letter) == by;
+    }
+
     bool take(std::string_view word) {
         const bool found = rest_.starts_with(word);
         rest_.remove_prefix(found ? word.size() : 0);
@@ -122,8 +126,8 @@ bool scan_date(WhenScanner& scan, std::tm& fields) {
 }
 
 bool scan_clock(WhenScanner& scan, std::tm& fields, Duration& fraction) {
-    if (!scan.number(2, 23, fields.tm_hour) || !scan.optional_part(":", 59, fields.tm_min) ||
-        !scan.optional_part(":", 60, fields.tm_sec))
+    if (!scan.number(scan.is_ahead(1, ':') ? 1 : 2, 23, fields.tm_hour) ||
+        !scan.optional_part(":", 59, fields.tm_min) || !scan.optional_part(":", 60, fields.tm_sec))
         return false;
     if (scan.take(".") || scan.take(",")) {
         int digit = 0;
@@ -158,10 +162,14 @@ std::tm local_midnight(Time now) {
 
 } // namespace
 
+bool is_time_of_day(std::string_view text) {
+    return text.find(':') == 1 || text.find(':') == 2;
+}
+
 std::optional<Time> parse_calendar(std::string_view text, Time now) {
     WhenScanner scan(text);
     std::tm fields = local_midnight(now);
-    const bool clock_only = text.find(':') == 2;
+    const bool clock_only = is_time_of_day(text);
     if (scan.take("yesterday"))
         --fields.tm_mday;
     else if (!clock_only && !scan.take("today") && !scan_date(scan, fields))

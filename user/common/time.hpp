@@ -43,6 +43,9 @@ std::string rough_duration(Duration duration);
 /// A number with ms, s, m, h or d; a bare one is seconds. Up to a hundred years.
 std::optional<Duration> parse_duration(std::string_view text);
 
+/// Whether it begins as "14:30" or "2:15" does.
+bool is_time_of_day(std::string_view text);
+
 /// ISO 8601, or a time of the day that holds `now` or of the day before.
 std::optional<Time> parse_calendar(std::string_view text, Time now = {});
 

@@ -116,7 +116,7 @@ std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& re
                                    std::size_t most) {
     const Findings& findings = window.findings();
     const auto is_asked_for = [&](const Network& network) {
-        return !request.host || network.contains(*request.host);
+        return !request.host || network.overlaps(*request.host);
     };
     std::vector<Suspect> suspects;
     for (const Attack& attack : findings.attacks)

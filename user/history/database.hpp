@@ -121,6 +121,14 @@ public:
         }
     }
 
+    /// Nothing that another connection writes is seen during `work`.
+    template <std::invocable Work>
+    void snapshot(Work work) const {
+        Statement held = query("SELECT 1 FROM sqlite_master");
+        held.next();
+        work();
+    }
+
 private:
     Database(std::string path, std::string_view uri_query, int flags);
     void check(const Schema& schema) const;

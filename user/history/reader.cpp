@@ -1,12 +1,12 @@
 #include "user/history/reader.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include "user/history/host_index.hpp"
+#include "user/history/digest.hpp"
 #include "user/history/schema.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/output/output.hpp"
@@ -14,7 +14,6 @@
 namespace weir::history {
 namespace {
 
-constexpr std::int64_t greatest_zlib_ratio = 1032;
 constexpr std::size_t host_reports_in_batch = 128;
 
 Database open_history(const std::string& directory) {
@@ -27,34 +26,65 @@ Database open_history(const std::string& directory) {
     return database;
 }
 
-/// From the columns start, size and json.
-Report stored_report(const Database& database, const Statement& row) {
-    const std::string_view packed = row.bytes(2);
-    const std::int64_t most = std::ssize(packed) * greatest_zlib_ratio;
-    uLongf size = std::clamp<std::int64_t>(row.integer(1), 0, most);
-    std::string json(size, '\0');
-    if (uncompress(reinterpret_cast<Bytef*>(json.data()), &size,
-                   reinterpret_cast<const Bytef*>(packed.data()), packed.size()) != Z_OK)
+/// A column that came with that version of the schema, or what stands for it in an earlier one.
+const char* column_since(const Database& database, int version, const char* name,
+                         const char* before = "NULL") {
+    return database.version() >= version ? name : before;
+}
+
+const char* layout_column(const Database& database) {
+    return column_since(database, 2, "layout", "1");
+}
+
+Statement select_reports(const Database& database, std::string_view condition,
+                         const auto&... values) {
+    return database.query(fmt::format("SELECT start, size, json, {} FROM reports WHERE {}",
+                                      column_since(database, 4, "rows"), condition),
+                          values...);
+}
+
+/// From the columns start, size, json and rows.
+Report stored_report(const Database& database, const Statement& row, Rows rows = Rows::all) {
+    try {
+        return unpack_report(row.integer(1), row.bytes(2), row.bytes(3), rows);
+    } catch (const DamagedError&) {
         throw DamagedError(fmt::format("{} is damaged: the report of {} cannot be read",
                                        database.path(),
                                        iso_time(time_from_stored(row.integer(0)))));
-    return output::parse_json_report(json);
+    }
 }
 
-std::optional<Report> readable_report(const Database& database, const Statement& row,
-                                      const Reader::Warn& warn) {
+/// Returns false if `warn` was told of damage.
+bool unless_damaged(const Reader::Warn& warn, const auto& work) {
     try {
-        return stored_report(database, row);
+        work();
+        return true;
     } catch (const DamagedError& damage) {
         if (!warn)
             throw;
         warn(damage.what());
-        return std::nullopt;
+        return false;
     }
+}
+
+std::optional<Report> readable_report(const Database& database, const Statement& row,
+                                      const Reader::Warn& warn, Rows rows) {
+    std::optional<Report> report;
+    unless_damaged(warn, [&] { report = stored_report(database, row, rows); });
+    return report;
 }
 
 std::optional<Report> first_report(const Database& database, Statement rows) {
     return rows.next() ? std::optional(stored_report(database, rows)) : std::nullopt;
+}
+
+/// From the columns start, length, heading and layout.
+Report host_report(const Statement& row, const Network& hosts, std::string_view rows) {
+    Report report =
+        unpack_host_report(static_cast<Layout>(row.integer(3)), row.bytes(2), hosts, rows);
+    report.start = period_in(row).start;
+    report.length = period_in(row).length;
+    return report;
 }
 
 std::int64_t stored_ceiling(Time time) {
@@ -89,6 +119,32 @@ void visit_in_batches(const Database& database, TimeRange range, std::size_t bat
     } while (batch.size() == batch_size);
 }
 
+void add_rows_about(Report& report, const Report& whole, const Network& hosts) {
+    for (Ranking& ranking : report.lists) {
+        std::ranges::copy_if(whole.rows(ranking.list->path), std::back_inserter(ranking.rows),
+                             [&](const Row& row) { return row.is_about(hosts); });
+        ranking.count = ranking.rows.size();
+    }
+}
+
+/// False if the digest has other periods than those too, or if it is damaged.
+bool visit_digest(const Database& database, std::int64_t start, std::span<const Period> periods,
+                  const auto& visit, const Reader::Warn& warn) {
+    Statement row =
+        database.query("SELECT start, size, json, rows FROM digests WHERE start = ? AND "
+                       "periods = ?",
+                       start, periods.size());
+    Statement packed = database.query("SELECT tables FROM digests WHERE start = ?", start);
+    std::optional<Report> report;
+    const auto unpack = [&]() -> const Report& {
+        return report ? *report
+                      : report.emplace(stored_report(database, row, Rows::without_traffic));
+    };
+    const auto tables = [&] { return packed.with(start).next() ? unsealed(packed.bytes(0)) : ""; };
+    const Period whole{periods.front().start, periods.back().end() - periods.front().start};
+    return row.next() && unless_damaged(warn, [&] { visit(StoredDigest{whole, unpack, tables}); });
+}
+
 bool has_incidents(const Database& database) {
     return database.version() >= 3;
 }
@@ -103,6 +159,22 @@ std::vector<Row> incidents_where(const Database& database, std::string_view cond
              rows.next();)
             incidents.push_back(output::parse_json_row(*lists::find("incidents"), rows.bytes(0)));
     return incidents;
+}
+
+/// The last of `values` is the most that are wanted.
+std::vector<Event> events_where(const Database& database, std::string_view condition,
+                                const auto&... values) {
+    Statement rows =
+        database.query(fmt::format("SELECT time, kind, text, file FROM events WHERE {} "
+                                   "ORDER BY time DESC, rowid DESC LIMIT ?",
+                                   condition),
+                       values...);
+    std::vector<Event> events;
+    while (rows.next())
+        events.push_back(
+            {time_from_stored(rows.integer(0)), rows.text(1), rows.text(2), rows.text(3)});
+    std::ranges::reverse(events);
+    return events;
 }
 
 } // namespace
@@ -121,21 +193,31 @@ std::optional<TimeRange> Reader::span() const {
 }
 
 std::optional<Report> Reader::before(Time time) const {
-    return first_report(*database_, database_->query("SELECT start, size, json FROM reports "
-                                                     "WHERE start < ? ORDER BY start DESC LIMIT 1",
-                                                     stored_ceiling(time)));
+    return first_report(
+        *database_,
+        select_reports(*database_, "start < ? ORDER BY start DESC LIMIT 1", stored_ceiling(time)));
 }
 
 std::optional<Report> Reader::after(Time time) const {
-    return first_report(*database_, database_->query("SELECT start, size, json FROM reports "
-                                                     "WHERE start > ? ORDER BY start LIMIT 1",
-                                                     stored_time(time)));
+    return first_report(*database_, select_reports(*database_, "start > ? ORDER BY start LIMIT 1",
+                                                   stored_time(time)));
 }
 
-std::optional<Report> Reader::at(Time start, const Warn& warn) const {
-    Statement row = database_->query("SELECT start, size, json FROM reports WHERE start = ?",
-                                     stored_time(start));
-    return row.next() ? readable_report(*database_, row, warn) : std::nullopt;
+std::vector<Period> Reader::periods(TimeRange range) const {
+    std::vector<Period> periods;
+    const Time since = std::max(range.since, Time::min() + period_slack) - period_slack;
+    for (Statement rows = database_->query(
+             "SELECT start, length FROM periods WHERE start >= ? AND start < ? ORDER BY start",
+             first_start(*database_, since), stored_ceiling(range.until));
+         rows.next();)
+        if (period_in(rows).is_in(range))
+            periods.push_back(period_in(rows));
+    return periods;
+}
+
+std::optional<Report> Reader::at(Time start, const Warn& warn, Rows rows) const {
+    Statement row = select_reports(*database_, "start = ?", stored_time(start));
+    return row.next() ? readable_report(*database_, row, warn, rows) : std::nullopt;
 }
 
 std::vector<Time> Reader::stored_after(Time start) const {
@@ -151,78 +233,121 @@ std::vector<Time> Reader::stored_after(Time start) const {
     return starts;
 }
 
-void Reader::each_report(TimeRange range, const Visitor& visit, const Warn& warn) const {
-    each_report_where("start >= ? AND start < ?", range, visit, warn);
+void Reader::each_report(TimeRange range, const Visitor& visit, const Warn& warn, Rows rows) const {
+    each_report_where("start >= ? AND start < ? ORDER BY start", range, visit, warn, rows);
 }
 
 void Reader::each_eventful_report(TimeRange range, const Visitor& visit, const Warn& warn) const {
     each_report_where("start = (SELECT min(start) FROM events WHERE start >= ? AND start < ?)",
-                      range, visit, warn);
+                      range, visit, warn, Rows::all);
 }
 
 void Reader::each_report_where(std::string_view condition, TimeRange range, const Visitor& visit,
-                               const Warn& warn) const {
+                               const Warn& warn, Rows rows) const {
     const auto query = [&](std::int64_t from, std::int64_t until) {
-        return database_->query(
-            fmt::format("SELECT start, size, json FROM reports WHERE {} ORDER BY start", condition),
-            from, until);
+        return select_reports(*database_, condition, from, until);
     };
     const auto decode = [&](const Statement& row) {
-        return readable_report(*database_, row, warn);
+        return readable_report(*database_, row, warn, rows);
     };
     visit_in_batches(*database_, range, 1, query, decode, visit);
 }
 
-void Reader::each_host_report(TimeRange range, const Address& host, const Visitor& visit) const {
+void Reader::each_host_report(TimeRange range, const Network& hosts, const Visitor& visit) const {
     const auto query = [&](std::int64_t from, std::int64_t until) {
-        // CROSS JOIN fixes the order: one seek in `hosts` for each period.
         return database_->query(
-            fmt::format("SELECT p.start, p.length, p.heading, h.rows, {} FROM periods p "
-                        "CROSS JOIN hosts h ON h.start = +p.start AND h.host = ?3 "
-                        "WHERE p.start >= ?1 AND p.start < ?2 ORDER BY p.start",
-                        layout_column()),
-            from, until, stored_host(host));
+            fmt::format(
+                "SELECT start, length, heading, {0}, iif({0} < 3, (SELECT h.rows FROM hosts h "
+                "WHERE h.start = p.start AND host = ?3), (SELECT {1} FROM reports r WHERE "
+                "r.start = p.start)) FROM periods p WHERE start >= ?1 AND start < ?2 "
+                "ORDER BY start",
+                layout_column(*database_), column_since(*database_, 4, "r.rows")),
+            from, until, stored_host(hosts.address));
     };
-    const auto decode = [&](const Statement& row) {
-        Report report = decode_host_report(static_cast<Layout>(row.integer(4)), row.bytes(2), host,
-                                           row.bytes(3));
-        report.start = time_from_stored(row.integer(0));
-        report.length = std::chrono::milliseconds(row.integer(1));
-        return report;
+    const auto decode = [&](const Statement& row) -> std::optional<Report> {
+        // The table `hosts` knows no networks, and not the order of rows about different hosts.
+        const bool is_earlier = static_cast<Layout>(row.integer(3)) != Layout::once;
+        Report report = host_report(row, hosts, is_earlier && !hosts.is_host() ? "" : row.bytes(4));
+        if (is_earlier && !hosts.is_host())
+            add_rows_about(report, at(report.start, {}).value_or(Report{}), hosts);
+        return std::ranges::any_of(report.lists, &Ranking::count) ? std::optional(std::move(report))
+                                                                  : std::nullopt;
     };
     visit_in_batches(*database_, range, host_reports_in_batch, query, decode, visit);
 }
 
-const char* Reader::layout_column() const {
-    return database_->version() >= 2 ? "layout" : "1";
+void Reader::each_heading(TimeRange range, const Visitor& visit) const {
+    const auto query = [&](std::int64_t from, std::int64_t until) {
+        return database_->query(fmt::format("SELECT start, length, heading, {} FROM periods "
+                                            "WHERE start >= ? AND start < ? ORDER BY start",
+                                            layout_column(*database_)),
+                                from, until);
+    };
+    const auto decode = [](const Statement& row) { return host_report(row, {}, ""); };
+    visit_in_batches(*database_, range, host_reports_in_batch, query, decode, visit);
+}
+
+void Reader::each_digest(std::span<const Period> periods,
+                         const std::function<void(const StoredDigest&)>& visit,
+                         const Warn& warn) const {
+    Statement owners = database_->query(
+        fmt::format("SELECT start, length, {0}, {0} IS NOT NULL FROM periods WHERE start BETWEEN ? "
+                    "AND ? ORDER BY start",
+                    column_since(*database_, 4, "digest")));
+    for (const std::span<const Period> slot : runs_of(periods, slot_length)) {
+        // The sensor may be merging these very digests.
+        database_->snapshot([&] {
+            std::map<std::int64_t, std::vector<Period>> by_digest;
+            std::vector<Period> alone;
+            for (owners.with(stored_time(slot.front().start), stored_time(slot.back().start));
+                 owners.next();)
+                if (std::ranges::binary_search(slot, period_in(owners).start, {}, &Period::start))
+                    (owners.integer(3) != 0 ? by_digest[owners.integer(2)] : alone)
+                        .push_back(period_in(owners));
+            for (const auto& [start, its] : by_digest)
+                if (!visit_digest(*database_, start, its, visit, warn))
+                    alone.insert(alone.end(), its.begin(), its.end());
+            for (const Period& period : alone)
+                if (const std::optional<Report> report = at(period.start, warn))
+                    visit({period, [&]() -> auto& { return *report; },
+                           [tables = tables_of(*report)]() -> std::string_view {
+            return tables; }
+    });
+});
+}
+}
+
+std::uint64_t Reader::digest_bytes() const {
+    return database_->version() >= 4 ? database_->integer("SELECT sum(length(tables)) FROM digests")
+                                     : 0;
 }
 
 std::optional<Report> Reader::incident_report(TimeRange range) const {
     std::optional<Report> sum;
-    for (Statement rows =
-             database_->query(fmt::format("SELECT start, length, heading, {} FROM periods "
-                                          "WHERE start >= ? AND start < ? ORDER BY start",
-                                          layout_column()),
-                              first_start(*database_, range.since), stored_ceiling(range.until));
-         rows.next();) {
-        const Report period =
-            decode_host_report(static_cast<Layout>(rows.integer(3)), rows.bytes(2), {}, {});
+    each_heading(range, [&](const Report& period) {
         if (!sum)
-            sum = {.sysname = period.sysname, .start = time_from_stored(rows.integer(0))};
-        sum->length = time_from_stored(rows.integer(0) + rows.integer(1)) - sum->start;
+            sum = {.sysname = period.sysname, .start = period.start};
+        sum->length = period.start + period.length - sum->start;
         sum->totals += period.totals;
         for (const SourceCounts& source : period.sources)
             add_source(sum->sources, source);
-    }
+    });
 
-    std::vector<Row> incidents =
-        incidents_where(*database_, "start < ? AND (end IS NULL OR end > ?)",
-                        stored_ceiling(range.until), stored_ceiling(range.since));
-    if (!sum && !incidents.empty())
-        sum = {.start = incidents.front().get<Moment>("start").value_or(Time())};
+    std::vector<Row> rows = incidents(range);
+    if (!sum && !rows.empty())
+        sum = {.start = rows.front().get<Moment>("start").value_or(Time())};
     if (sum)
-        sum->lists.push_back({lists::find("incidents"), incidents.size(), std::move(incidents)});
+        sum->lists.push_back({lists::find("incidents"), rows.size(), std::move(rows)});
     return sum;
+}
+
+std::vector<Row> Reader::incidents(TimeRange range) const {
+    return incidents_where(*database_, "start < ? AND (end IS NULL OR end > ?)",
+                           stored_ceiling(range.until), stored_ceiling(range.since));
+}
+
+std::vector<Row> Reader::incidents_since(Time start) const {
+    return incidents_where(*database_, "period >= ?", stored_time(start));
 }
 
 std::vector<Row> Reader::incidents(bool ended_too) const {
@@ -236,16 +361,13 @@ std::uint64_t Reader::last_incident_id() const {
 }
 
 std::vector<Event> Reader::events(TimeRange range, std::size_t limit) const {
-    Statement rows =
-        database_->query("SELECT time, kind, text, file FROM events WHERE time >= ? AND time < ? "
-                         "ORDER BY time DESC, rowid DESC LIMIT ?",
-                         stored_ceiling(range.since), stored_ceiling(range.until), limit);
-    std::vector<Event> events;
-    while (rows.next())
-        events.push_back(
-            {time_from_stored(rows.integer(0)), rows.text(1), rows.text(2), rows.text(3)});
-    std::ranges::reverse(events);
-    return events;
+    return events_where(*database_, "time >= ? AND time < ?", stored_ceiling(range.since),
+                        stored_ceiling(range.until), limit);
+}
+
+std::vector<Event> Reader::events_of(Time first, Time last, std::size_t limit) const {
+    return events_where(*database_, "start BETWEEN ? AND ?", stored_time(first), stored_time(last),
+                        limit);
 }
 
 } // namespace weir::history

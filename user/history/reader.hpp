@@ -7,16 +7,19 @@
 #include <string>
 #include <vector>
 
-#include "user/model/report.hpp"
+#include "user/history/packing.hpp"
+#include "user/history/period.hpp"
 
 namespace weir::history {
 
 class Database;
 
-/// From `since`, up to but not including `until`.
-struct TimeRange {
-    Time since = Time::min();
-    Time until = Time::max();
+/// Some periods of the same five minutes. It lasts for one visit, and unpacks only what is asked
+/// for.
+struct StoredDigest {
+    Period period;                         ///< From the start of the first to the end of the last.
+    std::function<const Report&()> report; ///< It may lack the rows of lists with traffic.
+    std::function<std::string_view()> tables; ///< To be called once.
 };
 
 /// To be used by one thread at a time. Every call sees what the sensor has stored by then, and
@@ -38,19 +41,33 @@ public:
     /// The first period that starts after `time`.
     [[nodiscard]] std::optional<Report> after(Time time) const;
 
+    /// Those that are in `range` by more than their slack, oldest first.
+    [[nodiscard]] std::vector<Period> periods(TimeRange range) const;
+
     /// The period that starts at `start`; nothing if it is gone, or if `warn` was told of damage.
-    [[nodiscard]] std::optional<Report> at(Time start, const Warn& warn) const;
+    [[nodiscard]] std::optional<Report> at(Time start, const Warn& warn,
+                                           Rows rows = Rows::all) const;
     /// The starts of the periods that were stored after the one that starts at `start`, in the
     /// order of their storing. If that one is gone, of those that start later.
     [[nodiscard]] std::vector<Time> stored_after(Time start) const;
 
     /// Visits each period that overlaps `range`, oldest first. With `warn`, a report that cannot be
     /// unpacked is passed over instead of ending the walk.
-    void each_report(TimeRange range, const Visitor& visit, const Warn& warn = {}) const;
+    void each_report(TimeRange range, const Visitor& visit, const Warn& warn = {},
+                     Rows rows = Rows::all) const;
 
-    /// As each_report, for the periods whose lists name `host`. Each report holds its time, its
-    /// totals and the rows about that host.
-    void each_host_report(TimeRange range, const Address& host, const Visitor& visit) const;
+    /// As each_report, for the periods whose lists name one of `hosts`. Each report holds its time,
+    /// its totals and the rows about those hosts.
+    void each_host_report(TimeRange range, const Network& hosts, const Visitor& visit) const;
+    /// As each_report, with only the time and the totals of each.
+    void each_heading(TimeRange range, const Visitor& visit) const;
+
+    /// Visits the digests of `periods`, oldest first. Where none has only such periods, each period
+    /// stands for itself, as it does after a warning if `visit` throws DamagedError.
+    void each_digest(std::span<const Period> periods,
+                     const std::function<void(const StoredDigest&)>& visit, const Warn& warn) const;
+    /// What the digests' tables take.
+    [[nodiscard]] std::uint64_t digest_bytes() const;
 
     /// As each_report, for the periods that have events.
     void each_eventful_report(TimeRange range, const Visitor& visit, const Warn& warn) const;
@@ -58,16 +75,20 @@ public:
     /// One report of the periods that overlap `range`, with only their totals and the incidents of
     /// that time. Nothing if there is neither.
     [[nodiscard]] std::optional<Report> incident_report(TimeRange range) const;
+    [[nodiscard]] std::vector<Row> incidents(TimeRange range) const;
+    /// Those that the periods from `start` on have reported.
+    [[nodiscard]] std::vector<Row> incidents_since(Time start) const;
     [[nodiscard]] std::vector<Row> incidents(bool ended_too) const;
     [[nodiscard]] std::uint64_t last_incident_id() const;
 
     /// The latest `limit` events in `range`, oldest first.
     [[nodiscard]] std::vector<Event> events(TimeRange range, std::size_t limit) const;
+    /// The same, of those that the periods which start from `first` to `last` reported.
+    [[nodiscard]] std::vector<Event> events_of(Time first, Time last, std::size_t limit) const;
 
 private:
     void each_report_where(std::string_view condition, TimeRange range, const Visitor& visit,
-                           const Warn& warn) const;
-    [[nodiscard]] const char* layout_column() const;
+                           const Warn& warn, Rows rows) const;
 
     std::unique_ptr<Database> database_;
 };

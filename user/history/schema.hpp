@@ -8,12 +8,11 @@
 #include "user/common/address.hpp"
 #include "user/common/time.hpp"
 #include "user/history/database.hpp"
+#include "user/history/period.hpp"
 
 namespace weir::history {
 
-// Every table is in order of time, so that storing appends and pruning cuts off the front. With the
-// host first in its key, `hosts` would dirty a page for each host in each period; as it is, a query
-// for one host costs a seek for each period.
+// Every table is in order of time, so that storing appends and pruning cuts off the front.
 inline constexpr std::array history_versions{
     R"(
 CREATE TABLE periods (
@@ -62,6 +61,20 @@ CREATE TABLE incidents (
     json TEXT NOT NULL
 );
 CREATE INDEX incidents_by_period ON incidents (period);
+)",
+    // Version 4 keeps each row once, which makes room for the digests. A sensor converts the
+    // earlier periods a few at a time, and so empties `hosts`.
+    R"(
+ALTER TABLE reports ADD COLUMN rows BLOB;
+ALTER TABLE periods ADD COLUMN digest INTEGER; -- The start of the one that has it, if any does.
+CREATE TABLE digests (
+    start INTEGER PRIMARY KEY, -- Of its first period.
+    periods INTEGER NOT NULL,
+    size INTEGER NOT NULL,     -- These three are as in `reports`.
+    json BLOB NOT NULL,
+    rows BLOB NOT NULL,
+    tables BLOB NOT NULL
+);
 )"};
 
 inline constexpr Schema history_schema{.application_id = 0x77656972, .versions = history_versions};
@@ -84,6 +97,11 @@ inline std::int64_t stored_time(Time time) {
 
 inline Time time_from_stored(std::int64_t stored) {
     return Time(std::chrono::milliseconds(stored));
+}
+
+/// From a row that begins with a period's start and length.
+inline Period period_in(const Statement& row) {
+    return {time_from_stored(row.integer(0)), std::chrono::milliseconds(row.integer(1))};
 }
 
 } // namespace weir::history

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include "user/common/file.hpp"
-#include "user/history/host_index.hpp"
+#include "user/history/packing.hpp"
 #include "user/history/schema.hpp"
 #include "user/output/output.hpp"
 
@@ -22,17 +21,6 @@ constexpr auto checkpoint_interval = std::chrono::seconds(10);
 
 /// Measured lengths do not add up to round numbers.
 constexpr auto length_slack = std::chrono::milliseconds(100);
-
-std::string deflated(const std::string& text) {
-    constexpr int level = 4; // Within a tenth of the best size, several times as fast.
-    uLongf size = compressBound(text.size());
-    std::string packed(size, '\0');
-    if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
-                  reinterpret_cast<const Bytef*>(text.data()), text.size(), level) != Z_OK)
-        throw Error("cannot compress a report: out of memory");
-    packed.resize(size);
-    return packed;
-}
 
 /// The log counts towards the limit.
 std::uint64_t log_share(std::uint64_t bytes) {
@@ -69,13 +57,14 @@ std::uint64_t Store::room(const Retention& retention) const {
     return std::min(retention.bytes, std::max(spare, file + std::min((file + 2) / 3, largest_log)));
 }
 
-void Store::add(const Report& report) {
+void Store::add(const DigestedReport& period) {
+    const Report& report = period.report;
     const std::optional<DiskSpace> disk = disk_space(database_.path());
     if (disk && disk->available < std::min(disk->reserve() / 4, room_for_monlite))
         throw SystemError("cannot write " + database_.path(), ENOSPC);
 
+    const bool has_room = has_room_for_digests();
     const std::int64_t start = stored_time(report.start);
-    const std::string json = output::format_report(report, {.format = output::Format::json});
     database_.transaction([&] {
         erase(start);
         database_
@@ -83,21 +72,14 @@ void Store::add(const Report& report) {
                    "FROM arrivals",
                    stored_length(report.length), start)
             .run();
-        database_
-            .query("INSERT INTO periods VALUES (?, ?, ?, ?)", start, stored_length(report.length),
-                   Blob{encode_heading(report)}, static_cast<int>(Layout::tagged))
-            .run();
-        database_
-            .query("INSERT INTO reports VALUES (?, ?, ?)", start, json.size(), Blob{deflated(json)})
-            .run();
-        Statement add_host = database_.query("INSERT INTO hosts VALUES (?, ?, ?)");
-        for (const auto& [host, rows] : encode_host_rows(report))
-            add_host.with(start, stored_host(host), Blob{rows}).run();
+        write(report, has_room ? std::optional<std::string_view>(period.tables) : std::nullopt);
         Statement add_event = database_.query("INSERT INTO events VALUES (?, ?, ?, ?, ?)");
         for (const Event& event : report.events)
             add_event.with(start, stored_time(event.time), event.kind, event.text, event.file)
                 .run();
         keep_incidents(report.rows("incidents"), start);
+        if (has_room)
+            merge_digests_up_to({report.start, report.length});
     });
 
     // This syncs, and lets a copy of history.db without its log be up to date.
@@ -106,6 +88,123 @@ void Store::add(const Report& report) {
         database_.execute("PRAGMA wal_checkpoint(PASSIVE)");
         checkpointed_ = now;
     }
+}
+
+// Merging them passes far more through the log than a period does.
+bool Store::has_room_for_digests() const {
+    const std::optional<DiskSpace> disk = disk_space(database_.path());
+    return !disk || disk->available >= disk->reserve();
+}
+
+/// With tables, the period gets a digest of its own.
+void Store::write(const Report& report, std::optional<std::string_view> tables) {
+    const std::int64_t start = stored_time(report.start);
+    const PackedReport packed = pack_report(report);
+    database_
+        .query("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL))", start,
+               stored_length(report.length), Blob{pack_heading(report)},
+               static_cast<int>(Layout::once), tables.has_value())
+        .run();
+    database_
+        .query("REPLACE INTO reports VALUES (?, ?, ?, ?)", start, packed.size, Blob{packed.json},
+               Blob{packed.rows})
+        .run();
+    if (tables)
+        write_digest(start, 1, packed, *tables);
+}
+
+void Store::write_digest(std::int64_t start, std::int64_t periods, const PackedReport& report,
+                         std::string_view tables) {
+    database_
+        .query("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", start, periods, report.size,
+               Blob{report.json}, Blob{report.rows}, Blob{sealed(std::string(tables))})
+        .run();
+}
+
+// Digests are merged on the disk and not in memory, so a kill or a restart costs them nothing.
+void Store::merge_digests_up_to(const Period& latest) {
+    constexpr std::size_t most_unmerged = 10;
+    const Time slot = latest.step_of(slot_length);
+    merge_digests(slot, most_unmerged);
+    if (const std::optional<Time> before = slot_before(latest); before && before != slot)
+        merge_digests(*before, 2);
+}
+
+/// The five minutes of the period before.
+std::optional<Time> Store::slot_before(const Period& period) const {
+    Statement row = database_.query(
+        "SELECT start, length FROM periods WHERE start < ? ORDER BY start DESC LIMIT 1",
+        stored_time(period.start));
+    return row.next() ? std::optional(period_in(row).step_of(slot_length)) : std::nullopt;
+}
+
+/// Makes one digest of those in five minutes, if there are at least that many.
+void Store::merge_digests(Time slot, std::size_t least) {
+    const std::int64_t from = stored_time(slot - period_slack),
+                       until = stored_time(slot + slot_length);
+    std::vector<std::int64_t> starts;
+    for (Statement rows = database_.query(
+             "SELECT start, length FROM periods WHERE start BETWEEN ? AND ? AND digest = start",
+             from, until);
+         rows.next();)
+        if (period_in(rows).step_of(slot_length) == slot)
+            starts.push_back(rows.integer(0));
+    if (starts.size() < least)
+        return;
+
+    Digest sum;
+    std::int64_t periods = 0;
+    for (const std::int64_t start : starts) {
+        Statement row = database_.query(
+            "DELETE FROM digests WHERE start = ? RETURNING periods, size, json, rows, tables",
+            start);
+        BlobReader::expect(row.next());
+        periods += row.integer(0);
+        sum.add(unpack_report(row.integer(1), row.bytes(2), row.bytes(3), Rows::without_traffic),
+                unsealed(row.bytes(4)));
+        database_
+            .query("UPDATE periods SET digest = ? WHERE start BETWEEN ? AND ? AND digest = ?",
+                   starts.front(), from, until, start)
+            .run();
+    }
+    DigestedReport merged = std::move(sum).pack();
+    write_digest(starts.front(), periods, pack_report(std::move(merged.report)), merged.tables);
+}
+
+void Store::convert_earlier(Duration budget) {
+    const SteadyTime deadline = std::chrono::steady_clock::now() + budget;
+    while (converted_to_ && has_room_for_digests() && std::chrono::steady_clock::now() < deadline) {
+        std::optional<Period> next;
+        if (Statement row = database_.query("SELECT start, length FROM periods WHERE start < ? AND "
+                                            "layout < ? ORDER BY start DESC LIMIT 1",
+                                            *converted_to_, static_cast<int>(Layout::once));
+            row.next())
+            next = period_in(row);
+        if (next)
+            database_.transaction([&] { convert(*next); });
+        converted_to_ = next ? std::optional(stored_time(next->start)) : std::nullopt;
+    }
+}
+
+void Store::convert(const Period& period) {
+    const std::int64_t start = stored_time(period.start);
+    std::optional<Report> report;
+    try {
+        if (Statement row =
+                database_.query("SELECT size, json FROM reports WHERE start = ?", start);
+            row.next())
+            report = unpack_report(row.integer(0), row.bytes(1), "");
+    } catch (const Error&) { // NOLINT(*-empty-catch): it stays as it is, for its reader to report.
+    }
+    if (!report)
+        return;
+    report->start = period.start;
+    write(*report, tables_of(*report));
+    database_.query("DELETE FROM hosts WHERE start = ?", start).run();
+
+    // Going back in time, the five minutes are done with their first period.
+    if (const Time slot = period.step_of(slot_length); slot_before(period) != slot)
+        merge_digests(slot, 2);
 }
 
 void Store::add(std::span<const Row> incidents) {
@@ -166,6 +265,16 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
 }
 
 void Store::erase(std::int64_t start) {
+    // A period cannot be taken out of its digest, so the others in it go by their reports.
+    const char* const digest = "(SELECT digest FROM periods WHERE start = ?1)";
+    database_.query(fmt::format("DELETE FROM digests WHERE start = {}", digest), start).run();
+    database_
+        .query(
+            fmt::format("UPDATE periods SET digest = NULL WHERE start BETWEEN ?1 - ?2 AND ?1 + ?2 "
+                        "AND digest = {}",
+                        digest),
+            start, stored_length(slot_length + period_slack))
+        .run();
     for (const char* table : {"periods", "reports", "hosts", "events"})
         database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
     database_.query("DELETE FROM incidents WHERE period = ?", start).run();

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "user/history/database.hpp"
-#include "user/model/report.hpp"
+#include "user/history/digest.hpp"
+#include "user/history/packing.hpp"
 
 namespace weir::history {
 
@@ -30,15 +31,26 @@ public:
     /// How many bytes the history may take, judged before a period is added.
     [[nodiscard]] std::uint64_t room(const Retention& retention) const;
     /// Replaces any period with the same start.
-    void add(const Report& report);
+    void add(const DigestedReport& period);
     /// Ahead of their period, so that a sensor that is killed does not announce them again.
     void add(std::span<const Row> incidents);
+    /// Spends about that long on giving the periods of earlier releases today's layout, and
+    /// digests, the latest first. Each is converted whole or not at all.
+    void convert_earlier(Duration budget);
     /// Removes the periods that were stored more than `keep` before `latest`, which always stays.
     void remove_expired(const Report& latest, Duration keep);
     /// Removes the periods that were stored first. Returns whether any had to go.
     bool shrink_to(std::uint64_t bytes, const Report& latest);
 
 private:
+    [[nodiscard]] bool has_room_for_digests() const;
+    void write(const Report& report, std::optional<std::string_view> tables);
+    void write_digest(std::int64_t start, std::int64_t periods, const PackedReport& report,
+                      std::string_view tables);
+    void merge_digests_up_to(const Period& latest);
+    void merge_digests(Time slot, std::size_t least);
+    [[nodiscard]] std::optional<Time> slot_before(const Period& period) const;
+    void convert(const Period& period);
     void keep_incidents(std::span<const Row> incidents, std::int64_t period);
     void erase(std::int64_t start);
     bool erase_each(Statement starts);
@@ -47,6 +59,7 @@ private:
     Database database_;
     bool replay_;
     SteadyTime checkpointed_;
+    std::optional<std::int64_t> converted_to_ = INT64_MAX; ///< Nothing once none is left.
 };
 
 } // namespace weir::history

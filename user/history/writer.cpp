@@ -12,6 +12,8 @@ using std::chrono::floor;
 using std::chrono::milliseconds;
 
 constexpr std::size_t longest_backlog = 120;
+constexpr Duration longest_conversion =
+    std::chrono::seconds(3); // A sensor that stops waits for it.
 
 void refuse_newer(const std::string& path) {
     try {
@@ -41,9 +43,9 @@ Writer::Writer(const std::string& directory, bool replay)
         worker_.wait_until_idle();
 }
 
-void Writer::add(Report report, const Retention& retention) {
-    auto job = [this, report = std::move(report), retention]() mutable {
-        waiting_.push_back(std::move(report));
+void Writer::add(DigestedReport period, const Retention& retention) {
+    auto job = [this, period = std::move(period), retention]() mutable {
+        waiting_.push_back(std::move(period));
         guarded([&] { store_waiting(retention); });
         for (; waiting_.size() > longest_backlog; ++lost_)
             waiting_.pop_front();
@@ -75,14 +77,14 @@ void Writer::store_waiting(const Retention& retention) {
 
 void Writer::store_first(const Retention& retention) {
     // A file that is read again replaces its periods. A time that comes round again must not.
-    Report& first = waiting_.front();
+    Report& first = waiting_.front().report;
     while (replay_ ? replayed_.contains(floor<milliseconds>(first.start))
                    : store_->has(first.start))
         first.start += milliseconds(1);
 
     const std::uint64_t room = store_->room(retention);
     bool removed = store_->shrink_to(room, first);
-    store_->add(first);
+    store_->add(waiting_.front());
     const Report stored = std::move(first);
     waiting_.pop_front();
     if (replay_)
@@ -94,6 +96,9 @@ void Writer::store_first(const Retention& retention) {
         faults_.note(fmt::format("the disk of {} is nearly full, so the oldest periods make way "
                                  "for new ones",
                                  path_));
+    if (waiting_.empty())
+        store_->convert_earlier(
+            std::clamp<Duration>(stored.length / 10, milliseconds(100), longest_conversion));
 }
 
 void Writer::open() {

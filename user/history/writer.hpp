@@ -22,7 +22,7 @@ public:
     /// that none is lost however fast a file is read.
     Writer(const std::string& directory, bool replay);
 
-    void add(Report report, const Retention& retention);
+    void add(DigestedReport period, const Retention& retention);
     /// For incidents that have just begun or ended. If the disk is behind, their period will do.
     void add(std::vector<Row> incidents);
     /// Waits for the disk. What could not be stored by then is lost.
@@ -41,8 +41,8 @@ private:
     bool replay_;
     std::optional<Store> store_;
     bool verified_ = false, told_of_full_disk_ = false;
-    std::deque<Report> waiting_; ///< For a fault to end.
-    std::set<Time> replayed_;    ///< The starts that this file has stored.
+    std::deque<DigestedReport> waiting_; ///< For a fault to end.
+    std::set<Time> replayed_;            ///< The starts that this file has stored.
     FaultLog faults_{"history"};
     std::atomic<std::uint64_t> lost_ = 0;
     std::promise<void> opened_;

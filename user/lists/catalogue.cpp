@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "user/common/entry_of.hpp"
 #include "user/lists/definition.hpp"
 
 namespace weir::lists {
@@ -12,6 +13,7 @@ namespace weir::lists {
     X(add_conversations) \
     X(add_flows)         \
     X(add_hosts)         \
+    X(add_pairs)         \
     X(add_ports)         \
     X(add_syn)           \
     X(add_scans)         \
@@ -57,6 +59,20 @@ std::optional<std::size_t> rows_by(std::string_view directive, const Config& con
     return found == config.list_rows.end() ? std::nullopt : std::optional(found->second);
 }
 
+void add_counts(Row& sum, const Row& more) {
+    for (const Column& column : sum.list->columns) {
+        if (column.kind == Column::Kind::count)
+            sum.at(column) = sum.count(column) + more.count(column);
+        if (column.kind != Column::Kind::signature)
+            continue;
+        auto& ports = std::get<Signature>(sum.at(column));
+        for (const SampledPort& port : more.get<Signature>(column))
+            entry_of(ports, &SampledPort::port, port.port).packets += port.packets;
+        std::ranges::stable_sort(ports, std::greater{}, &SampledPort::packets);
+        ports.resize(std::min(ports.size(), signature_ports));
+    }
+}
+
 ReportRequest request_for(const Config& config, const ReportOptions& options) {
     ReportRequest request{.host = options.host,
                           .syn_by_work_weight = config.syn_by_work_weight,
@@ -94,11 +110,6 @@ Report make_report(const Window& window, const ReportRequest& request) {
 Report report_of(const Window& window, const ReportOptions& options) {
     return window.empty() ? Report{}
                           : make_report(window, request_for(*window.counters.config(), options));
-}
-
-Tables::Tables(const Window& from, const ReportRequest& asked) : window(from), request(asked) {
-    if (request.host)
-        only_ = HostKey::of(*request.host);
 }
 
 const HostGraph& Tables::graph() {

@@ -88,6 +88,7 @@ void add_conversations(Definitions& definitions) {
                     .id = 13,
                     .first_columns = 5,
                     .sums = SumTopic{7, "Conversations"},
+                    .digest_rows = 200,
                     .brief_rows = 5};
     const Fields<Conversation> fields{
         {1, "proto", "Protocol", kind::protocol, [](auto& c) { return c.key.proto; }},

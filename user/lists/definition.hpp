@@ -79,7 +79,7 @@ using Scorer = Score (*)(const Profile&, const ReportRequest&);
 /// What the lists of one report are drawn from. What several need is worked out once.
 class Tables {
 public:
-    Tables(const Window& from, const ReportRequest& asked);
+    Tables(const Window& from, const ReportRequest& asked) : window(from), request(asked) {}
 
     const Window& window;
     const ReportRequest& request;
@@ -89,7 +89,9 @@ public:
         return flow.is_ip() &&
                (covers(HostKey::source(flow)) || covers(HostKey::destination(flow)));
     }
-    [[nodiscard]] bool covers(const HostKey& host) const { return !only_ || host == *only_; }
+    [[nodiscard]] bool covers(const HostKey& host) const {
+        return !request.host || request.host->contains(host.address());
+    }
 
     const HostGraph& graph();
     Top<Host> top_hosts(std::string_view path);
@@ -107,7 +109,6 @@ private:
 
     void score_hosts();
 
-    std::optional<HostKey> only_;
     std::optional<HostGraph> graph_;
     std::optional<Profiler> profiler_;
     std::map<std::string_view, TopN<Scored>> scored_; ///< By path.
@@ -146,6 +147,9 @@ struct Definition {
 };
 
 using Definitions = std::vector<Definition>;
+
+/// For List::add_up: adds every count, and the ports of a signature.
+void add_counts(Row& sum, const Row& more);
 
 /// Whether a row of worm_hosts has the work weight to be counted.
 bool counts_as_worm(const Row& row, const ReportRequest& request);

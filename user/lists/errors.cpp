@@ -23,6 +23,12 @@ Signature udp_signature(const Host& host) {
     return host.sent.udp > 0 ? host.signature(PROTO_UDP) : Signature{};
 }
 
+void add_errors_up(Row& sum, const Row& more) {
+    add_counts(sum, more);
+    sum.at("weight") =
+        saturating_product(excess(sum.count("udp"), sum.count("udp_received")), sum.count("score"));
+}
+
 /// Scripts get the same columns in both lists, and people those that bear on each.
 Fields<Host> error_fields(bool of_udp) {
     const auto icmp = [=](const char* heading) { return of_udp ? "" : heading; };
@@ -52,6 +58,8 @@ void add_errors(Definitions& definitions) {
               .directive = "topn_icmperror",
               .id = 10,
               .first_columns = 11,
+              .digest_rows = 40,
+              .add_up = add_errors_up,
               .brief_rows = 5,
               .least_notable = 1,
               .is_idle = [](const Row& row) { return row.count("score") == 0; }};

@@ -22,6 +22,7 @@ void add_hosts(Definitions& definitions) {
                     .id = 4,
                     .first_columns = 3,
                     .sums = SumTopic{3, "Hosts"},
+                    .digest_rows = 5000,
                     .brief_rows = 10};
     const Fields<Host> fields{
         {1, "host", "Host", kind::host, &Host::address},

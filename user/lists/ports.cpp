@@ -82,6 +82,7 @@ void add_ports(Definitions& definitions) {
                         .directive = "topn_port",
                         .first_columns = 4,
                         .sums = SumTopic{4, "Ports"},
+                        .digest_rows = 1000,
                         .brief_rows = 5,
                         .protocol = protocol};
         definitions.emplace_back(list, fields, [protocol](Tables& tables, std::size_t rows) {

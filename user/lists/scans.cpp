@@ -13,6 +13,11 @@ void add_scan(Definitions& definitions, List list) {
     const bool of_addresses = list.path == "scans.addresses";
     list.directive = of_addresses ? "topn_scans" : "topn_port_scans";
     list.first_columns = 2;
+    list.digest_rows = 40;
+    // The same addresses may have been reached in each period, so only the most of one is sure.
+    list.add_up = [](Row& sum, const Row& more) {
+        sum.at("count") = std::max(sum.count("count"), more.count("count"));
+    };
     list.least_notable = 10;
     const Fields<Host> fields{
         {1, "host", "Host", kind::host, &Host::address},

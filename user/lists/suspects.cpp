@@ -1,6 +1,7 @@
 // The verdicts: suspects within a window, and incidents from their first sign on.
 #include "user/lists/suspects.hpp"
 
+#include "user/common/entry_of.hpp"
 #include "user/detect/suspects.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/lists/definition.hpp"
@@ -17,7 +18,7 @@ Top<Suspect> top_suspects(Tables& tables, std::size_t rows) {
 Top<Incident> all_incidents(Tables& tables, std::size_t /*rows*/) {
     Top<Incident> all;
     for (const auto& [id, incident] : tables.window.incidents())
-        if (!tables.request.host || incident->sender.contains(*tables.request.host))
+        if (!tables.request.host || incident->sender.overlaps(*tables.request.host))
             all.entries.push_back(*incident);
     all.count = all.entries.size();
     return all;
@@ -28,6 +29,21 @@ std::optional<std::size_t> suspect_rows(const Config& config) {
     constexpr std::size_t least = 1000;
     const std::size_t rows = std::max(rows_by("topn_syn", config).value_or(0), least);
     return config.lists_suspects() ? std::optional(rows) : std::nullopt;
+}
+
+/// Distinct sources or targets do not add up, so the evidence is that of the worst period.
+void add_suspicions(Row& sum, const Row& more) {
+    const std::uint64_t packets = sum.count("packets") + more.count("packets"),
+                        bytes = sum.count("bytes") + more.count("bytes");
+    Breakdown vectors = sum.get<Breakdown>("vectors");
+    for (const Part& part : more.get<Breakdown>("vectors"))
+        entry_of(vectors, &Part::name, part.name).traffic += part.traffic;
+    if (std::pair(more.count("count"), more.count("packets")) >
+        std::pair(sum.count("count"), sum.count("packets")))
+        sum = more;
+    sum.at("packets") = packets;
+    sum.at("bytes") = bytes;
+    sum.at("vectors") = std::move(vectors);
 }
 
 template <typename Entry>
@@ -99,6 +115,8 @@ void add_suspects(Definitions& definitions) {
                         .directive = "topn_syn",
                         .id = 12,
                         .first_columns = 4,
+                        .digest_rows = 2000,
+                        .add_up = add_suspicions,
                         .brief_rows = SIZE_MAX,
                         .verdicts = true};
     definitions.emplace_back(suspects, suspect_fields<Suspect>(), top_suspects).rows_in =

@@ -51,6 +51,19 @@ Score if_worm(const Profile& host, const ReportRequest& request) {
     return passes ? by_syns(host, request) : std::nullopt;
 }
 
+void add_tuples(Row& sum, const Row& more) {
+    add_counts(sum, more);
+    Profile host;
+    host.sent.syn = sum.count("syns");
+    host.sent.tcp = sum.count("sent");
+    host.received.fin = sum.count("fins");
+    host.received.rst = sum.count("resets");
+    host.received.tcp = sum.count("received");
+    host.received.unreachable = sum.count("icmp");
+    sum.at("work_weight") = work_weight(host, 100);
+    sum.at("flags") = eworm_flags(host);
+}
+
 void count_worms(const Tables& tables, Report& report) {
     const WormTest& test = tables.request.worms;
     const std::vector<Network> home = tables.window.counters.home();
@@ -86,6 +99,8 @@ void add_syn(Definitions& definitions) {
                                   .directive = "topn_syn",
                                   .id = 5,
                                   .first_columns = 11,
+                                  .digest_rows = 40,
+                                  .add_up = add_tuples,
                                   .brief_rows = 5,
                                   .least_notable = 1},
                              fields, by_syns);
@@ -94,6 +109,8 @@ void add_syn(Definitions& definitions) {
                                                       .title = "Hosts that pass the worm test",
                                                       .directive = "topn_syn_wormdiff",
                                                       .first_columns = 11,
+                                                      .digest_rows = 2000,
+                                                      .add_up = add_tuples,
                                                       .verdicts = true},
                                                  fields, if_worm);
     worms.rows_in = [](const Config& config) {

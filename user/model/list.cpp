@@ -39,6 +39,10 @@ bool List::is_two_way() const {
     return std::ranges::count(columns, Kind::traffic, &Column::kind) == 2;
 }
 
+bool List::has_two_hosts() const {
+    return std::ranges::count_if(columns, &Column::is_address) == 2;
+}
+
 Row List::blank_row() const {
     Row row{this};
     row.values.reserve(columns.size());
@@ -63,6 +67,13 @@ std::vector<Address> Row::hosts() const {
             named.push_back(*address);
     }
     return named;
+}
+
+bool Row::is_about(const Network& hosts) const {
+    if (list->is_of_suspects())
+        return suspect().overlaps(hosts);
+    return std::ranges::any_of(this->hosts(),
+                               [&](const Address& host) { return hosts.contains(host); });
 }
 
 std::vector<Endpoint> Row::endpoints() const {
@@ -136,6 +147,7 @@ std::string Row::name(std::string_view arrow) const {
     };
     for (const Column& column : list->columns) {
         if (column.kind == Kind::host) {
+            add(words.empty() ? "" : "and");
             add(get<Address>(column).text());
         } else if (column.kind == Kind::port) {
             add(fmt::format("{}/{}", count(column), protocol_name(protocol())));

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct SampledPort {
 
 /// The ports that a host sent most to.
 using Signature = std::vector<SampledPort>;
+inline constexpr std::size_t signature_ports = 10;
 
 struct Part {
     std::string name;
@@ -121,6 +123,9 @@ struct Column {
     Value blank;   ///< Of the type that the column holds.
     int spare = 0; ///< In a narrow panel the highest goes first; 0 never goes.
 
+    [[nodiscard]] bool is_address() const { return kind <= Kind::host; }
+    /// Whether it tells a row from the others of its list.
+    [[nodiscard]] bool is_key() const { return kind <= Kind::label; }
     [[nodiscard]] bool is_traffic() const { return kind >= Kind::packets; }
     [[nodiscard]] bool is_shown() const { return !heading.empty() || is_traffic(); }
 };
@@ -143,6 +148,10 @@ struct List {
     /// whose rows have times of their own leaves it 0.
     std::size_t first_columns = 0;
     std::optional<SumTopic> sums;
+    /// How many rows the history keeps for each five minutes. With 0, sums leave the list out.
+    std::size_t digest_rows = 0;
+    /// Adds a later row about the same thing. A list with traffic needs none.
+    void (*add_up)(Row& sum, const Row& more) = nullptr;
 
     std::size_t brief_rows = 0;            ///< In a table of all lists.
     std::uint64_t least_notable = 0;       ///< Such a table ends before a row that counts less.
@@ -161,20 +170,26 @@ struct List {
     [[nodiscard]] const Column* lead() const {
         return has_traffic() ? nullptr : find(Column::Kind::count);
     }
+    /// Whether its rows have a `kind`, and may be about a whole `network`.
+    [[nodiscard]] bool is_of_suspects() const { return find(Column::Kind::label) != nullptr; }
     /// Whether a row has the traffic of each direction.
     [[nodiscard]] bool is_two_way() const;
+    [[nodiscard]] bool has_two_hosts() const;
     [[nodiscard]] Row blank_row() const;
 };
 
 struct Row {
     const List* list = nullptr;
     std::vector<Value> values; ///< One for each column.
+    std::uint64_t error = 0;   ///< In a sum: the most bytes by which it may be short.
 
     [[nodiscard]] const Value& at(const Column& column) const {
         return values[&column - list->columns.data()];
     }
     /// Throws std::logic_error if the list has no such key.
     [[nodiscard]] const Value& at(std::string_view key) const;
+    Value& at(const Column& column) { return values[&column - list->columns.data()]; }
+    Value& at(std::string_view key) { return const_cast<Value&>(std::as_const(*this).at(key)); }
 
     template <typename T>
     [[nodiscard]] const T& get(const auto& column) const {
@@ -193,6 +208,8 @@ struct Row {
     [[nodiscard]] Network suspect() const;
     /// Every host that it names, once.
     [[nodiscard]] std::vector<Address> hosts() const;
+    /// Whether it names one of `hosts`, or a suspect network that has one of them.
+    [[nodiscard]] bool is_about(const Network& hosts) const;
     [[nodiscard]] std::vector<Endpoint> endpoints() const;
     [[nodiscard]] std::uint8_t protocol() const;
     /// False for ICMP, and for later fragments.
@@ -215,6 +232,7 @@ struct Ranking {
     const List* list = nullptr;
     std::uint64_t count = 0;
     std::vector<Row> rows;
+    std::uint64_t unkept = 0; ///< In a sum: the most bytes of a row that the history did not keep.
 };
 
 } // namespace weir

@@ -14,10 +14,16 @@
 
 namespace weir {
 
+/// Of the five-minute means of a sum, in bit/s.
+struct Rates {
+    std::uint64_t peak = 0, p95 = 0;
+};
+
 struct LineReport {
     std::string label;
     std::string expression; ///< Empty for a fixed filter.
     Counter traffic{};
+    std::optional<Rates> rates;
 };
 
 struct SetReport {
@@ -25,6 +31,7 @@ struct SetReport {
     Unit unit = Unit::bytes;
     std::vector<LineReport> lines;
     Counter other{};
+    std::optional<Rates> other_rates;
 };
 
 /// The hosts that pass the worm test, by where they are.
@@ -35,6 +42,20 @@ struct Worms {
 
 struct Irc {
     std::uint64_t join = 0, ping = 0, pong = 0, privmsg = 0;
+};
+
+/// A time of which no period is stored.
+struct Gap {
+    Time start;
+    Duration length{};
+};
+
+/// What only a sum of stored periods has.
+struct Summed {
+    Time end;
+    std::uint64_t periods = 0;
+    std::vector<Gap> gaps;
+    Rates rates;
 };
 
 struct Report {
@@ -53,6 +74,7 @@ struct Report {
     Counter in_flows{}, unattributed{};
     std::optional<Worms> worms;
     std::optional<Irc> irc;
+    std::optional<Summed> sum;
 
     std::vector<Event> events;
     std::vector<std::string> warnings;
@@ -85,6 +107,11 @@ struct Report {
         return left;
     }
 };
+
+/// A file without packets has no time, so its report is of 1970.
+inline bool is_undated(const Report& report) {
+    return report.start == Time() && report.totals.all.packets == 0;
+}
 
 inline bool is_replayed(const Report& report) {
     return !report.sources.empty() && report.sources.front().hook == "file";

@@ -12,14 +12,14 @@ namespace weir {
 /// What the operator asks of a report, beyond the configuration.
 struct ReportOptions {
     std::optional<std::size_t> top; ///< Rows in each list that is on.
-    std::optional<Address> host;    ///< Lists only this host's flows, ports, rows and verdicts.
+    std::optional<Network> host;    ///< Lists only the flows, ports, rows and verdicts of these.
 };
 
 /// All that decides which lists a report has, and what is in them.
 struct ReportRequest {
     std::map<std::string_view, std::size_t>
         rows; ///< By the list's path; one that is absent is off.
-    std::optional<Address> host;
+    std::optional<Network> host;
     bool syn_by_work_weight = false;
     WormTest worms;
     SuspectLimits suspects;

@@ -51,6 +51,7 @@ public:
     void field(std::string_view key, const Peak& peak) { nested(key, peak); }
 
     void if_given(std::string_view key, const std::string& text) { field(key, text); }
+    void of_sum(const auto& /*value*/) {} // Those columns come last.
 
 private:
     void nested(std::string_view key, const auto& value) {
@@ -94,25 +95,29 @@ struct SetLine {
     LineReport line;
 };
 
-void describe(CsvLine& io, const SetLine& row) {
-    io.field("name", row.set);
-    io.field("unit", row.unit);
-    schema::describe(io, row.line);
+/// Scripts may count columns, so those that a list gains come after the time.
+void write_item(CsvLine& line, const SetLine& row, bool is_sum, const auto& add_time) {
+    line.field("name", row.set);
+    line.field("unit", row.unit);
+    schema::describe(line, row.line);
+    add_time();
+    if (is_sum)
+        schema::describe(line, row.line.rates.value_or(Rates{}));
 }
 
-void write_item(CsvLine& line, const auto& item, const auto& add_time) {
-    using output::describe, schema::describe;
-    describe(line, item);
+void write_item(CsvLine& line, const Event& event, bool /*is_sum*/, const auto& add_time) {
+    schema::describe(line, event);
     add_time();
 }
 
-/// Scripts may count columns, so those that a list gains come after the time.
-void write_item(CsvLine& line, const Row& row, const auto& add_time) {
+void write_item(CsvLine& line, const Row& row, bool is_sum, const auto& add_time) {
     for (std::size_t i = 0; i < row.values.size(); ++i) {
         schema::describe(line, row.list->columns[i].key, row.values[i]);
         if (i + 1 == row.list->first_columns)
             add_time();
     }
+    if (is_sum && row.list->has_traffic())
+        line.field("error", row.error);
 }
 
 /// The header comes from `blank`.
@@ -121,7 +126,7 @@ std::string csv_of(const std::vector<Item>& rows, const Item& blank, const Repor
                    const FormatOptions& options) {
     const auto line_of = [&](const Item& row, bool is_header) {
         CsvLine line(is_header);
-        write_item(line, row, [&] {
+        write_item(line, row, report.sum.has_value(), [&] {
             if (options.series) {
                 line.field("start", report.start);
                 line.field("seconds", report.length);
@@ -140,7 +145,7 @@ std::vector<SetLine> lines_of(const std::vector<SetReport>& sets) {
     for (const SetReport& set : sets) {
         for (const LineReport& line : set.lines)
             rows.push_back({set.name, set.unit, line});
-        rows.push_back({set.name, set.unit, {.label = "other", .traffic = set.other}});
+        rows.push_back({set.name, set.unit, {"other", "", set.other, set.other_rates}});
     }
     return rows;
 }

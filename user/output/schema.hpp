@@ -4,6 +4,7 @@
 //   reads                 whether it fills the values in
 //   field(key, value)     a value; an empty optional is absent
 //   if_given(key, text)   a string that is absent when empty
+//   of_sum(value)         an optional that only a sum has; its keys join those of the object
 //   object(key, visit)    an object whose keys visit() names
 //   list(key, rows)       a field that --list can name
 //   catalogue(report)     the catalogue's lists
@@ -36,10 +37,30 @@ void describe(Io& io, Of<Io, SourceCounts>& source) {
 }
 
 template <typename Io>
+void describe(Io& io, Of<Io, Rates>& rates) {
+    io.field("peak", rates.peak);
+    io.field("p95", rates.p95);
+}
+
+template <typename Io>
+void describe(Io& io, Of<Io, Gap>& gap) {
+    io.field("start", gap.start);
+    io.field("seconds", gap.length);
+}
+
+template <typename Io>
+void describe(Io& io, Of<Io, Summed>& sum) {
+    io.field("end", sum.end);
+    io.field("periods", sum.periods);
+    io.field("gaps", sum.gaps);
+}
+
+template <typename Io>
 void describe(Io& io, Of<Io, LineReport>& line) {
     io.field("label", line.label);
     describe(io, line.traffic);
     io.if_given("expression", line.expression);
+    io.of_sum(line.rates);
 }
 
 template <typename Io>
@@ -47,7 +68,10 @@ void describe(Io& io, Of<Io, SetReport>& set) {
     io.field("name", set.name);
     io.field("unit", set.unit);
     io.field("lines", set.lines);
-    io.field("other", set.other);
+    io.object("other", [&] {
+        describe(io, set.other);
+        io.of_sum(set.other_rates);
+    });
 }
 
 template <typename Io>
@@ -99,6 +123,8 @@ void describe(Io& io, Of<Io, Row>& row) {
         if (const Column& column = row.list->columns[i];
             Io::reads || column.kind != Column::Kind::detail || row.values[i] != column.blank)
             describe(io, column.key, row.values[i]);
+    if (row.error > 0)
+        io.field("error", row.error);
 }
 
 template <typename Io>
@@ -125,11 +151,12 @@ void describe(Io& io, Of<Io, Event>& event) {
 }
 
 template <typename Io>
-void describe(Io& io, Of<Io, Totals>& totals) {
+void describe(Io& io, Of<Io, Totals>& totals, std::optional<Rates> rates) {
     io.object("total", [&] {
         describe(io, totals.all);
         io.field("dropped", totals.dropped);
         io.field("malformed", totals.malformed);
+        io.of_sum(rates);
     });
     io.field("ip", totals.ip);
     io.field("outbound", totals.outbound);
@@ -140,11 +167,12 @@ template <typename Io>
 void describe(Io& io, Of<Io, Report>& report) {
     io.field("start", report.start);
     io.field("seconds", report.length);
+    io.of_sum(report.sum);
     io.if_given("sysname", report.sysname);
     io.field("interfaces", report.sources);
     io.field("exact", report.exact);
     io.if_given("exact_except", report.exact_except);
-    describe(io, report.totals);
+    describe(io, report.totals, report.sum ? std::optional(report.sum->rates) : std::nullopt);
     io.list("sets", report.sets);
     io.list("fixed", report.fixed);
     io.catalogue(report);
@@ -157,8 +185,28 @@ void describe(Io& io, Of<Io, Report>& report) {
             if (!ranking.list->verdicts)
                 io.field(ranking.list->path, ranking.count);
     });
+    if (report.sum)
+        io.object("unkept", [&] {
+            for (auto& ranking : report.lists)
+                if (ranking.list->has_traffic())
+                    io.field(ranking.list->path, ranking.unkept);
+        });
     io.list("events", report.events);
     io.field("warnings", report.warnings);
+}
+
+template <typename T, typename Io>
+concept Described = requires(Io& io, schema::Of<Io, T>& value) {
+    schema::describe(io, value);
+};
+
+/// "flows" for "flows.top", and nothing for "hosts".
+inline std::string_view group_of(std::string_view path) {
+    return path.substr(0, path.find('.') == std::string_view::npos ? 0 : path.find('.'));
+}
+
+inline std::string_view key_of(std::string_view path) {
+    return path.substr(path.find('.') + 1);
 }
 
 } // namespace weir::output::schema

@@ -126,8 +126,8 @@ private:
     }
 
     void add_traffic(const std::string& way, const Counter& traffic) {
-        // Beside two endpoints, a narrow terminal has room for only one figure each way.
-        const bool tight = !way.empty() && row_.list->find(Kind::endpoint) != nullptr;
+        // Beside two addresses, a narrow terminal has room for only one figure each way.
+        const bool tight = !way.empty() && row_.list->has_two_hosts();
         add(way.empty() ? ">packets" : ">" + way + (tight ? " pkts?" : " pkts"),
             grouped(traffic.packets));
         add_bytes(tight ? way : "", traffic.bytes);
@@ -159,28 +159,48 @@ void close_sum(Grid& grid, const List& list, std::span<const Row> shown, const R
 }
 
 Grid set_grid(std::span<const SetReport> sets, const Report& report) {
-    Grid grid({"SET", "LINE", ">PACKETS", ">BYTES", ">BIT/S?", ">SHARE?", "?"});
+    std::vector<std::string> headings{"SET",     "LINE",    ">PACKETS", ">BYTES",
+                                      ">BIT/S?", ">SHARE?", "?"};
+    constexpr std::ptrdiff_t after_rate = 5;
+    if (report.sum)
+        headings.insert(headings.begin() + after_rate, {">P95", ">PEAK"});
+    Grid grid(headings);
     for (const SetReport& set : sets) {
         const auto measure = set.unit == Unit::bytes ? &Counter::bytes : &Counter::packets;
         const std::uint64_t whole = report.totals.all.*measure;
         std::string name = set.unit == Unit::bytes ? set.name : set.name + " (packets)";
-        const auto add = [&](const std::string& label, const Counter& traffic) {
-            grid.add({std::exchange(name, ""), label, grouped(traffic.packets),
-                      byte_cell(traffic.bytes), bit_rate_cell(traffic.bytes, report),
-                      share_text(traffic.*measure, whole), bar_cell(traffic.*measure, whole)});
+        const auto add = [&](const std::string& label, const Counter& traffic,
+                             std::optional<Rates> rates) {
+            std::vector cells{std::exchange(name, ""),
+                              label,
+                              grouped(traffic.packets),
+                              byte_cell(traffic.bytes),
+                              bit_rate_cell(traffic.bytes, report),
+                              share_text(traffic.*measure, whole),
+                              bar_cell(traffic.*measure, whole)};
+            if (rates)
+                cells.insert(cells.begin() + after_rate,
+                             {byte_cell(rates->p95), byte_cell(rates->peak)});
+            grid.add(std::move(cells));
         };
         for (const LineReport& line : set.lines)
-            add(line.label, line.traffic);
+            add(line.label, line.traffic, line.rates);
         if (set.other.packets > 0)
-            add("(other)", set.other);
+            add("(other)", set.other, set.other_rates);
     }
     return grid;
 }
 
 Grid list_grid(const List& list, std::span<const Row> rows, const Report& report) {
-    Grid grid(Cells(list.blank_row(), report).headings);
+    const bool has_errors = std::ranges::any_of(rows, &Row::error);
+    const auto with_error = [&](std::vector<std::string> cells, std::string error) {
+        if (has_errors)
+            cells.push_back(std::move(error));
+        return cells;
+    };
+    Grid grid(with_error(Cells(list.blank_row(), report).headings, ">ERROR"));
     for (const Row& row : rows)
-        grid.add(Cells(row, report).texts);
+        grid.add(with_error(Cells(row, report).texts, row.error > 0 ? byte_cell(row.error) : ""));
     if (list.adds_up_to_ip)
         close_sum(grid, list, rows, report);
     return grid;
@@ -195,6 +215,8 @@ Grid event_grid(std::span<const Event> rows) {
 
 std::string span_text(Duration length) {
     const auto seconds = std::chrono::round<std::chrono::seconds>(length).count();
+    if (seconds >= 2 * day_seconds)
+        return fmt::format("{} d {} h", seconds / day_seconds, seconds % day_seconds / 3600);
     if (seconds >= 3600)
         return fmt::format("{} h {} min", seconds / 3600, seconds % 3600 / 60);
     if (seconds >= 120)
@@ -209,8 +231,12 @@ std::string title_of(const Report& report) {
         title += source.name == "-" ? "standard input" : source.name;
         title += hooked ? fmt::format(" ({}), ", source.hook) : ", ";
     }
-    return printable(fmt::format("{}{} from {} UTC", title, span_text(report.length),
-                                 utc_text(unix_seconds(report.start))));
+    title +=
+        fmt::format("{} from {}", span_text(report.length), utc_text(unix_seconds(report.start)));
+    if (report.sum)
+        title += " to " +
+                 utc_text(unix_seconds(std::chrono::round<std::chrono::seconds>(report.sum->end)));
+    return printable(title + " UTC");
 }
 
 std::string traffic_line(std::string_view name, const Counter& traffic, Duration length) {
@@ -244,7 +270,7 @@ public:
         for (const Ranking& ranking : report_.lists)
             if (&ranking != suspects_ && &ranking != incidents_)
                 add_ranking(ranking);
-        add_section("events", "Events", event_grid(report_.events));
+        add_events();
         add_footer();
         return std::move(text_);
     }
@@ -263,6 +289,8 @@ private:
             text_ += traffic_line("In", totals.all - totals.outbound, report_.length);
             text_ += traffic_line("Out", totals.outbound, report_.length);
         }
+        if (report_.sum)
+            add_span(*report_.sum);
         if (totals.dropped > 0)
             add_line(
                 fmt::format("  Dropped    {} packets ({}) were lost before weir could count them",
@@ -282,6 +310,33 @@ private:
                 "             rows give lower bounds, and counts of distinct things are estimates.",
                 Emphasis::alarm);
         add_findings();
+    }
+
+    void add_span(const Summed& sum) {
+        text_ += fmt::format("  5 minutes  peak {}, 95th percentile {}\n",
+                             si_quantity(static_cast<double>(sum.rates.peak), "bit/s"),
+                             si_quantity(static_cast<double>(sum.rates.p95), "bit/s"));
+        if (sum.gaps.empty())
+            return;
+        const Gap& longest = *std::ranges::max_element(sum.gaps, {}, &Gap::length);
+        add_line(fmt::format("  Gap        Nothing is stored of {} from {} UTC{}",
+                             span_text(longest.length), utc_text(unix_seconds(longest.start)),
+                             sum.gaps.size() > 1
+                                 ? fmt::format(", the longest of {}", grouped(sum.gaps.size()))
+                                 : ""),
+                 Emphasis::alarm);
+    }
+
+    /// A night's log would push the lists of a sum out of sight.
+    void add_events() {
+        constexpr std::size_t brief_events = 10;
+        const std::span<const Event> all = report_.events;
+        if (!brief_ || !report_.sum || all.size() <= brief_events)
+            return add_section("events", "Events", event_grid(all));
+        shortened_ = true;
+        add_section("events",
+                    fmt::format("Events (the last {})", part_of(brief_events, all.size())),
+                    event_grid(all.last(brief_events)));
     }
 
     void add_findings() {
@@ -363,17 +418,19 @@ private:
             return;
         const std::size_t shown = brief_ ? notable_rows(ranking) : ranking.rows.size();
         shortened_ |= shown < ranking.rows.size();
-        const char* doubt = list.estimates_count ? "about " : "at least ";
+        has_errors_ |= std::ranges::any_of(std::span(ranking.rows).first(shown), &Row::error);
+        const char* doubt = list.estimates_count && !report_.sum ? "about " : "at least ";
         add_section(list.path,
                     fmt::format("{} ({})", list.title,
-                                part_of(shown, ranking.count, report_.exact ? "" : doubt)),
+                                part_of(shown, ranking.count,
+                                        report_.exact && ranking.unkept == 0 ? "" : doubt)),
                     list_grid(list, std::span(ranking.rows).first(shown), report_));
     }
 
     /// The top of a long table has scrolled away by now, so the alarm is repeated.
     void add_footer() {
         const bool alarmed = options_.list.empty() && !report_.rows("suspects").empty();
-        if (alarmed || shortened_)
+        if (alarmed || shortened_ || has_errors_)
             text_ += '\n';
         if (alarmed) {
             const std::size_t count = suspects_->rows.size();
@@ -381,6 +438,9 @@ private:
                                  count == 1 ? "" : "s"),
                      Emphasis::alarm);
         }
+        if (has_errors_)
+            add_line("ERROR is the most bytes by which a row may be short of the truth.",
+                     Emphasis::faint);
         if (shortened_)
             add_line("--top N shows N rows of every list; --list NAME shows one list.",
                      Emphasis::faint);
@@ -391,7 +451,7 @@ private:
     const Ranking* suspects_ = report_.list("suspects");
     const Ranking* incidents_ = report_.list("incidents");
     bool brief_;
-    bool shortened_ = false;
+    bool shortened_ = false, has_errors_ = false;
     std::string text_;
 };
 

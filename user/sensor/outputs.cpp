@@ -75,9 +75,12 @@ void Outputs::add(const Sample& sample, SamplePtr to_keep, exporter::Health heal
         server_->publish(std::move(to_keep));
 }
 
-void Outputs::add(Report report, const analysis::Window& window, const Config& config) {
-    if (history_)
-        history_->add(report, {config.history_keep, config.history_limit});
+void Outputs::add(history::DigestedReport period, const analysis::Window& window,
+                  const Config& config) {
+    Report& report = period.report;
+    if (history_ && !is_undated(report))
+        history_->add({report, std::move(period.tables)},
+                      {config.history_keep, config.history_limit});
     if (metrics_)
         metrics_->update([&](exporter::Metrics& metrics) { metrics.add(report); });
     if (ipfix_)

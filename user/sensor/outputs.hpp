@@ -39,7 +39,7 @@ public:
     void raise_faults();
     /// `to_keep` is the sample itself, or its thinned form.
     void add(const Sample& sample, SamplePtr to_keep, exporter::Health health);
-    void add(Report report, const analysis::Window& window, const Config& config);
+    void add(history::DigestedReport period, const analysis::Window& window, const Config& config);
 
     /// Waits for the disk, the export and the receivers. Returns whether the last report is on the
     /// disk, the history has every period, and every notice was delivered.

@@ -190,13 +190,16 @@ void Sensor::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) 
 }
 
 void Sensor::publish(const analysis::Window& window) {
-    Report report = lists::report_of(window, plan_.report);
+    const ReportRequest request = lists::request_for(*window.counters.config(), plan_.report);
+    history::DigestedReport period =
+        plan_.outputs.directory ? history::digest_of(window, request)
+                                : history::DigestedReport{lists::make_report(window, request)};
     // A file's periods may come long after their samples, with no sample between to carry a fault.
     if (plan_.mode == RunMode::replay) {
         outputs_.raise_faults();
-        std::ranges::move(events_.take(), std::back_inserter(report.events));
+        std::ranges::move(events_.take(), std::back_inserter(period.report.events));
     }
-    outputs_.add(std::move(report), window, *config_);
+    outputs_.add(std::move(period), window, *config_);
 }
 
 void Sensor::finish_captures() {

@@ -72,6 +72,10 @@ std::string name_of(const Graph& graph, const GraphLine& line) {
                        fitted_name(safe_name(line.label), room));
 }
 
+const char* function_for(Consolidation consolidation, std::int64_t step) {
+    return consolidation == Consolidation::peak && step > 1 ? "MAX" : "AVERAGE";
+}
+
 /// The rows of rrd_fetch_r; each ends at start + (index + 1) * step.
 class FetchedRows {
 public:
@@ -107,6 +111,41 @@ private:
     char** names_ = nullptr;
     rrd_value_t* values_ = nullptr;
 };
+
+/// An RRD file has no row for the step that is under way, so that is made from the finer rows.
+double unfinished_step(const std::string& path, std::size_t column, std::int64_t step,
+                       std::int64_t last, bool is_rate, Consolidation consolidation) {
+    constexpr std::array<std::int64_t, 6> steps{1, 30, 300, 1800, 7200, 86400};
+    const auto mean_of = [](const std::vector<std::pair<double, std::int64_t>>& parts) {
+        double sum = 0, seconds = 0;
+        for (const auto& [value, length] : parts) {
+            sum += value * static_cast<double>(length);
+            seconds += static_cast<double>(length);
+        }
+        return parts.empty() ? NAN : sum / seconds;
+    };
+    const auto rows = [&](std::int64_t finer, std::int64_t since) {
+        const Steps whole{since, finer, static_cast<std::size_t>((last - since) / finer)};
+        std::vector<std::pair<double, std::int64_t>> known;
+        if (whole.count == 0)
+            return known;
+        const FetchedRows fetched(path, function_for(consolidation, finer), whole);
+        for (std::int64_t time = whole.start; time < whole.end(); time += finer)
+            if (const double value = fetched.at(time, column); !std::isnan(value))
+                known.emplace_back(value, finer);
+        return known;
+    };
+
+    auto parts = rows(1, last - last % steps[1]);
+    // A last period of a moment must not pass for a rate.
+    if (is_rate && !parts.empty())
+        parts = {{mean_of(rows(1, last - steps[1])), std::ssize(parts)}};
+    for (std::size_t level = 2; level < steps.size() && steps[level] <= step; ++level)
+        std::ranges::copy(rows(steps[level - 1], last - last % steps[level]),
+                          std::back_inserter(parts));
+    return consolidation == Consolidation::peak && !parts.empty() ? std::ranges::max(parts).first
+                                                                  : mean_of(parts);
+}
 
 } // namespace
 
@@ -177,11 +216,19 @@ void Baselines::flush(const std::string& name, File& file) {
 
 Series Baselines::fetch(const Graph& graph, const GraphLine& line, const Steps& steps,
                         Consolidation consolidation) const {
-    const bool peak = consolidation == Consolidation::peak && steps.step > 1;
-    const FetchedRows rows(path_of(name_of(graph, line)), peak ? "MAX" : "AVERAGE", steps);
+    const std::string path = path_of(name_of(graph, line));
+    const FetchedRows rows(path, function_for(consolidation, steps.step), steps);
+    const std::int64_t last = rrd_last_r(path.c_str());
+    rrd_clear_error();
+    const std::size_t column = graph.measure == Measure::bits ? 1 : 0;
     Series series;
-    for (std::int64_t time = steps.start; time < steps.end(); time += steps.step)
-        series.push_back(graph.measure == Measure::bits ? 8 * rows.at(time, 1) : rows.at(time, 0));
+    for (std::int64_t time = steps.start; time < steps.end(); time += steps.step) {
+        const double value = time < last && last < time + steps.step
+                                 ? unfinished_step(path, column, steps.step, last,
+                                                   graph.measure != Measure::count, consolidation)
+                                 : rows.at(time, column);
+        series.push_back(graph.measure == Measure::bits ? 8 * value : value);
+    }
     return series;
 }
 

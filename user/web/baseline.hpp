@@ -46,7 +46,8 @@ public:
     void flush();
     void remove_needless_copies(std::int64_t present) { copies_.expire(present); }
 
-    /// In the graph's measure. Steps of 1 s, 30 s, 5 min, 30 min, 2 h and a day are kept.
+    /// In the graph's measure. Steps of 1 s, 30 s, 5 min, 30 min, 2 h and a day are kept. The
+    /// one that is under way has what there is of it.
     [[nodiscard]] Series fetch(const Graph& graph, const GraphLine& line, const Steps& steps,
                                Consolidation consolidation) const;
 

@@ -9,7 +9,8 @@
 namespace weir::web {
 namespace {
 
-constexpr std::size_t colours = 8;
+// The style sheet has that many of each. More lines could not be told apart.
+constexpr std::size_t colours = 12, dashes = 3, most_lines = colours * dashes;
 constexpr int plot_height = 400;
 constexpr int grid_rows = 4;
 
@@ -20,13 +21,14 @@ struct Trace {
     double mean = 0, peak = 0;
 };
 
-/// Of the known values; NaN if there is none.
-double series_mean(const Series& series) {
+/// Of the known values; NaN if there is none. Only that share of the last step has passed.
+double series_mean(const Series& series, double last_share) {
     double sum = 0;
     double count = 0;
-    for (const double value : series) {
-        sum += std::isnan(value) ? 0 : value;
-        count += std::isnan(value) ? 0 : 1;
+    for (const double& value : series) {
+        const double weight = &value == &series.back() ? last_share : 1;
+        sum += std::isnan(value) ? 0 : weight * value;
+        count += std::isnan(value) ? 0 : weight;
     }
     return count > 0 ? sum / count : NAN;
 }
@@ -37,16 +39,19 @@ std::string colour_of(const Graph& graph, const GraphLine& line, std::size_t pla
     const bool alarming = graph.section == GraphGroup::link
                               ? line.label == "dropped"
                               : graph.section == GraphGroup::alarms && place == 0;
-    return alarming ? "bad" : fmt::format("c{}", place % colours);
+    return alarming ? "bad" : fmt::format("c{} d{}", place % colours, place / colours % dashes);
 }
 
 /// Counts are drawn at their peaks: an average over a day would flatten an outbreak.
-std::vector<Trace> traces_of(const Baselines& baselines, const Graph& graph, const Steps& steps) {
+std::vector<Trace> traces_of(const Baselines& baselines, const Graph& graph, const Steps& steps,
+                             std::int64_t end) {
+    const double last_share =
+        1 - static_cast<double>(steps.end() - end) / static_cast<double>(steps.step);
     std::vector<Trace> traces;
     for (std::size_t place = 0; const GraphLine& line : graph.lines) {
         std::string colour = colour_of(graph, line, place++);
         Series averages = baselines.fetch(graph, line, steps, Consolidation::average);
-        const double mean = series_mean(averages);
+        const double mean = series_mean(averages, last_share);
         if (std::isnan(mean) ||
             (mean == 0 && graph.section == GraphGroup::link && line.label == "outbound"))
             continue;
@@ -59,17 +64,25 @@ std::vector<Trace> traces_of(const Baselines& baselines, const Graph& graph, con
     return traces;
 }
 
-/// More lines than colours could not be told apart.
-void keep_busiest(std::vector<Trace>& traces) {
-    std::ranges::stable_sort(traces, std::greater{}, &Trace::mean);
-    traces.resize(std::min(traces.size(), colours));
-    for (std::size_t place = 0; place < traces.size(); ++place)
-        if (traces[place].colour != "rest")
-            traces[place].colour = fmt::format("c{}", place);
+/// Keeps the lines with the highest peaks, and as many whose peaks stand out most from their means.
+void keep_notable(std::vector<Trace>& traces) {
+    std::vector<const Trace*> ranked;
+    for (const Trace& trace : traces)
+        ranked.push_back(&trace);
+    std::ranges::stable_sort(ranked, std::greater{}, &Trace::peak);
+    std::ranges::stable_sort(
+        std::span(ranked).subspan(most_lines / 2), std::greater{},
+        [](const Trace* trace) { return trace->mean > 0 ? trace->peak / trace->mean : 0; });
+    ranked.resize(most_lines);
+    std::ranges::sort(ranked);
+    std::vector<Trace> kept;
+    for (const Trace* trace : ranked)
+        kept.push_back(*trace);
+    traces = std::move(kept);
 }
 
 /// The least round height that divides into the grid's rows and holds every trace.
-double axis_top(const std::vector<Trace>& traces, Measure measure) {
+double axis_top(std::span<const Trace> traces, Measure measure) {
     double highest = 0;
     for (const Trace& trace : traces)
         highest = std::max(highest, series_peak(trace.values));
@@ -93,7 +106,7 @@ void each_run(std::size_t count, const auto& test, const auto& visit) {
     }
 }
 
-Html trace_paths(const Trace& trace, double top) {
+Html trace_paths(const Trace& trace, double top, Measure measure) {
     const auto height = [&](std::size_t i) {
         return std::lround(plot_height * (1 - trace.values[i] / top));
     };
@@ -109,9 +122,19 @@ Html trace_paths(const Trace& trace, double top) {
         line += run;
         area += fmt::format("{}V{}H{}Z", run, plot_height, first);
     });
-    return html(R"(<g class="{}"><title>{}</title><path class="area" d="{}"/>)"
-                R"(<path class="line" d="{}"/></g>)",
-                trace.colour, trace.label, Html{area}, Html{line});
+    // For weir.js: the axis that suits this line alone, and its values. One that repeats is left
+    // out.
+    std::string values, previous;
+    for (const double value : trace.values) {
+        const std::string text = std::isnan(value) ? "-" : si_number(value);
+        values.append(std::exchange(previous, text) == text ? "" : text).append(",");
+    }
+    values.pop_back();
+    return html(
+        R"(<g class="{}" data-top="{}" data-values="{}"><title>{}</title><path class="area" d="{}"/>)"
+        R"(<path class="line" d="{}"/></g>)",
+        trace.colour, axis_top({&trace, 1}, measure), Html{values}, trace.label, Html{area},
+        Html{line});
 }
 
 Html gap_shading(const std::vector<Trace>& traces, const Steps& steps) {
@@ -154,14 +177,39 @@ bool is_tick(const ChartSpan& span, std::int64_t time) {
     return utc_text(time, "%d") == "01" && std::stoi(utc_text(time, "%m")) % 2 == 1;
 }
 
+/// A time stands under its tick. A day's name stands under the middle of that day.
 Html time_axis(const ChartSpan& span, const Steps& steps) {
+    const auto count = static_cast<double>(steps.count);
+    const bool of_days = span.tick == day_seconds;
     Html labels;
-    for (std::size_t i = 0; i <= steps.count; ++i)
-        if (is_tick(span, steps.at(i)))
-            labels += html(R"(<u style="left:{:.2f}%"><span>{}</span></u>)",
-                           100 * static_cast<double>(i) / static_cast<double>(steps.count),
-                           utc_text(steps.at(i), span.tick_format));
+    for (std::size_t i = 0; i <= steps.count; ++i) {
+        const std::int64_t time = steps.at(i);
+        if (!is_tick(span, time) && !(of_days && i == 0))
+            continue;
+        const double left = 100 * static_cast<double>(i) / count;
+        const std::int64_t seconds =
+            of_days ? std::min(day_seconds - time % day_seconds, steps.end() - time) : 0;
+        const char* format =
+            time % day_seconds == 0 && span.tick == day_span.tick ? "%a %e" : span.tick_format;
+        labels += html(R"(<u style="left:{:.2f}%;width:{:.2f}%"><span>{}</span></u>)", left,
+                       100 * static_cast<double>(seconds) / static_cast<double>(span.seconds()),
+                       of_days && 2 * seconds < day_seconds ? "" : utc_text(time, format));
+    }
     return labels;
+}
+
+Html slot_links(const Slots& slots, const Steps& steps) {
+    const std::int64_t length = steps.step > hour_seconds ? day_seconds : hour_seconds;
+    Html links;
+    for (auto slot = slots.lower_bound({length, steps.start - steps.start % length});
+         slot != slots.end() && slot->first < history::Interval{length, steps.end()}; ++slot) {
+        const std::int64_t since = std::max(slot->first.start, steps.start),
+                           until = std::min(slot->first.end(), steps.end());
+        links += html(R"(<a href="{}" tabindex="-1"><rect x="{}" width="{}" height="{}"/></a>)",
+                      slot_file(slot->first), (since - steps.start) / steps.step,
+                      (until - since) / steps.step, plot_height);
+    }
+    return links;
 }
 
 std::string_view measure_name(Measure measure) {
@@ -182,17 +230,19 @@ Html legend(const std::vector<Trace>& traces, Measure measure) {
                 measure_name(measure), rows);
 }
 
-Html plot(const std::vector<Trace>& traces, const Graph& graph, const ChartSpan& span,
-          const Steps& steps) {
+Html plot(const std::vector<Trace>& traces, const Slots& slots, const Graph& graph,
+          const ChartSpan& span, const Steps& steps) {
     const double top = axis_top(traces, graph.measure);
     Html shapes = gap_shading(traces, steps);
     // From the last, so that the first line ends up on top.
     for (auto trace = traces.rbegin(); trace != traces.rend(); ++trace)
-        shapes += trace_paths(*trace, top);
-    return html(R"(<div class="plot">{}{}<svg viewBox="0 0 {} {}" preserveAspectRatio="none" )"
-                R"(role="img" aria-label="{}, last {}">{}</svg></div>)",
-                value_axis(top), time_axis(span, steps), steps.count, plot_height, graph.title(),
-                span.name, shapes);
+        shapes += trace_paths(*trace, top, graph.measure);
+    shapes += slot_links(slots, steps);
+    return html(
+        R"(<div class="plot" data-start="{}" data-step="{}">{}{}<svg viewBox="0 0 {} {}" preserveAspectRatio="none" )"
+        R"(role="img" aria-label="{}, last {}">{}</svg></div>)",
+        steps.start, steps.step, value_axis(top), time_axis(span, steps), steps.count, plot_height,
+        graph.title(), span.name, shapes);
 }
 
 } // namespace
@@ -210,21 +260,20 @@ std::string_view shown_label(const Graph& graph, const GraphLine& line) {
     return renamed ? std::string_view("other") : line.label;
 }
 
-Html chart(const Baselines& baselines, const Graph& graph, const ChartSpan& span, std::int64_t end,
-           std::string_view link) {
+Html chart(const Baselines& baselines, const Slots& slots, const Graph& graph,
+           const ChartSpan& span, std::int64_t end) {
     const Steps steps = span.ending_at(end);
-    std::vector<Trace> traces = traces_of(baselines, graph, steps);
+    std::vector<Trace> traces = traces_of(baselines, graph, steps, end);
     const std::size_t all = traces.size();
-    if (graph.lines.size() > colours + 1)
-        keep_busiest(traces);
+    if (all > most_lines)
+        keep_notable(traces);
 
-    Html figure = plot(traces, graph, span, steps);
-    if (!link.empty())
-        figure = html(R"(<a href="{}">{}</a>)", link, figure);
-    figure += traces.empty() ? remark("No whole step of this graph has been measured.")
+    Html figure = plot(traces, slots, graph, span, steps);
+    figure += traces.empty() ? remark("Nothing was measured in this time.")
                              : legend(traces, graph.measure);
     if (all > traces.size())
-        figure += remark(fmt::format("The {} busiest of {} lines.", traces.size(), all));
+        figure += remark(fmt::format("The {} of {} lines with the highest and the sharpest peaks.",
+                                     traces.size(), all));
     return figure;
 }
 

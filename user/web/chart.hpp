@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "user/web/baseline.hpp"
-#include "user/web/html.hpp"
+#include "user/web/links.hpp"
 
 namespace weir::web {
 
@@ -19,22 +19,23 @@ struct ChartSpan {
     [[nodiscard]] constexpr std::int64_t seconds() const {
         return step * static_cast<std::int64_t>(steps);
     }
-    /// The whole steps before `end`.
+    /// The steps up to the one that is under way at `end`.
     [[nodiscard]] Steps ending_at(std::int64_t end) const {
-        return {end - end % step - seconds(), step, steps};
+        return {(end + step - 1) / step * step - seconds(), step, steps};
     }
 };
 
 inline constexpr ChartSpan minutes_span{"5 minutes", 1, 300, 60, "%H:%M"};
 inline constexpr ChartSpan hour_span{"hour", 30, 120, 900, "%H:%M"};
 inline constexpr ChartSpan day_span{"day", 300, 288, 4 * 3600, "%H:%M"};
-inline constexpr ChartSpan week_span{"week", 1800, 336, 86400, "%a"};
+inline constexpr ChartSpan week_span{"week", 1800, 336, 86400, "%a %e"};
 inline constexpr ChartSpan month_span{"month", 7200, 372, 7 * 86400, "%b %e"};
 inline constexpr ChartSpan year_span{"year", 86400, 365, 0, "%b"};
 
-/// The graph over the span that ends at `end`, with its legend. The plot leads to `link`, if any.
-Html chart(const Baselines& baselines, const Graph& graph, const ChartSpan& span, std::int64_t end,
-           std::string_view link = {});
+/// The graph over the span that ends at `end`, with its legend. Each part of it leads to its hour
+/// or day.
+Html chart(const Baselines& baselines, const Slots& slots, const Graph& graph,
+           const ChartSpan& span, std::int64_t end);
 
 /// The greatest known value, or 0.
 double series_peak(const Series& series);

@@ -6,35 +6,30 @@
 namespace weir::web {
 namespace {
 
-Html tile(std::string_view name, std::string_view value, std::string_view link,
-          bool alarming = false) {
-    return html(R"(<a class="tile{}" href="{}"><span>{}</span><b>{}</b></a>)",
-                alarming ? " alarm" : "", link, name, value);
-}
-
-Html tiles(const Report& report) {
-    const double seconds = std::max(to_seconds(report.length), 1.0);
+Html tiles(const Report& report, const Report& recent) {
+    const double seconds = std::max(to_seconds(recent.length), 1.0);
     const auto rate = [&](std::uint64_t count, std::string_view unit) {
         return si_quantity(static_cast<double>(count) / seconds, unit);
     };
-    const Totals& totals = report.totals;
+    const auto alarm_if = [](std::uint64_t count) { return count > 0 ? "alarm" : ""; };
+    const Totals& totals = recent.totals;
     Html row = tile("Traffic", rate(8 * totals.all.bytes, "bit/s"), "traffic.html");
     row += tile("Packets", rate(totals.all.packets, "pps"), "packets.html");
-    row += tile("Dropped", rate(totals.dropped, "pps"), "packets.html", totals.dropped > 0);
+    row += tile("Dropped", rate(totals.dropped, "pps"), "packets.html", alarm_if(totals.dropped));
     if (const Ranking* flows = report.list("flows.top"))
         row +=
             tile(report.exact ? "Flows" : "Flows (estimate)", grouped(flows->count), "flows.html");
     if (report.worms)
         row += tile("Worm hosts", grouped(report.worms->total), "signatures.html",
-                    report.worms->total > 0);
+                    alarm_if(report.worms->total));
     if (const Ranking* suspects = report.list("suspects"))
-        row += tile("Suspects", grouped(suspects->count), "top.html", suspects->count > 0);
+        row += tile("Suspects", grouped(suspects->count), "top.html", alarm_if(suspects->count));
     return html("<div class=\"tiles\">{}</div>\n", row);
 }
 
 Html graph_card(const PageData& data, const Graph& graph, const ChartSpan& span) {
     return card(fmt::format("{}, last {}", graph.title(), span.name),
-                chart(data.baselines, graph, span, data.end, graph.page()), graph.page());
+                chart(data.baselines, data.slots, graph, span, data.end), graph.page());
 }
 
 Html current_graphs(const PageData& data, GraphGroup section) {
@@ -67,8 +62,9 @@ Html line_table(const PageData& data, const Graph& graph) {
         const double peak =
             series_peak(data.baselines.fetch(graph, line, day, Consolidation::peak));
         table.add(shown_label(graph, line),
-                  line.label == remainder_label ? html("What matches no line")
-                                                : html("<code>{}</code>", line.expression),
+                  line.label == remainder_label
+                      ? html("What matches no line")
+                      : html("<code>{}</code>", with_host_links(line.expression)),
                   si_quantity(peak, graph.measure == Measure::bits ? "bit/s" : "pps"));
     }
     return card("Lines", table.finish(""));
@@ -77,10 +73,11 @@ Html line_table(const PageData& data, const Graph& graph) {
 } // namespace
 
 Html front_page(const PageData& data) {
-    Html page = tiles(data.latest);
+    Html page = last_day(data);
+    page += card("Hour by hour", hour_map(data), "summaries.html");
+    page += html("<h2>The latest period</h2>\n{}", tiles(data.latest, data.recent));
     page += card_section("The link", current_graphs(data, GraphGroup::link));
     page += card_section("Alarms", current_graphs(data, GraphGroup::alarms));
-    page += html("<h2>The week</h2>\n{}", card("Hour by hour", hour_map(data), "summaries.html"));
     page += card_section("Filter-sets", current_graphs(data, GraphGroup::sets));
     page += card_section("Fixed filters", current_graphs(data, GraphGroup::fixed));
     page += retired_graphs(data);
@@ -93,9 +90,9 @@ Html graph_page(const PageData& data, const Graph& graph) {
         spans.insert(spans.begin(), data.current);
     Html page;
     for (const ChartSpan& span : spans)
-        page += card(
-            fmt::format("Last {}", span.name),
-            html(R"(<div class="large">{}</div>)", chart(data.baselines, graph, span, data.end)));
+        page += card(fmt::format("Last {}", span.name),
+                     html(R"(<div class="large">{}</div>)",
+                          chart(data.baselines, data.slots, graph, span, data.end)));
     if (graph.section == GraphGroup::sets)
         page += line_table(data, graph);
     return page;

@@ -43,6 +43,24 @@ Html remark(std::string_view text) {
     return html(R"(<p class="remark">{}</p>)", text);
 }
 
+Html cut_note(std::size_t shown, std::uint64_t count, std::string_view doubt) {
+    return shown < count
+               ? remark(fmt::format("The first {} of {}{}.", grouped(shown), doubt, grouped(count)))
+               : Html{};
+}
+
+Html tile(std::string_view name, std::string_view value, std::string_view link,
+          std::string_view alarm) {
+    const Html content = html("<span>{}</span><b>{}</b>", name, value);
+    const std::string classes = alarm.empty() ? "tile" : fmt::format("tile {}", alarm);
+    return link.empty() ? html(R"(<div class="{}">{}</div>)", classes, content)
+                        : html(R"(<a class="{}" href="{}">{}</a>)", classes, link, content);
+}
+
+std::string byte_size(std::uint64_t bytes) {
+    return si_quantity(static_cast<double>(bytes), "B");
+}
+
 void HtmlTable::add_row(const std::vector<Html>& cells) {
     Html row;
     for (std::size_t column = 0; column < cells.size(); ++column)
@@ -57,8 +75,8 @@ Html HtmlTable::finish(std::string_view if_empty) const {
     Html head;
     for (const std::string_view heading : headings_)
         head += html(R"(<th class="{}">{}</th>)", alignment_of(heading), words_of(heading));
-    return html("<table class=\"rows\"><thead><tr>{}</tr></thead><tbody>\n{}</tbody></table>", head,
-                rows_);
+    return html("<table class=\"rows {}\"><thead><tr>{}</tr></thead><tbody>\n{}</tbody></table>",
+                style_, head, rows_);
 }
 
 Html histogram(const std::vector<Bar>& bars) {

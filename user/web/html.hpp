@@ -42,12 +42,20 @@ Html card(std::string_view title, const Html& body, std::string_view link = {});
 /// A heading over cards side by side; nothing if there are none.
 Html card_section(std::string_view title, const Html& cards);
 Html remark(std::string_view text);
+/// Says that a list is cut short; nothing if it is not.
+Html cut_note(std::size_t shown, std::uint64_t count, std::string_view doubt = {});
+/// A figure under its name. `link`, if any, is where it leads.
+Html tile(std::string_view name, std::string_view value, std::string_view link = {},
+          std::string_view alarm = {});
+
+std::string byte_size(std::uint64_t bytes);
 
 /// On a narrow screen each row becomes a block of labelled values.
 class HtmlTable {
 public:
     /// A heading that begins with '>' aligns its column to the right.
-    explicit HtmlTable(std::vector<std::string_view> headings) : headings_(std::move(headings)) {}
+    explicit HtmlTable(std::vector<std::string_view> headings, std::string_view style = "figures")
+        : headings_(std::move(headings)), style_(style) {}
 
     template <typename... Cells>
     void add(const Cells&... cells) {
@@ -60,11 +68,12 @@ private:
     void add_row(const std::vector<Html>& cells);
 
     std::vector<std::string_view> headings_;
+    std::string_view style_;
     Html rows_;
 };
 
 struct Bar {
-    std::string label;
+    Html label;
     double size = 0;
     std::string value;
 };

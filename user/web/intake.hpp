@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/history/reader.hpp"
-#include "user/history/sums.hpp"
+#include "user/history/summaries.hpp"
 #include "user/web/known_lines.hpp"
 
 namespace weir::web {

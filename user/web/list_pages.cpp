@@ -8,25 +8,31 @@ namespace weir::web {
 namespace {
 
 constexpr std::size_t bars_shown = 20;
-constexpr std::size_t signatures_shown = 200;
+constexpr std::size_t signatures_shown = 500;
 
 Bar bar_of(const Row& row, const Report& report) {
     if (!row.list->has_traffic()) {
         const std::uint64_t count = row.count(*row.list->lead());
-        return {row.name(), static_cast<double>(count), grouped(count)};
+        return {with_host_links(row.name()), static_cast<double>(count), grouped(count)};
     }
     const double seconds = std::max(to_seconds(report.length), 1.0);
     const double rate = 8 * static_cast<double>(row.traffic().bytes) / seconds;
-    return {row.name(), rate, si_quantity(rate, "bit/s")};
+    return {with_host_links(row.name()), rate, si_quantity(rate, "bit/s")};
 }
 
 Html ranking_card(const Ranking& ranking, const Report& report) {
     std::vector<Bar> bars;
-    for (std::size_t i = 0; i < std::min(ranking.rows.size(), bars_shown); ++i)
-        bars.push_back(bar_of(ranking.rows[i], report));
+    bool has_idle = false; // Those come last, so all that are left out are idle too.
+    for (const Row& row :
+         std::span(ranking.rows).first(std::min(ranking.rows.size(), bars_shown))) {
+        Bar bar = bar_of(row, report);
+        has_idle |= bar.size == 0;
+        if (bar.size > 0)
+            bars.push_back(std::move(bar));
+    }
     Html body = histogram(bars);
-    if (ranking.count > bars.size() && !bars.empty())
-        body += remark(fmt::format("The first {} of {}.", bars.size(), grouped(ranking.count)));
+    if (!has_idle && !bars.empty())
+        body += cut_note(bars.size(), ranking.count);
 
     std::string title(ranking.list->title);
     if (const Column* lead = ranking.list->lead();
@@ -38,7 +44,7 @@ Html ranking_card(const Ranking& ranking, const Report& report) {
 constexpr std::array list_sections{"Flows", "Hosts and ports", "Scans and errors"};
 
 std::size_t section_of(const List& list) {
-    if (list.find(Column::Kind::endpoint) != nullptr)
+    if (list.has_two_hosts())
         return 0;
     return list.has_traffic() ? 1 : 2;
 }
@@ -46,10 +52,11 @@ std::size_t section_of(const List& list) {
 Html current_suspects(std::span<const Row> suspects) {
     HtmlTable table({"Host", "Kind", "Evidence"});
     for (const Row& suspect : suspects) {
-        Html evidence = html("{}", suspect.text("evidence"));
+        Html evidence = with_host_links(suspect.text("evidence"));
         if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
-            evidence += html("<br><code>{}</code> matches {}", filter.pcap, filter.effect());
-        table.add(suspect.suspect().short_text(), suspect.text("kind"), evidence);
+            evidence += html("<br><code>{}</code> matches {}", with_host_links(filter.pcap),
+                             filter.effect());
+        table.add(with_host_links(suspect.suspect().short_text()), suspect.text("kind"), evidence);
     }
     return suspects.empty() ? Html{} : card("Suspects", table.finish(""));
 }
@@ -64,7 +71,8 @@ Html current_signatures(std::vector<Row> hosts) {
         std::uint64_t sampled = 0;
         for (const SampledPort& port : ports)
             sampled += port.packets;
-        table.add(row.name(), row.text("flags"), fmt::format("{}%", row.count("work_weight")),
+        table.add(with_host_links(row.name()), row.text("flags"),
+                  fmt::format("{}%", row.count("work_weight")),
                   fmt::format("{}%", syns == 0 ? 0 : 100 * row.count("synacks") / syns),
                   grouped(syns), fmt::format("{}/{}", sampled, row.count("sent")),
                   html("<code>{}</code>", history::port_signature(ports)));
@@ -72,23 +80,14 @@ Html current_signatures(std::vector<Row> hosts) {
     return table.finish("No host passed the worm test.");
 }
 
-/// The capture goes by its name: the sensor's folders mean nothing where the pages are read.
-void add_event_row(HtmlTable& table, const Event& event) {
-    const std::string name = event.file.substr(event.file.rfind('/') + 1);
-    std::string text = event.text;
-    if (const std::size_t at = text.find(event.file); at != std::string::npos)
-        text.replace(at, event.file.size(), name);
-    table.add(html("<time>{}</time>", utc_text(unix_seconds(event.time))), event.kind, text,
-              name.empty() ? Html{} : html("<code>{}</code>", name));
-}
-
 } // namespace
 
 Html top_page(const Report& report) {
     Html page = current_suspects(report.rows("suspects"));
     if (!report.exact_except.empty())
-        page += remark("All is exact but the flows of " + listed(report.exact_except) +
-                       ", which were too many to keep.");
+        page += html(
+            R"(<p class="remark">All is exact but the flows of {}, which were too many to keep.</p>)",
+            with_host_links(listed(report.exact_except)));
     else if (!report.exact)
         page += remark("There were more flows than the table holds, so these are lower bounds.");
     std::array<Html, list_sections.size()> cards;
@@ -111,19 +110,13 @@ Html signatures_page(const PageData& data) {
                  worms != nullptr ? current_signatures(worms->rows)
                                   : remark("The sensor's configuration leaves the worm test off."));
     const std::int64_t since = data.end - data.end % day_seconds - 7 * day_seconds;
+    std::vector<history::NamedSum> week =
+        data.sums.sums_since(since, history::Topic::worm, INT64_MAX);
+    const std::size_t count = week.size();
+    week.resize(std::min(count, signatures_shown));
     page += card("Today and the seven days before",
-                 worm_table(data.sums.sums_since(since, history::Topic::worm, signatures_shown)));
+                 worm_table(data, week) += cut_note(week.size(), count));
     return page;
-}
-
-Html events_page(const PageData& data, std::size_t limit) {
-    HtmlTable table({"Time", "Kind", "Event", "Capture"});
-    for (auto event = data.events.rbegin(); event != data.events.rend(); ++event)
-        add_event_row(table, *event);
-    Html body = table.finish("The history holds no event.");
-    if (data.events.size() == limit)
-        body += remark(fmt::format("The latest {}; weir dump --since has all.", grouped(limit)));
-    return card("Newest first", body);
 }
 
 } // namespace weir::web

@@ -1,24 +1,30 @@
 // The contents of each page. site.cpp frames them and decides which are due.
 #pragma once
 
-#include <map>
 #include <vector>
 
-#include "user/history/sums.hpp"
 #include "user/web/chart.hpp"
+#include "user/web/host_records.hpp"
+#include "user/web/logbook.hpp"
 
 namespace weir::web {
+
+inline constexpr std::size_t events_shown = 1000;
 
 /// What the pages are drawn from.
 struct PageData {
     const Baselines& baselines;
     const history::SumStore& sums;
+    const Logbook& logbook;
     Report latest;
+    Report recent;        ///< The same, or if that is too short for rates, with the period before.
     std::int64_t end = 0; ///< Of the latest period. Graphs end here, whatever the clock says.
-    ChartSpan current;    ///< Of the front page's graphs.
+    bool has_stopped = false;
+    ChartSpan current; ///< Of the front page's graphs.
     std::vector<Graph> graphs;
-    std::map<history::Interval, history::IntervalOverview> slots;
-    std::vector<Event> events; ///< The latest, oldest first.
+    Slots slots;
+    std::vector<LogEntry> week; ///< What happened in the hours that have pages.
+    std::vector<Event> events;  ///< The latest, oldest first.
 };
 
 Html front_page(const PageData& data);
@@ -26,17 +32,29 @@ Html graph_page(const PageData& data, const Graph& graph);
 
 Html top_page(const Report& report);
 Html signatures_page(const PageData& data);
-Html events_page(const PageData& data, std::size_t limit);
+
+/// The incidents, triggers, drops and gaps of the last day.
+Html last_day(const PageData& data);
+/// A card with all that happened in an hour or a day.
+Html slot_log(const PageData& data, history::Interval slot);
+Html events_page(const PageData& data);
+/// `entries` in their order, each leading to its hour.
+Html log_table(const PageData& data, std::span<const LogEntry> entries, std::string_view if_empty);
+
+/// A row for each day, or for that one, and a cell for each hour.
+Html hour_map(const PageData& data, std::optional<history::Interval> only = {});
 
 Html summaries_page(const PageData& data);
 Html slot_page(const PageData& data, history::Interval slot);
-std::string slot_file(history::Interval slot);
-std::string slot_title(history::Interval slot);
+Html worm_table(const PageData& data, const std::vector<history::NamedSum>& hosts);
 
-/// A row for each day and a cell for each hour, shaded by traffic and marked by alarms.
-Html hour_map(const PageData& data);
-Html worm_table(const std::vector<history::NamedSum>& hosts);
-
-extern const char* const style_sheet;
+Html host_index_page(const PageData& data);
+struct HostIncident {
+    Network suspect;
+    const LogEntry* entry = nullptr;
+};
+/// `incidents` are those of all hosts, newest first.
+Html host_page(const PageData& data, const Steps& hours, const HostFile& file,
+               std::span<const HostIncident> incidents);
 
 } // namespace weir::web

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "user/common/text.hpp"
@@ -10,39 +9,10 @@ namespace weir::web {
 namespace {
 
 constexpr std::size_t summary_bars = 20;
-constexpr std::size_t summary_rows = 100;
-constexpr int days_in_map = 8;
+constexpr std::size_t summary_rows = 500;
 
-std::string byte_size(std::uint64_t bytes) {
-    return si_quantity(static_cast<double>(bytes), "B");
-}
-
-Html sighting_time(std::int64_t time) {
-    return html("<time>{}</time>", utc_text(time, "%b %e %H:%M"));
-}
-
-Html hour_cell(const PageData& data, history::Interval hour, double busiest) {
-    const auto found = data.slots.find(hour);
-    if (found == data.slots.end())
-        return html(R"(<i class="{}"></i>)", hour.start < data.end ? "none" : "future");
-    const history::IntervalOverview& overview = found->second;
-    const std::uint64_t alarms = std::max(overview.suspects, overview.worm_hosts);
-    return html(
-        R"(<a href="{}" class="{}" style="--heat:{:.2f}" title="{}: {}; suspects: {}; worm hosts: {}">{}</a>)",
-        slot_file(hour), alarms > 0 ? "alarm" : "calm",
-        std::sqrt(static_cast<double>(overview.traffic.bytes) / busiest), slot_title(hour),
-        byte_size(overview.traffic.bytes), overview.suspects, overview.worm_hosts,
-        alarms > 0 ? html("<span>{}</span>", alarms) : Html{});
-}
-
-Html day_row(const PageData& data, history::Interval day, double busiest) {
-    const std::string name = utc_text(day.start, "%a %e");
-    Html row = data.slots.contains(day)
-                   ? html(R"(<b><a href="{}">{}</a></b>)", slot_file(day), name)
-                   : html("<b>{}</b>", name);
-    for (std::int64_t start = day.start; start < day.start + day_seconds; start += hour_seconds)
-        row += hour_cell(data, {hour_seconds, start}, busiest);
-    return html("{}\n", row);
+Html sighting_time(const PageData& data, std::int64_t time) {
+    return time_link(data.slots, time, "%b %e %H:%M");
 }
 
 Html slot_tiles(const PageData& data, history::Interval slot) {
@@ -52,7 +22,7 @@ Html slot_tiles(const PageData& data, history::Interval slot) {
     const double seconds = static_cast<double>(totals["milliseconds"].packets) / 1000;
     Html row;
     const auto add = [&](std::string_view name, std::string_view value) {
-        row += html(R"(<div class="tile"><span>{}</span><b>{}</b></div>)", name, value);
+        row += tile(name, value);
     };
     add("Bytes", byte_size(totals["all"].bytes));
     add("Average",
@@ -60,57 +30,96 @@ Html slot_tiles(const PageData& data, history::Interval slot) {
                     "bit/s"));
     add("Packets", si_number(static_cast<double>(totals["all"].packets)));
     add("Dropped", si_number(static_cast<double>(totals["dropped"].packets)));
+    const history::IntervalOverview& overview = data.slots.at(slot);
+    if (overview.suspects > 0)
+        row += tile("Suspects", grouped(overview.suspects), "#suspects", "alarm");
+    if (overview.worm_hosts > 0)
+        row += tile("Worm hosts", grouped(overview.worm_hosts), "#worms", "alarm");
     add("Time measured", fmt::format("{:.0f}%", 100 * seconds / static_cast<double>(slot.length)));
     return html("<div class=\"tiles\">{}</div>\n", row);
 }
 
+/// Clears `has_errors` if it is not known how far the figures may be short.
 Html sum_card(const PageData& data, history::Interval slot, std::string_view title,
-              history::Topic topic) {
+              history::Topic topic, bool& has_errors) {
+    const bool by_packets = topic == history::Topic::hosts_by_packets;
     std::vector<Bar> bars;
-    for (const auto& [name, sum] : data.sums.sums(slot, topic, summary_bars))
-        if (sum.traffic.bytes > 0)
+    for (const auto& [name, sum] : data.sums.sums(slot, topic, summary_bars)) {
+        const auto size = static_cast<double>(by_packets ? sum.traffic.packets : sum.traffic.bytes);
+        std::string value =
+            by_packets ? grouped(sum.traffic.packets) : byte_size(sum.traffic.bytes);
+        if (const std::uint64_t error = sum.error.value_or(0); error > 0)
+            value = by_packets || 100 * error < sum.traffic.bytes
+                        ? "≥ " + value
+                        : fmt::format("{} to {}", value, byte_size(sum.traffic.bytes + error));
+        has_errors &= sum.error || topic == history::Topic::line;
+        if (size > 0)
             bars.push_back(
-                {name, static_cast<double>(sum.traffic.bytes), byte_size(sum.traffic.bytes)});
-    return bars.empty() ? Html{} : card(title, histogram(bars));
+                {topic == history::Topic::line ? html("{}", name) : with_host_links(name), size,
+                 value});
+    }
+    const Html note = bars.size() < summary_bars
+                          ? Html{}
+                          : cut_note(bars.size(), data.sums.count(slot, topic),
+                                     topic == history::Topic::line ? "" : "at least ");
+    return bars.empty() ? Html{} : card(title, histogram(bars) += note);
+}
+
+Html busiest(const PageData& data, history::Interval slot) {
+    Html cards;
+    bool has_errors = true;
+    std::set<int> shown;
+    const auto add = [&](const List* list) {
+        if (const auto& topic = list->sums; topic && shown.insert(topic->number).second)
+            cards += sum_card(data, slot, topic->title, static_cast<history::Topic>(topic->number),
+                              has_errors);
+    };
+    add(lists::find("hosts"));
+    cards +=
+        sum_card(data, slot, "Hosts, by packets", history::Topic::hosts_by_packets, has_errors);
+    cards += sum_card(data, slot, "Lines", history::Topic::line, has_errors);
+    std::ranges::for_each(lists::catalogue(), add);
+    Html section = card_section("Busiest", cards);
+    if (!has_errors)
+        section +=
+            remark("The history no longer held all of this time when these lists were made, so "
+                   "their figures are lower bounds. Totals and lines are exact.");
+    return section;
+}
+
+Html suspect_table(const PageData& data, const std::vector<history::NamedSum>& suspects) {
+    HtmlTable table({"Suspect", ">Periods", "First", "Last", "Latest evidence"});
+    for (const auto& [name, sum] : suspects)
+        table.add(with_host_links(name), grouped(sum.periods), sighting_time(data, sum.first),
+                  sighting_time(data, sum.last), with_host_links(sum.note));
+    return table.finish("None.");
+}
+
+Html neighbours(const PageData& data, history::Interval slot) {
+    const auto link = [&](Slots::const_iterator to, const char* relation, const char* format) {
+        return to == data.slots.end() || to->first.length != slot.length
+                   ? Html{}
+                   : html(R"(<a rel="{}" href="{}">{}</a>)", relation, slot_file(to->first),
+                          utc_text(to->first.start, format));
+    };
+    const auto here = data.slots.find(slot);
+    Html links = link(here == data.slots.begin() ? data.slots.end() : std::prev(here), "prev",
+                      slot.is_day() ? "‹ %a %e" : "‹ %a %H:00");
+    if (const history::Interval day{day_seconds, slot.start - slot.start % day_seconds};
+        !slot.is_day() && data.slots.contains(day))
+        links += html(R"(<a rel="up" href="{}">{}</a>)", slot_file(day),
+                      utc_text(day.start, "All of %A"));
+    links += link(std::next(here), "next", slot.is_day() ? "%a %e ›" : "%a %H:00 ›");
+    return html("<p class=\"steps\">{}</p>\n", links);
 }
 
 } // namespace
 
-std::string slot_file(history::Interval slot) {
-    return utc_text(slot.start, slot.is_day() ? "day-%F.html" : "hour-%FT%H.html");
-}
-
-std::string slot_title(history::Interval slot) {
-    return utc_text(slot.start, slot.is_day() ? "%A %F" : "%A %F, %H:00 to %H:59");
-}
-
-Html hour_map(const PageData& data) {
-    double busiest = 1;
-    for (const auto& [slot, overview] : data.slots)
-        if (!slot.is_day())
-            busiest = std::max(busiest, static_cast<double>(overview.traffic.bytes));
-
-    Html cells = html("<b></b>");
-    for (int hour = 0; hour < 24; hour += 3)
-        cells += html("<small>{:02}</small>", hour);
-    const std::int64_t start = unix_seconds(data.latest.start);
-    const std::int64_t today = start - start % day_seconds;
-    const auto first =
-        data.slots.lower_bound({day_seconds, today - (days_in_map - 1) * day_seconds});
-    for (history::Interval day{day_seconds, first == data.slots.end() ? today : first->first.start};
-         day.start <= today; day.start += day_seconds)
-        cells += day_row(data, day, busiest);
-    return html(
-        "<div class=\"hours\">{}</div>{}", cells,
-        remark("Deeper blue is more traffic. Red marks an hour with suspects or worm hosts. "
-               "Each hour leads to its summary."));
-}
-
-Html worm_table(const std::vector<history::NamedSum>& hosts) {
+Html worm_table(const PageData& data, const std::vector<history::NamedSum>& hosts) {
     HtmlTable table({"Host", ">SYNs", ">Periods", "First", "Last", "Flags and signature"});
     for (const auto& [name, sum] : hosts)
-        table.add(name, grouped(sum.traffic.packets), grouped(sum.periods),
-                  sighting_time(sum.first), sighting_time(sum.last),
+        table.add(with_host_links(name), grouped(sum.traffic.packets), grouped(sum.periods),
+                  sighting_time(data, sum.first), sighting_time(data, sum.last),
                   html("<code>{}</code>", sum.note));
     return table.finish("No host passed the worm test.");
 }
@@ -129,24 +138,24 @@ Html summaries_page(const PageData& data) {
 }
 
 Html slot_page(const PageData& data, history::Interval slot) {
-    Html page = slot_tiles(data, slot);
-    HtmlTable suspects({"Suspect", ">Periods", "First", "Last", "Latest evidence"});
-    for (const auto& [name, sum] : data.sums.sums(slot, history::Topic::suspect, summary_rows))
-        suspects.add(name, grouped(sum.periods), sighting_time(sum.first), sighting_time(sum.last),
-                     sum.note);
-    Html busiest = sum_card(data, slot, "Lines", history::Topic::line);
-    std::set<int> shown;
-    for (const List* list : lists::catalogue())
-        if (const auto& topic = list->sums; topic && shown.insert(topic->number).second)
-            busiest +=
-                sum_card(data, slot, topic->title, static_cast<history::Topic>(topic->number));
-    page += card_section("Busiest", busiest);
-    page +=
-        remark("A flow, host or port counts for the periods in which it was listed, so its figure "
-               "is a lower bound. Totals and lines are exact.");
-    page += card("Suspects", suspects.finish("None."));
-    page +=
-        card("Worm hosts", worm_table(data.sums.sums(slot, history::Topic::worm, summary_rows)));
+    Html page = neighbours(data, slot);
+    page += slot_log(data, slot);
+    page += slot_tiles(data, slot);
+    if (const auto hour = data.slots.lower_bound({hour_seconds, slot.start});
+        slot.is_day() && !hour->first.is_day() && hour->first.start < slot.end())
+        page += card("Hours", hour_map(data, slot));
+    page += busiest(data, slot);
+
+    const history::IntervalOverview& overview = data.slots.at(slot);
+    const auto add = [&](std::string_view title, history::Topic topic, std::uint64_t count,
+                         auto table) {
+        const std::vector<history::NamedSum> rows = data.sums.sums(slot, topic, summary_rows);
+        page += html(R"(<a id="{}"></a>)", topic == history::Topic::worm ? "worms" : "suspects");
+        page += card(count > 0 ? fmt::format("{} ({})", title, grouped(count)) : std::string(title),
+                     table(data, rows) += cut_note(rows.size(), count));
+    };
+    add("Suspects", history::Topic::suspect, overview.suspects, suspect_table);
+    add("Worm hosts", history::Topic::worm, overview.worm_hosts, worm_table);
     return page;
 }
 

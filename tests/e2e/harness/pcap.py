@@ -1,4 +1,4 @@
-"""Classic pcap files."""
+"""Capture files."""
 
 import struct
 from pathlib import Path
@@ -14,6 +14,11 @@ class Record(NamedTuple):
     length: int
 
 
+class Dropped(NamedTuple):
+    time: float
+    packets: int  # Since the capture began.
+
+
 def write_pcap(path, frames, linktype=1, snaplen=262144, nanoseconds=False, order="<", gap=0.001):
     """Each of `frames` is bytes (`gap` seconds apart), (seconds, bytes) or (seconds, bytes, length
     on the wire). Seconds count from START. Returns `path`."""
@@ -26,6 +31,26 @@ def write_pcap(path, frames, linktype=1, snaplen=262144, nanoseconds=False, orde
             kept = frame[:snaplen]
             sizes = len(kept), length[0] if length else len(frame)
             file.write(struct.pack(order + "IIII", START + whole, part, *sizes) + kept)
+    return path
+
+
+def write_pcapng(path, items):
+    """Each of `items` is (seconds, bytes, length on the wire), or Dropped. Returns `path`."""
+
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+    with open(path, "wb") as file:
+        file.write(block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1)))
+        file.write(block(1, struct.pack("<HHI", 1, 0, 0)))
+        for item in items:
+            when = struct.pack("<III", 0, *divmod(START * 10**6 + round(item[0] * 10**6), 1 << 32))
+            if isinstance(item, Dropped):
+                file.write(block(5, when + struct.pack("<HHQI", 5, 8, item.packets, 0)))
+            else:
+                _, frame, length = item
+                file.write(block(6, when + struct.pack("<II", len(frame), length) + frame))
     return path
 
 

@@ -32,7 +32,7 @@ class Page(HTMLParser):
     @property
     def links(self):
         targets = {attrs.get("href") or attrs.get("src") for _, attrs in self.tags}
-        return targets - {None, "data:,"}
+        return {target.partition("#")[0] for target in targets if target} - {"", "data:,"}
 
     def graph(self, label):
         return re.search(rf'<svg[^>]*aria-label="{label}">.*?</svg>', self.markup)[0]

@@ -125,7 +125,7 @@ TEST_CASE("flows with no narrow side leave a window with its heaviest rows") {
 TEST_CASE("a report on one host leaves the others out") {
     Window window;
     window.add(sample_of_flows(config_with_lists(), 0, 0, 5));
-    const Report report = lists::report_of(window, {.host = address_of(1002)});
+    const Report report = lists::report_of(window, {.host = Network::of(address_of(1002))});
 
     const auto flows = report.rows("flows.top");
     REQUIRE(flows.size() == 1);

@@ -18,6 +18,7 @@ TEST_CASE("paths, ids, tags and keys are each used once") {
         CHECK_FALSE((list->title.empty() || list->directive.empty()));
         CHECK(list->first_columns <= list->columns.size());
         CHECK((list->first_columns > 0) == (list->find(Column::Kind::time) == nullptr));
+        CHECK((list->add_up != nullptr) == (list->digest_rows > 0 && !list->has_traffic()));
         std::set<unsigned> tags;
         std::set<std::string_view> keys;
         for (const Column& column : list->columns) {
@@ -30,7 +31,8 @@ TEST_CASE("paths, ids, tags and keys are each used once") {
 }
 
 TEST_CASE("every row has a name, and a figure to be ranked by") {
-    for (const auto& [list, count, rows] : test::report_with_every_list(test::at("::1")).lists) {
+    for (const auto& [list, count, rows, unkept] :
+         test::report_with_every_list(test::at("::1")).lists) {
         CAPTURE(std::string(list->path));
         CHECK_FALSE(rows.at(0).name().empty());
         CHECK((!list->id || !rows.at(0).hosts().empty()));

@@ -149,8 +149,9 @@ TEST_CASE("damaged JSON is an Error") {
     for (const std::string keys :
          {R"("start":"soon")", R"("start":"9999-01-01T00:00:00Z")", R"("seconds":-1)",
           R"("hosts":{})", R"("hosts":[{"host":"me"}])", R"("total":{"bytes":-1})",
-          R"("flows":{"top":[{"sport":65536}]})", R"("exact":"yes")", R"("schema":2)"})
+          R"("flows":{"top":[{"sport":65536}]})", R"("exact":"yes")"})
         CHECK_THROWS_AS(parse_json_report(R"({"schema":1,"sources":[],)" + keys + "}"), Error);
+    CHECK_THROWS_AS(parse_json_report(R"({"schema":2,"sources":[]})"), Error);
     const std::string whole = json_of(full_report());
     CHECK_THROWS_AS(parse_json_report(whole.substr(0, whole.size() / 2)), Error);
 }

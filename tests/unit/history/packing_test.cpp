@@ -1,8 +1,9 @@
-#include "user/history/host_index.hpp"
+#include "user/history/packing.hpp"
 
 #include "tests/unit/catch.hpp"
 #include "tests/unit/rows.hpp"
 #include "user/history/database.hpp"
+#include "user/output/output.hpp"
 
 using namespace weir;
 using namespace weir::history;
@@ -13,8 +14,8 @@ namespace {
 const Address host = at("192.0.2.1");
 
 Report through_the_index(const Report& report) {
-    return decode_host_report(Layout::tagged, encode_heading(report), host,
-                              encode_host_rows(report).at(host));
+    return unpack_host_report(Layout::once, pack_heading(report), Network::of(host),
+                              pack_report(report).rows);
 }
 
 } // namespace
@@ -29,6 +30,14 @@ TEST_CASE("every column of every list with an id comes back from the index") {
         if (list->id)
             CHECK(again.rows(list->path)[0].values == report.rows(list->path)[0].values);
     }
+}
+
+TEST_CASE("a report comes back whole") {
+    const Report report = report_with_every_list(host);
+    const PackedReport packed = pack_report(report);
+    const output::FormatOptions json{.format = output::Format::json};
+    CHECK(output::format_report(unpack_report(packed.size, packed.json, packed.rows), json) ==
+          output::format_report(report, json));
 }
 
 TEST_CASE("rows are read whatever columns and lists their writer had") {
@@ -59,9 +68,9 @@ TEST_CASE("rows are read whatever columns and lists their writer had") {
 
 TEST_CASE("a row that is cut short is damage") {
     const Report report{.lists = {ranking("hosts", 1, {{host, Counter{1, 60}, Counter{2, 120}}})}};
-    const std::string whole = encode_host_rows(report).at(host);
+    const std::string whole = pack_report(report).rows;
     for (std::size_t size = 1; size < whole.size(); ++size)
-        CHECK_THROWS_AS(
-            decode_host_report(Layout::tagged, encode_heading(report), host, whole.substr(0, size)),
-            DamagedError);
+        CHECK_THROWS_AS(unpack_host_report(Layout::once, pack_heading(report), Network::of(host),
+                                           whole.substr(0, size)),
+                        DamagedError);
 }

@@ -1,4 +1,4 @@
-#include "user/history/sums.hpp"
+#include "user/history/summaries.hpp"
 
 #include <algorithm>
 
@@ -6,14 +6,26 @@
 
 #include "user/common/time.hpp"
 #include "user/history/schema.hpp"
+#include "user/lists/catalogue.hpp"
 
 namespace weir::history {
 namespace {
 
-constexpr std::size_t rows_of_each_list = 200;
+// Of each topic, once its hour or day is over.
+constexpr int rows_kept = 200, alarms_kept = 1000;
+constexpr std::int64_t spare_slots = 24; // Each step of the clock may begin one early.
 
-std::span<const Row> leading(std::span<const Row> rows) {
-    return rows.first(std::min(rows.size(), rows_of_each_list));
+/// The total under which a topic has its number of rows.
+std::string count_name(Topic topic) {
+    return fmt::format("rows of {}", static_cast<int>(topic));
+}
+
+std::set<Topic> topics_of_lists() {
+    std::set topics{Topic::hosts_by_packets};
+    for (const List* list : lists::catalogue())
+        if (const std::optional<SumTopic>& topic = list->sums)
+            topics.insert(static_cast<Topic>(topic->number));
+    return topics;
 }
 
 class SumAdder {
@@ -44,47 +56,14 @@ void add_exact_sums(const SumAdder& add, const Report& report) {
             add(Topic::line, set.name + "." + line.label, line.traffic);
 }
 
-void add_listed_sums(const SumAdder& add, const Report& report) {
-    for (const auto& [list, count, rows] : report.lists)
-        for (const Row& row : leading(list->sums ? rows : std::span<const Row>()))
-            add(static_cast<Topic>(list->sums->number), row.name(), row.traffic());
-}
-
 void add_alarm_sums(const SumAdder& add, const Report& report) {
-    for (const Row& row : leading(report.rows("suspects")))
-        add(Topic::suspect, row.name(), {row.count("count"), 0}, row.text("evidence"));
-    for (const Row& row : leading(report.rows("worm_hosts")))
+    for (const Row& row : report.rows("suspects"))
+        add(Topic::suspect, row.suspect().short_text() + " " + row.text("kind"),
+            {row.count("count"), 0}, row.text("evidence"));
+    for (const Row& row : report.rows("worm_hosts"))
         add(Topic::worm, row.name(), {row.count("syns"), 0},
             fmt::format("({}) {}", row.text("flags"), port_signature(row.get<Signature>("ports"))));
 }
-
-} // namespace
-
-void add_to_sums(Sums& sums, const Report& report) {
-    const SumAdder add(sums, report.start);
-    add_exact_sums(add, report);
-    add_listed_sums(add, report);
-    add_alarm_sums(add, report);
-}
-
-std::string port_signature(Signature ports) {
-    std::ranges::sort(ports, {}, &SampledPort::port);
-    std::uint64_t sampled = 0;
-    for (const SampledPort& port : ports)
-        sampled += port.packets;
-    std::string signature;
-    for (const SampledPort& port : ports)
-        signature +=
-            fmt::format("[{},{}]", port.port, sampled == 0 ? 0 : 100 * port.packets / sampled);
-    return signature;
-}
-
-namespace {
-
-constexpr std::int64_t hours_kept = 8 * day_seconds;
-constexpr std::int64_t days_kept = 400 * day_seconds;
-constexpr std::int64_t spare_slots = 24; // Each step of the clock may begin one early.
-constexpr int rows_kept = 200;           // Of each list, once its hour or day is over.
 
 constexpr std::array sums_versions{R"(
 CREATE TABLE marks (name TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
@@ -103,6 +82,15 @@ CREATE TABLE sums (
     packets INTEGER, bytes INTEGER, periods INTEGER, first INTEGER, last INTEGER, note TEXT,
     PRIMARY KEY (length, start, topic, name)
 ) WITHOUT ROWID;
+)",
+                                   R"(
+ALTER TABLE sums ADD COLUMN error INTEGER;
+CREATE TABLE logbook (
+    type INTEGER, key TEXT,
+    start INTEGER, end INTEGER, open INTEGER, kind TEXT, subject TEXT, text TEXT, file TEXT, count INTEGER,
+    PRIMARY KEY (type, key)
+);
+CREATE INDEX logbook_by_end ON logbook (end);
 )"};
 
 constexpr Schema sums_schema{.application_id = 0x77656962, .versions = sums_versions};
@@ -130,11 +118,24 @@ std::vector<NamedSum> named_sums(Statement rows) {
                          count_at(rows, 3),
                          rows.integer(4),
                          rows.integer(5),
-                         rows.text(6)}});
+                         rows.text(6),
+                         rows.integer(7) >= 0 ? std::optional(count_at(rows, 7)) : std::nullopt}});
     return sums;
 }
 
 } // namespace
+
+std::string port_signature(Signature ports) {
+    std::ranges::sort(ports, {}, &SampledPort::port);
+    std::uint64_t sampled = 0;
+    for (const SampledPort& port : ports)
+        sampled += port.packets;
+    std::string signature;
+    for (const SampledPort& port : ports)
+        signature +=
+            fmt::format("[{},{}]", port.port, sampled == 0 ? 0 : 100 * port.packets / sampled);
+    return signature;
+}
 
 SumStore::SumStore(const std::string& path) : database_(open_sums(path)) {}
 
@@ -148,9 +149,43 @@ void SumStore::set_mark(std::string_view name, Time time) {
 }
 
 void SumStore::add_sums(const Report& report) {
-    const std::int64_t start = unix_seconds(report.start);
-    for (const std::int64_t length : {hour_seconds, day_seconds})
-        add_to_sums(sums_[{length, start - start % length}], report);
+    for (const std::int64_t length : {hour_seconds, day_seconds}) {
+        const SumAdder add(sums_[interval_of({report.start, report.length}, length)], report.start);
+        add_exact_sums(add, report);
+        add_alarm_sums(add, report);
+    }
+}
+
+Duration SumStore::measured(Interval slot) const {
+    std::uint64_t sum = stored_total(slot, "milliseconds");
+    if (const auto added = sums_.find(slot); added != sums_.end())
+        sum += added->second.at({Topic::total, "milliseconds"}).traffic.packets;
+    return std::chrono::milliseconds(sum);
+}
+
+std::uint64_t SumStore::stored_total(Interval slot, std::string_view name) const {
+    return database_.integer(
+        "SELECT packets FROM sums WHERE length = ? AND start = ? AND topic = ? AND name = ?",
+        slot.length, slot.start, static_cast<int>(Topic::total), name);
+}
+
+void SumStore::add_lists(Interval slot, const Digest& digest, bool is_whole) {
+    Sums& sums = sums_[slot];
+    const auto add = [&](Topic topic, const Ranking& ranking) {
+        for (const Row& row : ranking.rows) {
+            Sum& sum = sums[{topic, row.name()}];
+            sum.traffic += row.traffic();
+            sum.error = is_whole ? std::optional(row.error) : std::nullopt;
+        }
+        if (is_whole)
+            sums[{Topic::total, count_name(topic)}].traffic.packets += ranking.count;
+    };
+    for (const List* list : lists::catalogue())
+        if (const std::optional<SumTopic>& topic = list->sums)
+            add(static_cast<Topic>(topic->number), digest.ranking(*list, rows_kept));
+    add(Topic::hosts_by_packets, digest.ranking(*lists::find("hosts"), rows_kept, Unit::packets));
+    if (is_whole)
+        replaced_.insert(slot);
 }
 
 void SumStore::commit(Time read, Time shown) {
@@ -163,17 +198,32 @@ void SumStore::commit(Time read, Time shown) {
         set_mark("shown", shown);
     });
     sums_.clear();
+    replaced_.clear();
 }
 
 void SumStore::save_sums(Interval slot, const Sums& sums) {
+    if (replaced_.contains(slot))
+        for (const Topic topic : topics_of_lists())
+            database_
+                .query("DELETE FROM sums WHERE length = ? AND start = ? AND (topic = ? OR topic = "
+                       "? AND name = ?)",
+                       slot.length, slot.start, static_cast<int>(topic),
+                       static_cast<int>(Topic::total), count_name(topic))
+                .run();
+    else
+        database_
+            .query("UPDATE sums SET error = NULL WHERE length = ? AND start = ?", slot.length,
+                   slot.start)
+            .run();
     Statement save = database_.query(
-        "INSERT INTO sums VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE "
+        "INSERT INTO sums VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, nullif(?11, -1)) ON "
+        "CONFLICT DO UPDATE "
         "SET packets = packets + ?5, bytes = bytes + ?6, periods = periods + ?7, last = ?9, "
         "note = ?10");
     for (const auto& [key, sum] : sums)
         save.with(slot.length, slot.start, static_cast<int>(key.first), key.second,
                   sum.traffic.packets, sum.traffic.bytes, sum.periods, sum.first, sum.last,
-                  sum.note)
+                  sum.note, sum.error.value_or(-1))
             .run();
     database_
         .query("REPLACE INTO slots SELECT length, start, packets, bytes, "
@@ -191,11 +241,13 @@ void SumStore::trim_slots(std::int64_t now) {
         "name "
         "FROM (SELECT topic, name, row_number() OVER (PARTITION BY topic ORDER BY bytes DESC, "
         "packets DESC, name) AS place FROM sums WHERE length = ?1 AND start = ?2) WHERE place > "
-        "?3)");
+        "iif(topic IN (?4, ?5), ?6, ?3))");
     for (Statement over = database_.query(
              "SELECT length, start FROM slots WHERE NOT trimmed AND start + length <= ?", now);
          over.next();)
-        trim.with(over.integer(0), over.integer(1), rows_kept).run();
+        trim.with(over.integer(0), over.integer(1), rows_kept, static_cast<int>(Topic::suspect),
+                  static_cast<int>(Topic::worm), alarms_kept)
+            .run();
     database_.query("UPDATE slots SET trimmed = 1 WHERE NOT trimmed AND start + length <= ?", now)
         .run();
 }
@@ -234,15 +286,24 @@ std::map<Interval, IntervalOverview> SumStore::slots(Time present) const {
 
 std::vector<NamedSum> SumStore::sums(Interval slot, Topic topic, std::size_t limit) const {
     return named_sums(database_.query(
-        "SELECT name, packets, bytes, periods, first, last, note FROM sums WHERE length = ? AND "
-        "start = ? AND topic = ? ORDER BY bytes DESC, packets DESC, name LIMIT ?",
-        slot.length, slot.start, static_cast<int>(topic), limit));
+        "SELECT name, packets, bytes, periods, first, last, note, ifnull(error, -1) FROM sums "
+        "WHERE length = ? AND "
+        "start = ? AND topic = ? ORDER BY iif(?, 0, bytes) DESC, packets DESC, name LIMIT ?",
+        slot.length, slot.start, static_cast<int>(topic), topic == Topic::hosts_by_packets, limit));
+}
+
+std::uint64_t SumStore::count(Interval slot, Topic topic) const {
+    return std::max<std::uint64_t>(
+        stored_total(slot, count_name(topic)),
+        database_.integer("SELECT count(*) FROM sums WHERE length = ? AND start = ? AND topic = ?",
+                          slot.length, slot.start, static_cast<int>(topic)));
 }
 
 std::vector<NamedSum> SumStore::sums_since(std::int64_t since, Topic topic,
                                            std::size_t limit) const {
     return named_sums(database_.query(
-        "SELECT name, sum(packets), sum(bytes), sum(periods), min(first), max(last), latest_note "
+        "SELECT name, sum(packets), sum(bytes), sum(periods), min(first), max(last), latest_note, "
+        "-1 "
         "FROM (SELECT sums.*, first_value(note) OVER (PARTITION BY name ORDER BY start DESC) AS "
         "latest_note FROM slots CROSS JOIN sums USING (length, start) WHERE length = ? AND "
         "start >= ? AND topic = ?) GROUP BY name ORDER BY 2 DESC, name LIMIT ?",

@@ -1,0 +1,268 @@
+#include "user/history/digest.hpp"
+
+#include "user/analysis/top_n.hpp"
+#include "user/analysis/window.hpp"
+#include "user/common/entry_of.hpp"
+#include "user/lists/catalogue.hpp"
+
+namespace weir::history {
+namespace {
+
+constexpr std::size_t usual_rows = 20;
+constexpr std::size_t most_warnings = 100;
+
+/// Packed tables are a run of these, one for each list that was on.
+struct Section {
+    std::string_view path;
+    std::size_t length = 0; ///< The rows that the sensor's reports show.
+    std::string_view table; ///< Empty for a list without traffic.
+};
+
+void write_section(std::string& tables, const Section& section) {
+    BlobWriter{tables}(section.path, section.length, section.table);
+}
+
+std::optional<Section> section_in(std::string_view tables, std::string_view path) {
+    Section section;
+    for (BlobReader read(tables); !read.finished();) {
+        read(section.path, section.length, section.table);
+        if (section.path == path)
+            return section;
+    }
+    return std::nullopt;
+}
+
+void write_list(std::string& tables, const Ranking& ranking, const Report& report,
+                std::size_t length) {
+    write_section(tables, {ranking.list->path, length,
+                           ranking.list->has_traffic() ? pack_table(ranking, report) : ""});
+}
+
+/// A pair is on as many rows as it has flows.
+Ranking pairs_among(std::span<const Row> flows) {
+    Ranking pairs{lists::find("pairs")};
+    for (const Row& flow : flows) {
+        const Address from = flow.endpoints().front().address, to = flow.endpoints().back().address;
+        const Counter none{}, traffic = flow.traffic();
+        pairs.rows.push_back({pairs.list, from <= to
+                                              ? std::vector<Value>{from, to, traffic, none}
+                                              : std::vector<Value>{to, from, none, traffic}});
+    }
+    return pairs;
+}
+
+void add_sets(std::vector<SetReport>& sums, const std::vector<SetReport>& sets) {
+    for (const SetReport& set : sets) {
+        SetReport& sum = entry_of(sums, &SetReport::name, set.name);
+        sum.unit = set.unit;
+        sum.other += set.other;
+        for (std::size_t place = 0; const LineReport& line : set.lines) {
+            const bool in_place = place < sum.lines.size() && sum.lines[place].label == line.label;
+            LineReport& own =
+                in_place ? sum.lines[place] : entry_of(sum.lines, &LineReport::label, line.label);
+            own.expression = line.expression;
+            own.traffic += line.traffic;
+            ++place;
+        }
+    }
+}
+
+void add_new(auto& all, const auto& more, std::size_t most) {
+    for (const auto& item : more)
+        if (all.size() < most && std::ranges::count(all, item) == 0)
+            all.push_back(item);
+}
+
+void add_exactness(Report& sum, const Report& more) {
+    constexpr std::size_t most_networks = 64;
+    const auto lost_any = [](const Report& each) {
+        return !each.exact && each.exact_except.empty();
+    };
+    const bool lost = lost_any(sum) || lost_any(more);
+    add_new(sum.exact_except, more.exact_except, most_networks + 1);
+    if (lost || sum.exact_except.size() > most_networks)
+        sum.exact_except.clear();
+    sum.exact &= more.exact;
+}
+
+/// All but the lists and the events.
+void add_totals(Report& sum, const Report& more) {
+    sum.sysname = more.sysname;
+    sum.length += more.length;
+    for (const SourceCounts& source : more.sources)
+        add_source(sum.sources, source);
+    add_exactness(sum, more);
+    sum.totals += more.totals;
+    add_sets(sum.sets, more.sets);
+    add_sets(sum.fixed, more.fixed);
+    sum.in_flows += more.in_flows;
+    sum.unattributed += more.unattributed;
+    if (more.worms && (!sum.worms || more.worms->total > sum.worms->total))
+        sum.worms = more.worms;
+    if (more.irc) {
+        const Irc old = sum.irc.value_or(Irc{});
+        sum.irc = {old.join + more.irc->join, old.ping + more.irc->ping, old.pong + more.irc->pong,
+                   old.privmsg + more.irc->privmsg};
+    }
+    add_new(sum.warnings, more.warnings, most_warnings);
+}
+
+/// A suspect's `count` is not shown, and so is not the list's lead.
+std::uint64_t size_of(const Row& row) {
+    const Column* lead = row.list->lead();
+    return lead != nullptr ? row.count(*lead) : row.count("count");
+}
+
+std::vector<Row> leading(const std::unordered_map<std::string, Row>& all, std::size_t rows) {
+    struct Ranked {
+        std::uint64_t size;
+        const std::pair<const std::string, Row>* named;
+
+        bool operator<(const Ranked& other) const {
+            return std::tie(other.size, named->first) < std::tie(size, other.named->first);
+        }
+    };
+    analysis::TopN<Ranked> top(rows);
+    for (const auto& named : all)
+        top.offer({size_of(named.second), &named});
+    std::vector<Row> leaders;
+    for (const Ranked& ranked : top.finish().entries)
+        leaders.push_back(ranked.named->second);
+    return leaders;
+}
+
+/// Sorts as the addresses do.
+std::string name_of(const Row& row) {
+    std::string name;
+    BlobWriter{name}(row.host());
+    return row.list->is_of_suspects() ? name + row.text("kind") + row.text("network") : name;
+}
+
+} // namespace
+
+DigestedReport digest_of(const analysis::Window& window, const ReportRequest& request) {
+    ReportRequest wide = request;
+    if (const auto hosts = request.rows.find("hosts"); hosts != request.rows.end())
+        wide.rows.emplace("pairs", hosts->second);
+    const auto lengths = wide.rows;
+    // A period of an hour stands for twelve digests.
+    const std::size_t slots = std::clamp<std::int64_t>(
+        (window.counters.sum().length + slot_length / 2) / slot_length, 1, 12);
+    for (auto& [path, rows] : wide.rows)
+        if (const List& list = *lists::find(path); list.has_traffic())
+            rows = std::max(rows, slots * list.digest_rows);
+
+    DigestedReport digested{lists::make_report(window, wide)};
+    Report& report = digested.report;
+    for (Ranking& ranking : report.lists) {
+        const std::size_t length = lengths.at(ranking.list->path);
+        write_list(digested.tables, ranking, report, length);
+        ranking.rows.resize(std::min(ranking.rows.size(), length));
+        ranking.rows.shrink_to_fit();
+    }
+    std::erase_if(report.lists, [&](const Ranking& ranking) {
+        return !request.rows.contains(ranking.list->path);
+    });
+    return digested;
+}
+
+std::string tables_of(const Report& report) {
+    const auto length_of = [](const Ranking& ranking) {
+        const std::size_t rows = ranking.rows.size();
+        return ranking.count > rows ? rows : std::max(rows, usual_rows);
+    };
+    std::string tables;
+    for (const Ranking& ranking : report.lists)
+        write_list(tables, ranking, report, length_of(ranking));
+    if (const Ranking* flows = report.list("flows.top");
+        flows != nullptr && report.list("pairs") == nullptr)
+        write_section(tables, {"pairs", length_of(*flows),
+                               pack_table(pairs_among(flows->rows), report, true)});
+    return tables;
+}
+
+std::optional<PackedTable> table_in(std::string_view tables, std::string_view path) {
+    const std::optional<Section> section = section_in(tables, path);
+    return section ? std::optional(PackedTable(section->table)) : std::nullopt;
+}
+
+Digest::Digest(const Scope& scope) : host_(scope.host) {
+    if (host_)
+        filter_.emplace(*host_);
+    for (const List* list : lists::catalogue()) {
+        // The suspects are in the head of every table. Ports are not kept by host.
+        const bool is_wanted = scope.list.empty() || scope.list == list->path || list->verdicts;
+        if (list->digest_rows == 0 || !is_wanted || (host_ && !list->id))
+            continue;
+        ListSum& sum = lists_.emplace_back(ListSum{list});
+        if (list->has_traffic())
+            sum.table.emplace(*list);
+    }
+}
+
+void Digest::add(const Report& report, std::string_view tables) {
+    if (!sum_)
+        sum_ = {.start = report.start};
+    add_totals(*sum_, report);
+    for (ListSum& sum : lists_) {
+        const std::optional<Section> section = section_in(tables, sum.list->path);
+        if (section)
+            sum.length = std::max(sum.length.value_or(0), section->length);
+        if (sum.table && section)
+            sum.table->add(PackedTable(section->table), filter_);
+        else if (sum.table)
+            sum.table->add_unkept(most_bytes(*sum.list, report));
+        else if (const Ranking* ranking = report.list(sum.list->path))
+            add_rows(sum, *ranking);
+    }
+}
+
+void Digest::add_rows(ListSum& sum, const Ranking& ranking) const {
+    constexpr std::size_t rows_in_memory = 100; // Times those of five minutes.
+    for (const Row& row : ranking.rows) {
+        if (host_ && !row.is_about(*host_))
+            continue;
+        if (const auto [place, is_new] = sum.rows.try_emplace(name_of(row), row); !is_new)
+            sum.list->add_up(place->second, row);
+    }
+    sum.count = std::max<std::uint64_t>({sum.count, host_ ? 0 : ranking.count, sum.rows.size()});
+    if (const std::size_t most = rows_in_memory * sum.list->digest_rows; sum.rows.size() > most)
+        for (Row& row : leading(std::exchange(sum.rows, {}), most / 2))
+            sum.rows.emplace(name_of(row), std::move(row));
+}
+
+DigestedReport Digest::pack() && {
+    DigestedReport packed{sum_.value_or(Report{})};
+    for (ListSum& sum : lists_) {
+        if (!sum.length)
+            continue;
+        // The JSON has the traffic that is in flows only where it has their list.
+        const std::size_t rows =
+            std::max(sum.list->digest_rows, sum.list->verdicts ? 0 : *sum.length);
+        packed.report.lists.push_back(ranking(*sum.list, sum.table ? 0 : rows));
+        write_section(packed.tables,
+                      {sum.list->path, *sum.length, sum.table ? std::move(*sum.table).pack() : ""});
+    }
+    return packed;
+}
+
+Report Digest::report(std::optional<std::size_t> top) const {
+    Report report = sum_.value_or(Report{});
+    for (const ListSum& sum : lists_)
+        if (sum.length)
+            report.lists.push_back(ranking(
+                *sum.list, sum.list->verdicts ? sum.list->digest_rows : top.value_or(*sum.length)));
+    if (host_)
+        report.sets = report.fixed = {};
+    return report;
+}
+
+Ranking Digest::ranking(const List& list, std::size_t rows, Unit by) const {
+    const auto sum = std::ranges::find(lists_, &list, &ListSum::list);
+    if (sum == lists_.end())
+        return {&list};
+    return sum->table ? sum->table->rank(rows, by)
+                      : Ranking{&list, sum->count, leading(sum->rows, rows)};
+}
+
+} // namespace weir::history

@@ -1,0 +1,69 @@
+// Reports do not add up, since each has only its leading rows. A digest has far more of them, and
+// says what it lacks. The history keeps one for every five minutes.
+#pragma once
+
+#include <unordered_map>
+
+#include "user/history/period.hpp"
+#include "user/history/traffic_table.hpp"
+#include "user/model/request.hpp"
+
+namespace weir::analysis {
+class Window;
+}
+
+namespace weir::history {
+
+/// A report, and the packed tables that stand for its lists with traffic.
+struct DigestedReport {
+    Report report;
+    std::string tables;
+};
+
+/// The report that was requested, with tables of many more rows.
+DigestedReport digest_of(const analysis::Window& window, const ReportRequest& request);
+
+/// For a period of which only the report is left.
+std::string tables_of(const Report& report);
+
+/// One list's table. Throws DamagedError.
+std::optional<PackedTable> table_in(std::string_view tables, std::string_view path);
+
+/// What a sum is to have.
+struct Scope {
+    std::optional<Network> host;
+    std::string list; ///< Empty for all.
+};
+
+/// A sum of digests, which must be added oldest first.
+class Digest {
+public:
+    explicit Digest(const Scope& scope = {});
+
+    /// Throws DamagedError.
+    void add(const Report& report, std::string_view tables);
+
+    /// To be stored.
+    [[nodiscard]] DigestedReport pack() &&;
+    /// Lists are as long as the sensor's were, or `top`. Its length is the time that was counted.
+    [[nodiscard]] Report report(std::optional<std::size_t> top) const;
+    [[nodiscard]] Ranking ranking(const List& list, std::size_t rows, Unit by = Unit::bytes) const;
+
+private:
+    struct ListSum {
+        const List* list;
+        std::optional<TrafficTable> table;         ///< If it has traffic. Else:
+        std::unordered_map<std::string, Row> rows; ///< By name.
+        std::uint64_t count = 0;
+        std::optional<std::size_t> length; ///< Nothing if it was never on.
+    };
+
+    void add_rows(ListSum& sum, const Ranking& ranking) const;
+
+    std::optional<Network> host_;
+    std::optional<RowFilter> filter_;
+    std::optional<Report> sum_; ///< Without lists.
+    std::vector<ListSum> lists_;
+};
+
+} // namespace weir::history

@@ -1,0 +1,188 @@
+#include "user/history/packing.hpp"
+
+#include <array>
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include "user/history/blob.hpp"
+#include "user/lists/catalogue.hpp"
+#include "user/output/output.hpp"
+
+namespace weir::history {
+namespace {
+
+/// Calls `visit(tag, member)` for each member of a report that its heading holds.
+void each_in_heading(Is<Report> auto& report, const auto& visit) {
+    visit(1, report.sysname);
+    visit(2, report.sources);
+    visit(3, report.exact);
+    visit(4, report.totals);
+    visit(5, report.unattributed);
+    visit(7, report.exact_except);
+}
+
+/// Has the ids of the lists that are on.
+constexpr unsigned lists_tag = 6;
+
+void add_list(Report& report, unsigned id) {
+    for (const List* list : lists::catalogue())
+        if (list->id == id)
+            report.lists.push_back({list});
+}
+
+Ranking* ranking_with_id(Report& report, std::uint64_t id) {
+    const auto found = std::ranges::find_if(
+        report.lists, [id](const Ranking& ranking) { return ranking.list->id == id; });
+    return found == report.lists.end() ? nullptr : &*found;
+}
+
+Row& add_row(Ranking& ranking, Row row) {
+    ranking.count = std::max<std::uint64_t>(ranking.count, ranking.rows.size() + 1);
+    return ranking.rows.emplace_back(std::move(row));
+}
+
+/// Adds the rows for which `is_wanted(list, row)` holds, if the report has their list.
+void add_rows(Report& report, BlobReader rows, const auto& is_wanted) {
+    Ranking* ranking = nullptr;
+    rows.each_tagged([&](std::uint64_t id, const BlobReader& values) {
+        if (ranking == nullptr || ranking->list->id != id)
+            ranking = ranking_with_id(report, id);
+        if (ranking != nullptr && is_wanted(*ranking->list, values.rest()))
+            add_row(*ranking, read_row(*ranking->list, values));
+    });
+}
+
+void read_heading(Report& report, BlobReader heading) {
+    std::vector<unsigned> ids;
+    heading.each_tagged([&](std::uint64_t tag, BlobReader& read) {
+        each_in_heading(report, [&](unsigned own, auto& member) {
+            if (own == tag)
+                read(member);
+        });
+        if (tag == lists_tag)
+            read(ids);
+    });
+    for (const unsigned id : ids)
+        add_list(report, id);
+}
+
+/// Schema 1 wrote the same values in the order of their tags, without the tags.
+void read_positional(Report& report, BlobReader heading, BlobReader rows) {
+    constexpr std::array columns_by_id{4, 4, 4, 4, 3, 11, 2, 2, 2, 2, 11, 11, 4};
+    constexpr unsigned flow_lists = 4; // They come first, and had one switch.
+    heading(report.sysname, report.sources, report.exact, report.totals, report.unattributed);
+    bool is_on = false;
+    for (unsigned id = 0; id < columns_by_id.size(); ++id) {
+        if (id == 0 || id >= flow_lists)
+            heading(is_on);
+        if (is_on)
+            add_list(report, id);
+    }
+
+    while (!rows.finished()) {
+        const std::uint64_t id = rows.number();
+        Ranking* ranking = ranking_with_id(report, id);
+        BlobReader::expect(ranking != nullptr);
+        Row& row = add_row(*ranking, ranking->list->blank_row());
+        for (int tag = 1; tag <= columns_by_id[id]; ++tag)
+            read_column(row, tag, rows);
+    }
+}
+
+std::string deflated(const std::string& text) {
+    constexpr int level = 4; // Within a tenth of the best size, several times as fast.
+    uLongf size = compressBound(text.size());
+    std::string packed(size, '\0');
+    if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+                  reinterpret_cast<const Bytef*>(text.data()), text.size(), level) != Z_OK)
+        throw Error("cannot compress a report: out of memory");
+    packed.resize(size);
+    return packed;
+}
+
+std::string inflated(std::string_view packed, std::int64_t whole_size) {
+    constexpr std::int64_t greatest_ratio = 1032;
+    uLongf size = std::clamp<std::int64_t>(whole_size, 0, std::ssize(packed) * greatest_ratio);
+    std::string text(size, '\0');
+    BlobReader::expect(uncompress(reinterpret_cast<Bytef*>(text.data()), &size,
+                                  reinterpret_cast<const Bytef*>(packed.data()),
+                                  packed.size()) == Z_OK);
+    return text;
+}
+
+std::string checksum_of(std::string_view bytes) {
+    return fmt::format("{:08x}",
+                       adler32_z(1, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+} // namespace
+
+std::string sealed(std::string bytes) {
+    return bytes += checksum_of(bytes);
+}
+
+std::string_view unsealed(std::string_view bytes) {
+    if (bytes.empty()) // From an earlier layout.
+        return bytes;
+    constexpr std::size_t checksum_size = 8;
+    const std::string_view content = bytes.substr(0, bytes.size() - checksum_size);
+    BlobReader::expect(bytes.substr(content.size()) == checksum_of(content));
+    return content;
+}
+
+std::string pack_heading(const Report& report) {
+    std::string heading;
+    BlobWriter write(heading);
+    each_in_heading(report, [&](unsigned tag, const auto& member) {
+        write.tagged(tag, [&] { write(member); });
+    });
+    std::vector<unsigned> ids;
+    for (const Ranking& ranking : report.lists)
+        if (ranking.list->id)
+            ids.push_back(*ranking.list->id);
+    write.tagged(lists_tag, [&] { write(ids); });
+    return heading;
+}
+
+PackedReport pack_report(Report report) {
+    PackedReport packed;
+    BlobWriter write(packed.rows);
+    for (Ranking& ranking : report.lists)
+        if (const std::optional<unsigned> id = ranking.list->id)
+            for (const Row& row : std::exchange(ranking.rows, {}))
+                write.tagged(*id, [&] { write_columns(write, row); });
+    packed.rows = sealed(std::move(packed.rows));
+    const std::string json = output::format_report(report, {.format = output::Format::json});
+    packed.size = std::ssize(json);
+    packed.json = deflated(json);
+    return packed;
+}
+
+Report unpack_report(std::int64_t size, std::string_view json, std::string_view rows, Rows wanted) {
+    Report report = output::parse_json_report(inflated(json, size));
+    add_rows(report, BlobReader(unsealed(rows)),
+             [wanted](const List& list, std::string_view /*row*/) {
+                 return wanted == Rows::all || list.verdicts ||
+                        (wanted == Rows::without_traffic && !list.has_traffic());
+             });
+    return report;
+}
+
+Report unpack_host_report(Layout layout, std::string_view heading, const Network& hosts,
+                          std::string_view rows) {
+    Report report;
+    if (layout == Layout::positional) {
+        read_positional(report, BlobReader(heading), BlobReader(rows, &hosts.address));
+    } else {
+        read_heading(report, BlobReader(heading));
+        if (layout == Layout::by_host)
+            add_rows(report, BlobReader(rows, &hosts.address), [](auto&&...) { return true; });
+        else
+            add_rows(report, BlobReader(unsealed(rows)), RowFilter(hosts));
+    }
+    report.in_flows = report.totals.ip - report.unattributed;
+    return report;
+}
+
+} // namespace weir::history

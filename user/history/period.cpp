@@ -1,0 +1,29 @@
+#include "user/history/period.hpp"
+
+namespace weir::history {
+
+std::vector<std::span<const Period>> runs_of(std::span<const Period> periods,
+                                             std::optional<Duration> step) {
+    std::vector<std::span<const Period>> runs;
+    for (auto first = periods.begin(), end = first; first != periods.end(); first = end) {
+        end = std::find_if(first, periods.end(), [&](const Period& period) {
+            return step && period.step_of(*step) > first->step_of(*step);
+        });
+        runs.emplace_back(first, end);
+    }
+    return runs;
+}
+
+std::vector<Gap> gaps_between(std::span<const Period> periods) {
+    constexpr Duration least = std::chrono::seconds(2);
+    std::vector<Gap> gaps;
+    std::optional<Time> end;
+    for (const Period& period : periods) {
+        if (end && period.start - *end >= least)
+            gaps.push_back({*end, period.start - *end});
+        end = std::max(end.value_or(period.end()), period.end());
+    }
+    return gaps;
+}
+
+} // namespace weir::history

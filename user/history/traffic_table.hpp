@@ -1,0 +1,123 @@
+// The rows of a list with traffic, in a form that adds up: a week has millions of them.
+//
+// A table may have been cut short, so it says how many bytes a row that it lacks can have. In a
+// sum, a row's error is what the tables that lacked it say, and what those that had it say of it.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "user/analysis/flat_table.hpp"
+#include "user/history/blob.hpp"
+
+namespace weir::history {
+
+/// A row as it is stored. Of two hosts the lower comes first, since the end that is taken for the
+/// client may change from one period to the next.
+struct PackedRow {
+    static constexpr std::size_t most_figures = 4;
+
+    std::string_view key; ///< The columns that say what it is about, tagged.
+    std::array<std::uint64_t, most_figures> figures{}; ///< The others, in their order.
+    std::uint64_t error = 0;
+    bool is_reversed = false; ///< Whether the list showed its two hosts the other way round.
+};
+
+/// Reads a stored table. Throws DamagedError.
+class PackedTable {
+public:
+    explicit PackedTable(std::string_view packed) : rows_(packed) {
+        rows_(count, unkept, figures_);
+        BlobReader::expect(figures_ <= PackedRow::most_figures);
+    }
+
+    std::uint64_t count = 0;  ///< As in Ranking.
+    std::uint64_t unkept = 0; ///< The most bytes of a row that it lacks.
+
+    /// False after the last.
+    bool next(PackedRow& row) {
+        if (rows_.finished())
+            return false;
+        rows_(row.key);
+        for (std::size_t i = 0; i < figures_; ++i)
+            row.figures[i] = rows_.number();
+        const std::uint64_t last = rows_.number();
+        row.error = last >> 1;
+        row.is_reversed = (last & 1) != 0;
+        return true;
+    }
+
+private:
+    BlobReader rows_;
+    std::size_t figures_ = 0;
+};
+
+/// With `is_partial`, each row may lack any of the traffic that is in none of them.
+std::string pack_table(const Ranking& ranking, const Report& report, bool is_partial = false);
+
+/// The most that all rows of a list can add up to. A packet counts for both its hosts or ports.
+std::uint64_t most_bytes(const List& list, const Report& report);
+
+class TrafficTable {
+public:
+    explicit TrafficTable(const List& list);
+
+    void add(PackedTable table, const std::optional<RowFilter>& filter);
+    /// For traffic of which no row was kept.
+    void add_unkept(std::uint64_t bytes) { unkept_ += bytes; }
+
+    /// With as many of the busiest rows as are kept for five minutes.
+    [[nodiscard]] std::string pack() &&;
+    [[nodiscard]] Ranking rank(std::size_t rows, Unit by) const;
+
+private:
+    /// In whole words and with its hash, so that a look-up follows no pointer.
+    struct Key {
+        static constexpr std::size_t most_bytes = 48; ///< Enough for an IPv6 flow.
+
+        explicit Key(std::string_view packed);
+        [[nodiscard]] std::string_view packed() const {
+            return {reinterpret_cast<const char*>(words.data()), size};
+        }
+        bool operator==(const Key& other) const {
+            std::uint64_t difference = size ^ other.size;
+            for (std::size_t i = 0; i < words.size(); ++i)
+                difference |= words[i] ^ other.words[i];
+            return difference == 0;
+        }
+
+        std::array<std::uint64_t, most_bytes / 8> words{};
+        std::uint32_t size = 0, hash = 0;
+    };
+    struct Entry {
+        Key key;
+        std::array<std::uint64_t, PackedRow::most_figures> figures{};
+        /// Its error less `unkept_`, modulo 2^64. So a table costs nothing for the rows it lacks.
+        std::uint64_t offset = 0;
+        bool is_reversed = false;
+    };
+    struct Traits {
+        using Key = TrafficTable::Key;
+        using Entry = TrafficTable::Entry;
+        static std::uint32_t hash(const Key& key) { return key.hash; }
+        static const Key& key(const Entry& entry) { return entry.key; }
+        static Entry blank(const Key& key) { return {key}; }
+    };
+    struct Ranked {
+        Counter traffic;
+        const Entry* entry;
+    };
+
+    void add_row(const Entry& row);
+    [[nodiscard]] Counter traffic_of(const Entry& entry) const;
+    [[nodiscard]] std::vector<Ranked> ranked(std::size_t rows, Unit by) const;
+    void cut_to(std::size_t rows);
+
+    const List* list_;
+    std::vector<bool> is_bytes_; ///< For each figure.
+    analysis::FlatTable<Traits> entries_;
+    std::vector<Entry> arrivals_; ///< Kept between tables only for its memory.
+    std::uint64_t count_ = 0, unkept_ = 0;
+};
+
+} // namespace weir::history
