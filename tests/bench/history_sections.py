@@ -1,4 +1,4 @@
-"""A full week of history: its size, sums, a query for one host, and bringing the report up to date."""
+"""A full week of history: its size, sums, a query for one host, and updating the pages."""
 
 import json
 import random

@@ -190,8 +190,10 @@ Digest::Digest(const Scope& scope) : host_(scope.host) {
     if (host_)
         filter_.emplace(*host_);
     for (const List* list : lists::catalogue()) {
-        // The suspects are in the head of every table. Ports are not kept by host.
-        const bool is_wanted = scope.list.empty() || scope.list == list->path || list->verdicts;
+        // A report of one list still tells of the suspects, and of what is in no flow. Ports are
+        // not kept by host.
+        const bool is_wanted = scope.list.empty() || scope.list == list->path || list->verdicts ||
+                               (list->adds_up_to_ip && scope.list.starts_with("flows."));
         if (list->digest_rows == 0 || !is_wanted || (host_ && !list->id))
             continue;
         ListSum& sum = lists_.emplace_back(ListSum{list});

@@ -115,7 +115,7 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
         std::ranges::adjacent_find(periods, [](const Period& one, const Period& next) {
             return one.end() - next.start > period_slack;
         });
-    if (overlap != periods.end())
+    if (is_replayed(sum) && overlap != periods.end())
         sum.warnings.push_back(
             fmt::format("periods overlap at {}; packets that are in two files count twice",
                         iso_time(std::next(overlap)->start)));

@@ -86,8 +86,8 @@ public:
 
     /// Whether it is an IP flow that the request wants.
     [[nodiscard]] bool covers(const Flow& flow) const {
-        return flow.is_ip() &&
-               (covers(HostKey::source(flow)) || covers(HostKey::destination(flow)));
+        return flow.is_ip() && (!request.host || covers(HostKey::source(flow)) ||
+                                covers(HostKey::destination(flow)));
     }
     [[nodiscard]] bool covers(const HostKey& host) const {
         return !request.host || request.host->contains(host.address());

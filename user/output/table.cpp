@@ -353,7 +353,9 @@ private:
     }
 
     void add_suspects() {
-        add_section("suspects", fmt::format("SUSPECTS ({})", suspects_->count),
+        add_section("suspects",
+                    fmt::format("SUSPECTS ({}){}", suspects_->count,
+                                report_.sum ? ", each in its worst period" : ""),
                     list_grid(*suspects_->list, suspects_->rows, report_),
                     suspects_->rows.empty() ? Emphasis::strong : Emphasis::alarm);
         if (!options_.list.empty() && options_.list != "suspects")

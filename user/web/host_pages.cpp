@@ -29,7 +29,7 @@ Html day_marks(const Steps& hours) {
     for (std::size_t step = 0; step < hours.count; ++step) {
         const bool is_midnight = hours.at(step) % day_seconds == 0;
         const bool has_room = is_midnight
-                                  ? percent(hours.count - step) > 10
+                                  ? percent(hours.count - step) > 14
                                   : hours.count <= 24 && hours.at(step) % (6 * hour_seconds) == 0 &&
                                         step + 2 < hours.count;
         if (is_midnight || has_room)

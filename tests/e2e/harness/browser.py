@@ -41,10 +41,14 @@ class Browser:
         os.close(self._input)
         os.close(self._output)
 
-    def call(self, method, **params):
+    def _send(self, method, **params):
         request = {"id": next(self._ids), "method": method, "params": params, **self._session}
         os.write(self._input, json.dumps(request).encode() + b"\0")
-        while (message := self._read()).get("id") != request["id"]:
+        return request["id"]
+
+    def call(self, method, **params):
+        number = self._send(method, **params)
+        while (message := self._read()).get("id") != number:
             if message.get("method") == "Network.requestWillBeSent":
                 self.requests.append(message["params"]["request"]["url"])
             elif message.get("method") in ("Runtime.exceptionThrown", "Log.entryAdded"):
@@ -113,7 +117,8 @@ class Browser:
     def click(self, selector, across=0.5):
         place = self._place(selector, across)
         if self.is_touch:
-            self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[place])
+            # On a busy machine, waiting in between would make it a long press.
+            self._send("Input.dispatchTouchEvent", type="touchStart", touchPoints=[place])
             self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
             return self
         for kind in "mousePressed", "mouseReleased":
