@@ -145,6 +145,13 @@ bool visit_digest(const Database& database, std::int64_t start, std::span<const 
     return row.next() && unless_damaged(warn, [&] { visit(StoredDigest{whole, unpack, tables}); });
 }
 
+/// Makes a digest of one period.
+void visit_report(const Period& period, const Report& report, const auto& visit) {
+    const std::string tables = tables_of(report);
+    visit(StoredDigest{period, [&]() -> const Report& { return report; },
+                       [&] { return std::string_view(tables); }});
+}
+
 bool has_incidents(const Database& database) {
     return database.version() >= 3;
 }
@@ -309,12 +316,9 @@ void Reader::each_digest(std::span<const Period> periods,
                     alone.insert(alone.end(), its.begin(), its.end());
             for (const Period& period : alone)
                 if (const std::optional<Report> report = at(period.start, warn))
-                    visit({period, [&]() -> auto& { return *report; },
-                           [tables = tables_of(*report)]() -> std::string_view {
-            return tables; }
-    });
-});
-}
+                    visit_report(period, *report, visit);
+        });
+    }
 }
 
 std::uint64_t Reader::digest_bytes() const {
