@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from harness import WEIR, Process
+from harness.clock import WrongClock
 from harness.packets import icmp_frame, tcp_frame, udp_frame
 from harness.pcap import START
 from results import Table
-from rig import Figures, Rig, finish
+from rig import Figures, Rig, finish, sleep_into_next_second
 from workloads import EVERYTHING
 
 PERIOD = 30
@@ -61,9 +62,22 @@ def _store(rig: Rig, folder: Path, periods: Sequence[bytes], numbers: Iterable[i
     return finish(process)
 
 
-def _timed(rig: Rig, *words: object) -> tuple[Figures, Process]:
+def _store_live(rig: Rig, folder: Path, number: int) -> dict[str, str]:
+    """Stores a moment of an idle link. Returns an environment whose clock stands at that time."""
+    clock = WrongClock(rig.folder)
+    clock.set(round(START + PERIOD * number + 1 - time.time()))
+    words = "-i", rig.link.rx, "-f", rig.file("weir.conf", EVERYTHING), "-o", folder
+    words += "--socket", rig.folder / "weir.sock"
+    with rig.link.receiver.start(WEIR, "run", *words, env=clock.environment) as sensor:
+        sensor.wait_for("listening")
+        sleep_into_next_second()
+        sensor.stop()
+    return clock.environment
+
+
+def _timed(rig: Rig, *words: object, env: dict[str, str] | None = None) -> tuple[Figures, Process]:
     began = time.monotonic()
-    process = rig.link.receiver.start(WEIR, *words)
+    process = rig.link.receiver.start(WEIR, *words, env=env)
     cpu = finish(process)
     return {"seconds": time.monotonic() - began, "cpu": cpu}, process
 
@@ -89,25 +103,22 @@ def history(rig: Rig) -> list[Table]:
         assert json.loads(process.stdout)["periods"] == days * WEEK // 7
         return figures
 
-    def update(*words: str) -> Figures:
+    def update(from_file: int, live: bool) -> Figures:
         nonlocal stored
-        _store(rig, folder, periods, [stored])
-        stored += 1
-        return _timed(rig, "report", "-o", folder, *words)[0]
-
-    def update_with_graphs() -> Figures:
-        nonlocal stored
-        _store(rig, folder, periods, range(stored, stored + 9))
-        stored += 9
-        return update()
+        if from_file:
+            _store(rig, folder, periods, range(stored, stored + from_file))
+        env = _store_live(rig, folder, stored + from_file) if live else None
+        stored += from_file + live
+        return _timed(rig, "report", "-o", folder, env=env)[0]
 
     jobs: dict[str, Callable[[], Figures]] = {
         "The sum of a day": lambda: sum_of(1),
         "The sum of the week": lambda: sum_of(7),
         "One host, in every period, as a table": query,
         "The same, as JSON": lambda: query("--format", "json"),
-        "Report: one new period": update,
-        "Report: ten new periods, every graph due": update_with_graphs,
+        "Report: a sensor's new period": lambda: update(0, live=True),
+        "Report: ten new periods, every graph due": lambda: update(9, live=True),
+        "Report: a file's period, every host due": lambda: update(1, live=False),
     }
     figures = rig.compare(jobs, lambda name: jobs[name]())
     rows = [[name, *row.values()] for name, row in figures.items()]
