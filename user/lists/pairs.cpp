@@ -61,8 +61,7 @@ void add_pairs(Definitions& definitions) {
                     .id = 14,
                     .first_columns = 4,
                     .sums = SumTopic{8, "Pairs of hosts"},
-                    .digest_rows = 5000,
-                    .brief_rows = 5};
+                    .digest_rows = 5000};
     const Fields<Pair> fields{
         {1, "host", "Host", kind::host, [](auto& pair) { return pair.host.address(); }},
         {2, "peer", "Peer", kind::host, [](auto& pair) { return pair.peer.address(); }},
