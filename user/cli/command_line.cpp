@@ -203,7 +203,7 @@ private:
         flag("-p", probe.promiscuous, "Do not make the interface promiscuous", false);
         value("-r", "FILE", "Read a capture or a folder; repeatable; - is stdin",
               [&probe](const std::string& path) { probe.files.push_back(path); });
-        app_.add_flag("-n", "Accepted from tcpdump, without effect");
+        app_.add_flag("-n")->description("Accepted from tcpdump, without effect");
         single("-c", "N", "Stop after N packets", probe.packet_limit, [](const std::string& word) {
             return config::to_number(word, 1, std::numeric_limits<std::int64_t>::max());
         });
