@@ -46,8 +46,8 @@ void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     const Snapshot& snapshot = *scene.snapshot;
     for (auto event = snapshot.events.rbegin(); event != snapshot.events.rend(); ++event) {
         const auto host = address_in(event->text);
-        const bool present = (event->kind == "suspect" || event->kind == "cleared") && host &&
-                             suspect_named(scene.report(), *host);
+        const bool present =
+            event_kind(event->kind).of_incident && host && suspect_named(scene.report(), *host);
         const bool later = !snapshot.latest && event->time > snapshot.end();
         if (present || later || event_role(*event) == Role::faint || rows.size() >= most)
             continue;

@@ -77,7 +77,7 @@ std::vector<Segment> left_segments(const Scene& scene, int width) {
         {source_text(scene, width / 6)},
         {rates_text(scene)},
         {{{rate_text(amount(report.totals.all, second) / scene.seconds(), second)}}, 5}};
-    if (const Ranking* flows = report.list("flows.top"))
+    if (const Ranking* flows = report.all_flows())
         segments.push_back({{{grouped(flows->count)}, {" flows", Role::faint}}, 6});
     segments.push_back(
         {{report.exact ? Span{"exact", Role::good} : Span{"inexact", Role::warning}}});

@@ -104,7 +104,7 @@ private:
     static std::string busiest_flow(const Report& report) {
         const Row* busiest = nullptr;
         for (const Ranking& ranking : report.lists)
-            if (ranking.list->path.starts_with("flows.") && !ranking.rows.empty() &&
+            if (ranking.list->is_of_flows() && !ranking.rows.empty() &&
                 (busiest == nullptr || ranking.rows[0].traffic().bytes > busiest->traffic().bytes))
                 busiest = ranking.rows.data();
         return busiest != nullptr ? busiest->name(">") : "-";

@@ -174,7 +174,7 @@ std::string tables_of(const Report& report) {
     std::string tables;
     for (const Ranking& ranking : report.lists)
         write_list(tables, ranking, report, length_of(ranking));
-    if (const Ranking* flows = report.list("flows.top");
+    if (const Ranking* flows = report.all_flows();
         flows != nullptr && report.list("pairs") == nullptr)
         write_section(tables, {"pairs", length_of(*flows),
                                pack_table(pairs_among(flows->rows), report, true)});
@@ -189,11 +189,12 @@ std::optional<PackedTable> table_in(std::string_view tables, std::string_view pa
 Digest::Digest(const Scope& scope) : host_(scope.host) {
     if (host_)
         filter_.emplace(*host_);
+    const List* only = lists::find(scope.list);
     for (const List* list : lists::catalogue()) {
         // A report of one list still tells of the suspects, and of what is in no flow. Ports are
         // not kept by host.
         const bool is_wanted = scope.list.empty() || scope.list == list->path || list->verdicts ||
-                               (list->adds_up_to_ip && scope.list.starts_with("flows."));
+                               (list->adds_up_to_ip && only != nullptr && only->is_of_flows());
         if (list->digest_rows == 0 || !is_wanted || (host_ && !list->id))
             continue;
         ListSum& sum = lists_.emplace_back(ListSum{list});

@@ -23,8 +23,8 @@ std::string count_name(Topic topic) {
 std::set<Topic> topics_of_lists() {
     std::set topics{Topic::hosts_by_packets};
     for (const List* list : lists::catalogue())
-        if (const std::optional<SumTopic>& topic = list->sums)
-            topics.insert(static_cast<Topic>(topic->number));
+        if (list->sums)
+            topics.insert(topic_of(*list));
     return topics;
 }
 
@@ -181,8 +181,8 @@ void SumStore::add_lists(Interval slot, const Digest& digest, bool is_whole) {
             sums[{Topic::total, count_name(topic)}].traffic.packets += ranking.count;
     };
     for (const List* list : lists::catalogue())
-        if (const std::optional<SumTopic>& topic = list->sums)
-            add(static_cast<Topic>(topic->number), digest.ranking(*list, rows_kept));
+        if (list->sums)
+            add(topic_of(*list), digest.ranking(*list, rows_kept));
     add(Topic::hosts_by_packets, digest.ranking(*lists::find("hosts"), rows_kept, Unit::packets));
     if (is_whole)
         replaced_.insert(slot);

@@ -16,6 +16,10 @@ namespace weir::history {
 /// The numbers are stored. Any other is the SumTopic of some lists.
 enum class Topic { total = 0, line = 1, suspect = 5, worm = 6, hosts_by_packets = 9 };
 
+inline Topic topic_of(const List& list) {
+    return static_cast<Topic>(list.sums.value_or(SumTopic{}).number);
+}
+
 struct Sum {
     Counter traffic{};
     std::uint64_t periods = 0;

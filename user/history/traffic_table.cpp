@@ -73,7 +73,7 @@ std::string pack_table(const Ranking& ranking, const Report& report, bool is_par
         unlisted = excess(unlisted, row.traffic().bytes);
 
     std::uint64_t error = report.exact && !is_partial ? 0 : unlisted;
-    if (!is_partial && report.list("flows.top") != nullptr) // Only then is this known.
+    if (!is_partial && report.all_flows() != nullptr)
         error = std::min<std::uint64_t>(error,
                                         report.unattributed.bytes * (list.has_two_hosts() ? 1 : 2));
     std::uint64_t cutoff = ranking.count > ranking.rows.size() ? unlisted : 0;

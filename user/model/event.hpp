@@ -15,15 +15,16 @@ enum class Severity { routine, good, warning, alarm };
 struct EventKind {
     std::string_view name;
     Severity severity = Severity::warning;
-    bool of_sensor = true; ///< Else only a viewer has it.
-    bool is_news = true;   ///< Whether receivers get a notice of it.
+    bool of_sensor = true;    ///< Else only a viewer has it.
+    bool is_news = true;      ///< Whether receivers get a notice of it.
+    bool of_incident = false; ///< Whether it marks one end of an incident.
 };
 
 inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "start", .severity = Severity::routine, .is_news = false},
     {"reload"},
-    {"suspect", Severity::alarm},
-    {"cleared", Severity::good},
+    {.name = "suspect", .severity = Severity::alarm, .of_incident = true},
+    {.name = "cleared", .severity = Severity::good, .of_incident = true},
     {"omitted"},
     {"trigger", Severity::alarm},
     {"rearm", Severity::routine},
@@ -40,6 +41,14 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {"sensor", Severity::warning, false},
     {"saved", Severity::routine, false},
 });
+
+/// A kind that a later release stored is a warning.
+constexpr EventKind event_kind(std::string_view name) {
+    for (const EventKind& kind : event_kinds)
+        if (kind.name == name)
+            return kind;
+    return {.is_news = false};
+}
 
 /// The name of a kind, which does not compile unless it is in the table.
 class KnownKind {
@@ -71,12 +80,7 @@ struct Event {
     std::shared_ptr<const Incident> incident;
     bool is_expected = false; ///< Unlike others of its kind, it is no news to a receiver.
 
-    [[nodiscard]] Severity severity() const {
-        for (const EventKind& known : event_kinds)
-            if (known.name == kind)
-                return known.severity;
-        return Severity::warning;
-    }
+    [[nodiscard]] Severity severity() const { return event_kind(kind).severity; }
 };
 
 } // namespace weir

@@ -142,7 +142,7 @@ struct List {
     std::string_view path; ///< For --list, and in JSON, where a dot leads into an object.
     std::string_view title;
     std::string_view directive; ///< Turns it on.
-    /// Names the list in the history's index of hosts, which leaves out a list that has none.
+    /// Names the list among the history's packed rows. One without it is not kept by host.
     std::optional<unsigned> id;
     /// How many columns it was released with. In CSV, a report's time follows these. A list
     /// whose rows have times of their own leaves it 0.
@@ -175,6 +175,9 @@ struct List {
     /// Whether a row has the traffic of each direction.
     [[nodiscard]] bool is_two_way() const;
     [[nodiscard]] bool has_two_hosts() const;
+    [[nodiscard]] bool is_of_flows() const {
+        return find(Column::Kind::endpoint) != nullptr && !is_two_way();
+    }
     [[nodiscard]] Row blank_row() const;
 };
 

@@ -92,6 +92,13 @@ struct Report {
         return ranking != nullptr ? ranking->rows : std::span<const Row>();
     }
 
+    /// Null if that list is off, and then `in_flows` and `unattributed` are not known.
+    [[nodiscard]] const Ranking* all_flows() const {
+        const auto found =
+            std::ranges::find_if(lists, [](const Ranking& on) { return on.list->adds_up_to_ip; });
+        return found == lists.end() ? nullptr : &*found;
+    }
+
     /// A host's first row in a list that has a row for each host, or null.
     [[nodiscard]] const Row* row_about(std::string_view path, const Address& host) const {
         const std::span<const Row> all = rows(path);

@@ -58,8 +58,9 @@ public:
             field("rest", report.in_flows);
             field("unattributed", report.unattributed);
         });
-        for (const Row& row : report.rows("flows.top"))
-            report.in_flows += row.traffic();
+        if (const Ranking* flows = report.all_flows())
+            for (const Row& row : flows->rows)
+                report.in_flows += row.traffic();
     }
 
 private:

@@ -95,8 +95,7 @@ Html host_index_page(const PageData& data) {
     std::vector<Bar> bars;
     const history::Interval today =
         history::interval_of({data.latest.start, data.latest.length}, day_seconds);
-    const auto topic =
-        static_cast<history::Topic>(lists::find("hosts")->sums.value_or(SumTopic{}).number);
+    const history::Topic topic = history::topic_of(*lists::find("hosts"));
     for (const auto& [name, sum] : data.sums.sums(today, topic, busiest_shown))
         bars.push_back({with_host_links(name), static_cast<double>(sum.traffic.bytes),
                         byte_size(sum.traffic.bytes)});

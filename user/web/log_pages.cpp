@@ -150,8 +150,7 @@ Html slot_log(const PageData& data, history::Interval slot) {
     std::vector<LogEntry> all = data.logbook.between(slot.start, slot.end());
     // These mark the ends of incidents, which an earlier release did not keep.
     if (count_of(all, Type::incident) > 0)
-        std::erase_if(
-            all, [](auto& entry) { return entry.kind == "suspect" || entry.kind == "cleared"; });
+        std::erase_if(all, [](auto& entry) { return event_kind(entry.kind).of_incident; });
     if (all.size() > of_each_type_in_slot)
         all = without_repeats(all);
     const std::vector<LogEntry> shown = weightiest(all, of_each_type_in_slot);

@@ -120,7 +120,10 @@ void Logbook::forget_old() {
             .run();
     };
     forget(day_seconds, "true");
-    forget(hour_seconds, "kind IN ('drops', 'suspect', 'cleared')");
+    forget(hour_seconds, fmt::format("type = {}", static_cast<int>(Type::drops)));
+    for (const EventKind& kind : event_kinds)
+        if (kind.of_incident)
+            forget(hour_seconds, fmt::format("kind = '{}'", kind.name));
 }
 
 void Logbook::put(const std::string& key, const LogEntry& entry) {

@@ -71,8 +71,7 @@ Html busiest(const PageData& data, history::Interval slot) {
     std::set<int> shown;
     const auto add = [&](const List* list) {
         if (const auto& topic = list->sums; topic && shown.insert(topic->number).second)
-            cards += sum_card(data, slot, topic->title, static_cast<history::Topic>(topic->number),
-                              has_errors);
+            cards += sum_card(data, slot, topic->title, history::topic_of(*list), has_errors);
     };
     add(lists::find("hosts"));
     cards +=

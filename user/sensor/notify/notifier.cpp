@@ -14,8 +14,7 @@ constexpr Allowance for_floods(20, 1min), for_home(20, 5min), for_elsewhere(10, 
 constexpr Allowance for_each_other(10, 5min);
 
 bool is_news(const Event& event) {
-    const auto* kind = std::ranges::find(event_kinds, event.kind, &EventKind::name);
-    return !event.is_expected && kind != event_kinds.end() && kind->is_news;
+    return !event.is_expected && event_kind(event.kind).is_news;
 }
 
 } // namespace
@@ -69,7 +68,7 @@ void Notifier::adopt(const ConfigPtr& config) {
 
 // An end is told if its beginning was, so that nothing stays open in the reader's mind.
 bool Notifier::admits(const Event& event) {
-    const bool of_incident = event.kind == "suspect" || event.kind == "cleared";
+    const bool of_incident = event_kind(event.kind).of_incident;
     const std::string subject = of_incident             ? std::to_string(event.incident->id)
                                 : event.trigger.empty() ? event.kind
                                                         : "trigger " + event.trigger;
