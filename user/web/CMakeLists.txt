@@ -1,5 +1,5 @@
 # A program of its own, so that the sensor does not link librrd and all that it draws in.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir-report ${sources})
 target_link_libraries(weir-report PRIVATE CLI11::CLI11 weir_history PkgConfig::rrd)
 target_compile_definitions(weir-report PRIVATE WEIR_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,7 @@
 // Decides which pages are due, and has them drawn.
 #pragma once
 
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 

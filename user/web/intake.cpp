@@ -5,7 +5,7 @@
 #include "user/common/clock.hpp"
 #include "user/common/error.hpp"
 #include "user/common/progress.hpp"
-#include "user/web/baseline.hpp"
+#include "user/web/baselines/baseline.hpp"
 
 namespace weir::web {
 namespace {

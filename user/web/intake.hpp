@@ -3,7 +3,7 @@
 
 #include "user/history/reader.hpp"
 #include "user/history/summaries.hpp"
-#include "user/web/known_lines.hpp"
+#include "user/web/baselines/known_lines.hpp"
 
 namespace weir::web {
 

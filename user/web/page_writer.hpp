@@ -4,7 +4,7 @@
 #include <functional>
 #include <set>
 
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 

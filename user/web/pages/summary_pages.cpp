@@ -3,7 +3,7 @@
 
 #include "user/common/text.hpp"
 #include "user/lists/catalogue.hpp"
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 namespace {

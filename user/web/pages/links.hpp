@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/history/summaries.hpp"
-#include "user/web/html.hpp"
+#include "user/web/pages/html.hpp"
 
 namespace weir::web {
 

@@ -1,4 +1,4 @@
-#include "user/web/kept_copies.hpp"
+#include "user/web/baselines/kept_copies.hpp"
 
 #include <algorithm>
 #include <cinttypes>

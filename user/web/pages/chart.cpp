@@ -1,4 +1,4 @@
-#include "user/web/chart.hpp"
+#include "user/web/pages/chart.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "user/web/host_records.hpp"
+#include "user/web/pages/host_records.hpp"
 
 #include "user/analysis/keys.hpp"
 #include "user/common/progress.hpp"

@@ -1,11 +1,11 @@
-// The contents of each page. site.cpp frames them and decides which are due.
+// The contents of each page. page_writer.cpp frames them, and drawing.cpp decides which are due.
 #pragma once
 
 #include <vector>
 
-#include "user/web/chart.hpp"
-#include "user/web/host_records.hpp"
 #include "user/web/logbook.hpp"
+#include "user/web/pages/chart.hpp"
+#include "user/web/pages/host_records.hpp"
 
 namespace weir::web {
 

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "user/common/text.hpp"
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 namespace {

@@ -1,4 +1,4 @@
-#include "user/web/known_lines.hpp"
+#include "user/web/baselines/known_lines.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "user/web/baseline.hpp"
+#include "user/web/baselines/baseline.hpp"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "user/history/database.hpp"
-#include "user/web/graphs.hpp"
+#include "user/web/baselines/graphs.hpp"
 
 namespace weir::web {
 

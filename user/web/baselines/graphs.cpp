@@ -1,4 +1,4 @@
-#include "user/web/graphs.hpp"
+#include "user/web/baselines/graphs.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "user/web/links.hpp"
+#include "user/web/pages/links.hpp"
 
 namespace weir::web {
 namespace {

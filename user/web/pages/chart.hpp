@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "user/web/baseline.hpp"
-#include "user/web/links.hpp"
+#include "user/web/baselines/baseline.hpp"
+#include "user/web/pages/links.hpp"
 
 namespace weir::web {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "user/common/text.hpp"
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "user/web/graphs.hpp"
-#include "user/web/kept_copies.hpp"
+#include "user/web/baselines/graphs.hpp"
+#include "user/web/baselines/kept_copies.hpp"
 
 namespace weir::web {
 

@@ -4,8 +4,8 @@
 #include <bitset>
 
 #include "user/history/reader.hpp"
-#include "user/web/baseline.hpp"
-#include "user/web/links.hpp"
+#include "user/web/baselines/baseline.hpp"
+#include "user/web/pages/links.hpp"
 
 namespace weir::web {
 

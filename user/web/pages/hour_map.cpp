@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "user/web/pages.hpp"
+#include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 namespace {

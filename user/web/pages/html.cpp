@@ -1,4 +1,4 @@
-#include "user/web/html.hpp"
+#include "user/web/pages/html.hpp"
 
 #include <algorithm>
 
