@@ -36,3 +36,4 @@ function(weir_bpf_skeleton name source)
 endfunction()
 
 weir_bpf_skeleton(weir weir.bpf.c)
+weir_bpf_skeleton(owners owners.bpf.c)

@@ -115,6 +115,7 @@ struct packet {
 	bool overlong;  /* Malformed because the IP length is beyond the frame. */
 	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
 	__u32 ip_length;
+	__u32 header; /* Of the transport, if it has ports. */
 };
 
 /* What a tunnel carries, and where. A type of 0 means that there is no tunnel. */

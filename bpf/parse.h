@@ -147,6 +147,7 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 	const __u8 *header;
 
 	packet->transport = transport_of(proto);
+	packet->header = start;
 	if (!packet->has_ports)
 		return start <= packet->end;
 	if (proto == PROTO_TCP) {

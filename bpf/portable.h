@@ -96,3 +96,11 @@ INLINE __u32 load_be32(const __u8 *source)
 
 	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap32(value) : value;
 }
+
+INLINE __u64 load_be64(const __u8 *source)
+{
+	__u64 value;
+
+	LOAD_UNALIGNED(value, source);
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap64(value) : value;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "census.h"
+#include "clue.h"
 #include "ring.h"
 
 #define MAX_INTERFACES 16
@@ -29,6 +30,7 @@ struct flag_effect {
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
 	__u64 seed[6];     /* Odd. */
+	__u64 clue_bytes;  /* In each log; 0 if names are off. */
 	__u32 usual_reach; /* Bytes to copy from a usual frame, for the filters and the recorder, */
 	__u32 reach;       /* from any other, */
 	__u32 deep_reach;  /* and when headers may be long. */
@@ -128,6 +130,7 @@ struct generation {
 	__u32 counted; /* The flows in the census. */
 	__u32 kept;    /* Those that a search leaves in it. */
 	__u32 failed_searches;
+	__u32 clue_bytes[CLUE_LOGS];
 	__u64 is_counted[CENSUS_WORDS]; /* A bit for each hash. */
 	struct census census;
 } __attribute__((aligned(64)));

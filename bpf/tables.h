@@ -38,6 +38,8 @@ ARRAY_MAP(floods, __u64);
 ARRAY_MAP(sightings, __u64);
 ARRAY_MAP(host_buckets, struct host_bucket);
 ARRAY_MAP(summaries, struct host_summary);
+ARRAY_MAP(clues, __u64);
+ARRAY_MAP(sequels, struct sequels);
 ARRAY_MAP(ring_heads, struct ring_head);
 ARRAY_MAP(records, struct record);
 
@@ -64,6 +66,8 @@ struct tables {
 	__u64 *sightings;
 	struct host_bucket *host_buckets;
 	struct host_summary *summaries;
+	__u8 *clues;
+	struct sequels *sequels;
 	struct ring_head *ring_heads;
 	__u8 *records;
 	void *overflow; /* What stands in for the LRU map. */
@@ -91,4 +95,10 @@ INLINE struct flood *flood_at(struct tables *tables, __u32 shard, __u32 number)
 {
 	return (struct flood *)SIZED_ELEMENT(floods, shard * MAX_FLOODS + number,
 					     flood_size(SETTING(flood_samples)));
+}
+
+INLINE __u8 *clue_log_at(struct tables *tables, __u32 generation, __u32 log)
+{
+	return (__u8 *)SIZED_ELEMENT(clues, generation * CLUE_LOGS + log,
+				     clue_log_size(SETTING(clue_bytes)));
 }

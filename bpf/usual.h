@@ -94,5 +94,6 @@ INLINE bool parse_usual(const __u8 *data, const __u8 *end, struct packet *packet
 	if (!ip || !(ipv6 || packet->type == ETH_P_IP) || !check_usual(ip, end, packet, ipv6))
 		return false;
 	read_usual(ip, packet, ipv6);
+	packet->header = ip - data + ip_header_size(ipv6);
 	return true;
 }

@@ -10,6 +10,7 @@
  */
 #include "count.h"
 #include "frame.h"
+#include "names.h"
 #include "usual.h"
 
 #define PACKET_TYPE_OUTGOING 4
@@ -101,6 +102,34 @@ INLINE void record_frame(struct frame *frame, __u32 cpu, __u64 marks)
 		record_packet(NULL, cpu, &view, marks, control.replay_time, LINKTYPE_ETHERNET);
 }
 
+/* Before anything moves the parser's place, and whatever the selector will say. */
+INLINE void keep_clue(struct frame *frame, void *context, bool is_xdp, __u32 available)
+{
+	struct view view;
+	struct clue *clue;
+	__u32 offset;
+	__u64 last;
+
+	if (!settings.clue_bytes)
+		return;
+	MERGE_PATHS();
+	view = view_of(frame, frame->packet.size);
+	offset = frame->start - HEADROOM + frame->packet.offset;
+	clue = offset <= available
+		       ? begin_clue(NULL, frame->shard, &view, &frame->packet, available - offset)
+		       : NULL;
+	if (!clue)
+		return;
+	MERGE_PATHS();
+	last = clue->size - 1ULL;
+	OPAQUE(last);
+	if (last >= HELLO_BYTES)
+		return;
+	if (is_xdp ? bpf_xdp_load_bytes(context, offset, clue + 1, last + 1)
+		   : bpf_skb_load_bytes(context, offset, clue + 1, last + 1))
+		clue->kind = CLUE_NONE;
+}
+
 /* An empty stage is passed over: there may be no filters, and nothing that waits for them. */
 INLINE int run_stages(void *context, struct frame *frame, const struct arrival *arrival)
 {
@@ -123,6 +152,18 @@ INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct pac
 	return word + 4 <= end && is_text(load_raw32(word) & if_payload);
 }
 
+INLINE bool may_be_clue(const __u8 *data, const __u8 *header, const __u8 *end,
+			const struct packet *packet, __u32 shard)
+{
+	__u64 if_payload = -is_below(packet->offset + 7, packet->end);
+	const __u8 *word = data + (packet->offset & if_payload & 0xff);
+
+	return word + 8 <= end &&
+	       wants_clue(NULL, shard,
+			  guess_clue(NULL, load_be64(header), load_be64(word) & if_payload,
+				     -(__u64)(packet->transport & TRANSPORT_TCP), header[13]));
+}
+
 /*
  * False, with nothing counted, if the frame must go the long way after all. Each family has its own
  * copy of this, in which the other's words are constants.
@@ -133,7 +174,9 @@ INLINE bool count_usual(const __u8 *data, const __u8 *ip, const __u8 *end, struc
 {
 	if (!check_usual(ip, end, packet, ipv6) ||
 	    (settings.usual_reach && !copy_usual(frame, data, end, packet)) ||
-	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))))
+	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))) ||
+	    (settings.clue_bytes &&
+	     UNLIKELY(may_be_clue(data, ip + ip_header_size(ipv6), end, packet, arrival->shard))))
 		return false;
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};
@@ -168,6 +211,7 @@ INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
 				  (void *)(long)xdp->data_end, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
 	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
+	keep_clue(frame, xdp, true, available);
 	weigh_packet(frame);
 	if (!settings.selects)
 		count_frame(frame);
@@ -222,6 +266,7 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	copied = copy_by_helper(frame, skb, false,
 				MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
 	parse_copy(frame, skb, false, bare_ip, copied, size, size);
+	keep_clue(frame, skb, false, size);
 	weigh_packet(frame);
 	if (segment_size)
 		weigh_segments(frame, skb->gso_segs, segment_size);

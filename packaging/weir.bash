@@ -4,7 +4,7 @@
 _weir_options() {
     local counting="-f --config -e --literal"
     local traffic="-i -I -p -n -r -c --socket --hook --direction --mirror --drop --engine
-        --verifier-log --top -o --out $counting"
+        --verifier-log --names --no-names --owners --no-owners --top -o --out $counting"
     local timing="-a --period -d --duration"
     case $1 in
     check) echo "$counting --disassemble --notify" ;;
@@ -24,9 +24,9 @@ _weir_values() {
     --engine) echo user kernel ;;
     --format) echo table json csv monlite ;;
     --list)
-        echo sets fixed conversations flows.{top,tcp,udp,icmp} hosts pairs ports.{tcp,udp} syn \
-            scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors suspects incidents \
-            worm_hosts events
+        echo sets fixed conversations sites processes flows.{top,tcp,udp,icmp} hosts pairs \
+            ports.{tcp,udp} syn scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors \
+            suspects incidents worm_hosts events
         ;;
     esac
 }

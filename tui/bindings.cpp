@@ -46,7 +46,8 @@ void change_view(Session& session, Key pressed) {
     if (pressed == key::tab || pressed == key::back_tab)
         session.show_view(session.view + (pressed == key::tab ? 1 : views.size() - 1));
     else
-        session.show_view(pressed == '0' ? lists_view : pressed - '1');
+        session.show_view(std::ranges::find(views, static_cast<char>(pressed), &View::key) -
+                          views.begin());
 }
 
 void change_order(Session& session, Key pressed) {
@@ -61,6 +62,7 @@ void change_setting(Session& session, Key pressed) {
     Settings& settings = session.scene.settings;
     if (pressed == 'u')
         settings.measure = static_cast<Measure>((static_cast<int>(settings.measure) + 1) % 3);
+    settings.one_way ^= pressed == 'f';
     settings.host_names ^= pressed == 'n';
     settings.service_names ^= pressed == 'N';
     session.refresh();
@@ -84,6 +86,7 @@ BindingGroup moving_keys() {
     return {
         "Move",
         {{U"0123456789", "0-9", "a view", change_view},
+         {U"SP", "S P", "sites, processes", change_view},
          {{key::tab, key::back_tab}, "Tab", "the next view", change_view},
          {{key::up, key::down, 'j', 'k', key::wheel_up, key::wheel_down},
           "↑ ↓ j k",
@@ -104,9 +107,10 @@ BindingGroup moving_keys() {
 
 BindingGroup showing_keys() {
     return {"Show",
-            {{{'/', key::f3}, "/", "search", ask<Prompt::Purpose::search>},
+            {{{'/', key::f3}, "/", "search: a/24, port 80, !x", ask<Prompt::Purpose::search>},
              {{'s', '<', '>', key::f6}, "s < >", "sort by another column", change_order},
              {U"rI", "r", "reverse the order", change_order},
+             {U"f", "f", "flows or conversations", change_setting},
              {U"u", "u", "bits, bytes or packets", change_setting},
              {U"n", "n", "host names, by DNS", change_setting},
              {U"N", "N", "port numbers or names", change_setting}}};
@@ -122,6 +126,7 @@ BindingGroup time_keys() {
               [](Session& session, Key pressed) { session.zoom(pressed == 'z'); }},
              {U"L", "L", "go to now, or a file's end", call<&Session::go_to_latest>},
              {U"w", "w", "window of 1, 10 or 30 s", call<&Session::next_window>},
+             {U"W", "W", "all since the start", call<&Session::toggle_total>},
              {U"+=-", "+ -", "play a file faster, slower",
               [](Session& session, Key pressed) { session.change_speed(pressed != '-'); }}}};
 }

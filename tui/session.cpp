@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "user/lists/catalogue.hpp"
+
 namespace weir::tui {
 
 using namespace std::chrono_literals;
@@ -78,6 +80,13 @@ void Session::open_selected(bool source) {
         open_host(far_end_is_source ? flow->source.address : flow->destination.address);
     } else if (row->subject.host) {
         open_host(*row->subject.host);
+    } else if (!row->subject.party.empty()) {
+        const std::string party = row->subject.party;
+        show_view(lists_view);
+        page().list = std::ranges::find(lists::catalogue(), "conversations", &List::path) -
+                      lists::catalogue().begin();
+        page().search = party;
+        page().invalidate();
     } else if (const auto& line = row->subject.line) {
         const std::string id = line_id(*line);
         show_view(filters_view);
@@ -109,11 +118,20 @@ void Session::next_window() {
                                          span_text(scene.snapshot->step) + ". z zooms out.");
         return;
     }
-    if (window == 30s)
-        window = 1s;
-    else
-        window = window == 1s ? 10s : 30s;
+    if (!std::exchange(scene.settings.since_start, false))
+        window = window == 30s ? 1s : window == 1s ? 10s : 30s;
     feed_.send(request::Window{window});
+}
+
+void Session::toggle_total() {
+    Settings& settings = scene.settings;
+    if (!scene.snapshot->since_start && !scene.snapshot->latest) {
+        say("The sum since the start is only of the newest moment. L goes there; z sums a "
+            "history.");
+        return;
+    }
+    settings.since_start = !scene.snapshot->since_start;
+    feed_.send(request::Window{settings.window, settings.since_start});
 }
 
 void Session::toggle_pause() {

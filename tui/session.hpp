@@ -36,6 +36,7 @@ public:
     /// To be called after a change to the scene's settings.
     void refresh();
     void next_window();
+    void toggle_total();
     void toggle_pause();
     void pause_at(Time time);
     void step(int ticks);

@@ -15,15 +15,18 @@ from harness.environment import privileged
 from history_sections import history
 from host_sections import host
 from packet_sections import packets, sensor, variants
+from party_sections import names, owners, situations
 from rig import Rig
 from rule_sections import rules
 from sizing_sections import sizing, top
 
 SECTIONS = {
     section.__name__: section
-    for section in (packets, variants, rules, sensor, sizing, top, files, host, history)
+    for section in (
+        *(packets, variants, rules, sensor, sizing, top, files, host, history),
+        *(names, owners, situations),
+    )
 }
-PAGE = SOURCE / "docs/performance.md"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,10 +57,11 @@ def machine() -> str:
 
 
 def write_block(name: str, text: str) -> None:
-    """Replaces what stands between <!-- NAME --> and <!-- end --> in the page."""
-    before, marker, rest = PAGE.read_text().partition(f"<!-- {name} -->\n")
-    assert marker, f"{PAGE} has no place for {name}"
-    PAGE.write_text(f"{before}{marker}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}")
+    """Replaces what stands between <!-- NAME --> and <!-- end --> in the manual."""
+    marker = f"<!-- {name} -->\n"
+    (page,) = [page for page in SOURCE.glob("docs/*.md") if marker in page.read_text()]
+    before, _, rest = page.read_text().partition(marker)
+    page.write_text(f"{before}{marker}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}")
 
 
 def run_section(name: str, rig: Rig, write: bool) -> None:

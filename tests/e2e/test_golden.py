@@ -18,8 +18,8 @@ GOLDEN = Path(__file__).with_name("golden")
 CONFIG = "weir.conf"
 LATER = f"@{START + 3600}"
 SCREENS = {
-    "80x24": [*"123456789", "7\n", "4u", "0", "0hhh"],
-    "160x44": [*"123456789", "4\n", "?", "0"],
+    "80x24": [*"123456789", "7\n", "4u", "0", "0hhh", "f", "S", "S\n", "P", "?"],
+    "160x44": [*"123456789", "4\n", "?", "0", "S"],
 }
 
 
@@ -67,7 +67,8 @@ def readable(lines):
 
 def list_names(weir):
     refusal = weir.run("dump", "--list", "?", status=2).stderr
-    return sorted(re.split(", | or ", refusal.split("Choose ")[1].strip()))
+    names = set(re.split(", | or ", refusal.split("Choose ")[1].strip()))
+    return sorted(names - {"processes"})  # A file has none.
 
 
 def test_json(dump):

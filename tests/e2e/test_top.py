@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import line_of, night, read_pcap, run, traffic_file, wait_until, write_pcap
+from harness.naming import client_hello
 from harness.packets import arp_frame, ethernet, icmp_frame, ip, ipv4, tcp_frame, udp, udp_frame
 from harness.pcap import write_pcapng
 from harness.terminal import Terminal
@@ -100,10 +101,11 @@ def test_each_view_shows_its_figures(top, trace, size):
     view.press("8").expect("ICMP errors", "UDP errors")
     expect_row(view, SCANNER, "7", "161:100%")
     expect_row(view.press("9"), "08:00:00", "suspect", SCANNER)
-    expect_row(view.press("Tab"), "tcp", f"{CLIENT}:50000", f"{SERVER}:https", "400k")
-    view.press("Right", "Right").expect("╭ TCP flows")
-    view.press("Tab").expect("Alerts")
-    view.press("BTab", "BTab").expect("╭ Events")
+    expect_row(view.press("Tab"), f"{CLIENT}:50000", f"{SERVER}:https", "400k", "0", "400k")
+    view.press(*["Right"] * 4).expect("╭ TCP flows")
+    view.press("Tab").expect("╭ Sites")
+    view.press("Tab", "Tab").expect("Alerts")
+    view.press(*["BTab"] * 4).expect("╭ Events")
     view.press("?").expect("count a tcpdump expression", "quit")
     view.press("q").expect(without=["count a tcpdump expression"])
     view.press("q").wait()
@@ -125,6 +127,59 @@ def test_sorting_units_and_search(top, trace):
     view.press("Escape").expect(SCANNER)
 
 
+def test_the_overview_leads_with_conversations_and_f_goes_back_to_flows(top, open_path):
+    hello = tcp_frame(CLIENT, 50000, SERVER, 443, "A", client_hello("video.example"), size=500)
+    view = top("-r", write_pcap(open_path / "a.pcap", [hello] + [DOWNLOAD] * 50 + [CHAT]))
+    expect_row(view, f"{CLIENT}:50000", f"{SERVER}:https", "video.example", "404k", "4.00k", "400k")
+    view.expect("● web", without=["● ssh"])
+    view.press("f").expect("╭ Flows", without=["╭ Conversations"])
+    view.press("Enter").expect(f"Host {SERVER}  video.example")
+    view.press("Escape").expect("╭ Flows")
+    view.press("f").expect("╭ Conversations")
+    expect_row(view.press("S"), "video.example", "404k")
+    view.press("Enter").expect("╭ Conversations", "1 of 2", without=[CHATTER])
+    expect_order(view.press("2"), "ports    ● web", "network  ● ipv4")
+    view.expect(without=["ports    ● quic"])
+
+
+def test_clients_ports_come_after_those_of_services(top, open_path):
+    frames = [DOWNLOAD] * 50 + [tcp_frame(CLIENT, 2000, SERVER, 50001, "S")]
+    view = top("-r", write_pcap(open_path / "a.pcap", frames))
+    view.expect("END")
+    expect_order(view.press("5"), "443/tcp", "50001/tcp", "50000/tcp", "2000/tcp")
+    expect_row(view, "50000/tcp", "client", "400k")
+
+
+def test_search_takes_networks_ports_and_not(top, trace):
+    view = top("-r", trace)
+    view.expect("END")
+    view.press("3")
+    for words, count in [
+        ("198.19.0.0/24", 2),
+        ("port 443", 1),
+        ("port 100", 0),
+        ("2001:db8::/32", 1),
+        (f"!{SCANNER}", 3),
+        ("net 198.19.0.0/16 ! port 4000 !udp", 2),
+        ("!host 198.18.0.1 port 7777", 1),
+    ]:
+        view.press("/", "C-u").type("zzz").expect("Nothing here matches")
+        view.press("C-u").type(words).press("Enter").expect(f"/{words} ", f" {count} of 305 ")
+
+
+def test_the_window_since_the_start_outlasts_the_samples(top, open_path):
+    frames = [(0, DOWNLOAD)] * 50 + [(second, CHAT) for second in range(400)]
+    view = top("-r", write_pcap(open_path / "long.pcap", frames), size=(120, 24))
+    view.expect("1x")
+    view.press("3", "L").expect("END", without=[":https"])
+    expect_row(view.press("W"), f"{SERVER}:https", "50.0k")
+    expect_row(view, CHATTER, "40.0k")
+    view.press("Space").expect("since start", "Play", ":https")
+    view.press("[").expect("10 s", without=["since start", ":https"])
+    view.press("L").expect("since start")
+    view.press("w").expect("10 s", without=["since start"])
+
+
 def test_long_ipv6_addresses_fit(top, trace):
     view = top("-r", trace)
     view.expect("END")
@@ -138,7 +193,7 @@ def test_enter_and_the_mouse_open_a_host(top, trace):
     view.click("4 Hosts").expect("Received")
     expect_selected(view.click(SCANNER), SCANNER)
     view.click(SCANNER).expect(f"Host {SCANNER}", "151 ports", "Its flows", without=[CLIENT])
-    view.expect("Its ports", "4000/tcp", without=["443/tcp"])
+    view.expect("Its ports", "1001/tcp", without=["443/tcp"])
     view.press("Escape").expect("╭ Hosts")
     view.press("3", "Enter").expect(f"Host {SERVER}", CHATTER)
     view.press("3", "d").expect(f"Host {CLIENT}", "443/tcp", without=[CHATTER])
@@ -156,7 +211,7 @@ def test_an_alert_leads_to_the_floods_filter(top, open_path, version, target):
     view.expect("END")
     expect_row(view, "100", "most to " + target)
     expect_row(view, "flood-target", target, "ntp-reflection")
-    view.press("Right", "Right", "Enter").expect(f"Host {target}")
+    view.press("Right", "Enter").expect(f"Host {target}")
     expect_row(view, "Vectors", "ntp-reflection", "100")
     expect_row(view, "Sources", "198.19.208.0/24" if version == 4 else "2001:db8::/48", "100")
     expect_row(view, "Filter", f"dst host {target} and udp src port 123")

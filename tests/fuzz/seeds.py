@@ -10,6 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
+from harness.naming import client_hello, dns_answer  # noqa: E402
 from harness.packets import ethernet, ip, tcp, udp  # noqa: E402
 from harness.pcap import write_pcap  # noqa: E402
 from harness.wrappings import IP_TUNNELS, LINK_TYPES, TAGS, TUNNELS, vxlan  # noqa: E402
@@ -21,6 +22,13 @@ PACKETS = [
     ip(A, B, bytes(16), proto=132),
     ip(A, B, b"\x11\1" + bytes(10) + udp(1, 53).data, proto=51),
 ]
+ANSWERS = [
+    dns_answer("one.example", "alias.example", A, B),
+    dns_answer("six.example", "2001:db8::1"),
+    dns_answer("asked.example", "alias.example"),
+]
+HELLOS = [client_hello("one.example"), client_hello("late.example", 300)]
+PACKETS += [ip(A, B, udp(53, 1, ANSWERS[0])), ip(A, B, tcp(1, 443, "A", HELLOS[0]))]
 
 
 def packets(_folder):
@@ -46,6 +54,7 @@ def captures(folder):
 
 if __name__ == "__main__":
     name, folder = sys.argv[1], Path(sys.argv[2])
-    make = {"packet": packets, "capture": captures}.get(name, lambda _folder: [])
+    payloads = {"dns": ANSWERS, "tls": HELLOS}.get(name, [])
+    make = {"packet": packets, "capture": captures}.get(name, lambda _folder: payloads)
     for number, seed in enumerate(make(folder)):
         (folder / f"seed-{number}").write_bytes(seed)

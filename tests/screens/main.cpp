@@ -12,10 +12,10 @@
 #include "tui/feed/recent_events.hpp"
 #include "tui/feed/timeline.hpp"
 #include "tui/views/screen.hpp"
+#include "user/attribution/attributor.hpp"
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
 #include "user/detect/incidents.hpp"
-#include "user/lists/catalogue.hpp"
 #include "user/probe/probe.hpp"
 
 namespace weir::tui {
@@ -39,8 +39,7 @@ public:
         for (const SamplePtr& sample : past.ending_with(past.last(), shown_window))
             window_.add(*sample);
         snapshot_ = {.source = {.origin = Origin::file, .finished = true},
-                     .report =
-                         std::make_shared<const Report>(lists::report_of(window_, {.top = 1000})),
+                     .report = report_for_view(window_, {.top = 1000}),
                      .window = shown_window,
                      .trail = past.trail,
                      .cursor = past.last()};
@@ -54,8 +53,8 @@ public:
     void send(Request request) override {
         if (const auto* host = std::get_if<request::Host>(&request)) {
             snapshot_.host = host->address;
-            snapshot_.host_report = std::make_shared<const Report>(
-                lists::report_of(window_, {1000, Network::of(host->address.value_or(Address()))}));
+            snapshot_.host_report =
+                report_for_view(window_, {1000, Network::of(host->address.value_or(Address()))});
         }
     }
 
@@ -102,8 +101,10 @@ int main(int argc, char** argv) {
     if (words.size() < 3 || std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr)
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
+    const weir::probe::ProbeOptions options{.files = {words[1]}};
+    const auto open = [&] { return weir::probe::open_capture_files(options, config); };
     weir::tui::StillFeed feed(*weir::detect::with_incidents(
-        weir::detect::with_findings(weir::probe::open_capture_files({.files = {words[1]}}, config)),
+        weir::detect::with_findings(weir::attribution::with_attributions(options, *config, open)),
         true));
     for (const char* recipe : words.subspan(3))
         weir::tui::print_screen(feed, recipe);

@@ -53,7 +53,8 @@ inline Report report_with_every_list(const Address& host) {
             std::vector<std::string>{"one", "two"},
             std::vector{serial},
             Peak{serial, 9},
-            Time(std::chrono::seconds(serial))};
+            Time(std::chrono::seconds(serial)),
+            Process{serial, "program", "unit.service"}};
         return samples.at(column.blank.index());
     };
     for (const List* list : lists::catalogue()) {

@@ -65,6 +65,7 @@ struct Snapshot {
     SourceState source;
     ReportPtr report; ///< Null until there are figures.
     Duration window = default_window;
+    bool since_start = false; ///< `report` is of all samples so far, in place of the window.
     std::optional<Address> host;
     ReportPtr host_report; ///< The same time, listing only `host`.
 
@@ -78,6 +79,8 @@ struct Snapshot {
 
     std::vector<Event> events; ///< Oldest first.
 
+    /// Whether `report` is of so long a time that its volumes say more than its rates.
+    [[nodiscard]] bool is_total() const { return since_start || zoomed; }
     /// Of the time that `report` covers.
     [[nodiscard]] Time end() const { return zoomed ? zoomed->until : cursor + step; }
 };
@@ -94,12 +97,14 @@ struct Subject {
     std::optional<FlowId> flow;
     std::string expression; ///< Picks its packets, in place of the host or flow.
     std::optional<LineName> line;
+    std::string party; ///< A site or a process, in words that find its conversations.
 };
 
 namespace request {
 
 struct Window {
     Duration length;
+    bool since_start = false;
 };
 struct Host {
     std::optional<Address> address;

@@ -4,7 +4,6 @@
 
 #include "tui/feed/saving.hpp"
 #include "user/common/time.hpp"
-#include "user/lists/catalogue.hpp"
 
 namespace weir::tui {
 namespace {
@@ -90,6 +89,7 @@ void Reporter::take(const Event& event) {
 
 void Reporter::take(const request::Window& request) {
     window_ = request.length;
+    since_start_ = request.since_start;
 }
 
 void Reporter::take(const request::Host& request) {
@@ -247,18 +247,31 @@ void Reporter::show_stored(Snapshot& snapshot) {
         stored_->show(position_.period(), snapshot);
 }
 
+/// A sum cannot be taken back, so a pause keeps a copy, and other moments have only the window.
+const analysis::Window* Reporter::total_at(Time second) {
+    if (!since_start_ || position_.at_newest()) {
+        held_total_.reset();
+        return since_start_ ? &timeline_.total() : nullptr;
+    }
+    if (!held_total_ &&
+        second + 1s >= newest_) // A sample may have come while the key was on its way.
+        held_total_.emplace(second, timeline_.total());
+    return held_total_ && held_total_->first == second ? &held_total_->second : nullptr;
+}
+
 void Reporter::show_recent(Snapshot& snapshot) {
     const Past past = position_.past();
     if (!past.empty()) {
         snapshot.cursor = position_.second().value_or(past.last());
         snapshot.latest = snapshot.cursor == newest_;
         snapshot.trail = past.trail;
-        const analysis::Window& window =
-            windows_.window_of(past.ending_with(snapshot.cursor, window_));
-        snapshot.report = std::make_shared<const Report>(lists::report_of(window, {.top = rows_}));
+        const analysis::Window* window = total_at(snapshot.cursor);
+        snapshot.since_start = window != nullptr;
+        if (window == nullptr)
+            window = &windows_.window_of(past.ending_with(snapshot.cursor, window_));
+        snapshot.report = report_for_view(*window, {.top = rows_});
         if (host_)
-            snapshot.host_report = std::make_shared<const Report>(
-                lists::report_of(window, {rows_, Network::of(*host_)}));
+            snapshot.host_report = report_for_view(*window, {rows_, Network::of(*host_)});
     }
     snapshot.events = events_.events();
 }

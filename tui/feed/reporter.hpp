@@ -46,6 +46,7 @@ private:
     void ask_for_samples();
     void publish();
     void show_stored(Snapshot& snapshot);
+    const analysis::Window* total_at(Time second);
     void show_recent(Snapshot& snapshot);
 
     Outbox& outbox_;
@@ -62,6 +63,8 @@ private:
     Time newest_;
 
     Duration window_ = default_window;
+    bool since_start_ = false;
+    std::optional<std::pair<Time, analysis::Window>> held_total_;
     std::optional<Address> host_;
 
     std::optional<SteadyTime> next_play_; ///< While a file plays.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "user/lists/catalogue.hpp"
+
 namespace weir::tui {
 
 Tick TickMaker::make(const Report& report, Time start, Duration length) {
@@ -47,8 +49,18 @@ namespace {
 
 constexpr Duration one_second = std::chrono::seconds(1);
 constexpr Duration trail_span = std::chrono::minutes(10);
+constexpr std::size_t most_total_rows = 200'000;
 
 } // namespace
+
+ReportPtr report_for_view(const analysis::Window& window, const ReportOptions& options) {
+    if (window.empty())
+        return std::make_shared<const Report>();
+    ReportRequest request = lists::request_for(*window.counters.config(), options);
+    if (const auto flows = request.rows.find("flows.top"); flows != request.rows.end())
+        request.rows.emplace("conversations", flows->second);
+    return std::make_shared<const Report>(lists::make_report(window, request));
+}
 
 Time second_of(const Sample& sample) {
     // By its middle, since a live sample begins and ends just about on a second.
@@ -101,6 +113,7 @@ void Timeline::add(const SamplePtr& sample) {
     std::erase_if(trail_, [&](const auto& old) { return old->start <= tick.start - trail_span; });
     trail_.push_back(std::make_shared<const Tick>(std::move(tick)));
     recent_.add(sample);
+    total_.add(*sample, most_total_rows);
 }
 
 Tick Timeline::tick_of(const Sample& sample) {

@@ -4,6 +4,7 @@
 #include "tui/feed/feed.hpp"
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
+#include "user/model/request.hpp"
 
 namespace weir::tui {
 
@@ -40,11 +41,14 @@ class Timeline {
 public:
     void add(const SamplePtr& sample);
     [[nodiscard]] Past past() const { return {recent_.samples(), trail_}; }
+    /// The sum of all samples so far.
+    [[nodiscard]] const analysis::Window& total() const { return total_; }
 
 private:
     Tick tick_of(const Sample& sample);
 
     analysis::RecentSamples recent_;
+    analysis::Window total_;
     Trail trail_;
     TickMaker ticks_;
 };
@@ -58,6 +62,9 @@ private:
     std::vector<SamplePtr> samples_;
     analysis::Window window_;
 };
+
+/// As the configuration asks for it, but with conversations wherever there are flows.
+ReportPtr report_for_view(const analysis::Window& window, const ReportOptions& options);
 
 Time second_of(const Sample& sample);
 

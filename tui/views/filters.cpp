@@ -24,6 +24,15 @@ double seconds_counted(const Scene& scene, const LineName& name) {
     return scene.seconds();
 }
 
+/// Not only in the window, or a line that is busy now and then would come and go.
+bool is_idle(const Scene& scene, const SetLine& line) {
+    constexpr int steps = 60;
+    const auto pick = [&](const Tick& tick) { return tick.line(line.name); };
+    const Snapshot& snapshot = *scene.snapshot;
+    return line.traffic.packets == 0 && line.name.set != typed_set &&
+           peak_of(series_of(snapshot, snapshot.cursor, steps, Measure::packets, pick)) == 0;
+}
+
 Cell sparkline_cell(const Scene& scene, const SetLine& line, Measure measure) {
     return {.picture = [snapshot = scene.snapshot, name = line.name, role = line.role,
                         measure](Canvas& canvas, Rect area) {
@@ -65,14 +74,15 @@ Table lines_of(const Scene& scene, const std::vector<ShownSet>& sets) {
                             {rate_unit(scene.settings.measure), number, 6},
                             {rate_unit(scene.second_measure()), number, 6, 5},
                             {"Share", number, 4, 4},
-                            {"", picture, 5, 2},
+                            bar_column(5, 2),
                             {"Trend", picture, 6, 1}},
                 .if_empty = {{"No filter-sets. Press ", Role::faint},
                              {"e", Role::key},
                              {" to count an expression.", Role::faint}}};
     for (const ShownSet& set : sets)
         for (const SetLine& line : set.lines)
-            table.rows.push_back(line_row(scene, set, line, table.rows.size()));
+            table.rows.emplace_back(line_row(scene, set, line, table.rows.size())).is_minor =
+                is_idle(scene, line);
     return table;
 }
 
@@ -124,10 +134,12 @@ Table busiest_line_table(const Scene& scene) {
     const std::optional<LineName> kept = stays ? std::optional(least_other->name) : std::nullopt;
     for (ShownSet& set : sets)
         std::erase_if(set.lines, [&](const SetLine& line) {
-            return line.name.label.empty() && line.name != kept;
+            return line.name.label.empty() ? line.name != kept : is_idle(scene, line);
         });
     Table table = lines_of(scene, sets);
     table.sort_column = 2;
+    if (!sets.empty())
+        table.if_empty = {{"All lines are idle", Role::faint}};
     return table;
 }
 

@@ -134,6 +134,8 @@ void draw_facts(const ViewContext& context, Rect& area) {
     });
 
     Text title{{"Host " + host.text(), suspect ? Role::alarm : Role::strong}};
+    if (const std::string site = scene.snapshot->host_report->name_of(host); !site.empty())
+        title += {{"  " + site, Role::service}};
     if (scene.host(host) != host.text())
         title += {{"  " + scene.host(host)}};
     Rect inside =

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tui/views/list_layout.hpp"
 #include "tui/widgets/plot.hpp"
 #include "user/common/services.hpp"
 #include "user/lists/catalogue.hpp"
@@ -49,18 +50,20 @@ double size_of(const Scene& scene, const Row& row) {
 /// Makes a row's cells, and with each the column that it belongs in.
 class RowMaker {
 public:
-    /// `largest` is the size that fills a bar.
-    RowMaker(const Scene& scene, const Row& row, double largest)
-        : scene_(scene), row_(row), list_(*row.list), largest_(largest) {
+    RowMaker(const Scene& scene, const Row& row, const Layout& layout)
+        : scene_(scene), row_(row), list_(*row.list), layout_(layout) {
         made.id = row.name();
-        for (const Column& column : list_.columns)
-            if (column.is_shown() && !column.is_traffic())
-                add(column);
+        for (const std::size_t place : layout.shown)
+            add(list_.columns[place]);
+        if (layout.names != nullptr)
+            add_name();
+        for (const Address& host : row.hosts())
+            made.hosts.push_back(list_.is_of_suspects() ? row.suspect() : Network::of(host));
         if (list_.has_traffic())
             add_traffic();
         else if (std::ranges::count(columns, prose, &TableColumn::kind) == 0)
-            add({"", picture, 6, 9}, bar_cell(part(size_of(scene, row)),
-                                              is_suspect(row.host()) ? Role::alarm : Role::in));
+            add(bar_column(6, 9), bar_cell(part(size_of(scene, row)),
+                                           is_suspect(row.host()) ? Role::alarm : Role::in));
     }
 
     TableRow made;
@@ -70,7 +73,7 @@ public:
 private:
     using enum TableColumn::Kind;
 
-    [[nodiscard]] double part(double size) const { return share_of(size, largest_); }
+    [[nodiscard]] double part(double size) const { return share_of(size, layout_.largest); }
     [[nodiscard]] bool is_suspect(const Address& host) const {
         return suspect_named(scene_.report(), host) != nullptr;
     }
@@ -84,10 +87,11 @@ private:
         const std::string title(column.heading);
         switch (column.kind) {
         case Column::Kind::protocol:
-            return add({title.substr(0, 5), name, 0, 1},
+            return add({title.substr(0, 5), name, 0, list_.is_two_way() ? 3 : 1},
                        text_cell(protocol_name(row_.protocol()), Role::faint));
         case Column::Kind::endpoint:
-            return add_endpoint(title, row_.get<Endpoint>(column));
+            return add_endpoint({title, name, 0, &column == layout_.own_end ? 2 : 0},
+                                row_.get<Endpoint>(column));
         case Column::Kind::host:
             return add_host(title, row_.get<Address>(column));
         case Column::Kind::port:
@@ -104,7 +108,7 @@ private:
             const double share = static_cast<double>(row_.count(column)) / 100;
             const Role role = share > 0.5 ? Role::warning : Role::faint;
             add({title, number, 4, column.spare}, percent_cell(share, role));
-            return add({"", picture, 8, 5}, bar_cell(share, role));
+            return add(bar_column(8, 5), bar_cell(share, role));
         }
         case Column::Kind::flags:
             made.detail.insert(made.detail.begin() + 1,
@@ -112,6 +116,8 @@ private:
             return add({title, name}, text_cell(row_.text(column), Role::warning));
         case Column::Kind::signature: {
             const Text text = signature_text(row_.get<Signature>(column));
+            for (const SampledPort& sampled : row_.get<Signature>(column))
+                made.ports.push_back(sampled.port);
             return add({title, prose, 22, column.spare}, {.text = text, .order = plain(text)});
         }
         case Column::Kind::time:
@@ -126,12 +132,43 @@ private:
         case Column::Kind::prose:
             made.detail = {made.detail.front(), {"  " + row_.text(column)}};
             return add({title, prose, 10}, text_cell(row_.text(column)));
+        case Column::Kind::site:
+            return add_site(title, row_.text(column));
+        case Column::Kind::process:
+            return add_process(title, row_.get<Process>(column));
         case Column::Kind::detail:
         case Column::Kind::packets:
         case Column::Kind::bytes:
         case Column::Kind::traffic:
             return;
         }
+    }
+
+    void add_site(const std::string& title, const std::string& site) {
+        made.detail += {{(made.detail.empty() || site.empty() ? "" : "  ") + site, Role::strong}};
+        made.subject.party = source_ ? "" : site;
+        add({title, name}, text_cell(site, source_ ? Role::service : Role::text));
+    }
+
+    void add_process(const std::string& title, const Process& process) {
+        const bool is_own_list = made.detail.empty();
+        made.detail +=
+            {{(is_own_list || process.empty() ? "" : "  ") + process.text(), Role::strong}};
+        made.subject.party = is_own_list ? process.short_text() : "";
+        add({title, name}, text_cell(process.name));
+        add({"PID", number, 0, is_own_list ? 0 : 5},
+            {.text = {{process.pid != 0 ? std::to_string(process.pid) : "", Role::faint}},
+             .value = static_cast<double>(process.pid)});
+        if (layout_.has_units)
+            add({"Unit", name, 0, is_own_list ? 1 : 4}, text_cell(process.unit, Role::faint));
+    }
+
+    void add_name() {
+        std::string site;
+        for (const Address& host : row_.hosts())
+            site = site.empty() ? layout_.names->name_of(host) : site;
+        made.detail += {{site.empty() ? "" : "  " + site}};
+        add({"Name", name, 0, list_.is_of_hosts() ? 1 : 3}, text_cell(site, Role::service));
     }
 
     void add_time(const Column& column, Moment time) {
@@ -156,14 +193,16 @@ private:
                                                 suspect != nullptr ? Role::alarm : Role::text}}));
     }
 
-    void add_endpoint(const std::string& title, const Endpoint& end) {
+    void add_endpoint(TableColumn column, const Endpoint& end) {
         Cell cell = address_cell(end.address, scene_.endpoint(row_, end));
         cell.order += {static_cast<char>(end.port >> 8), static_cast<char>(end.port)};
         if (is_suspect(end.address))
             cell.text.front().role = Role::alarm;
+        if (row_.has_ports())
+            made.ports.push_back(end.port);
         if (const std::optional<Endpoint> source = std::exchange(source_, end))
             describe_flow({row_.protocol(), *source, end}, cell);
-        add({title, name}, std::move(cell));
+        add(std::move(column), std::move(cell));
     }
 
     void describe_flow(const FlowId& flow, Cell& destination) {
@@ -190,6 +229,7 @@ private:
     void add_port(const std::string& title, std::uint16_t port) {
         const std::string protocol = protocol_name(row_.protocol());
         made.subject.name = made.subject.expression = fmt::format("{} port {}", protocol, port);
+        made.ports = {port};
         add({title, name, 9}, {.text = {{std::to_string(port)}, {"/" + protocol, Role::faint}},
                                .value = static_cast<double>(port)});
         add({"Service", name, 0, 1},
@@ -206,11 +246,11 @@ private:
         std::vector<double> ways;
         for (const Column& column : list_.columns) {
             if (column.kind == Column::Kind::packets) {
-                add({fmt::format("pps {}", column.heading), number, 6, 3},
+                add({fmt::format("pps {}", column.heading), number, 6, 3, 0, true},
                     number_cell(static_cast<double>(row_.count(column)) / scene_.seconds()));
             } else if (column.kind == Column::Kind::traffic && list_.is_two_way()) {
                 ways.push_back(scene_.rate(row_.get<Counter>(column)));
-                add({std::string(column.heading), number, 6, 2},
+                add({std::string(column.heading), number, 5, source_ ? 1 : 2, 0, true},
                     number_cell(ways.back(), ways.size() == 1 ? Role::out : Role::in));
             }
         }
@@ -219,33 +259,35 @@ private:
         if (!of_ports)
             add({rate_unit(scene_.second_measure()), number, 6, ways.empty() ? 2 : 3},
                 number_cell(amount(all, scene_.second_measure()) / scene_.seconds()));
-        const bool is_sum = scene_.report().sum.has_value();
+        const bool is_sum = scene_.snapshot->is_total();
         add({"Bytes", number, 6, is_sum ? 1 : 5}, number_cell(static_cast<double>(all.bytes)));
         if (const Ranking* whole = scene_.report().list(list_.path);
             is_sum && whole != nullptr && whole->unkept > 0)
             add({"Error", number, 6, 2}, number_cell(static_cast<double>(row_.error), Role::faint));
         if (of_ports) {
-            add({"", picture, 6, 2},
+            add(bar_column(6, 2),
                 bar_cell(part(rate), series_role(row_.protocol() == IPPROTO_TCP ? 0 : 1)));
         } else if (ways.empty()) {
             add({"Share", number, 4, 4},
                 percent_cell(share_of(rate, scene_.rate(scene_.report().totals.ip))));
-            add({"", picture, 8, 3}, bar_cell(part(rate), Role::in));
+            add(bar_column(8, 3), bar_cell(part(rate), Role::in));
         } else {
-            add({"", picture, 10, source_ ? 3 : 1}, two_way_bar(part(ways[0]), part(ways[1])));
+            add(bar_column(10, source_ ? 6 : 3), two_way_bar(part(ways[0]), part(ways[1])));
         }
     }
 
     const Scene& scene_;
     const Row& row_;
     const List& list_;
-    double largest_;
+    const Layout& layout_;
     std::optional<Endpoint> source_;
 };
 
 Text text_if_empty(const List& list, bool is_on) {
     if (is_on)
         return {{"None in this window", Role::faint}};
+    if (!list.needs.empty())
+        return {{fmt::format("This list is off. It is counted with {}.", list.needs), Role::faint}};
     return {{"This list is off. Add ", Role::faint},
             {fmt::format("{} 20", list.directive), Role::strong},
             {" to the configuration.", Role::faint}};
@@ -295,9 +337,10 @@ std::string rest_text(const Scene& scene) {
 
 Text footer_of(const Scene& scene, const List& list) {
     const Report& report = scene.report();
-    std::string text = list.path == "flows.top" ? rest_text(scene) : "";
-    if (const double rate = scene.rate(report.unattributed);
-        rate > 0 && list.adds_up_to_ip && text.empty())
+    const bool has_all =
+        list.adds_up_to_ip || (list.path == "conversations" && report.all_flows() != nullptr);
+    std::string text = has_all ? rest_text(scene) : "";
+    if (const double rate = scene.rate(report.unattributed); rate > 0 && has_all && text.empty())
         text = rate_text(rate, scene.settings.measure) + " unattributed";
     if (const auto& worms = report.worms; worms && worms->total > 0 && list.path == "syn")
         text = fmt::format("worm-like hosts: {} at home, {} elsewhere", worms->home, worms->other);
@@ -310,24 +353,26 @@ Table list_table(const Scene& scene, const Report& report,
                  std::initializer_list<std::string_view> paths, std::string_view title) {
     const List& list = *lists::find(*paths.begin());
     const Row blank = list.blank_row();
-    const RowMaker heading(scene, blank, 0);
+    Layout layout = layout_of(report, list);
+    const RowMaker heading(scene, blank, layout);
     Table table{.title = std::string(title.empty() ? list.title : title),
                 .columns = heading.columns,
                 .sort_column = heading.sort_column,
                 .if_empty = text_if_empty(list, report.list(list.path) != nullptr),
                 .footer = &report == &scene.report() ? footer_of(scene, list) : Text{}};
 
-    double largest = 0;
     for (const std::string_view path : paths)
         for (const Row& row : report.rows(path))
-            largest = std::max(largest, size_of(scene, row));
+            layout.largest = std::max(layout.largest, size_of(scene, row));
     for (const std::string_view path : paths) {
         if (const Ranking* ranking = report.list(path); ranking != nullptr && !list.is_idle)
             table.count += ranking->count;
         for (const Row& row : report.rows(path))
             if (!list.is_idle || !list.is_idle(row))
-                table.rows.push_back(std::move(RowMaker(scene, row, largest).made));
+                table.rows.push_back(std::move(RowMaker(scene, row, layout).made));
     }
+    if (list.find(Column::Kind::port) != nullptr)
+        demote_client_ports(table, report);
     table.alarming = list.verdicts && !table.rows.empty();
     return table;
 }

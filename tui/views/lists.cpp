@@ -20,6 +20,16 @@ void draw_hosts(const ViewContext& context, Rect area) {
     context.list(area, "hosts");
 }
 
+void draw_sites(const ViewContext& context, Rect area) {
+    draw_traffic_strip(context, area);
+    context.list(area, "sites");
+}
+
+void draw_processes(const ViewContext& context, Rect area) {
+    draw_traffic_strip(context, area);
+    context.list(area, "processes");
+}
+
 void draw_ports(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
     const bool wide = area.width >= wide_screen;

@@ -17,11 +17,14 @@ TableRow alert_row(const std::string& when, const std::string& kind, Role role,
             {{.text = {{when, when == "now" ? role : Role::faint}}},
              text_cell(kind, role),
              text_cell(text)},
-            {.name = host ? host->text() : kind, .host = host}};
+            {.name = host ? host->text() : kind, .host = host},
+            {},
+            host ? std::vector{Network::of(*host)} : std::vector<Network>()};
 }
 
-void add_present_alerts(const Report& report, std::vector<TableRow>& rows) {
-    const std::string now = report.sum ? "" : "now";
+void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
+    const Report& report = scene.report();
+    const std::string now = scene.snapshot->is_total() ? "" : "now";
     for (const Row& suspect : report.rows("suspects"))
         rows.push_back(alert_row(now, suspect.text("kind"), Role::alarm,
                                  suspect.suspect().short_text() + "  " + suspect.text("evidence"),
@@ -75,7 +78,7 @@ Table alert_table(const Scene& scene) {
                             {"What", prose, least_alert_width(scene.report())}},
                 .if_empty = {{"● ", Role::good}, {"No suspects, drops or triggers", Role::faint}},
                 .headings = false};
-    add_present_alerts(scene.report(), table.rows);
+    add_present_alerts(scene, table.rows);
     table.alarming = !table.rows.empty();
     add_past_alerts(scene, table.rows);
     for (const std::string& warning : scene.report().warnings)
@@ -83,33 +86,51 @@ Table alert_table(const Scene& scene) {
     return table;
 }
 
-void draw_compact_overview(const ViewContext& context, Rect area) {
-    Rect upper = area.cut_top(area.height / 2);
-    draw_traffic_graph(context, upper.cut_left(upper.width * 3 / 5));
-    context.list(upper, busiest_line_table, false);
-    context.list(area.cut_left(area.width * 2 / 3), "flows.top", false);
-    context.list(area, "hosts", false);
+bool has_rows(const Scene& scene, std::string_view path) {
+    return !scene.report().rows(path).empty();
 }
 
-void draw_tall_overview(const ViewContext& context, Rect area) {
-    draw_traffic_graph(context, area.cut_top(area.height * 9 / 25));
-    const int left = area.width * 3 / 5;
-    Rect upper =
-        area.cut_top(std::min(context.height_for(busiest_line_table), area.height * 9 / 20));
-    context.list(upper.cut_left(left), busiest_line_table, false);
-    context.list(upper, top_port_table, false);
-    context.list(area.cut_left(left), "flows.top", false);
-    context.list(area, "hosts", false);
+void draw_compact_overview(const ViewContext& context, Rect area, std::string_view lead) {
+    Rect upper = area.cut_top(area.height * 2 / 5);
+    draw_traffic_graph(context, upper.cut_left(upper.width * 3 / 5));
+    context.list(upper, busiest_line_table, false);
+    if (lead == "flows.top") {
+        context.list(area.cut_left(area.width * 2 / 3), lead, false);
+        context.list(area, "hosts", false);
+    } else {
+        context.list(area, lead, false);
+    }
+}
+
+void draw_tall_overview(const ViewContext& context, Rect area, std::string_view lead) {
+    constexpr int least_panel_width = 42;
+    Rect upper = area.cut_top(area.height * 7 / 25);
+    draw_traffic_graph(context, upper.cut_left(upper.width * 3 / 5));
+    context.list(upper, busiest_line_table, false);
+
+    std::vector<TableMaker> sums;
+    for (const std::string_view path : {"sites", "processes"})
+        if (has_rows(context.scene, path))
+            sums.emplace_back(path);
+    sums.insert(sums.end(), {"hosts", top_port_table});
+    sums.resize(std::clamp<std::size_t>(area.width / least_panel_width, 2, sums.size()));
+    Rect lower = area.cut_bottom(area.height * 2 / 5);
+    context.list(area, lead, false);
+    for (auto left = static_cast<int>(sums.size()); const TableMaker& table : sums)
+        context.list(lower.cut_left(lower.width / left--), table, false);
 }
 
 } // namespace
 
 void draw_overview(const ViewContext& context, Rect area) {
-    context.page.prefer("flows.top");
+    const bool one_way =
+        context.scene.settings.one_way || context.scene.report().list("conversations") == nullptr;
+    const std::string_view lead = one_way ? "flows.top" : "conversations";
+    context.page.prefer(lead);
     const bool tall = area.height >= 30;
     const int most_alerts = std::max(area.height / (tall ? 6 : 4), 3);
     const Rect alerts = area.cut_bottom(std::min(context.height_for(alert_table), most_alerts));
-    (tall ? draw_tall_overview : draw_compact_overview)(context, area);
+    (tall ? draw_tall_overview : draw_compact_overview)(context, area, lead);
     context.list(alerts, alert_table, false);
 }
 

@@ -23,11 +23,12 @@ void Page::note_drawn(TableMaker maker) {
 bool Page::end_drawing() {
     if (drawn_.empty() || focused() != nullptr)
         return false;
-    focus_ = drawn_.front();
+    focus_ = std::ranges::count(drawn_, preferred_) > 0 ? preferred_ : drawn_.front();
     return true;
 }
 
 void Page::prefer(TableMaker maker) {
+    preferred_ = maker;
     if (!focus_)
         focus_ = maker;
 }

@@ -25,7 +25,7 @@ public:
 
     [[nodiscard]] bool has_focus(TableMaker maker) const { return maker == focus_; }
     void focus(TableMaker maker) { focus_ = maker; }
-    /// Gives the focus, unless some panel has had it.
+    /// Gives the focus, unless a panel that is still there has it.
     void prefer(TableMaker maker);
     void focus_next(int direction);
     void focus_at(int x, int y);
@@ -39,7 +39,7 @@ public:
 private:
     std::unordered_map<TableMaker, Panel> panels_;
     std::vector<TableMaker> fresh_, drawn_;
-    std::optional<TableMaker> focus_;
+    std::optional<TableMaker> focus_, preferred_;
 };
 
 /// What a view draws on.

@@ -12,6 +12,8 @@ namespace weir::tui {
 double Scene::seconds() const {
     if (snapshot->source.origin != Origin::file || snapshot->stored)
         return std::max(to_seconds(report().length), 0.001);
+    if (snapshot->since_start)
+        return to_seconds(std::max(report().length, snapshot->step));
     // A file's report spans only its packets, and a few close together would make a wild rate.
     const Duration known = snapshot->cursor + snapshot->step - snapshot->trail.front()->start;
     return to_seconds(std::clamp(known, snapshot->step, snapshot->window));

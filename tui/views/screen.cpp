@@ -110,7 +110,12 @@ std::vector<Segment> right_segments(const Scene& scene) {
     std::vector<Segment> segments;
     if (const auto progress = snapshot.source.progress; progress && !snapshot.source.finished)
         segments.push_back({{{fmt::format("{:.0f}% read", 100 * *progress), Role::faint}}, 4});
-    segments.push_back({{{span_text(window), Role::faint}}, 2});
+    if (snapshot.since_start)
+        segments.push_back({{{"since start", Role::warning}}});
+    segments.push_back(
+        {{{snapshot.since_start ? rough_duration(scene.report().length) : span_text(window),
+           Role::faint}},
+         2});
     if (snapshot.stored || snapshot.source.origin == Origin::file)
         segments.push_back({{{local_text(end, "%F"), Role::faint}}, snapshot.stored ? 1 : 7});
     segments.push_back({{{local_text(end)}}, 1});
@@ -214,19 +219,20 @@ void draw_buttons(Canvas& canvas, Rect line, Session& session, std::vector<Butto
 void draw_tabs(Canvas& canvas, Rect line, Session& session) {
     const bool suspects =
         session.scene.snapshot->report && !session.scene.report().rows("suspects").empty();
-    const std::string gap = line.width >= 110 ? " " : "";
+    const std::string gap = line.width >= 130 ? " " : "";
     // At 80 columns there is room for the names of nine views.
-    const bool named = line.width >= (session.view == lists_view ? 88 : 80);
+    const bool named = line.width >= (session.view >= lists_view ? 92 : 80);
     std::vector<Button> tabs;
     for (std::size_t index = 0; index < views.size(); ++index) {
-        const auto digit = static_cast<char>('0' + (index + 1) % 10);
+        const char digit = views[index].key;
         const bool current = index == session.view;
         const Role role = suspects && views[index].draw == draw_scans ? Role::alarm : Role::text;
         const std::string name = current || named ? views[index].name : "";
         Text text{{gap + digit, Role::key}, {name.empty() ? "" : " " + name + gap, role}, {" "}};
         if (current)
             text = {{" " + std::string{digit} + " " + name + " ", Role::selected}, {" "}};
-        tabs.push_back({static_cast<Key>(digit), text, index == lists_view && !current ? 1 : 0});
+        tabs.push_back({static_cast<Key>(digit), text,
+                        index >= lists_view && !current ? 1 + int{index == lists_view} : 0});
     }
     draw_buttons(canvas, line, session, tabs);
 }
@@ -247,6 +253,15 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
     add(key::enter, "Enter", "Open", 8);
     add('/', "/", "Search", 3);
     add('s', "s", "Sort", 5);
+    // A narrow screen has no tabs for them.
+    if (const ReportPtr& report = session.scene.snapshot->report; report && line.width < 100) {
+        if (!report->rows("sites").empty())
+            add('S', "S", "Sites", 3);
+        if (!report->rows("processes").empty())
+            add('P', "P", "Procs", 3);
+    }
+    if (session.view == 0 && !session.host)
+        add('f', "f", settings.one_way ? "Both ways" : "One way", 8);
     add(' ', "Space", settings.paused ? "Play" : "Pause", 2);
     add('[', "[", "Earlier", settings.paused ? 2 : 9);
     add(']', "]", "Later", settings.paused ? 2 : 12);
@@ -262,6 +277,7 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
     }
     add('u', "u", "Units", 7);
     add('w', "w", "Window", 8);
+    add('W', "W", "Since start", 9);
     add('J', "J", "JSON", 10);
     add('n', "n", settings.host_names ? "Numbers" : "Names", 11);
     add('q', "q", "Quit", 0);

@@ -11,6 +11,8 @@ void draw_overview(const ViewContext& context, Rect area);
 void draw_filters(const ViewContext& context, Rect area);
 void draw_flows(const ViewContext& context, Rect area);
 void draw_hosts(const ViewContext& context, Rect area);
+void draw_sites(const ViewContext& context, Rect area);
+void draw_processes(const ViewContext& context, Rect area);
 void draw_ports(const ViewContext& context, Rect area);
 void draw_syn(const ViewContext& context, Rect area);
 void draw_scans(const ViewContext& context, Rect area);
@@ -22,21 +24,24 @@ void draw_lists(const ViewContext& context, Rect area);
 void draw_host(const ViewContext& context, Rect area);
 
 struct View {
+    char key;
     const char* name;
     void (*draw)(const ViewContext&, Rect);
 };
 
-inline constexpr std::array<View, 10> views{{
-    {"Overview", draw_overview},
-    {"Filters", draw_filters},
-    {"Flows", draw_flows},
-    {"Hosts", draw_hosts},
-    {"Ports", draw_ports},
-    {"SYN", draw_syn},
-    {"Scans", draw_scans},
-    {"Errors", draw_errors},
-    {"Events", draw_events},
-    {"Lists", draw_lists},
+inline constexpr std::array<View, 12> views{{
+    {'1', "Overview", draw_overview},
+    {'2', "Filters", draw_filters},
+    {'3', "Flows", draw_flows},
+    {'4', "Hosts", draw_hosts},
+    {'5', "Ports", draw_ports},
+    {'6', "SYN", draw_syn},
+    {'7', "Scans", draw_scans},
+    {'8', "Errors", draw_errors},
+    {'9', "Events", draw_events},
+    {'0', "Lists", draw_lists},
+    {'S', "Sites", draw_sites},
+    {'P', "Processes", draw_processes},
 }};
 inline constexpr std::size_t filters_view = 1, events_view = 8, lists_view = 9;
 

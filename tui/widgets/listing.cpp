@@ -1,39 +1,16 @@
 #include "tui/widgets/listing.hpp"
 
-#include <cstring>
-#include <sstream>
 #include <tuple>
 
+#include "tui/widgets/search.hpp"
+
 namespace weir::tui {
-namespace {
-
-std::vector<std::string> search_words(const std::string& search) {
-    std::istringstream stream(search);
-    std::vector<std::string> words;
-    for (std::string word; stream >> word;)
-        words.push_back(word);
-    return words;
-}
-
-/// Figures are left out, or "80" would find every row whose rate has those digits just now.
-bool has_words(const TableRow& row, const Table& table, const std::vector<std::string>& words) {
-    std::string text = plain(row.detail);
-    for (std::size_t column = 0; column < table.columns.size(); ++column)
-        if (table.columns[column].kind != TableColumn::Kind::number)
-            text += " " + plain(row.cells[column].text);
-    return std::all_of(words.begin(), words.end(), [&](const std::string& word) {
-        return strcasestr(text.c_str(), word.c_str()) != nullptr;
-    });
-}
-
-} // namespace
-
 void Listing::load(Table table, const std::string& search) {
     table_ = std::move(table);
     rows_.clear();
-    const auto words = search_words(search);
+    const Search wanted(search);
     for (const TableRow& row : table_.rows)
-        if (words.empty() || has_words(row, table_, words))
+        if (wanted.keeps(row, table_))
             rows_.push_back(&row);
     arrange();
 }
@@ -88,7 +65,8 @@ void Listing::arrange() {
         const Cell& first = (down ? b : a)->cells[column];
         const Cell& second = (down ? a : b)->cells[column];
         // Ties keep the report's order.
-        return std::tie(first.value, first.order, a) < std::tie(second.value, second.order, b);
+        return std::tie(a->is_minor, first.value, first.order, a) <
+               std::tie(b->is_minor, second.value, second.order, b);
     });
     const auto found = std::find_if(rows_.begin(), rows_.end(),
                                     [&](const TableRow* row) { return row->id == followed_; });

@@ -42,7 +42,11 @@ void drop_spare_columns(Placed& placed, const Table& table, std::size_t sorted, 
                                            [&](auto& a, auto& b) { return spare(a) < spare(b); });
         if (spare(*most) == 0)
             return;
+        const bool is_paired = table.columns[most->index].is_paired;
         placed.erase(most);
+        std::erase_if(placed, [&](const PlacedColumn& column) {
+            return is_paired && table.columns[column.index].is_paired && spare(column) != 0;
+        });
     }
 }
 
@@ -84,9 +88,16 @@ void widen_to_fit(const std::vector<PlacedColumn*>& columns, std::span<const Tab
 void share_out(Placed& placed, const Table& table, int room) {
     for (const auto kind :
          {TableColumn::Kind::picture, TableColumn::Kind::prose, TableColumn::Kind::name}) {
-        const auto takers = of_kind(placed, table, kind);
-        for (; room > 0 && !takers.empty(); --room)
+        auto takers = of_kind(placed, table, kind);
+        for (; room > 0; --room) {
+            std::erase_if(takers, [&](const PlacedColumn* column) {
+                const int most = table.columns[column->index].most_width;
+                return most != 0 && column->width >= most;
+            });
+            if (takers.empty())
+                break;
             ++takers[room % takers.size()]->width;
+        }
     }
 }
 

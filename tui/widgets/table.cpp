@@ -28,6 +28,10 @@ Cell percent_cell(double share, Role role) {
     return {.text = {{fmt::format("{:.0f}%", 100 * share), role}}, .value = share};
 }
 
+TableColumn bar_column(int least_width, int spare) {
+    return {"", TableColumn::Kind::picture, least_width, spare, 16};
+}
+
 Cell bar_cell(double share, Role role) {
     return {.picture = [=](Canvas& canvas, Rect area) { draw_bar(canvas, area, share, role); }};
 }

@@ -19,7 +19,9 @@ struct TableColumn {
     std::string title;
     Kind kind = Kind::name;
     int least_width = 0;
-    int spare = 0; ///< In a narrow panel the highest goes first; 0 never goes.
+    int spare = 0;          ///< In a narrow panel the highest goes first; 0 never goes.
+    int most_width = 0;     ///< For a picture that says no more when it is wider; 0 for no limit.
+    bool is_paired = false; ///< One direction of two, which go or stay together.
 };
 
 struct Cell {
@@ -34,6 +36,9 @@ struct TableRow {
     std::vector<Cell> cells;
     Subject subject;
     Text detail; ///< Shown in full under the list while the row is selected. Searched too.
+    std::vector<Network> hosts; ///< For the search, as are the ports.
+    std::vector<std::uint16_t> ports;
+    bool is_minor = false; ///< It comes after the others, in any order.
 };
 
 struct Table {
@@ -56,6 +61,7 @@ Cell text_cell(std::string text, Role role = Role::text);
 Cell number_cell(double value, Role role = Role::text);
 Cell count_cell(std::uint64_t count, Role role = Role::text);
 Cell percent_cell(double share, Role role = Role::faint);
+TableColumn bar_column(int least_width, int spare);
 Cell bar_cell(double share, Role role);
 /// Sorts by address, whatever the text.
 Cell address_cell(const Address& address, Text text);

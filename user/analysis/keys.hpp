@@ -12,6 +12,7 @@
 #include "bpf/summary.h"
 #include "user/analysis/flat_table.hpp"
 #include "user/model/flow.hpp"
+#include "user/model/process.hpp"
 
 namespace weir::analysis {
 
@@ -105,6 +106,52 @@ struct PortTraits {
     static Entry blank(Key id) { return {.id = id}; }
 };
 
+inline std::uint64_t hash_of_text(std::string_view text) {
+    std::uint64_t hash = text.size();
+    for (std::uint64_t word = 0; !text.empty(); word = 0) {
+        text.remove_prefix(text.copy(reinterpret_cast<char*>(&word), sizeof word));
+        hash = blend(hash ^ hash_seeds[0], word ^ hash_seeds[1]);
+    }
+    return scramble(hash);
+}
+
+/// For a table that only numbers its keys.
+template <typename T>
+struct SetTraits {
+    using Key = T;
+    using Entry = T;
+    static std::uint32_t hash(const std::string& site) { return hash_of_text(site); }
+    static std::uint32_t hash(const Process& process) {
+        return hash_of_text(process.name) + scramble(process.pid);
+    }
+    static const Key& key(const Entry& entry) { return entry; }
+    static Entry blank(const Key& key) { return key; }
+};
+
+template <typename K, typename V>
+struct MapTraits {
+    using Key = K;
+    using Entry = std::pair<K, V>;
+
+    static std::uint32_t hash(const Key& key) {
+        if constexpr (std::is_integral_v<Key>)
+            return scramble(key);
+        else if constexpr (std::is_same_v<Key, flow_key>)
+            return FlowTraits::hash(key);
+        else if constexpr (std::is_same_v<Key, std::string>)
+            return hash_of_text(key);
+        else
+            return key.hash();
+    }
+    static const Key& key(const Entry& entry) { return entry.first; }
+    static Entry blank(const Key& key) { return {key, V{}}; }
+};
+
+template <typename Key, typename Value = std::uint64_t>
+using Map = FlatTable<MapTraits<Key, Value>>;
+
+using SiteTable = FlatTable<SetTraits<std::string>>;
+using ProcessTable = FlatTable<SetTraits<Process>>;
 using HostTable = FlatTable<HostTraits>;
 using FlowTable = FlatTable<FlowTraits>;
 using PortTable = FlatTable<PortTraits>;

@@ -17,7 +17,7 @@ constexpr std::size_t most_rows_held = 100'000;
 
 std::size_t weight_of(const Window& window, const Config& config) {
     constexpr std::size_t empty_window = 20;
-    std::size_t weight = empty_window + window.flows().size();
+    std::size_t weight = empty_window + window.flows().size() + window.attributions().size();
     for (const FilterSet& set : config.sets)
         weight += set.lines.size();
     return weight;

@@ -1,5 +1,6 @@
 #include "user/analysis/recent.hpp"
 
+#include "user/analysis/attribution_store.hpp"
 #include "user/analysis/findings.hpp"
 #include "user/analysis/flow_store.hpp"
 
@@ -18,6 +19,10 @@ std::size_t memory_of(const Sample& sample) {
     std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
                         sample.summaries.capacity() * sizeof(host_summary) +
                         memory_of(sample.findings) + sample.incidents.size() * sizeof(Incident);
+    constexpr std::size_t usual_text = 128;
+    const auto& [sites, processes, attributed] = sample.attributions;
+    bytes +=
+        attributed.size() * sizeof(Attribution) + (sites.size() + processes.size()) * usual_text;
     for (const SetSample& set : sample.sets)
         bytes += sizeof set + set.lines.size() * sizeof(Counter);
     for (const Flood& flood : sample.floods)
@@ -44,6 +49,8 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
         store.fold({}, thinned_rows);
     prune_summaries(store.summaries, thinned_summaries);
     const auto summaries = store.summaries.entries();
+    Attributions attributions =
+        analysis::thinned(sample.attributions, std::max(store.rows.size(), thinned_rows));
     return std::make_shared<Sample>(Sample{.config = sample.config,
                                            .start = sample.start,
                                            .length = sample.length,
@@ -61,6 +68,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .summaries = {summaries.begin(), summaries.end()},
                                            .floods = std::move(store.floods),
                                            .lost_others = store.lost_others,
+                                           .attributions = std::move(attributions),
                                            .findings = sample.findings,
                                            .incidents = sample.incidents,
                                            .faults = sample.faults,

@@ -12,8 +12,7 @@ namespace {
 /// report_flows, and folds again at twice that.
 constexpr std::size_t kept_share = 16;
 
-void add_flows(FlowStore& store, const Sample& sample) {
-    const std::size_t limit = sample.config->report_flows;
+void add_flows(FlowStore& store, const Sample& sample, std::size_t limit) {
     const std::size_t kept = std::max<std::size_t>(limit / kept_share, 1);
     store.add_folded(sample);
     if (store.lost_others) {
@@ -39,13 +38,15 @@ void add_flows(FlowStore& store, const Sample& sample) {
 
 } // namespace
 
-void Window::add(const Sample& sample) {
+void Window::add(const Sample& sample, std::size_t most_rows) {
+    const std::size_t limit = std::min<std::size_t>(sample.config->report_flows, most_rows);
+    attributions_.add(sample.attributions, store_.rows, limit);
     counters.add(sample);
     add_findings(findings_, sample.findings);
     for (const IncidentPtr& incident : sample.incidents)
         incidents_[incident->id] = incident;
     if (sample.config->needs_flows() || !sample.flows.empty())
-        add_flows(store_, sample);
+        add_flows(store_, sample, limit);
     else
         before_lists_ += sample.totals.ip;
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "user/analysis/attribution_store.hpp"
 #include "user/analysis/counters.hpp"
 #include "user/analysis/flow_store.hpp"
 
@@ -12,7 +13,8 @@ namespace weir::analysis {
 /// A sum of samples, in bounded memory. lists::make_report() ranks it.
 class Window {
 public:
-    void add(const Sample& sample);
+    /// `most_rows` may only lower the configuration's limit.
+    void add(const Sample& sample, std::size_t most_rows = SIZE_MAX);
     void clear() { *this = {}; }
     [[nodiscard]] bool empty() const { return !counters.config(); }
 
@@ -27,6 +29,7 @@ public:
                                                                : store_.flood_networks();
     }
 
+    [[nodiscard]] const AttributionStore& attributions() const { return attributions_; }
     [[nodiscard]] const Findings& findings() const { return findings_; }
     /// The latest state of each, by id.
     [[nodiscard]] const std::map<std::uint64_t, IncidentPtr>& incidents() const {
@@ -37,6 +40,7 @@ public:
 
 private:
     FlowStore store_;
+    AttributionStore attributions_;
     Findings findings_;
     std::map<std::uint64_t, IncidentPtr> incidents_;
     Counter before_lists_{}; ///< IP traffic from while no list was on.

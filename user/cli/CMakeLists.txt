@@ -4,6 +4,7 @@ target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir PRIVATE
     CLI11::CLI11
     weir_analysis
+    weir_attribution
     weir_config
     weir_history
     weir_output

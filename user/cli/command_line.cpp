@@ -233,9 +233,14 @@ private:
         value("-e", "[LABEL=]EXPR", "Count a tcpdump expression too; repeatable",
               [this](const std::string& line) { options_.extra_lines.push_back(line); });
         flag("--literal", options_.probe.literal, "Expressions do not see through tags");
-        if (command_ != Command::check)
+        if (command_ != Command::check) {
             single("--top", "N", "Rows in each list, up to 100000", options_.top,
                    [](const std::string& word) { return config::to_number(word, 0, max_rows); });
+            flag("--names", options_.names, "Name sites, from DNS answers and TLS", {true});
+            flag("--owners", options_.owners, "Name this host's processes", {true});
+            flag("--no-names", options_.names, "Do not; `top` does by default", {false});
+            flag("--no-owners", options_.owners, "The same for processes", {false});
+        }
 
         const auto join = [this](const CLI::results_t& words) {
             options_.expression = CLI::detail::join(words, " ");

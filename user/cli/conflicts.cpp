@@ -12,8 +12,18 @@ namespace weir::cli {
 namespace {
 
 const Given interface_options{"-i", "-I", "-p", "--hook", "--direction", "--mirror", "--drop"};
-const Given counting_options{
-    "-r", "-c", "-f", "-e", "an expression", "--literal", "--engine", "--verifier-log"};
+const Given counting_options{"-r",
+                             "-c",
+                             "-f",
+                             "-e",
+                             "an expression",
+                             "--literal",
+                             "--engine",
+                             "--verifier-log",
+                             "--names",
+                             "--owners",
+                             "--no-names",
+                             "--no-owners"};
 
 void exclude(const Given& given, const std::string& option, const Given& others,
              std::string_view reason) {
@@ -51,6 +61,10 @@ void check_traffic(const Given& given, const Options& options) {
     refuse_file_as_expression(options);
     if (std::ranges::count(probe.files, "-") == 0)
         exclude(given, "-r", {"-d"}, "a file is read to its end; -c N stops after N packets");
+    exclude(given, "--owners", {"-r", "--mirror"},
+            "only this host's own traffic has its processes");
+    exclude(given, "--names", {"--no-names"}, "choose one");
+    exclude(given, "--owners", {"--no-owners"}, "choose one");
     demand(given, "--engine", "-r", "an interface is always counted in the kernel");
     demand(given, "-I", "-i", "it names the second interface");
     demand(given, "--drop", "--mirror",

@@ -40,6 +40,7 @@ Report shortened(Report report, std::size_t top) {
     for (Ranking& ranking : report.lists)
         if (!ranking.list->verdicts)
             ranking.rows.resize(std::min(ranking.rows.size(), top));
+    report.forget_unlisted_names();
     return report;
 }
 

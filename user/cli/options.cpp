@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "user/attribution/attributor.hpp"
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
 #include "user/detect/feed_health.hpp"
@@ -50,10 +51,14 @@ Config read_configuration(const Options& options) {
 Config configuration_for(const Options& options) {
     Config config = read_configuration(options);
     shorten_warnings(config.warnings);
+    config.names = options.names ? options.names : config.names;
+    config.owners = options.owners ? options.owners : config.owners;
+    if (!options.probe.files.empty() || options.probe.mirror)
+        config.owners = false;
     return config;
 }
 
-std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config) {
+std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config) {
     probe::ProbeOptions probe = options.probe;
     const detect::FeedUse use{.one_direction =
                                   probe.direction != probe::Direction::both && !probe.mirror,
@@ -62,8 +67,10 @@ std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config) {
         probe.interfaces = {probe::default_route_interface()};
         probe.promiscuous = false;
     }
-    auto source = probe.files.empty() ? probe::open_interfaces(probe, std::move(config))
-                                      : probe::open_capture_files(probe, std::move(config));
+    auto source = attribution::with_attributions(probe, *config, [&] {
+        return (probe.files.empty() ? probe::open_interfaces : probe::open_capture_files)(probe,
+                                                                                          config);
+    });
     return detect::with_feed_health(detect::with_findings(std::move(source)), use);
 }
 

@@ -20,6 +20,7 @@ struct Options {
     std::optional<std::string> config_file; ///< -f
     std::vector<std::string> extra_lines;   ///< -e
     std::string expression;                 ///< The trailing words.
+    std::optional<bool> names, owners;
 
     std::optional<Duration> period, duration, last;
     std::optional<std::string> since, until;
@@ -53,7 +54,7 @@ Config configuration_for(const Options& options);
 std::optional<std::string> sensor_for(const Options& options);
 
 /// The source that -r or -i names, else the default route's interface; never a sensor.
-std::unique_ptr<Source> probe_for(const Options& options, ConfigPtr config);
+std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config);
 
 /// The source that -i, -r or --socket names; else a running sensor, or the default route's
 /// interface. `adjust` may change the configuration before a probe uses it.

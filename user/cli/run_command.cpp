@@ -56,7 +56,7 @@ int run_command(const Options& options) {
         .mode = live ? sensor::RunMode::live : sensor::RunMode::replay,
         .config = sensor_config_for(options),
         .reread_config = [options] { return sensor_config_for(options); },
-        .open_source = [&](ConfigPtr config) { return probe_for(options, std::move(config)); },
+        .open_source = [&](const ConfigPtr& config) { return probe_for(options, config); },
         .duration = options.duration,
         .packet_limit = options.probe.packet_limit,
         .report = {.top = options.top},
@@ -65,7 +65,8 @@ int run_command(const Options& options) {
     plan.capture_directory = capture_directory_for(plan.outputs);
 
     sensor::keep_only({.bpf = live || options.probe.engine == probe::Engine::kernel,
-                       .low_ports = options.metrics.has_value()});
+                       .low_ports = options.metrics.has_value(),
+                       .descriptors = plan.config.learns_owners()});
     // A limit on file size is to be a fault of the disk like any other.
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 

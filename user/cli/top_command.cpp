@@ -23,8 +23,11 @@ int top_command(const Options& options) {
                          .history_directory = options.out_directory};
     setup.rows = options.top.value_or(setup.rows);
     if (!wants_only_history(options))
-        setup.source = source_for(options, [&setup](Config& config) {
+        setup.source = source_for(options, [&](Config& config) {
             tui::prepare_config(config);
+            config.names = config.names.value_or(true);
+            if (!config.owners)
+                config.owners = probe::watches_own_traffic(options.probe);
             setup.config = config;
         });
 

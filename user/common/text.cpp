@@ -83,6 +83,14 @@ std::string upper_case(std::string text) {
     return text;
 }
 
+std::string lower_case(std::string_view text) {
+    std::string result(text);
+    for (char& letter : result)
+        if (letter >= 'A' && letter <= 'Z')
+            letter += 'a' - 'A';
+    return result;
+}
+
 std::string si_number(double value) {
     const auto [digits, prefix] = si_parts(value);
     return fmt::format("{}{}", digits, prefix);

@@ -20,6 +20,7 @@ std::size_t display_width(std::string_view text);
 
 /// Of ASCII letters.
 std::string upper_case(std::string text);
+std::string lower_case(std::string_view text);
 
 /// Three significant digits and a decimal prefix: "0", "999", "1.20k", "34.5M".
 std::string si_number(double value);

@@ -29,11 +29,16 @@ void suspect_limit(Draft& draft, Arguments& arguments) {
     draft.config.suspects.*limit = arguments.number(1, largest_count);
 }
 
-void suspects(Draft& draft, Arguments& arguments) {
+bool is_on(Arguments& arguments) {
     const std::string word = lower_case(arguments.word());
     if (word != "on" && word != "off")
         throw UsageError(fmt::format("expected on or off, not {}", shown(word)));
-    draft.config.suspects_switch = word == "on";
+    return word == "on";
+}
+
+template <std::optional<bool> Config::*setting>
+void turn_on_or_off(Draft& draft, Arguments& arguments) {
+    draft.config.*setting = arguments.empty() || is_on(arguments);
 }
 
 void suspect_memory(Draft& draft, Arguments& arguments) {
@@ -210,7 +215,9 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"decap TUNNEL[:PORT]...", decap},
     {"truncated", [](Draft& d, Arguments&) { d.config.truncated = true; }},
     {"ignore_feed FAULT...", ignore_feed},
-    {"suspects on|off", suspects},
+    {"names [on|off]", turn_on_or_off<&Config::names>},
+    {"owners [on|off]", turn_on_or_off<&Config::owners>},
+    {"suspects on|off", [](Draft& d, Arguments& a) { d.config.suspects_switch = is_on(a); }},
     {"suspect_memory TIME", suspect_memory},
     {"suspect_ports NUMBER", suspect_limit<&SuspectLimits::ports>},
     {"suspect_addresses NUMBER", suspect_limit<&SuspectLimits::addresses>},

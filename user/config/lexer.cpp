@@ -158,14 +158,6 @@ bool is_plain_word(std::string_view text, std::string_view punctuation) {
     });
 }
 
-std::string lower_case(std::string_view text) {
-    std::string result(text);
-    for (char& letter : result)
-        if (letter >= 'A' && letter <= 'Z')
-            letter += 'a' - 'A';
-    return result;
-}
-
 std::string_view trimmed(std::string_view text) {
     text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
     return text.substr(0, text.find_last_not_of(blanks) + 1);

@@ -1,5 +1,6 @@
 #include "user/detect/detector.hpp"
 
+#include "user/detect/culprits.hpp"
 #include "user/detect/flood/floods.hpp"
 #include "user/detect/scan/guessing.hpp"
 #include "user/detect/scan/scans.hpp"
@@ -16,7 +17,8 @@ Map<HostKey, Offence*> index_of(std::span<Offence> offences) {
     return index;
 }
 
-void add_fresh_probes(std::span<Offence> scans, const Sorted& flows) {
+void add_fresh_probes(std::span<Offence> scans, const Sorted& flows, const Sample& sample,
+                      Culprits& culprits) {
     if (scans.empty())
         return;
     const auto index = index_of(scans);
@@ -24,19 +26,24 @@ void add_fresh_probes(std::span<Offence> scans, const Sorted& flows) {
         for (const Trace& trace : *traces) {
             const auto* scan = index.find(source_of(trace));
             scan = scan != nullptr ? scan : index.find(Prefix::subnet(source_of(trace)).first);
-            if (scan != nullptr && trace.probe != Probe::none)
-                scan->second->fresh += trace.traffic();
+            if (scan == nullptr || trace.probe == Probe::none)
+                continue;
+            scan->second->fresh += trace.traffic();
+            if (traces == &flows.stray) // A lookup is the kernel's own.
+                culprits.note_attempt(*scan->second, trace.key, sample);
         }
 }
 
-void add_fresh_logins(std::span<Offence> guessers, const Sample& sample) {
+void add_fresh_logins(std::span<Offence> guessers, const Sample& sample, Culprits& culprits) {
     if (guessers.empty())
         return;
     const auto index = index_of(guessers);
     for (const Flow& flow : sample.flows)
         if (const auto* guesser = index.find(HostKey::source(flow));
-            guesser != nullptr && guesser->second->ports.front() == flow.key.dport)
+            guesser != nullptr && guesser->second->ports.front() == flow.key.dport) {
             guesser->second->fresh += {flow.tally.packets, flow.tally.bytes};
+            culprits.note_attempt(*guesser->second, flow.key, sample);
+        }
 }
 
 } // namespace
@@ -46,6 +53,7 @@ struct Detector::Memory {
     Floods floods;
     Scans scans, bursts;
     Guessing logins;
+    Culprits culprits;
     std::optional<Time> origin;
     Second now = 0;
 };
@@ -57,7 +65,7 @@ Findings Detector::judge(const Sample& sample, bool settle) {
     using namespace std::chrono_literals;
     if (!memory_)
         memory_ = std::make_unique<Memory>();
-    auto& [triage, floods, scans, bursts, logins, origin, now] = *memory_;
+    auto& [triage, floods, scans, bursts, logins, culprits, origin, now] = *memory_;
     // Far enough from 0 that times before the first can be spoken of.
     const Time middle = align_down(sample.steady_start() + sample.length / 2, 1s);
     origin = origin.value_or(middle - 1h);
@@ -78,10 +86,11 @@ Findings Detector::judge(const Sample& sample, bool settle) {
         scans.judge(sample, sample.config->suspects, now, flows, findings.besieged, settle);
     if (const auto limits = limits_of_triggers(*sample.config))
         findings.bursts = bursts.judge(sample, *limits, now, flows, findings.besieged, settle);
-    add_fresh_probes(findings.offences, flows);
+    add_fresh_probes(findings.offences, flows, sample, culprits);
     const std::size_t scanners = findings.offences.size();
     logins.judge(*sample.config, now, flows.visits, findings);
-    add_fresh_logins(std::span(findings.offences).subspan(scanners), sample);
+    add_fresh_logins(std::span(findings.offences).subspan(scanners), sample, culprits);
+    culprits.blame(findings.offences, sample);
     return findings;
 }
 

@@ -55,24 +55,6 @@ struct Prefix {
     auto operator<=>(const Prefix&) const = default;
 };
 
-template <typename K, typename V>
-struct MapTraits {
-    using Key = K;
-    using Entry = std::pair<K, V>;
-
-    static std::uint32_t hash(const Key& key) {
-        if constexpr (std::is_integral_v<Key>)
-            return scramble(key);
-        else
-            return key.hash();
-    }
-    static const Key& key(const Entry& entry) { return entry.first; }
-    static Entry blank(const Key& key) { return {key, V{}}; }
-};
-
-template <typename Key, typename Value = std::uint64_t>
-using Map = FlatTable<MapTraits<Key, Value>>;
-
 /// The entries by falling value, and then by key.
 template <typename Key>
 std::vector<std::pair<Key, std::uint64_t>> ranked(const Map<Key>& amounts, std::size_t most) {

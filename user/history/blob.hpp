@@ -47,6 +47,10 @@ void layout(auto& field, Is<Peak> auto& value) {
     field(value.pps, value.bps);
 }
 
+void layout(auto& field, Is<Process> auto& value) {
+    field(value.pid, value.name, value.unit);
+}
+
 void layout(auto& field, Is<Endpoint> auto& value) {
     field(value.address, value.port);
 }

@@ -85,6 +85,13 @@ void add_exactness(Report& sum, const Report& more) {
     sum.exact &= more.exact;
 }
 
+void add_names(Names& sum, const Names& more) {
+    constexpr std::size_t most_names = 100'000;
+    for (const auto& [host, name] : more)
+        if (sum.size() < most_names || sum.contains(host))
+            sum[host] = name;
+}
+
 /// All but the lists and the events.
 void add_totals(Report& sum, const Report& more) {
     sum.sysname = more.sysname;
@@ -104,6 +111,8 @@ void add_totals(Report& sum, const Report& more) {
         sum.irc = {old.join + more.irc->join, old.ping + more.irc->ping, old.pong + more.irc->pong,
                    old.privmsg + more.irc->privmsg};
     }
+    if (more.names)
+        add_names(sum.names ? *sum.names : sum.names.emplace(), *more.names);
     add_new(sum.warnings, more.warnings, most_warnings);
 }
 
@@ -163,6 +172,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
     std::erase_if(report.lists, [&](const Ranking& ranking) {
         return !request.rows.contains(ranking.list->path);
     });
+    report.forget_unlisted_names();
     return digested;
 }
 
@@ -257,6 +267,7 @@ Report Digest::report(std::optional<std::size_t> top) const {
                 *sum.list, sum.list->verdicts ? sum.list->digest_rows : top.value_or(*sum.length)));
     if (host_)
         report.sets = report.fixed = {};
+    report.forget_unlisted_names();
     return report;
 }
 

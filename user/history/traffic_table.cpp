@@ -94,13 +94,27 @@ std::string pack_table(const Ranking& ranking, const Report& report, bool is_par
 }
 
 TrafficTable::Key::Key(std::string_view packed) : size(packed.size()) {
-    BlobReader::expect(packed.size() <= most_bytes);
-    std::ranges::copy(packed, reinterpret_cast<char*>(words.data()));
+    if (const char* text = packed.data(); size > most_bytes)
+        std::memcpy(words.data(), &text, sizeof text);
+    else
+        std::ranges::copy(packed, reinterpret_cast<char*>(words.data()));
     using analysis::blend, analysis::hash_seeds;
     std::uint64_t sum = 0;
     for (std::size_t i = 0; i < words.size(); i += 2)
         sum += blend(words[i] ^ hash_seeds[i / 2], words[i + 1] ^ hash_seeds[3]);
     hash = analysis::scramble(sum);
+}
+
+std::string_view TrafficTable::Key::packed() const {
+    const char* text = reinterpret_cast<const char*>(words.data());
+    if (size > most_bytes)
+        std::memcpy(&text, words.data(), sizeof text);
+    return {text, size};
+}
+
+TrafficTable::Key TrafficTable::key_of(std::string_view packed) {
+    return Key(packed.size() > Key::most_bytes ? std::string_view(*long_keys_.emplace(packed).first)
+                                               : packed);
 }
 
 TrafficTable::TrafficTable(const List& list) : list_(&list) {
@@ -114,7 +128,7 @@ void TrafficTable::add(PackedTable table, const std::optional<RowFilter>& filter
     for (PackedRow row; table.next(row);)
         if (!filter || (*filter)(*list_, row.key))
             arrivals_.push_back(
-                {Key(row.key), row.figures, row.error - table.unkept, row.is_reversed});
+                {key_of(row.key), row.figures, row.error - table.unkept, row.is_reversed});
     for (std::size_t i = 0; i < arrivals_.size(); ++i) {
         if (i + 2 * prefetch_distance < arrivals_.size()) {
             entries_.prefetch(arrivals_[i + 2 * prefetch_distance].key);
@@ -170,8 +184,11 @@ void TrafficTable::cut_to(std::size_t rows) {
         return;
     const std::vector<Ranked> all = ranked(rows, Unit::bytes);
     std::uint64_t unkept = unkept_;
-    for (const auto& [traffic, entry] : std::span(all).subspan(rows))
+    for (const auto& [traffic, entry] : std::span(all).subspan(rows)) {
         unkept = std::max<std::uint64_t>(unkept, traffic.bytes + entry->offset + unkept_);
+        if (entry->key.size > Key::most_bytes)
+            long_keys_.erase(std::string(entry->key.packed()));
+    }
 
     analysis::FlatTable<Traits> kept;
     for (const auto& [traffic, entry] : std::span(all).first(rows))

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <optional>
+#include <unordered_set>
 
 #include "user/analysis/flat_table.hpp"
 #include "user/history/blob.hpp"
@@ -61,6 +62,8 @@ std::uint64_t most_bytes(const List& list, const Report& report);
 class TrafficTable {
 public:
     explicit TrafficTable(const List& list);
+    TrafficTable(TrafficTable&&) = default; // A copy's keys would point into the original.
+    TrafficTable& operator=(TrafficTable&&) = default;
 
     void add(PackedTable table, const std::optional<RowFilter>& filter);
     /// For traffic of which no row was kept.
@@ -71,14 +74,13 @@ public:
     [[nodiscard]] Ranking rank(std::size_t rows, Unit by) const;
 
 private:
-    /// In whole words and with its hash, so that a look-up follows no pointer.
+    /// In whole words and with its hash, so that a look-up follows no pointer. A longer one, which
+    /// has a name in it, is held as its address in `long_keys_`.
     struct Key {
         static constexpr std::size_t most_bytes = 48; ///< Enough for an IPv6 flow.
 
         explicit Key(std::string_view packed);
-        [[nodiscard]] std::string_view packed() const {
-            return {reinterpret_cast<const char*>(words.data()), size};
-        }
+        [[nodiscard]] std::string_view packed() const;
         bool operator==(const Key& other) const {
             std::uint64_t difference = size ^ other.size;
             for (std::size_t i = 0; i < words.size(); ++i)
@@ -108,6 +110,7 @@ private:
         const Entry* entry;
     };
 
+    Key key_of(std::string_view packed);
     void add_row(const Entry& row);
     [[nodiscard]] Counter traffic_of(const Entry& entry) const;
     [[nodiscard]] std::vector<Ranked> ranked(std::size_t rows, Unit by) const;
@@ -116,6 +119,7 @@ private:
     const List* list_;
     std::vector<bool> is_bytes_; ///< For each figure.
     analysis::FlatTable<Traits> entries_;
+    std::unordered_set<std::string> long_keys_;
     std::vector<Entry> arrivals_; ///< Kept between tables only for its memory.
     std::uint64_t count_ = 0, unkept_ = 0;
 };

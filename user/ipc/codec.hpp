@@ -99,7 +99,7 @@ public:
 
 private:
     /// Of things that take more room in memory than in a message.
-    static constexpr std::uint32_t most_structs = 1 << 16;
+    static constexpr std::uint32_t most_structs = 1 << 18;
 
     void take(void* destination, std::size_t size) {
         require(size <= in_.size(), "it ends too soon");

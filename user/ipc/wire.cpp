@@ -32,7 +32,7 @@ void fields(auto& codec, Config& config) {
     codec(config.sysname, config.selector, config.sets, config.irc);
     FixedFilters& fixed = config.fixed;
     codec(fixed.protocols, fixed.tcp_ports, fixed.range, fixed.cast, fixed.sizes);
-    codec(config.list_rows, config.syn_by_work_weight);
+    codec(config.list_rows, config.syn_by_work_weight, config.names, config.owners);
     WormTest& worms = config.worms;
     codec(worms.enabled, worms.tworm_line, worms.difference, worms.least_weight);
     codec(config.suspects_switch, config.suspects, config.home, config.trusted,
@@ -66,9 +66,13 @@ void fields(auto& codec, Attack& attack) {
           attack.exact, attack.flows, attack.others);
 }
 
+void fields(auto& codec, Process& process) {
+    codec(process.pid, process.name, process.unit);
+}
+
 void fields(auto& codec, Offence& offence) {
     codec(offence.sender, offence.kind, offence.count, offence.evidence, offence.protocols,
-          offence.ports, offence.targets);
+          offence.ports, offence.targets, offence.process);
 }
 
 void fields(auto& codec, Part& part) {
@@ -88,6 +92,7 @@ void fields(auto& codec, Sample& sample) {
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc);
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
+    codec(sample.attributions.sites, sample.attributions.processes, sample.attributions.flows);
     codec(sample.findings.attacks, sample.findings.offences, sample.findings.partial);
     codec(sample.incidents, sample.faults, sample.events, sample.warnings);
 }
@@ -169,7 +174,16 @@ void check(const Attack& attack) {
                     "a bad trace");
 }
 
+void check(const Attributions& all) {
+    for (const Attribution& each : all.flows)
+        require(std::ranges::max(each.site) <= all.sites.size() &&
+                    std::ranges::min(each.site) == 0 &&
+                    std::ranges::max(each.process) <= all.processes.size(),
+                "a flow's site or process is not there");
+}
+
 void check(const Sample& sample) {
+    check(sample.attributions);
     check(sample.start);
     check(Time(sample.length));
     require(sample.clock_steps > -latest_time.time_since_epoch() &&

@@ -11,6 +11,7 @@ namespace weir::lists {
 // clang-format off
 #define WEIR_LISTS(X)    \
     X(add_conversations) \
+    X(add_parties)       \
     X(add_flows)         \
     X(add_hosts)         \
     X(add_pairs)         \
@@ -101,9 +102,10 @@ Report make_report(const Window& window, const ReportRequest& request) {
         if (rows == request.rows.end())
             continue;
         definition.fill(tables, rows->second, report.lists.emplace_back(Ranking{&definition.list}));
-        if (definition.finish != nullptr)
-            definition.finish(tables, report);
     }
+    for (const Definition& definition : all_definitions())
+        if (definition.finish != nullptr && request.rows.contains(definition.list.path))
+            definition.finish(tables, report);
     return report;
 }
 

@@ -7,6 +7,8 @@ namespace {
 struct Conversation {
     flow_key key; ///< From the client to the server.
     Counter up, down;
+    const std::string* site = nullptr;
+    const Process* process = nullptr;
 
     [[nodiscard]] Endpoint client() const { return {Flow{key}.source(), key.sport}; }
     [[nodiscard]] Endpoint server() const { return {Flow{key}.destination(), key.dport}; }
@@ -47,6 +49,10 @@ void offer_pair(TopN<Conversation>& top, const Flow& flow, const FlowTable& tabl
         top.offer({back, {}, flow.traffic()});
 }
 
+bool has_own_ports(const flow_key& key) {
+    return protocol_has_ports(key.proto) && (key.sport | key.dport) != 0;
+}
+
 /// ICMP has a flow for each type and code, yet two hosts have one conversation in it. A ping opens
 /// that as a SYN would.
 void add_without_ports(FlowTable& table, const Flow& flow) {
@@ -59,6 +65,33 @@ void add_without_ports(FlowTable& table, const Flow& flow) {
                                .synack = message == MESSAGE_PONG};
 }
 
+/// Each gets the site and the process that had most of its bytes, and the client's process first.
+void add_parties_to(std::span<Conversation> leaders, const AttributionStore& store) {
+    struct Parties {
+        PartyBytes site, client, server;
+    };
+    Map<flow_key, Parties> parties;
+    for (const Conversation& each : leaders)
+        parties.entry(each.key);
+    store.each([&](Attribution each) {
+        if (!has_own_ports(each.flow))
+            each.flow.sport = each.flow.dport = 0;
+        for (const std::size_t client : {0, 1})
+            if (auto* entry = parties.find(client == 0 ? each.flow : reversed(each.flow))) {
+                entry->second.site[each.site[0] | each.site[1]] += each.traffic.bytes;
+                entry->second.client[each.process[client]] += each.traffic.bytes;
+                entry->second.server[each.process[1 - client]] += each.traffic.bytes;
+            }
+    });
+    for (Conversation& each : leaders) {
+        const auto& [site, client, server] = parties.entry(each.key).second;
+        each.site = main_party(site, store.sites());
+        each.process = main_party(client, store.processes());
+        each.process =
+            each.process != nullptr ? each.process : main_party(server, store.processes());
+    }
+}
+
 Top<Conversation> top_conversations(const Tables& tables, std::size_t rows) {
     TopN<Conversation> top(rows);
     const FlowTable& table = tables.window.store().rows;
@@ -68,15 +101,17 @@ Top<Conversation> top_conversations(const Tables& tables, std::size_t rows) {
             table.prefetch(reversed(table[i + prefetch_distance].key));
         if (!tables.covers(table[i]))
             continue;
-        if (const flow_key& key = table[i].key;
-            protocol_has_ports(key.proto) && (key.sport | key.dport) != 0)
+        if (has_own_ports(table[i].key))
             offer_pair(top, table[i], table);
         else
             add_without_ports(portless, table[i]);
     }
     for (const Flow& flow : portless.entries())
         offer_pair(top, flow, portless);
-    return top.finish();
+    Top<Conversation> leaders = top.finish();
+    if (const AttributionStore& store = tables.window.attributions(); store.size() > 0)
+        add_parties_to(leaders.entries, store);
+    return leaders;
 }
 
 } // namespace
@@ -96,6 +131,9 @@ void add_conversations(Definitions& definitions) {
         {3, "server sport", "Server", kind::endpoint, &Conversation::server},
         {4, "up", "Up", kind::traffic, &Conversation::up},
         {5, "down", "Down", kind::traffic, &Conversation::down},
+        {6, "name", "Site", kind::site, [](auto& c) { return c.site != nullptr ? *c.site : ""; }},
+        {7, "process", "Process", kind::process,
+         [](auto& c) { return c.process != nullptr ? *c.process : Process{}; }},
     };
     definitions.emplace_back(list, fields, top_conversations);
 }

@@ -26,7 +26,8 @@ inline constexpr Typed<std::uint64_t> port{Column::Kind::port}, protocol{Column:
     count{Column::Kind::count}, share{Column::Kind::share}, packets{Column::Kind::packets},
     bytes{Column::Kind::bytes};
 inline constexpr Typed<std::string> label{Column::Kind::label}, flags{Column::Kind::flags},
-    prose{Column::Kind::prose};
+    prose{Column::Kind::prose}, site{Column::Kind::site};
+inline constexpr Typed<Process> process{Column::Kind::process};
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
 inline constexpr Typed<Moment> time{Column::Kind::time};
 inline constexpr Typed<Peak> peak{Column::Kind::peak};
@@ -89,6 +90,9 @@ public:
         return flow.is_ip() && (!request.host || covers(HostKey::source(flow)) ||
                                 covers(HostKey::destination(flow)));
     }
+    [[nodiscard]] bool covers(const Attribution& each) const {
+        return !request.host || (each.flow.family != FLOW_NONE && covers(Flow{each.flow}));
+    }
     [[nodiscard]] bool covers(const HostKey& host) const {
         return !request.host || request.host->contains(host.address());
     }
@@ -142,11 +146,22 @@ struct Definition {
     Scorer score = nullptr;
     /// For a list that is not simply on with as many rows as its directive says.
     std::optional<std::size_t> (*rows_in)(const Config&) = nullptr;
-    /// Adds figures that go with the list, once it is in the report.
+    /// Adds figures that go with the list, once all lists are in the report.
     void (*finish)(const Tables&, Report&) = nullptr;
 };
 
 using Definitions = std::vector<Definition>;
+
+/// By the number of a site or a process.
+using PartyBytes = std::map<std::uint32_t, std::uint64_t>;
+
+/// The known one with the most, or null.
+template <typename Who>
+const Who* main_party(const PartyBytes& bytes, std::span<const Who> all) {
+    const auto most = std::ranges::max_element(bytes.upper_bound(0), bytes.end(), {},
+                                               &PartyBytes::value_type::second);
+    return most != bytes.end() ? &all[most->first - 1] : nullptr;
+}
 
 /// For List::add_up: adds every count, and the ports of a signature.
 void add_counts(Row& sum, const Row& more);

@@ -63,6 +63,7 @@ Fields<Entry> suspect_fields() {
         {11, "protocols", "", kind::detail<std::vector<std::string>>, &Suspect::protocols},
         {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Suspect::ports},
         {13, "targets", "", kind::detail<std::vector<std::string>>, &Suspect::targets},
+        {14, "process", "", kind::detail<Process>, &Suspect::process},
     };
 }
 
@@ -93,9 +94,17 @@ Row row_of(const Incident& incident) {
 
 Incident incident_of(const Row& row) {
     using Texts = std::vector<std::string>;
-    return {{{row.suspect(), row.text("kind"), row.count("count"), row.text("evidence"),
-              row.get<Texts>("protocols"), row.get<std::vector<std::uint16_t>>("ports"),
-              row.get<Texts>("targets")},
+    return {{{row.suspect(),
+              row.text("kind"),
+              row.count("count"),
+              row.text("evidence"),
+              row.get<Texts>("protocols"),
+              row.get<std::vector<std::uint16_t>>("ports"),
+              row.get<Texts>("targets"),
+              0,
+              {},
+              {},
+              row.get<Process>("process")},
              {row.count("packets"), row.count("bytes")},
              row.get<Breakdown>("vectors"),
              row.get<Breakdown>("sources"),

@@ -138,6 +138,7 @@ struct Config {
     std::vector<Network> trusted;
     tunnels decap{};
     bool truncated = false;
+    std::optional<bool> names, owners; ///< If not given, the command and the lists decide.
     std::vector<Fault> ignored_faults;
     std::uint32_t max_flows = 300'000;      ///< In a sample,
     std::uint32_t report_flows = 1'250'000; ///< and in a window.
@@ -162,6 +163,12 @@ struct Config {
     [[nodiscard]] bool lists_suspects() const {
         return suspects_switch.value_or(list_rows.contains("topn_syn"));
     }
+    [[nodiscard]] bool learns_names() const {
+        return names.value_or(list_rows.contains("topn_sites"));
+    }
+    [[nodiscard]] bool learns_owners() const {
+        return owners.value_or(list_rows.contains("topn_processes"));
+    }
     /// Triggers must know a flood's target, so as not to blame it.
     [[nodiscard]] bool needs_findings() const {
         return lists_suspects() || (needs_flows() && !triggers.empty());
@@ -172,7 +179,8 @@ struct Config {
             if (trigger.meter >= Meter::new_flows || // A total's culprits come from flows too.
                 (trigger.meter == Meter::totals && trigger.filter.empty()))
                 return true;
-        return !list_rows.empty() || lists_suspects() || worms.enabled || exports_flows;
+        return !list_rows.empty() || lists_suspects() || worms.enabled || exports_flows ||
+               learns_names() || learns_owners();
     }
 };
 

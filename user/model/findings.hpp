@@ -11,6 +11,7 @@
 #include "user/common/counter.hpp"
 #include "user/common/time.hpp"
 #include "user/model/flood.hpp"
+#include "user/model/process.hpp"
 
 namespace weir {
 
@@ -97,6 +98,8 @@ struct Offence {
     std::uint64_t attempts = 0; ///< Those that are remembered,
     Duration span{};            ///< and how long ago they began.
     Counter fresh{};            ///< The traffic of those in this sample.
+
+    Process process; ///< That made the attempts, if it is on this host.
 };
 
 struct Findings {

@@ -51,6 +51,17 @@ Row List::blank_row() const {
     return row;
 }
 
+std::vector<const Column*> List::shown_in(std::span<const Row> rows) const {
+    std::vector<const Column*> shown;
+    for (const Column& column : columns) {
+        const auto has_it = [&](const Row& row) { return row.at(column) != column.blank; };
+        const bool may_go = column.is_party() && &column != columns.data();
+        if (column.is_shown() && (!may_go || std::ranges::any_of(rows, has_it)))
+            shown.push_back(&column);
+    }
+    return shown;
+}
+
 const Value& Row::at(std::string_view key) const {
     const auto column = std::ranges::find(list->columns, key, &Column::key);
     if (column == list->columns.end())
@@ -138,10 +149,10 @@ std::string Row::protocol_text() const {
 }
 
 std::string Row::name(std::string_view arrow) const {
-    if (const std::vector<Endpoint> ends = endpoints(); !ends.empty())
-        return fmt::format("{} {} {} {}", endpoint_text(ends.front()), arrow,
-                           endpoint_text(ends.back()), protocol_text());
     std::string words;
+    if (const std::vector<Endpoint> ends = endpoints(); !ends.empty())
+        words = fmt::format("{} {} {} {}", endpoint_text(ends.front()), arrow,
+                            endpoint_text(ends.back()), protocol_text());
     const auto add = [&](std::string_view word) {
         words.append(words.empty() || word.empty() ? "" : " ").append(word);
     };
@@ -152,8 +163,10 @@ std::string Row::name(std::string_view arrow) const {
         } else if (column.kind == Kind::port) {
             add(fmt::format("{}/{}", count(column), protocol_name(protocol())));
             add(service_name(protocol(), count(column)));
-        } else if (column.kind == Kind::label) {
+        } else if (column.kind == Kind::label || column.kind == Kind::site) {
             add(text(column));
+        } else if (column.kind == Kind::process) {
+            add(get<Process>(column).text());
         }
     }
     return words;

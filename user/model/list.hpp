@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/common/time.hpp"
+#include "user/model/process.hpp"
 
 namespace weir {
 
@@ -85,9 +87,9 @@ struct Peak {
 /// A time that may be yet to come.
 using Moment = std::optional<Time>;
 
-using Value =
-    std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature, Breakdown,
-                 Filter, std::vector<std::string>, std::vector<std::uint16_t>, Peak, Moment>;
+using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature,
+                           Breakdown, Filter, std::vector<std::string>, std::vector<std::uint16_t>,
+                           Peak, Moment, Process>;
 
 struct Column {
     /// What a value means, which decides how each output shows it.
@@ -97,6 +99,8 @@ struct Column {
         host,
         port,
         protocol,
+        site,    ///< This and the next are left out where they are not known.
+        process, ///< One with no key is not nested.
         label,
         // These are facts about it.
         count,
@@ -126,6 +130,7 @@ struct Column {
     [[nodiscard]] bool is_address() const { return kind <= Kind::host; }
     /// Whether it tells a row from the others of its list.
     [[nodiscard]] bool is_key() const { return kind <= Kind::label; }
+    [[nodiscard]] bool is_party() const { return kind == Kind::site || kind == Kind::process; }
     [[nodiscard]] bool is_traffic() const { return kind >= Kind::packets; }
     [[nodiscard]] bool is_shown() const { return !heading.empty() || is_traffic(); }
 };
@@ -142,6 +147,7 @@ struct List {
     std::string_view path; ///< For --list, and in JSON, where a dot leads into an object.
     std::string_view title;
     std::string_view directive; ///< Turns it on.
+    std::string_view needs;     ///< What to advise in place of that.
     /// Names the list among the history's packed rows. One without it is not kept by host.
     std::optional<unsigned> id;
     /// How many columns it was released with. In CSV, a report's time follows these. A list
@@ -175,10 +181,16 @@ struct List {
     /// Whether a row has the traffic of each direction.
     [[nodiscard]] bool is_two_way() const;
     [[nodiscard]] bool has_two_hosts() const;
+    /// Whether a row is one host's traffic.
+    [[nodiscard]] bool is_of_hosts() const {
+        return has_traffic() && find(Column::Kind::host) != nullptr && !has_two_hosts();
+    }
     [[nodiscard]] bool is_of_flows() const {
         return find(Column::Kind::endpoint) != nullptr && !is_two_way();
     }
     [[nodiscard]] Row blank_row() const;
+    /// Its columns for people, less those of sites or processes that none of `rows` has.
+    [[nodiscard]] std::vector<const Column*> shown_in(std::span<const Row> rows) const;
 };
 
 struct Row {
@@ -225,8 +237,8 @@ struct Row {
     [[nodiscard]] std::string endpoint_text(const Endpoint& endpoint) const;
     /// With the service or the ICMP type: "tcp https", "icmp echo", "udp fragments".
     [[nodiscard]] std::string protocol_text() const;
-    /// What it is about: "192.0.2.1:443 ARROW 192.0.2.9:50000 tcp https", "53/udp domain".
-    /// The sums of hours and days are stored under this.
+    /// What it is about: "192.0.2.1:443 ARROW 192.0.2.9:50000 tcp https", "53/udp domain",
+    /// "curl[7]". The sums of hours and days are stored under this.
     [[nodiscard]] std::string name(std::string_view arrow = "→") const;
 };
 

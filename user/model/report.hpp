@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -58,6 +60,8 @@ struct Summed {
     Rates rates;
 };
 
+using Names = std::map<Address, std::string>;
+
 struct Report {
     std::string sysname;
     Time start;
@@ -72,6 +76,7 @@ struct Report {
     std::vector<Ranking> lists; ///< Those that are on.
     /// IP traffic is in a flow's row, listed or not, or else unattributed.
     Counter in_flows{}, unattributed{};
+    std::optional<Names> names; ///< Of the hosts in its rows, as their traffic showed them.
     std::optional<Worms> worms;
     std::optional<Irc> irc;
     std::optional<Summed> sum;
@@ -104,6 +109,28 @@ struct Report {
         const std::span<const Row> all = rows(path);
         const auto found = std::ranges::find(all, host, &Row::host);
         return found == all.end() ? nullptr : &*found;
+    }
+
+    /// Every host that a row names.
+    [[nodiscard]] std::set<Address> hosts() const {
+        std::set<Address> all;
+        for (const Ranking& ranking : lists)
+            for (const Row& row : ranking.rows)
+                for (const Address& host : row.hosts())
+                    all.insert(host);
+        return all;
+    }
+
+    /// Empty if none is known.
+    [[nodiscard]] std::string name_of(const Address& host) const {
+        return names && names->contains(host) ? names->at(host) : "";
+    }
+
+    /// To be called once rows have been cut.
+    void forget_unlisted_names() {
+        if (names)
+            std::erase_if(*names,
+                          [all = hosts()](auto& name) { return !all.contains(name.first); });
     }
 
     /// The traffic of the flows that are not among `listed`.

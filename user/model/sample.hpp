@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bpf/summary.h"
+#include "user/model/attribution.hpp"
 #include "user/model/config.hpp"
 #include "user/model/context.hpp"
 #include "user/model/findings.hpp"
@@ -50,6 +51,9 @@ struct Sample {
     std::vector<Flood> floods;
     /// Whether flows of no such flood lost their rows too.
     bool lost_others = false;
+
+    std::array<Clues, CLUE_LOGS> clues; ///< Until attribution::with_names() has read them.
+    Attributions attributions;          ///< From that, and from attribution::with_owners().
 
     Findings findings; ///< From detect::with_findings().
     /// Those that were open during it, as they stood at its end. From detect::Incidents.

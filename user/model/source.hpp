@@ -65,7 +65,7 @@ public:
     explicit RelayedSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
 
     [[nodiscard]] SourceKind kind() const final { return source_->kind(); }
-    [[nodiscard]] std::vector<std::string> greeting() const final { return source_->greeting(); }
+    [[nodiscard]] std::vector<std::string> greeting() const override { return source_->greeting(); }
     [[nodiscard]] bool finished() const final { return source_->finished(); }
     Commit prepare(ConfigPtr config) final { return source_->prepare(std::move(config)); }
     [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const final {

@@ -49,7 +49,11 @@ public:
     }
 
     void field(std::string_view key, const Peak& peak) { nested(key, peak); }
+    void field(std::string_view key, const Process& process) { nested(key, process); }
 
+    void if_given(std::string_view key, std::uint32_t number) {
+        field(key, number != 0 ? std::to_string(number) : "");
+    }
     void if_given(std::string_view key, const std::string& text) { field(key, text); }
     void of_sum(const auto& /*value*/) {} // Those columns come last.
 

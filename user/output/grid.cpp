@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <sstream>
 #include <utility>
 
@@ -40,9 +41,10 @@ Grid::Grid(const std::vector<std::string>& headings) {
     for (std::string_view heading : headings) {
         const Column column{.index = columns_.size(),
                             .to_the_right = heading.starts_with('>'),
-                            .spare = heading.ends_with('?')};
+                            .spare = heading.ends_with('?'),
+                            .may_move = heading.ends_with('+')};
         heading.remove_prefix(column.to_the_right ? 1 : 0);
-        heading.remove_suffix(column.spare ? 1 : 0);
+        heading.remove_suffix(column.spare || column.may_move ? 1 : 0);
         columns_.push_back(column);
         headings_.emplace_back(heading);
     }
@@ -84,6 +86,8 @@ Grid::Columns Grid::columns_within(std::size_t width) const {
         std::erase_if(kept, [&](const Column& column) {
             return last->spare && column.spare && figure(column) == figure(*last);
         });
+    if (width_of(kept) > width)
+        std::erase_if(kept, std::mem_fn(&Column::may_move));
     if (width_of(kept) <= width)
         return kept;
 
@@ -109,11 +113,21 @@ std::string Grid::line_of(const std::vector<std::string>& cells, const Columns& 
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
+std::string Grid::moved_line_of(const std::vector<std::string>& cells, const Columns& kept) const {
+    std::string line;
+    for (const Column& column : columns_)
+        if (column.may_move && !cells[column.index].empty() &&
+            std::ranges::count(kept, column.index, &Column::index) == 0)
+            line += "  " + cells[column.index];
+    return line.empty() ? "" : "    " + line + '\n';
+}
+
 std::string Grid::text(bool colour, std::size_t width) const {
     const Columns columns = width == 0 ? columns_ : columns_within(width);
     std::string text = emphasised(line_of(headings_, columns), Emphasis::faint, colour) + '\n';
     for (std::size_t row = 0; row < rows_.size(); ++row)
-        text += line_of(rows_[row], columns) + '\n' + (notes_.contains(row) ? notes_.at(row) : "");
+        text += line_of(rows_[row], columns) + '\n' + moved_line_of(rows_[row], columns) +
+                (notes_.contains(row) ? notes_.at(row) : "");
     return text;
 }
 

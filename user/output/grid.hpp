@@ -16,7 +16,8 @@ std::string emphasised(std::string_view text, Emphasis emphasis, bool colour);
 class Grid {
 public:
     /// A heading that begins with '>' aligns its column to the right. One that ends in '?' marks a
-    /// spare column, which can be worked out from the others.
+    /// spare column, which can be worked out from the others. One that ends in '+' may move to a
+    /// line under its row.
     explicit Grid(const std::vector<std::string>& headings);
 
     void add(std::vector<std::string> cells);
@@ -24,8 +25,8 @@ public:
     void add_note(std::string_view text);
     [[nodiscard]] bool empty() const { return rows_.empty(); }
 
-    /// Keeps to `width` if it can, by leaving out spare columns or wrapping the words of the last.
-    /// A width of 0 is no limit.
+    /// Keeps to `width` if it can, by leaving out spare columns, moving others, or wrapping the
+    /// words of the last. A width of 0 is no limit.
     [[nodiscard]] std::string text(bool colour, std::size_t width) const;
 
 private:
@@ -34,11 +35,14 @@ private:
         std::size_t width = 0;
         bool to_the_right = false;
         bool spare = false;
+        bool may_move = false;
     };
     using Columns = std::vector<Column>;
 
     static std::size_t width_of(const Columns& columns);
     static std::string line_of(const std::vector<std::string>& cells, const Columns& columns);
+    [[nodiscard]] std::string moved_line_of(const std::vector<std::string>& cells,
+                                            const Columns& kept) const;
     void widen_for(const std::vector<std::string>& cells);
     [[nodiscard]] Columns columns_within(std::size_t width) const;
 

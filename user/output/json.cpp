@@ -52,8 +52,9 @@ public:
             field(key, *value);
     }
 
-    void if_given(std::string_view key, const auto& value) {
-        if (!value.empty())
+    template <typename T>
+    void if_given(std::string_view key, const T& value) {
+        if (value != T{})
             field(key, value);
     }
 
@@ -130,6 +131,13 @@ private:
     void write(const std::string& value) {
         text_ +=
             nlohmann::json(value).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+    }
+
+    void write(const Names& names) {
+        braces([&] {
+            for (const auto& [host, name] : names)
+                field(host.text(), name);
+        });
     }
 
     template <typename T>

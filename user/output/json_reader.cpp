@@ -121,6 +121,15 @@ private:
         value = network.value_or(value);
     }
 
+    static void read(Element json, Names& names) {
+        expect(json.is_object(), "an object");
+        for (const auto [key, name] : json.get_object()) {
+            const auto address = Address::parse(key);
+            expect(address.has_value(), "an address");
+            read(name, names[address.value_or(Address{})]);
+        }
+    }
+
     template <typename T>
     void read(Element json, std::optional<T>& value) {
         read(json, value.emplace());

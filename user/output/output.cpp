@@ -23,7 +23,11 @@ std::string list_asked_for(const FormatOptions& options) {
 }
 
 void refuse_list(std::string_view path) {
-    if (const List* list = lists::find(path))
+    const List* list = lists::find(path);
+    if (list != nullptr && !list->needs.empty())
+        throw UsageError(
+            fmt::format("the list {} is off; it is counted with {}", path, list->needs));
+    if (list != nullptr)
         throw UsageError(fmt::format("the configuration leaves the list {} off; add \"{} 20\" to "
                                      "it, or choose another with --list",
                                      path, list->directive));

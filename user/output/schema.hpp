@@ -3,7 +3,7 @@
 // An `Io` has:
 //   reads                 whether it fills the values in
 //   field(key, value)     a value; an empty optional is absent
-//   if_given(key, text)   a string that is absent when empty
+//   if_given(key, value)  one that is absent when empty or 0
 //   of_sum(value)         an optional that only a sum has; its keys join those of the object
 //   object(key, visit)    an object whose keys visit() names
 //   list(key, rows)       a field that --list can name
@@ -102,13 +102,21 @@ void describe(Io& io, Of<Io, Peak>& peak) {
 }
 
 template <typename Io>
+void describe(Io& io, Of<Io, Process>& process) {
+    io.if_given("pid", process.pid);
+    io.field("name", process.name);
+    io.if_given("unit", process.unit);
+}
+
+template <typename Io>
 void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
     std::visit(
         [&]<typename T>(T& held) {
             if constexpr (std::is_same_v<const T, const Endpoint>) {
                 io.field(key.substr(0, key.find(' ')), held.address);
                 io.field(key.substr(key.find(' ') + 1), held.port);
-            } else if constexpr (std::is_same_v<const T, const Counter>) {
+            } else if constexpr (std::is_same_v<const T, const Counter> ||
+                                 std::is_same_v<const T, const Process>) {
                 key.empty() ? describe(io, held) : io.field(key, held);
             } else {
                 io.field(key, held);
@@ -121,7 +129,8 @@ template <typename Io>
 void describe(Io& io, Of<Io, Row>& row) {
     for (std::size_t i = 0; i < row.values.size(); ++i)
         if (const Column& column = row.list->columns[i];
-            Io::reads || column.kind != Column::Kind::detail || row.values[i] != column.blank)
+            Io::reads || (column.kind != Column::Kind::detail && !column.is_party()) ||
+            row.values[i] != column.blank)
             describe(io, column.key, row.values[i]);
     if (row.error > 0)
         io.field("error", row.error);
@@ -176,6 +185,7 @@ void describe(Io& io, Of<Io, Report>& report) {
     io.list("sets", report.sets);
     io.list("fixed", report.fixed);
     io.catalogue(report);
+    io.field("names", report.names);
     io.field("worms", report.worms);
     if (report.worms)
         io.field("tworm_line", report.worms->tworm_line);

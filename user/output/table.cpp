@@ -56,12 +56,17 @@ std::string sample_cell(Signature ports) {
 /// A row's cells, each with its heading in the form that Grid takes.
 class Cells {
 public:
-    Cells(const Row& row, const Report& report) : row_(row), report_(report) {
+    Cells(const Row& row, const Report& report) : Cells(row, report, row.list->shown_in({})) {}
+
+    Cells(const Row& row, const Report& report, std::span<const Column* const> shown)
+        : row_(row), report_(report) {
         // The protocol names the service, so it follows the ports; and rates come last.
         for (const int pass : {0, 1, 2})
-            for (const Column& column : row.list->columns)
-                if (column.is_shown() && place_of(column.kind) == pass)
-                    add(column);
+            for (const Column* column : shown)
+                if (place_of(column->kind) == pass)
+                    add(*column);
+        if (row.list->is_of_hosts() && report.names && !report.names->empty())
+            add("name+", report.name_of(row.host()));
     }
 
     std::vector<std::string> headings, texts;
@@ -79,7 +84,8 @@ private:
     }
 
     void add(const Column& column) {
-        const std::string heading(column.heading);
+        const bool may_move = column.is_party() && &column != row_.list->columns.data();
+        const std::string heading = std::string(column.heading) + (may_move ? "+" : "");
         switch (column.kind) {
         case Kind::endpoint:
             return add(heading, row_.endpoint_text(row_.get<Endpoint>(column)));
@@ -90,6 +96,9 @@ private:
             return add("service", std::string(service_name(row_.protocol(), row_.count(column))));
         case Kind::protocol:
             return add(heading, row_.protocol_text());
+        case Kind::process:
+            return add(heading, row_.get<Process>(column).text());
+        case Kind::site:
         case Kind::label:
         case Kind::flags:
         case Kind::prose:
@@ -198,9 +207,11 @@ Grid list_grid(const List& list, std::span<const Row> rows, const Report& report
             cells.push_back(std::move(error));
         return cells;
     };
-    Grid grid(with_error(Cells(list.blank_row(), report).headings, ">ERROR"));
+    const std::vector<const Column*> shown = list.shown_in(rows);
+    Grid grid(with_error(Cells(list.blank_row(), report, shown).headings, ">ERROR"));
     for (const Row& row : rows)
-        grid.add(with_error(Cells(row, report).texts, row.error > 0 ? byte_cell(row.error) : ""));
+        grid.add(
+            with_error(Cells(row, report, shown).texts, row.error > 0 ? byte_cell(row.error) : ""));
     if (list.adds_up_to_ip)
         close_sum(grid, list, rows, report);
     return grid;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <net/if_arp.h>
 
 #include "bpf/portable.h"
 #include "user/common/clock.hpp"
@@ -185,6 +186,22 @@ private:
 };
 
 } // namespace
+
+bool watches_loopback(const ProbeOptions& options) {
+    return std::ranges::any_of(options.interfaces, [](const std::string& name) {
+        return find_interface(name).value_or(Interface{}).hardware_type == ARPHRD_LOOPBACK;
+    });
+}
+
+bool watches_own_traffic(const ProbeOptions& options) {
+    const auto is_used = [](const std::string& name) {
+        const std::optional<Interface> interface = find_interface(name);
+        return interface && !use_of(*interface).empty();
+    };
+    return options.files.empty() && !options.mirror &&
+           (options.interfaces.empty() || options.is_any() ||
+            std::ranges::any_of(options.interfaces, is_used));
+}
 
 std::unique_ptr<Source> open_interfaces(const ProbeOptions& options, ConfigPtr config) {
     return std::make_unique<LiveSource>(options.is_any() ? with_uplinks(options) : options,

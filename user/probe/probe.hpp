@@ -48,6 +48,10 @@ std::unique_ptr<Source> open_capture_files(const ProbeOptions& options, ConfigPt
 /// The interface of the default route, IPv4 first. Throws Error, listing those present, if none.
 std::string default_route_interface();
 
+/// Whether this host's own traffic passes any of the interfaces, as it does not on a mirror port.
+bool watches_own_traffic(const ProbeOptions& options);
+bool watches_loopback(const ProbeOptions& options);
+
 /// The flow of a recorded packet, if it has one.
 std::optional<flow_key> flow_of(const record& header, const std::uint8_t* bytes);
 

@@ -45,6 +45,8 @@ void keep_only(NeededPrivileges needed) {
     }
     if (needed.low_ports)
         wanted.push_back(CAP_NET_BIND_SERVICE);
+    if (needed.descriptors)
+        wanted.push_back(CAP_SYS_PTRACE);
     restrict_to(wanted);
 }
 

@@ -4,8 +4,9 @@
 namespace weir::sensor {
 
 struct NeededPrivileges {
-    bool bpf = false;       ///< A reload loads programs, and an interface may have to be retaken.
-    bool low_ports = false; ///< For --metrics.
+    bool bpf = false;         ///< A reload loads programs, and an interface may have to be retaken.
+    bool low_ports = false;   ///< For --metrics.
+    bool descriptors = false; ///< To see in /proc who holds a socket.
 };
 
 /// Drops every other capability for good. To be called before any thread is made.

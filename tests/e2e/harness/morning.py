@@ -1,5 +1,6 @@
 """Half a minute of a small site, with something for every list."""
 
+from .naming import dns_answer
 from .packets import arp_frame, ethernet, icmp_frame, ip, tcp_frame, udp_frame
 
 WEB, WEB6, RESOLVER = "198.19.0.80", "2001:db8:1::80", "198.19.0.53"
@@ -20,7 +21,8 @@ def _everyday():
     for number in range(1, 6):
         client = f"198.18.0.{number}"
         yield udp_frame(client, 41000 + number, RESOLVER, 53, bytes(30))
-        yield udp_frame(RESOLVER, 53, client, 41000 + number, bytes(90 + number))
+        answer = dns_answer("video.example" if number > 3 else "news.example", WEB)
+        yield udp_frame(RESOLVER, 53, client, 41000 + number, answer.ljust(90 + number, b"\0"))
         yield from _download(client, WEB, 443, 25 * number)
     yield from _download("2001:db8::5", WEB6, 443, 90)
     yield from _download("198.18.0.2", "198.19.0.22", 22, 8)

@@ -56,7 +56,11 @@ class Weir:
                 f"--ambient-caps={granted}",
                 *words,
             ]
-        return ns.command(*words) if ns else ["unshare", "--net", *words]
+        if ns:
+            return ns.command(*words)
+        # `ip netns exec` hides the machine's cgroups. So must this, where weir may look for owners.
+        hide = ["--mount", "sh", "-c", 'umount -a -t cgroup2 && exec "$@"', "sh"]
+        return ["unshare", "--net", *hide * bool({"top", "--owners"} & set(words)), *words]
 
     def run(self, *arguments, ns=None, caps=None, **options):
         """Runs to the end; checks `status`, by default 0; returns the CompletedProcess."""

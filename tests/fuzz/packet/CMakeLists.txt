@@ -1,1 +1,1 @@
-weir_fuzzer(packet weir_probe weir_config)
+weir_fuzzer(packet weir_attribution weir_config)

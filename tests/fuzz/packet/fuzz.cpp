@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "user/attribution/names/names.hpp"
 #include "user/config/parse.hpp"
 #include "user/probe/file/engine.hpp"
 #include "user/probe/file/link_type.hpp"
@@ -17,7 +18,7 @@ std::unique_ptr<FileEngine> engine_with_everything_on() {
                              "decap vxlan geneve gre erspan tzsp gtp ipip vxlan:9000\n"
                              "fixed_ipproto\nfixed_size\nfixed_tcp3 80 443\n"
                              "fixed_cast 192.0.2.0/24\nfixed_iprange1 ::/1 8000::/1 a b\n"
-                             "topn_irc 1\ntopn_ip 1\n",
+                             "topn_irc 1\ntopn_ip 1\nnames\n",
                              "fuzz");
     config.max_flows = 1;
     config.recording.everything = true;
@@ -47,6 +48,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     Sample sample{.sources = {{}}};
     engine->collect(sample);
+    static attribution::Names names;
+    names.learn(sample);
     const SetSample& set = sample.sets.front();
     const bool counted_once = sample.totals.all.packets == 1 &&
                               sample.totals.ip.packets + sample.totals.malformed <= 1 &&

@@ -40,18 +40,22 @@ std::string example() {
         .partial = true};
     const Incident incident{{findings.offences[0], {60, 3600}, {{"syn"}}, {{"source"}}, {"tcp"}},
                             1};
-    return encoded({.config = std::make_shared<const Config>(config),
-                    .length = std::chrono::seconds(1),
-                    .sources = {{"eth0", "xdp"}},
-                    .sets = {{{{1, 60}}}},
-                    .flows = {{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800, 30}},
-                              {{{2}, {1}, 4, 3, 17, FLOW_IPV6}, {1, 60}}},
-                    .folded = flow_sketch{},
-                    .summaries = {summary},
-                    .findings = findings,
-                    .incidents = {std::make_shared<const Incident>(incident)},
-                    .events = {{{}, "kind", "text"}},
-                    .warnings = {"warning"}});
+    return encoded(
+        {.config = std::make_shared<const Config>(config),
+         .length = std::chrono::seconds(1),
+         .sources = {{"eth0", "xdp"}},
+         .sets = {{{{1, 60}}}},
+         .flows = {{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800, 30}},
+                   {{{2}, {1}, 4, 3, 17, FLOW_IPV6}, {1, 60}}},
+         .folded = flow_sketch{},
+         .summaries = {summary},
+         .attributions = {{"site"},
+                          {{7, "process", "unit"}},
+                          {{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, {0, 1}, {1, 0}}}},
+         .findings = findings,
+         .incidents = {std::make_shared<const Incident>(incident)},
+         .events = {{{}, "kind", "text"}},
+         .warnings = {"warning"}});
 }
 
 void check_round_trip(const Sample& sample) {

@@ -37,13 +37,25 @@ void append_noise(Blank& blank, std::size_t frame_size) {
         blank.bytes.push_back(noise());
 }
 
+/// The kernel side fills in the name's first label and the address.
+void make_answer(Blank& blank) {
+    constexpr std::size_t ip = 14, udp = 34;
+    blank.bytes.resize(DNS_MESSAGE);
+    append(blank, {0, 7, 0x81, 0x80, 0, 1, 0, 1}, 4);
+    append(blank, {4, 0, 0, 0, 0, 7, 'e', 'x', 'a', 'm', 'p', 'l', 'e', 0, 0, 1, 0, 1});
+    append(blank, {0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4}, 4);
+    blank.bytes[ip + 3] = blank.bytes.size() - ip;
+    blank.bytes[udp + 5] = blank.bytes.size() - udp;
+}
+
 } // namespace
 
 Blank blank_frame(std::string_view name) {
     const std::map<std::string_view, std::uint8_t> kinds{{"plain", FRAMES_PLAIN},
                                                          {"vlan", FRAMES_VLAN},
                                                          {"ipv6", FRAMES_IPV6},
-                                                         {"imix", FRAMES_IMIX}};
+                                                         {"imix", FRAMES_IMIX},
+                                                         {"dns", FRAMES_DNS}};
     if (!kinds.contains(name))
         throw UsageError(fmt::format("there are no frames of the kind {}; see --help", name));
     Blank blank{.kind = kinds.at(name)};
@@ -58,6 +70,8 @@ Blank blank_frame(std::string_view name) {
     append(blank, {0, 0, 0, 0, 0, segment_size, 0, 0, 0, 0, 0, 0, 0x50}, segment_size - 13);
     if (blank.kind == FRAMES_IMIX)
         append_noise(blank, 1514);
+    if (blank.kind == FRAMES_DNS)
+        make_answer(blank);
     return blank;
 }
 

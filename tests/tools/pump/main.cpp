@@ -32,6 +32,7 @@ Plays a trace of the pattern, round and round, in test runs. Nothing is sent.
                  vlan   64 bytes, with one tag
                  ipv6   80 bytes, in which A.B.C.D is 2001:db8::A.B.C.D
                  imix   60, 590 and 1514 bytes as 7 to 4 to 1, with random payload
+                 dns    each UDP packet from port 53 is a DNS answer, for a flow's server
 
 Ordinary flows are between 198.18.0.0/18 and 198.19.0.0/16, five of TCP to three of UDP.
 

@@ -100,10 +100,30 @@ static __always_inline int put(struct xdp_md* context, const Step* step, int pro
     return 1;
 }
 
+// Names the server of an earlier step, with one name for every sixteen addresses.
+static __always_inline int put_answer(struct xdp_md* context, const Step* step, __u32 index) {
+    __u8* message = (__u8*)(long)context->data + DNS_MESSAGE;
+    const Step* other = bpf_map_lookup_elem(&trace, &(__u32){index / 2});
+    if (!other || message + 46 > (__u8*)(long)context->data_end)
+        return 0;
+    if (step->protocol != 17)
+        message[4] = 0x50; // TCP's header length lies there.
+    else
+        *(__be16*)(message + 4) = bpf_htons(1);
+    const __be32 server = bpf_ntohs(other->sport) < 1024 ? other->src : other->dst;
+    const __u32 site = bpf_ntohl(server) >> 4;
+    *(__u32*)(message + 13) =
+        0x61616161 + (site & 15) + (site << 4 & 0xf00) + (site << 8 & 0xf0000);
+    *(__be32*)(message + 42) = server;
+    return 1;
+}
+
 static __always_inline int rewrite(struct xdp_md* context, const Step* step, __u32 index) {
     const __u8 kind = frames;
     if (kind == FRAMES_VLAN)
         return put(context, step, 27, 30, 34);
+    if (kind == FRAMES_DNS)
+        return put(context, step, 23, 26, 30) && put_answer(context, step, index);
     if (kind == FRAMES_IPV6) // The last four bytes of each address.
         return put(context, step, 20, 34, 50);
     return (kind == FRAMES_PLAIN || resize(context, step->size, index)) &&

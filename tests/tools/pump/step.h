@@ -11,6 +11,8 @@ typedef struct {
     __u16 size; // Used only if sizes are mixed.
 } Step;
 
-enum { FRAMES_PLAIN, FRAMES_VLAN, FRAMES_IPV6, FRAMES_IMIX }; // NOLINT(*-naming)
+#define DNS_MESSAGE 42 // Where it begins in a frame.
+
+enum { FRAMES_PLAIN, FRAMES_VLAN, FRAMES_IPV6, FRAMES_IMIX, FRAMES_DNS }; // NOLINT(*-naming)
 
 #define PLAIN_HEADERS 54 // Ethernet, IPv4 and TCP.

@@ -35,11 +35,12 @@ TEST_CASE("nothing is on in an empty configuration") {
     CHECK(config.warnings.empty());
 }
 
-TEST_CASE("the built-in configuration turns on every list") {
+TEST_CASE("the built-in configuration turns on every list, but for those about people") {
     const Config config = builtin_config();
     const ReportRequest request = lists::request_for(config);
     for (const List* list : lists::catalogue())
-        CHECK(request.rows.at(list->path) > 0U);
+        CHECK(list->needs.empty() ==
+              (request.rows.contains(list->path) && request.rows.at(list->path) > 0));
     CHECK(config.worms.enabled);
     REQUIRE(config.triggers.size() == 1);
     CHECK(config.triggers[0].rule == "floods > 0");

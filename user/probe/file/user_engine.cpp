@@ -1,3 +1,4 @@
+#include <cstring>
 #include <map>
 #include <thread>
 #include <unordered_map>
@@ -6,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "bpf/count.h"
+#include "bpf/names.h"
 #include "bpf/recorder.h"
 #include "bpf/tunnel.h"
 #include "bpf/usual.h"
@@ -123,12 +125,16 @@ private:
     /// `bytes` is what parsed_ describes, and `seen` what the expressions get.
     void count_parsed(const view& bytes, LinkFilters& link, const filters::FrameView& seen,
                       const Recorded& recorded) {
+        tables* pointers = memory_->pointers();
+        if (pointers->settings.clue_bytes != 0 && parsed_.offset <= bytes.captured)
+            if (clue* kept =
+                    begin_clue(pointers, 0, &bytes, &parsed_, bytes.captured - parsed_.offset))
+                std::memcpy(kept + 1, bytes.data + parsed_.offset, kept->size);
+
         const filters::Verdict verdict = classify(link, seen);
         if (!verdict.selected)
             return;
         link.total += seen.weight;
-
-        tables* pointers = memory_->pointers();
         if (wants_record(pointers, verdict.marks))
             record_packet(pointers, 0, &recorded.bytes, verdict.marks,
                           recorded.time.time_since_epoch().count(), recorded.link_type);

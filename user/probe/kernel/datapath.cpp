@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdarg>
-#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <random>
@@ -19,6 +17,7 @@
 #include "filters/front/parse.hpp"
 #include "user/probe/kernel/drain.hpp"
 #include "user/probe/kernel/kernel_support.hpp"
+#include "user/probe/kernel/map_drain.hpp"
 #include "user/probe/kernel/settings.hpp"
 #include "weir.skel.h"
 
@@ -38,18 +37,6 @@ ProgramTraits traits_of(ProgramType type) {
     if (type == ProgramType::tc) // TC_ACT_OK would skip other people's filters.
         return {"weir_tc_in", "weir_tc_out", "count_tc", TC_ACT_UNSPEC, TC_ACT_SHOT};
     return {"weir_socket", "weir_socket", "count_socket", 0, 0};
-}
-
-/// libbpf's messages, a refusal's verifier log among them, are kept from the terminal.
-thread_local std::string libbpf_messages;
-
-int keep_message(libbpf_print_level level, const char* format, va_list arguments) {
-    char* text = nullptr;
-    if (level == LIBBPF_WARN && vasprintf(&text, format, arguments) >= 0) {
-        const std::unique_ptr<char, decltype(&std::free)> owner(text, &std::free);
-        libbpf_messages += text;
-    }
-    return 0;
 }
 
 Fd duplicate(int fd) {
@@ -113,8 +100,7 @@ Fd create_map(bpf_map_type type, const char* name, std::uint32_t key_size, std::
 LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
                                const std::array<Fd, GENERATIONS>& overflow,
                                const FilterChain& filters) {
-    libbpf_set_print(keep_message);
-    libbpf_messages.clear();
+    libbpf_messages().clear();
     const std::unique_ptr<weir_bpf, decltype(&weir_bpf__destroy)> skeleton(weir_bpf__open(),
                                                                            &weir_bpf__destroy);
     if (!skeleton)
@@ -139,7 +125,7 @@ LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
     reuse_map(object, "overflow1", overflow[1].get());
     if (const int error = weir_bpf__load(skeleton.get()); error != 0)
         throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
-                            libbpf_messages);
+                            libbpf_messages());
 
     entries_ = {duplicate(bpf_program__fd(program(traits.inbound))),
                 duplicate(bpf_program__fd(program(traits.outbound)))};
@@ -239,20 +225,7 @@ void Datapath::drain_overflow(std::uint32_t generation, std::vector<Flow>& flows
     if (keys_held == 0)
         return;
     flows.reserve(keys_held);
-
-    constexpr std::uint32_t batch_size = 1024;
-    std::vector<flow_key> keys(batch_size);
-    std::vector<flow_tally> tallies(batch_size);
-    std::uint32_t position = 0;
-    for (int status = 0; status != -ENOENT;) { // The last batch comes with ENOENT.
-        std::uint32_t count = batch_size;
-        status = bpf_map_lookup_and_delete_batch(overflow_[generation].get(), &position, &position,
-                                                 keys.data(), tallies.data(), &count, nullptr);
-        if (status != 0 && status != -ENOENT)
-            throw SystemError("cannot read the flow map", -status);
-        for (std::uint32_t i = 0; i < count; ++i)
-            flows.push_back({keys[i], tallies[i]});
-    }
+    drain_map<flow_key, flow_tally>(overflow_[generation].get(), flows);
 }
 
 } // namespace weir::probe

@@ -55,6 +55,19 @@ void drain_counters(const shard& counts, Sample& sample) {
         sample.irc[command] += counts.irc[command];
 }
 
+void drain_clues(tables* pointers, std::uint32_t generation, Sample& sample) {
+    const std::uint64_t limit = pointers->settings.clue_bytes;
+    for (const clue_log log : {LOG_OF_ANSWERS, LOG_OF_HELLOS, LOG_OF_OPENINGS}) {
+        const std::uint64_t used = pointers->generations[generation].clue_bytes[log];
+        const std::uint8_t* bytes = clue_log_at(pointers, generation, log);
+        Clues& clues = sample.clues[log];
+        // The clue that crosses the limit is there too, but none after it.
+        clues.bytes.assign(bytes, bytes + std::min<std::uint64_t>(used, clue_log_size(limit)));
+        clues.end = std::min(used, limit);
+        clues.is_full = used >= limit;
+    }
+}
+
 /// Reads what a program may be writing.
 template <typename Number>
 Number peek(Number& shared) {
@@ -84,6 +97,8 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
         drain_counters(pointers->shards[index], sample);
     if (pointers->settings.max_flows != 0)
         drain_flows(memory, generation, shards, sample);
+    if (pointers->settings.clue_bytes != 0)
+        drain_clues(pointers, generation, sample);
 
     for (const std::uint32_t index : shards) {
         shard& counts = pointers->shards[index];

@@ -1,5 +1,6 @@
 #include "user/probe/kernel/kernel_support.hpp"
 
+#include <cstdarg>
 #include <cstdio>
 #include <memory>
 #include <string>
@@ -12,14 +13,30 @@
 namespace weir::probe {
 namespace {
 
-bool has_capability(cap_value_t capability) {
+thread_local std::string kept_messages;
+
+int keep_message(libbpf_print_level level, const char* format, va_list arguments) {
+    char* text = nullptr;
+    if (level == LIBBPF_WARN && vasprintf(&text, format, arguments) >= 0) {
+        const std::unique_ptr<char, decltype(&std::free)> owner(text, &std::free);
+        kept_messages += text;
+    }
+    return 0;
+}
+
+} // namespace
+
+bool has_capability(int capability) {
     const std::unique_ptr<_cap_struct, decltype(&cap_free)> held(cap_get_proc(), &cap_free);
     cap_flag_value_t value = CAP_CLEAR;
     return held && cap_get_flag(held.get(), capability, CAP_EFFECTIVE, &value) == 0 &&
            value == CAP_SET;
 }
 
-} // namespace
+std::string& libbpf_messages() {
+    libbpf_set_print(keep_message);
+    return kept_messages;
+}
 
 KernelName this_kernel() {
     utsname system{};

@@ -15,8 +15,13 @@ struct KernelName {
 
 KernelName this_kernel();
 
+/// This thread's, with any verifier's log. From the first call on they are kept from the terminal.
+std::string& libbpf_messages();
+
 /// What may make a kernel's counts wrong.
 std::vector<std::string> kernel_warnings(const KernelName& kernel);
+
+bool has_capability(int capability);
 
 /// Throws Error, naming the capabilities that loading programs needs and this process lacks.
 void require_bpf_privileges();

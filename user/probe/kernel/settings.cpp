@@ -23,6 +23,9 @@ constexpr std::uint32_t most_slots = 1U << 22;
 /// The census fills at this many times max_flows, which is five standard deviations above it.
 constexpr double census_margin = 1.35;
 
+/// About 25,000 DNS answers a second, and 2000 of the largest ClientHellos.
+constexpr std::uint64_t most_clue_bytes = 4 << 20;
+
 std::array<__be32, 4> words_of(const Address& address) {
     return std::bit_cast<std::array<__be32, 4>>(address.bytes);
 }
@@ -77,7 +80,7 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     constexpr std::uint32_t before_payload = 160;
     const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
     const std::uint32_t wanted =
-        std::max({filter_reach, chosen.snaplen,
+        std::max({filter_reach, chosen.snaplen, config.learns_names() ? before_payload : 0,
                   reads_payload ? before_payload + IRC_PAYLOAD : usual_headers});
     chosen.deep_reach =
         std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
@@ -160,7 +163,8 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         const std::uint64_t ring = std::uint64_t{chosen.ring_slots} * record_size(chosen.snaplen);
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
-            GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk)) +
+            GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
+                           CLUE_LOGS * chosen.clue_bytes) +
             cpus.possible * fixed_for_each_cpu + cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
             return;
@@ -211,6 +215,8 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
     chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
+    if (config.learns_names())
+        chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes);
     choose_fixed_filters(chosen, config);
     choose_reach(chosen, config, filter_reach);
     if (config.needs_flows())

@@ -5,87 +5,22 @@
 #include <cstring>
 #include <functional>
 
-#include <libmnl/libmnl.h>
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <unistd.h>
 
 #include "user/common/error.hpp"
+#include "user/probe/link/netlink_request.hpp"
 #include "user/probe/probe.hpp"
 
 namespace weir::probe {
 namespace {
 
-std::shared_ptr<mnl_socket> open_netlink(int flags, unsigned groups) {
-    mnl_socket* opened = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | flags);
-    if (opened == nullptr)
-        throw SystemError("cannot open a netlink socket");
-    std::shared_ptr<mnl_socket> socket(opened, &mnl_socket_close);
-    if (mnl_socket_bind(opened, groups, MNL_SOCKET_AUTOPID) != 0)
-        throw SystemError("cannot bind a netlink socket");
-    return socket;
-}
-
-/// One reply: its fixed header, and its attributes by type.
 template <typename Header>
-struct Reply {
-    const Header* header = nullptr;
-    std::array<const nlattr*, 64> attributes{};
-
-    [[nodiscard]] std::uint32_t number(int type) const {
-        return attributes[type] != nullptr ? mnl_attr_get_u32(attributes[type]) : 0;
-    }
-    [[nodiscard]] std::string bytes(int type) const {
-        const nlattr* found = attributes[type];
-        if (found == nullptr)
-            return {};
-        return {static_cast<const char*>(mnl_attr_get_payload(found)),
-                mnl_attr_get_payload_len(found)};
-    }
-};
-
-template <typename Header>
-using Visitor = std::function<void(const Reply<Header>&)>;
-
-template <typename Header>
-int visit_reply(const nlmsghdr* message, void* visitor) {
-    Reply<Header> reply{static_cast<const Header*>(mnl_nlmsg_get_payload(message))};
-    const auto keep = [](const nlattr* attribute, void* data) -> int {
-        auto& attributes = static_cast<Reply<Header>*>(data)->attributes;
-        if (mnl_attr_get_type(attribute) < attributes.size())
-            attributes[mnl_attr_get_type(attribute)] = attribute;
-        return MNL_CB_OK;
-    };
-    mnl_attr_parse(message, sizeof(Header), keep, &reply);
-    (*static_cast<Visitor<Header>*>(visitor))(reply);
-    return MNL_CB_OK;
-}
-
-using AddAttributes = std::function<void(nlmsghdr*)>;
-
-/// `flags` is NLM_F_DUMP for everything of the type, or NLM_F_ACK for the one that is described.
-template <typename Header>
-void ask_kernel(std::uint16_t type, Visitor<Header> visitor, std::uint16_t flags = NLM_F_DUMP,
-                const AddAttributes& describe = {}) {
-    std::vector<char> buffer(32768);
-    nlmsghdr* request = mnl_nlmsg_put_header(buffer.data());
-    request->nlmsg_type = type;
-    request->nlmsg_flags = NLM_F_REQUEST | flags;
-    mnl_nlmsg_put_extra_header(request, sizeof(Header));
-    if (describe)
-        describe(request);
-
-    const auto socket = open_netlink(0, 0);
-    ssize_t status = mnl_socket_sendto(socket.get(), request, request->nlmsg_len);
-    while (status > 0) {
-        status = mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size());
-        if (status > 0)
-            status = mnl_cb_run(buffer.data(), status, 0, 0, visit_reply<Header>, &visitor);
-    }
-    // EINTR: the list changed while it was read, and a notice of that change follows.
-    if (status < 0 && errno != ENODEV && errno != EINTR)
-        throw SystemError("cannot ask the kernel about interfaces");
+void ask_rtnetlink(std::uint16_t type, const Visitor<Header>& visitor,
+                   std::uint16_t flags = NLM_F_DUMP, const AddAttributes& describe = {}) {
+    ask_kernel(NETLINK_ROUTE, type, Header{}, visitor, flags, describe);
 }
 
 std::string kind_of(const Reply<ifinfomsg>& reply) {
@@ -131,11 +66,11 @@ std::vector<std::uint32_t> namespace_ids(bool own) {
         ids.push_back(reply.number(NETNSA_NSID));
     };
     if (own)
-        ask_kernel<rtgenmsg>(RTM_GETNSID, keep, NLM_F_ACK, [](nlmsghdr* request) {
+        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep, NLM_F_ACK, [](nlmsghdr* request) {
             mnl_attr_put_u32(request, NETNSA_PID, gettid());
         });
     else
-        ask_kernel<rtgenmsg>(RTM_GETNSID, keep);
+        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep);
     return ids;
 }
 
@@ -151,7 +86,7 @@ linked_to(int index, std::optional<std::uint32_t> namespace_id) {
         if (reply.attributes[IFLA_LINK_NETNSID] != nullptr)
             lower_namespace = reply.number(IFLA_LINK_NETNSID);
     };
-    ask_kernel<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
+    ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
         if (namespace_id)
             mnl_attr_put_u32(request, IFLA_TARGET_NETNSID, *namespace_id);
     });
@@ -170,7 +105,7 @@ std::optional<Interface> find_interface(const std::string& name) {
     constexpr std::size_t longest_name = 127;
     std::optional<Interface> found;
     if (!name.empty() && name.size() <= longest_name)
-        ask_kernel<ifinfomsg>(
+        ask_rtnetlink<ifinfomsg>(
             RTM_GETLINK, [&](const auto& reply) { found = interface_of(reply); }, NLM_F_ACK,
             [&](nlmsghdr* request) { mnl_attr_put_strz(request, IFLA_ALT_IFNAME, name.c_str()); });
     return found;
@@ -178,24 +113,24 @@ std::optional<Interface> find_interface(const std::string& name) {
 
 std::vector<Interface> all_interfaces() {
     std::vector<Interface> all;
-    ask_kernel<ifinfomsg>(RTM_GETLINK,
-                          [&](const auto& reply) { all.push_back(interface_of(reply)); });
+    ask_rtnetlink<ifinfomsg>(RTM_GETLINK,
+                             [&](const auto& reply) { all.push_back(interface_of(reply)); });
     return all;
 }
 
 std::vector<InterfaceAddress> addresses_of(int index) {
     std::vector<InterfaceAddress> addresses;
-    ask_kernel<ifaddrmsg>(RTM_GETADDR, [&](const Reply<ifaddrmsg>& reply) {
+    ask_rtnetlink<ifaddrmsg>(RTM_GETADDR, [&](const Reply<ifaddrmsg>& reply) {
         const ifaddrmsg& header = *reply.header;
         const nlattr* local = reply.attributes[IFA_LOCAL];
         const nlattr* bytes = local != nullptr ? local : reply.attributes[IFA_ADDRESS];
-        if (static_cast<int>(header.ifa_index) != index || bytes == nullptr ||
-            (header.ifa_family != AF_INET && header.ifa_family != AF_INET6))
+        if ((index != any_interface && static_cast<int>(header.ifa_index) != index) ||
+            bytes == nullptr || (header.ifa_family != AF_INET && header.ifa_family != AF_INET6))
             return;
         const Address address =
             Address::from_bytes(header.ifa_family == AF_INET ? 4 : 6, mnl_attr_get_payload(bytes));
         addresses.push_back({Network::with_prefix(address, header.ifa_prefixlen),
-                             header.ifa_scope != RT_SCOPE_LINK});
+                             header.ifa_scope != RT_SCOPE_LINK, address});
     });
     return addresses;
 }
@@ -226,7 +161,7 @@ bool has_second_mac(const Interface& interface) {
         found |= entry.header->ndm_ifindex == interface.index &&
                  (entry.header->ndm_flags & NTF_SELF) != 0 && is_unicast && mac != interface.mac;
     };
-    ask_kernel<ndmsg>(RTM_GETNEIGH, check, NLM_F_DUMP, [](nlmsghdr* request) {
+    ask_rtnetlink<ndmsg>(RTM_GETNEIGH, check, NLM_F_DUMP, [](nlmsghdr* request) {
         static_cast<ndmsg*>(mnl_nlmsg_get_payload(request))->ndm_family = AF_BRIDGE;
     });
     return found;
@@ -242,7 +177,7 @@ std::string interface_names() {
 int default_route_index() {
     using Rank = std::tuple<bool, std::uint32_t, int>; // IPv6 last, then by metric.
     std::optional<Rank> best;
-    ask_kernel<rtmsg>(RTM_GETROUTE, [&](const Reply<rtmsg>& route) {
+    ask_rtnetlink<rtmsg>(RTM_GETROUTE, [&](const Reply<rtmsg>& route) {
         const rtmsg& header = *route.header;
         const Rank rank{header.rtm_family != AF_INET, route.number(RTA_PRIORITY),
                         interface_of_route(route)};
@@ -262,7 +197,8 @@ std::string default_route_interface() {
 }
 
 InterfaceWatch::InterfaceWatch()
-    : socket_(open_netlink(SOCK_NONBLOCK, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR)) {}
+    : socket_(open_netlink(NETLINK_ROUTE, SOCK_NONBLOCK,
+                           RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR)) {}
 
 int InterfaceWatch::fd() const {
     return mnl_socket_get_fd(socket_.get());

@@ -31,7 +31,10 @@ struct Interface {
 struct InterfaceAddress {
     Network network;
     bool routable = false;
+    Address address;
 };
+
+inline constexpr int any_interface = 0;
 
 /// Also by an alternative name.
 std::optional<Interface> find_interface(const std::string& name);

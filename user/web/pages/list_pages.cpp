@@ -17,7 +17,9 @@ Bar bar_of(const Row& row, const Report& report) {
     }
     const double seconds = std::max(to_seconds(report.length), 1.0);
     const double rate = 8 * static_cast<double>(row.traffic().bytes) / seconds;
-    return {with_host_links(row.name()), rate, si_quantity(rate, "bit/s")};
+    const std::string name = row.list->is_of_hosts() ? report.name_of(row.host()) : "";
+    return {with_host_links(row.name() + (name.empty() ? "" : " " + name)), rate,
+            si_quantity(rate, "bit/s")};
 }
 
 Html ranking_card(const Ranking& ranking, const Report& report) {
@@ -41,12 +43,15 @@ Html ranking_card(const Ranking& ranking, const Report& report) {
     return card(title, body);
 }
 
-constexpr std::array list_sections{"Flows", "Hosts and ports", "Scans and errors"};
+constexpr std::array list_sections{"Sites and processes", "Flows", "Hosts and ports",
+                                   "Scans and errors"};
 
 std::size_t section_of(const List& list) {
-    if (list.has_two_hosts())
+    if (list.columns.front().is_party())
         return 0;
-    return list.has_traffic() ? 1 : 2;
+    if (list.has_two_hosts())
+        return 1;
+    return list.has_traffic() ? 2 : 3;
 }
 
 Html current_suspects(std::span<const Row> suspects) {

@@ -1,0 +1,1 @@
+weir_fuzzer(dns weir_attribution)

@@ -1,0 +1,1 @@
+weir_fuzzer(tls weir_attribution)

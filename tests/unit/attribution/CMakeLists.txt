@@ -1,0 +1,1 @@
+weir_unit_tests(attribution weir_attribution)

@@ -1,0 +1,38 @@
+#include "tests/unit/catch.hpp"
+#include "user/attribution/memory.hpp"
+#include "user/attribution/owners/unit.hpp"
+
+using namespace weir;
+using namespace weir::attribution;
+
+TEST_CASE("a cgroup's path gives its container, or else its unit") {
+    const std::string id = "0123456789ab" + std::string(52, 'f');
+    CHECK(unit_of("/").empty());
+    CHECK(unit_of("/user.slice").empty());
+    CHECK(unit_of("/system.slice/nginx.service") == "nginx.service");
+    CHECK(unit_of("/system.slice/systemd-udevd.service/udev") == "systemd-udevd.service");
+    CHECK(unit_of("/user.slice/user@1000.service/app.slice/app-x.scope") == "app-x.scope");
+    CHECK(unit_of("/system.slice/docker-" + id + ".scope") == "docker-0123456789ab");
+    CHECK(unit_of("/docker/" + id + "/system.slice/cron.service") == "docker-0123456789ab");
+    CHECK(unit_of("/machine.slice/libpod-" + id + ".scope/container") == "libpod-0123456789ab");
+    CHECK(unit_of("/kubepods.slice/kubepods-pod1.slice/cri-containerd-" + id + ".scope") ==
+          "cri-containerd-0123456789ab");
+    CHECK(unit_of("/kubepods/burstable/pod1/" + id) == "container-0123456789ab");
+    CHECK(unit_of("/lxc.payload.web/system.slice/nginx.service") == "lxc-web");
+    CHECK(unit_of("/\x1b.service") == "\\x1b.service");
+}
+
+TEST_CASE("a memory keeps what is in use, and forgets the rest") {
+    using namespace std::chrono_literals;
+    Memory<std::uint32_t, int> memory(100, 10s);
+    memory.set(0, 7);
+    for (std::uint32_t key = 1; key < 1000; ++key) {
+        memory.set(key, 1);
+        REQUIRE(*memory.find(0) == 7);
+    }
+    CHECK(memory.find(750) == nullptr);
+    memory.set_time(Time(19s));
+    CHECK(memory.find(999) != nullptr);
+    memory.set_time(Time(30s));
+    CHECK(memory.empty());
+}

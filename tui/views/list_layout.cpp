@@ -1,0 +1,65 @@
+#include "tui/views/list_layout.hpp"
+
+#include "bpf/flow_role.h"
+
+namespace weir::tui {
+namespace {
+
+/// The end at which most of the leading rows have one address.
+const Column* own_end_of(const List& list, std::span<const Row> rows) {
+    constexpr std::size_t in_sight = 20;
+    rows = rows.first(std::min(rows.size(), in_sight));
+    const Column* found = nullptr;
+    std::size_t most = rows.size() / 2;
+    for (const Column& column : list.columns) {
+        std::map<Address, std::size_t> counts;
+        for (const Row& row : rows)
+            if (const auto* end = std::get_if<Endpoint>(&row.at(column));
+                end != nullptr && ++counts[end->address] > most) {
+                found = &column;
+                most = counts[end->address];
+            }
+    }
+    return found;
+}
+
+} // namespace
+
+Layout layout_of(const Report& report, const List& list) {
+    const std::span<const Row> rows = report.rows(list.path);
+    const std::vector<const Column*> shown = list.shown_in(rows);
+    Layout layout;
+    for (const Column* column : shown)
+        layout.shown.push_back(column - list.columns.data());
+    if (const Column* column = list.find(Column::Kind::process);
+        std::ranges::count(shown, column) > 0) {
+        layout.own_end = own_end_of(list, rows);
+        const auto owner = [&](const Row& row) { return row.get<Process>(*column); };
+        layout.has_units =
+            std::ranges::any_of(rows, [&](auto& row) { return !owner(row).unit.empty(); });
+    }
+    const auto is_named = [&](const Address& host) { return !report.name_of(host).empty(); };
+    if ((list.is_of_hosts() || list.is_of_flows()) && std::ranges::any_of(rows, [&](auto& row) {
+            return std::ranges::any_of(row.hosts(), is_named);
+        }))
+        layout.names = &report;
+    return layout;
+}
+
+void demote_client_ports(Table& table, const Report& report) {
+    constexpr std::uint16_t first_ephemeral = 32768;
+    std::map<std::uint16_t, bool> serves;
+    for (const Row& row : report.rows("conversations")) {
+        serves.emplace(row.endpoints().front().port, false);
+        serves[row.endpoints().back().port] = true;
+    }
+    for (TableRow& row : table.rows) {
+        const auto known = serves.find(row.ports.front());
+        row.is_minor = known != serves.end() ? !known->second && known->first >= FIRST_CLIENT_PORT
+                                             : row.ports.front() >= first_ephemeral;
+        if (row.is_minor)
+            row.cells[1] = text_cell("client", Role::faint);
+    }
+}
+
+} // namespace weir::tui

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tui/widgets/table.hpp"
+
+namespace weir::tui {
+
+/// Words that a row must all meet: a network, `port N`, `host A`, or any text; `!` negates one.
+class Search {
+public:
+    explicit Search(const std::string& text);
+
+    [[nodiscard]] bool keeps(const TableRow& row, const Table& table) const;
+
+private:
+    struct Term {
+        std::variant<std::string, Network, std::uint16_t> wanted;
+        bool is_negated = false;
+    };
+
+    std::vector<Term> terms_;
+};
+
+} // namespace weir::tui

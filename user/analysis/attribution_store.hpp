@@ -1,0 +1,43 @@
+#pragma once
+
+#include "user/analysis/keys.hpp"
+#include "user/model/attribution.hpp"
+
+namespace weir::analysis {
+
+/// The `keep` heaviest, and as many more without a flow, which hold the sums of the others.
+Attributions thinned(const Attributions& all, std::size_t keep);
+
+/// The sum of samples' attributions, in bounded memory.
+class AttributionStore {
+public:
+    /// `rows` are the flows before this sample. What a flow had before it was known goes with it.
+    void add(const Attributions& more, const FlowTable& rows, std::size_t limit);
+
+    /// A flow comes once for each site or process that it has had. Some have a key of zeros.
+    void each(const auto& visit) const {
+        std::ranges::for_each(current_.entries(), visit);
+        std::ranges::for_each(closed_, visit);
+    }
+
+    [[nodiscard]] std::size_t size() const { return current_.size() + closed_.size(); }
+    [[nodiscard]] std::span<const std::string> sites() const { return sites_.entries(); }
+    [[nodiscard]] std::span<const Process> processes() const { return processes_.entries(); }
+
+private:
+    struct Traits : FlowTraits {
+        using Entry = Attribution;
+        static const Key& key(const Entry& entry) { return entry.flow; }
+        static Entry blank(const Key& flow) { return {flow}; }
+    };
+
+    void add_flow(const Attribution& more, const FlowTable& rows);
+
+    SiteTable sites_;
+    ProcessTable processes_;
+    FlatTable<Traits> current_;
+    std::vector<Attribution> closed_;
+    bool is_thinned_ = false;
+};
+
+} // namespace weir::analysis

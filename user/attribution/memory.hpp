@@ -1,0 +1,49 @@
+#pragma once
+
+#include "user/analysis/keys.hpp"
+#include "user/common/time.hpp"
+
+namespace weir::attribution {
+
+/// A map that forgets. A key lasts for `lifetime` after its last use, or until `capacity` others
+/// have been used, and then for at most as long again.
+template <typename Key, typename Value>
+class Memory {
+public:
+    Memory(std::size_t capacity, Duration lifetime) : capacity_(capacity), lifetime_(lifetime) {}
+
+    [[nodiscard]] bool empty() const { return young_.size() + old_.size() == 0; }
+
+    void set_time(Time now) {
+        const auto turn = now.time_since_epoch() / lifetime_;
+        for (int age = 1; age <= 2 && turn - turn_ >= age; ++age)
+            grow_older();
+        turn_ = turn;
+    }
+
+    /// Null if it is forgotten. Valid until the next call.
+    const Value* find(const Key& key) {
+        if (const auto* young = young_.find(key))
+            return &young->second;
+        const auto* old = old_.find(key);
+        return old != nullptr ? &set(key, old->second) : nullptr;
+    }
+
+    const Value& set(const Key& key, Value value) {
+        if (young_.size() >= capacity_)
+            grow_older();
+        return young_.entry(key).second = std::move(value);
+    }
+
+    void prefetch(const Key& key) const { young_.prefetch(key); }
+
+private:
+    void grow_older() { old_ = std::exchange(young_, {}); }
+
+    std::size_t capacity_;
+    Duration lifetime_;
+    Duration::rep turn_ = 0;
+    analysis::Map<Key, Value> young_, old_;
+};
+
+} // namespace weir::attribution

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "user/common/address.hpp"
+
+namespace weir::attribution {
+
+struct Answer {
+    std::string question;
+    std::string alias; ///< Where its CNAME records end, if they lead to no address.
+    std::vector<Address> addresses;
+};
+
+/// Reads a DNS response as far as it goes, since a packet may hold only its start. Nothing unless
+/// it answers a question for an address.
+std::optional<Answer> read_answer(std::span<const std::uint8_t> message);
+
+} // namespace weir::attribution

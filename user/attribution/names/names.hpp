@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+
+#include "user/attribution/memory.hpp"
+#include "user/model/sample.hpp"
+
+namespace weir::attribution {
+
+/// Learns names from the clues of each sample. A conversation keeps the first that it gets, since
+/// its server's address may go on to stand for other sites.
+class Names {
+public:
+    /// Takes the clues out of it.
+    void learn(Sample& sample);
+
+    [[nodiscard]] bool empty() const { return conversations_.empty() && addresses_.empty(); }
+    void prefetch(const Flow& flow) const;
+    /// Sets Attribution::site, for a flow of the latest sample.
+    void attribute(const Flow& flow, Attribution& found, analysis::SiteTable& sites);
+
+private:
+    using Name = std::shared_ptr<const std::string>;
+
+    struct Naming {
+        Name name;
+        bool at_source = false; ///< Which end of its key the site is.
+
+        /// From a flow's to its conversation's, or back.
+        [[nodiscard]] Naming turned_for(const flow_key& flow) const;
+    };
+
+    /// A client, and an address that it was given.
+    struct Lookup {
+        analysis::HostKey client, address;
+
+        [[nodiscard]] std::uint64_t hash() const { return client.hash() + 3 * address.hash(); }
+        bool operator==(const Lookup&) const = default;
+    };
+
+    void learn_answer(const flow_key& key, std::span<const std::uint8_t> message);
+    void learn_opening(const clue& header);
+    void learn_hello(const clue& header, std::span<const std::uint8_t> payload);
+    /// By DNS, for the destination of `key`.
+    Name looked_up(const flow_key& key, bool by_anyone);
+    Naming naming_by_dns(const Flow& flow);
+
+    // Under one of its two keys. A flood of first packets fills only the second of these.
+    Memory<flow_key, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
+    Memory<flow_key, Naming> openings_{1 << 17, std::chrono::minutes(30)};
+    Memory<Lookup, Name> lookups_{1 << 16, std::chrono::hours(1)};
+    Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
+    /// The name that was asked for, by the alias that its answer ended in.
+    Memory<std::string, Name> aliases_{1 << 12, std::chrono::seconds(10)};
+    /// ClientHellos whose name is yet to come.
+    Memory<flow_key, std::vector<std::uint8_t>> hellos_{1 << 11, std::chrono::seconds(10)};
+};
+
+} // namespace weir::attribution

@@ -1,0 +1,38 @@
+// The layout is that of RFC 8446, section 4.1.2, and RFC 6066, section 3.
+#include "user/attribution/names/tls.hpp"
+
+#include "user/attribution/names/cursor.hpp"
+
+namespace weir::attribution {
+
+std::string read_server_name(std::span<const std::uint8_t> record) {
+    constexpr std::size_t type_and_version = 3, version_and_random = 34;
+    constexpr std::size_t client_hello = 1, server_name = 0, host_name = 0;
+
+    Cursor header{record};
+    header.take(type_and_version);
+    Cursor handshake = header.vector(2);
+    if (handshake.number(1) != client_hello)
+        return "";
+    Cursor hello = handshake.vector(3);
+    hello.take(version_and_random);
+    hello.vector(1); // The session,
+    hello.vector(2); // the ciphers,
+    hello.vector(1); // and the compression methods.
+
+    for (Cursor extensions = hello.vector(2); !extensions.rest.empty();) {
+        const std::size_t type = extensions.number(2);
+        Cursor extension = extensions.vector(2);
+        if (type != server_name)
+            continue;
+        Cursor names = extension.vector(2);
+        const std::size_t kind = names.number(1), size = names.number(2);
+        const auto name = names.take(size);
+        if (kind == host_name && name.size() == size)
+            return site_name({reinterpret_cast<const char*>(name.data()), size});
+        break;
+    }
+    return "";
+}
+
+} // namespace weir::attribution

@@ -1,0 +1,97 @@
+#include "user/attribution/owners/cgroup_hooks.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "owners.skel.h"
+#include "user/attribution/owners/unit.hpp"
+#include "user/common/text.hpp"
+#include "user/probe/kernel/kernel_support.hpp"
+#include "user/probe/kernel/map_drain.hpp"
+
+namespace weir::attribution {
+namespace {
+
+/// The latest, since one that a container inherits lies under or beside its own.
+std::string cgroup2_mount() {
+    const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "re"),
+                                                       endmntent);
+    std::string found;
+    mntent entry{};
+    std::vector<char> line(1 << 16);
+    while (mounts && getmntent_r(mounts.get(), &entry, line.data(), 1 << 16) != nullptr)
+        if (struct statfs about{}; std::string_view(entry.mnt_type) == "cgroup2" &&
+                                   statfs(entry.mnt_dir, &about) == 0 &&
+                                   about.f_type == CGROUP2_SUPER_MAGIC)
+            found = entry.mnt_dir;
+    if (found.empty())
+        throw Error("no cgroup2 is mounted");
+    return found;
+}
+
+std::string text_of(std::span<const char> padded) {
+    return {padded.data(), strnlen(padded.data(), padded.size())};
+}
+
+} // namespace
+
+std::uint64_t inode_of(const std::string& path) {
+    struct stat about {};
+    return stat(path.c_str(), &about) == 0 ? about.st_ino : 0;
+}
+
+CgroupHooks::CgroupHooks(bool watches_loopback)
+    : mount_(cgroup2_mount()), sees_all_(inode_of(mount_ + "/cgroup.type") == 0),
+      root_(inode_of(mount_)), skeleton_(nullptr, owners_bpf__destroy) {
+    if (inode_of("/sys/kernel/btf/vmlinux") == 0)
+        throw Error("this kernel has no BTF");
+    probe::libbpf_messages().clear();
+    skeleton_.reset(owners_bpf__open());
+    if (!skeleton_)
+        throw SystemError("cannot open the built-in BPF object");
+    skeleton_->rodata->own_pid_namespace = inode_of("/proc/self/ns/pid");
+    skeleton_->rodata->watches_loopback = watches_loopback;
+    if (const int error = owners_bpf__load(skeleton_.get()); error != 0)
+        throw probe::VerifierError(
+            SystemError("the kernel refused the cgroup programs", -error).what(),
+            probe::libbpf_messages());
+
+    const Fd root(open(mount_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const bpf_object_skeleton& parts = *skeleton_->skeleton;
+    for (const bpf_prog_skeleton& program : std::span(parts.progs, parts.prog_cnt))
+        if ((*program.link = bpf_program__attach_cgroup(*program.prog, root.get())) == nullptr)
+            throw SystemError("cannot attach to " + mount_);
+}
+
+bool CgroupHooks::drain(std::vector<Use>& uses) const {
+    bool is_whole = true;
+    for (const bpf_map* map : {skeleton_->maps.uses, skeleton_->maps.receptions}) {
+        const std::size_t before = uses.size();
+        probe::drain_map<use_key, use>(bpf_map__fd(map), uses);
+        is_whole &= uses.size() - before < bpf_map__max_entries(map);
+    }
+    return is_whole;
+}
+
+Process CgroupHooks::process_of(const use& entry) {
+    const std::string* unit = units_.find(entry.cgroup);
+    if (unit == nullptr) {
+        std::string path;
+        cgroup_name step{entry.cgroup};
+        for (int level = 0; level < CGROUP_DEPTH && step.parent != root_; ++level) {
+            const __u64 id = step.parent;
+            if (bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.cgroup_names), &id, &step) != 0)
+                break;
+            path.insert(0, '/' + text_of(step.name));
+        }
+        unit = &units_.set(entry.cgroup, unit_of(path));
+    }
+    return {entry.pid, printable(text_of(entry.name)), *unit};
+}
+
+} // namespace weir::attribution

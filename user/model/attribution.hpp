@@ -1,0 +1,38 @@
+// The sites and processes of a sample's flows. They lie beside the flows, and cost nothing if
+// absent.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "bpf/clue.h"
+#include "user/common/counter.hpp"
+#include "user/model/flow.hpp"
+#include "user/model/process.hpp"
+
+namespace weir {
+
+/// A log of the data path, as it wrote it.
+struct Clues {
+    std::vector<std::uint8_t> bytes;
+    std::size_t end = 0; ///< No clue begins here or later.
+    bool is_full = false;
+};
+
+/// Who is at each end of a flow: the source, and then the destination. Each is a number in the
+/// tables of Attributions, or 0 if it is not known.
+struct Attribution {
+    flow_key flow{};
+    Counter traffic{};
+    std::array<std::uint32_t, 2> site{}, process{};
+};
+
+/// Numbers count from 1.
+struct Attributions {
+    std::vector<std::string> sites;
+    std::vector<Process> processes;
+    std::vector<Attribution> flows; ///< In no order, and a key may repeat.
+};
+
+} // namespace weir
