@@ -177,7 +177,8 @@ static __noinline void note_use(void *map, const struct use_key *key, const stru
 		.network_namespace = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum),
 	};
 
-	if (BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock))
+	/* The kernel makes the sockets of MPTCP too, but those have a process's file. */
+	if (!use.inode && BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock))
 		return;
 	if (evidence != EVIDENCE_NONE && !(BPF_CORE_READ(leader, flags) & TASK_IS_KTHREAD)) {
 		use.evidence = evidence;

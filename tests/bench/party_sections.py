@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from results import Table
 from rig import MONITOR_CPU, SENDER_CPU, Figures, Rig, pinned
 from workloads import DEFAULT, EVERYTHING
 
+TRANSFER = 1 << 30
 TRAFFIC = {
     "Campus": "campus",
     "Campus, with answers": "campus --frames dns",
@@ -58,24 +60,28 @@ def owners(rig: Rig) -> list[Table]:
     cgroup = rig.enter_context(Cgroup())
     client = *cgroup.running(), *link.receiver.command(), "iperf3", "-c", link.sender_ip, "--json"
 
-    def rate(*words: str) -> float:
+    def seconds(way: list[str], *words: str) -> float:
         with _dumping(rig, cgroup.watching(link.receiver), link, *words) as dump:
-            with Process(*pinned(SENDER_CPU, *client, "-t", 2, *way)) as transfer:
+            with Process(*pinned(SENDER_CPU, *client, "-n", TRANSFER, *way)) as transfer:
                 result = json.loads(transfer.wait().stdout)
         assert ("iperf3" in dump.stdout) == bool(words)
-        return float(result["end"]["sum_received"]["bits_per_second"]) / 1e9
+        return float(result["end"]["sum_received"]["seconds"])
 
     def measure(name: str) -> Figures:
-        way[:] = ["-R"] * (name == "Receiving")
-        first, on, again, last = rate(), rate("--owners"), rate("--owners"), rate()
+        way = ["-R"] * (name == "Receiving")
+        off, on = [], []
+        for _ in range(1 if rig.quick else 4):
+            off.append(seconds(way))
+            on += [seconds(way, "--owners"), seconds(way, "--owners")]
+            off.append(seconds(way))
+        without, with_them = (8e-9 * TRANSFER / statistics.median(times) for times in (off, on))
         return {
-            "Without, Gbit/s": (first + last) / 2,
-            "With, Gbit/s": (on + again) / 2,
-            "% of without": 100 * (on + again) / (first + last),
+            "Without, Gbit/s": without,
+            "With, Gbit/s": with_them,
+            "% of without": 100 * with_them / without,
         }
 
-    way: list[str] = []
-    server = pinned(MONITOR_CPU, "iperf3", "-s", "-B", link.sender_ip, "--forceflush")
+    server = pinned(SENDER_CPU, "iperf3", "-s", "-B", link.sender_ip, "--forceflush")
     with link.sender.start(*server).wait_for("listening"):
         return [Table.of("The host is", rig.compare(["Sending", "Receiving"], measure))]
 

@@ -138,6 +138,9 @@ def test_the_overview_leads_with_conversations_and_f_goes_back_to_flows(top, ope
     view.press("f").expect("╭ Conversations")
     expect_row(view.press("S"), "video.example", "404k")
     view.press("Enter").expect("╭ Conversations", "1 of 2", without=[CHATTER])
+    view.press("S").resize(200, 50).expect("Its conversations", ":https", without=[CHATTER])
+    view.press("4", "G").expect("Its conversations", ":7777", without=[":https"])
+    view.resize(80, 24).expect(without=["Its conversations"])
     expect_order(view.press("2"), "ports    ● web", "network  ● ipv4")
     view.expect(without=["ports    ● quic"])
 

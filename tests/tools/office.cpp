@@ -1,7 +1,9 @@
 // A small office's uplink: browsing, video, calls, mail and a backup, each a whole conversation.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <queue>
+#include <string>
 #include <vector>
 
 #include "tests/tools/stream.hpp"
@@ -14,6 +16,41 @@ using namespace std::string_view_literals;
 
 constexpr auto tls_hello = "\x16\x03\x01"sv;
 constexpr unsigned full_frame = 1514;
+
+constexpr std::array<std::pair<Host, std::string_view>, 6> known_servers{{
+    {host(198, 19, 34, 78), "meet"},
+    {host(198, 19, 77, 4), "vpn"},
+    {host(198, 19, 22, 9), "backup"},
+    {host(198, 19, 140, 21), "video"},
+    {host(198, 19, 201, 17), "mirror"},
+    {host(198, 19, 9, 93), "imap"},
+}};
+
+bool has_ipv6(Host server) {
+    return server % 5 == 0;
+}
+
+/// A DNS answer that names the server. It lasts as long as the program.
+std::string_view answer_for(Host server, bool ipv6) {
+    constexpr std::array words{"news", "shop", "maps", "docs", "chat", "wiki", "cdn", "bank"};
+    static std::map<std::pair<Host, bool>, std::string> answers;
+    std::string& answer = answers[{server, ipv6}];
+    if (!answer.empty())
+        return answer;
+    const auto* known =
+        std::ranges::find(known_servers, server, &std::pair<Host, std::string_view>::first);
+    const std::string label = known != known_servers.end()
+                                  ? std::string(known->second)
+                                  : words[server % words.size()] + std::to_string(server / 8 % 30);
+    const std::string type_and_class{0, ipv6 ? '\x1c' : '\1', 0, 1};
+    answer.append("\0\0\x81\x80\0\1\0\1\0\0\0\0"sv).append(1, static_cast<char>(label.size()));
+    answer.append(label).append("\7example\0"sv).append(type_and_class);
+    answer.append("\xc0\x0c"sv).append(type_and_class).append("\0\0\0\x3c\0"sv);
+    answer.append(ipv6 ? "\x10\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0"sv : "\4"sv);
+    for (const int shift : {24, 16, 8, 0})
+        answer += static_cast<char>(server >> shift);
+    return answer;
+}
 
 struct Later {
     bool operator()(const Packet& left, const Packet& right) const {
@@ -49,6 +86,13 @@ public:
         say(client, question, psh | ack, opening);
         wait(round_trip);
         say(server, answer, psh | ack);
+    }
+
+    void answer(unsigned question, unsigned size, std::string_view message) {
+        say(client, question);
+        wait(round_trip);
+        say(server, std::max<unsigned>(size, next_[server].header_size() + message.size()), ack,
+            message);
     }
 
     void open() { shake_hands(syn); }
@@ -123,11 +167,15 @@ private:
         return {schedule_,
                 {.time = now_,
                  .protocol = protocol,
-                 .ipv6 = port == 443 && dst % 5 == 0,
+                 .ipv6 = port == 443 && has_ipv6(dst),
                  .src = src,
                  .dst = dst,
                  .sport = from,
                  .dport = port}};
+    }
+
+    Conversation resolver_for(Host client, unsigned sport = 0) {
+        return talk(Protocol::udp, client, host(198, 19, 53, 53), 53, sport);
     }
 
     void download(Conversation web, std::string_view request, double bytes, double megabits) {
@@ -139,16 +187,18 @@ private:
 
     void browse() {
         const Host client = desk();
-        talk(Protocol::udp, client, host(198, 19, 53, 53), 53)
-            .ask(72 + below(20), 100 + below(150));
+        Conversation lookup = resolver_for(client);
+        const unsigned question = 72 + below(20), answer = 100 + below(150);
         const unsigned kind = below(10);
         const double bytes = between(2e3, 4e5);
+        const Host server = site();
+        lookup.answer(question, answer, answer_for(server, kind != 2 && has_ipv6(server)));
         if (kind < 2) {
-            auto quic = talk(Protocol::udp, client, site(), 443);
+            auto quic = talk(Protocol::udp, client, server, 443);
             quic.ask(1292, 1292);
             quic.transfer(Conversation::server, bytes, 8);
         } else {
-            download(talk(Protocol::tcp, client, site(), kind < 3 ? 80 : 443),
+            download(talk(Protocol::tcp, client, server, kind < 3 ? 80 : 443),
                      kind < 3 ? "GET / HTTP/1.1\r\n"sv : tls_hello, bytes, between(2, 20));
         }
     }
@@ -178,6 +228,9 @@ private:
     /// The connections that were open before the start, and stay so.
     void continue_long_conversations() {
         const double swell = 1 + 0.6 * std::sin(to_seconds(now_) / 3);
+        if (every(10s))
+            for (const auto& [server, name] : known_servers)
+                resolver_for(host(198, 18, 0, 2), 40053).answer(80, 0, answer_for(server, false));
         if (every(20ms))
             talk(Protocol::udp, host(198, 18, 1, 31), host(198, 19, 34, 78), 3478, 50412)
                 .ask(500 + below(700), 700 + below(500));
@@ -188,7 +241,8 @@ private:
             talk(Protocol::tcp, host(198, 18, 0, 40), host(198, 19, 22, 9), 22, 41822)
                 .transfer(Conversation::client, 2.5e5 * swell, 8);
         if (every(1s))
-            talk(Protocol::tcp, host(198, 18, 1, 24), host(198, 19, 140, 21), 443, 52114)
+            talk(Protocol::tcp, host(198, 18, 1, 24), host(198, 19, 140, 21), 443,
+                 52114 + now_ / 20s)
                 .transfer(Conversation::server, between(5e5, 1.2e6), 12);
     }
 

@@ -146,7 +146,8 @@ private:
 
     void add_site(const std::string& title, const std::string& site) {
         made.detail += {{(made.detail.empty() || site.empty() ? "" : "  ") + site, Role::strong}};
-        made.subject.party = source_ ? "" : site;
+        made.site = site;
+        made.subject.party = source_ ? "" : "site " + site;
         add({title, name}, text_cell(site, source_ ? Role::service : Role::text));
     }
 
@@ -167,6 +168,7 @@ private:
         std::string site;
         for (const Address& host : row_.hosts())
             site = site.empty() ? layout_.names->name_of(host) : site;
+        made.site = site;
         made.detail += {{site.empty() ? "" : "  " + site}};
         add({"Name", name, 0, list_.is_of_hosts() ? 1 : 3}, text_cell(site, Role::service));
     }

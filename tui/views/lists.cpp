@@ -2,10 +2,35 @@
 #include <algorithm>
 
 #include "tui/views/graphs.hpp"
+#include "tui/views/list_table.hpp"
 #include "tui/views/views.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::tui {
+namespace {
+
+Table its_conversations(const Scene& scene) {
+    Table table = list_table(scene, scene.report(), {"conversations"}, "Its conversations");
+    table.footer.clear();
+    return table;
+}
+
+/// A wide screen has those of the selected row beside the list.
+void draw_with_conversations(const ViewContext& context, Rect area, std::string_view path) {
+    draw_traffic_strip(context, area);
+    const TableRow* row = context.page.panel(path, context.scene).listing.selected();
+    const Rect side =
+        area.cut_right(row != nullptr && area.width >= wide_screen ? area.width * 11 / 20 : 0);
+    context.list(area, path);
+    if (row != nullptr) {
+        const Subject& subject = row->subject;
+        context.page.narrow(its_conversations,
+                            subject.host ? "host " + subject.host->text() : subject.party);
+        context.list(side, its_conversations);
+    }
+}
+
+} // namespace
 
 void draw_flows(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
@@ -16,18 +41,15 @@ void draw_flows(const ViewContext& context, Rect area) {
 }
 
 void draw_hosts(const ViewContext& context, Rect area) {
-    draw_traffic_strip(context, area);
-    context.list(area, "hosts");
+    draw_with_conversations(context, area, "hosts");
 }
 
 void draw_sites(const ViewContext& context, Rect area) {
-    draw_traffic_strip(context, area);
-    context.list(area, "sites");
+    draw_with_conversations(context, area, "sites");
 }
 
 void draw_processes(const ViewContext& context, Rect area) {
-    draw_traffic_strip(context, area);
-    context.list(area, "processes");
+    draw_with_conversations(context, area, "processes");
 }
 
 void draw_ports(const ViewContext& context, Rect area) {

@@ -10,10 +10,15 @@ Panel& Page::panel(TableMaker maker, const Scene& scene) {
         const auto* path = std::get_if<std::string_view>(&maker);
         panel.listing.load(path != nullptr ? list_table(scene, scene.report(), {*path})
                                            : std::get<0>(maker)(scene),
-                           search);
+                           own_searches_.contains(maker) ? own_searches_[maker] : search);
         fresh_.push_back(maker);
     }
     return panel;
+}
+
+void Page::narrow(TableMaker maker, const std::string& terms) {
+    if (std::exchange(own_searches_[maker], terms) != terms)
+        std::erase(fresh_, maker);
 }
 
 void Page::note_drawn(TableMaker maker) {

@@ -14,6 +14,8 @@ public:
 
     /// The panel for a table, made afresh if the scene has changed.
     Panel& panel(TableMaker maker, const Scene& scene);
+    /// Gives a panel a search of its own, in place of the page's.
+    void narrow(TableMaker maker, const std::string& terms);
     /// The scene or the search has changed.
     void invalidate() { fresh_.clear(); }
 
@@ -38,6 +40,7 @@ public:
 
 private:
     std::unordered_map<TableMaker, Panel> panels_;
+    std::unordered_map<TableMaker, std::string> own_searches_;
     std::vector<TableMaker> fresh_, drawn_;
     std::optional<TableMaker> focus_, preferred_;
 };

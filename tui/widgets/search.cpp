@@ -40,6 +40,9 @@ Search::Search(const std::string& text) {
         if (const auto port = port_in(next); port && word == "port") {
             term.wanted = *port;
             ++i;
+        } else if (word == "site" && !next.empty()) {
+            term.wanted = Site{lower_case(next)};
+            ++i;
         } else if (const auto hosts = Network::parse(next);
                    hosts && (word == "host" || word == "net")) {
             term.wanted = *hosts;
@@ -57,6 +60,8 @@ bool Search::keeps(const TableRow& row, const Table& table) const {
     const auto meets = [&](const Term& term) {
         if (const auto* port = std::get_if<std::uint16_t>(&term.wanted))
             return std::ranges::count(row.ports, *port) > 0;
+        if (const auto* site = std::get_if<Site>(&term.wanted))
+            return row.site == site->name;
         if (const auto* network = std::get_if<Network>(&term.wanted))
             return std::ranges::any_of(row.hosts, std::bind_front(&Network::overlaps, network));
         return strcasestr(text.c_str(), std::get<std::string>(term.wanted).c_str()) != nullptr;

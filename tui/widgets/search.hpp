@@ -4,7 +4,8 @@
 
 namespace weir::tui {
 
-/// Words that a row must all meet: a network, `port N`, `host A`, or any text; `!` negates one.
+/// Words that a row must all meet: a network, `port N`, `host A`, `site S`, or any text; `!`
+/// negates one.
 class Search {
 public:
     explicit Search(const std::string& text);
@@ -12,8 +13,11 @@ public:
     [[nodiscard]] bool keeps(const TableRow& row, const Table& table) const;
 
 private:
+    struct Site {
+        std::string name;
+    };
     struct Term {
-        std::variant<std::string, Network, std::uint16_t> wanted;
+        std::variant<std::string, Site, Network, std::uint16_t> wanted;
         bool is_negated = false;
     };
 

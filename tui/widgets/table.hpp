@@ -36,8 +36,9 @@ struct TableRow {
     std::vector<Cell> cells;
     Subject subject;
     Text detail; ///< Shown in full under the list while the row is selected. Searched too.
-    std::vector<Network> hosts; ///< For the search, as are the ports.
+    std::vector<Network> hosts; ///< For the search, as are the ports and the site.
     std::vector<std::uint16_t> ports;
+    std::string site;
     bool is_minor = false; ///< It comes after the others, in any order.
 };
 

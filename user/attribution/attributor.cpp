@@ -50,6 +50,8 @@ private:
             names_->learn(sample);
         attribute(sample, names_ && !names_->empty() ? names_.get() : nullptr,
                   owners_ && !owners_->empty() ? owners_.get() : nullptr);
+        if (names_)
+            names_->settle(sample);
     }
 
     /// A reload may turn either on or off.
@@ -66,6 +68,7 @@ private:
         analysis::SiteTable sites;
         analysis::ProcessTable processes;
         const std::vector<const Flow*> flows = flows_to_attribute(sample);
+        sample.attributions.flows.reserve(flows.size()); // Pages cost only once they are touched.
         for (std::size_t i = 0; i < flows.size(); ++i) {
             Attribution found{flows[i]->key, flows[i]->traffic()};
             if (names != nullptr) {
@@ -78,6 +81,8 @@ private:
             if ((found.site[0] | found.site[1] | found.process[0] | found.process[1]) != 0)
                 sample.attributions.flows.push_back(found);
         }
+        if (sample.attributions.flows.size() < flows.size() / 2)
+            sample.attributions.flows.shrink_to_fit();
         sample.attributions.sites = sites.release();
         sample.attributions.processes = processes.release();
     }

@@ -43,7 +43,10 @@ std::pair<std::string, std::string_view> si_parts(double value) {
 } // namespace
 
 std::string printable(std::string_view text) {
-    std::string result;
+    const std::size_t plain =
+        std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }) - text.begin();
+    std::string result(text.substr(0, plain));
+    text.remove_prefix(plain);
     while (!text.empty()) {
         const std::string_view before = text;
         const std::optional<char32_t> point = take_character(text);

@@ -374,6 +374,18 @@ def dual_stack():
     in_child(lambda: echo(bind(TCP, socket.AF_INET6).accept()[0]))
 
 
+@situation("Accepted on an MPTCP listener, as Go's are", calling_once)
+def multipath():
+    def serve():
+        listener = socket.socket(proto=socket.IPPROTO_MPTCP)
+        listener.bind(("", port))
+        listener.listen()
+        echo(listener.accept()[0])
+
+    go()
+    in_child(serve)
+
+
 @situation("A systemd unit that is gone in milliseconds", echoing)
 def oneshot():
     def work():

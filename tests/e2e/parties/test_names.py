@@ -109,6 +109,16 @@ def test_answers_of_every_form(named):
     assert named(frames, more="decap vxlan\n") == expected
 
 
+def test_a_download_takes_no_name_from_a_later_answer_about_its_address(named):
+    def download(second, port, service=443):
+        return [(second, tcp_frame(SERVER, service, CLIENT, port))] * 60
+
+    frames = [*download(0, 40000), (0.5, answer("other.example", SERVER)), *download(2, 40000)]
+    frames += [(3, udp_frame(OTHER, 443, CLIENT, 40001))] * 60 + [(4, answer("b.example", OTHER))]
+    frames += [(5, udp_frame(OTHER, 443, CLIENT, 40001)), *download(6, 40002, 22)]
+    assert named(frames) == {40000: None, 40001: None, 40002: "other.example"}
+
+
 def test_a_selector_does_not_hide_the_answers(named):
     frames = [answer("one.example", SERVER), tcp_frame(CLIENT, 40000, SERVER, 80)]
     assert named(frames, "port 80") == {40000: "one.example"}

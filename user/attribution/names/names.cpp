@@ -48,6 +48,10 @@ Names::Naming Names::Naming::turned_for(const flow_key& flow) const {
 void Names::learn(Sample& sample) {
     const auto set_time = [&](auto&... memories) { (memories.set_time(sample.steady_end()), ...); };
     set_time(conversations_, openings_, lookups_, addresses_, aliases_, hellos_);
+    if (std::exchange(is_first_sample_, false))
+        for (const Flow& flow : sample.flows)
+            if (flow.key.proto == PROTO_TCP && flow.tally.syn == 0) // It is older than weir.
+                settle(flow);
     if (sample.clues[LOG_OF_ANSWERS].is_full)
         sample.warnings.emplace_back(
             "there were too many DNS answers to read them all, so some names are missing");
@@ -78,6 +82,7 @@ void Names::learn_answer(const flow_key& key, std::span<const std::uint8_t> mess
         read_answer(key.proto == PROTO_TCP ? cursor.vector(2).rest : message);
     if (!answer)
         return;
+    has_names_ = true;
     const Name* asked = aliases_.find(answer->question);
     const Name name = asked != nullptr
                           ? *asked
@@ -122,6 +127,7 @@ void Names::learn_hello(const clue& header, std::span<const std::uint8_t> payloa
         hellos_.set(key, std::move(hello));
         return;
     }
+    has_names_ = true;
     conversations_.set(
         canonical(key),
         Naming{std::make_shared<const std::string>(std::move(name))}.turned_for(key));
@@ -161,6 +167,8 @@ void Names::prefetch(const Flow& flow) const {
 void Names::attribute(const Flow& flow, Attribution& found, analysis::SiteTable& sites) {
     const flow_key conversation = canonical(flow.key);
     const Naming* known = conversations_.find(conversation);
+    if (known != nullptr && known->is_settled)
+        return;
     Naming learnt;
     if (known == nullptr || !known->name) {
         const Naming* opening = openings_.find(conversation);
@@ -173,6 +181,21 @@ void Names::attribute(const Flow& flow, Attribution& found, analysis::SiteTable&
         known = &learnt;
     }
     found.site[known->at_source == is_canonical(flow.key) ? 0 : 1] = sites.place(*known->name) + 1;
+}
+
+void Names::settle(const Flow& flow) {
+    constexpr std::uint64_t least_packets = 32;
+    const std::uint16_t service = std::min(flow.key.sport, flow.key.dport);
+    if (flow.tally.packets < least_packets || (service != 80 && service != 443))
+        return;
+    const Naming* known = conversations_.find(canonical(flow.key));
+    if (known == nullptr || !known->name)
+        conversations_.set(canonical(flow.key), {.is_settled = true});
+}
+
+void Names::settle(const Sample& sample) {
+    for (const Flow& flow : sample.flows)
+        settle(flow);
 }
 
 } // namespace weir::attribution

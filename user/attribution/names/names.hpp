@@ -14,17 +14,21 @@ public:
     /// Takes the clues out of it.
     void learn(Sample& sample);
 
-    [[nodiscard]] bool empty() const { return conversations_.empty() && addresses_.empty(); }
+    [[nodiscard]] bool empty() const { return !has_names_; }
     void prefetch(const Flow& flow) const;
     /// Sets Attribution::site, for a flow of the latest sample.
     void attribute(const Flow& flow, Attribution& found, analysis::SiteTable& sites);
+    /// Ends the sample. A web server's address stands for many sites, so a transfer that is well
+    /// under way takes no name from a later answer.
+    void settle(const Sample& sample);
 
 private:
     using Name = std::shared_ptr<const std::string>;
 
     struct Naming {
         Name name;
-        bool at_source = false; ///< Which end of its key the site is.
+        bool at_source = false;  ///< Which end of its key the site is.
+        bool is_settled = false; ///< It has no name, and is not to get one from DNS.
 
         /// From a flow's to its conversation's, or back.
         [[nodiscard]] Naming turned_for(const flow_key& flow) const;
@@ -45,6 +49,9 @@ private:
     Name looked_up(const flow_key& key, bool by_anyone);
     Naming naming_by_dns(const Flow& flow);
 
+    void settle(const Flow& flow);
+
+    bool has_names_ = false, is_first_sample_ = true;
     // Under one of its two keys. A flood of first packets fills only the second of these.
     Memory<flow_key, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
     Memory<flow_key, Naming> openings_{1 << 17, std::chrono::minutes(30)};
