@@ -1,5 +1,6 @@
 // Any bytes as a DNS answer. Its names are bounded, and its addresses were in it.
 #include <cstdlib>
+#include <cstring>
 
 #include "user/attribution/names/cursor.hpp"
 #include "user/attribution/names/dns.hpp"
@@ -13,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         if (name.size() > weir::attribution::longest_name || weir::printable(name) != name)
             std::abort();
     for (const weir::Address& address : answer->addresses)
-        if (std::ranges::search(message, std::span(address.bytes.data(), address.size())).empty())
+        if (memmem(data, size, address.bytes.data(), address.size()) == nullptr)
             std::abort();
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "user/attribution/names/names.hpp"
 
+#include <functional>
+
 #include "bpf/flow_role.h"
 #include "user/attribution/names/cursor.hpp"
 #include "user/attribution/names/dns.hpp"
