@@ -114,3 +114,11 @@ systemctl stop weir.service
 [[ $(property Result) == success ]]
 if logged SECRET; then false; fi
 passed stop
+
+echo 'WEIR_OPTIONS="-i lo --owners"' >/etc/default/weir
+systemctl start weir.service
+eventually logged 'naming processes through /sys/fs/cgroup$'
+systemd-run --quiet --unit backup curl -sf -d '{}' localhost:8080
+owned() { weir dump --last 120s --format csv --list processes | grep -q ',curl,backup.service,'; }
+eventually owned
+passed "owners, from the sandbox"

@@ -29,9 +29,9 @@ void Surveyor::make(bool with_sockets) {
     const Duration before = work_so_far();
     Survey survey{.began = steady_clock::now()};
     try {
+        survey.holders = survey_holders();
         if (with_sockets)
             survey.sockets = survey_sockets();
-        survey.holders = survey_holders();
     } catch (const std::exception& error) {
         survey.failure = reason_of(error);
     }
