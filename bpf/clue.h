@@ -47,10 +47,6 @@ INLINE __u32 clue_log_size(__u32 limit)
 
 /* The segment that a ClientHello goes on in. It comes at once, so a small table is enough. */
 struct sequel {
-	__u64 start; /* Its first eight bytes: the ports and the sequence number. */
-	__u64 missing;
-};
-
-struct sequels {
-	struct sequel awaited[AWAITED_SEQUELS];
+	__u32 tag; /* Made of its ports and its sequence number. */
+	__u32 missing;
 };

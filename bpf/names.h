@@ -1,57 +1,65 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Picks out the packets that name a site, by one word of their header and one of their payload. */
+/* Picks out the packets that name a site, by the start of their header and of their payload. */
 #pragma once
 
 #include "parse.h"
 #include "tables.h"
 
 #define DNS_PORT 53
-
-/* A response to a standard query, with no error and one question. */
-#define ANSWER_MASK 0xf80fffff
-#define ANSWER_BITS 0x80000001
-/* A handshake record of SSL 3 to TLS 1.3, whose first message is of type 1. */
-#define HELLO_MASK 0xfffffcc000ff0000ULL
-#define HELLO_BITS 0x1603000000010000ULL
 #define TLS_RECORD_HEADER 5
-/* A long header of type Initial, in QUIC version 1. */
-#define INITIAL_MASK 0xf0ffffffff000000ULL
-#define INITIAL_BITS 0xc000000001000000ULL
+#define TLS_CLIENT_HELLO 1
+/* How many bytes of the transport header, and of the payload, tell a clue. */
+#define TELLING_BYTES 8
 
-INLINE struct sequel *sequel_at(struct tables *tables, __u64 start)
+/* A handshake record of SSL 3 to TLS 1.3, by its first word. */
+INLINE bool is_hello(__be32 word, const __u8 *payload)
 {
-	struct sequels *all = ELEMENT(sequels, 0);
-
-	return all ? &all->awaited[(start ^ start >> 48) % AWAITED_SEQUELS] : NULL;
+	return UNLIKELY((word & BE32(0xfffffcc0)) == BE32(0x16030000)) &&
+	       payload[TLS_RECORD_HEADER] == TLS_CLIENT_HELLO;
 }
 
-INLINE bool is_answer(__u64 start, __u32 flags_and_questions)
+/* A long header of type Initial, in QUIC version 1. */
+INLINE bool is_initial(__be32 word, const __u8 *payload)
 {
-	__u64 difference =
-		(start >> 48 ^ DNS_PORT) | ((flags_and_questions & ANSWER_MASK) ^ ANSWER_BITS);
+	return UNLIKELY((word & BE32(0xf0ffffff)) == BE32(0xc0000000)) && payload[4] == 1;
+}
 
-	OPAQUE(difference); /* The port alone is common enough to be mispredicted. */
-	return !difference;
+/* A response to a standard query, with no error and one question. */
+INLINE bool is_answer(const __u8 *message)
+{
+	return (load_raw32(message + 2) & BE32(0xf80fffff)) == BE32(0x80000001);
+}
+
+INLINE __u32 segment_tag(const __u8 *header, __be32 sequence)
+{
+	return load_raw32(header) ^ sequence;
+}
+
+INLINE struct sequel *sequel_at(struct tables *tables, __u32 tag)
+{
+	return &CONTROL.sequels[(tag * 0x9e3779b1 >> 24) % AWAITED_SEQUELS];
 }
 
 /*
- * What a packet may be, by the first eight bytes of its transport header and of its payload, and by
- * its TCP flags. Each test nearly always fails.
+ * Each test nearly always fails on its first word. No load is wider than four bytes, which would
+ * stall on a header just written field by field. Without a payload, `if_payload` is 0.
  */
-INLINE enum clue_kind guess_clue(struct tables *tables, __u64 start, __u64 payload, __u64 if_tcp,
-				 __u64 flags)
+INLINE enum clue_kind guess_clue(struct tables *tables, const __u8 *header, const __u8 *payload,
+				 __u32 if_payload, __u32 if_tcp, __u32 flags)
 {
-	const struct sequel *sequel = sequel_at(tables, start);
+	__u32 tag = segment_tag(header, load_raw32(header + 4));
+	__be32 word = load_raw32(payload) & if_payload;
 
-	if (UNLIKELY((payload & HELLO_MASK) == HELLO_BITS))
+	if (is_hello(word, payload))
 		return CLUE_HELLO;
 	if (UNLIKELY((flags & if_tcp & (FLAG_SYN | FLAG_ACK)) == FLAG_SYN))
 		return CLUE_SYN;
-	if (UNLIKELY((payload & INITIAL_MASK) == INITIAL_BITS))
+	if (is_initial(word, payload))
 		return CLUE_INITIAL;
-	if (UNLIKELY(is_answer(start, payload >> (16 & ~if_tcp)))) /* TCP has a length first. */
+	if (UNLIKELY(load_be16(header) == DNS_PORT) && if_payload &&
+	    (if_tcp ? is_answer(payload + 2) : is_answer(payload))) /* TCP has a length first. */
 		return CLUE_ANSWER;
-	return UNLIKELY(sequel && sequel->start == start) ? CLUE_SEQUEL : CLUE_NONE;
+	return UNLIKELY(sequel_at(tables, tag)->tag == tag) ? CLUE_SEQUEL : CLUE_NONE;
 }
 
 INLINE enum clue_log log_of(enum clue_kind kind)
@@ -73,20 +81,21 @@ INLINE bool wants_clue(struct tables *tables, __u32 shard, enum clue_kind kind)
 }
 
 /* Returns how much of a segment belongs to its ClientHello, and awaits the next if that goes on. */
-INLINE __u32 follow_hello(struct tables *tables, enum clue_kind kind, __u64 start, __u64 payload,
-			  __u32 size)
+INLINE __u32 follow_hello(struct tables *tables, enum clue_kind kind, const __u8 *header,
+			  const __u8 *payload, __u32 size)
 {
-	struct sequel *sequel = sequel_at(tables, start);
-	__u64 missing = MIN_OF(TLS_RECORD_HEADER + (payload >> 24 & 0xffff), HELLO_BYTES);
+	__u32 missing = MIN_OF(TLS_RECORD_HEADER + load_be16(payload + 3), HELLO_BYTES);
+	__u32 next = segment_tag(header, BE32(load_be32(header + 4) + size));
 
-	if (sequel && kind == CLUE_SEQUEL) {
+	if (kind == CLUE_SEQUEL) {
+		struct sequel *sequel =
+			sequel_at(tables, segment_tag(header, load_raw32(header + 4)));
+
 		missing = sequel->missing;
-		sequel->start = 0;
+		*sequel = (struct sequel){};
 	}
-	start = (start & ~0xffffffffULL) | (__u32)(start + size);
-	sequel = sequel_at(tables, start);
-	if (sequel && size < missing)
-		*sequel = (struct sequel){start, missing - size};
+	if (size < missing)
+		*sequel_at(tables, next) = (struct sequel){next, missing - size};
 	return MIN_OF(size, missing);
 }
 
@@ -120,20 +129,19 @@ INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct 
 {
 	__u32 size = MIN_OF(packet->end - packet->offset, available);
 	bool is_tcp = packet->transport == TRANSPORT_TCP;
-	const __u8 *header, *first;
+	const __u8 *header, *payload, *first;
 	enum clue_kind kind;
 	struct clue *clue;
-	__u64 payload;
 
 	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end ||
 	    !(is_tcp || packet->transport == TRANSPORT_UDP))
 		return NULL;
-	header = bytes_at(view, packet->header, 8);
-	first = size >= 8 ? bytes_at(view, packet->offset, 8) : NULL;
+	header = bytes_at(view, packet->header, TELLING_BYTES);
+	payload = size >= TELLING_BYTES ? bytes_at(view, packet->offset, TELLING_BYTES) : NULL;
 	if (!header)
 		return NULL;
-	payload = first ? load_be64(first) : 0;
-	kind = guess_clue(tables, load_be64(header), payload, -(__u64)is_tcp, packet->tcp_flags);
+	first = payload ? payload : header;
+	kind = guess_clue(tables, header, first, payload ? ~0U : 0, -is_tcp, packet->tcp_flags);
 	if (!wants_clue(tables, shard, kind) || (kind == CLUE_SEQUEL && !size) ||
 	    (kind != CLUE_ANSWER && is_tcp == (kind == CLUE_INITIAL)))
 		return NULL;
@@ -141,7 +149,7 @@ INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct 
 	if (log_of(kind) != LOG_OF_HELLOS)
 		size = kind == CLUE_ANSWER ? MIN_OF(size, ANSWER_BYTES) : 0;
 	else
-		size = follow_hello(tables, kind, load_be64(header), payload, size);
+		size = follow_hello(tables, kind, header, first, size);
 	clue = reserve_clue(tables, shard, kind, size);
 	if (clue)
 		clue->key = packet->key;

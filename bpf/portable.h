@@ -74,6 +74,8 @@ INLINE __u64 is_zero(__u64 value)
 #define LOAD_UNALIGNED(variable, source) __builtin_memcpy(&(variable), source, sizeof(variable))
 #endif
 
+#define BE32(value) (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap32(value) : (value))
+
 INLINE __be32 load_raw32(const __u8 *source)
 {
 	__be32 value;
@@ -92,15 +94,5 @@ INLINE __u16 load_be16(const __u8 *source)
 
 INLINE __u32 load_be32(const __u8 *source)
 {
-	__u32 value = load_raw32(source);
-
-	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap32(value) : value;
-}
-
-INLINE __u64 load_be64(const __u8 *source)
-{
-	__u64 value;
-
-	LOAD_UNALIGNED(value, source);
-	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap64(value) : value;
+	return BE32(load_raw32(source));
 }

@@ -86,6 +86,7 @@ struct control {
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
 	__u32 entrances[MAX_ENTRANCES]; /* See was_counted_coming_in(). Ends at the first 0. */
+	struct sequel sequels[AWAITED_SEQUELS]; /* Here, since every packet is looked up in it. */
 };
 
 /* The flow table */

@@ -39,7 +39,6 @@ ARRAY_MAP(sightings, __u64);
 ARRAY_MAP(host_buckets, struct host_bucket);
 ARRAY_MAP(summaries, struct host_summary);
 ARRAY_MAP(clues, __u64);
-ARRAY_MAP(sequels, struct sequels);
 ARRAY_MAP(ring_heads, struct ring_head);
 ARRAY_MAP(records, struct record);
 
@@ -49,6 +48,7 @@ struct tables {
 };
 
 #define SETTING(name) ((void)tables, settings.name)
+#define CONTROL (*((void)tables, &control))
 #define ELEMENT(table, index) ((void)tables, bpf_map_lookup_elem(&(table), &(__u32){index}))
 #define SIZED_ELEMENT(table, index, size) ELEMENT(table, index)
 
@@ -67,13 +67,13 @@ struct tables {
 	struct host_bucket *host_buckets;
 	struct host_summary *summaries;
 	__u8 *clues;
-	struct sequels *sequels;
 	struct ring_head *ring_heads;
 	__u8 *records;
 	void *overflow; /* What stands in for the LRU map. */
 };
 
 #define SETTING(name) (tables->settings.name)
+#define CONTROL (*tables->control)
 #define ELEMENT(table, index) (&tables->table[index])
 #define SIZED_ELEMENT(table, index, size) ((void *)(tables->table + (size_t)(index) * (size)))
 

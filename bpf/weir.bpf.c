@@ -155,12 +155,12 @@ INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct pac
 INLINE bool may_be_clue(const __u8 *data, const __u8 *header, const __u8 *end,
 			const struct packet *packet, __u32 shard)
 {
-	__u64 if_payload = -is_below(packet->offset + 7, packet->end);
-	const __u8 *word = data + (packet->offset & if_payload & 0xff);
+	__u64 if_payload = -is_below(packet->offset + TELLING_BYTES - 1, packet->end);
+	const __u8 *payload = data + (packet->offset & if_payload & 0xff);
 
-	return word + 8 <= end &&
+	return payload + TELLING_BYTES <= end &&
 	       wants_clue(NULL, shard,
-			  guess_clue(NULL, load_be64(header), load_be64(word) & if_payload,
+			  guess_clue(NULL, header, payload, if_payload,
 				     -(__u64)(packet->transport & TRANSPORT_TCP), header[13]));
 }
 

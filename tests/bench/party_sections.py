@@ -33,13 +33,16 @@ def names(rig: Rig) -> list[Table]:
     def measure(name: str) -> Figures:
         with pumping(rig.link, *TRAFFIC[name].split()) as pump:
             meter = Meter(rig, pump)
-            off, on = meter.weir(Dump(EVERYTHING)), meter.weir(Dump(EVERYTHING + "names\n"))
-        assert bool(on.watch.reports[0]["sites"]) == ("dns" in TRAFFIC[name])
+            first, *on, last = (
+                meter.weir(Dump(EVERYTHING + more)) for more in ("", "names\n", "names\n", "")
+            )
+        assert bool(on[0].watch.reports[0]["sites"]) == ("dns" in TRAFFIC[name])
+        without = (first.total + last.total) / 2
         return {
-            "Without, ns": off.total,
-            "With: kernel, ns": on.kernel,
-            "User space, ns": on.user,
-            "% of without": 100 * on.total / off.total,
+            "Without, ns": without,
+            "With: kernel, ns": statistics.mean(cost.kernel for cost in on),
+            "User space, ns": statistics.mean(cost.user for cost in on),
+            "% of without": 100 * statistics.mean(cost.total for cost in on) / without,
         }
 
     return [Table.of("Traffic", rig.compare(TRAFFIC, measure))]

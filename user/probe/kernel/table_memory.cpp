@@ -64,7 +64,6 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     pointers_.summaries = add<host_summary>("summaries", shards * chosen.host_buckets * WAYS);
     pointers_.clues =
         add<__u8>("clues", std::size_t{GENERATIONS} * CLUE_LOGS, clue_log_size(chosen.clue_bytes));
-    pointers_.sequels = add<sequels>("sequels", 1);
     add_ring(previous);
 }
 
