@@ -1,15 +1,16 @@
 """What names and owners cost, and how often the owner is right."""
 
 import contextlib
+import itertools
 import json
 import re
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from costs import Meter
-from harness import WEIR, Link, Process, parse_reports
+from harness import WEIR, Link, Namespace, Process, parse_reports, run
 from harness.cgroup import Cgroup
 from harness.pump import pumping
 from monitors import Dump
@@ -19,7 +20,7 @@ from results import Table
 from rig import MONITOR_CPU, SENDER_CPU, Figures, Rig, pinned
 from workloads import DEFAULT, EVERYTHING
 
-TRANSFER = 1 << 30
+TRANSFER = 1 << 28
 TRAFFIC = {
     "Campus": "campus",
     "Campus, with answers": "campus --frames dns",
@@ -57,36 +58,44 @@ def _dumping(rig: Rig, start: list[str], link: Link, *words: object) -> Iterator
         process.stop()
 
 
+@contextlib.contextmanager
+def _streaming(rig: Rig, *words: str) -> Iterator[Callable[[bool], float]]:
+    """A watched host with a cgroup of its own. Gives a transfer from it or to it, in Gbit/s."""
+    with contextlib.ExitStack() as stack:
+        ends = (stack.enter_context(contextlib.closing(Namespace())) for _ in range(2))
+        link, cgroup = Link(*ends).connect(), stack.enter_context(Cgroup())
+        server = pinned(SENDER_CPU, "iperf3", "-s", "-B", link.sender_ip, "--forceflush")
+        listener = stack.enter_context(link.sender.start(*server))
+        client = *cgroup.running(), *link.receiver.command(), "iperf3", "-c", link.sender_ip
+        transfers = itertools.count(1)
+
+        def transfer(receives: bool) -> float:
+            listener.wait_for("listening", next(transfers))
+            size_and_way = "-n", TRANSFER, *["-R"] * receives
+            result = json.loads(run(*pinned(SENDER_CPU, *client, "--json", *size_and_way)).stdout)
+            return 1e-9 * float(result["end"]["sum_received"]["bits_per_second"])
+
+        with _dumping(rig, cgroup.watching(link.receiver), link, *words) as dump:
+            yield transfer
+        assert ("iperf3" in dump.stdout) == bool(words)
+
+
 def owners(rig: Rig) -> list[Table]:
     """iperf3 from a watched host, without owners and with them"""
-    link = Link(rig.namespace(), rig.namespace()).connect()
-    cgroup = rig.enter_context(Cgroup())
-    client = *cgroup.running(), *link.receiver.command(), "iperf3", "-c", link.sender_ip, "--json"
-
-    def seconds(way: list[str], *words: str) -> float:
-        with _dumping(rig, cgroup.watching(link.receiver), link, *words) as dump:
-            with Process(*pinned(SENDER_CPU, *client, "-n", TRANSFER, *way)) as transfer:
-                result = json.loads(transfer.wait().stdout)
-        assert ("iperf3" in dump.stdout) == bool(words)
-        return float(result["end"]["sum_received"]["seconds"])
 
     def measure(name: str) -> Figures:
-        way = ["-R"] * (name == "Receiving")
-        off, on = [], []
-        for _ in range(1 if rig.quick else 4):
-            off.append(seconds(way))
-            on += [seconds(way, "--owners"), seconds(way, "--owners")]
-            off.append(seconds(way))
-        without, with_them = (8e-9 * TRANSFER / statistics.median(times) for times in (off, on))
+        receives = name == "Receiving"
+        with _streaming(rig) as off, _streaming(rig, "--owners") as on:
+            pairs = [(off(receives), on(receives)) for _ in range(2 if rig.quick else 50)]
         return {
-            "Without, Gbit/s": without,
-            "With, Gbit/s": with_them,
-            "% of without": 100 * with_them / without,
+            "Without, Gbit/s": statistics.median(without for without, _ in pairs),
+            "With, Gbit/s": statistics.median(with_them for _, with_them in pairs),
+            "% of without": statistics.median(
+                100 * with_them / without for without, with_them in pairs
+            ),
         }
 
-    server = pinned(SENDER_CPU, "iperf3", "-s", "-B", link.sender_ip, "--forceflush")
-    with link.sender.start(*server).wait_for("listening"):
-        return [Table.of("The host is", rig.compare(["Sending", "Receiving"], measure))]
+    return [Table.of("The host is", rig.compare(["Sending", "Receiving"], measure))]
 
 
 def _nethogs_verdict(trace: str, stage: Stage, port: int) -> str:
