@@ -145,6 +145,19 @@ def test_the_overview_leads_with_conversations_and_f_goes_back_to_flows(top, ope
     view.expect(without=["ports    ● quic"])
 
 
+def test_a_flow_has_the_name_of_its_conversation_and_not_of_its_address(top, open_path):
+    frames = [
+        tcp_frame(CLIENT, port, SERVER, 443, "A", client_hello(name))
+        for port, name in [(50000, "video.example"), (50001, "feeds.example")]
+    ]
+    frames += [DOWNLOAD] * 50 + [tcp_frame(SERVER, 443, CLIENT, port) for port in (50001, 50002)]
+    view = top("-r", write_pcap(open_path / "a.pcap", frames))
+    view.expect("END")
+    view.press("3").resize(200, 50).press("/").type("port 50001").expect("2 of 5")
+    view.expect("feeds.example", without=["video.example"])
+    view.press("BSpace").type("2").expect("1 of 5", without=[".example"])
+
+
 def test_clients_ports_come_after_those_of_services(top, open_path):
     frames = [DOWNLOAD] * 50 + [tcp_frame(CLIENT, 2000, SERVER, 50001, "S")]
     view = top("-r", write_pcap(open_path / "a.pcap", frames))

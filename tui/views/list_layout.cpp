@@ -23,6 +23,27 @@ const Column* own_end_of(const List& list, std::span<const Row> rows) {
     return found;
 }
 
+/// The same for a conversation and for each of its flows.
+std::pair<std::uint8_t, std::vector<Endpoint>> conversation_of(const Row& row) {
+    std::vector<Endpoint> ends = row.endpoints();
+    for (Endpoint& end : ends)
+        end.port = protocol_has_ports(row.protocol()) ? end.port : 0;
+    std::ranges::sort(ends);
+    return {row.protocol(), std::move(ends)};
+}
+
+/// An address may stand for many sites, so a flow has the name of its conversation or none.
+auto sites_of_flows(const Report& report) {
+    std::map<std::pair<std::uint8_t, std::vector<Endpoint>>, std::string> sites;
+    for (const Row& row : report.rows("conversations"))
+        if (const std::string& site = row.text("name"); !site.empty())
+            sites.emplace(conversation_of(row), site);
+    return [sites = std::move(sites)](const Row& flow) {
+        const auto found = sites.find(conversation_of(flow));
+        return found != sites.end() ? found->second : "";
+    };
+}
+
 } // namespace
 
 Layout layout_of(const Report& report, const List& list) {
@@ -38,11 +59,12 @@ Layout layout_of(const Report& report, const List& list) {
         layout.has_units =
             std::ranges::any_of(rows, [&](auto& row) { return !owner(row).unit.empty(); });
     }
-    const auto is_named = [&](const Address& host) { return !report.name_of(host).empty(); };
-    if ((list.is_of_hosts() || list.is_of_flows()) && std::ranges::any_of(rows, [&](auto& row) {
-            return std::ranges::any_of(row.hosts(), is_named);
-        }))
-        layout.names = &report;
+    if (list.is_of_hosts())
+        layout.name_of = [&report](const Row& row) { return report.name_of(row.host()); };
+    else if (list.is_of_flows())
+        layout.name_of = sites_of_flows(report);
+    if (layout.name_of && std::ranges::all_of(rows, &std::string::empty, layout.name_of))
+        layout.name_of = nullptr;
     return layout;
 }
 

@@ -1,6 +1,8 @@
 // What a list's table makes of all its rows together.
 #pragma once
 
+#include <functional>
+
 #include "tui/widgets/table.hpp"
 
 namespace weir::tui {
@@ -9,7 +11,7 @@ namespace weir::tui {
 struct Layout {
     std::vector<std::size_t> shown; ///< By place, since several lists may share a table.
     double largest = 0;             ///< The size that fills a bar.
-    const Report* names = nullptr;  ///< If its hosts are to have a column of their names.
+    std::function<std::string(const Row&)> name_of; ///< If they are to have a column of names.
     bool has_units = false;
     const Column* own_end = nullptr; ///< Beside a process, the address of its host says least.
 };

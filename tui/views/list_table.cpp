@@ -55,7 +55,7 @@ public:
         made.id = row.name();
         for (const std::size_t place : layout.shown)
             add(list_.columns[place]);
-        if (layout.names != nullptr)
+        if (layout.name_of)
             add_name();
         for (const Address& host : row.hosts())
             made.hosts.push_back(list_.is_of_suspects() ? row.suspect() : Network::of(host));
@@ -165,9 +165,7 @@ private:
     }
 
     void add_name() {
-        std::string site;
-        for (const Address& host : row_.hosts())
-            site = site.empty() ? layout_.names->name_of(host) : site;
+        const std::string site = layout_.name_of(row_);
         made.site = site;
         made.detail += {{site.empty() ? "" : "  " + site}};
         add({"Name", name, 0, list_.is_of_hosts() ? 1 : 3}, text_cell(site, Role::service));

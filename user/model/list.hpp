@@ -24,7 +24,7 @@ struct Endpoint {
     Address address;
     std::uint16_t port = 0;
 
-    bool operator==(const Endpoint&) const = default;
+    auto operator<=>(const Endpoint&) const = default;
 };
 
 struct SampledPort {
