@@ -119,6 +119,20 @@ def test_a_download_takes_no_name_from_a_later_answer_about_its_address(named):
     assert named(frames) == {40000: None, 40001: None, 40002: "other.example"}
 
 
+@pytest.mark.parametrize(
+    "opens", [(tcp_frame, "S"), (udp_frame, QUIC_INITIAL)], ids=["tcp", "quic"]
+)
+def test_an_idle_connection_takes_no_name_that_a_later_one_was_opened_for(named, opens):
+    frame, first = opens
+    frames = [(0, answer("new.example", SERVER)), (0.1, frame(CLIENT, 40001, SERVER, 443, first))]
+    for second in 5, 6:
+        frames += [(second, tcp_frame(SERVER, 443, CLIENT, 40000))] * 5
+        frames += [(second, tcp_frame(CLIENT, 40000, SERVER, 443))]
+        frames += [(second, frame(SERVER, 443, CLIENT, 40001))]
+        frames += [(second, tcp_frame(SERVER, 22, CLIENT, 40002))]
+    assert named(frames) == {40000: None, 40001: "new.example", 40002: "new.example"}
+
+
 def test_a_selector_does_not_hide_the_answers(named):
     frames = [answer("one.example", SERVER), tcp_frame(CLIENT, 40000, SERVER, 80)]
     assert named(frames, "port 80") == {40000: "one.example"}
@@ -231,6 +245,10 @@ def test_wikipedias_names_are_those_that_tshark_reads(weir, captures):
     contacted = {row["host"] for row in report["hosts"]} & asked.keys()
     assert contacted and report["names"].keys() == contacted
     assert all(name in asked[address] for address, name in report["names"].items())
+    hosts = dict(tshark_fields(path, "http.request", "tcp.srcport", "http.host"))
+    named = {str(port): name for port, name in names_by_port(report).items() if name}
+    answered = set().union(*asked.values())
+    assert named == {port: host for port, host in hosts.items() if host in answered}
 
 
 class Page(BaseHTTPRequestHandler):

@@ -41,6 +41,12 @@ flow_key canonical(const flow_key& key) {
     return is_canonical(key) ? key : reversed(key);
 }
 
+/// A web server's address stands for many sites.
+bool is_web(const flow_key& key) {
+    const std::uint16_t service = std::min(key.sport, key.dport);
+    return service == 80 || service == 443;
+}
+
 } // namespace
 
 Names::Naming Names::Naming::turned_for(const flow_key& flow) const {
@@ -49,7 +55,7 @@ Names::Naming Names::Naming::turned_for(const flow_key& flow) const {
 
 void Names::learn(Sample& sample) {
     const auto set_time = [&](auto&... memories) { (memories.set_time(sample.steady_end()), ...); };
-    set_time(conversations_, openings_, lookups_, addresses_, aliases_, hellos_);
+    set_time(conversations_, openings_, lookups_, addresses_, visited_, aliases_, hellos_);
     if (std::exchange(is_first_sample_, false))
         for (const Flow& flow : sample.flows)
             if (flow.key.proto == PROTO_TCP && flow.tally.syn == 0) // It is older than weir.
@@ -107,6 +113,8 @@ void Names::learn_opening(const clue& header) {
     Name name = looked_up(key, header.kind == CLUE_SYN || key.dport < key.sport);
     if (!name && header.kind != CLUE_SYN)
         return;
+    if (name && is_web(key))
+        visited_.set(HostKey::of(key.family, key.dst), true);
     const flow_key conversation = canonical(key);
     if (conversations_.find(conversation) != nullptr) // An earlier one had the same ports.
         conversations_.set(conversation, {});
@@ -162,6 +170,14 @@ Names::Naming Names::naming_by_dns(const Flow& flow) {
     return {looked_up(reversed(key), accepts || !has_ports || key.sport <= key.dport), true};
 }
 
+// If the answer was for a connection that was seen to open, one that was not is older than it. QUIC
+// can change its ports in mid-conversation, so this holds only for TCP.
+bool Names::is_older_than_answer(const Flow& flow, const Naming& naming) {
+    const flow_key& key = flow.key;
+    return key.proto == PROTO_TCP && flow.tally.syn == 0 && is_web(key) &&
+           visited_.find(HostKey::of(key.family, naming.at_source ? key.src : key.dst)) != nullptr;
+}
+
 void Names::prefetch(const Flow& flow) const {
     conversations_.prefetch(canonical(flow.key));
 }
@@ -174,9 +190,12 @@ void Names::attribute(const Flow& flow, Attribution& found, analysis::SiteTable&
     Naming learnt;
     if (known == nullptr || !known->name) {
         const Naming* opening = openings_.find(conversation);
-        learnt = opening != nullptr && opening->name ? *opening
-                                                     : naming_by_dns(flow).turned_for(flow.key);
-        if (!learnt.name)
+        if (opening != nullptr && opening->name)
+            learnt = *opening;
+        else if (const Naming guess = naming_by_dns(flow);
+                 guess.name && !is_older_than_answer(flow, guess))
+            learnt = guess.turned_for(flow.key);
+        else
             return;
         if (flow.tally.packets >= HEAVY_PACKETS)
             conversations_.set(conversation, learnt);
@@ -187,8 +206,7 @@ void Names::attribute(const Flow& flow, Attribution& found, analysis::SiteTable&
 
 void Names::settle(const Flow& flow) {
     constexpr std::uint64_t least_packets = 32;
-    const std::uint16_t service = std::min(flow.key.sport, flow.key.dport);
-    if (flow.tally.packets < least_packets || (service != 80 && service != 443))
+    if (flow.tally.packets < least_packets || !is_web(flow.key))
         return;
     const Naming* known = conversations_.find(canonical(flow.key));
     if (known == nullptr || !known->name)

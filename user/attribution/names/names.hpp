@@ -18,8 +18,7 @@ public:
     void prefetch(const Flow& flow) const;
     /// Sets Attribution::site, for a flow of the latest sample.
     void attribute(const Flow& flow, Attribution& found, analysis::SiteTable& sites);
-    /// Ends the sample. A web server's address stands for many sites, so a transfer that is well
-    /// under way takes no name from a later answer.
+    /// Ends the sample. A web transfer that is well under way takes no name from a later answer.
     void settle(const Sample& sample);
 
 private:
@@ -48,6 +47,7 @@ private:
     /// By DNS, for the destination of `key`.
     Name looked_up(const flow_key& key, bool by_anyone);
     Naming naming_by_dns(const Flow& flow);
+    bool is_older_than_answer(const Flow& flow, const Naming& naming);
 
     void settle(const Flow& flow);
 
@@ -57,6 +57,8 @@ private:
     Memory<flow_key, Naming> openings_{1 << 17, std::chrono::minutes(30)};
     Memory<Lookup, Name> lookups_{1 << 16, std::chrono::hours(1)};
     Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
+    /// The web servers to which a conversation was opened after an answer.
+    Memory<analysis::HostKey, bool> visited_{1 << 16, std::chrono::hours(1)};
     /// The name that was asked for, by the alias that its answer ended in.
     Memory<std::string, Name> aliases_{1 << 12, std::chrono::seconds(10)};
     /// ClientHellos whose name is yet to come.
