@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(weir VERSION 0.1.0 DESCRIPTION "A network monitor that counts in XDP" LANGUAGES CXX)
+project(weir VERSION 0.2.0 DESCRIPTION "A network monitor that counts in XDP" LANGUAGES CXX)
 
 option(WEIR_TESTS "Build the tests, their tools and the benchmarks" ON)
 option(WEIR_WERROR "Treat warnings as errors" OFF)

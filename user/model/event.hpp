@@ -17,13 +17,14 @@ struct EventKind {
     Severity severity = Severity::warning;
     bool of_sensor = true;    ///< Else only a viewer has it.
     bool is_news = true;      ///< Whether receivers get a notice of it.
-    bool of_incident = false; ///< Whether it marks one end of an incident.
+    bool of_incident = false; ///< Whether it tells of an incident's start, change or end.
 };
 
 inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "start", .severity = Severity::routine, .is_news = false},
     {"reload"},
     {.name = "suspect", .severity = Severity::alarm, .of_incident = true},
+    {.name = "changed", .severity = Severity::alarm, .of_incident = true},
     {.name = "cleared", .severity = Severity::good, .of_incident = true},
     {"omitted"},
     {"trigger", Severity::alarm},
