@@ -16,6 +16,11 @@ from harness.pcap import START
 
 HERE = Path(__file__).parent
 ARCHIVES = sorted((HERE / "stored").glob("*.tar.xz"))
+BEFORE_DIGESTS, *WITH_DIGESTS = ARCHIVES
+
+
+def only(*archives):
+    return pytest.mark.parametrize("old", archives, indirect=True, ids=lambda path: path.name)
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
@@ -71,6 +76,7 @@ def layouts(old):
         return tuple(n for (n,) in database.execute("SELECT layout FROM periods ORDER BY start"))
 
 
+@only(BEFORE_DIGESTS)
 def test_a_kill_at_any_point_of_the_migration_loses_nothing(weir, old):
     capture = write_pcap(old / "new.pcap", morning.frames(7200))
     before = weir.reports("-o", old / "sensor")
@@ -94,6 +100,24 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(weir, old):
     assert seen >= {(), (1, 1, 1), (1, 1, 1, 3), (1, 1, 3, 3), (1, 3, 3, 3)}
 
 
+@only(*WITH_DIGESTS)
+@pytest.mark.parametrize("continued", [False, True])
+def test_digests_and_incidents_are_whole(weir, old, continued):
+    if continued:
+        go_on(weir, old)  # This merges the digests that the release had left apart.
+    span = "-o", old / "sensor", "--until", f"@{START + 7200}"
+    asked = {"sum.json": ["--sum", "--top", 999], "incidents.json": ["--list", "incidents"]}
+    for name, words in asked.items():
+        (before,) = parse_reports((old / name).read_text())
+        assert any("filter" in incident for incident in before["incidents"])
+        result = weir.run("dump", "--json", *span, *words)
+        assert within(parse_reports(result.stdout), [before]) == [before], name
+        assert "damaged" not in result.stderr
+    summed = weir.report(*span, "--sum", "--top", 999)
+    assert summed["hosts"] == weir.report("-r", old / "traffic.pcap", "--top", 999)["hosts"]
+
+
+@only(BEFORE_DIGESTS)
 @pytest.mark.parametrize("migrated", [False, True])
 def test_the_history_is_summed_within_its_error(weir, old, migrated):
     if migrated:
