@@ -54,7 +54,8 @@ inline Report report_with_every_list(const Address& host) {
             std::vector{serial},
             Peak{serial, 9},
             Time(std::chrono::seconds(serial)),
-            Process{serial, "program", "unit.service"}};
+            Process{serial, "program", "unit.service"},
+            std::vector<Unfiltered>{{"syn", "advice"}}};
         return samples.at(column.blank.index());
     };
     for (const List* list : lists::catalogue()) {

@@ -58,20 +58,27 @@ Text shares_text(const Breakdown& parts, std::uint64_t packets) {
     return text;
 }
 
-void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
-    facts.push_back({{suspect.text("kind"), Role::alarm}, {{suspect.text("evidence")}}});
-    const auto& filter = suspect.get<Filter>("filter");
-    if (filter.pcap.empty())
-        return;
-    const std::uint64_t packets = suspect.count("packets");
-    facts.push_back({{"Vectors"}, shares_text(suspect.get<Breakdown>("vectors"), packets)});
-    facts.push_back({{"Sources"}, shares_text(suspect.get<Breakdown>("sources"), packets)});
+void add_filter(const Filter& filter, std::vector<Fact>& facts) {
     facts.push_back({{"Filter"}, {{filter.pcap, Role::strong}}});
     facts.push_back({{"It matches"}, {{filter.effect()}}});
     std::string rules = filter.nft;
     for (std::size_t at = 0; (at = rules.find('\n', at)) != std::string::npos;)
         rules.replace(at, 1, "; ");
     facts.push_back({{"nftables"}, {{rules}}});
+}
+
+void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
+    facts.push_back({{suspect.text("kind"), Role::alarm}, {{suspect.text("evidence")}}});
+    const auto& vectors = suspect.get<Breakdown>("vectors");
+    if (vectors.empty())
+        return;
+    const std::uint64_t packets = suspect.count("packets");
+    facts.push_back({{"Vectors"}, shares_text(vectors, packets)});
+    facts.push_back({{"Sources"}, shares_text(suspect.get<Breakdown>("sources"), packets)});
+    if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
+        add_filter(filter, facts);
+    for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
+        facts.push_back({{"No filter"}, {{fmt::format("for {}: {}", each.vector, each.advice)}}});
 }
 
 Fact incident_fact(const Scene& scene, const Row& incident) {

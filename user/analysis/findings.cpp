@@ -13,6 +13,8 @@ constexpr std::size_t most_hashes = 4096;
 constexpr std::size_t kept_traces = 2048;
 constexpr std::size_t most_attacks = 256;
 constexpr std::size_t most_offences = 4096;
+/// Only peer-to-peer programs use more. Theirs are the highest ports, which are the ones left out.
+constexpr std::size_t most_services = 256;
 
 void add_hashes(AddressSet& set, std::span<const std::uint64_t> sorted) {
     std::vector<std::uint64_t> all;
@@ -100,6 +102,18 @@ std::uint64_t size_of(const AddressSet& set) {
     return std::max<std::uint64_t>(set.hashes.size(), set.whole ? 0 : estimate(set.sketch));
 }
 
+void add_services(std::vector<ServiceUse>& sum, std::span<const ServiceUse> more) {
+    for (const ServiceUse& use : more) {
+        const auto place = std::ranges::lower_bound(sum, use.service(), {}, &ServiceUse::service);
+        if (place != sum.end() && place->service() == use.service())
+            place->add(use);
+        else
+            sum.insert(place, use);
+        if (sum.size() > most_services)
+            sum.pop_back();
+    }
+}
+
 void merge_attack(Attack& sum, const Attack& more) {
     if (more.target.mask < sum.target.mask)
         sum.target = more.target;
@@ -111,6 +125,7 @@ void merge_attack(Attack& sum, const Attack& more) {
     sum.exact &= more.exact;
     add_traces(sum.flows, more.flows);
     add_traces(sum.others, more.others);
+    add_services(sum.services, more.services);
 }
 
 void add_attack(std::vector<Attack>& attacks, Attack attack) {
@@ -150,7 +165,8 @@ std::size_t memory_of(const Findings& findings) {
     std::size_t bytes = (findings.offences.size() + findings.bursts.size()) * usual_offence;
     for (const Attack& attack : findings.attacks)
         bytes += sizeof attack + attack.sources.hashes.capacity() * sizeof(std::uint64_t) +
-                 (attack.flows.capacity() + attack.others.capacity()) * sizeof(Trace);
+                 (attack.flows.capacity() + attack.others.capacity()) * sizeof(Trace) +
+                 attack.services.capacity() * sizeof(ServiceUse);
     return bytes;
 }
 

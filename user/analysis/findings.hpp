@@ -58,6 +58,9 @@ void add_sources(AddressSet& set, TraceSpan traces);
 void add_sketch(AddressSet& set, const PeerSketch& sketch);
 std::uint64_t size_of(const AddressSet& set);
 
+/// Keeps one entry for each service, in the order of their ports.
+void add_services(std::vector<ServiceUse>& sum, std::span<const ServiceUse> more);
+
 void merge_attack(Attack& sum, const Attack& more);
 /// Attacks on a network and on a part of it become one.
 void add_attack(std::vector<Attack>& attacks, Attack attack);

@@ -43,6 +43,10 @@ void layout(auto& field, Is<Filter> auto& value) {
     field(value.pcap, value.nft, value.flowspec, value.covers.in_steps, value.collateral.in_steps);
 }
 
+void layout(auto& field, Is<Unfiltered> auto& value) {
+    field(value.vector, value.advice);
+}
+
 void layout(auto& field, Is<Peak> auto& value) {
     field(value.pps, value.bps);
 }

@@ -60,10 +60,14 @@ void fields(auto& codec, Flood& flood) {
     codec(flood.key, flood.summary, flood.sample, flood.peers);
 }
 
+void fields(auto& codec, ServiceUse& use) {
+    codec(use.key, use.shortest, use.longest, use.vector, use.is_client);
+}
+
 void fields(auto& codec, Attack& attack) {
     AddressSet& sources = attack.sources;
     codec(attack.target, attack.vectors, sources.hashes, sources.whole, sources.sketch,
-          attack.exact, attack.flows, attack.others);
+          attack.exact, attack.flows, attack.others, attack.services);
 }
 
 void fields(auto& codec, Process& process) {
@@ -79,10 +83,15 @@ void fields(auto& codec, Part& part) {
     codec(part.name, part.traffic);
 }
 
+void fields(auto& codec, Unfiltered& unfiltered) {
+    codec(unfiltered.vector, unfiltered.advice);
+}
+
 void fields(auto& codec, Incident& incident) {
     Filter& filter = incident.filter;
     codec(static_cast<Offence&>(incident), incident.traffic, incident.vectors, incident.sources);
-    codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral);
+    codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral,
+          filter.unfiltered);
     codec(incident.id, incident.start, incident.latest, incident.is_over, incident.peak,
           incident.file, incident.triggers);
 }

@@ -46,6 +46,13 @@ void add_suspicions(Row& sum, const Row& more) {
     sum.at("vectors") = std::move(vectors);
 }
 
+/// Outputs show `unfiltered` beside `filter`, and leave out a `filter` that has no rules.
+Filter rules_of(const Suspect& suspect) {
+    Filter rules = suspect.filter;
+    rules.unfiltered.clear();
+    return rules;
+}
+
 template <typename Entry>
 Fields<Entry> suspect_fields() {
     const auto network_of = [](auto& s) { return s.sender.is_host() ? "" : s.sender.text(); };
@@ -59,11 +66,13 @@ Fields<Entry> suspect_fields() {
         {7, "bytes", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.bytes; }},
         {8, "vectors", "", kind::detail<Breakdown>, &Suspect::vectors},
         {9, "sources", "", kind::detail<Breakdown>, &Suspect::sources},
-        {10, "filter", "", kind::detail<Filter>, &Suspect::filter},
+        {10, "filter", "", kind::detail<Filter>, rules_of},
         {11, "protocols", "", kind::detail<std::vector<std::string>>, &Suspect::protocols},
         {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Suspect::ports},
         {13, "targets", "", kind::detail<std::vector<std::string>>, &Suspect::targets},
         {14, "process", "", kind::detail<Process>, &Suspect::process},
+        {15, "unfiltered", "", kind::detail<std::vector<Unfiltered>>,
+         [](auto& s) { return s.filter.unfiltered; }},
     };
 }
 
@@ -94,6 +103,8 @@ Row row_of(const Incident& incident) {
 
 Incident incident_of(const Row& row) {
     using Texts = std::vector<std::string>;
+    Filter filter = row.get<Filter>("filter");
+    filter.unfiltered = row.get<std::vector<Unfiltered>>("unfiltered");
     return {{{row.suspect(),
               row.text("kind"),
               row.count("count"),
@@ -108,7 +119,7 @@ Incident incident_of(const Row& row) {
              {row.count("packets"), row.count("bytes")},
              row.get<Breakdown>("vectors"),
              row.get<Breakdown>("sources"),
-             row.get<Filter>("filter")},
+             std::move(filter)},
             row.count("id"),
             row.get<Moment>("start").value_or(Time()),
             row.get<Moment>("latest").value_or(Time()),

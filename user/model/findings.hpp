@@ -74,6 +74,28 @@ struct AddressSet {
     PeerSketch sketch{};
 };
 
+/// A service that a host was seen to use, described by the packets that the host gets for it.
+struct ServiceUse {
+    /// Of the latest flow to the host. For ICMP the service is the type, and for later fragments
+    /// and protocols without ports it is the protocol.
+    flow_key key{};
+    std::uint16_t shortest = 0, longest = 0; ///< The lengths of its IP packets.
+    Vector vector = Vector::udp;             ///< Never Vector::reflection, which counts as UDP.
+    bool is_client = false;                  ///< If so, the service's port is the source port.
+
+    [[nodiscard]] std::uint16_t port() const { return is_client ? key.sport : key.dport; }
+    /// Equal for two uses of one service, whatever the hosts.
+    [[nodiscard]] std::uint64_t service() const {
+        return std::uint64_t{port()} << 24 | key.proto << 16 | static_cast<unsigned>(vector) << 8 |
+               (is_client ? 1 : 0);
+    }
+    void add(const ServiceUse& later) {
+        key = later.key;
+        shortest = std::min(shortest, later.shortest);
+        longest = std::max(longest, later.longest);
+    }
+};
+
 struct Attack {
     Network target;
     std::map<std::uint32_t, Counter> vectors; ///< By Trace::vector_id().
@@ -82,6 +104,8 @@ struct Attack {
     Traces flows;      ///< A sample of the flood,
     Traces others;     ///< and one of all else that went to the target, before it too.
     std::vector<Counter> by_age; ///< Its traffic by Trace::age. Only for incidents; not added up.
+    /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
+    std::vector<ServiceUse> services;
 };
 
 /// A verdict on a scanner or a guesser, by all that is remembered of it.

@@ -62,11 +62,24 @@ struct Share {
     bool operator==(const Share&) const = default;
 };
 
-/// What stops a flood.
+/// A vector of a flood that no rule can stop without harm, and what helps instead.
+struct Unfiltered {
+    std::string vector, advice;
+
+    /// "no filter for syn: ADVICE"
+    [[nodiscard]] std::string text() const;
+
+    bool operator==(const Unfiltered&) const = default;
+};
+
+/// What stops a flood. The three texts are empty if there is no harmless rule.
 struct Filter {
     std::string pcap, nft, flowspec;
-    Share covers;     ///< Of the flood's bytes.
-    Share collateral; ///< Of the target's other bytes.
+    Share covers; ///< Of the flood's bytes.
+    /// Of the target's honest conversations, or of their bytes, whichever is larger.
+    Share collateral;
+    /// In a Row this is empty, since the column `unfiltered` holds it.
+    std::vector<Unfiltered> unfiltered;
 
     /// "99.8% of the flood and 0.1% of the target's other traffic"
     [[nodiscard]] std::string effect() const;
@@ -89,7 +102,7 @@ using Moment = std::optional<Time>;
 
 using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature,
                            Breakdown, Filter, std::vector<std::string>, std::vector<std::uint16_t>,
-                           Peak, Moment, Process>;
+                           Peak, Moment, Process, std::vector<Unfiltered>>;
 
 struct Column {
     /// What a value means, which decides how each output shows it.

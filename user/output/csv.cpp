@@ -79,6 +79,7 @@ private:
     static std::string cell(const Part& part) {
         return fmt::format("{}={}", part.name, part.traffic.packets);
     }
+    static std::string cell(const Unfiltered& unfiltered) { return unfiltered.vector; }
 
     template <typename T>
     static std::string cell(const std::vector<T>& items) {

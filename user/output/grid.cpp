@@ -16,7 +16,8 @@ namespace {
 constexpr std::size_t column_gap = 2;
 constexpr std::size_t least_wrapped_width = 20;
 
-/// Breaks at spaces, and indents each line after the first.
+} // namespace
+
 std::string wrapped(const std::string& text, std::size_t width, std::size_t indent) {
     std::istringstream words(text);
     std::string lines, line;
@@ -27,8 +28,6 @@ std::string wrapped(const std::string& text, std::size_t width, std::size_t inde
     }
     return lines + line;
 }
-
-} // namespace
 
 std::string emphasised(std::string_view text, Emphasis emphasis, bool colour) {
     constexpr std::array codes{"1", "2", "1;31"};

@@ -11,6 +11,8 @@ enum class Emphasis { strong, faint, alarm };
 
 /// `text`, within a terminal's escape sequences if `colour` is set.
 std::string emphasised(std::string_view text, Emphasis emphasis, bool colour);
+/// Breaks `text` between words into lines of `width`, and indents all but the first.
+std::string wrapped(const std::string& text, std::size_t width, std::size_t indent);
 
 /// Text in aligned columns. Each is as wide as its widest cell, so nothing is ever cut.
 class Grid {

@@ -96,6 +96,12 @@ void describe(Io& io, Of<Io, Filter>& filter) {
 }
 
 template <typename Io>
+void describe(Io& io, Of<Io, Unfiltered>& unfiltered) {
+    io.field("vector", unfiltered.vector);
+    io.field("advice", unfiltered.advice);
+}
+
+template <typename Io>
 void describe(Io& io, Of<Io, Peak>& peak) {
     io.field("pps", peak.pps);
     io.field("bps", peak.bps);

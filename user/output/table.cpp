@@ -377,7 +377,18 @@ private:
                 add_line(fmt::format("  This matches {}:", filter.effect()), Emphasis::faint);
                 text_ += fmt::format("    {}\n", printable(filter.pcap));
             }
+            for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
+                add_advice(suspect.suspect(), each);
         }
+    }
+
+    void add_advice(const Network& target, const Unfiltered& unfiltered) {
+        constexpr std::size_t indent = 4;
+        add_line(fmt::format("  No filter for {} at {}:", printable(unfiltered.vector),
+                             target.short_text()),
+                 Emphasis::faint);
+        const std::size_t width = options_.width > indent ? options_.width - indent : SIZE_MAX;
+        text_ += fmt::format("    {}\n", wrapped(printable(unfiltered.advice), width, indent));
     }
 
     /// With its times a row is too wide for its evidence, so that has lines of its own.
@@ -399,6 +410,8 @@ private:
                                       si_quantity(static_cast<double>(row.count("bytes")), "B")));
             if (const std::string& filter = row.get<Filter>("filter").pcap; !filter.empty())
                 grid.add_note("filter:  " + filter);
+            for (const Unfiltered& each : row.get<std::vector<Unfiltered>>("unfiltered"))
+                grid.add_note(each.text());
             if (!row.text("file").empty())
                 grid.add_note("capture: " + row.text("file"));
         }

@@ -21,6 +21,8 @@ LogEntry entry_for(const Row& incident) {
                                    incident.get<Peak>("peak").text());
     if (const Filter& filter = incident.get<Filter>("filter"); !filter.pcap.empty())
         text += "; filter: " + filter.pcap;
+    for (const Unfiltered& each : incident.get<std::vector<Unfiltered>>("unfiltered"))
+        text += "; " + each.text();
     const Time start = incident.get<Moment>("start").value_or(Time());
     return {Type::incident,
             unix_seconds(start),

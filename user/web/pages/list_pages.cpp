@@ -61,6 +61,8 @@ Html current_suspects(std::span<const Row> suspects) {
         if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
             evidence += html("<br><code>{}</code> matches {}", with_host_links(filter.pcap),
                              filter.effect());
+        for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
+            evidence += html("<br>No filter for {}: {}", each.vector, each.advice);
         table.add(with_host_links(suspect.suspect().short_text()), suspect.text("kind"), evidence);
     }
     return suspects.empty() ? Html{} : card("Suspects", table.finish(""));
