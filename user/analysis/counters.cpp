@@ -6,12 +6,13 @@
 
 #include <fmt/format.h>
 
+#include "user/analysis/warnings.hpp"
+
 namespace weir::analysis {
 
 namespace {
 
 constexpr std::size_t event_limit = 1000;
-constexpr std::size_t warning_limit = 100;
 
 SetReport blank_set(const FilterSet& set, bool with_expressions) {
     SetReport blank{.name = set.name, .unit = set.unit};
@@ -106,9 +107,7 @@ void Counters::add_notices(const Sample& sample) {
         else
             ++events_left_out_;
     }
-    for (const std::string& warning : sample.warnings)
-        if (sum_.warnings.size() < warning_limit)
-            add_once(sum_.warnings, warning);
+    add_warnings(sum_.warnings, sample.start, sample.warnings);
 }
 
 std::vector<Network> Counters::home() const {

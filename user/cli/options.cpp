@@ -62,7 +62,8 @@ std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& confi
     probe::ProbeOptions probe = options.probe;
     const detect::FeedUse use{.one_direction =
                                   probe.direction != probe::Direction::both && !probe.mirror,
-                              .may_idle = probe.is_any()};
+                              .may_idle = probe.is_any(),
+                              .is_mirror = probe.mirror};
     if (probe.files.empty() && probe.interfaces.empty()) {
         probe.interfaces = {probe::default_route_interface()};
         probe.promiscuous = false;

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "user/analysis/warnings.hpp"
 #include "user/detect/feed_signs.hpp"
 
 namespace weir::detect {
@@ -38,16 +39,25 @@ public:
     /// The warning; empty while all is well.
     [[nodiscard]] const std::string& text() const { return text_; }
 
-    void add_window(const Check& check, const Signs& signs) {
+    [[nodiscard]] FeedFault fault(const Check& check) const {
+        return {check.fault, text_, since_, until_};
+    }
+
+    void add_window(const Check& check, const Signs& signs, Time start, Time end) {
         constexpr int most_gathered = 6, most_patience = 64;
+        if (gathered_ == 0)
+            recent_start_ = start;
         recent_ += signs;
         whole_ += signs;
         if (recent_.all < check.least && ++gathered_ < most_gathered)
             return;
         // It takes less to keep a warning than to raise one.
         if (holds(recent_, check.least, text_.empty() ? check.percent : check.percent * 2 / 3)) {
-            if (text_.empty() || std::exchange(may_differ_, false))
+            if ((text_.empty() || std::exchange(may_differ_, false)) && text_ != recent_.text) {
                 text_ = recent_.text;
+                since_ = recent_start_;
+            }
+            until_ = end;
             sound_windows_ = 0;
         } else if (!text_.empty() && ++sound_windows_ >= patience_) {
             text_.clear();
@@ -76,6 +86,7 @@ private:
     int gathered_ = 0, sound_windows_ = 0, patience_ = 1;
     bool may_differ_ = false;
     std::string text_;
+    Time recent_start_, since_, until_;
 };
 
 /// A link that has paused before must pause for longer to be called silent.
@@ -92,6 +103,8 @@ public:
         return pause_ >= (is_last && !has_heard_ ? least_for_a_run : wait_);
     }
 
+    [[nodiscard]] Duration pause() const { return pause_; }
+
 private:
     Duration pause_{}, wait_ = 10s;
     bool has_heard_ = false;
@@ -105,6 +118,7 @@ public:
 private:
     void amend(Sample& sample, const Wait& wait) override {
         const bool is_last = wait.is_last || finished();
+        sample.from_mirror = use_.is_mirror;
         add_symptoms(sample, is_last);
         if (!sample.replayed)
             add_silences(sample, is_last);
@@ -124,15 +138,18 @@ private:
         if (std::exchange(config_, sample.config) != sample.config)
             std::ranges::for_each(symptoms_, &Symptom::reconsider);
         signs_.add(sample);
+        if (window_ == Duration{})
+            window_start_ = sample.start;
         window_ += sample.length;
         const bool closes = is_last || window_ >= window_length - 100ms;
         for (std::size_t i = 0; i < checks.size(); ++i) {
             if (closes)
-                symptoms_[i].add_window(checks[i], (signs_.*checks[i].signs)());
+                symptoms_[i].add_window(checks[i], (signs_.*checks[i].signs)(), window_start_,
+                                        sample.start + sample.length);
             if (is_last)
                 symptoms_[i].finish(checks[i]);
             if (!symptoms_[i].text().empty())
-                sample.faults.push_back({checks[i].fault, symptoms_[i].text()});
+                sample.faults.push_back(symptoms_[i].fault(checks[i]));
         }
         if (closes) {
             signs_ = {};
@@ -143,6 +160,7 @@ private:
     void add_silences(Sample& sample, bool is_last) {
         const std::vector<SourceCounts> together{
             {.name = "any interface", .packets = sample.totals.all.packets}};
+        const Time end = sample.start + sample.length;
         for (const SourceCounts& source : use_.may_idle ? together : sample.sources) {
             Silence& silence = silences_[source.name];
             if (!source.is_up) // That has a warning of its own.
@@ -152,7 +170,8 @@ private:
                     {Fault::silent,
                      fmt::format(
                          "no packets come on {}; check its name, its cable and the mirror session",
-                         source.name)});
+                         source.name),
+                     end - silence.pause(), end, source.name});
         }
     }
 
@@ -161,12 +180,15 @@ private:
             sample.events.push_back(
                 {sample.start + sample.length, KnownKind("feed"), std::move(text)});
         };
-        for (const FeedFault& old : told_)
-            if (std::ranges::count(sample.faults, old) == 0)
-                raise("no longer so: " + old.text.substr(0, old.text.find_first_of(",;")));
+        for (const FeedFault& old : told_) {
+            if (std::ranges::count(sample.faults, old.text, &FeedFault::text) > 0)
+                continue;
+            raise("no longer so: " + old.text.substr(0, old.text.find_first_of(",;")));
+            sample.warnings.push_back(analysis::in_the_past(old.text, old.since, old.until));
+        }
         for (const FeedFault& fault : sample.faults) {
             sample.warnings.push_back(fault.text);
-            if (std::ranges::count(told_, fault) == 0)
+            if (std::ranges::count(told_, fault.text, &FeedFault::text) == 0)
                 raise(fault.text);
         }
         told_ = sample.faults;
@@ -175,6 +197,7 @@ private:
     FeedUse use_;
     ConfigPtr config_;
     FeedSigns signs_;
+    Time window_start_;
     Duration window_{};
     std::array<Symptom, checks.size()> symptoms_;
     std::map<std::string, Silence> silences_;

@@ -1,6 +1,7 @@
 #include "user/history/digest.hpp"
 
 #include "user/analysis/top_n.hpp"
+#include "user/analysis/warnings.hpp"
 #include "user/analysis/window.hpp"
 #include "user/common/entry_of.hpp"
 #include "user/lists/catalogue.hpp"
@@ -9,7 +10,6 @@ namespace weir::history {
 namespace {
 
 constexpr std::size_t usual_rows = 20;
-constexpr std::size_t most_warnings = 100;
 
 /// Packed tables are a run of these, one for each list that was on.
 struct Section {
@@ -92,7 +92,7 @@ void add_names(Names& sum, const Names& more) {
             sum[host] = name;
 }
 
-/// All but the lists and the events.
+/// All but the lists, the events and the warnings.
 void add_totals(Report& sum, const Report& more) {
     sum.sysname = more.sysname;
     sum.length += more.length;
@@ -113,7 +113,6 @@ void add_totals(Report& sum, const Report& more) {
     }
     if (more.names)
         add_names(sum.names ? *sum.names : sum.names.emplace(), *more.names);
-    add_new(sum.warnings, more.warnings, most_warnings);
 }
 
 /// A suspect's `count` is not shown, and so is not the list's lead.
@@ -217,6 +216,8 @@ void Digest::add(const Report& report, std::string_view tables) {
     if (!sum_)
         sum_ = {.start = report.start};
     add_totals(*sum_, report);
+    analysis::add_warnings(sum_->warnings, std::exchange(end_, report.start + report.length),
+                           report.warnings);
     for (ListSum& sum : lists_) {
         const std::optional<Section> section = section_in(tables, sum.list->path);
         if (section)

@@ -63,6 +63,7 @@ private:
     std::optional<Network> host_;
     std::optional<RowFilter> filter_;
     std::optional<Report> sum_; ///< Without lists.
+    Time end_;                  ///< Of the latest report in it.
     std::vector<ListSum> lists_;
 };
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "bpf/abi.h"
+#include "user/common/time.hpp"
 
 namespace weir {
 
@@ -19,10 +20,13 @@ struct FeedFault {
     Fault kind{};
     std::string text; ///< The fault and its cure. It stays the same while the fault lasts.
 
+    // Viewers do not get these.
+    Time since, until;     ///< When it began, and when it was last seen.
+    std::string interface; ///< The one that is silent.
+
     [[nodiscard]] std::string_view name() const {
         return fault_names.at(static_cast<std::size_t>(kind));
     }
-    bool operator==(const FeedFault&) const = default;
 };
 
 struct TunnelKind {

@@ -60,6 +60,7 @@ struct Sample {
     std::vector<IncidentPtr> incidents;
 
     std::vector<FeedFault> faults; ///< From detect::with_feed_health(); `warnings` has them too.
+    bool from_mirror = false;      ///< With --mirror. Viewers do not get it.
     std::vector<Event> events;
     std::vector<std::string> warnings;
 

@@ -1,11 +1,14 @@
 """Each fault of a feed is one warning with its cure, and a sound feed has none."""
 
 import random
+import re
+from datetime import datetime
 
 import pytest
 
 from harness import run, traffic_file, wait_until, write_pcap
 from harness.packets import arp_frame, ethernet, icmp_frame, ip, tcp, tcp_frame, udp_frame
+from harness.pcap import START
 from harness.program import events_of
 from harness.sensor import Sensor
 from harness.terminal import Terminal
@@ -55,6 +58,48 @@ def test_a_fault_is_one_warning_that_goes_when_it_does(weir, engine, tmp_path, c
         assert weir.run("dump", "-r", path).stderr.count("warning") == 1
         config = config_file(f"topn_ip 9\nignore_feed {fault}\n")
         assert weir.report("-r", path, "-f", config)["warnings"] == []
+
+
+PAST = {
+    "undecoded": "traffic was EtherType",
+    "tunnelled": "traffic was in a tunnel",
+    "truncated": "frames were shorter",
+    "doubled": "came twice",
+    "one-way": "connection came",
+}
+
+
+def times_in(warning):
+    times = re.findall(r"\d{4}-[\dT:-]+Z", warning)
+    return [datetime.fromisoformat(time).timestamp() - START for time in times]
+
+
+def spoiled(path, fault, seconds, when):
+    spoil = FAULTS[fault][0]
+    return write_pcap(
+        path, timed((s, (spoil if s in when else list)(second_of_traffic(s))) for s in seconds)
+    )
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_that_is_over_is_told_in_the_past_with_its_time(weir, tmp_path, fault):
+    path = spoiled(tmp_path / "a.pcap", fault, range(50), when=range(10, 30))
+    (warning,) = weir.report("-r", path)["warnings"]
+    assert PAST[fault] in warning and times_in(warning) == [10, 30]
+    weir.run("run", "-r", path, "-o", tmp_path / "out", "-a", 10)
+    assert weir.report("-o", tmp_path / "out", "--sum")["warnings"] == [warning]
+
+
+def test_a_sum_gives_one_warning_for_a_fault_that_returns_or_outlasts_a_run(weir, tmp_path):
+    def sum_after(seconds, when):
+        path = spoiled(tmp_path / "a.pcap", "doubled", seconds, when)
+        weir.run("run", "-r", path, "-o", tmp_path / "out", "-a", 10)
+        return weir.report("-o", tmp_path / "out", "--sum")["warnings"]
+
+    past, present = sum_after(range(60), when=[*range(10, 20), *range(40, 60)])
+    assert times_in(past) == [10, 20] and "comes twice" in present
+    (both,) = sum_after(range(1000, 1020), when=[])
+    assert "came twice at times" in both and times_in(both) == pytest.approx([10, 60], abs=1)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +185,9 @@ def test_a_sensor_tells_its_log_metrics_and_viewers(weir, link, open_path):
         link.send(FAULTS["tunnelled"][0](second_of_traffic(0)))
         wait_until(lambda: gauge("tunnelled") and not gauge("silent"), "the tunnel", 20, 0.3)
         top.expect("feed tunnelled", without=["feed silent"])
+        (silence,) = [text for text in sensor.last()["warnings"] if "no packets" in text]
+        since, until = times_in(silence)
+        assert silence.startswith("no packets came on rx0") and until - since >= 10
     finally:
         top.close()
     log = sensor.process.stop().stderr
