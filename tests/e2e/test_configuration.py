@@ -122,6 +122,8 @@ FAULTS = [
     ("notify ftp://hooks.example.org/SECRET", "begins with https://"),
     ("notify https://hooks.example.org:99999/SECRET", "Port number"),
     ('notify "https://hooks example.org/SECRET"', "URL is faulty"),
+    ("notify https://hooks.example.org/SECRET format=slack", "json, text or teams"),
+    ("notify syslog format=text", "a URL may be followed"),
     ("notify syslog https://hooks.example.org/SECRET", "one receiver"),
     ("https://hooks.example.org/SECRET", "unknown directive"),
     ("notify https://hooks.example.org/SECRET ca=absent.pem", "no file absent.pem"),

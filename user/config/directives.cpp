@@ -229,7 +229,7 @@ constexpr std::array own_directives = std::to_array<Directive>({
      }},
     {"kernel_memory SIZE", size_limit<&Config::kernel_memory>},
     {R"(trigger "NAME" "RULE" [OPTION=VALUE...])", add_trigger},
-    {R"(notify "URL"|syslog [ca=FILE])", add_receiver},
+    {R"(notify "URL"|syslog [ca=FILE] [format=json|text|teams])", add_receiver},
     {R"(include "FILE")", [](Draft& d, Arguments& a) { d.include(path_named(d, a.word())); }},
     {"recorder_packets NUMBER",
      [](Draft& d, Arguments& a) { d.config.recorder_packets = a.number(1, largest_table); }},

@@ -82,6 +82,7 @@ Offence offence_of(const SuspectKind& kind, const ScanFacts& facts) {
                     kind.name == port_scan.name ? facts.ports : facts.addresses};
     offence.attempts = facts.refused + facts.unanswered;
     offence.span = facts.span;
+    offence.most_scanned = facts.most_scanned;
     Map<std::uint32_t> protocols;
     for (const auto& [service, count] : facts.services.entries())
         protocols.entry(protocol_of(service)).second += count;

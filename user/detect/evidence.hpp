@@ -18,6 +18,7 @@ struct ScanFacts {
     std::set<std::string> methods;
     Map<std::uint32_t> services;  ///< Probes, by service_of().
     std::vector<HostKey> targets; ///< The lowest few.
+    ScannedHost most_scanned;
 
     void note_targets(const Map<HostKey>& all);
 };

@@ -48,7 +48,7 @@ std::string closing_text(const Incident& incident) {
 } // namespace
 
 Incidents::Incidents(EarlierIncidents earlier)
-    : stored_(std::move(earlier.stored)), allowances_{openings, openings, openings},
+    : stored_(std::move(earlier.stored)), allowances_(concerns, openings),
       last_id_(earlier.last_id) {}
 
 std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
@@ -74,10 +74,12 @@ std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
         if (is_last && sample.replayed && sample.steady_end() - open.quiet_since > 2s)
             close(open);
     if (const std::uint64_t count = omissions_.take(sample.steady_end(), is_last))
-        events_.push_back({sample.start + sample.length, KnownKind("omitted"),
-                           fmt::format("{} got no incident, as there were too many; the list of "
-                                       "suspects still names them",
-                                       amount(count, "more suspect"))});
+        events_.push_back({.time = sample.start + sample.length,
+                           .kind = KnownKind("omitted"),
+                           .text = fmt::format("{} got no incident, as there were too many; the "
+                                               "list of suspects still names them",
+                                               amount(count, "more suspect")),
+                           .is_expected = !std::exchange(omitted_news_, false)});
     return std::exchange(events_, {});
 }
 
@@ -184,6 +186,9 @@ void Incidents::add_offence(const Offence& offence) {
 
     Incident record = *open->record;
     static_cast<Offence&>(record) = offence;
+    if (record.concern == Concern::sweep && concern_of(offence) == Concern::port_scan &&
+        has_room(Concern::port_scan))
+        record.concern = Concern::port_scan;
     count(*open, record, {}, offence.fresh);
     record.traffic += offence.fresh;
     if (is_first) {
@@ -218,18 +223,32 @@ std::vector<Offence> Incidents::offences() {
 Concern Incidents::concern_of(const Offence& offence) const {
     if (is_flood(offence))
         return Concern::flood;
-    return within(home_networks(*sample_->config, sample_->local_networks), offence.sender.address)
-               ? Concern::home
-               : Concern::elsewhere;
+    const Config& config = *sample_->config;
+    if (within(home_networks(config, sample_->local_networks), offence.sender.address))
+        return Concern::home;
+    if (offence.kind == guessing.name)
+        return Concern::guessing;
+    // The kind alone does not tell: a few ports on each of many hosts can make a `port-scan` too.
+    // It must do for an estimate or a stored incident, which have no figures by host.
+    const auto& [host, ports] = offence.most_scanned;
+    if (ports == 0)
+        return offence.kind == port_scan.name ? Concern::port_scan : Concern::sweep;
+    // Without a `home` line, any host behind a mirror or a router may be ours.
+    const bool is_ours = config.home.empty() || within(config.home, host);
+    return is_ours && ports >= config.suspects.ports ? Concern::port_scan : Concern::sweep;
+}
+
+bool Incidents::has_room(Concern concern) const {
+    const std::size_t open = std::ranges::count_if(cases_, [&](const Case& each) {
+        return each.record->concern == concern && !each.record->is_over;
+    });
+    return open < most_open;
 }
 
 /// A blank incident, or null if there are too many.
 Incidents::Case* Incidents::admit(const Subject& subject, Concern concern) {
     const Time now = sample_->steady_end();
-    const std::size_t open = std::ranges::count_if(cases_, [&](const Case& each) {
-        return each.record->concern == concern && !each.record->is_over;
-    });
-    if (open < most_open && allowances_[static_cast<std::size_t>(concern)].take(now)) {
+    if (has_room(concern) && allowances_[static_cast<std::size_t>(concern)].take(now)) {
         absent_.erase(subject);
         Incident blank{.start = Time::max(), .latest = Time::min(), .concern = concern};
         return &cases_.emplace_back(Case{std::make_shared<const Incident>(std::move(blank))});
@@ -239,6 +258,7 @@ Incidents::Case* Incidents::admit(const Subject& subject, Concern concern) {
                                                   now - known->second.latest > longest_rest) {
         omissions_.add(now);
         ++omitted_;
+        omitted_news_ |= !is_background(concern);
     }
     note_absent(subject, {now, true});
     return nullptr;

@@ -1,7 +1,6 @@
 // Follows each suspect from its first sign to its end.
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 
@@ -57,6 +56,7 @@ private:
     void add_offence(const Offence& offence);
     [[nodiscard]] std::vector<Offence> offences();
     [[nodiscard]] Concern concern_of(const Offence& offence) const;
+    [[nodiscard]] bool has_room(Concern concern) const;
     Case* admit(const Subject& subject, Concern concern);
     void note_absent(const Subject& subject, Absent absent);
     void count(Case& open, Incident& record, Duration age, Counter traffic) const;
@@ -67,8 +67,9 @@ private:
     std::vector<Case> cases_;      ///< Oldest first.
     std::vector<Incident> stored_; ///< After the first sample, those that were not resumed.
     std::map<Subject, Absent> absent_;
-    std::array<Allowance, concerns> allowances_;
+    std::vector<Allowance> allowances_; ///< By Concern.
     Omissions omissions_;
+    bool omitted_news_ = false; ///< Whether those are more than the internet's usual noise.
     std::uint64_t last_id_ = 0, omitted_ = 0;
     Duration clock_steps_{};
     Time estimates_due_;

@@ -107,9 +107,14 @@ struct Trigger {
 
 /// Where notices go. Its URL is a secret, so messages use its name, and viewers get neither.
 struct Receiver {
+    /// The body that a webhook gets.
+    enum class Format : std::uint8_t { json, text, teams, discord };
+
     std::string name;        ///< "https://hooks.example.org", or "syslog".
     std::string url;         ///< Empty for syslog.
     std::string authorities; ///< ca=: a file of certificates, in place of the system's.
+    Format format = Format::json;
+    bool is_slack = false; ///< Slack alone wants &, < and > written as entities.
 
     bool operator==(const Receiver&) const = default;
 };

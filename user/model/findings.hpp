@@ -108,6 +108,12 @@ struct Attack {
     std::vector<ServiceUse> services;
 };
 
+/// A host, and how many of its ports a scanner has tried.
+struct ScannedHost {
+    Address host;
+    std::uint64_t ports = 0;
+};
+
 /// A verdict on a scanner or a guesser, by all that is remembered of it.
 struct Offence {
     Network sender;
@@ -124,6 +130,8 @@ struct Offence {
     Counter fresh{};            ///< The traffic of those in this sample.
 
     Process process; ///< That made the attempts, if it is on this host.
+    /// Only for incidents. It has no ports if the scan's figures are estimates.
+    ScannedHost most_scanned;
 };
 
 struct Findings {

@@ -16,8 +16,19 @@ struct Suspect : Offence {
 };
 
 /// Each has limits of its own, so that the internet's scans crowd out no flood and no worm.
-enum class Concern : std::uint8_t { flood, home, elsewhere };
-inline constexpr std::size_t concerns = 3;
+enum class Concern : std::uint8_t {
+    flood,
+    home,      ///< The suspect is one of our hosts.
+    port_scan, ///< An outside host scans many ports of one of ours.
+    guessing,  ///< An outside host guesses passwords.
+    sweep,     ///< Any other scan from outside. Every network gets these all day.
+};
+inline constexpr std::size_t concerns = 5;
+
+/// Whether it is the internet's usual noise, which notices mostly just sum up.
+constexpr bool is_background(Concern concern) {
+    return concern == Concern::sweep || concern == Concern::guessing;
+}
 
 /// One suspect, from its first sign to its end. All figures are since `start`.
 struct Incident : Suspect {

@@ -113,12 +113,15 @@ Scans::Entries Scans::unexplained(Entries failures) const {
 
 ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
     ScanFacts facts{sender};
-    Map<HostKey> targets;
+    Map<HostKey> targets, ports_by_target;
     Map<std::uint32_t> senders, vectors;
     Second earliest = now_;
     for (const auto* entry : failures) {
         const auto& [key, failure] = *entry;
         targets.place(key.target);
+        if (const auto ports = ++ports_by_target.entry(key.target).second;
+            ports > facts.most_scanned.ports)
+            facts.most_scanned = {key.target.address(), ports};
         senders.place(key.sender);
         ++facts.services.entry(key.service).second;
         ++(failure.outcome == Probe::refused ? facts.refused : facts.unanswered);
@@ -143,6 +146,8 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
         facts.ports = estimate_above(facts.ports, all.attempts, all.services);
         facts.unanswered += all.attempts;
         facts.exact = false;
+        if (facts.most_scanned.ports < limits_.ports) // Its ports may be in the overflow.
+            facts.most_scanned = {};
     }
     return facts;
 }

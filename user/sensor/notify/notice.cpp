@@ -1,67 +1,21 @@
 #include "user/sensor/notify/notice.hpp"
 
+#include <algorithm>
 #include <array>
-#include <climits>
 #include <memory>
 
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 #include <syslog.h>
-#include <unistd.h>
 
-#include "user/common/text.hpp"
-#include "user/lists/suspects.hpp"
-#include "user/output/output.hpp"
+#include "user/sensor/notify/message.hpp"
 
 namespace weir::sensor {
 namespace {
 
 constexpr long seconds_for_a_post = 10;
-
-std::string sysname_of(const Notice& notice) {
-    std::array<char, HOST_NAME_MAX + 1> host{};
-    gethostname(host.data(), host.size() - 1);
-    return notice.sysname.empty() ? host.data() : notice.sysname;
-}
-
-/// The event's own line, and then what the reader will want next.
-std::vector<std::string> lines_of(const Notice& notice) {
-    const Event& event = notice.event;
-    std::vector<std::string> lines{event.text};
-    if (notice.replayed)
-        lines[0].insert(0, fmt::format("from a file, at {}: ", iso_time(event.time)));
-    if (const IncidentPtr& incident = event.incident) {
-        if (!incident->filter.pcap.empty())
-            lines.push_back("filter: " + incident->filter.pcap);
-        if (!incident->file.empty() && event.text.find(incident->file) == std::string::npos)
-            lines.push_back("capture: " + incident->file);
-    }
-    if (notice.lost_before > 0)
-        lines.push_back(
-            fmt::format("earlier notices that could not be delivered: {}", notice.lost_before));
-    std::ranges::transform(lines, lines.begin(), printable);
-    return lines;
-}
-
-std::string json_of(const Notice& notice) {
-    using Json = nlohmann::ordered_json;
-    const Event& event = notice.event;
-    const std::string sysname = sysname_of(notice);
-    Json json{{"event", event.kind},
-              {"text", fmt::format("{}: {}", sysname, fmt::join(lines_of(notice), "\n"))},
-              {"sysname", sysname},
-              {"time", iso_time(event.time)}};
-    if (!event.trigger.empty())
-        json["trigger"] = event.trigger;
-    if (!event.file.empty())
-        json["file"] = event.file;
-    if (event.incident)
-        json["incident"] = Json::parse(output::format_json_row(lists::row_of(*event.incident)));
-    if (notice.replayed)
-        json["replay"] = true;
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+/// A longer Retry-After is more likely a mistake, and must not silence a receiver for good.
+constexpr curl_off_t longest_retry_after = hour_seconds;
 
 // libcurl checks the certificate and the name, and follows no redirect, unless told otherwise.
 std::optional<Failure> post(const Receiver& receiver, const std::string& body,
@@ -106,21 +60,24 @@ std::optional<Failure> post(const Receiver& receiver, const std::string& body,
     constexpr long timeout = 408, too_many_requests = 429;
     if (status / 100 == 2)
         return std::nullopt;
+    curl_off_t wait = 0;
+    curl_easy_getinfo(request.get(), CURLINFO_RETRY_AFTER, &wait);
     return Failure{fmt::format("it answers with HTTP status {}", status),
-                   status / 100 == 5 || status == timeout || status == too_many_requests};
+                   status / 100 == 5 || status == timeout || status == too_many_requests,
+                   std::chrono::seconds(std::clamp<curl_off_t>(wait, 0, longest_retry_after))};
 }
 
 } // namespace
 
 std::optional<Failure> send(const Receiver& receiver, const Notice& notice,
                             const std::function<bool()>& is_cancelled) {
+    const std::string message = message_for(receiver, notice);
     if (!receiver.url.empty())
-        return post(receiver, json_of(notice), is_cancelled);
+        return post(receiver, message, is_cancelled);
 
     constexpr std::array by_severity{LOG_INFO, LOG_NOTICE, LOG_WARNING, LOG_ERR};
     openlog("weir", LOG_PID, LOG_DAEMON);
-    syslog(by_severity[static_cast<std::size_t>(notice.event.severity())], "%s",
-           fmt::format("{}: {}", notice.event.kind, fmt::join(lines_of(notice), "; ")).c_str());
+    syslog(by_severity[static_cast<std::size_t>(notice.event.severity())], "%s", message.c_str());
     return std::nullopt;
 }
 

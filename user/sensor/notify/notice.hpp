@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "user/model/config.hpp"
@@ -10,15 +11,25 @@ namespace weir::sensor {
 
 /// An event on its way to a receiver.
 struct Notice {
+    enum class Phase : std::uint8_t { single, begins, changes, ends };
+
     Event event;
     std::string sysname; ///< Empty: the host's name.
     bool replayed = false;
+    /// The incident, trigger or fault that it is about. The latest notice of each gives its state.
+    std::string subject;
+    Phase phase = Phase::single;
+
+    // These differ from one receiver to the next.
+    bool is_late = false;
+    std::optional<Event> missed;   ///< The subject's beginning, if this receiver never got it.
     std::uint64_t lost_before = 0; ///< Earlier notices that this receiver never got.
 };
 
 struct Failure {
-    std::string reason;    ///< It never holds the URL.
-    bool may_pass = false; ///< Whether another attempt is worth making.
+    std::string reason;     ///< It never holds the URL.
+    bool may_pass = false;  ///< Whether another attempt is worth making.
+    Duration retry_after{}; ///< How long the receiver asks to be left alone.
 };
 
 /// One attempt. It blocks for some seconds at most, and gives up soon after `is_cancelled`.

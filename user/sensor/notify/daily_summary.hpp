@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "user/model/incident.hpp"
+
+namespace weir::sensor {
+
+/// Sums up the sweeps and the password guessing from outside that get no notices of their own.
+class DailySummary {
+public:
+    /// `now` is by the steady clock.
+    void add(const Incident& incident, Time now);
+    /// An incident that was added has gone on, and may be the largest by now.
+    void update(const Incident& incident);
+    /// There were more than were added, since some got no incident.
+    void note_omission() { is_partial_ = true; }
+
+    /// The text of the notice, a day after the first incident in it. With `is_last`, at once.
+    std::optional<std::string> take(Time now, bool is_last);
+
+private:
+    struct Tally {
+        std::uint64_t incidents = 0;
+        std::map<std::uint16_t, std::uint64_t> by_port;
+        Network busiest;
+        std::uint64_t most_attempts = 0;
+
+        [[nodiscard]] std::string text(std::string_view noun) const;
+    };
+
+    Tally& tally_for(const Incident& incident) {
+        return incident.concern == Concern::guessing ? guessers_ : sweeps_;
+    }
+
+    Tally sweeps_, guessers_;
+    std::optional<Time> due_;
+    Time since_;
+    bool is_partial_ = false;
+};
+
+} // namespace weir::sensor

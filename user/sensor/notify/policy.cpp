@@ -1,0 +1,149 @@
+#include "user/sensor/notify/policy.hpp"
+
+#include <fmt/format.h>
+
+#include "user/sensor/notify/message.hpp"
+
+namespace weir::sensor {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Allowance for_floods(20, 1min), for_home(20, 5min), for_port_scans(10, 1h);
+/// A guesser is news where logins are rarely tried. A server that is open to the internet has
+/// hundreds a day, and those go into the daily summary, as every sweep does.
+constexpr Allowance for_guessers(3, 8h), for_sweeps(0, 24h);
+constexpr Allowance for_each_other(10, 5min);
+
+std::string subject_of(const Incident& incident) {
+    return fmt::format("incident {}", incident.id);
+}
+
+} // namespace
+
+NoticePolicy::NoticePolicy()
+    : for_incidents_{for_floods, for_home, for_port_scans, for_guessers, for_sweeps} {}
+
+std::vector<Notice> NoticePolicy::add(const Sample& sample) {
+    now_ = sample.steady_end();
+    date_ = sample.start + sample.length;
+    has_receivers_ = !sample.config->receivers.empty();
+    notices_ = feed_.add(sample);
+    for (Event event : sample.events) {
+        if (event.is_expected && event.kind == "omitted")
+            summary_.note_omission();
+        if (event.is_expected || !event_kind(event.kind).is_news)
+            continue;
+        // By now its triggers have fired, and it has a capture.
+        for (const IncidentPtr& latest : sample.incidents)
+            if (event.incident && latest->id == event.incident->id)
+                event.incident = latest;
+        if (event_kind(event.kind).of_incident)
+            add_incident_event(std::move(event));
+        else
+            add_other_event(std::move(event));
+    }
+    for (const IncidentPtr& incident : sample.incidents)
+        follow_summed(incident);
+    add_summaries(false);
+    return std::exchange(notices_, {});
+}
+
+std::vector<Notice> NoticePolicy::finish() {
+    add_summaries(true);
+    return std::exchange(notices_, {});
+}
+
+// Changes and the end are told if the beginning was, whatever the limits say. An incident that
+// began before a restart is not in `open_`, and has to pass the limits.
+void NoticePolicy::add_incident_event(Event event) {
+    const IncidentPtr incident = event.incident;
+    const std::string subject = subject_of(*incident);
+    const auto known = open_.find(subject);
+    const bool is_known = known != open_.end();
+    if (event.kind == "cleared") {
+        if (is_known ? open_.extract(known).mapped() == Status::told : admit(*incident))
+            tell(std::move(event), subject, Notice::Phase::ends);
+    } else if (is_known && known->second == Status::told) {
+        tell(std::move(event), subject, Notice::Phase::changes);
+    } else if (admit(*incident)) {
+        open_[subject] = Status::told;
+        if (is_known) // The limits left its beginning out.
+            event = {.time = event.time,
+                     .kind = KnownKind("suspect"),
+                     .text = state_of(*incident),
+                     .incident = incident};
+        const auto phase = event.kind == "suspect" ? Notice::Phase::begins : Notice::Phase::changes;
+        tell(std::move(event), subject, phase);
+    } else if (is_background(incident->concern)) {
+        open_[subject] = Status::summed;
+        summary_.add(*incident, now_);
+    } else {
+        open_[subject] = Status::omitted;
+    }
+}
+
+void NoticePolicy::add_other_event(Event event) {
+    const std::string subject = event.trigger.empty() ? event.kind : "trigger " + event.trigger;
+    Allowance& allowance = for_others_.try_emplace(subject, for_each_other).first->second;
+    if (event.kind == "rearm") {
+        const auto known = open_.extract(subject);
+        if (known ? known.mapped() == Status::told : admit(allowance))
+            tell(std::move(event), subject, Notice::Phase::ends);
+    } else if (event.kind == "trigger") {
+        Status& status = open_.try_emplace(subject, Status::omitted).first->second;
+        if (admit(allowance)) {
+            status = Status::told;
+            tell(std::move(event), subject, Notice::Phase::begins);
+        }
+    } else if (admit(allowance)) {
+        tell(std::move(event), subject);
+    }
+}
+
+void NoticePolicy::follow_summed(const IncidentPtr& incident) {
+    const auto known = open_.find(subject_of(*incident));
+    if (known == open_.end()) {
+        // A sweep that began before a restart was in the summary that the last run sent.
+        if (incident->concern == Concern::sweep && !incident->is_over)
+            open_.emplace(subject_of(*incident), Status::summed);
+    } else if (known->second == Status::summed && is_background(incident->concern)) {
+        summary_.update(*incident);
+    } else if (known->second == Status::summed) {
+        // A sweeper that turns to the ports of one host keeps its incident, so no event tells of
+        // it.
+        add_incident_event({.time = date_, .kind = KnownKind("suspect"), .incident = incident});
+    }
+}
+
+void NoticePolicy::add_summaries(bool is_last) {
+    if (std::optional<std::string> text = summary_.take(now_, is_last))
+        tell({date_, "summary", std::move(*text)}, "summary");
+    if (const std::uint64_t count = omissions_.take(now_, is_last))
+        tell({date_, KnownKind("omitted"),
+              fmt::format("too many events for a notice each, so {} got none; the log and "
+                          "`weir dump --list events` have them all",
+                          count)},
+             "omitted notices");
+}
+
+bool NoticePolicy::admit(const Incident& incident) {
+    Allowance& allowance = for_incidents_[static_cast<std::size_t>(incident.concern)];
+    return is_background(incident.concern) ? allowance.take(now_) : admit(allowance);
+}
+
+/// Counts a refusal for the `omitted` notice.
+bool NoticePolicy::admit(Allowance& allowance) {
+    const bool admitted = allowance.take(now_);
+    if (!admitted && has_receivers_) {
+        omissions_.add(now_);
+        ++omitted_;
+    }
+    return admitted;
+}
+
+void NoticePolicy::tell(Event event, std::string subject, Notice::Phase phase) {
+    notices_.push_back({.event = std::move(event), .subject = std::move(subject), .phase = phase});
+}
+
+} // namespace weir::sensor
