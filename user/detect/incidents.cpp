@@ -4,6 +4,7 @@
 
 #include "user/common/text.hpp"
 #include "user/detect/evidence.hpp"
+#include "user/detect/flood/change.hpp"
 #include "user/detect/scan/estimates.hpp"
 #include "user/detect/suspects.hpp"
 
@@ -18,6 +19,13 @@ constexpr int gaps_of_rest = 4;
 
 /// After a longer stop, whatever goes on is a new incident.
 constexpr Duration longest_stop = 10min;
+
+/// A flood begins or changes in the middle of a second, so that second understates its rate. The
+/// news waits for the end of the next one. A live sample may end a moment early.
+constexpr Duration measuring_time = 2s - 100ms;
+
+/// Each `changed` event is a notice and a firing, and an attacker can change a flood at will.
+constexpr Duration least_between_changes = 10s;
 
 // For each Concern:
 constexpr std::size_t most_open = 100;
@@ -36,6 +44,11 @@ std::pair<Network, bool> subject_of(const Offence& offence) {
 std::string opening_text(const Incident& incident) {
     return fmt::format("{}: {}{}", incident.title(), incident.evidence,
                        is_flood(incident) ? "; " + incident.peak.text() : "");
+}
+
+std::string change_text(const Incident& before, const Incident& now) {
+    return fmt::format("{}, {}: {}; at up to {}", now.title(), change_between(before, now),
+                       now.evidence, now.peak.text());
 }
 
 std::string closing_text(const Incident& incident) {
@@ -69,6 +82,11 @@ std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
             add_offence(offence);
     }
 
+    for (Case& open : cases_) {
+        announce_if_due(open, is_last);
+        open.latest_second = {};
+    }
+
     // What goes on when a file ends stays open, as the next file may continue it.
     for (Case& open : cases_)
         if (is_last && sample.replayed && sample.steady_end() - open.quiet_since > 2s)
@@ -89,6 +107,11 @@ std::vector<IncidentPtr> Incidents::current() const {
     return records;
 }
 
+Announced Incidents::announced(std::uint64_t id) const {
+    return std::ranges::find(cases_, id, [](const Case& each) { return each.record->id; })
+        ->announced;
+}
+
 void Incidents::note_firing(std::uint64_t id, const std::string& trigger, const std::string& file) {
     Case& open = *std::ranges::find(cases_, id, [](const Case& each) { return each.record->id; });
     Incident record = *open.record;
@@ -107,12 +130,12 @@ void Incidents::resume() {
             continue;
         }
         record.concern = concern_of(record);
-        Case& open =
-            cases_.emplace_back(Case{.record = std::make_shared<const Incident>(record),
-                                     .quiet_since = sample_->steady_start(),
-                                     .rest = is_flood(record) ? flood_rest : least_rest,
-                                     .attack = {record.sender},
-                                     .before_restart = static_cast<const Suspect&>(record)});
+        Case& open = cases_.emplace_back(Case{.record = std::make_shared<const Incident>(record),
+                                              .quiet_since = sample_->steady_start(),
+                                              .rest = is_flood(record) ? flood_rest : least_rest,
+                                              .attack = {record.sender},
+                                              .earlier = static_cast<const Suspect&>(record)});
+        open.announced = {1, record.start, open.record};
         if (std::chrono::abs(stop) > longest_stop)
             close(open);
     }
@@ -125,6 +148,7 @@ void Incidents::follow_step() {
         Incident record = *open.record;
         record.start += step;
         record.latest += step;
+        open.announced.onset += step;
         open.seconds.clear();
         sample_->replayed ? close(open) : update(open, std::move(record));
     }
@@ -141,6 +165,8 @@ void Incidents::add_attack(const Attack& attack) {
         return;
     if (overlapped.empty())
         open->attack.target = attack.target;
+    else if (would_hide_a_vector(open->attack, attack, *open->record))
+        open->begin_wave();
     merge_attack(open->attack, attack);
     open->rest = flood_rest;
 
@@ -157,13 +183,52 @@ void Incidents::add_attack(const Attack& attack) {
     if (is_due)
         open->filter_due =
             sample_->steady_end() + std::min<Duration>((record.latest - record.start) / 4, 10s);
-    Suspect suspect = suspect_of(open->attack, open->before_restart);
+    Suspect suspect = suspect_of(open->attack, open->earlier);
     suspect.filter = is_due ? filter_of(open->attack, *sample_->config) : record.filter;
     static_cast<Suspect&>(record) = std::move(suspect);
     update(*open, std::move(record));
 
+    note_news(*open, attack);
     for (std::size_t i = 1; i < overlapped.size(); ++i)
         close(*overlapped[i], open->record.get());
+}
+
+void Incidents::note_news(Case& open, const Attack& attack) const {
+    open.latest_second = attack.by_age.front() + attack.unjudged;
+    const IncidentPtr& announced = open.announced.record;
+    const std::chrono::seconds oldest(attack.by_age.size() - 1);
+    if (!announced)
+        open.news_since = open.record->start - sample_->clock_steps;
+    else if (!open.news_since && !change_between(*announced, *open.record).empty())
+        open.news_since = sample_second() - oldest - sample_->clock_steps;
+}
+
+void Incidents::announce_if_due(Case& open, bool is_last) {
+    const Time now = sample_->steady_end();
+    if (open.news_since && now >= open.next_change &&
+        (now - *open.news_since >= measuring_time || is_last || sample_->before_pause))
+        announce(open);
+}
+
+void Incidents::announce(Case& open) {
+    Incident record = *open.record;
+    raise_peak(record, open.latest_second);
+    if (!open.attack.flows.empty()) // The triggers pass the filter on, so it must be up to date.
+        record.filter = filter_of(open.attack, *sample_->config);
+    update(open, std::move(record));
+
+    const IncidentPtr before = open.announced.record;
+    events_.push_back(
+        {.time = sample_->start + sample_->length,
+         .kind = before ? KnownKind("changed") : KnownKind("suspect"),
+         .text = before ? change_text(*before, *open.record) : opening_text(*open.record),
+         .incident = open.record});
+    open.announced = {open.announced.count + 1,
+                      before ? *open.news_since + sample_->clock_steps : open.record->start,
+                      open.record};
+    open.news_since.reset();
+    if (before)
+        open.next_change = sample_->steady_end() + least_between_changes;
 }
 
 void Incidents::add_offence(const Offence& offence) {
@@ -201,6 +266,8 @@ void Incidents::add_offence(const Offence& offence) {
         record.start -= offence.span;
     }
     update(*open, std::move(record));
+    if (open->announced.count == 0)
+        announce(*open);
 }
 
 /// The largest first, in case there is no room for all.
@@ -272,19 +339,28 @@ void Incidents::note_absent(const Subject& subject, Absent absent) {
     absent_[subject] = absent;
 }
 
+/// A sample is longer than a second if weir was held up.
+std::int64_t Incidents::sample_seconds() const {
+    return std::max(std::chrono::round<std::chrono::seconds>(sample_->length), 1s).count();
+}
+
+/// The second of the clock in which the sample begins.
+Time Incidents::sample_second() const {
+    return align_down(sample_->start + sample_->length / (2 * sample_seconds()), 1s);
+}
+
+void Incidents::raise_peak(Incident& record, Counter in_sample) const {
+    record.peak = {
+        std::max<std::uint64_t>(record.peak.pps, in_sample.packets / sample_seconds()),
+        std::max<std::uint64_t>(record.peak.bps, 8 * in_sample.bytes / sample_seconds())};
+}
+
 /// Notes the times and the peak of traffic that passed `age` before the sample.
 void Incidents::count(Case& open, Incident& record, Duration age, Counter traffic) const {
-    const Time end = sample_->start + sample_->length;
-    // A sample is longer than a second if weir was held up.
-    const std::int64_t length =
-        std::max(std::chrono::round<std::chrono::seconds>(sample_->length), std::chrono::seconds(1))
-            .count();
-    const Time second = align_down(sample_->start + sample_->length / (2 * length), 1s) - age;
-    Counter& sum = open.seconds[second] += traffic;
-    record.peak = {std::max<std::uint64_t>(record.peak.pps, sum.packets / length),
-                   std::max<std::uint64_t>(record.peak.bps, 8 * sum.bytes / length)};
+    const Time second = sample_second() - age, end = sample_->start + sample_->length;
+    raise_peak(record, open.seconds[second] += traffic);
     record.start = std::min(record.start, second);
-    record.latest = std::max(record.latest, std::min<Time>(second + length * 1s, end));
+    record.latest = std::max(record.latest, std::min<Time>(second + sample_seconds() * 1s, end));
     open.quiet_since = record.latest - sample_->clock_steps;
     open.seconds.erase(open.seconds.begin(), open.seconds.lower_bound(second - flood_rest));
 }
@@ -303,20 +379,17 @@ std::uint64_t Incidents::id_for(const Incident& record) {
 }
 
 void Incidents::update(Case& open, Incident record) {
-    const bool is_new = record.id == 0;
-    if (is_new)
+    if (record.id == 0)
         record.id = id_for(record);
     open.record = std::make_shared<const Incident>(std::move(record));
-    if (is_new)
-        events_.push_back({.time = sample_->start + sample_->length,
-                           .kind = KnownKind("suspect"),
-                           .text = opening_text(*open.record),
-                           .incident = open.record});
 }
 
 void Incidents::close(Case& open, const Incident* successor) {
     if (open.record->is_over)
         return;
+    if (open.announced.count == 0)
+        announce(open);
+    open.news_since.reset();
     Incident record = *open.record;
     record.is_over = true;
     if (!open.attack.flows.empty())

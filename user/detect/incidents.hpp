@@ -15,15 +15,26 @@ struct EarlierIncidents {
     std::uint64_t last_id = 0;
 };
 
+/// What the events have said of an incident so far.
+struct Announced {
+    /// One for `suspect`, and one for each `changed`. It is 0 while a new flood is being measured.
+    unsigned count = 0;
+    Time onset;         ///< When the traffic began that the latest of them was about.
+    IncidentPtr record; ///< The incident as it stood then.
+};
+
 class Incidents {
 public:
     explicit Incidents(EarlierIncidents earlier = {});
 
-    /// Returns the events `suspect`, `cleared` and `omitted`. With `is_last`, no sample follows.
+    /// Returns the events `suspect`, `changed`, `cleared` and `omitted`. With `is_last`, no sample
+    /// follows.
     std::vector<Event> add(const Sample& sample, bool is_last);
 
     /// Those that are open, and those that the latest sample ended.
     [[nodiscard]] std::vector<IncidentPtr> current() const;
+    /// For one of those.
+    [[nodiscard]] Announced announced(std::uint64_t id) const;
     void note_firing(std::uint64_t id, const std::string& trigger, const std::string& file);
 
     /// The suspects for which there was no room, since the start.
@@ -39,9 +50,22 @@ private:
         Duration rest{};                 ///< How long it must be quiet to be over.
         std::map<Time, Counter> seconds; ///< The latest, which may yet grow.
         // Of a flood:
-        Attack attack;
-        Suspect before_restart;
+        Attack attack;   ///< Since the sensor started, or since begin_wave().
+        Suspect earlier; ///< What came before `attack`.
         Time filter_due;
+        Counter latest_second{}; ///< Its traffic in this sample, judged or not.
+
+        Announced announced;
+        // These two are by the steady clock.
+        std::optional<Time> news_since; ///< When what is yet to be announced was first seen.
+        Time next_change = Time::min(); ///< The earliest time for a `changed` event.
+
+        /// Starts a new sample of the flood's flows, and keeps that of the honest ones.
+        void begin_wave() {
+            earlier = static_cast<const Suspect&>(*record);
+            attack.vectors.clear();
+            attack.flows.clear();
+        }
     };
 
     /// An offender that has no open incident.
@@ -53,12 +77,18 @@ private:
     void resume();
     void follow_step();
     void add_attack(const Attack& attack);
+    void note_news(Case& open, const Attack& attack) const;
+    void announce_if_due(Case& open, bool is_last);
+    void announce(Case& open);
     void add_offence(const Offence& offence);
     [[nodiscard]] std::vector<Offence> offences();
     [[nodiscard]] Concern concern_of(const Offence& offence) const;
     [[nodiscard]] bool has_room(Concern concern) const;
     Case* admit(const Subject& subject, Concern concern);
     void note_absent(const Subject& subject, Absent absent);
+    [[nodiscard]] std::int64_t sample_seconds() const;
+    [[nodiscard]] Time sample_second() const;
+    void raise_peak(Incident& record, Counter in_sample) const;
     void count(Case& open, Incident& record, Duration age, Counter traffic) const;
     std::uint64_t id_for(const Incident& record);
     void update(Case& open, Incident record);

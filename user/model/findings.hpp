@@ -103,7 +103,11 @@ struct Attack {
     bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
     Traces flows;      ///< A sample of the flood,
     Traces others;     ///< and one of all else that went to the target, before it too.
-    std::vector<Counter> by_age; ///< Its traffic by Trace::age. Only for incidents; not added up.
+
+    // Only incidents use these, so they are not added up.
+    std::vector<Counter> by_age; ///< Its traffic by Trace::age.
+    /// Traffic of the same shape that is not counted yet, since an answer to it may still come.
+    Counter unjudged{};
     /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
     std::vector<ServiceUse> services;
 };

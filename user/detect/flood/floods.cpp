@@ -87,6 +87,15 @@ void add_sketched_sources(Attack& attack, const Target& target, const Shape& sha
     }
 }
 
+Counter unjudged_traffic(const Target& target, const Shape& shape, TraceSpan waiting) {
+    Counter sum{};
+    for (const Trace& trace : waiting)
+        if (trace.standing >= target.least && target.prefix.contains(destination_of(trace)) &&
+            shape.holds(trace))
+            sum += trace.traffic();
+    return sum;
+}
+
 /// The noise that a network always gets must not keep its alarm going.
 std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
     const std::uint64_t addresses =
@@ -236,6 +245,7 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
             continue;
         Attack attack = attack_of(target, flood, inbound[i].others, budget);
         add_sketched_sources(attack, target, shape, sample, flows.crowds);
+        attack.unjudged = unjudged_traffic(target, shape, flows.waiting);
         add_attack(findings.attacks, std::move(attack));
     }
 }

@@ -1,0 +1,18 @@
+// Tells when a flood has changed so much that an operator must hear of it again.
+#pragma once
+
+#include <string>
+
+#include "user/model/incident.hpp"
+
+namespace weir::detect {
+
+/// "has gained syn and has spread from 192.0.2.10". It is empty unless the flood has gained a
+/// vector, widened to a network or grown tenfold.
+std::string change_between(const Incident& before, const Incident& now);
+
+/// Whether one second of a flood has a new vector in strength, which would be too small a part of
+/// `sum`, the flood so far, to be named or given a rule. `known` has the vectors that are not new.
+bool would_hide_a_vector(const Attack& sum, const Attack& second, const Suspect& known);
+
+} // namespace weir::detect
