@@ -6,15 +6,13 @@
 #include <fcntl.h>
 
 #include <fmt/format.h>
-#include <pcap/dlt.h>
 
-#include "filters/compiler.hpp"
 #include "user/common/error.hpp"
 #include "user/common/fd.hpp"
 #include "user/common/file.hpp"
 #include "user/common/text.hpp"
 #include "user/output/output.hpp"
-#include "user/probe/probe.hpp"
+#include "user/recorder/expression_matcher.hpp"
 
 namespace weir::tui {
 namespace {
@@ -85,52 +83,17 @@ flow_key key_of(const FlowId& flow) {
     return key;
 }
 
-/// Runs on the recorded bytes, so that it reaches back before the key was pressed.
-class ExpressionTest {
-public:
-    ExpressionTest(std::string expression, bool literal)
-        : rules_{.selector = std::move(expression)}, literal_(literal) {
-        for (const char* word : {"inbound", "outbound", "ifindex"})
-            if (rules_.selector.find(word) != std::string::npos)
-                throw Error(fmt::format("cannot save a line that uses `{}`: recorded packets do "
-                                        "not tell; save a host or a flow instead",
-                                        word));
-        classifier_for(DLT_EN10MB); // The only kind that an interface records.
-    }
-
-    bool operator()(const recorder::RecordedPacket& packet) {
-        const auto input = probe::filter_input_of(packet.header, packet.bytes, literal_, copy_);
-        const auto& classifier = classifier_for(input.data_link);
-        return classifier && classifier->classify(input.frame, slots_).selected;
-    }
-
-private:
-    const std::optional<filters::Classifier>& classifier_for(int data_link) {
-        const auto [entry, added] = classifiers_.try_emplace(data_link);
-        if (!added)
-            return entry->second;
-        try {
-            const filters::Dialect dialect{data_link, literal_};
-            slots_.resize(
-                std::max(slots_.size(), entry->second.emplace(rules_, dialect).counter_slots()));
-        } catch (const filters::ExpressionError&) {
-            entry->second.reset(); // It counts nothing on this kind of link, either.
-        }
-        return entry->second;
-    }
-
-    filters::Rules rules_;
-    bool literal_;
-    std::map<int, std::optional<filters::Classifier>> classifiers_;
-    std::vector<counter> slots_;
-    std::vector<std::uint8_t> copy_;
-};
-
 } // namespace
 
 PacketTest packet_test_for(const Subject& subject, bool literal) {
+    // It runs on the recorded bytes, so that it reaches back before the key was pressed.
+    for (const char* word : {"inbound", "outbound", "ifindex"})
+        if (subject.expression.find(word) != std::string::npos)
+            throw Error(fmt::format("cannot save a line that uses `{}`: recorded packets do not "
+                                    "tell; save a host or a flow instead",
+                                    word));
     if (!subject.expression.empty())
-        return ExpressionTest(subject.expression, literal);
+        return recorder::ExpressionMatcher(subject.expression, literal);
     recorder::PacketSelection selection;
     if (subject.flow)
         selection.flow = key_of(*subject.flow);
