@@ -60,6 +60,7 @@ void read_option(Trigger& trigger, std::string_view option) {
         trigger.captures = to_answer(value);
     else
         refuse_option(key);
+    trigger.has_own_snaplen |= key == "snaplen";
 }
 
 std::string to_file_name(std::string_view name) {

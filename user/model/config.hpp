@@ -100,6 +100,7 @@ struct Trigger {
     Duration after = std::chrono::seconds(10);
     std::optional<std::uint64_t> packets;
     std::uint32_t snaplen = 128;
+    bool has_own_snaplen = false;            ///< The operator has chosen it, with snaplen=.
     std::string filter;                      ///< Empty: chosen by the metric.
     std::vector<std::string> exec, exec_end; ///< Program and arguments.
     std::string directory;                   ///< Named by Ourmon's directives; empty: DIR/captures.

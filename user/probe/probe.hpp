@@ -55,6 +55,10 @@ bool watches_loopback(const ProbeOptions& options);
 /// The flow of a recorded packet, if it has one.
 std::optional<flow_key> flow_of(const record& header, const std::uint8_t* bytes);
 
+/// How many of a recorded packet's first bytes are headers, up to those of TCP, UDP or ICMP. What
+/// cannot be parsed does not count as a header.
+std::uint32_t header_size_of(const record& header, const std::uint8_t* bytes);
+
 /// A recorded packet as expressions saw it when it was counted. `copy` may hold its bytes.
 struct FilterInput {
     int data_link = 0; ///< libpcap's number.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <sstream>
 #include <utility>
 
@@ -11,15 +12,12 @@
 #include <fmt/format.h>
 
 #include "user/common/error.hpp"
+#include "user/common/file.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/sensor/capture/recording.hpp"
 
 namespace weir::sensor {
 namespace {
-
-/// How long exec= programs may go on after a signal to stop, and after the end of a file.
-constexpr auto patience_when_stopped = std::chrono::seconds(2);
-constexpr auto patience_when_done = std::chrono::hours(1);
 
 /// The allocator would keep for good what the worst flood, capture and viewer each once needed.
 void return_spare_memory(SteadyTime& due) {
@@ -32,6 +30,19 @@ void return_spare_memory(SteadyTime& due) {
 ConfigPtr with_recording(Config config, const Recording& previous) {
     config.recording = plan_recording(config, previous);
     return std::make_shared<const Config>(std::move(config));
+}
+
+/// The journal of programs is in the sensor's folder. With -m alone it is beside that file, under a
+/// name of its own, as other sensors may write theirs in the same place.
+ProgramPlan program_plan_for(const SensorPlan& sensor) {
+    const OutputPlan& outputs = sensor.outputs;
+    const std::filesystem::path monlite = outputs.monlite_files.front();
+    ProgramPlan plan{.mode = sensor.mode, .resumes_incidents = outputs.directory.has_value()};
+    if (outputs.directory)
+        plan.journal = std::filesystem::path(*outputs.directory) / "programs";
+    else if (!is_stream(monlite))
+        plan.journal = monlite.parent_path() / ("." + monlite.filename().string() + ".programs");
+    return plan;
 }
 
 std::string on_one_line(const std::string& text) {
@@ -48,9 +59,8 @@ Sensor::Sensor(SensorPlan plan)
     : plan_(std::move(plan)), signals_{SIGHUP, SIGINT, SIGTERM, SIGQUIT}, events_(plan_.mode),
       outputs_(plan_.outputs, plan_.mode, events_), config_(with_recording(plan_.config, {})),
       source_(plan_.open_source(config_)), reload_(signals_.waker()),
-      captures_(plan_.mode, plan_.capture_directory, events_),
-      incidents_(outputs_.earlier_incidents()), verdicts_(incidents_, captures_, events_),
-      triggers_(incidents_, captures_, events_),
+      alarms_(program_plan_for(plan_), plan_.capture_directory, outputs_.earlier_incidents(),
+              events_),
       periods_(
           plan_.period, [this](const analysis::Window& window) { publish(window); },
           source_->progress().has_value()) {
@@ -60,7 +70,7 @@ Sensor::Sensor(SensorPlan plan)
 
 bool Sensor::run() {
     greet();
-    captures_.configure(*config_, source_->recorder());
+    alarms_.captures().configure(*config_, source_->recorder());
     sd_notify(0, "READY=1");
     SteadyTime trim_due;
     for (bool is_last = false; !is_last;) {
@@ -75,7 +85,7 @@ bool Sensor::run() {
         if (sample)
             take(std::move(*sample), is_last);
         else if (is_last)
-            finish_captures();
+            finish_alarms();
         return_spare_memory(trim_due);
         sd_notify(0, is_last ? "STOPPING=1" : "WATCHDOG=1");
     }
@@ -109,7 +119,7 @@ Wait Sensor::next_wait() {
 
 void Sensor::keep_up_with_file() {
     if (config_->recording.enabled())
-        captures_.follow();
+        alarms_.captures().follow();
     if (progress_.due())
         progress_.show(source_->progress());
 }
@@ -138,7 +148,7 @@ void Sensor::begin_reload() {
         return [this, config, commit = source->prepare(config)] {
             commit();
             config_ = config;
-            captures_.configure(*config_, source_->recorder());
+            alarms_.captures().configure(*config_, source_->recorder());
             events_.raise({.time = events_.now(),
                            .kind = KnownKind("reload"),
                            .text = "configuration reloaded",
@@ -164,29 +174,18 @@ void Sensor::take(Sample sample, bool is_last) {
     const auto whole = std::make_shared<Sample>(std::move(sample));
     const std::shared_ptr<Sample> thin = analysis::thinned_if_flooded(*whole);
     const std::shared_ptr<Sample>& kept = thin ? thin : whole;
-    judge(whole, kept, is_last);
-    kept->incidents = whole->incidents = incidents_.current();
+    alarms_.judge(whole, kept, is_last);
+    if (is_last)
+        finish_alarms();
+    kept->incidents = whole->incidents = alarms_.incidents().current();
 
     outputs_.raise_faults();
     std::ranges::move(events_.take(), std::back_inserter(whole->events));
     kept->events = whole->events;
-    outputs_.add(
-        *whole, kept,
-        {.kernel_memory = source_->kernel_memory(), .omitted_incidents = incidents_.omitted()});
+    outputs_.add(*whole, kept,
+                 {.kernel_memory = source_->kernel_memory(),
+                  .omitted_incidents = alarms_.incidents().omitted()});
     periods_.add(*whole);
-}
-
-void Sensor::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) {
-    const Time end = whole->start + whole->length;
-    events_.set_replay_time(end);
-    for (Event& event : incidents_.add(*whole, is_last))
-        events_.raise(std::move(event));
-    verdicts_.judge(*whole);
-    triggers_.add(whole, kept);
-    if (plan_.mode == RunMode::replay)
-        captures_.advance_to(end);
-    if (is_last)
-        finish_captures();
 }
 
 void Sensor::publish(const analysis::Window& window) {
@@ -202,10 +201,9 @@ void Sensor::publish(const analysis::Window& window) {
     outputs_.add(std::move(period), window, *config_);
 }
 
-void Sensor::finish_captures() {
-    verdicts_.finish();
-    triggers_.finish();
-    captures_.finish(source_->finished() ? Duration(patience_when_done) : patience_when_stopped);
+// At the end of a file nobody waits for the sensor, so its programs need not hurry.
+void Sensor::finish_alarms() {
+    alarms_.finish(!source_->finished());
 }
 
 } // namespace weir::sensor

@@ -12,9 +12,8 @@
 #include "user/common/progress.hpp"
 #include "user/common/signals.hpp"
 #include "user/model/source.hpp"
+#include "user/sensor/alarms.hpp"
 #include "user/sensor/outputs.hpp"
-#include "user/sensor/triggers/triggers.hpp"
-#include "user/sensor/triggers/verdicts.hpp"
 
 namespace weir::sensor {
 
@@ -48,9 +47,8 @@ private:
     void obey_signals();
     void begin_reload();
     void take(Sample sample, bool is_last);
-    void judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last);
     void publish(const analysis::Window& window);
-    void finish_captures();
+    void finish_alarms();
 
     SensorPlan plan_;
     Signals signals_;
@@ -59,10 +57,7 @@ private:
     ConfigPtr config_;
     std::shared_ptr<Source> source_;
     BackgroundTask reload_;
-    Captures captures_;
-    detect::Incidents incidents_;
-    Verdicts verdicts_;
-    Triggers triggers_;
+    Alarms alarms_;
     analysis::Periods periods_;
     ProgressLine progress_;
 

@@ -10,7 +10,8 @@ from harness.sensor import captures_in
 from .receiver import Receiver
 
 HOOK = """\
-import json, os, sys
+import json, os, sys, time
+time.sleep(float(sys.argv[2]))
 with open(sys.argv[1], "a") as log:
     log.write(json.dumps({k[5:]: v for k, v in os.environ.items() if k[:5] == "WEIR_"}) + "\\n")
 """
@@ -29,8 +30,12 @@ class Replay:
     def __init__(self, weir, folder):
         self.weir, self.folder, self.out = weir, folder, folder / "out"
         (folder / "hook.py").write_text(HOOK)
-        hook = f"{sys.executable} -S {folder}/hook.py {folder}/hook.log"
-        self.hooks = f'exec="{hook}" exec_end="{hook}"'
+        self.hooks = self.slow_hooks(0)
+
+    def slow_hooks(self, seconds):
+        """Options for two programs that note their variables, the first after that long."""
+        hook = f"{sys.executable} -S {self.folder}/hook.py {self.folder}/hook.log"
+        return f'exec="{hook} {seconds}" exec_end="{hook} 0"'
 
     def __call__(self, config, packets, *words, **options):
         self.file = packets
@@ -52,10 +57,15 @@ class Replay:
         reports = self.weir.reports("-o", self.out, "--list", "events")
         return [event for report in reports for event in report["events"] if event["kind"] in kinds]
 
+    def calls(self):
+        """The variables of each hook that has ended, without WEIR_."""
+        log = self.folder / "hook.log"
+        return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+
     def told(self, event):
-        """The variables that the hooks got for "trigger" or "rearm", without WEIR_."""
-        calls = map(json.loads, (self.folder / "hook.log").read_text().splitlines())
-        return sorted((c for c in calls if c["EVENT"] == event), key=lambda call: call["TIME"])
+        """Those for "trigger" or "rearm"."""
+        calls = (call for call in self.calls() if call["EVENT"] == event)
+        return sorted(calls, key=lambda call: call["TIME"])
 
 
 @pytest.fixture

@@ -83,7 +83,8 @@ def test_the_busiest_home_host(replay):
     both = "192.0.2.20 192.0.2.21"
     told = [(c["CULPRITS"], c["VALUE"], c["CAPTURE"]) for c in replay.told("trigger")]
     assert told == [("192.0.2.20", "1600000", ""), (both, "1600000", "")]
-    assert [(c["CULPRITS"], second_of(c["TIME"])) for c in replay.told("rearm")] == [(both, 31)]
+    undone = [(c["CULPRITS"], second_of(c["TIME"])) for c in replay.told("rearm")]
+    assert undone == [("192.0.2.20", 31), (both, 31)]
     (capture,) = replay.captures
     assert (capture.about["victims"], capture.about["culprits"]) == (["192.0.2.7"], ["198.19.0.7"])
     assert capture.count() == 1500

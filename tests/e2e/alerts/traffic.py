@@ -19,12 +19,14 @@ def second_of(iso_time):
     return datetime.fromisoformat(iso_time).timestamp() - START
 
 
-def flood(start, seconds, target=TARGET):
-    """NTP reflection."""
+def flood(start, seconds, target=TARGET, rate=FLOOD_RATE, port=123, hosts=1):
+    """A reflection, by default NTP's, at as many hosts from `target` on."""
     first, victim = number("198.18.0.1"), number(target)
     return [
-        wire.udp(start + i / FLOOD_RATE, first + i % 2000, 123, victim, 1024 + i * 7 % 60000, 440)
-        for i in range(seconds * FLOOD_RATE)
+        wire.udp(
+            start + i / rate, first + i % 2000, port, victim + i % hosts, 1024 + i * 7 % 60000, 440
+        )
+        for i in range(round(seconds * rate))
     ]
 
 

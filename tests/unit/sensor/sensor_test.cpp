@@ -16,7 +16,8 @@
 #include "user/recorder/pcap_file.hpp"
 #include "user/sensor/capture/losses.hpp"
 #include "user/sensor/capture/recording.hpp"
-#include "user/sensor/triggers/exec_runner.hpp"
+#include "user/sensor/event_queue.hpp"
+#include "user/sensor/job_queue.hpp"
 
 using namespace weir;
 using namespace weir::recorder;
@@ -247,16 +248,6 @@ TEST_CASE("an expression keeps its mark across reloads") {
     CHECK(second.everything);
 
     CHECK_FALSE(plan_recording({}, second).enabled());
-}
-
-TEST_CASE("a program that outlives its time limit is killed") {
-    EventQueue events(RunMode::replay);
-    ExecRunner programs(RunMode::replay, events, 50ms);
-    programs.start({{"sleep", "100"}});
-    programs.finish(1min);
-    const std::vector<Event> raised = events.take();
-    REQUIRE(raised.size() == 1);
-    CHECK(raised[0].text == "sleep was killed after 0.05 s");
 }
 
 TEST_CASE("a log that nobody reads loses lines, and says how many") {

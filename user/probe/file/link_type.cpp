@@ -275,6 +275,20 @@ FilterInput filter_input_of(const record& header, const std::uint8_t* bytes, boo
     return {data_link_of(seen.link_type), seen.frame};
 }
 
+std::uint32_t header_size_of(const record& header, const std::uint8_t* bytes) {
+    constexpr std::uint32_t icmp_header = 8;
+    packet parsed{};
+    const LinkFrame frame = parse_record(header, bytes, parsed);
+    const bool is_ip = parsed.kind == PACKET_IP;
+    // These have no payload, so the rest of the frame is padding.
+    if (parsed.kind == PACKET_ARP || (is_ip && parsed.offset >= parsed.end))
+        return header.captured;
+    const bool is_icmp = is_ip && parsed.transport == TRANSPORT_ICMP && parsed.has_ports;
+    const std::uint32_t wrapper = header.captured - frame.bytes.captured;
+    return std::min<std::uint32_t>(wrapper + parsed.offset + (is_icmp ? icmp_header : 0),
+                                   header.captured);
+}
+
 std::optional<flow_key> flow_of(const record& header, const std::uint8_t* bytes) {
     packet parsed{};
     parse_record(header, bytes, parsed);

@@ -19,12 +19,12 @@ constexpr auto settling_time = std::chrono::milliseconds(150);
 } // namespace
 
 Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
-                 RunMode mode, JobQueue& disk, Programs& programs)
+                 RunMode mode, JobQueue& disk, LeadInHandler on_lead_in)
     : firing_(std::move(firing)),
       until_(firing_.trigger.syntax == TriggerSyntax::weir ? firing_.time + firing_.trigger.after
                                                            : Time::max()),
       reader_(std::move(reader)), writer_(std::move(writer)), mode_(mode), disk_(disk),
-      programs_(programs), next_flush_(begun_ + settling_time) {}
+      on_lead_in_(std::move(on_lead_in)), snapper_(firing_), next_flush_(begun_ + settling_time) {}
 
 void Capture::follow(Time replay_time) {
     // Before reading, which may take long: all that came before this moment will have been read.
@@ -50,12 +50,11 @@ void Capture::move_to(std::shared_ptr<const RecordRing> ring,
     reader_ = reader_.successor(std::move(ring), std::move(keeper));
 }
 
-void Capture::hand_over() {
-    if (announced_)
-        return;
-    read(Reading::settled);
+Blame Capture::take_lead_in() {
+    read(Reading::all);
     flush();
     announce();
+    return firing_.blame;
 }
 
 void Capture::end(std::string reason) {
@@ -100,7 +99,7 @@ void Capture::take(const recorder::RecordedPacket& packet) {
         return;
     }
     link_type_ = packet.header.link_type;
-    batch_.add(packet, firing_.trigger.snaplen);
+    batch_.add(packet, snapper_.snaplen_for(packet));
     ++packets_;
     if (!in_lead_in_ && batch_.bytes().size() >= batch_size)
         flush();
@@ -167,9 +166,7 @@ void Capture::announce() {
         return;
     firing_.blame = blamed();
     firing_.blames_packets = false;
-    disk_.post([writer = writer_, told = firing_, &programs = programs_] {
-        programs.begin(told, writer->pcap_path());
-    });
+    disk_.post([tell = on_lead_in_, blame = firing_.blame] { tell(blame); });
 }
 
 bool Capture::is_full() const {

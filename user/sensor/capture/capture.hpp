@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "user/sensor/capture/losses.hpp"
+#include "user/sensor/capture/privacy.hpp"
 #include "user/sensor/capture/store.hpp"
 #include "user/sensor/job_queue.hpp"
-#include "user/sensor/triggers/programs.hpp"
 
 namespace weir::sensor {
 
@@ -17,16 +18,19 @@ namespace weir::sensor {
 /// It never waits for the disk; what the disk cannot keep up with is counted as missed.
 class Capture {
 public:
+    /// Called once, on the disk's thread, when the lead-in is in the file.
+    using LeadInHandler = std::function<void(const Blame&)>;
+
     Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
-            RunMode mode, JobQueue& disk, Programs& programs);
+            RunMode mode, JobQueue& disk, LeadInHandler on_lead_in);
 
     /// Takes what is new. In a replay, `replay_time` is how far the file has been read.
     void follow(Time replay_time);
     /// Goes on in another ring.
     void move_to(std::shared_ptr<const RecordRing> ring,
                  std::shared_ptr<const recorder::RingKeeper> keeper);
-    /// Starts exec=, unless that has been done.
-    void hand_over();
+    /// Takes all that the ring has at once, and returns the hosts that are to blame for it.
+    Blame take_lead_in();
     /// Takes what is left and closes the files; `reason` goes into the .json.
     void end(std::string reason);
 
@@ -55,7 +59,8 @@ private:
     std::shared_ptr<CaptureWriter> writer_;
     RunMode mode_;
     JobQueue& disk_;
-    Programs& programs_;
+    LeadInHandler on_lead_in_;
+    Snapper snapper_;
     SteadyTime begun_ = std::chrono::steady_clock::now();
     SteadyTime next_flush_;
 

@@ -29,15 +29,15 @@ constexpr std::size_t most_captures_at_once = 8;
 
 } // namespace
 
-Captures::Captures(RunMode mode, std::string directory, EventQueue& events)
-    : mode_(mode), directory_(std::move(directory)), events_(events), programs_(mode, events),
+Captures::Captures(RunMode mode, std::string directory, Programs& programs, EventQueue& events)
+    : mode_(mode), directory_(std::move(directory)), events_(events), programs_(programs),
       disk_(mode, most_unwritten_bytes) {
     if (mode == RunMode::live)
         follower_ = std::thread([this] { follow_live(); });
 }
 
 Captures::~Captures() {
-    finish(Duration::zero());
+    finish();
     {
         const std::lock_guard lock(mutex_);
         closing_ = true;
@@ -81,8 +81,7 @@ void Captures::configure(const Config& config, std::shared_ptr<const RecordRing>
 
 std::string Captures::begin(Firing firing) {
     if (!firing.trigger.captures) {
-        events_.raise(firing_event(firing, ""));
-        programs_.begin(firing, "");
+        begin_without_capture(firing);
         return "";
     }
     make_way_for(firing);
@@ -96,22 +95,33 @@ std::string Captures::begin(Firing firing) {
     const bool recorded = is_recorded(firing);
     if (!recorded ||
         !disk_.offer([=] { chosen->set_value(writer->open(usual)); }, weight_of_opening)) {
-        events_.raise(firing_event(firing, ""));
+        lock.unlock();
+        begin_without_capture(firing);
         events_.raise("disk", describe_failure(firing.trigger,
                                                recorded ? "the disk is too slow for another capture"
                                                         : "its packets are no longer recorded"));
-        programs_.begin(firing, "");
         return "";
     }
-    open_.emplace_back(firing, recorder::RingReader(ring_, keeper_), writer, mode_, disk_,
-                       programs_);
-    lock.unlock();
-    changed_.notify_one();
-
     const bool named = name.wait_for(naming_time_limit) == std::future_status::ready;
     std::string file = named ? name.get() : usual + ".pcap";
+
+    const auto start_exec = [&programs = programs_, ticket = programs_.enqueue(firing, file),
+                             writer](const Blame& blame) {
+        programs.start(ticket, blame, writer->pcap_path());
+    };
+    Capture& capture = open_.emplace_back(firing, recorder::RingReader(ring_, keeper_), writer,
+                                          mode_, disk_, start_exec);
+    if (firing.blames_packets) // The event is to name the hosts, which only the packets can tell.
+        firing.blame = capture.take_lead_in();
+    lock.unlock();
+    changed_.notify_one();
     events_.raise(firing_event(firing, file));
     return file;
+}
+
+void Captures::begin_without_capture(const Firing& firing) {
+    events_.raise(firing_event(firing, ""));
+    programs_.start(programs_.enqueue(firing, ""), firing.blame, "");
 }
 
 void Captures::make_way_for(const Firing& firing) {
@@ -124,20 +134,14 @@ void Captures::make_way_for(const Firing& firing) {
     end_if([&](const Firing& other) { return is_rival(other) && rivals-- >= most; }, "fired again");
 }
 
-void Captures::conclude(Firing ending) {
+void Captures::conclude(const Firing& ending) {
     const std::lock_guard lock(mutex_);
     const auto is_its = [&](const Firing& firing) {
         return firing.excursion() == ending.excursion();
     };
     if (ending.trigger.syntax != TriggerSyntax::weir)
         end_if(is_its, "rearmed");
-    for (Capture& capture : open_)
-        if (is_its(capture.firing()))
-            capture.hand_over();
-    if (ending.trigger.captures)
-        disk_.post([this, ending = std::move(ending)] { programs_.end(ending); });
-    else
-        programs_.end(ending);
+    programs_.end(ending);
 }
 
 void Captures::follow() {
@@ -161,13 +165,12 @@ void Captures::note_time(Duration now) {
         keeper_->note_time(now);
 }
 
-void Captures::finish(Duration patience) {
+void Captures::finish() {
     {
         const std::lock_guard lock(mutex_);
         end_if([](const Firing&) { return true; }, "stopped");
     }
     disk_.wait_until_idle();
-    programs_.finish(patience);
 }
 
 std::string Captures::directory_of(const Trigger& trigger) const {

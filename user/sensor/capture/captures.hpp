@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "user/sensor/capture/capture.hpp"
+#include "user/sensor/programs/programs.hpp"
 
 namespace weir::sensor {
 
@@ -16,7 +17,7 @@ namespace weir::sensor {
 class Captures {
 public:
     /// `directory` is for the triggers that name none.
-    Captures(RunMode mode, std::string directory, EventQueue& events);
+    Captures(RunMode mode, std::string directory, Programs& programs, EventQueue& events);
     Captures(const Captures&) = delete;
     Captures& operator=(const Captures&) = delete;
     ~Captures();
@@ -27,21 +28,22 @@ public:
     /// Raises the trigger's event, and starts its capture and its program. Returns the file, if
     /// any.
     std::string begin(Firing firing);
-    /// The excursion is over: starts exec_end=, behind the program that it answers.
-    void conclude(Firing ending);
+    /// The excursion is over, so its exec_end= is due.
+    void conclude(const Firing& ending);
 
     void follow();
     /// Tells a replay how far the file has been read.
     void advance_to(Time time);
 
-    /// Ends all and waits for the disk; programs get `patience` to finish.
-    void finish(Duration patience);
+    /// Ends all and waits for the disk.
+    void finish();
 
 private:
     [[nodiscard]] std::string directory_of(const Trigger& trigger) const;
     [[nodiscard]] bool is_recorded(const Firing& firing) const;
     template <typename Predicate>
     void end_if(Predicate predicate, const std::string& reason);
+    void begin_without_capture(const Firing& firing);
     void make_way_for(const Firing& firing);
     void note_time(Duration now);
     /// False when it is time to close.
@@ -51,7 +53,7 @@ private:
     RunMode mode_;
     std::string directory_;
     EventQueue& events_;
-    Programs programs_;
+    Programs& programs_;
     CaptureStore store_; ///< For the jobs of `disk_` alone.
     JobQueue disk_;
 

@@ -37,11 +37,9 @@ std::string firing_text(const Firing& firing, const std::string& file) {
     const auto named = [](const char* way, const std::vector<Network>& hosts) {
         return hosts.empty() ? "" : way + spaced(hosts, most_hosts_in_a_line);
     };
-    const Blame& blame = firing.blame;
-    return fmt::format(
-        "{} trigger on, {} at {}{}{}", trigger.name, trigger.rule, shown_value(firing),
-        blame.culprits.empty() ? named(" to ", blame.victims) : named(" from ", blame.culprits),
-        where);
+    return fmt::format("{} trigger on, {} at {}{}{}{}", trigger.name, trigger.rule,
+                       shown_value(firing), named(" from ", firing.blame.culprits),
+                       named(" to ", firing.blame.victims), where);
 }
 
 std::string rearming_text(const Firing& ending) {
@@ -75,7 +73,7 @@ std::string spaced(const std::vector<Network>& networks, std::size_t most) {
                                   : text;
 }
 
-// The incident's own two events say as much, unless the trigger has waited for it to last.
+// The incident's own events say as much, unless the trigger has waited for it to last.
 Event firing_event(const Firing& firing, const std::string& file) {
     const Trigger& trigger = firing.trigger;
     return {firing.time,

@@ -11,7 +11,12 @@
 
 namespace weir::sensor {
 
-/// Or its end, which has no capture.
+/// The time from a trigger's firing until it re-arms, known by the trigger's name and an incident's
+/// id. A trigger on incidents has one for each incident. Any other has one at a time, with the id
+/// 0.
+using Excursion = std::pair<std::string, std::uint64_t>;
+
+/// A trigger's firing. The end of an excursion is described in the same way, but has no capture.
 struct Firing {
     Trigger trigger; ///< With in_either, its in_bits tells which of the two it was.
     std::string sysname;
@@ -31,8 +36,7 @@ struct Firing {
     std::string expression;
     recorder::PacketSelection selection;
 
-    /// A trigger on verdicts has an excursion for each incident, and any other has one at a time.
-    [[nodiscard]] std::pair<std::string, std::uint64_t> excursion() const {
+    [[nodiscard]] Excursion excursion() const {
         return {trigger.name, trigger.meter == Meter::incidents ? incident->id : 0};
     }
 };

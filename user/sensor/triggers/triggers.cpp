@@ -304,7 +304,7 @@ void Triggers::fire(const Watch& watch, const Measurement& measured) {
 
 // Nothing would remember it, so whatever exec= has put in place would stay for good.
 void Triggers::abandon(const Watch& watch) {
-    if (!watch.hysteresis.is_armed() && !watch.trigger.exec_end.empty())
+    if (!watch.hysteresis.is_armed())
         captures_.conclude(state_of(watch));
 }
 

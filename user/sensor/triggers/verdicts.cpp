@@ -9,10 +9,13 @@
 namespace weir::sensor {
 namespace {
 
-/// Each may wait for the disk to name a file, and starts a program. The rest wait their turn.
+/// A firing with a capture may wait for the disk to name a file, so only this many begin in a
+/// second.
 constexpr std::size_t most_in_a_second = 4;
 
 bool is_about(const Trigger& trigger, const Incident& incident) {
+    if (trigger.meter != Meter::incidents)
+        return false;
     const lists::Scope scope = lists::scope_of(trigger);
     if (scope == lists::Scope::floods)
         return incident.concern == Concern::flood;
@@ -36,13 +39,116 @@ Blame blame_of(const Incident& incident) {
     return blame;
 }
 
-Firing firing_for(const Trigger& trigger, const IncidentPtr& incident, std::size_t count,
-                  const Sample& sample) {
+/// The configuration's trigger of that name, if it is one on incidents such as this; else null.
+const Trigger* trigger_for(const Config& config, const std::string& name,
+                           const Incident& incident) {
+    const auto trigger = std::ranges::find(config.triggers, name, &Trigger::name);
+    return trigger != config.triggers.end() && is_about(*trigger, incident) ? &*trigger : nullptr;
+}
+
+} // namespace
+
+void Verdicts::judge(const Sample& sample, bool is_last) {
+    current_ = incidents_.current();
+    flood_turns_ = other_turns_ = sample.replayed ? SIZE_MAX : most_in_a_second;
+    if (config_ == nullptr)
+        resume(sample);
+    if (std::exchange(config_, sample.config) != sample.config)
+        end_removed(sample);
+    for (const Trigger& trigger : config_->triggers)
+        for (const IncidentPtr& incident : current_)
+            if (is_about(trigger, *incident))
+                judge(trigger, incident, sample, is_last);
+}
+
+/// Goes on with the last sensor's excursions, and ends those whose incident or trigger is gone.
+void Verdicts::resume(const Sample& sample) {
+    for (const IncidentPtr& incident : current_)
+        for (const std::string& name : incident->triggers) {
+            const Trigger* trigger = trigger_for(*sample.config, name, *incident);
+            if (trigger == nullptr)
+                continue;
+            excursions_[{name, incident->id}] = {*trigger, 1, 1};
+            // A folder from weir 0.1.0 has no journal, so only the incident says what to undo.
+            if (!programs_.found_journal()) {
+                Firing firing = firing_for(*trigger, incident, sample);
+                firing.trigger.exec.clear();
+                programs_.start(programs_.enqueue(firing, ""), firing.blame, incident->file);
+            }
+        }
+    programs_.end_unless([this](const Excursion& each) { return excursions_.contains(each); });
+}
+
+/// Ends the excursions of triggers that a reload has removed, or has turned to something else.
+void Verdicts::end_removed(const Sample& sample) {
+    for (const IncidentPtr& incident : current_)
+        std::erase_if(excursions_, [&](const auto& excursion) {
+            const auto& [name, id] = excursion.first;
+            if (id != incident->id || trigger_for(*config_, name, *incident) != nullptr)
+                return false;
+            captures_.conclude(firing_for(excursion.second.trigger, incident, sample));
+            return true;
+        });
+}
+
+void Verdicts::judge(const Trigger& trigger, const IncidentPtr& incident, const Sample& sample,
+                     bool is_last) {
+    const Excursion excursion{trigger.name, incident->id};
+    const unsigned announcements = incidents_.announced(incident->id).count;
+    State state = excursions_.contains(excursion) ? excursions_.at(excursion) : State{trigger};
+    if (state.due < announcements && is_due(trigger, *incident, sample.steady_end())) {
+        state.due = announcements;
+        last_firings_[trigger.name] = sample.steady_end();
+    }
+
+    // A firing that has waited for its turn must not miss the last chance.
+    if (state.fired < state.due &&
+        (take_turn(trigger, *incident) || incident->is_over || is_last)) {
+        state.fired = state.due;
+        const std::string file = captures_.begin(firing_for(trigger, incident, sample));
+        incidents_.note_firing(incident->id, trigger.name, file);
+    }
+    if (state.due > 0 && !incident->is_over) {
+        excursions_[excursion] = std::move(state);
+    } else if (state.due > 0) {
+        const Firing ending = firing_for(trigger, incident, sample);
+        events_.raise(rearming_event(ending));
+        captures_.conclude(ending);
+        excursions_.erase(excursion);
+    }
+}
+
+bool Verdicts::is_due(const Trigger& trigger, const Incident& incident, Time now) const {
+    const auto last = last_firings_.find(trigger.name);
+    return !incident.is_over && incident.latest - incident.start >= trigger.sustain &&
+           (last == last_firings_.end() || now - last->second >= trigger.cooldown) &&
+           is_met(static_cast<double>(open_incidents(trigger)), trigger);
+}
+
+// Floods have turns of their own, so that scans keep none waiting.
+bool Verdicts::take_turn(const Trigger& trigger, const Incident& incident) {
+    std::size_t& turns = incident.concern == Concern::flood ? flood_turns_ : other_turns_;
+    if (!trigger.captures)
+        return true;
+    if (turns == 0)
+        return false;
+    --turns;
+    return true;
+}
+
+std::size_t Verdicts::open_incidents(const Trigger& trigger) const {
+    return std::ranges::count_if(current_, [&](const IncidentPtr& incident) {
+        return is_about(trigger, *incident) && !incident->is_over;
+    });
+}
+
+Firing Verdicts::firing_for(const Trigger& trigger, const IncidentPtr& incident,
+                            const Sample& sample) const {
     Firing firing{.trigger = trigger,
                   .sysname = sample.config->sysname,
                   .time = sample.start + sample.length,
-                  .onset = incident->start,
-                  .value = static_cast<double>(count),
+                  .onset = incidents_.announced(incident->id).onset,
+                  .value = static_cast<double>(open_incidents(trigger)),
                   .blame = blame_of(*incident),
                   .incident = incident,
                   .expression = capture_expression(trigger)};
@@ -53,57 +159,6 @@ Firing firing_for(const Trigger& trigger, const IncidentPtr& incident, std::size
     firing.onset = std::max(firing.onset, firing.time - trigger.sustain - host_span);
     firing.from = firing.onset - trigger.before;
     return firing;
-}
-
-} // namespace
-
-void Verdicts::judge(const Sample& sample) {
-    const std::vector<IncidentPtr> incidents = incidents_.current();
-    const std::size_t most = sample.replayed ? SIZE_MAX : most_in_a_second;
-    std::size_t flood_turns = most, other_turns = most;
-    for (const Trigger& trigger : sample.config->triggers) {
-        if (trigger.meter != Meter::incidents)
-            continue;
-        const std::size_t count = std::ranges::count_if(incidents, [&](const IncidentPtr& each) {
-            return is_about(trigger, *each) && !each->is_over;
-        });
-        for (const IncidentPtr& incident : incidents) {
-            const bool has_fired = std::ranges::count(incident->triggers, trigger.name) > 0;
-            // Floods have turns of their own, so that scans keep none waiting.
-            std::size_t& turns = incident->concern == Concern::flood ? flood_turns : other_turns;
-            if (has_fired && incident->is_over) {
-                endings_.push_back(firing_for(trigger, incident, count, sample));
-            } else if (!has_fired && turns > 0 && is_met(static_cast<double>(count), trigger) &&
-                       is_due(trigger, *incident, sample.steady_end())) {
-                --turns;
-                last_firings_[trigger.name] = sample.steady_end();
-                const std::string file =
-                    captures_.begin(firing_for(trigger, incident, count, sample));
-                incidents_.note_firing(incident->id, trigger.name, file);
-            }
-        }
-    }
-    for (std::size_t ended = 0; ended < most && !endings_.empty(); ++ended)
-        rearm_next();
-}
-
-void Verdicts::finish() {
-    while (!endings_.empty())
-        rearm_next();
-}
-
-bool Verdicts::is_due(const Trigger& trigger, const Incident& incident, Time now) const {
-    const auto last = last_firings_.find(trigger.name);
-    return is_about(trigger, incident) && !incident.is_over &&
-           incident.latest - incident.start >= trigger.sustain &&
-           (last == last_firings_.end() || now - last->second >= trigger.cooldown);
-}
-
-void Verdicts::rearm_next() {
-    Firing& ending = endings_.front();
-    events_.raise(rearming_event(ending));
-    captures_.conclude(std::move(ending));
-    endings_.pop_front();
 }
 
 } // namespace weir::sensor

@@ -1,0 +1,1 @@
+weir_unit_tests(programs weir_sensor weir_config)

@@ -1,0 +1,32 @@
+#include "user/sensor/alarms.hpp"
+
+namespace weir::sensor {
+
+Alarms::Alarms(const ProgramPlan& plan, std::string capture_directory,
+               detect::EarlierIncidents earlier, EventQueue& events)
+    : mode_(plan.mode), events_(events), programs_(plan, events),
+      captures_(mode_, std::move(capture_directory), programs_, events),
+      incidents_(std::move(earlier)), verdicts_(incidents_, captures_, programs_, events),
+      triggers_(incidents_, captures_, events) {}
+
+void Alarms::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) {
+    const Time end = whole->start + whole->length;
+    events_.set_replay_time(end);
+    for (Event& event : incidents_.add(*whole, is_last))
+        events_.raise(std::move(event));
+    verdicts_.judge(*whole, is_last);
+    triggers_.add(whole, kept);
+    if (mode_ == RunMode::replay)
+        captures_.advance_to(end);
+}
+
+void Alarms::finish(bool hurry) {
+    triggers_.finish();
+    captures_.finish();
+    if (hurry)
+        programs_.stop();
+    else
+        programs_.finish();
+}
+
+} // namespace weir::sensor

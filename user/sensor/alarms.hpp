@@ -1,0 +1,34 @@
+#pragma once
+
+#include "user/sensor/triggers/triggers.hpp"
+#include "user/sensor/triggers/verdicts.hpp"
+
+namespace weir::sensor {
+
+/// What a sensor does about its samples: it follows incidents, fires triggers, and has their
+/// packets saved and their programs run.
+class Alarms {
+public:
+    Alarms(const ProgramPlan& plan, std::string capture_directory, detect::EarlierIncidents earlier,
+           EventQueue& events);
+
+    /// `kept` is the sample itself, or its thinned form.
+    void judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last);
+    /// Waits for the captures and the programs. With `hurry`, the programs get the shorter time
+    /// limits of a sensor that has been told to stop.
+    void finish(bool hurry);
+
+    [[nodiscard]] const detect::Incidents& incidents() const { return incidents_; }
+    Captures& captures() { return captures_; }
+
+private:
+    RunMode mode_;
+    EventQueue& events_;
+    Programs programs_;
+    Captures captures_;
+    detect::Incidents incidents_;
+    Verdicts verdicts_;
+    Triggers triggers_;
+};
+
+} // namespace weir::sensor
