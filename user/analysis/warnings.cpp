@@ -107,11 +107,12 @@ void add_warning(std::vector<std::string>& sum, const std::string& warning) {
         sum.push_back(warning);
 }
 
-/// Whether one of `warnings` says when the fault ended.
-bool tells_end_of(const std::vector<std::string>& warnings, const PastFault& fault) {
+/// Whether one of `warnings` gives the times of a fault that was still there at `time`.
+bool tells_end_of(const std::vector<std::string>& warnings, const PastFault& fault, Time time) {
     return std::ranges::any_of(warnings, [&](const std::string& warning) {
         const std::optional<PastFault> past = parse_past(warning);
-        return past && past->what == fault.what;
+        return past && past->what == fault.what &&
+               parse_calendar(past->since).value_or(time) <= time;
     });
 }
 
@@ -131,7 +132,7 @@ void add_warnings(std::vector<std::string>& sum, Time end, const std::vector<std
     std::erase_if(sum, [&](const std::string& warning) {
         const auto fault = std::ranges::count(later, warning) == 0 ? ended(warning) : std::nullopt;
         // The later warnings lack the fault's own times if the sensor stopped during it.
-        if (fault && !tells_end_of(later, *fault))
+        if (fault && !tells_end_of(later, *fault, end))
             over.push_back(in_the_past(warning, std::nullopt, end));
         return fault.has_value();
     });

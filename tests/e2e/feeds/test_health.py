@@ -99,7 +99,7 @@ def test_a_sum_gives_one_warning_for_a_fault_that_returns_or_outlasts_a_run(weir
     past, present = sum_after(range(60), when=[*range(10, 20), *range(40, 60)])
     assert times_in(past) == [10, 20] and "comes twice" in present
     (both,) = sum_after(range(1000, 1020), when=[])
-    assert "came twice at times" in both and times_in(both) == pytest.approx([10, 60], abs=1)
+    assert "came twice at times" in both and times_in(both) == [10, 59]
 
 
 @pytest.mark.parametrize(

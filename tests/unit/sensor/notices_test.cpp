@@ -296,6 +296,16 @@ TEST_CASE("a filter that Mattermost would take for a link compiles to the same p
     CHECK(compiled(block.substr(3, block.size() - 6)) == compiled(filter));
 }
 
+TEST_CASE("a flood without a filter is told with what does help") {
+    Incident incident;
+    incident.filter.unfiltered = {{"syn", "turn on SYN cookies"}};
+    const Notice notice{
+        {.kind = "suspect", .text = "a flood", .incident = std::make_shared<Incident>(incident)},
+        "edge"};
+    CHECK(nlohmann::json::parse(message_for({.url = "http://chat"}, notice))["text"] ==
+          "edge: a flood\nno filter for syn: turn on SYN cookies");
+}
+
 TEST_CASE("any text fits a chat message, and a filter is whole or absent") {
     std::mt19937 chance(1);
     const std::vector<std::string> words{"flood", "<&>", "`", "\xff", "ü", "😀", "a:b:c", "@here"};

@@ -36,7 +36,7 @@ std::optional<std::string> DailySummary::take(Time now, bool is_last) {
         parts.push_back(day.sweeps_.text("sweep"));
     if (day.guessers_.incidents > 0)
         parts.push_back(day.guessers_.text("password guesser"));
-    return fmt::format("from outside since {}: {}{}; see `weir dump --list incidents`",
+    return fmt::format("from outside since {}: {}{}; see `weir dump -o DIR --list incidents`",
                        iso_time(day.since_), day.is_partial_ ? "at least " : "",
                        fmt::join(parts, "; "));
 }

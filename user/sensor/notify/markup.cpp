@@ -69,8 +69,12 @@ std::string markdown_word(std::string_view word, bool follows_angle) {
 /// weir's own messages quote commands, as in "add `decap vxlan`". Returns the length of such a
 /// quotation at the front of `text`, with the punctuation after it; or 0.
 std::size_t quoted_command(std::string_view text) {
-    const std::size_t close = text.find_first_not_of("abcdefghijklmnopqrstuvwxyzT0123456789 _-", 1);
-    if (!text.starts_with('`') || close < 2 || close >= text.size() || text[close] != '`')
+    const std::size_t close = text.starts_with('`') ? text.find('`', 1) : 0;
+    if (close < 2 || close == std::string_view::npos ||
+        !std::ranges::all_of(text.substr(1, close - 1), [](char c) {
+            return is_word_character(c) ||
+                   std::string_view(" _-.=").find(c) != std::string_view::npos;
+        }))
         return 0;
     const std::size_t end = std::min(text.find_first_not_of(",;.", close + 1), text.size());
     return end == text.size() || text[end] == ' ' ? end : 0;

@@ -22,6 +22,8 @@ using Body = nlohmann::ordered_json;
 constexpr std::size_t longest_chat_text = 2000;
 /// rsyslog cuts a message at 8 KiB with its header, and Teams refuses a card of 28 KB.
 constexpr std::size_t longest_plain_text = 7800;
+/// A flood can have many vectors, and fitted() shortens lines but does not drop them.
+constexpr std::size_t most_advice = 4;
 
 struct Line {
     std::string text;
@@ -49,6 +51,10 @@ Lines lines_of(const Notice& notice, const std::string& heading) {
     if (const IncidentPtr& incident = event.incident) {
         if (!incident->filter.pcap.empty())
             lines.push_back({incident->filter.pcap, true});
+        const std::vector<Unfiltered>& unfiltered = incident->filter.unfiltered;
+        if (!incident->is_over)
+            for (std::size_t i = 0; i < std::min(unfiltered.size(), most_advice); ++i)
+                lines.push_back({unfiltered[i].text()});
         if (!incident->file.empty() && event.text.find(incident->file) == std::string::npos)
             lines.push_back({"capture: " + incident->file});
     }
@@ -67,7 +73,7 @@ Lines fitted(Lines lines, std::size_t limit, const auto& write) {
         for (Line& line : lines)
             if (line.is_filter)
                 line = {"the filter is too long for this message; it is in the output of "
-                        "`weir dump --list incidents --format json`"};
+                        "`weir dump -o DIR --list incidents --format json`"};
     while (write(lines).size() > limit) {
         Line& longest =
             *std::ranges::max_element(lines, {}, [](const Line& line) { return line.text.size(); });
