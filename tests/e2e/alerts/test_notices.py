@@ -173,6 +173,14 @@ def test_a_file_sends_notices_only_if_asked(replay, namespace, receivers):
     assert receiver.posts[-1]["text"].endswith("could not be delivered: 1")
 
 
+def test_a_second_wave_is_one_notice_with_the_new_filter(replay, namespace, receivers):
+    receiver, packets = receivers(namespace), flood(0, 1) + flood(25, 2, port=11211)
+    config = HOME + 'trigger "t" "floods > 0"\n' + receiver.line
+    replay(config, packets + stream(0, 70, 2), "--notify", ns=namespace)
+    assert receiver.events == ["suspect", "changed", "cleared"]
+    assert "src port 11211" in receiver.posts[1]["text"]
+
+
 def test_retry_after_is_obeyed(replay, namespace, receivers):
     receiver = receivers(namespace)
     receiver.statuses = [429]

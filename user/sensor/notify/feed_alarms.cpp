@@ -21,18 +21,9 @@ constexpr int holdoff_factor = 4;
 constexpr Duration least_holdoff = 5min, longest_holdoff = 2h, holdoff_memory = 6h;
 
 /// The faults under which attacks go unseen. Tunnels are ordinary traffic on a host's own link.
-std::vector<FeedFault> blinding_faults(const Sample& sample) {
-    std::vector<FeedFault> faults;
-    std::ranges::copy_if(sample.faults, std::back_inserter(faults), [&](const FeedFault& fault) {
-        return fault.kind == Fault::silent || fault.kind == Fault::undecoded ||
-               (fault.kind == Fault::tunnelled && sample.from_mirror);
-    });
-    if (sample.from_mirror && std::ranges::count(sample.config->ignored_faults, Fault::silent) == 0)
-        for (const SourceCounts& source : sample.sources)
-            if (!source.is_up)
-                faults.push_back({Fault::silent, source.name + " is down", sample.start,
-                                  sample.start + sample.length, source.name});
-    return faults;
+bool is_blinding(const FeedFault& fault, const Sample& sample) {
+    return fault.kind == Fault::silent || fault.kind == Fault::undecoded ||
+           (fault.kind == Fault::tunnelled && sample.from_mirror);
 }
 
 /// How long a fault must last to be told, the first time.
@@ -60,7 +51,9 @@ std::vector<Notice> FeedAlarms::add(const Sample& sample) {
     };
     const Time now = sample.steady_end();
     std::set<std::string> present;
-    for (const FeedFault& fault : blinding_faults(sample)) {
+    for (const FeedFault& fault : sample.faults) {
+        if (!is_blinding(fault, sample))
+            continue;
         const std::string subject = fmt::format("feed {} {}", fault.name(), fault.interface);
         present.insert(subject);
         Alarm& alarm = alarms_[subject];
