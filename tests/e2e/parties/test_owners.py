@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from harness import WEIR, Process, parse_reports, wait_until
+from harness import WEIR, Process, parse_reports, run, wait_until
 from harness.sensor import Sensor
 from harness.terminal import Terminal
 
@@ -35,11 +35,11 @@ def watch(cgroup, config_file):
 
 @pytest.fixture
 def run_inside(cgroup):
-    def run(namespace, *words):
+    def run_to_end(namespace, *words):
         with Process(*cgroup.running(), *namespace.command(*words)) as process:
             return process.wait(timeout=120)
 
-    return run
+    return run_to_end
 
 
 @pytest.mark.vm
@@ -72,6 +72,17 @@ def test_polling_names_those_that_last_and_never_a_wrong_one(namespaces, cgroup,
 
 def python(code):
     return sys.executable, "-c", "import socket, time\n" + code
+
+
+def test_a_proxmox_guest_is_named_by_its_number(link, cgroup, watch):
+    link.connect()
+    guest = cgroup.path / "lxc/101/ns/system.slice/cron.service"
+    guest.mkdir(parents=True)
+    send = f"open('{guest}/cgroup.procs', 'w').write('0')\n"
+    send += "socket.socket(type=2).sendto(b'log', ('192.0.2.1', 514))"
+    with watch(link) as dump:
+        run("nsenter", f"--net=/run/netns/{link.receiver.name}", *python(send))
+    assert [row["unit"] for row in dump.report["processes"]] == ["lxc-101"]
 
 
 def test_polling_finds_a_udp_socket_that_is_not_connected(link, watch):

@@ -12,6 +12,8 @@ std::string container_in(std::string_view name, std::string_view parent) {
     constexpr std::size_t whole_id = 64, shown_id = 12;
     if (constexpr std::string_view lxc = "lxc.payload."; name.starts_with(lxc))
         return "lxc-" + std::string(name.substr(lxc.size()));
+    if (parent == "lxc" && !name.empty()) // Proxmox's layout is /lxc/101/ns/...
+        return "lxc-" + std::string(name);
     if (name.starts_with("systemd-nspawn@") || name.starts_with("machine-"))
         return std::string(name);
     name = name.substr(0, name.rfind(".scope"));
