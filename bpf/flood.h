@@ -34,6 +34,7 @@ struct flood_keys {
  */
 struct flood {
 	struct counter traffic;
+	__u64 l3_bytes;
 	__u64 flows;  /* Folded in; one may come more than once. */
 	__u64 spared; /* See fold_if_flood(). */
 	__u32 flow_sketch[1 << FLOW_SKETCH_BITS];
@@ -116,6 +117,8 @@ INLINE void fold_into_flood(struct flood *flood, __u32 samples, __u64 seed,
 	hash = sample_hash(seed, slot, wide);
 	flood->traffic.packets += slot_packets(slot);
 	flood->traffic.bytes += (__u32)slot->traffic;
+	if (wide)
+		flood->l3_bytes += slot->l3_bytes;
 	flood->flows++;
 	bit_sketch_add(flood->peers, PEER_SKETCH_BITS, address_hash(peer));
 	bit_sketch_add(flood->flow_sketch, FLOW_SKETCH_BITS, flow);

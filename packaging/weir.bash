@@ -20,7 +20,7 @@ _weir_values() {
     -i | -I) echo any && command ls /sys/class/net ;;
     --hook) echo auto xdp xdp-generic tc socket ;;
     --direction) echo both in out ;;
-    --ipfix-bytes) echo frame ip ;;
+    --ipfix-bytes) echo ip frame ;;
     --engine) echo user kernel ;;
     --format) echo table json csv monlite ;;
     --list)

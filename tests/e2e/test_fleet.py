@@ -338,7 +338,8 @@ def mixed_frames():
 def test_nfdump_has_each_flow_of_a_live_sensor(weir, link, start_sensor, tmp_path):
     collector = Nfcapd(link.receiver, tmp_path)
     # No list is on: the export alone must turn the flow table on.
-    sensor = start_sensor(link, "--ipfix", COLLECTOR, config="fixed_size\n")
+    words = "--ipfix", COLLECTOR, "--ipfix-bytes", "frame"
+    sensor = start_sensor(link, *words, config="fixed_size\n")
     link.send(mixed_frames())
     sensor.stop()
 
@@ -352,12 +353,51 @@ def test_nfdump_has_the_totals_of_a_flood(weir, namespace, tmp_path, config_file
     capture = traffic_file(tmp_path / "flood.pcap", "syn-flood:packets=60000", "heavy")
     config = config_file("topn_ip 20\nmax_flows 1024\n")
     words = "-r", capture, "-a", 5, "-f", config, "-o", tmp_path, "--ipfix", COLLECTOR
-    weir.run("run", *words, ns=namespace)
+    weir.run("run", *words, "--ipfix-bytes", "frame", ns=namespace)
 
     reports, records = weir.reports("-o", tmp_path), collector.records()
     assert not reports[0]["exact"]
     for unit in "packets", "bytes":
         assert sum(row[f"in_{unit}"] for row in records) == sum(r["ip"][unit] for r in reports)
+
+
+FLOODS = {  # A flood's nth frame, and its record's protocol, source and destination.
+    "syn-at-host": (
+        lambda n: tcp_frame(f"198.18.{n % 251}.{n % 241}", 1024 + n, "198.19.0.1", 80, size=60),
+        (6, "0.0.0.0/0", "198.19.0.1/32"),
+    ),
+    "udp-at-network": (
+        lambda n: udp_frame(
+            f"10.{n % 251}.{n % 241}.1", 53, f"198.19.7.{n % 256}", n, bytes(n % 9)
+        ),
+        (17, "0.0.0.0/0", "198.19.7.0/24"),
+    ),
+    "from-ipv6-host": (
+        lambda n: udp_frame("2001:db8::5", 4000, f"2001:{n + 1:x}::1", 123, bytes(n % 9)),
+        (17, "2001:db8::5/128", "::/0"),
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", FLOODS)
+def test_a_floods_record_has_its_narrow_side(weir, namespace, tmp_path, config_file, engine, shape):
+    frame, expected = FLOODS[shape]
+    capture = write_pcap(tmp_path / "flood.pcap", [(n / 2000, frame(n)) for n in range(4000)])
+    collector = Nfcapd(namespace, tmp_path)
+    words = "-r", capture, "--engine", engine, "-f", config_file("max_flows 256\n"), "-o", tmp_path
+    weir.run("run", *words, "--ipfix", COLLECTOR, ns=namespace)
+
+    def network(row, end):
+        return f"{row.get(f'{end}4_addr') or row[f'{end}6_addr']}/{row[f'{end}_mask']}"
+
+    records = collector.records()
+    flood = max(records, key=lambda row: row["in_packets"])
+    assert flood["proto"] == expected[0] and flood["in_packets"] > 3000
+    assert (network(flood, "src"), network(flood, "dst")) == expected[1:]
+    assert {row["proto"] for row in records} == {expected[0]}
+    lengths = run("tshark", "-nr", capture, "-Tfields", "-eip.len", "-eipv6.plen").stdout.split()
+    ipv6_headers = 40 * len(lengths) * ("ipv6" in shape)
+    assert sum(row["in_bytes"] for row in records) == sum(map(int, lengths)) + ipv6_headers
 
 
 def exported_records(namespace, folder, export):
@@ -385,7 +425,7 @@ RECORD_FIELDS = "inputint", "sampling_interval", "packets", "octets", "layer2_oc
 
 
 @pytest.mark.parametrize("hook", ["xdp", "socket"])
-@pytest.mark.parametrize("kind", ["frame", "ip"])
+@pytest.mark.parametrize("kind", ["frame", "default"])
 def test_records_have_an_interface_a_rate_and_both_sizes(link, start_sensor, tmp_path, kind, hook):
     frames = [
         udp_frame("198.18.0.1", 1, "198.19.0.1", 9, size=60),  # 28 bytes of IP, and padding.
@@ -395,7 +435,7 @@ def test_records_have_an_interface_a_rate_and_both_sizes(link, start_sensor, tmp
     ]
 
     def export():
-        words = "--ipfix", COLLECTOR, "--hook", hook, *["--ipfix-bytes", "ip"] * (kind == "ip")
+        words = "--ipfix", COLLECTOR, "--hook", hook, *["--ipfix-bytes", kind] * (kind == "frame")
         sensor = start_sensor(link, *words)
         link.send(frames)
         sensor.stop()
@@ -403,7 +443,7 @@ def test_records_have_an_interface_a_rate_and_both_sizes(link, start_sensor, tmp
     records = exported_records(link.receiver, tmp_path, export)
     assert {record[:2] for record in records} == {(link.receiver.interface("rx0")["ifindex"], 1)}
     totals = [sum(record[column] for record in records) for column in (2, 3, 4)]
-    assert totals == [4, 28 + 128 + 28 + 70 if kind == "ip" else 694, 694]
+    assert totals == [4, 694 if kind == "frame" else 28 + 128 + 28 + 70, 694]
 
 
 def test_ip_bytes_add_up_in_a_flood(weir, namespace, tmp_path, config_file, engine):

@@ -211,6 +211,7 @@ private:
 void merge_flood(Flood& sum, const Flood& more) {
     merge_summary(sum.summary, more.summary);
     merge_registers(sum.peers, more.peers);
+    sum.l3_bytes += more.l3_bytes;
     std::vector<SampledFlow> all = std::exchange(sum.sample, {});
     all.insert(all.end(), more.sample.begin(), more.sample.end());
     std::ranges::sort(all, std::greater{}, &SampledFlow::priority);

@@ -300,8 +300,8 @@ private:
         flag("--notify", options_.notify, "With -r: send notices, as a live sensor does");
         single("--metrics", "ADDR:PORT", "Serve Prometheus metrics", options_.metrics);
         single("--ipfix", "HOST:PORT", "Export flows to an IPFIX collector", options_.ipfix);
-        choice("--ipfix-bytes", "KIND", "In octetDeltaCount: frame (default) or ip",
-               options_.ipfix_ip_bytes, {{"frame", false}, {"ip", true}});
+        choice("--ipfix-bytes", "KIND", "In octetDeltaCount: ip (default) or frame",
+               options_.ipfix_ip_bytes, {{"ip", true}, {"frame", false}});
         group("Accepted from Ourmon's start line, without effect");
         without_effect("-s", "BYTES", "Snap length",
                        "weir counts whole packets; a trigger has snaplen=");

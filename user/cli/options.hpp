@@ -33,7 +33,7 @@ struct Options {
     std::optional<std::string> monlite_file;  ///< -m
     std::optional<std::string> socket;
     std::optional<std::string> metrics, ipfix;
-    bool ipfix_ip_bytes = false;
+    bool ipfix_ip_bytes = true;
     bool disassemble = false;
     bool notify = false;
 

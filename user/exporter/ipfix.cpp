@@ -27,8 +27,9 @@ IpfixExporter::IpfixExporter(std::string_view collector, bool replay)
         throw UsageError("--ipfix needs the collector's host, as in 192.0.2.7:4739");
 }
 
-void IpfixExporter::add(const Report& report, std::span<const Flow> flows) {
-    Job job{IpfixPeriod(report, flows), report.length};
+void IpfixExporter::add(const Report& report, std::span<const Flow> flows,
+                        std::span<const Flood> floods) {
+    Job job{IpfixPeriod(report, flows, floods), report.length};
     const std::size_t records = job.period.records_left();
     if (replay_)
         worker_.wait_until_idle();

@@ -18,7 +18,7 @@ public:
     /// Throws UsageError. With `replay`, add() waits for the period before instead of dropping any.
     IpfixExporter(std::string_view collector, bool replay);
 
-    void add(const Report& report, std::span<const Flow> flows);
+    void add(const Report& report, std::span<const Flow> flows, std::span<const Flood> floods);
     /// Sends what is left, within a few seconds.
     void finish();
 

@@ -8,7 +8,19 @@
 #include <netinet/tcp.h>
 
 namespace weir::exporter {
+
+struct IpfixRecord {
+    /// What a record has besides addresses and a protocol. Each has a template for each family.
+    enum class Detail { ports, icmp, prefixes };
+
+    Flow flow;
+    Detail detail = Detail::ports;
+    unsigned source_prefix = 0, destination_prefix = 0;
+};
+
 namespace {
+
+using Detail = IpfixRecord::Detail;
 
 constexpr std::size_t largest_message = 1232; // Fits the least MTU of IPv6, so never fragmented.
 constexpr std::size_t set_header_size = 4;
@@ -26,11 +38,15 @@ enum class Element : std::uint16_t {
     tcp_control_bits = 6,
     source_transport_port = 7,
     source_ipv4_address = 8,
+    source_ipv4_prefix_length = 9,
     ingress_interface = 10,
     destination_transport_port = 11,
     destination_ipv4_address = 12,
+    destination_ipv4_prefix_length = 13,
     source_ipv6_address = 27,
     destination_ipv6_address = 28,
+    source_ipv6_prefix_length = 29,
+    destination_ipv6_prefix_length = 30,
     icmp_type_code_ipv4 = 32,
     sampling_interval = 34,
     icmp_type_code_ipv6 = 139,
@@ -49,7 +65,7 @@ struct Template {
     std::size_t record_size = 0;
 };
 
-Template make_template(bool ipv6, bool icmp) {
+Template make_template(bool ipv6, Detail detail) {
     using enum Element;
     const std::uint16_t address_size = ipv6 ? 16 : 4;
     Template made{{{flow_start_milliseconds, 8},
@@ -59,8 +75,14 @@ Template make_template(bool ipv6, bool icmp) {
                    {ipv6 ? source_ipv6_address : source_ipv4_address, address_size},
                    {ipv6 ? destination_ipv6_address : destination_ipv4_address, address_size},
                    {protocol_identifier, 1}}};
-    if (icmp)
+    if (detail == Detail::icmp)
         made.fields.push_back({ipv6 ? icmp_type_code_ipv6 : icmp_type_code_ipv4, 2});
+    else if (detail == Detail::prefixes)
+        made.fields.insert(
+            made.fields.end(),
+            {{ipv6 ? source_ipv6_prefix_length : source_ipv4_prefix_length, 1},
+             {ipv6 ? destination_ipv6_prefix_length : destination_ipv4_prefix_length, 1},
+             {tcp_control_bits, 1}});
     else
         made.fields.insert(
             made.fields.end(),
@@ -75,15 +97,37 @@ Template make_template(bool ipv6, bool icmp) {
 }
 
 const Template& template_of(std::size_t shape) {
-    static const std::array templates{make_template(false, false), make_template(false, true),
-                                      make_template(true, false), make_template(true, true)};
+    static const std::array templates{
+        make_template(false, Detail::ports),    make_template(false, Detail::icmp),
+        make_template(true, Detail::ports),     make_template(true, Detail::icmp),
+        make_template(false, Detail::prefixes), make_template(true, Detail::prefixes)};
     return templates.at(shape);
 }
 
-std::size_t shape_of(const flow_key& key) {
-    if (key.family == FLOW_IPV6)
-        return key.proto == IPPROTO_ICMPV6 ? 3 : 2;
-    return key.proto == IPPROTO_ICMP ? 1 : 0;
+std::size_t shape_of(const IpfixRecord& record) {
+    const bool ipv6 = record.flow.key.family == FLOW_IPV6;
+    if (record.detail == Detail::prefixes)
+        return ipv6 ? 5 : 4;
+    return (ipv6 ? 2 : 0) + (record.detail == Detail::icmp ? 1 : 0);
+}
+
+IpfixRecord record_of(const Flow& flow) {
+    const int icmp = flow.key.family == FLOW_IPV6 ? int{IPPROTO_ICMPV6} : int{IPPROTO_ICMP};
+    return {flow, flow.key.proto == icmp ? Detail::icmp : Detail::ports};
+}
+
+/// The wide side is 0.0.0.0/0 or ::/0. The totals are exact, and TCP's flags come from the sample.
+IpfixRecord record_of(const Flood& flood) {
+    IpfixRecord record{{flood.shared_key()}, Detail::prefixes};
+    (flood.key.from_network != 0 ? record.source_prefix : record.destination_prefix) =
+        flood.key.prefix;
+    flow_tally& tally = record.flow.tally;
+    for (const SampledFlow& each : flood.sample)
+        tally += each.flow.tally;
+    tally.packets = flood.traffic().packets;
+    tally.bytes = flood.traffic().bytes;
+    tally.l3_bytes = flood.l3_bytes;
+    return record;
 }
 
 void put(std::string& out, std::uint64_t number, std::size_t size) {
@@ -97,8 +141,10 @@ unsigned control_bits(const flow_tally& tally) {
            (tally.rst > 0 ? TH_RST : 0) | (acknowledged ? TH_ACK : 0);
 }
 
-void put_field(std::string& out, TemplateField field, const Flow& flow, const Report& report) {
+void put_field(std::string& out, TemplateField field, const IpfixRecord& record,
+               const Report& report) {
     constexpr std::chrono::milliseconds millisecond(1);
+    const Flow& flow = record.flow;
     switch (field.element) {
     case Element::flow_start_milliseconds:
         return put(out, report.start.time_since_epoch() / millisecond, field.size);
@@ -107,7 +153,7 @@ void put_field(std::string& out, TemplateField field, const Flow& flow, const Re
                    field.size);
     case Element::packet_delta_count:
         return put(out, flow.tally.packets, field.size);
-    case Element::octet_delta_count: // IP bytes are counted only if they were asked for.
+    case Element::octet_delta_count: // With --ipfix-bytes frame, no IP bytes are counted.
         return put(out, report.totals.l3_bytes > 0 ? flow.tally.l3_bytes : flow.tally.bytes,
                    field.size);
     case Element::layer2_octet_delta_count:
@@ -127,6 +173,12 @@ void put_field(std::string& out, TemplateField field, const Flow& flow, const Re
     case Element::icmp_type_code_ipv4:
     case Element::icmp_type_code_ipv6:
         return put(out, flow.key.sport << 8 | flow.key.dport, field.size);
+    case Element::source_ipv4_prefix_length:
+    case Element::source_ipv6_prefix_length:
+        return put(out, record.source_prefix, field.size);
+    case Element::destination_ipv4_prefix_length:
+    case Element::destination_ipv6_prefix_length:
+        return put(out, record.destination_prefix, field.size);
     case Element::source_ipv4_address:
     case Element::source_ipv6_address:
         out.append(reinterpret_cast<const char*>(flow.key.src), field.size);
@@ -159,28 +211,31 @@ void put_templates(std::string& out, std::size_t shapes) {
 
 } // namespace
 
-IpfixPeriod::IpfixPeriod(const Report& report, std::span<const Flow> flows) {
-    flow_tally in_rows{};
-    for (const Flow& flow : flows) {
-        if (!flow.is_ip() || flow.tally.packets == 0)
-            continue;
-        add(flow, report);
-        in_rows += flow.tally;
-    }
-    if (report.totals.ip.packets > in_rows.packets) {
-        const Totals& totals = report.totals;
-        add({.key = {.proto = IPPROTO_RAW, .family = FLOW_IPV4},
-             .tally = {.packets = totals.ip.packets - in_rows.packets,
-                       .bytes = totals.ip.bytes - in_rows.bytes,
-                       .l3_bytes = totals.l3_bytes - in_rows.l3_bytes}},
-            report);
-    }
+IpfixPeriod::IpfixPeriod(const Report& report, std::span<const Flow> flows,
+                         std::span<const Flood> floods) {
+    flow_tally exported{};
+    const auto export_record = [&](const IpfixRecord& record) {
+        add(record, report);
+        exported += record.flow.tally;
+    };
+    for (const Flow& flow : flows)
+        if (flow.is_ip() && flow.tally.packets > 0)
+            export_record(record_of(flow));
+    for (const Flood& flood : floods)
+        export_record(record_of(flood));
+
+    const Totals& totals = report.totals;
+    if (totals.ip.packets > exported.packets)
+        export_record(record_of(Flow{.key = {.proto = IPPROTO_RAW, .family = FLOW_IPV4},
+                                     .tally = {.packets = totals.ip.packets - exported.packets,
+                                               .bytes = totals.ip.bytes - exported.bytes,
+                                               .l3_bytes = totals.l3_bytes - exported.l3_bytes}}));
 }
 
-void IpfixPeriod::add(const Flow& flow, const Report& report) {
-    const std::size_t shape = shape_of(flow.key);
+void IpfixPeriod::add(const IpfixRecord& record, const Report& report) {
+    const std::size_t shape = shape_of(record);
     for (const TemplateField& field : template_of(shape).fields)
-        put_field(records_.at(shape).bytes, field, flow, report);
+        put_field(records_.at(shape).bytes, field, record, report);
     ++records_left_;
 }
 

@@ -159,7 +159,7 @@ struct Config {
     Duration history_keep = std::chrono::days(7);
     std::uint64_t history_limit = 2ULL << 30;
     bool exports_flows = false;    ///< By --ipfix.
-    bool exports_ip_bytes = false; ///< By --ipfix-bytes.
+    bool exports_ip_bytes = false; ///< By --ipfix, unless --ipfix-bytes says frame.
 
     std::string directory; ///< A sensor's -o, absolute, where its viewers find the history.
 

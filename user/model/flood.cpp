@@ -123,10 +123,14 @@ void add_sources(host_summary& summary, const flood& whole, unsigned roles) {
 
 } // namespace
 
-Address Flood::address() const {
+flow_key Flood::shared_key() const {
     slot pattern{.id = key.id};
     std::ranges::copy(key.addresses, pattern.addresses);
-    const Flow flow = Flow::of(pattern, true);
+    return Flow::of(pattern, true).key;
+}
+
+Address Flood::address() const {
+    const Flow flow{shared_key()};
     return key.from_network != 0 ? flow.source() : flow.destination();
 }
 
@@ -151,6 +155,7 @@ std::optional<slot> light_slot(const Flow& flow) {
 
 void FloodRecord::add(const flood& more) {
     sum_->traffic += more.traffic;
+    sum_->l3_bytes += more.l3_bytes;
     sum_->flows += more.flows;
     const auto unite = [](std::span<__u32> sum, std::span<const __u32> bits) {
         std::ranges::transform(sum, bits, sum.begin(), std::bit_or{});
@@ -164,7 +169,7 @@ void FloodRecord::add(const flood& more) {
 }
 
 Flood FloodRecord::finish() const {
-    Flood result{key_};
+    Flood result{.key = key_, .l3_bytes = sum_->l3_bytes};
     host_summary& summary = result.summary = blank_summary(result.address());
     const auto add_flow = key_.from_network != 0 ? summary_add_sent : summary_add_received;
     for (std::uint32_t place = 0; place < samples_; ++place) {

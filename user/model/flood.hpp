@@ -27,7 +27,10 @@ struct Flood {
     host_summary summary{};
     std::vector<SampledFlow> sample; ///< At most FLOOD_SAMPLES flows, chosen uniformly.
     PeerSketch peers{};              ///< The hosts of the wide side.
+    std::uint64_t l3_bytes = 0;      ///< As in flow_tally. Only for the export.
 
+    /// What its flows share: the family, the protocol and the narrow side. The rest is zero.
+    [[nodiscard]] flow_key shared_key() const;
     [[nodiscard]] Address address() const;
     [[nodiscard]] Network network() const { return Network::with_prefix(address(), key.prefix); }
     [[nodiscard]] bool is_of_one_host() const { return key.prefix == 8 * address().size(); }

@@ -84,7 +84,7 @@ void Outputs::add(history::DigestedReport period, const analysis::Window& window
     if (metrics_)
         metrics_->update([&](exporter::Metrics& metrics) { metrics.add(report); });
     if (ipfix_)
-        ipfix_->add(report, window.flows());
+        ipfix_->add(report, window.flows(), window.store().floods);
     const auto shared = std::make_shared<const Report>(std::move(report));
 
     const bool lags = !disk_.offer([this, shared, worm_directory = config.worms.directory] {
