@@ -9,6 +9,7 @@ enum clue_kind {
 	CLUE_ANSWER, /* A DNS answer. */
 	CLUE_HELLO,  /* The start of a TLS ClientHello, */
 	CLUE_SEQUEL, /* and a later segment of it. */
+	CLUE_EARLY,  /* A segment that overtook a connection's first, which may be a ClientHello. */
 	CLUE_SYN, /* Of this and QUIC's first packet, only the place among the answers is kept: */
 	CLUE_INITIAL, /* the latest answer before it is the one that it follows. */
 };
@@ -27,7 +28,10 @@ enum clue_log {
 /* Followed by `size` bytes of payload. */
 struct clue {
 	struct flow_key key;
-	__u32 answers; /* How full the log of answers was. */
+	union {
+		__u32 answers;  /* In the log of openings: how full the log of answers was. */
+		__u32 sequence; /* In the log of hellos: TCP's number of the first byte. */
+	};
 	__u16 size;
 	__u16 kind;
 };
@@ -43,10 +47,22 @@ INLINE __u32 clue_log_size(__u32 limit)
 	return limit + clue_size(HELLO_BYTES);
 }
 
-#define AWAITED_SEQUELS 256
+/*
+ * A connection is followed from its SYN to the end of its ClientHello, which is about one round
+ * trip. If another takes its place meanwhile, a ClientHello is still known by its first bytes.
+ */
+#define FOLLOWED_BITS 9
+#define FOLLOWED_STREAMS (1 << FOLLOWED_BITS)
 
-/* The segment that a ClientHello goes on in. It comes at once, so a small table is enough. */
-struct sequel {
-	__u32 tag; /* Made of its ports and its sequence number. */
-	__u32 missing;
+/* The bytes that are awaited from a client. */
+struct awaited {
+	__u32 sequence; /* Of the first. */
+	__u16 size;
+	__u16 has_begun; /* The start of a ClientHello came before them. */
+};
+
+/* Every packet is looked up in `tags`, so those lie together and fill few cache lines. */
+struct followed_streams {
+	__u32 tags[FOLLOWED_STREAMS]; /* See stream_tag(). */
+	struct awaited awaited[FOLLOWED_STREAMS];
 };

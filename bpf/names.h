@@ -7,6 +7,8 @@
 
 #define DNS_PORT 53
 #define TLS_RECORD_HEADER 5
+#define TLS_HANDSHAKE_HEADER 4
+#define TLS_HANDSHAKE 0x16
 #define TLS_CLIENT_HELLO 1
 /* How many bytes of the transport header, and of the payload, tell a clue. */
 #define TELLING_BYTES 8
@@ -30,24 +32,34 @@ INLINE bool is_answer(const __u8 *message)
 	return (load_raw32(message + 2) & BE32(0xf80fffff)) == BE32(0x80000001);
 }
 
-INLINE __u32 segment_tag(const __u8 *header, __be32 sequence)
+/* Stands for one direction of a connection. `source` is the last word of the sender's address. */
+INLINE __u32 stream_tag(const __u8 *header, __be32 source)
 {
-	return load_raw32(header) ^ sequence;
+	return load_raw32(header) ^ source;
 }
 
-INLINE struct sequel *sequel_at(struct tables *tables, __u32 tag)
+INLINE __u64 place_of_stream(__u32 tag)
 {
-	return &CONTROL.sequels[(tag * 0x9e3779b1 >> 24) % AWAITED_SEQUELS];
+	return tag * 0x9e3779b1 >> (32 - FOLLOWED_BITS);
+}
+
+INLINE bool is_awaited(struct tables *tables, __u32 tag, const __u8 *header)
+{
+	__u64 place = place_of_stream(tag);
+	const struct awaited *awaited = &CONTROL.streams.awaited[place];
+
+	return UNLIKELY(CONTROL.streams.tags[place] == tag) &&
+	       load_be32(header + 4) - awaited->sequence < awaited->size;
 }
 
 /*
  * Each test nearly always fails on its first word. No load is wider than four bytes, which would
- * stall on a header just written field by field. Without a payload, `if_payload` is 0.
+ * stall on a header just written field by field. With less than TELLING_BYTES of payload,
+ * `if_payload` is 0. CLUE_SEQUEL stands for any awaited segment, even an empty one.
  */
-INLINE enum clue_kind guess_clue(struct tables *tables, const __u8 *header, const __u8 *payload,
-				 __u32 if_payload, __u32 if_tcp, __u32 flags)
+INLINE enum clue_kind guess_clue(struct tables *tables, __u32 tag, const __u8 *header,
+				 const __u8 *payload, __u32 if_payload, __u32 if_tcp, __u32 flags)
 {
-	__u32 tag = segment_tag(header, load_raw32(header + 4));
 	__be32 word = load_raw32(payload) & if_payload;
 
 	if (is_hello(word, payload))
@@ -59,7 +71,7 @@ INLINE enum clue_kind guess_clue(struct tables *tables, const __u8 *header, cons
 	if (UNLIKELY(load_be16(header) == DNS_PORT) && if_payload &&
 	    (if_tcp ? is_answer(payload + 2) : is_answer(payload))) /* TCP has a length first. */
 		return CLUE_ANSWER;
-	return UNLIKELY(sequel_at(tables, tag)->tag == tag) ? CLUE_SEQUEL : CLUE_NONE;
+	return is_awaited(tables, tag, header) ? CLUE_SEQUEL : CLUE_NONE;
 }
 
 INLINE enum clue_log log_of(enum clue_kind kind)
@@ -80,41 +92,95 @@ INLINE bool wants_clue(struct tables *tables, __u32 shard, enum clue_kind kind)
 	return shared && shared->clue_bytes[log_of(kind)] < SETTING(clue_bytes);
 }
 
-/* Returns how much of a segment belongs to its ClientHello, and awaits the next if that goes on. */
-INLINE __u32 follow_hello(struct tables *tables, enum clue_kind kind, const __u8 *header,
-			  const __u8 *payload, __u32 size)
+/* A TCP segment's payload, as far as it was captured. */
+struct segment {
+	__u32 tag, sequence, size;
+};
+
+/* With a `size` of 0, the stream is no longer followed. */
+INLINE void await_bytes(struct tables *tables, struct generation *shared, __u32 tag, __u32 sequence,
+			__u32 size, bool has_begun)
 {
-	__u32 missing = MIN_OF(TLS_RECORD_HEADER + load_be16(payload + 3), HELLO_BYTES);
-	__u32 next = segment_tag(header, BE32(load_be32(header + 4) + size));
+	__u64 place = place_of_stream(tag);
 
-	if (kind == CLUE_SEQUEL) {
-		struct sequel *sequel =
-			sequel_at(tables, segment_tag(header, load_raw32(header + 4)));
-
-		missing = sequel->missing;
-		*sequel = (struct sequel){};
-	}
-	if (size < missing)
-		*sequel_at(tables, next) = (struct sequel){next, missing - size};
-	return MIN_OF(size, missing);
+	if (!size && CONTROL.streams.tags[place] != tag)
+		return;
+	CONTROL.streams.tags[place] = size ? tag : 0;
+	CONTROL.streams.awaited[place] = (struct awaited){sequence, (__u16)size, has_begun};
+	shared->amid_hello[place] = size && has_begun;
 }
 
-INLINE struct clue *reserve_clue(struct tables *tables, __u32 shard, enum clue_kind kind,
-				 __u32 size)
+/*
+ * Only its place in the stream marks a first segment that is very short, or one that overtook the
+ * first. A flood of SYNs must not push out the ClientHellos that are half read.
+ */
+INLINE void follow_syn(struct tables *tables, struct generation *shared,
+		       const struct segment *segment)
 {
-	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
+	if (!shared->amid_hello[place_of_stream(segment->tag)])
+		await_bytes(tables, shared, segment->tag, segment->sequence, HELLO_BYTES, false);
+}
+
+/* How many bytes of the stream to read. The end is known only if one record holds all of it. */
+INLINE __u32 hello_extent(const struct view *view, const struct packet *packet)
+{
+	const __u8 *start =
+		bytes_at(view, packet->offset, TLS_RECORD_HEADER + TLS_HANDSHAKE_HEADER);
+	__u32 record, hello;
+
+	if (!start || packet->offset + TLS_RECORD_HEADER + TLS_HANDSHAKE_HEADER > packet->end)
+		return HELLO_BYTES;
+	record = load_be16(start + 3);
+	hello = TLS_HANDSHAKE_HEADER + (load_be32(start + TLS_RECORD_HEADER) & 0xffffff);
+	return record < hello ? HELLO_BYTES : MIN_OF(TLS_RECORD_HEADER + hello, HELLO_BYTES);
+}
+
+/* Cuts the segment to the `extent` that is wanted from its start on, and awaits the rest. */
+INLINE void take_in_order(struct tables *tables, struct generation *shared, struct segment *segment,
+			  __u32 extent)
+{
+	segment->size = MIN_OF(segment->size, extent);
+	await_bytes(tables, shared, segment->tag, segment->sequence + segment->size,
+		    extent - segment->size, true);
+}
+
+/* Decides what an awaited segment is, and cuts it to the bytes that are awaited. */
+INLINE enum clue_kind follow_stream(struct tables *tables, struct generation *shared,
+				    struct segment *segment, const __u8 *first_byte)
+{
+	struct awaited awaited = CONTROL.streams.awaited[place_of_stream(segment->tag)];
+	__u32 gap = segment->sequence - awaited.sequence;
+
+	if (!first_byte || !segment->size || gap >= awaited.size)
+		return CLUE_NONE;
+	if (gap) {
+		segment->size = MIN_OF(segment->size, awaited.size - gap);
+		return awaited.has_begun ? CLUE_SEQUEL : CLUE_EARLY;
+	}
+	/* A first segment that is long enough for is_hello() has already failed that test. */
+	if (!awaited.has_begun &&
+	    (segment->size >= TELLING_BYTES || *first_byte != TLS_HANDSHAKE)) {
+		await_bytes(tables, shared, segment->tag, 0, 0, false);
+		return CLUE_NONE;
+	}
+	take_in_order(tables, shared, segment, awaited.size);
+	return awaited.has_begun ? CLUE_SEQUEL : CLUE_HELLO;
+}
+
+INLINE struct clue *reserve_clue(struct tables *tables, __u32 shard, struct generation *shared,
+				 enum clue_kind kind, __u32 size)
+{
 	__u8 *log = clue_log_at(tables, shard % GENERATIONS, log_of(kind));
 	struct clue *clue;
 	__u64 place;
 
-	if (!shared || !log)
+	if (!log)
 		return NULL;
 	place = __sync_fetch_and_add(&shared->clue_bytes[log_of(kind)], clue_size(size));
 	OPAQUE(place);
 	if (place >= SETTING(clue_bytes))
 		return NULL;
 	clue = (struct clue *)(log + place);
-	clue->answers = shared->clue_bytes[LOG_OF_ANSWERS];
 	clue->size = size;
 	clue->kind = kind;
 	return clue;
@@ -127,9 +193,10 @@ INLINE struct clue *reserve_clue(struct tables *tables, __u32 shard, enum clue_k
 INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct view *view,
 			       const struct packet *packet, __u32 available)
 {
-	__u32 size = MIN_OF(packet->end - packet->offset, available);
+	struct segment segment = {.size = MIN_OF(packet->end - packet->offset, available)};
 	bool is_tcp = packet->transport == TRANSPORT_TCP;
-	const __u8 *header, *payload, *first;
+	const __u8 *header, *payload;
+	struct generation *shared;
 	enum clue_kind kind;
 	struct clue *clue;
 
@@ -137,21 +204,43 @@ INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct 
 	    !(is_tcp || packet->transport == TRANSPORT_UDP))
 		return NULL;
 	header = bytes_at(view, packet->header, TELLING_BYTES);
-	payload = size >= TELLING_BYTES ? bytes_at(view, packet->offset, TELLING_BYTES) : NULL;
+	payload = segment.size >= TELLING_BYTES ? bytes_at(view, packet->offset, TELLING_BYTES)
+						: NULL;
 	if (!header)
 		return NULL;
-	first = payload ? payload : header;
-	kind = guess_clue(tables, header, first, payload ? ~0U : 0, -is_tcp, packet->tcp_flags);
-	if (!wants_clue(tables, shard, kind) || (kind == CLUE_SEQUEL && !size) ||
+	segment.tag = stream_tag(header, packet->key.family == FLOW_IPV6 ? packet->key.src[3]
+									 : packet->key.src[0]);
+	kind = guess_clue(tables, segment.tag, header, payload ? payload : header,
+			  payload ? ~0U : 0, -is_tcp, packet->tcp_flags);
+	if (!wants_clue(tables, shard, kind) ||
 	    (kind != CLUE_ANSWER && is_tcp == (kind == CLUE_INITIAL)))
 		return NULL;
+	shared = ELEMENT(generations, shard % GENERATIONS);
+	if (!shared)
+		return NULL;
 
-	if (log_of(kind) != LOG_OF_HELLOS)
-		size = kind == CLUE_ANSWER ? MIN_OF(size, ANSWER_BYTES) : 0;
+	/* A SYN takes up a number, and with Fast Open the ClientHello follows in the same packet.
+	 */
+	segment.sequence = load_be32(header + 4) + !!(packet->tcp_flags & FLAG_SYN);
+	if (kind == CLUE_SYN)
+		follow_syn(tables, shared, &segment);
+	else if (kind == CLUE_HELLO)
+		take_in_order(tables, shared, &segment, hello_extent(view, packet));
+	else if (kind == CLUE_SEQUEL)
+		kind = follow_stream(tables, shared, &segment, bytes_at(view, packet->offset, 1));
 	else
-		size = follow_hello(tables, kind, header, first, size);
-	clue = reserve_clue(tables, shard, kind, size);
-	if (clue)
-		clue->key = packet->key;
+		segment.size = MIN_OF(segment.size, ANSWER_BYTES);
+	if (kind == CLUE_NONE)
+		return NULL;
+
+	clue = reserve_clue(tables, shard, shared, kind,
+			    log_of(kind) == LOG_OF_OPENINGS ? 0 : segment.size);
+	if (!clue)
+		return NULL;
+	clue->key = packet->key;
+	if (log_of(kind) == LOG_OF_HELLOS)
+		clue->sequence = segment.sequence;
+	else
+		clue->answers = shared->clue_bytes[LOG_OF_ANSWERS];
 	return clue;
 }

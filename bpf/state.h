@@ -85,8 +85,8 @@ struct control {
 	__u32 replay_outbound;
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
-	__u32 entrances[MAX_ENTRANCES]; /* See was_counted_coming_in(). Ends at the first 0. */
-	struct sequel sequels[AWAITED_SEQUELS]; /* Here, since every packet is looked up in it. */
+	__u32 entrances[MAX_ENTRANCES];  /* See was_counted_coming_in(). Ends at the first 0. */
+	struct followed_streams streams; /* Here, since every packet is looked up in it. */
 };
 
 /* The flow table */
@@ -132,7 +132,8 @@ struct generation {
 	__u32 kept;    /* Those that a search leaves in it. */
 	__u32 failed_searches;
 	__u32 clue_bytes[CLUE_LOGS];
-	__u64 is_counted[CENSUS_WORDS]; /* A bit for each hash. */
+	__u8 amid_hello[FOLLOWED_STREAMS]; /* A SYN may not take these places; see follow_syn(). */
+	__u64 is_counted[CENSUS_WORDS];    /* A bit for each hash. */
 	struct census census;
 } __attribute__((aligned(64)));
 

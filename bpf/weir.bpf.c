@@ -152,16 +152,22 @@ INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct pac
 	return word + 4 <= end && is_text(load_raw32(word) & if_payload);
 }
 
-INLINE bool may_be_clue(const __u8 *data, const __u8 *header, const __u8 *end,
-			const struct packet *packet, __u32 shard)
+INLINE bool may_be_clue(const __u8 *data, const __u8 *ip, const __u8 *end,
+			const struct packet *packet, __u32 shard, bool ipv6)
 {
 	__u64 if_payload = -is_below(packet->offset + TELLING_BYTES - 1, packet->end);
 	const __u8 *payload = data + (packet->offset & if_payload & 0xff);
+	const __u8 *header = ip + ip_header_size(ipv6);
+	/* The destination ends the IP header, and the last word of the source comes before it. */
+	__be32 source = load_raw32(header - (ipv6 ? 16 : 4) - 4);
+	enum clue_kind kind;
 
-	return payload + TELLING_BYTES <= end &&
-	       wants_clue(NULL, shard,
-			  guess_clue(NULL, header, payload, if_payload,
-				     -(__u64)(packet->transport & TRANSPORT_TCP), header[13]));
+	if (payload + TELLING_BYTES > end)
+		return false;
+	kind = guess_clue(NULL, stream_tag(header, source), header, payload, if_payload,
+			  -(__u64)(packet->transport & TRANSPORT_TCP), header[13]);
+	return wants_clue(NULL, shard, kind) &&
+	       (kind != CLUE_SEQUEL || packet->offset < packet->end);
 }
 
 /*
@@ -176,7 +182,7 @@ INLINE bool count_usual(const __u8 *data, const __u8 *ip, const __u8 *end, struc
 	    (settings.usual_reach && !copy_usual(frame, data, end, packet)) ||
 	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))) ||
 	    (settings.clue_bytes &&
-	     UNLIKELY(may_be_clue(data, ip + ip_header_size(ipv6), end, packet, arrival->shard))))
+	     UNLIKELY(may_be_clue(data, ip, end, packet, arrival->shard, ipv6))))
 		return false;
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};

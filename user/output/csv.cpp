@@ -137,6 +137,9 @@ std::string csv_of(const std::vector<Item>& rows, const Item& blank, const Repor
                 line.field("seconds", report.length);
             }
         });
+        if constexpr (std::same_as<Item, Row>)
+            if (options.names && row.list->is_of_hosts())
+                line.field("name", report.name_of(row.host()));
         return line.text();
     };
     std::string text = options.first ? line_of(blank, true) : "";

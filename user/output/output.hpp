@@ -17,6 +17,7 @@ struct FormatOptions {
     std::string list;      ///< One list, by its JSON path; empty for all, or in CSV for flows.top.
     bool first = true;     ///< Whether no report came before: CSV then has its header.
     bool series = false;   ///< Whether others may follow: CSV rows then end in their report's time.
+    bool names = false;    ///< Whether CSV gives a list of hosts a last column for their names.
     bool brief = true;     ///< Whether a table of all lists keeps to their leading rows.
     bool colour = false;   ///< Whether a table may use a terminal's escape sequences.
     std::size_t width = 0; ///< The columns that a table should keep to; 0 for no limit.

@@ -31,6 +31,12 @@ def _vector(size, data):
     return len(data).to_bytes(size, "big") + data
 
 
+def in_records(hello, *cuts):
+    """The same ClientHello in several TLS records, cut at those places in its message."""
+    parts = (hello[5:][a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True))
+    return b"".join(hello[:3] + _vector(2, part) for part in parts)
+
+
 def client_hello(name, before=0):
     """With a padding extension of `before` bytes ahead of the name, as a large key share is."""
     name = name if isinstance(name, bytes) else name.encode()

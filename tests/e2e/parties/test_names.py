@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import random
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +11,7 @@ import pytest
 
 from harness import read_pcap, run, scaled, write_pcap
 from harness.environment import HOOKS
-from harness.naming import QUIC_INITIAL, TXT, client_hello, dns_answer
+from harness.naming import AAAA, QUIC_INITIAL, TXT, client_hello, dns_answer, in_records
 from harness.packets import ethernet, icmp_frame, ip, tcp, tcp_frame, udp_frame
 from harness.terminal import Terminal
 from harness.wrappings import vxlan
@@ -61,6 +62,103 @@ def test_a_client_hello_may_span_two_seconds_with_others_between(named):
     (a1, a2), (b1, b2) = segments(40000, ours, 1448), segments(40001, theirs, 1448)
     frames = [(0.9, a1), (0.9, b1), (0.95, a1), (1.1, b2), (1.1, a2)]
     assert named(frames) == {40000: "a.example", 40001: "b.example"}
+
+
+def connection(port, payload, cuts, order=None, **ends):
+    """A SYN, the empty ACK that ends the handshake, and then the segments in that order."""
+    client, server = ends.get("client", CLIENT), ends.get("server", SERVER)
+    parts = segments(port, payload, *cuts, **ends)
+    return [
+        ethernet(ip(client, server, tcp(port, 443, "S", seq=2**32 - 101))),
+        *segments(port, b"", **ends),
+        *(parts[place] for place in order or range(len(parts))),
+    ]
+
+
+def hellos_in_pieces():
+    """The frames, and the name of each client port."""
+    shapes = [  # Where the records are cut, where the segments are, and the segments' order.
+        ([], [], None),
+        ([50], [], None),
+        ([50], [55], None),
+        ([], [1], None),
+        ([], [2], None),
+        ([], [40], [1, 0]),
+        ([], [2, 100], [2, 1, 0]),
+        ([], [40, 100], [0, 2, 0, 1]),
+        ([50, 120], [3, 90], [1, 2, 0]),
+    ]
+    frames, names = [], {}
+    for ends in {}, {"client": CLIENT6, "server": SERVER6}:
+        for records, cuts, order in shapes:
+            port = 40000 + len(names)
+            names[port] = f"site-{port}.example"
+            hello = in_records(client_hello(names[port], before=100), *records)
+            frames += connection(port, hello, cuts, order, **ends)
+    return frames, names
+
+
+@pytest.mark.vm
+@pytest.mark.sanitize
+def test_hellos_in_pieces_are_named(named):
+    frames, names = hellos_in_pieces()
+    assert named(frames) == names
+
+
+def test_tshark_reads_the_same_names_from_those_pieces(tmp_path):
+    frames, names = hellos_in_pieces()
+    path = write_pcap(tmp_path / "pieces.pcap", frames)
+    name = "tls.handshake.extensions_server_name"
+    assert {int(port): n for port, n in tshark_fields(path, name, "tcp.srcport", name)} == names
+
+
+@pytest.mark.parametrize("hook", ["xdp", "socket"])
+def test_hellos_in_pieces_are_named_on_a_link(weir, link, hook):
+    frames, names = hellos_in_pieces()
+    with weir.dumping(link, "--names", "--top", 100, "--hook", hook) as dump:
+        link.send(frames)
+    assert names_by_port(dump.report) == names
+
+
+def test_hellos_that_are_cut_and_shuffled_at_random_are_named(named):
+    chance, frames, names = random.Random(1), [], {}
+    for port in range(40000, 40200):
+        names[port] = f"site-{port}.example"
+        hello = client_hello(names[port], before=chance.choice([0, 30, 1200]))
+        hello = in_records(hello, *sorted(chance.sample(range(1, 90), chance.randrange(4))))
+        cuts = sorted({chance.randrange(1, chance.choice([12, len(hello)])) for _ in range(4)})
+        frames += connection(port, hello, cuts, chance.sample(range(len(cuts) + 1), len(cuts) + 1))
+    assert named(frames) == names
+
+
+def test_a_flood_of_syns_between_two_segments_costs_no_name(named):
+    first, second = segments(40000, client_hello("late.example", before=1700), 1448)
+    flood = [tcp_frame(OTHER, port, SERVER, 80) for port in range(1024, 5000)]
+    assert named([(0.1, frame) for frame in (first, *flood, second)])[40000] == "late.example"
+
+
+def test_an_alias_leads_back_only_for_the_client_that_was_given_it(named):
+    frames = [answer("private.example", "code.example"), answer("code.example", SERVER, to=OTHER)]
+    frames += [tcp_frame(OTHER, 40000, SERVER, 22)]
+    # Here the client follows no alias: it was told that there is no IPv6 address.
+    frames += [answer("six.example", "four.example", kind=AAAA), answer("four.example", RESOLVER)]
+    frames += [tcp_frame(CLIENT, 40001, RESOLVER, 22)]
+    assert named(frames) == {40000: "code.example", 40001: "four.example"}
+
+
+def test_csv_gives_each_host_its_name_in_a_last_column(weir, tmp_path, config_file):
+    path = write_pcap(tmp_path / "a.pcap", segments(40000, client_hello("=one.example")))
+    weir.run("run", "-r", path, "-f", config_file(CONFIG), "-o", tmp_path / "out")
+
+    def rows(*words):
+        text = weir.run("dump", "--list", "hosts", "--format", "csv", *words).stdout
+        return list(csv.reader(text.splitlines()))
+
+    stored = "-o", tmp_path / "out"
+    for words in ("-r", path, "--names"), stored, (*stored, "--sum"):
+        last_cells = {row[0]: row[-1] for row in rows(*words)}
+        assert last_cells == {"host": "name", CLIENT: "", SERVER: "'=one.example"}
+    assert rows("-r", path, "--no-names") == [row[:-1] for row in rows("-r", path, "--names")]
 
 
 def test_quic_has_the_name_that_was_asked_for_just_before_it(named):
@@ -230,6 +328,7 @@ def test_a_flood_of_answers_costs_no_count_and_no_name_of_tls(count):
 
 def tshark_fields(path, shown, *fields):
     words = [word for field in fields for word in ("-e", field)]
+    words += "-o", "tcp.reassemble_out_of_order:TRUE"
     text = run("tshark", "-n", "-r", path, "-Y", shown, "-T", "fields", *words).stdout
     return [line.split("\t") for line in text.splitlines()]
 

@@ -1,5 +1,9 @@
+#include <numeric>
+#include <random>
+
 #include "tests/unit/catch.hpp"
 #include "user/attribution/memory.hpp"
+#include "user/attribution/names/stream_start.hpp"
 #include "user/attribution/owners/unit.hpp"
 
 using namespace weir;
@@ -19,6 +23,9 @@ TEST_CASE("a cgroup's path gives its container, or else its unit") {
           "cri-containerd-0123456789ab");
     CHECK(unit_of("/kubepods/burstable/pod1/" + id) == "container-0123456789ab");
     CHECK(unit_of("/lxc.payload.web/system.slice/nginx.service") == "lxc-web");
+    CHECK(unit_of("/lxc/101/ns/system.slice/nginx.service") == "lxc-101");
+    CHECK(unit_of("/lxc/101/ns/system.slice/docker-" + id + ".scope") == "lxc-101");
+    CHECK(unit_of("/system.slice/lxc.service") == "lxc.service");
     CHECK(unit_of("/\x1b.service") == "\\x1b.service");
 }
 
@@ -35,4 +42,31 @@ TEST_CASE("a memory keeps what is in use, and forgets the rest") {
     CHECK(memory.find(999) != nullptr);
     memory.set_time(Time(30s));
     CHECK(memory.empty());
+}
+
+TEST_CASE("the start of a stream comes back from segments that overlap, in any order") {
+    std::mt19937 random(GENERATE(range(1, 100)));
+    std::vector<std::uint8_t> sent(1 + random() % 3000);
+    std::iota(sent.begin(), sent.end(), 0);
+    const std::uint32_t first = UINT32_MAX - random() % 3000; // The numbers may wrap.
+
+    std::vector<std::pair<std::size_t, std::size_t>> segments;
+    for (std::size_t at = 0; at < sent.size();) {
+        const std::size_t end = std::min<std::size_t>(at + 200 + random() % 1000, sent.size());
+        segments.emplace_back(at - std::min<std::size_t>(at, random() % 50), end);
+        at = end;
+    }
+    segments.push_back(segments[random() % segments.size()]);
+    std::ranges::shuffle(segments, random);
+
+    StreamStart stream;
+    for (const auto& [from, to] : segments) {
+        if (from == 0)
+            stream.begin_at(first);
+        stream.add(first + from, std::span(sent).subspan(from, to - from));
+    }
+    CHECK(std::ranges::equal(stream.bytes(), sent));
+
+    stream.begin_at(first + 12345);
+    CHECK(stream.bytes().empty());
 }

@@ -35,11 +35,12 @@ std::optional<Answer> read_answer(std::span<const std::uint8_t> message) {
     const std::uint8_t* question = cursor.rest.data();
     if (records == 0 || !skip_name(cursor))
         return std::nullopt;
-    if (const std::size_t asked = cursor.number(NS_INT16SZ); asked != ns_t_a && asked != ns_t_aaaa)
+    const std::size_t asked = cursor.number(NS_INT16SZ);
+    if (asked != ns_t_a && asked != ns_t_aaaa)
         return std::nullopt;
     cursor.take(NS_INT16SZ);
 
-    Answer answer{expanded(message, question)};
+    Answer answer{expanded(message, question), asked};
     const std::uint8_t* alias = nullptr;
     for (; records > 0 && skip_name(cursor); --records) {
         const std::size_t type = cursor.number(NS_INT16SZ);

@@ -11,7 +11,8 @@ namespace weir::attribution {
 
 struct Answer {
     std::string question;
-    std::string alias; ///< Where its CNAME records end, if they lead to no address.
+    std::size_t type = 0; ///< Of the question: A or AAAA.
+    std::string alias;    ///< Where its CNAME records end, if they lead to no address.
     std::vector<Address> addresses;
 };
 

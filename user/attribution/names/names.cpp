@@ -91,16 +91,17 @@ void Names::learn_answer(const flow_key& key, std::span<const std::uint8_t> mess
     if (!answer)
         return;
     has_names_ = true;
-    const Name* asked = aliases_.find(answer->question);
+    const HostKey client = HostKey::of(key.family, key.dst);
+    const Name* asked = aliases_.find({client, answer->type, answer->question});
     const Name name = asked != nullptr
                           ? *asked
                           : std::make_shared<const std::string>(std::move(answer->question));
     if (!answer->alias.empty())
-        aliases_.set(answer->alias, name);
+        aliases_.set({client, answer->type, answer->alias}, name);
     for (const Address& address : answer->addresses) {
         if (address == Address{address.version}) // A blocked site.
             continue;
-        lookups_.set({HostKey::of(key.family, key.dst), HostKey::of(address)}, name);
+        lookups_.set({client, HostKey::of(address)}, name);
         addresses_.set(HostKey::of(address), name);
     }
 }
@@ -124,25 +125,33 @@ void Names::learn_opening(const clue& header) {
 
 void Names::learn_hello(const clue& header, std::span<const std::uint8_t> payload) {
     const flow_key& key = header.key;
-    std::vector<std::uint8_t> hello;
-    if (header.kind != CLUE_HELLO) {
-        const auto* start = header.kind == CLUE_SEQUEL ? hellos_.find(key) : nullptr;
-        if (start == nullptr || start->empty() || start->size() >= HELLO_BYTES)
-            return;
-        hello = *start;
-    }
-    hello.insert(hello.end(), payload.begin(), payload.end());
-    std::string name = read_server_name(hello);
-    if (name.empty()) {
-        hellos_.set(key, std::move(hello));
+    std::string name = header.kind == CLUE_HELLO ? read_server_name(payload) : "";
+    if (name.empty())
+        name = name_after_reassembly(header, payload);
+    if (name.empty())
         return;
-    }
     has_names_ = true;
     conversations_.set(
         canonical(key),
         Naming{std::make_shared<const std::string>(std::move(name))}.turned_for(key));
     if (hellos_.find(key) != nullptr)
-        hellos_.set(key, {});
+        hellos_.set(key, nullptr);
+}
+
+std::string Names::name_after_reassembly(const clue& header,
+                                         std::span<const std::uint8_t> payload) {
+    const auto* known = hellos_.find(header.key);
+    std::shared_ptr<StreamStart> stream = known != nullptr ? *known : nullptr;
+    // A sequel without a stream belongs to a ClientHello whose name has been read.
+    if (header.kind == CLUE_NONE || (!stream && header.kind == CLUE_SEQUEL))
+        return "";
+    if (!stream)
+        stream = hellos_.set(header.key, std::make_shared<StreamStart>());
+    if (header.kind == CLUE_HELLO)
+        stream->begin_at(header.sequence);
+    const std::size_t before = stream->bytes().size();
+    stream->add(header.sequence, payload);
+    return stream->bytes().size() > before ? read_server_name(stream->bytes()) : "";
 }
 
 Names::Name Names::looked_up(const flow_key& key, bool by_anyone) {

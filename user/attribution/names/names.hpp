@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "user/attribution/memory.hpp"
+#include "user/attribution/names/stream_start.hpp"
 #include "user/model/sample.hpp"
 
 namespace weir::attribution {
@@ -41,9 +42,23 @@ private:
         bool operator==(const Lookup&) const = default;
     };
 
+    /// What a client will ask next, after an answer that ended in an alias.
+    struct Question {
+        analysis::HostKey client;
+        std::size_t type = 0;
+        std::string name;
+
+        [[nodiscard]] std::uint64_t hash() const {
+            return client.hash() + 3 * analysis::hash_of_text(name) + type;
+        }
+        bool operator==(const Question&) const = default;
+    };
+
     void learn_answer(const flow_key& key, std::span<const std::uint8_t> message);
     void learn_opening(const clue& header);
     void learn_hello(const clue& header, std::span<const std::uint8_t> payload);
+    /// Empty until the segments so far hold all of the name.
+    std::string name_after_reassembly(const clue& header, std::span<const std::uint8_t> payload);
     /// By DNS, for the destination of `key`.
     Name looked_up(const flow_key& key, bool by_anyone);
     Naming naming_by_dns(const Flow& flow);
@@ -59,10 +74,10 @@ private:
     Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
     /// The web servers to which a conversation was opened after an answer.
     Memory<analysis::HostKey, bool> visited_{1 << 16, std::chrono::hours(1)};
-    /// The name that was asked for, by the alias that its answer ended in.
-    Memory<std::string, Name> aliases_{1 << 12, std::chrono::seconds(10)};
+    /// The name that the client first asked for. Others who ask for the alias mean the alias.
+    Memory<Question, Name> aliases_{1 << 12, std::chrono::seconds(10)};
     /// ClientHellos whose name is yet to come.
-    Memory<flow_key, std::vector<std::uint8_t>> hellos_{1 << 11, std::chrono::seconds(10)};
+    Memory<flow_key, std::shared_ptr<StreamStart>> hellos_{1 << 11, std::chrono::seconds(10)};
 };
 
 } // namespace weir::attribution

@@ -1,17 +1,33 @@
 // The layout is that of RFC 8446, section 4.1.2, and RFC 6066, section 3.
 #include "user/attribution/names/tls.hpp"
 
+#include <vector>
+
 #include "user/attribution/names/cursor.hpp"
 
 namespace weir::attribution {
+namespace {
 
-std::string read_server_name(std::span<const std::uint8_t> record) {
-    constexpr std::size_t type_and_version = 3, version_and_random = 34;
+/// The contents of the leading handshake records, since a message may be cut into any number.
+std::vector<std::uint8_t> handshake_in(Cursor stream) {
+    constexpr std::size_t handshake = 22, version_size = 2;
+    std::vector<std::uint8_t> joined;
+    while (stream.number(1) == handshake) {
+        stream.take(version_size);
+        const auto fragment = stream.vector(2).rest;
+        joined.insert(joined.end(), fragment.begin(), fragment.end());
+    }
+    return joined;
+}
+
+} // namespace
+
+std::string read_server_name(std::span<const std::uint8_t> stream) {
+    constexpr std::size_t version_and_random = 34;
     constexpr std::size_t client_hello = 1, server_name = 0, host_name = 0;
 
-    Cursor header{record};
-    header.take(type_and_version);
-    Cursor handshake = header.vector(2);
+    const std::vector<std::uint8_t> messages = handshake_in({stream});
+    Cursor handshake{messages};
     if (handshake.number(1) != client_hello)
         return "";
     Cursor hello = handshake.vector(3);
