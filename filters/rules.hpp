@@ -34,6 +34,12 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// An expression names a host, and no name server answered. The expression may well be right.
+class LookupError : public ExpressionError {
+public:
+    using ExpressionError::ExpressionError;
+};
+
 /// Warnings about a valid expression: it never matches, or it misses IPv6 (with a form that does
 /// not). Throws ExpressionError for an invalid one.
 std::vector<std::string> review(const std::string& expression, const Dialect& dialect = {});

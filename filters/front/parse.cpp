@@ -6,6 +6,7 @@
 #include <memory>
 
 #include <fmt/format.h>
+#include <netdb.h>
 
 #include "bpf/link.h"
 #include "filters/front/libpcap.hpp"
@@ -93,6 +94,21 @@ std::uint32_t netmask_for_libpcap(const Dialect& dialect) {
     return netmask == PCAP_NETMASK_UNKNOWN ? 0 : netmask;
 }
 
+/// libpcap says "unknown host 'NAME'" both when there is no such host and when DNS is down, so the
+/// resolver is asked again. If it has the name by now, DNS was down a moment ago.
+void throw_if_lookup_failed(std::string_view cause) {
+    constexpr std::string_view prefix = "unknown host '";
+    if (!cause.starts_with(prefix) || !cause.ends_with('\''))
+        return;
+    const std::string host(cause.substr(prefix.size(), cause.size() - prefix.size() - 1));
+    addrinfo* found = nullptr;
+    const int status = getaddrinfo(host.c_str(), nullptr, nullptr, &found);
+    if (status == 0)
+        freeaddrinfo(found);
+    if (status == 0 || status == EAI_AGAIN)
+        throw LookupError(fmt::format("{}: no name server answered", cause));
+}
+
 std::vector<sock_filter> run_libpcap(const std::string& expression, const Dialect& dialect,
                                      bool optimise) {
     // On a dead handle, `vlan` reads the frame rather than the kernel's metadata.
@@ -107,6 +123,7 @@ std::vector<sock_filter> run_libpcap(const std::string& expression, const Dialec
         const std::string cause = pcap_geterr(handle.get());
         if (cause == "expression rejects all packets")
             return {{BPF_RET | BPF_K, 0, 0, 0}};
+        throw_if_lookup_failed(cause);
         throw ExpressionError(cause);
     }
     const std::unique_ptr<bpf_program, decltype(&pcap_freecode)> owner(&compiled, pcap_freecode);

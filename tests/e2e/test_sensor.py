@@ -252,6 +252,15 @@ def test_the_service_manager_hears_of_readiness_and_reloads(weir, link, open_pat
         assert b"STOPPING=1" in heard
 
 
+def test_the_log_has_the_sizes_that_were_chosen(weir, link, open_path):
+    config = 'topn_ip 10\ntrigger "flood" "floods > 0"\n'
+    sensor = Sensor(weir, link, open_path, config + "kernel_memory 4GiB\n")
+    sensor.process.wait_for("each recorder holds 32,768 packets, each flow table has")
+    assert "cut from" not in sensor.process.stderr
+    sensor.reload(config + "kernel_memory 200MiB\nrecorder_packets 1048576\n")
+    sensor.process.wait_for("packets (cut from 1,048,576)")
+
+
 def test_systemd_accepts_the_unit(tmp_path, systemd_analyze):
     unit = tmp_path / "weir.service"
     text = (SOURCE / "packaging/weir.service").read_text()

@@ -87,6 +87,8 @@ std::vector<Segment> left_segments(const Scene& scene, int width) {
         segments.push_back(
             {{{si_number(static_cast<double>(report.totals.dropped)) + " dropped", Role::alarm}},
              1});
+    else if (!with_unknown_drops(report.sources).empty())
+        segments.push_back({{{"drops unknown", Role::faint}}, 1});
     return segments;
 }
 

@@ -4,6 +4,7 @@
 
 #include "user/cli/options.hpp"
 #include "user/common/file.hpp"
+#include "user/common/resolver_error.hpp"
 #include "user/sensor/output_lock.hpp"
 #include "user/sensor/privileges.hpp"
 #include "user/sensor/sensor.hpp"
@@ -37,7 +38,7 @@ Config sensor_config_for(const Options& options) {
     if (!options.probe.files.empty() && !options.notify)
         config.receivers.clear();
     config.exports_flows = options.ipfix.has_value();
-    config.exports_ip_bytes = options.ipfix_ip_bytes;
+    config.exports_ip_bytes = config.exports_flows && options.ipfix_ip_bytes;
     config.directory = output_plan_for(options).directory.value_or("");
     return config;
 }
@@ -48,9 +49,7 @@ std::string capture_directory_for(const sensor::OutputPlan& plan) {
     return full_path(is_stream(monlite) ? "captures" : monlite.parent_path() / "captures");
 }
 
-} // namespace
-
-int run_command(const Options& options) {
+int run_sensor(const Options& options) {
     const bool live = options.probe.files.empty();
     sensor::SensorPlan plan{
         .mode = live ? sensor::RunMode::live : sensor::RunMode::replay,
@@ -76,6 +75,19 @@ int run_command(const Options& options) {
     const bool reported = sensor::Sensor(std::move(plan)).run();
     // Stopping a service on a full disk is no failure of it.
     return reported || live ? 0 : 1;
+}
+
+} // namespace
+
+int run_command(const Options& options) {
+    Options sensor = options;
+    sensor.probe.logs_sizes = true;
+    try {
+        return run_sensor(sensor);
+    } catch (const ResolverError& error) {
+        // A service manager starts the sensor again after status 1, and gives up after status 2.
+        throw Error(error.what());
+    }
 }
 
 } // namespace weir::cli

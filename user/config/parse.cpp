@@ -11,6 +11,7 @@
 #include "filters/rules.hpp"
 #include "user/common/error.hpp"
 #include "user/common/fd.hpp"
+#include "user/common/resolver_error.hpp"
 #include "user/common/text.hpp"
 #include "user/config/draft.hpp"
 
@@ -188,6 +189,7 @@ private:
                 draft_.warn(fmt::format("{}: {}", shown(expression), warning));
         } catch (const filters::ExpressionError& error) {
             note_fault(fmt::format("{}: {}", shown(expression), error.what()));
+            failed_lookups_ += dynamic_cast<const filters::LookupError*>(&error) != nullptr ? 1 : 0;
         }
     }
 
@@ -214,6 +216,8 @@ private:
         if (faults_.empty())
             return;
         sort_by_line(faults_);
+        if (failed_lookups_ == faults_.size())
+            throw ResolverError(faults_.front());
         std::string text;
         for (const std::string& fault : faults_)
             text += (text.empty() ? "" : "\n") + fault;
@@ -246,6 +250,7 @@ private:
     Draft draft_;
     std::vector<std::string> faults_;
     std::vector<std::string> names_; ///< "FILE:", in the order of reading.
+    std::size_t failed_lookups_ = 0; ///< Among the faults.
     std::size_t bytes_read_ = 0;
     bool given_up_ = false;
 };

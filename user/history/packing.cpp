@@ -24,6 +24,8 @@ void each_in_heading(Is<Report> auto& report, const auto& visit) {
 
 /// Has the ids of the lists that are on.
 constexpr unsigned lists_tag = 6;
+/// Has the names of the sources whose drops are unknown.
+constexpr unsigned unknown_drops_tag = 8;
 
 void add_list(Report& report, unsigned id) {
     for (const List* list : lists::catalogue())
@@ -55,6 +57,7 @@ void add_rows(Report& report, BlobReader rows, const auto& is_wanted) {
 
 void read_heading(Report& report, BlobReader heading) {
     std::vector<unsigned> ids;
+    std::vector<std::string> unknown_drops;
     heading.each_tagged([&](std::uint64_t tag, BlobReader& read) {
         each_in_heading(report, [&](unsigned own, auto& member) {
             if (own == tag)
@@ -62,7 +65,11 @@ void read_heading(Report& report, BlobReader heading) {
         });
         if (tag == lists_tag)
             read(ids);
+        if (tag == unknown_drops_tag)
+            read(unknown_drops);
     });
+    for (SourceCounts& source : report.sources)
+        source.drops_unknown = std::ranges::count(unknown_drops, source.name) > 0;
     for (const unsigned id : ids)
         add_list(report, id);
 }
@@ -142,6 +149,8 @@ std::string pack_heading(const Report& report) {
         if (ranking.list->id)
             ids.push_back(*ranking.list->id);
     write.tagged(lists_tag, [&] { write(ids); });
+    if (const auto names = with_unknown_drops(report.sources); !names.empty())
+        write.tagged(unknown_drops_tag, [&] { write(names); });
     return heading;
 }
 

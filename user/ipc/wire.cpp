@@ -49,7 +49,7 @@ void fields(auto& codec, FeedFault& fault) {
 }
 
 void fields(auto& codec, SourceCounts& source) {
-    codec(source.name, source.hook, source.packets, source.dropped);
+    codec(source.name, source.hook, source.packets, source.dropped, source.drops_unknown);
 }
 
 void fields(auto& codec, SetSample& set) {

@@ -17,8 +17,9 @@ struct SourceCounts {
     std::string hook; ///< "xdp", "xdp-generic", "tc", "socket", "file", or "" while it is gone.
     std::uint64_t packets = 0;
     std::uint64_t dropped = 0;
-    std::uint32_t ifindex = 1; ///< Only for the export.
-    bool is_up = true;         ///< Only for the feed's health.
+    bool drops_unknown = false; ///< The driver does not count all losses, so there may be more.
+    std::uint32_t ifindex = 1;  ///< Only for the export.
+    bool is_up = true;          ///< Only for the feed's health.
 };
 
 inline void add_source(std::vector<SourceCounts>& sum, const SourceCounts& source) {
@@ -29,6 +30,16 @@ inline void add_source(std::vector<SourceCounts>& sum, const SourceCounts& sourc
     known->ifindex = source.ifindex;
     known->packets += source.packets;
     known->dropped += source.dropped;
+    known->drops_unknown |= source.drops_unknown;
+}
+
+/// The names of the sources that may have lost packets without saying so.
+inline std::vector<std::string> with_unknown_drops(const std::vector<SourceCounts>& sources) {
+    std::vector<std::string> names;
+    for (const SourceCounts& source : sources)
+        if (source.drops_unknown)
+            names.push_back(source.name);
+    return names;
 }
 
 struct Totals {

@@ -34,6 +34,7 @@ void describe(Io& io, Of<Io, SourceCounts>& source) {
     io.field("hook", source.hook);
     io.field("packets", source.packets);
     io.field("dropped", source.dropped);
+    io.if_given("drops_unknown", source.drops_unknown);
 }
 
 template <typename Io>

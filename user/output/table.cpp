@@ -308,6 +308,9 @@ private:
                             grouped(totals.dropped),
                             share_text(totals.dropped, totals.dropped + totals.all.packets)),
                 Emphasis::alarm);
+        for (const std::string& name : with_unknown_drops(report_.sources))
+            text_ += fmt::format("  Dropped    unknown on {}, whose driver does not count them\n",
+                                 printable(name));
         if (totals.malformed > 0)
             text_ += fmt::format("  Malformed  {} packets\n", grouped(totals.malformed));
         if (!report_.exact_except.empty())

@@ -74,6 +74,8 @@ public:
         std::vector<std::string> lines;
         for (const WatchedInterface& interface : interfaces_)
             lines.push_back(interface.greeting());
+        if (options_.logs_sizes && !datapath_->sizes().text.empty())
+            lines.push_back(datapath_->sizes().text);
         return lines;
     }
 
@@ -110,6 +112,11 @@ private:
         // First, or a program that is under way could count in the generation left undrained.
         old->wait_for_programs();
         before_reload_.push_back(take_sample(*old, now()));
+        if (options_.logs_sizes && next->sizes().is_cut && next->sizes().text != old->sizes().text)
+            events_.push_back({.time = now(),
+                               .kind = KnownKind("reload"),
+                               .text = next->sizes().text,
+                               .is_expected = true});
     }
 
     [[nodiscard]] Time now() const { return clock_.date_of(std::chrono::steady_clock::now()); }
@@ -140,7 +147,8 @@ private:
     }
 
     void refresh_interfaces() {
-        watch_.clear();
+        if (watch_.clear())
+            tunnels_.note_changed_interfaces();
         try {
             for (WatchedInterface& interface : interfaces_)
                 interface.refresh(*datapath_, events_);
@@ -151,6 +159,7 @@ private:
 
     Sample take_sample(Datapath& datapath, Time end) {
         refresh_interfaces();
+        tunnels_.refresh();
         const SteadyTime taken = std::chrono::steady_clock::now();
         Sample sample{.start = std::exchange(start_, end),
                       .length = taken - std::exchange(steady_start_, taken),
@@ -164,13 +173,14 @@ private:
                              "but not second by second",
                              rough_duration(sample.length), iso_time(sample.start))});
         for (WatchedInterface& interface : interfaces_)
-            interface.describe(sample);
+            interface.describe(sample, tunnels_);
         datapath.collect(sample);
         return sample;
     }
 
     ProbeOptions options_;
-    InterfaceWatch watch_;
+    NetlinkWatch watch_ = watch_interfaces();
+    IpsecTunnels tunnels_;
     std::optional<std::uint32_t> netmask_;
     std::shared_ptr<Datapath> datapath_;
     std::deque<WatchedInterface> interfaces_;

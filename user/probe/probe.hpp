@@ -20,6 +20,7 @@ enum class Engine { user, kernel };
 struct ProbeOptions {
     bool literal = false;
     bool verifier_log = false; ///< Print the verifier's log if it refuses a program.
+    bool logs_sizes = false;   ///< Give the tables' sizes at the start, and if a reload cuts them.
 
     std::vector<std::string> interfaces;
     Hook hook = Hook::automatic;

@@ -74,3 +74,14 @@ TEST_CASE("a row that is cut short is damage") {
                                            whole.substr(0, size)),
                         DamagedError);
 }
+
+TEST_CASE("a stored report still says whose drops are unknown") {
+    const Report report{.sources = {{.name = "eth0"}, {.name = "eth1", .drops_unknown = true}}};
+    const PackedReport packed = pack_report(report);
+    for (const Report& again :
+         {unpack_report(packed.size, packed.json, packed.rows), through_the_index(report)}) {
+        CHECK(with_unknown_drops(again.sources) == std::vector<std::string>{"eth1"});
+        CHECK_THAT(output::format_report(again, {}),
+                   ContainsSubstring("Dropped    unknown on eth1"));
+    }
+}

@@ -60,6 +60,15 @@ TEST_CASE("every driver's drops are counted, once") {
          {{.rx_dropped = 37, .rx_missed_errors = 70},
           {{"rx_out_of_buffer", 70}, {"rx_discards_phy", 30}}}},
         {"vmxnet3", {{.rx_dropped = 7}, {{"pkts rx OOB", 100}, {"pkts rx err", 2}}}},
+        {"gve",
+         {{.rx_dropped = 7},
+          {{"rx_no_buffers_posted[0]", 60},
+           {"rx_no_buffers_posted[1]", 30},
+           {"rx_skb_alloc_fail", 10},
+           {"rx_dropped", 10},
+           {"rx_dropped_pkt[0]", 10},
+           {"rx_xdp_drop[0]", 5}}}},
+        {"mana", {{.rx_dropped = 7}, {{"hc_rx_discards_no_wqe", 100}, {"rx_0_xdp_drop", 5}}}},
         {"unheard_of", {{.rx_dropped = 7, .rx_fifo_errors = 100, .rx_over_errors = 100}}},
         // These two have no other place, so what the stack discards cannot be told apart.
         {"idpf", {{.rx_dropped = 100}}},
@@ -74,7 +83,20 @@ TEST_CASE("every driver's drops are counted, once") {
         CHECK(meter.advance(driver, zeroed(counters)) == 0);
         CHECK(meter.advance(driver, counters) == 100);
         CHECK(meter.advance(driver, counters) == 0);
+        CHECK(meter.is_known());
     }
+}
+
+TEST_CASE("drops are unknown where a driver has no counter for a full ring") {
+    const auto [driver, statistics] = GENERATE(table<std::string, DriverStatistics>({
+        {"virtio_net", {}},
+        {"hv_netvsc", {{"rx_no_memory", 0}, {"rx_comp_busy", 0}}},
+        {"mana", {{"stop_queue", 0}, {"rx_0_packets", 9}}}, // As in Linux 6.1.
+    }));
+    DropMeter meter;
+    meter.advance(driver, {{}, statistics});
+    CHECK(meter.advance(driver, {{.rx_dropped = 7}, statistics}) == 0);
+    CHECK_FALSE(meter.is_known());
 }
 
 TEST_CASE(
@@ -95,6 +117,7 @@ TEST_CASE("a driver that does not answer for a second loses no drops") {
     DropMeter meter;
     meter.advance("iavf", {{}, {{"rx_discards", 500}}});
     CHECK(meter.advance("iavf", {}) == 0);
+    CHECK(meter.is_known());
     CHECK(meter.advance("iavf", {{}, {{"rx_discards", 530}}}) == 30);
 }
 

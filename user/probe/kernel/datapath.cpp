@@ -15,10 +15,10 @@
 #include <linux/pkt_cls.h>
 
 #include "filters/front/parse.hpp"
+#include "user/common/resolver_error.hpp"
 #include "user/probe/kernel/drain.hpp"
 #include "user/probe/kernel/kernel_support.hpp"
 #include "user/probe/kernel/map_drain.hpp"
-#include "user/probe/kernel/settings.hpp"
 #include "weir.skel.h"
 
 namespace weir::probe {
@@ -54,6 +54,8 @@ void reuse_map(bpf_object* object, const std::string& name, int fd) {
 filters::ParsedRules parse_rules(const Config& config, const filters::Dialect& dialect) {
     try {
         return filters::parse(rules_of(config), dialect);
+    } catch (const filters::LookupError& error) {
+        throw ResolverError(error.what());
     } catch (const filters::ExpressionError& error) {
         throw UsageError(error.what());
     }
@@ -160,6 +162,7 @@ Datapath::Datapath(ConfigPtr config, ProbeOptions options, std::optional<std::ui
         map = create_map(BPF_MAP_TYPE_LRU_HASH, "overflow", sizeof(flow_key), sizeof(flow_tally),
                          overflow_capacity(chosen, cpus_.present));
     bytes_ = filters_.bytes() + memory_.bytes() + overflow_bytes(chosen, cpus_.present);
+    sizes_ = describe_sizes(chosen, *config_, cpus_);
     for (const ProgramType type : {ProgramType::xdp, ProgramType::tc, ProgramType::socket})
         if (previous != nullptr && previous->loaded_.at(static_cast<std::size_t>(type)))
             entry(type, false);

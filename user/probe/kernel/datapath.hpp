@@ -9,6 +9,7 @@
 #include "filters/front/program.hpp"
 #include "user/common/fd.hpp"
 #include "user/probe/kernel/filter_chain.hpp"
+#include "user/probe/kernel/settings.hpp"
 #include "user/probe/kernel/table_memory.hpp"
 #include "user/probe/probe.hpp"
 
@@ -61,6 +62,7 @@ public:
     [[nodiscard]] control& shared() { return *memory_.pointers()->control; }
     [[nodiscard]] std::shared_ptr<const RecordRing> ring() const { return memory_.ring(); }
     [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+    [[nodiscard]] const Sizes& sizes() const { return sizes_; }
 
 private:
     void drain_overflow(std::uint32_t generation, std::vector<Flow>& flows);
@@ -77,6 +79,7 @@ private:
     std::map<ProgramType, LoadedPrograms> programs_;
     std::array<std::atomic<bool>, 3> loaded_{}; ///< By ProgramType.
     std::uint64_t bytes_;
+    Sizes sizes_;
     bool has_new_cpu_ = false;
 };
 

@@ -8,11 +8,13 @@
 
 #include <bpf/libbpf.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "bpf/flow_table.h"
 #include "bpf/irc.h"
 #include "bpf/tunnel.h"
 #include "user/common/error.hpp"
+#include "user/common/text.hpp"
 
 namespace weir::probe {
 namespace {
@@ -223,6 +225,36 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         choose_flow_tables(chosen, affordable_flows(config, cpus), cpus);
     fit_memory(chosen, cpus, counter_slots, config.kernel_memory);
     return chosen;
+}
+
+Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus) {
+    Config unlimited = config;
+    unlimited.kernel_memory = UINT64_MAX;
+    const settings wanted = settings_for(unlimited, cpus, 0, 0);
+    bool is_cut = false;
+    const auto size = [&](std::uint32_t got, std::uint32_t asked, std::string_view unit) {
+        is_cut |= got < asked;
+        return fmt::format("{} {}{}", grouped(got), unit,
+                           got < asked ? fmt::format(" (cut from {})", grouped(asked)) : "");
+    };
+
+    std::vector<std::string> parts;
+    if (chosen.ring_slots != 0)
+        parts.push_back("each recorder holds " +
+                        size(chosen.ring_slots, wanted.ring_slots, "packets"));
+    if (chosen.max_flows != 0) {
+        parts.push_back("each flow table has " + size(chosen.slots[0] + chosen.slots[1],
+                                                      wanted.slots[0] + wanted.slots[1],
+                                                      "entries"));
+        parts.push_back("a second is exact up to " +
+                        size(chosen.max_flows, wanted.max_flows, "flows"));
+    }
+    if (parts.empty())
+        return {};
+    return {fmt::format("sizes for {} CPU{}: {}{}", cpus.present, cpus.present == 1 ? "" : "s",
+                        fmt::join(parts, ", "),
+                        is_cut ? "; raise kernel_memory for the full sizes" : ""),
+            is_cut};
 }
 
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "bpf/state.h"
 #include "filters/rules.hpp"
@@ -28,6 +29,13 @@ filters::Rules rules_of(const Config& config);
 /// `filter_reach` and `counter_slots` are the classifier's. The seed is a fixed one.
 settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reach,
                       std::size_t counter_slots);
+
+/// The sizes of the recorder and the flow tables, for the log.
+struct Sizes {
+    std::string text;    ///< Empty if there are no such tables.
+    bool is_cut = false; ///< Some are smaller than was asked for, to fit `kernel_memory`.
+};
+Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus);
 
 /// Room for the whole budget, and for the free entries that each CPU holds back.
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus);

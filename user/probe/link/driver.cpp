@@ -31,16 +31,27 @@ bool ask_driver(const std::string& interface_name, void* command) {
 /// driver that counts there is asked for its own figure, if it has one.
 struct OwnStatistics {
     std::string_view driver;
-    std::array<std::string_view, 2> names;
+    std::array<std::string_view, 2> names; ///< "name" also stands for each queue's "name[0]".
+
+    [[nodiscard]] bool has(std::string_view name) const {
+        name = name.substr(0, name.find('['));
+        return !name.empty() && std::ranges::count(names, name) > 0;
+    }
 };
 
-constexpr std::array<OwnStatistics, 5> own_statistics{{
+constexpr std::array<OwnStatistics, 8> own_statistics{{
+    {"gve", {"rx_no_buffers_posted", "rx_skb_alloc_fail"}},
+    {"hv_netvsc", {"rx_no_memory"}},
     {"iavf", {"rx_discards"}},
     {"ice", {"rx_dropped", "rx_dropped.nic"}},
     {"ixgbe", {"rx_missed_errors", "rx_no_dma_resources"}},
+    {"mana", {"hc_rx_discards_no_wqe"}}, // Linux 6.1 lacks it.
     {"mlx5_core", {"rx_out_of_buffer", "rx_discards_phy"}},
     {"vmxnet3", {"pkts rx OOB"}},
 }};
+
+/// When a guest's ring is full, the hypervisor drops the packet and counts it on its own side.
+constexpr std::array<std::string_view, 2> drivers_blind_to_drops{"hv_netvsc", "virtio_net"};
 
 const OwnStatistics* own_statistics_of(std::string_view driver) {
     const auto* found = std::ranges::find(own_statistics, driver, &OwnStatistics::driver);
@@ -50,7 +61,7 @@ const OwnStatistics* own_statistics_of(std::string_view driver) {
 std::uint64_t sum_of(const DriverStatistics& statistics, const auto& is_wanted) {
     std::uint64_t sum = 0;
     for (const auto& [name, value] : statistics)
-        sum += !name.empty() && is_wanted(name) ? value : 0;
+        sum += is_wanted(name) ? value : 0;
     return sum;
 }
 
@@ -100,13 +111,19 @@ bool needs_driver_statistics(std::string_view driver) {
     return driver == "ena" || own_statistics_of(driver) != nullptr;
 }
 
+bool counts_drops(std::string_view driver, const DriverStatistics& statistics) {
+    if (std::ranges::count(drivers_blind_to_drops, driver) > 0)
+        return false;
+    const OwnStatistics* own = own_statistics_of(driver);
+    return own == nullptr ||
+           std::ranges::any_of(statistics, [own](const auto& one) { return own->has(one.first); });
+}
+
 std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
                           const DropCounters& earlier) {
     const LinkErrors& link = now.link;
     if (const OwnStatistics* own = own_statistics_of(driver))
-        return sum_of(now.driver, [own](std::string_view name) {
-            return std::ranges::count(own->names, name) > 0;
-        });
+        return sum_of(now.driver, [own](std::string_view name) { return own->has(name); });
     if (driver == "ena")
         return ena_drops(now, earlier);
     if (driver == "idpf")
@@ -118,6 +135,7 @@ std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
 }
 
 std::uint64_t DropMeter::advance(std::string_view driver, DropCounters now) {
+    is_known_ = is_known_ || counts_drops(driver, now.driver);
     if (needs_driver_statistics(driver) && now.driver.empty())
         return 0; // It did not answer. The next reading makes up for it.
     const std::uint64_t total = total_drops(driver, now, earlier_.value_or(now));

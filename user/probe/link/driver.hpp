@@ -36,6 +36,9 @@ struct DropCounters {
 /// Whether total_drops() looks at the driver's own statistics, which are dear to read.
 bool needs_driver_statistics(std::string_view driver);
 
+/// Whether a driver with these statistics counts the packets that it had no room for.
+bool counts_drops(std::string_view driver, const DriverStatistics& statistics);
+
 /// Since the driver last reset its counters. `earlier` is the reading before `now`.
 std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
                           const DropCounters& earlier);
@@ -44,8 +47,11 @@ std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
 class DropMeter {
 public:
     std::uint64_t advance(std::string_view driver, DropCounters now);
+    /// False while no reading has had a counter for them. A result of 0 then means nothing.
+    [[nodiscard]] bool is_known() const { return is_known_; }
 
 private:
+    bool is_known_ = false;
     std::optional<DropCounters> earlier_;
     std::uint64_t reported_ = 0;
 };

@@ -196,19 +196,23 @@ std::string default_route_interface() {
     return name.data();
 }
 
-InterfaceWatch::InterfaceWatch()
-    : socket_(open_netlink(NETLINK_ROUTE, SOCK_NONBLOCK,
-                           RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR)) {}
+NetlinkWatch::NetlinkWatch(int protocol, unsigned groups)
+    : socket_(open_netlink(protocol, SOCK_NONBLOCK, groups)) {}
 
-int InterfaceWatch::fd() const {
+int NetlinkWatch::fd() const {
     return mnl_socket_get_fd(socket_.get());
 }
 
-void InterfaceWatch::clear() {
+bool NetlinkWatch::clear() {
     // The notices are only a cue to look again, so losing some (ENOBUFS) does no harm.
-    char ignored = 0;
-    while (recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS) {
-    }
+    bool any = false;
+    for (char ignored = 0; recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS;)
+        any = true;
+    return any;
+}
+
+NetlinkWatch watch_interfaces() {
+    return {NETLINK_ROUTE, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
 }
 
 } // namespace weir::probe

@@ -53,15 +53,20 @@ bool has_second_mac(const Interface& interface);
 /// "lo, eth0, eth1".
 std::string interface_names();
 
-/// Readable when an interface has changed.
-class InterfaceWatch {
+/// Readable when the kernel has announced a change to some multicast groups.
+class NetlinkWatch {
 public:
-    InterfaceWatch();
+    /// Throws SystemError.
+    NetlinkWatch(int protocol, unsigned groups);
     [[nodiscard]] int fd() const;
-    void clear();
+    /// Returns whether anything was announced since the last call.
+    bool clear();
 
 private:
     std::shared_ptr<mnl_socket> socket_;
 };
+
+/// For changes to interfaces and their addresses.
+NetlinkWatch watch_interfaces();
 
 } // namespace weir::probe

@@ -70,7 +70,7 @@ void WatchedInterface::refresh(Datapath& datapath, std::vector<Event>& events) {
 }
 
 void WatchedInterface::note_drops(const Interface& interface) {
-    if (!hooks_ || options_.direction == Direction::out)
+    if (!counts_incoming())
         return;
     const std::string& driver = hooks_->device.driver.name;
     DropCounters counters{interface.errors};
@@ -99,15 +99,22 @@ void WatchedInterface::move_to(Datapath& datapath) {
     }
 }
 
-void WatchedInterface::describe(Sample& sample) {
+void WatchedInterface::describe(Sample& sample, const IpsecTunnels& tunnels) {
     sample.totals.dropped += dropped_;
     sample.sources.push_back({.name = name_,
                               .hook = hooks_ ? hook_name(hooks_->hook) : "",
                               .dropped = std::exchange(dropped_, 0),
+                              .drops_unknown = counts_incoming() && !drops_.is_known(),
                               .ifindex = ifindex_,
                               .is_up = hooks_ && interface_ && interface_->running});
     sample.local_networks.insert(sample.local_networks.end(), networks_.begin(), networks_.end());
     sample.warnings.insert(sample.warnings.end(), warnings_.begin(), warnings_.end());
+    // Native XDP runs in the driver, which a decrypted packet does not pass again.
+    if (counts_incoming() && hooks_->hook != Hook::xdp && tunnels.end_at(ifindex_))
+        sample.warnings.push_back(
+            fmt::format("IPsec tunnels end at {}, so their incoming packets count twice, as ESP "
+                        "and again decrypted; --hook xdp counts them once",
+                        name_));
     if (interface_ && !failure_.empty())
         sample.warnings.push_back(name_ + " is not counted: " + failure_);
     if (interface_ && !interface_->running)

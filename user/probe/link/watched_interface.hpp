@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "user/probe/link/hooks.hpp"
+#include "user/probe/link/ipsec.hpp"
 
 namespace weir::probe {
 
@@ -22,12 +23,15 @@ public:
     void move_to(Datapath& datapath);
 
     /// Adds its name, hook, drops since last time, networks and warnings.
-    void describe(Sample& sample);
+    void describe(Sample& sample, const IpsecTunnels& tunnels);
     [[nodiscard]] std::string greeting() const;
 
 private:
     void attach(const Interface& interface, Datapath& datapath);
     void note_drops(const Interface& interface);
+    [[nodiscard]] bool counts_incoming() const {
+        return hooks_ && options_.direction != Direction::out;
+    }
 
     const ProbeOptions& options_;
     std::size_t number_;
