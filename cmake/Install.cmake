@@ -9,7 +9,7 @@ function(install_matching destination)
 endfunction()
 
 install_matching(${CMAKE_INSTALL_DATADIR}/weir examples/*.conf packaging/*.json packaging/*.yml)
-install_matching(${CMAKE_INSTALL_DOCDIR} README.md)
+install_matching(${CMAKE_INSTALL_DOCDIR} README.md CHANGELOG.md)
 install_matching(${CMAKE_INSTALL_DOCDIR}/docs docs/*.*)
 # The manual links to these, by their places in the source.
 install_matching(${CMAKE_INSTALL_DOCDIR} LICENSE)

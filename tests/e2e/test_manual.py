@@ -19,7 +19,7 @@ def test_every_link_leads_somewhere_once_installed(tmp_path):
 
     pages = list((tmp_path / "usr/share/doc/weir").rglob("*.md"))
     links = [(p, link) for p in pages for link in re.findall(r"\]\(([^): ]+)\)", p.read_text())]
-    assert len(links) > 50
+    assert len(links) > 50 and "CHANGELOG.md" in [page.name for page in pages]
     for page, link in links:
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page

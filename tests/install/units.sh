@@ -100,7 +100,10 @@ passed "exec= and exec_end= in the sandbox, and through a unit outside it"
 
 eventually test -s /var/lib/weir/www/index.html
 [[ $(property Result weir-report.service) == success ]]
-passed "the report timer"
+reads_pages() { setpriv --reuid nobody --regid "$1" --clear-groups cat /var/lib/weir/www/index.html &>/dev/null; }
+reads_pages weir
+if reads_pages nogroup; then false; fi
+passed "the report timer, and who may read its pages"
 
 eventually test "$(property WatchdogTimestampMonotonic)" -gt 0
 [[ $(property NRestarts) == 0 ]]
