@@ -85,10 +85,15 @@ INLINE __u32 tag_size(__u16 type, const __u8 *tag)
 			return 0;
 		return least + (tag[0] & 0x20 ? 8 : 0);
 	}
-	if (type == ETH_P_ARISTA) { /* A timestamp of 64 or 48 bits. */
+	if (type == ETH_P_ARISTA) {
+		/*
+		 * Subtype 1 is a timestamp. The last byte of its version has the format in the high
+		 * four bits, where 1 means 64 bits and 2 means 48, and the hardware in the low
+		 * four.
+		 */
 		if (load_be16(tag) != 1)
 			return 0;
-		return least + (tag[3] == 0x10 ? 2 : 0);
+		return least + (tag[3] >> 4 == 1 ? 2 : 0);
 	}
 	return least;
 }

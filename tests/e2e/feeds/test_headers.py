@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from harness import flows_of, line_of, write_pcap
+from harness import flows_of, line_of, run, write_pcap
 from harness.oracles import tshark_counts, tshark_inner_flows
 from harness.packets import ethernet, ip, tcp, tcp_frame, udp, udp_frame
 from harness.program import packets_by_flow, total_of
@@ -62,15 +62,26 @@ def test_flows_and_expressions_pass_every_tag(count):
 
 
 def test_tshark_finds_the_same_flows_under_those_tags(tmp_path):
-    """It has to be told of FabricPath, and of what a label carries."""
+    """It has to be told of FabricPath, and of what a label carries. Version 4.0 knows no R3."""
     wires = {name: wrap for name, wrap in TAGS.items() if name.startswith("pseudowire")}
     for wraps, options in (
-        ([TAGS[name] for name in TAGS if name not in wires], ["--enable-heuristic", "fp_eth"]),
+        (
+            [TAGS[name] for name in TAGS if name not in wires and "R3" not in name],
+            ["--enable-heuristic", "fp_eth"],
+        ),
         ([wires.pop("pseudowire with a control word")], ["-d", "mpls.label==16,pwethcw"]),
         (wires.values(), ["-d", "mpls.label==16,pwethnocw"]),
     ):
         frames, flows = wrapped(wraps)
         assert tshark_inner_flows(write_pcap(tmp_path / "a", frames), *options) == flows
+
+
+def test_tcpdump_finds_the_same_packets_under_the_timestamps_of_an_r3(tmp_path):
+    frames, flows = wrapped(wrap for name, wrap in TAGS.items() if "R3" in name)
+    lines = run("tcpdump", "-nr", write_pcap(tmp_path / "a", frames)).stdout.splitlines()
+    assert len(lines) == len(flows) == 6
+    for line, (_, src, sport, dst, dport) in zip(lines, flows, strict=True):
+        assert "HwInfo R3" in line and f"{src}.{sport} > {dst}.{dport}" in line
 
 
 @pytest.mark.vm
@@ -193,6 +204,11 @@ def test_link_types_of_firewalls_laptops_and_radios(weir, tmp_path, name):
     assert packets_by_flow(report) == flows and report["warnings"] == []
     assert (total_of(report), flows_of(report)) == tshark_counts(path)
     assert [line_of(report, "cli", label)[0] for label in ("web", "ip6")] == [2, 1]
+
+
+def test_another_use_of_macos_link_type_is_not_taken_for_pktap(weir, tmp_path):
+    report = weir.report("-r", write_pcap(tmp_path / "a", [ethernet(SYN)] * 3, 149))
+    assert "cannot decode link type 149" in report["warnings"][0]
 
 
 def test_addresses_are_found_in_wifi_headers_that_libpcap_misreads(weir, tmp_path):

@@ -16,6 +16,7 @@ namespace weir::probe {
 namespace {
 
 constexpr std::uint8_t cooked_outgoing = 4;
+constexpr std::uint32_t least_pktap_size = 108, pktap_of_packet = 1;
 
 struct LinkHeader {
     std::uint32_t size = 0;
@@ -136,6 +137,10 @@ std::optional<Wrapper> wrapper_of(std::uint16_t link_type, const view& bytes) {
         return nflog_wrapper(bytes);
     case link_pflog:
         return {{aligned(byte(0), 4), link_raw, byte(60) == 2}};
+    case link_apple_pktap: // Others use this number too, so the header must look like PKTAP's.
+        if (word(0) < least_pktap_size || word(4) != pktap_of_packet)
+            return std::nullopt;
+        [[fallthrough]];
     case link_pktap:
         return {{word(0), word(8), (word(36) & 2) != 0}};
     case link_ppi:
