@@ -184,6 +184,7 @@ def test_every_form_of_one_capture_gives_one_report(weir, tmp_path):
         (lambda data: gzip.compress(data, 0)[:-30], "cut short after packet 2"),
         (lambda data: gzip.compress(data[:-1016])[:-8] + bytes(8), "incorrect data check"),
         (lambda data: data[:-1008] + b"\xff" * 1008, "damaged after packet 2"),
+        (lambda data: data[:-1016] + bytes(4096), "damaged after packet 2"),
     ],
 )
 def test_a_cut_or_damaged_file_gives_the_report_so_far(weir, tmp_path, spoil, said):

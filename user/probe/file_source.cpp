@@ -81,13 +81,6 @@ private:
         return holds_packet_;
     }
 
-    static bool wait_has_ended(const Wait& wait) {
-        const SteadyTime now = std::chrono::steady_clock::now();
-        if (wait.pump)
-            wait.pump();
-        return (wait.deadline && now >= *wait.deadline) || is_readable(wait.interrupt_fd);
-    }
-
     void follow_step() {
         const ClockStep step{latest_, packet_.time};
         clock_steps_ += step.size();

@@ -38,4 +38,11 @@ bool is_readable(int fd) {
     return fd >= 0 && poll(&watched, 1, 0) > 0;
 }
 
+bool wait_has_ended(const Wait& wait) {
+    const SteadyTime now = std::chrono::steady_clock::now();
+    if (wait.pump)
+        wait.pump();
+    return (wait.deadline && now >= *wait.deadline) || is_readable(wait.interrupt_fd);
+}
+
 } // namespace weir::probe

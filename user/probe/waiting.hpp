@@ -12,4 +12,7 @@ WakeReason await(int fd, const Wait& wait, SteadyTime until);
 
 bool is_readable(int fd);
 
+/// For work that never sleeps: pumps, and says whether it is time to return to the caller.
+bool wait_has_ended(const Wait& wait);
+
 } // namespace weir::probe

@@ -2,13 +2,15 @@
 
 import gzip
 import json
+import os
 import random
+import resource
 import signal
 import subprocess
 
 import pytest
 
-from harness import flows_of, run, write_pcap
+from harness import flows_of, parse_reports, run, write_pcap
 from harness.oracles import tshark_counts
 from harness.packets import tcp_frame, udp_frame
 from harness.program import start_of, total_of
@@ -124,6 +126,66 @@ def test_a_cut_compressed_file_gives_the_report_so_far(weir, large, packer):
     packets = report["total"]["packets"]
     assert f"cut short after packet {packets};" in report["warnings"][0]
     assert (5_000_000 - 65_536) // 658 <= packets < 10_500
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize("fault", ["magic", "middle", "stump", "foreign"])
+def test_a_bad_second_member_is_told_of(weir, tmp_path, packer, fault):
+    """The first ends between two packets, so that only the compression can tell."""
+    data = write_pcap(tmp_path / "a", SCAN).read_bytes()
+    first, rest = data[: 24 + 60 * 70], data[24 + 60 * 70 :]
+    second = bytearray(packed(packer, rest))
+    if fault == "foreign":
+        second = packed("xz" if packer == "gzip" else "gzip", rest)
+    elif fault == "stump":
+        del second[3:]
+    else:
+        second[0 if fault == "magic" else len(second) // 2] ^= 0x10
+    (tmp_path / "a").write_bytes(packed(packer, first) + second)
+    log = weir.run("dump", "-r", tmp_path / "a").stderr
+    assert "a is damaged after packet" in log or "a is cut short after packet" in log
+
+
+@pytest.mark.parametrize("form", ["pcap", "pcapng"])
+def test_zeros_without_end_are_damage_at_once(weir, tmp_path, form):
+    run("editcap", "-F", form, write_pcap(tmp_path / "a", SCAN), tmp_path / "b")
+    zeros = packed("zstd", bytes(20 << 20)) * 1024
+    (tmp_path / "c").write_bytes(packed("zstd", (tmp_path / "b").read_bytes()) + zeros)
+    report = weir.report("-r", tmp_path / "c", "-c", 999)
+    assert report["total"]["packets"] == 120 and "damaged after packet 120" in report["warnings"][0]
+
+
+def overlapping(folder, files, packer=bytes):
+    """Each has a packet in each of three seconds."""
+    folder.mkdir()
+    for number in range(files):
+        frames = [(second + number / files, udp_frame(A, 1, B, 9)) for second in range(3)]
+        path = write_pcap(folder / str(number), frames)
+        path.write_bytes(packer(path.read_bytes()))
+    return folder
+
+
+def descriptors(soft, hard):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))}
+
+
+def test_files_that_overlap_are_all_read_or_the_status_is_1(weir, tmp_path):
+    folder = overlapping(tmp_path / "taps", 500, gzip.compress)
+    reports = weir.reports("-r", folder, "-a", 1, **descriptors(1024, 2048))
+    assert [(r["total"]["packets"], r["warnings"]) for r in reports] == [(500, [])] * 3
+    result = weir.run("dump", "-r", folder, status=1, **descriptors(1024, 1024))
+    assert "ulimit -n" in result.stderr and not result.stdout
+
+
+def test_a_signal_is_obeyed_while_files_are_being_opened(weir, tmp_path):
+    def begin_with_a_signal():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    folder = overlapping(tmp_path / "taps", 3000)
+    result = weir.run("dump", "--json", "-r", folder, preexec_fn=begin_with_a_signal)
+    assert "interrupted" in result.stderr
+    assert sum(report["total"]["packets"] for report in parse_reports(result.stdout)) < 3000
 
 
 @pytest.mark.threads

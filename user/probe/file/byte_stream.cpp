@@ -13,11 +13,11 @@ namespace weir::probe {
 namespace {
 
 constexpr std::size_t read_size = std::size_t{128} << 10; // Stays in the second-level cache.
+constexpr std::size_t least_read_size = std::size_t{16} << 10;
 
 } // namespace
 
-ByteStream::ByteStream(const std::string& path)
-    : name_(path == "-" ? "standard input" : path), buffer_(read_size) {
+ByteStream::ByteStream(const std::string& path) : name_(path == "-" ? "standard input" : path) {
     file_ = Fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                            : open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat status {};
@@ -29,6 +29,9 @@ ByteStream::ByteStream(const std::string& path)
         throw SystemError("cannot read " + name_, EISDIR);
     if (S_ISREG(status.st_mode))
         file_size_ = status.st_size;
+    // Thousands of small files may be open together, and each needs only a small window.
+    buffer_.resize(
+        std::clamp<std::uint64_t>(file_size_.value_or(read_size), least_read_size, read_size));
 }
 
 std::optional<double> ByteStream::progress() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -148,6 +149,10 @@ CaptureReader::Step CaptureReader::read_pcap_record(CapturedPacket& packet, cons
         layout_ = Layout::unknown;
         return Step::other;
     }
+    // A crash or a preallocated file leaves zeros, which would read as empty packets from 1970.
+    if (packet.captured == 0 &&
+        std::all_of(header, header + record_header_size_, std::logical_not{}))
+        return damaged("zeros stand where a packet should be");
     if (packet.captured > largest_record)
         return damaged(fmt::format("a packet claims {} bytes", packet.captured));
     header = stream_.peek(record_header_size_ + packet.captured, wait);

@@ -5,9 +5,11 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "user/common/error.hpp"
+#include "user/probe/waiting.hpp"
 
 namespace weir::probe {
 namespace {
@@ -27,10 +29,28 @@ std::vector<std::string> files_in(const std::string& folder) {
     return paths;
 }
 
+/// Whether the process has run short of something, so that the fault is not the file's.
+bool is_shortage(const Error& error) {
+    const auto* failure = dynamic_cast<const SystemError*>(&error);
+    const int code = failure != nullptr ? failure->code() : 0;
+    return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOBUFS;
+}
+
+/// The usual soft limit is 1024, for the sake of select(), and the hard one is far higher.
+void allow_descriptors_for(std::size_t files) {
+    constexpr rlim_t for_each = 3;       // A compressed file also has a pair of sockets.
+    constexpr rlim_t for_the_rest = 256; // The history, captures, viewers and so on.
+    const rlim_t wanted = for_each * files + for_the_rest;
+    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = std::min(wanted, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 } // namespace
 
-std::vector<CaptureSet::File> CaptureSet::files_at(const std::vector<std::string>& paths) {
-    std::vector<File> files;
+std::deque<CaptureSet::File> CaptureSet::files_at(const std::vector<std::string>& paths) {
+    std::deque<File> files;
     std::set<std::pair<dev_t, ino_t>> known;
     for (const std::string& given : paths) {
         std::error_code missing;
@@ -51,7 +71,8 @@ std::vector<CaptureSet::File> CaptureSet::files_at(const std::vector<std::string
     return files;
 }
 
-/// One bad file does not end a set.
+/// One bad file does not end a set. But a good file that cannot be opened does, since a report
+/// without its packets would pass for complete.
 template <typename Step>
 bool CaptureSet::attempt(Step step) {
     try {
@@ -60,93 +81,119 @@ bool CaptureSet::attempt(Step step) {
     } catch (const Error& error) {
         if (!is_set_)
             throw;
+        if (is_shortage(error))
+            throw Error(fmt::format("{}; {} files that overlap in time are open already, so raise "
+                                    "`ulimit -n` or join some with mergecap",
+                                    error.what(), open_.size()));
         problems_.emplace_back(error.what());
         return false;
     }
 }
 
-CaptureSet::CaptureSet(const std::vector<std::string>& paths) {
-    std::vector<File> files = files_at(paths);
-    is_set_ = files.size() > 1;
+CaptureSet::CaptureSet(const std::vector<std::string>& paths) : undated_(files_at(paths)) {
+    const std::size_t files = undated_.size();
+    is_set_ = files > 1;
     name_ = paths.size() > 1 && is_set_
                 ? fmt::format("{} and {} more", paths.front(), paths.size() - 1)
                 : paths.front();
-    for (File& file : files) {
-        if (is_set_ && !date(file))
-            continue;
+    for (const File& file : undated_)
         all_bytes_ =
             all_bytes_ && file.size ? std::optional(*all_bytes_ + *file.size) : std::nullopt;
-        waiting_.push_back(std::move(file));
-    }
+    allow_descriptors_for(files);
+
+    // One capture is enough to begin with. The rest are dated in next(), which can be interrupted.
+    while (waiting_.empty() && !undated_.empty())
+        date_next();
     if (waiting_.empty())
-        throw Error(
-            fmt::format("none of the {} files can be read: {}", files.size(), problems_.front()));
-    std::ranges::stable_sort(waiting_, {}, &File::first);
-    if (!is_set_) {
-        open_.emplace_back(waiting_.front());
-        waiting_.clear();
-    }
+        throw Error(fmt::format("none of the {} files can be read: {}", files, problems_.front()));
+    if (!is_set_)
+        open_next();
+}
+
+bool CaptureSet::comes_later(const OpenFilePtr& one, const OpenFilePtr& other) {
+    return std::tie(one->head.time, one->serial) > std::tie(other->head.time, other->serial);
 }
 
 /// What can be read only once stays undated, and so is opened first.
-bool CaptureSet::date(File& file) {
-    return !file.size || file.path == "-" || attempt([&] {
-        OpenFile trial(file);
+void CaptureSet::date_next() {
+    File file = std::move(undated_.front());
+    undated_.pop_front();
+    const auto read_first_time = [&] {
+        OpenFile trial(file, 0);
         if (trial.packets.next(trial.head, trial.stated, {}))
             file.first = trial.head.time;
-    });
+    };
+    if (!is_set_ || !file.size || file.path == "-" || attempt(read_first_time))
+        waiting_.push_back(std::move(file));
+    else
+        closed_bytes_ += *file.size;
+    if (undated_.empty())
+        std::ranges::stable_sort(waiting_, {}, &File::first);
 }
 
-/// Closes the files that have ended. False if the wait has ended.
-bool CaptureSet::read_heads(const Wait& wait) {
-    for (auto file = open_.begin(); file != open_.end();) {
-        const bool is_readable =
-            file->has_head || !is_set_ ||
-            attempt([&] { file->has_head = file->packets.next(file->head, file->stated, wait); });
-        if (file->has_head) {
-            ++file;
-            continue;
-        }
-        if (is_readable && !file->packets.finished())
-            return false;
-        if (!file->reader.problem().empty())
-            problems_.push_back(file->reader.problem());
-        closed_bytes_ += file->size;
-        closed_drops_ += file->reader.dropped();
-        file = open_.erase(file);
+void CaptureSet::open_next() {
+    attempt([&] { current_ = std::make_unique<OpenFile>(waiting_.front(), opened_++); });
+    waiting_.pop_front();
+}
+
+/// Puts the current file on the heap, or closes it if it has ended. False if the wait has ended.
+bool CaptureSet::read_head(const Wait& wait) {
+    OpenFile& file = *current_;
+    bool has_head = false;
+    const bool is_readable =
+        !is_set_ || attempt([&] { has_head = file.packets.next(file.head, file.stated, wait); });
+    if (!has_head && is_readable && !file.packets.finished())
+        return false;
+
+    other_drops_ += file.reader.dropped();
+    if (has_head) {
+        open_.push_back(std::move(current_));
+        std::ranges::push_heap(open_, comes_later);
+        return true;
     }
+    if (!file.reader.problem().empty())
+        problems_.push_back(file.reader.problem());
+    closed_bytes_ += file.size;
+    current_.reset();
     return true;
 }
 
 bool CaptureSet::merge(CapturedPacket& packet, Time& stated, const Wait& wait) {
-    while (read_heads(wait) && !finished()) {
-        const auto earliest = std::ranges::min_element(
-            open_, {}, [](const OpenFile& file) { return file.head.time; });
-        if (waiting_.empty() || (!open_.empty() && earliest->head.time <= waiting_.front().first)) {
-            packet = earliest->head;
-            stated = earliest->stated;
-            earliest->has_head = false;
+    while ((!current_ || read_head(wait)) && !finished()) {
+        if (!undated_.empty()) {
+            date_next();
+        } else if (!waiting_.empty() &&
+                   (open_.empty() || waiting_.front().first < open_.front()->head.time)) {
+            open_next();
+        } else {
+            std::ranges::pop_heap(open_, comes_later);
+            current_ = std::move(open_.back());
+            open_.pop_back();
+            other_drops_ -= current_->reader.dropped();
+            packet = current_->head;
+            stated = current_->stated;
             return true;
         }
-        attempt([&] { open_.emplace_back(waiting_.front()); });
-        waiting_.pop_front();
+        // Opening a compressed file takes milliseconds, and there may be thousands.
+        if (wait_has_ended(wait))
+            return false;
     }
     return false;
 }
 
 std::uint64_t CaptureSet::dropped() const {
-    std::uint64_t sum = closed_drops_;
-    for (const OpenFile& file : open_)
-        sum += file.reader.dropped();
-    return sum;
+    return other_drops_ + (current_ ? current_->reader.dropped() : 0);
 }
 
 std::optional<double> CaptureSet::progress() const {
     if (!all_bytes_)
         return std::nullopt;
-    auto done = static_cast<double>(closed_bytes_);
-    for (const OpenFile& file : open_)
-        done += file.reader.progress().value_or(0) * static_cast<double>(file.size);
+    const auto bytes_read = [](const OpenFilePtr& file) {
+        return file ? file->reader.progress().value_or(0) * static_cast<double>(file->size) : 0;
+    };
+    double done = static_cast<double>(closed_bytes_) + bytes_read(current_);
+    for (const OpenFilePtr& file : open_)
+        done += bytes_read(file);
     return finished() ? 1 : done / static_cast<double>(std::max<std::uint64_t>(*all_bytes_, 1));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,15 +18,17 @@ public:
     /// A folder stands for the files in it. Throws Error if a path is missing or none is a capture.
     explicit CaptureSet(const std::vector<std::string>& paths);
 
-    /// As TimestampRepair::next().
+    /// As TimestampRepair::next(). Throws Error if more files overlap than can be open.
     bool next(CapturedPacket& packet, Time& stated, const Wait& wait) {
-        if (!is_set_ && !open_.empty() && open_.front().packets.next(packet, stated, wait))
+        if (!is_set_ && current_ && current_->packets.next(packet, stated, wait))
             return true;
         return merge(packet, stated, wait);
     }
 
     [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] bool finished() const { return open_.empty() && waiting_.empty(); }
+    [[nodiscard]] bool finished() const {
+        return !current_ && open_.empty() && waiting_.empty() && undated_.empty();
+    }
     /// What has been wrong with files since the last call.
     std::vector<std::string> take_problems() { return std::exchange(problems_, {}); }
     [[nodiscard]] std::uint64_t dropped() const;
@@ -41,30 +43,41 @@ private:
     };
 
     struct OpenFile {
-        explicit OpenFile(const File& file) : size(file.size.value_or(0)), reader(file.path) {}
+        OpenFile(const File& file, std::size_t serial)
+            : size(file.size.value_or(0)), serial(serial), reader(file.path) {}
 
         std::uint64_t size;
+        std::size_t serial; ///< Of two packets with one time, that of the file opened first leads.
         CaptureReader reader;
         TimestampRepair packets{reader};
-        CapturedPacket head; ///< Its next packet,
+        CapturedPacket head; ///< Its next packet.
         Time stated;
-        bool has_head = false; ///< if that has been read.
     };
+    using OpenFilePtr = std::unique_ptr<OpenFile>;
 
-    static std::vector<File> files_at(const std::vector<std::string>& paths);
-    bool date(File& file);
+    static std::deque<File> files_at(const std::vector<std::string>& paths);
+    static bool comes_later(const OpenFilePtr& one, const OpenFilePtr& other);
+    void date_next();
+    void open_next();
+    bool read_head(const Wait& wait);
     bool merge(CapturedPacket& packet, Time& stated, const Wait& wait);
-    bool read_heads(const Wait& wait);
     template <typename Step>
     bool attempt(Step step);
 
     std::string name_;
     bool is_set_ = false;
-    std::deque<File> waiting_;
-    std::list<OpenFile> open_;
+
+    // A file passes through these in turn, and between the last two for each of its packets.
+    std::deque<File> undated_;
+    std::deque<File> waiting_;      ///< In the order of their first packets, once all are dated.
+    OpenFilePtr current_;           ///< The one whose next packet has yet to be read.
+    std::vector<OpenFilePtr> open_; ///< A heap, with the earliest next packet in front.
+
     std::vector<std::string> problems_;
     std::optional<std::uint64_t> all_bytes_ = 0;
-    std::uint64_t closed_bytes_ = 0, closed_drops_ = 0;
+    std::uint64_t closed_bytes_ = 0;
+    std::uint64_t other_drops_ = 0; ///< Of all files but the current one.
+    std::size_t opened_ = 0;
 };
 
 } // namespace weir::probe

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <archive.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <zlib.h>
@@ -131,11 +132,18 @@ void Unpacker::run_libarchive() {
         if (status == ARCHIVE_OK && !send_output(bytes, size))
             return;
     }
-    const char* cause = archive_error_string(reader);
-    if (status != ARCHIVE_EOF && input_ended_)
+    if (status == ARCHIVE_EOF) {
+        // For bzip2 and lz4, libarchive takes anything but another member for the end of the file.
+        const auto used = static_cast<std::uint64_t>(archive_filter_bytes(reader, -1));
+        if (used < bytes_read_ || (!input_ended_ && read_input() > 0))
+            ending_.damage = fmt::format("the data from byte {} on is not {}", used,
+                                         archive_filter_name(reader, 0));
+    } else if (input_ended_) {
         ending_.is_early = true;
-    else if (status != ARCHIVE_EOF)
+    } else {
+        const char* cause = archive_error_string(reader);
         ending_.damage = cause != nullptr ? cause : "bad compressed data";
+    }
 }
 
 } // namespace weir::probe
