@@ -175,17 +175,17 @@ def overwrite(path, offset, size=4096):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "saved"),
     [
-        lambda folder: overwrite(folder / "history.db", 0),
-        lambda folder: overwrite(folder / "history.db", 3 * 4096),
-        lambda folder: os.truncate(folder / "history.db", 5000),
-        lambda folder: sql(folder, "DROP TABLE hosts"),
-        lambda folder: sql(folder, "PRAGMA application_id = 7"),
+        (lambda folder: overwrite(folder / "history.db", 0), 0),
+        (lambda folder: overwrite(folder / "history.db", 2 * 4096), 10),  # All of `periods`.
+        (lambda folder: os.truncate(folder / "history.db", 5000), 0),
+        (lambda folder: sql(folder, "DROP TABLE hosts"), 10),
+        (lambda folder: sql(folder, "PRAGMA application_id = 7"), 0),
     ],
     ids=["header", "middle", "cut short", "table gone", "foreign"],
 )
-def test_a_damaged_database_is_set_aside(weir, folder, open_path, damage):
+def test_a_damaged_database_is_set_aside(weir, folder, open_path, damage, saved):
     damage(folder)
     damaged = (folder / "history.db").read_bytes()
     weir.run("run", "-r", capture_of(open_path, range(20, 23)), "-o", folder)
@@ -193,8 +193,8 @@ def test_a_damaged_database_is_set_aside(weir, folder, open_path, damage):
     (aside,) = folder.glob("history.db.damaged-*Z")
     assert aside.read_bytes() == damaged
     reports = weir.reports("-o", folder)
-    assert starts(reports) == [600, 630, 660]
-    (event,) = [e for report in reports for e in report["events"] if e["kind"] == "history"]
+    assert starts(reports) == [*range(0, 30 * saved, 30), 600, 630, 660]
+    event, *_ = [e for report in reports for e in report["events"] if e["kind"] == "history"]
     assert aside.name in event["text"]
 
 

@@ -319,6 +319,16 @@ def test_a_run_as_root_leaves_the_folder_to_its_owner(weir, open_path, config_fi
     assert baseline(folder / "rrd/set-ports/dns.rrd", 300, 9600, 9900)[9600][1] == 100
 
 
+def test_all_that_is_made_obeys_the_umask(weir, tmp_path):
+    made = "--www", tmp_path / "made/www", "--rrd", tmp_path / "made/rrd"
+    for time in 0, 7200:  # The gap has the baselines copied.
+        frames = [(time, udp_frame("198.18.0.1", 1, "198.19.0.1", 9))]
+        weir.run("run", "-r", write_pcap(tmp_path / "in.pcap", frames), "-o", tmp_path)
+        weir.run("report", "-o", tmp_path, *made, umask=0o027)
+    assert list(tmp_path.glob("made/rrd/.kept/*/*/*.rrd"))
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("made/**/*")} == {0o640, 0o750}
+
+
 def test_damaged_baselines_are_set_aside(weir, tmp_path):
     replay(weir, tmp_path, steady(0, 600), SETS, period=30)
     weir.run("report", "-o", tmp_path)

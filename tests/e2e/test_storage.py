@@ -7,12 +7,14 @@ import shutil
 
 import pytest
 
-from harness import run, traffic_file, wait_until
+from harness import run, traffic_file, wait_until, write_pcap
 from harness.packets import udp_frame
+from harness.pcap import START
 from harness.program import events_of, start_of
 from harness.sensor import Sensor, monlite_field
 
 FRAME = udp_frame("198.18.0.1", 4000, "198.19.0.1", 53, size=100)
+RESERVE = (16 << 20) // 20
 LISTS = "topn_ip 200\ntopn_port 200\ntopn_syn 200\n"
 
 
@@ -65,6 +67,57 @@ def test_a_disk_that_something_else_fills_costs_a_period_for_a_period(weir, disk
     link.traffic("--pace", "-d", "4s", "new-flows:packets=1200")
     assert "cannot" not in sensor.process.stop().stderr
     assert len(sensor.stored()) >= 98
+
+
+def test_a_history_that_was_set_aside_goes_before_any_period(weir, disk, replay):
+    aside = disk / "history.db.damaged-20200101T000000Z"
+    aside.write_bytes(bytes(11 << 20))
+    assert "is removed" not in replay(20) and aside.exists()
+    log = replay(200)
+    assert f"{aside} is removed" in log and "periods make way" not in log
+    assert not aside.exists() and len(weir.reports("-o", disk, "--top", 0)) == 200
+
+
+def test_the_pages_leave_the_sensor_its_room(weir, disk, tmp_path):
+    def store(start):
+        """Two periods, and far more hosts than the disk has room for pages of."""
+        words = "-d", "60s", "--origin", START + start, "--anywhere", "new-flows:packets=5000"
+        capture = traffic_file(tmp_path / "in.pcap", *words, "worm:packets=5000")
+        log = weir.run("run", "-r", capture, "-o", disk).stderr
+        assert "cannot write" not in log and "make way" not in log
+
+    for start in range(0, 1800, 300):
+        store(start)
+    log = weir.run("report", "-o", disk, status=1).stderr
+    assert "of the pages in" in log and "kept for the sensor" in log
+    assert "The disk is nearly full" in (disk / "www/index.html").read_text()
+    assert shutil.disk_usage(disk).free > RESERVE
+
+    # As the history grows, the pages of hosts make way.
+    host_pages = len(list(disk.glob("www/hosts-*")))
+    for start in range(1800, 2400, 300):
+        store(start)
+    weir.run("report", "-o", disk, status=1)
+    assert 0 < len(list(disk.glob("www/hosts-*"))) < host_pages
+    summed = weir.report("-o", disk, "--sum")
+    assert summed["periods"] == 16 and summed["total"]["packets"] == 80_000
+
+
+@pytest.mark.parametrize("short", ["summaries.db", ".rrd", ".kept"])
+def test_baselines_and_summaries_leave_the_reserve(weir, disk, tmp_path, short):
+    def store(time):
+        weir.run("run", "-r", write_pcap(tmp_path / "in.pcap", [(time, FRAME)]), "-o", disk)
+
+    store(0)
+    if short == ".kept":  # A baseline is copied before it crosses a long gap.
+        weir.run("report", "-o", disk)
+        store(7200)
+    fill(disk, leaving=RESERVE + (50 << 10) if short == "summaries.db" else 2 * RESERVE)
+    log = weir.run("report", "-o", disk, status=1).stderr
+    assert short in log and "kept for the sensor" in log
+    assert shutil.disk_usage(disk).free > RESERVE
+    (disk / "ballast").unlink()
+    weir.run("report", "-o", disk)
 
 
 def test_periods_wait_while_the_disk_is_full(weir, link, disk):

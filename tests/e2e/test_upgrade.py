@@ -68,6 +68,15 @@ def test_the_history_is_whole_after_a_sensor_goes_on_with_it(weir, old):
     assert not list((old / "sensor").glob("*damaged*"))
 
 
+@only(BEFORE_DIGESTS)
+def test_a_history_with_a_damaged_page_is_upgraded(weir, old):
+    data = bytearray((old / "sensor/history.db").read_bytes())
+    data[2 * 4096 + 13] ^= 1  # In the page of `periods`, the pointer to the third row.
+    (old / "sensor/history.db").write_bytes(data)
+    go_on(weir, old)
+    check_reports(weir, old, more=1)
+
+
 def layouts(old):
     with closing(sqlite3.connect(old / "sensor/history.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -79,7 +79,10 @@ void Reporter::keep(const SamplePtr& sample) {
 
 void Reporter::open_history(const std::string& directory) {
     constexpr std::size_t earlier_events = 100;
-    for (const Event& event : stored_.emplace(directory).reader().events({}, earlier_events))
+    stored_.emplace(directory, [this](std::string_view damage) {
+        outbox_.post(Notice{Notice::Kind::failure, std::string(damage)});
+    });
+    for (const Event& event : stored_->reader().events({}, earlier_events))
         events_.add(event);
 }
 

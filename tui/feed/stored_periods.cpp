@@ -105,7 +105,7 @@ void StoredPeriods::add_up(std::span<const history::Period> periods, history::Sp
             [&](const Report& report) {
                 add_tick({report.start, report.length}, report);
             },
-            {}, history::Rows::verdicts);
+            history::Rows::verdicts);
     else
         query.watch = [&, watch = query.watch](const history::Period& period,
                                                const Report& report) {
@@ -146,7 +146,7 @@ void StoredPeriods::load_ticks(history::TimeRange range) {
                 const Duration length = std::max<Duration>(report.length, std::chrono::seconds(1));
                 loaded_[start] = std::make_shared<const Tick>(ticks_.make(report, start, length));
             },
-            {}, history::Rows::verdicts);
+            history::Rows::verdicts);
 }
 
 } // namespace weir::tui

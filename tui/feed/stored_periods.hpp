@@ -9,7 +9,8 @@ namespace weir::tui {
 class StoredPeriods {
 public:
     /// Throws Error, as do the rest.
-    explicit StoredPeriods(const std::string& directory) : reader_(directory) {}
+    StoredPeriods(const std::string& directory, history::Warn warn)
+        : reader_(directory, std::move(warn)) {}
 
     [[nodiscard]] const history::Reader& reader() const { return reader_; }
 

@@ -150,7 +150,7 @@ void each_sum(const history::Reader& history, history::TimeRange range, const Op
         progress.update(history::place_of(done, periods), periods.size());
     };
     const history::SpanQuery query{
-        {options.host, output::list_asked_for(options.output)}, top, log_line, show_progress};
+        {options.host, output::list_asked_for(options.output)}, top, show_progress};
     for (const auto run : history::runs_of(periods, options.period)) {
         const Report sum = history::sum_of(history, run, query);
         ProgressLine::clear();
@@ -170,11 +170,11 @@ bool print_history(const history::Reader& history, history::TimeRange range, con
     if (options.sum || options.period)
         each_sum(history, range, options, top ? top : options.top, visit);
     else if (options.output.list == "events")
-        history.each_eventful_report(range, visit, log_line);
+        history.each_eventful_report(range, visit);
     else if (options.host)
         history.each_host_report(range, *options.host, visit);
     else
-        history.each_report(range, visit, log_line);
+        history.each_report(range, visit);
     output.finish();
     return found;
 }
@@ -230,7 +230,7 @@ int dump_history_command(const Options& options) {
         throw UsageError(
             fmt::format("the history does not keep {} by host; leave out --host", list));
 
-    const history::Reader history(options.out_directory.value_or("."));
+    const history::Reader history(options.out_directory.value_or("."), log_line);
     if (!print_span(history, range, options))
         explain_nothing(history, options);
     return 0;

@@ -42,19 +42,21 @@ bool is_stream(const std::string& path) {
            (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
 }
 
-std::optional<DiskSpace> disk_space(const std::string& path) {
-    std::error_code error;
-    const std::filesystem::space_info space = std::filesystem::space(path, error);
-    if (error || space.capacity == 0)
-        return std::nullopt;
-    return DiskSpace{space.capacity, space.available};
-}
-
 void restore_folder_of(const std::string& path) {
     std::error_code error;
     std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
     if (error)
         throw SystemError("cannot write " + path, error.value());
+}
+
+void apply_umask(const std::string& path) {
+    const mode_t denied = umask(ACCESSPERMS);
+    umask(denied);
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 ||
+        ((status.st_mode & denied) != 0 && chmod(path.c_str(), status.st_mode & ~denied) != 0 &&
+         errno != EPERM)) // A file system without modes, such as FAT, refuses.
+        throw SystemError("cannot set the mode of " + path);
 }
 
 void replace_file(const std::string& path, std::string_view data, mode_t mode) {

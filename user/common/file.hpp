@@ -22,20 +22,12 @@ void write_log(std::string_view text);
 /// Whether `path` is a device, a pipe or a name for a descriptor, such as /dev/stdout.
 bool is_stream(const std::string& path);
 
-struct DiskSpace {
-    std::uint64_t size = 0, available = 0;
-
-    /// What captures leave free for the reports: a twentieth of the disk, or 64 MiB.
-    [[nodiscard]] std::uint64_t reserve() const {
-        return std::clamp<std::uint64_t>(size / 20, 128 << 10, 64 << 20);
-    }
-};
-
-/// Of the file system that holds `path`; nothing if it does not say.
-std::optional<DiskSpace> disk_space(const std::string& path);
-
 /// Makes the folder of `path`, if it is missing. Throws SystemError.
 void restore_folder_of(const std::string& path);
+
+/// Takes from a file's mode what the umask denies, for a file whose maker ignored that. Only for a
+/// program with one thread, since the umask is changed for a moment. Throws SystemError.
+void apply_umask(const std::string& path);
 
 /// Writes beside `path`, then renames, so that a reader never sees half a file. A stream
 /// is written in place. Throws SystemError, leaving any old file as it was.

@@ -1,7 +1,6 @@
 #include "user/history/database.hpp"
 
 #include <cctype>
-#include <cstdio>
 #include <system_error>
 
 #include <fcntl.h>
@@ -9,23 +8,23 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include "user/common/disk.hpp"
 #include "user/common/fd.hpp"
-#include "user/common/time.hpp"
 
 namespace weir::history {
 namespace {
 
 constexpr int busy_milliseconds = 5000;
-constexpr std::size_t longest_stem = 200; ///< Of a file's name, before a suffix is added.
 
 [[noreturn]] void throw_last_error(sqlite3* connection) {
     const int code = sqlite3_errcode(connection);
     std::string reason = sqlite3_errmsg(connection);
     const char* const name = sqlite3_db_filename(connection, "main");
     const std::string_view path = name != nullptr ? name : "the database";
-    // Our statements are fixed, so SQLITE_ERROR means that a table or column has gone.
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         throw DamagedError(fmt::format("{} is damaged: {}", path, reason));
+    if (code == SQLITE_FULL)
+        throw DiskFullError(fmt::format("there is no room for {} to grow", path));
     if (const int cause = sqlite3_system_errno(connection); cause != 0 && code != SQLITE_BUSY)
         reason += fmt::format(" ({})", std::generic_category().message(cause));
     throw Error(fmt::format("cannot use {}: {}", path, reason));
@@ -65,6 +64,14 @@ Statement::Statement(sqlite3* connection, std::string_view sql)
     statement_.reset(prepared);
 }
 
+Statement& Statement::with_row_of(const Statement& source) {
+    reset();
+    for (int column = 0; column < source.columns(); ++column)
+        sqlite3_bind_value(statement_.get(), column + 1,
+                           sqlite3_column_value(source.statement_.get(), column));
+    return *this;
+}
+
 bool Statement::next() {
     const int result = sqlite3_step(statement_.get());
     if (result != SQLITE_ROW && result != SQLITE_DONE)
@@ -75,6 +82,10 @@ bool Statement::next() {
 void Statement::run() {
     while (next()) {
     }
+}
+
+int Statement::columns() const {
+    return sqlite3_column_count(statement_.get());
 }
 
 std::int64_t Statement::integer(int column) const {
@@ -132,10 +143,15 @@ Database Database::open_to_read(const std::string& path, const Schema& schema) {
 }
 
 Database Database::open_to_write(const std::string& path, const Schema& schema) {
-    if (file_exists(path))
-        open_to_read(path, schema); // Even opening to write could alter a file that we refuse.
-    else if (!Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640)))
+    if (file_exists(path)) { // Even opening to write could alter a file that we refuse.
+        const Database found = open_to_read(path, schema);
+        found.check_columns(schema);
+        // In an upgrade, damage could show as a broken constraint, and so pass for an error of SQL.
+        if (found.version() < std::ssize(schema.versions))
+            found.verify();
+    } else if (!Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640))) {
         throw SystemError("cannot create " + path);
+    }
 
     // SQLite would settle for reading, and stay so.
     if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
@@ -187,6 +203,30 @@ void Database::check(const Schema& schema) const {
         throw DamagedError(path_ + " is damaged: it does not have weir's tables");
 }
 
+// A table or column that has gone shows only as an error of SQL, which could have other causes. So
+// the file is compared with an empty database of its version.
+void Database::check_columns(const Schema& schema) const {
+    if (is_blank())
+        return;
+    Database model("model", "mode=memory", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    for (const char* step : schema.versions.first(version()))
+        model.execute(step);
+    for (Statement wanted = model.query("SELECT t.name, c.name FROM sqlite_master t, "
+                                        "pragma_table_info(t.name) c WHERE t.type = 'table'");
+         wanted.next();)
+        if (integer("SELECT count(*) FROM pragma_table_info(?) WHERE name = ?", wanted.bytes(0),
+                    wanted.bytes(1)) == 0)
+            throw DamagedError(fmt::format("{} is damaged: it lacks the column {}.{}", path_,
+                                           wanted.bytes(0), wanted.bytes(1)));
+}
+
+void Database::limit_growth(std::uint64_t bytes) {
+    // Each new page is also in the log for a while.
+    const std::uint64_t pages = bytes / 2 / integer("PRAGMA page_size");
+    execute(fmt::format("PRAGMA max_page_count = {}",
+                        std::min<std::uint64_t>(integer("PRAGMA page_count") + pages, INT32_MAX)));
+}
+
 void Database::execute(const std::string& sql) {
     if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
         throw_last_error(connection_.get());
@@ -194,21 +234,6 @@ void Database::execute(const std::string& sql) {
 
 void Database::roll_back() noexcept {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-}
-
-std::string set_aside(const std::string& path) {
-    const std::string stamp = file_stamp(std::chrono::system_clock::now());
-    const std::string stem = path.substr(0, path.rfind('/') + 1 + longest_stem);
-    std::string name = fmt::format("{}.damaged-{}", stem, stamp);
-    for (int serial = 2; file_exists(name); ++serial)
-        name = fmt::format("{}.damaged-{}-{}", stem, stamp, serial);
-
-    // The log goes first: left behind by a kill, it would be replayed into the new file.
-    for (const char* suffix : {"-wal", "-shm", "-journal", ""})
-        if (std::rename((path + suffix).c_str(), (name + suffix).c_str()) != 0 && errno != ENOENT &&
-            errno != ENAMETOOLONG)
-            throw SystemError("cannot set aside the damaged " + path);
-    return name;
 }
 
 } // namespace weir::history

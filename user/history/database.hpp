@@ -18,7 +18,8 @@ struct sqlite3_stmt;
 
 namespace weir::history {
 
-/// The file is not what it should be, as opposed to out of reach.
+/// The file's content is wrong. A file that is out of reach, or a statement that SQLite refuses, is
+/// no damage, and gives a plain Error.
 class DamagedError : public Error {
 public:
     using Error::Error;
@@ -47,10 +48,14 @@ public:
         return *this;
     }
 
+    /// Starts again, with the columns of another statement's row as the parameters.
+    Statement& with_row_of(const Statement& source);
+
     /// Moves to the next row, if there is one.
     bool next();
     void run();
 
+    [[nodiscard]] int columns() const;
     [[nodiscard]] std::int64_t integer(int column) const;
     /// Text or a blob, valid until the next row.
     [[nodiscard]] std::string_view bytes(int column) const;
@@ -92,6 +97,9 @@ public:
     /// Reads the whole file; throws DamagedError.
     void verify() const;
 
+    /// From now on, a write that would make the file grow by more than that throws DiskFullError.
+    void limit_growth(std::uint64_t bytes);
+
     void execute(const std::string& sql);
 
     template <typename... Values>
@@ -132,14 +140,12 @@ public:
 private:
     Database(std::string path, std::string_view uri_query, int flags);
     void check(const Schema& schema) const;
+    void check_columns(const Schema& schema) const;
     void roll_back() noexcept;
 
     std::string path_;
     std::array<ino_t, 3> inodes_{}; ///< Of the file, its log and the log's index.
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
 };
-
-/// Renames a file, and any that SQLite keeps beside it, to PATH.damaged-TIME; returns that name.
-std::string set_aside(const std::string& path);
 
 } // namespace weir::history

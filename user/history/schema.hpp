@@ -1,6 +1,7 @@
 // The layout of history.db. Every later release must go on reading it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -95,13 +96,17 @@ inline std::int64_t stored_time(Time time) {
     return stored_length(time.time_since_epoch());
 }
 
+/// Damage can leave any number, so it is held to what a Time can be.
 inline Time time_from_stored(std::int64_t stored) {
-    return Time(std::chrono::milliseconds(stored));
+    return Time(std::chrono::milliseconds(
+        std::clamp(stored, stored_time(Time::min()), stored_time(Time::max()))));
 }
 
 /// From a row that begins with a period's start and length.
 inline Period period_in(const Statement& row) {
-    return {time_from_stored(row.integer(0)), std::chrono::milliseconds(row.integer(1))};
+    constexpr std::chrono::years longest(10); // Keeps a damaged length from overflowing a Time.
+    return {time_from_stored(row.integer(0)), std::chrono::milliseconds(std::clamp<std::int64_t>(
+                                                  row.integer(1), 0, stored_length(longest)))};
 }
 
 } // namespace weir::history

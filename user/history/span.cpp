@@ -103,7 +103,7 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
         if (query.watch)
             query.watch(stored.period, stored.report());
     };
-    history.each_digest(periods, add, query.warn);
+    history.each_digest(periods, add);
 
     Report sum = digest.report(query.top);
     sum.start = range.since;

@@ -9,7 +9,6 @@ namespace weir::history {
 struct SpanQuery {
     Scope scope;
     std::optional<std::size_t> top;
-    Reader::Warn warn;
     /// Is shown each digest that goes into the sum, without the rows that have traffic.
     std::function<void(const Period&, const Report&)> watch;
 };

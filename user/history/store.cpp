@@ -1,12 +1,11 @@
 #include "user/history/store.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <vector>
 
 #include <fmt/format.h>
 
-#include "user/common/file.hpp"
+#include "user/common/disk.hpp"
 #include "user/history/packing.hpp"
 #include "user/history/schema.hpp"
 #include "user/output/output.hpp"
@@ -16,7 +15,6 @@ namespace {
 
 constexpr std::uint64_t page_bytes = 4096;
 constexpr std::uint64_t largest_log = 8 << 20;
-constexpr std::uint64_t room_for_monlite = 1 << 20;
 constexpr auto checkpoint_interval = std::chrono::seconds(10);
 
 /// Measured lengths do not add up to round numbers.
@@ -29,8 +27,9 @@ std::uint64_t log_share(std::uint64_t bytes) {
 
 } // namespace
 
-Store::Store(const std::string& path, bool replay)
-    : database_(Database::open_to_write(path, history_schema)), replay_(replay) {}
+Store::Store(const std::string& path, bool replay, Warn warn)
+    : database_(Database::open_to_write(path, history_schema)), replay_(replay),
+      warn_(std::move(warn)) {}
 
 void Store::checkpoint() {
     database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -42,25 +41,19 @@ bool Store::has(Time start) const {
 }
 
 std::uint64_t Store::room(const Retention& retention) const {
-    const std::optional<DiskSpace> disk = disk_space(database_.path());
-    if (!disk)
-        return retention.bytes;
-    std::error_code error;
-    std::uint64_t reachable = disk->available;
-    for (const char* suffix : {"", "-wal"})
-        if (const auto size = std::filesystem::file_size(database_.path() + suffix, error); !error)
-            reachable += size;
-    // Twice what captures leave free, so that they too have room.
-    const std::uint64_t spare = reachable - std::min(reachable / 2, 2 * disk->reserve());
+    const Disk disk(database_.path());
+    const std::uint64_t reachable =
+        disk.available() + size_on_disk(database_.path()) + size_on_disk(database_.path() + "-wal");
+    const std::uint64_t spare =
+        reachable - std::min(reachable / 2, disk.kept_from(DiskUse::retention));
     // When something else fills the disk the history stops growing, but does not make way.
-    const std::uint64_t file = std::min(bytes_of("PRAGMA page_count"), disk->size / 2);
+    const std::uint64_t file = std::min(bytes_of("PRAGMA page_count"), disk.size() / 2);
     return std::min(retention.bytes, std::max(spare, file + std::min((file + 2) / 3, largest_log)));
 }
 
 void Store::add(const DigestedReport& period) {
     const Report& report = period.report;
-    const std::optional<DiskSpace> disk = disk_space(database_.path());
-    if (disk && disk->available < std::min(disk->reserve() / 4, room_for_monlite))
+    if (Disk(database_.path()).spare(DiskUse::period) == 0)
         throw SystemError("cannot write " + database_.path(), ENOSPC);
 
     const bool has_room = has_room_for_digests();
@@ -90,10 +83,8 @@ void Store::add(const DigestedReport& period) {
     }
 }
 
-// Merging them passes far more through the log than a period does.
 bool Store::has_room_for_digests() const {
-    const std::optional<DiskSpace> disk = disk_space(database_.path());
-    return !disk || disk->available >= disk->reserve();
+    return Disk(database_.path()).spare(DiskUse::digest) > 0;
 }
 
 /// With tables, the period gets a digest of its own.
@@ -102,7 +93,8 @@ void Store::write(const Report& report, std::optional<std::string_view> tables) 
     const PackedReport packed = pack_report(report);
     database_
         .query("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL))", start,
-               stored_length(report.length), Blob{pack_heading(report)},
+               stored_length(report.length),
+               Blob{sealed_heading({report.start, report.length}, pack_heading(report))},
                static_cast<int>(Layout::once), tables.has_value())
         .run();
     database_
@@ -153,22 +145,52 @@ void Store::merge_digests(Time slot, std::size_t least) {
         return;
 
     Digest sum;
+    std::optional<std::int64_t> first;
     std::int64_t periods = 0;
     for (const std::int64_t start : starts) {
-        Statement row = database_.query(
-            "DELETE FROM digests WHERE start = ? RETURNING periods, size, json, rows, tables",
-            start);
-        BlobReader::expect(row.next());
-        periods += row.integer(0);
-        sum.add(unpack_report(row.integer(1), row.bytes(2), row.bytes(3), Rows::without_traffic),
-                unsealed(row.bytes(4)));
+        const std::optional<DigestedReport> digest = read_digest(start);
+        if (!digest)
+            continue;
+        sum.add(digest->report, digest->tables);
+        periods += database_.integer("SELECT periods FROM digests WHERE start = ?", start);
+        first = first.value_or(start);
+        database_.query("DELETE FROM digests WHERE start = ?", start).run();
         database_
             .query("UPDATE periods SET digest = ? WHERE start BETWEEN ? AND ? AND digest = ?",
-                   starts.front(), from, until, start)
+                   *first, from, until, start)
             .run();
     }
+    if (!first)
+        return;
     DigestedReport merged = std::move(sum).pack();
-    write_digest(starts.front(), periods, pack_report(std::move(merged.report)), merged.tables);
+    write_digest(*first, periods, pack_report(std::move(merged.report)), merged.tables);
+}
+
+/// A damaged digest is dropped, and its periods are summed from their reports from then on.
+std::optional<DigestedReport> Store::read_digest(std::int64_t start) {
+    std::optional<DigestedReport> digest;
+    const auto read = [&] {
+        periods_in_digest(database_, start);
+        Statement row = database_.query(
+            "SELECT start, size, json, rows, tables FROM digests WHERE start = ?", start);
+        BlobReader::expect(row.next());
+        digest = {checked_report(row, Rows::without_traffic), std::string(unsealed(row.bytes(4)))};
+    };
+    if (!survives(read)) {
+        warn_(damage_text(database_, "digest", start) +
+              ", so its periods are summed from their reports");
+        drop_digest(start);
+    }
+    return digest;
+}
+
+void Store::drop_digest(std::int64_t start) {
+    database_.query("DELETE FROM digests WHERE start = ?", start).run();
+    database_
+        .query(
+            "UPDATE periods SET digest = NULL WHERE start BETWEEN ?1 AND ?1 + ?2 AND digest = ?1",
+            start, stored_length(slot_length + period_slack))
+        .run();
 }
 
 void Store::convert_earlier(Duration budget) {
@@ -189,15 +211,10 @@ void Store::convert_earlier(Duration budget) {
 void Store::convert(const Period& period) {
     const std::int64_t start = stored_time(period.start);
     std::optional<Report> report;
-    try {
-        if (Statement row =
-                database_.query("SELECT size, json FROM reports WHERE start = ?", start);
-            row.next())
-            report = unpack_report(row.integer(0), row.bytes(1), "");
-    } catch (const Error&) { // NOLINT(*-empty-catch): it stays as it is, for its reader to report.
-    }
-    if (!report)
-        return;
+    if (Statement row =
+            database_.query("SELECT start, size, json, rows FROM reports WHERE start = ?", start);
+        !row.next() || !survives([&] { report = checked_report(row); }))
+        return warn_(damage_text(database_, "report", start) + ", so it is left as it is");
     report->start = period.start;
     write(*report, tables_of(*report));
     database_.query("DELETE FROM hosts WHERE start = ?", start).run();
@@ -239,16 +256,20 @@ void Store::remove_expired(const Report& latest, Duration keep) {
     }
 }
 
+bool Store::fits_in(std::uint64_t bytes) const {
+    return bytes_of("PRAGMA page_count") - bytes_of("PRAGMA freelist_count") <=
+           bytes - log_share(bytes);
+}
+
 bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     const std::uint64_t file_bytes = bytes - log_share(bytes);
     // The log overshoots its own limit by one transaction.
-    const std::uint64_t available =
-        disk_space(database_.path()).value_or(DiskSpace{0, bytes}).available;
+    const std::uint64_t available = Disk(database_.path()).available();
     const std::uint64_t log_pages = std::min(log_share(bytes), available) / 2 / page_bytes + 1;
     database_.execute(fmt::format("PRAGMA wal_autocheckpoint = {}", log_pages));
 
     bool removed = false;
-    while (bytes_of("PRAGMA page_count") - bytes_of("PRAGMA freelist_count") > file_bytes &&
+    while (!fits_in(bytes) &&
            erase_each(database_.query(
                "SELECT start FROM arrivals WHERE start != ? ORDER BY elapsed LIMIT 1",
                stored_time(latest.start))))
@@ -266,15 +287,8 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
 
 void Store::erase(std::int64_t start) {
     // A period cannot be taken out of its digest, so the others in it go by their reports.
-    const char* const digest = "(SELECT digest FROM periods WHERE start = ?1)";
-    database_.query(fmt::format("DELETE FROM digests WHERE start = {}", digest), start).run();
-    database_
-        .query(
-            fmt::format("UPDATE periods SET digest = NULL WHERE start BETWEEN ?1 - ?2 AND ?1 + ?2 "
-                        "AND digest = {}",
-                        digest),
-            start, stored_length(slot_length + period_slack))
-        .run();
+    drop_digest(database_.integer(
+        "SELECT ifnull((SELECT digest FROM periods WHERE start = ?1), ?1)", start));
     for (const char* table : {"periods", "reports", "hosts", "events"})
         database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
     database_.query("DELETE FROM incidents WHERE period = ?", start).run();

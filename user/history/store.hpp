@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "user/history/damage.hpp"
 #include "user/history/database.hpp"
 #include "user/history/digest.hpp"
 #include "user/history/packing.hpp"
@@ -15,13 +16,16 @@ struct Retention {
 };
 
 /// The writing end of history.db. Every call may wait for the disk, and may throw Error.
+/// DamagedError means that SQLite's own structure is damaged; `warn` is told of a damaged row.
 class Store {
 public:
     /// With `replay`, the periods come from a file.
-    Store(const std::string& path, bool replay);
+    Store(const std::string& path, bool replay, Warn warn);
 
     /// Reads the whole file, to find damage now rather than when someone needs the history.
     void verify() const { database_.verify(); }
+    /// Makes the tables agree with each other, where damage has changed a row or taken one away.
+    void repair();
     /// False if the file was removed or replaced.
     [[nodiscard]] bool is_in_place() const { return database_.is_in_place(); }
     /// Moves the log into the file, wherever that now is.
@@ -39,6 +43,7 @@ public:
     void convert_earlier(Duration budget);
     /// Removes the periods that were stored more than `keep` before `latest`, which always stays.
     void remove_expired(const Report& latest, Duration keep);
+    [[nodiscard]] bool fits_in(std::uint64_t bytes) const;
     /// Removes the periods that were stored first. Returns whether any had to go.
     bool shrink_to(std::uint64_t bytes, const Report& latest);
 
@@ -49,6 +54,10 @@ private:
                       std::string_view tables);
     void merge_digests_up_to(const Period& latest);
     void merge_digests(Time slot, std::size_t least);
+    std::optional<DigestedReport> read_digest(std::int64_t start);
+    void drop_digest(std::int64_t start);
+    void restore_period(std::int64_t start);
+    void repair_arrivals();
     [[nodiscard]] std::optional<Time> slot_before(const Period& period) const;
     void convert(const Period& period);
     void keep_incidents(std::span<const Row> incidents, std::int64_t period);
@@ -58,6 +67,7 @@ private:
 
     Database database_;
     bool replay_;
+    Warn warn_;
     SteadyTime checkpointed_;
     std::optional<std::int64_t> converted_to_ = INT64_MAX; ///< Nothing once none is left.
 };

@@ -4,8 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "user/common/disk.hpp"
 #include "user/common/time.hpp"
 #include "user/history/schema.hpp"
+#include "user/history/set_aside.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::history {
@@ -96,6 +98,9 @@ CREATE INDEX logbook_by_end ON logbook (end);
 constexpr Schema sums_schema{.application_id = 0x77656962, .versions = sums_versions};
 
 Database open_sums(const std::string& path) {
+    constexpr std::uint64_t empty_bytes = 128 << 10; // With SQLite's log and its index.
+    if (size_on_disk(path) == 0)
+        require_room(path, DiskUse::report, empty_bytes);
     try {
         Database database = Database::open_to_write(path, sums_schema);
         database.verify();
@@ -137,7 +142,13 @@ std::string port_signature(Signature ports) {
     return signature;
 }
 
-SumStore::SumStore(const std::string& path) : database_(open_sums(path)) {}
+SumStore::SumStore(const std::string& path) : database_(open_sums(path)) {
+    leave_reserve();
+}
+
+void SumStore::leave_reserve() {
+    database_.limit_growth(Disk(database_.path()).spare(DiskUse::report));
+}
 
 Time SumStore::mark(std::string_view name) const {
     Statement row = database_.query("SELECT time FROM marks WHERE name = ?", name);
@@ -189,6 +200,7 @@ void SumStore::add_lists(Interval slot, const Digest& digest, bool is_whole) {
 }
 
 void SumStore::commit(Time read, Time shown) {
+    leave_reserve(); // New baselines may have taken some of the room.
     database_.transaction([&] {
         for (const auto& [slot, sums] : sums_)
             save_sums(slot, sums);

@@ -65,7 +65,8 @@ struct NamedSum {
 
 class SumStore {
 public:
-    /// Sets a damaged file aside. Throws Error.
+    /// Sets a damaged file aside. Throws Error, and so does any write that would take the room
+    /// that is kept for the sensor.
     explicit SumStore(const std::string& path);
 
     [[nodiscard]] Database& database() { return database_; }
@@ -97,6 +98,7 @@ public:
                                                    std::size_t limit) const;
 
 private:
+    void leave_reserve();
     [[nodiscard]] std::uint64_t stored_total(Interval slot, std::string_view name) const;
     void save_sums(Interval slot, const Sums& sums);
     void trim_slots(std::int64_t now);

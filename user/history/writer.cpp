@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "user/common/disk.hpp"
 #include "user/common/file.hpp"
+#include "user/history/salvage.hpp"
 #include "user/history/schema.hpp"
+#include "user/history/set_aside.hpp"
 
 namespace weir::history {
 namespace {
@@ -82,8 +85,14 @@ void Writer::store_first(const Retention& retention) {
                    : store_->has(first.start))
         first.start += milliseconds(1);
 
-    const std::uint64_t room = store_->room(retention);
-    bool removed = store_->shrink_to(room, first);
+    // When the disk sets the limit, files that were set aside go before any period does.
+    std::uint64_t room = store_->room(retention);
+    const auto shrink = [&](const Report& latest) {
+        while (room < retention.bytes && !store_->fits_in(room) && make_way())
+            room = store_->room(retention);
+        return store_->shrink_to(room, latest);
+    };
+    bool removed = shrink(first);
     store_->add(waiting_.front());
     const Report stored = std::move(first);
     waiting_.pop_front();
@@ -91,7 +100,7 @@ void Writer::store_first(const Retention& retention) {
         replayed_.insert(floor<milliseconds>(stored.start));
 
     store_->remove_expired(stored, retention.keep);
-    removed |= store_->shrink_to(room, stored);
+    removed |= shrink(stored);
     if (removed && room < retention.bytes && !std::exchange(told_of_full_disk_, true))
         faults_.note(fmt::format("the disk of {} is nearly full, so the oldest periods make way "
                                  "for new ones",
@@ -101,7 +110,17 @@ void Writer::store_first(const Retention& retention) {
             std::clamp<Duration>(stored.length / 10, milliseconds(100), longest_conversion));
 }
 
+/// Removes the oldest file that was set aside. Returns whether there was one.
+bool Writer::make_way() {
+    const std::optional<std::string> name = remove_oldest_set_aside(path_);
+    if (name)
+        faults_.note(fmt::format("the disk is nearly full, so {} is removed", *name));
+    return name.has_value();
+}
+
 void Writer::open() {
+    while (Disk(path_).spare(DiskUse::digest) == 0 && make_way()) {
+    }
     if (store_ && !store_->is_in_place()) {
         faults_.note(path_ + " was removed or replaced; storing goes on under that name");
         verified_ = false;
@@ -110,24 +129,40 @@ void Writer::open() {
     }
     if (!store_) {
         restore_folder_of(path_);
-        store_.emplace(path_, replay_);
+        store_.emplace(path_, replay_,
+                       [this](std::string_view damage) { faults_.note(std::string(damage)); });
     }
-    if (!verified_)
+    if (!verified_) {
         store_->verify();
+        store_->repair();
+    }
     verified_ = true;
 }
 
-/// Does `work` with the store open; on a new file, if the old one turns out to be damaged.
+void Writer::replace_damaged(const DamagedError& damage) {
+    store_.reset();
+    verified_ = false;
+    const std::string aside = set_aside(path_);
+    std::string shortfall;
+    try {
+        salvage(aside, path_);
+    } catch (const Error& error) {
+        shortfall = fmt::format(" ({})", error.what());
+    }
+    faults_.note(fmt::format("{}; it is set aside as {}, and a new one begins with what can be "
+                             "copied from it{}",
+                             damage.what(), aside, shortfall));
+    open();
+}
+
+/// Does `work` with the store open; on a new file, if SQLite finds the old one damaged.
 void Writer::guarded(const std::function<void()>& work) {
     try {
         try {
             open();
             work();
         } catch (const DamagedError& damage) {
-            store_.reset();
-            faults_.note(fmt::format("{}; it is set aside as {} and a new one begins",
-                                     damage.what(), set_aside(path_)));
-            open();
+            replace_damaged(damage);
             work();
         }
     } catch (const std::exception& error) {

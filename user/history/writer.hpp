@@ -34,6 +34,8 @@ public:
 private:
     void guarded(const std::function<void()>& work);
     void open();
+    void replace_damaged(const DamagedError& damage);
+    bool make_way();
     void store_waiting(const Retention& retention);
     void store_first(const Retention& retention);
 

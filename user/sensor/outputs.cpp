@@ -34,7 +34,7 @@ detect::EarlierIncidents Outputs::earlier_incidents() const {
     detect::EarlierIncidents earlier;
     try {
         if (plan_.directory) {
-            const history::Reader history(*plan_.directory);
+            const history::Reader history(*plan_.directory, log_line);
             earlier.last_id = history.last_incident_id();
             std::ranges::transform(history.incidents(mode_ == RunMode::replay),
                                    std::back_inserter(earlier.stored), lists::incident_of);

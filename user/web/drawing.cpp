@@ -1,5 +1,6 @@
 #include "user/web/drawing.hpp"
 
+#include "user/common/disk.hpp"
 #include "user/web/page_writer.hpp"
 
 namespace weir::web {
@@ -41,7 +42,7 @@ void write_host_pages(PageWriter& pages, const history::Reader& history, const P
     const std::vector<HostFile> files = read_hosts(history, query);
     for (std::size_t file = 0; file < host_files; ++file)
         pages.write(host_file(file), fmt::format("Hosts whose address ends in {}", file),
-                    query.files[file], PageWriter::Kind::dated,
+                    query.files[file], PageWriter::Kind::hosts,
                     [&] { return host_page(data, query.hours, files[file], incidents); });
 }
 
@@ -65,22 +66,31 @@ void write_slot_pages(PageWriter& pages, const PageData& data, const Changes& ch
     }
 }
 
+/// What the history may need before the pages of hosts are drawn again, which is within an hour,
+/// and can then make way. That is enough for a young one to double, together with SQLite's log.
+std::uint64_t room_to_grow(const history::Reader& history, const std::string& folder) {
+    constexpr std::uint64_t most = 64 << 20; // Ten times an hour's share of a GiB a week.
+    return on_same_disk(folder, history.path()) ? std::min(2 * size_on_disk(history.path()), most)
+                                                : 0;
+}
+
 } // namespace
 
-// Pages are written before those that link to them.
+// The pages of hosts get the room that the others leave. The menu comes last, since it links to all
+// of them and says whether any was left out.
 void write_pages(const std::string& folder, const history::Reader& history, const PageData& data,
                  const Changes& changes) {
-    PageWriter pages(folder, data);
-    write_host_pages(pages, history, data, changes);
+    PageWriter pages(folder, data, room_to_grow(history, folder));
     write_slot_pages(pages, data, changes);
     const bool graphs_due =
         changes.lines || data.current.step == 1 || changes.passed(day_span.step, data.end);
     for (const Graph& graph : data.graphs)
-        pages.write(graph.page(), graph.title(), graphs_due, PageWriter::Kind::live,
+        pages.write(graph.page(), graph.title(), graphs_due, PageWriter::Kind::graph,
                     [&] { return graph_page(data, graph); });
+    write_host_pages(pages, history, data, changes);
 
     const auto write = [&](const MenuItem& item, Html body) {
-        pages.write(item.file, item.title, true, PageWriter::Kind::live,
+        pages.write(item.file, item.title, true, PageWriter::Kind::menu,
                     [&] { return std::move(body); });
     };
     write(menu::events, events_page(data));
@@ -90,6 +100,9 @@ void write_pages(const std::string& folder, const history::Reader& history, cons
     write(menu::top, top_page(data.recent));
     write(menu::overview, front_page(data));
     pages.remove_stale();
+    if (pages.left_out() > 0)
+        throw DiskFullError(
+            fmt::format("there is no room for {} of the pages in {}", pages.left_out(), folder));
 }
 
 } // namespace weir::web

@@ -18,6 +18,7 @@ struct Changes {
     }
 };
 
+/// Writes those that fit on the disk, and then throws DiskFullError if any did not.
 void write_pages(const std::string& folder, const history::Reader& history, const PageData& data,
                  const Changes& changes);
 

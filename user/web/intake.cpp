@@ -53,7 +53,7 @@ void sum_lists(const history::Reader& history, history::SumStore& sums,
                 if (const auto sum = digests.find(slot); sum != digests.end())
                     sum->second.add(digest.report(), tables);
         };
-        history.each_digest(periods, add, [](auto) {}); // The damage has been reported.
+        history.each_digest(periods, add);
         for (const auto& [slot, digest] : digests)
             sums.add_lists(slot, digest, whole);
     }
@@ -65,7 +65,7 @@ Intake take_in(const history::Reader& history, const std::string& baseline_folde
                history::SumStore& sums, KnownLines& lines) {
     std::vector<Time> fresh = history.stored_after(sums.mark("read"));
     const auto read = [&](Time start) {
-        std::optional<Report> report = history.at(start, log_line, history::Rows::verdicts);
+        std::optional<Report> report = history.at(start, history::Rows::verdicts);
         return report && is_undated(*report) ? std::nullopt : std::move(report);
     };
     std::optional<Report> last;

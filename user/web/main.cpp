@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "user/common/disk.hpp"
 #include "user/common/error.hpp"
 #include "user/web/site.hpp"
 
@@ -70,7 +71,14 @@ std::optional<ReportArguments> parse_report_arguments(int argc, char** argv) {
 }
 
 void run_report(const ReportArguments& arguments) {
-    update_site(arguments.folders, arguments.redraw);
+    try {
+        update_site(arguments.folders, arguments.redraw);
+    } catch (const DiskFullError& error) {
+        throw Error(fmt::format("{}; the disk is nearly full, and the rest of it is kept for the "
+                                "sensor. Free some space, lower history_limit, or put --www and "
+                                "--rrd on another disk",
+                                error.what()));
+    }
     if (isatty(STDERR_FILENO) != 0)
         log_line(fmt::format("the pages begin at {}/index.html", arguments.folders.pages));
 }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "user/common/disk.hpp"
 #include "user/common/file.hpp"
 
 namespace weir::web {
@@ -29,6 +30,10 @@ constexpr const char* frame = R"(<!DOCTYPE html>
 constexpr const char* reload =
     R"(<noscript id="reload"><meta http-equiv="refresh" content="60"></noscript>)";
 
+constexpr const char* shortage = "<p class=\"notice\">The disk is nearly full, and the rest of it "
+                                 "is kept for the sensor. So some "
+                                 "pages are missing or out of date.</p>\n";
+
 std::string sensor_name(const Report& report) {
     std::string name = report.sysname;
     for (const SourceCounts& source : report.sources)
@@ -38,15 +43,15 @@ std::string sensor_name(const Report& report) {
 
 } // namespace
 
-PageWriter::PageWriter(std::string folder, const PageData& data)
+PageWriter::PageWriter(std::string folder, const PageData& data, std::uint64_t history_room)
     : folder_(std::move(folder)), sensor_(sensor_name(data.latest)),
-      as_of_(fmt::format("up to {} UTC", utc_text(data.end))) {
+      as_of_(fmt::format("up to {} UTC", utc_text(data.end))), history_room_(history_room) {
     if (data.has_stopped)
         notice_ = html("<p class=\"notice\">The history ends at {} UTC. The sensor has stopped, or "
                        "this copy of its folder is old.</p>\n",
                        utc_text(data.end));
-    replace_file(folder_ + "/style.css", style_sheet);
-    replace_file(folder_ + "/weir.js", script);
+    store("style.css", Kind::menu, style_sheet);
+    store("weir.js", Kind::menu, script);
 }
 
 bool PageWriter::has(const std::string& file) const {
@@ -63,10 +68,29 @@ void PageWriter::write(const std::string& file, std::string_view title, bool due
          {menu::overview, menu::top, menu::signatures, menu::summaries, menu::hosts, menu::events})
         links += html(R"(<a href="{}"{}>{}</a>)", item.file,
                       Html{item.file == file ? R"( aria-current="page")" : ""}, item.title);
-    replace_file(folder_ + "/" + file,
-                 html(frame, Html{kind == Kind::live ? reload : ""}, title, sensor_, sensor_, links,
-                      title, kind == Kind::summary ? "UTC" : as_of_, notice_, draw())
-                     .markup);
+    const Html notices{notice_.markup + (kind == Kind::menu && left_out_ > 0 ? shortage : "")};
+    store(file, kind,
+          html(frame, Html{kind == Kind::graph || kind == Kind::menu ? reload : ""}, title, sensor_,
+               sensor_, links, title, kind == Kind::summary ? "UTC" : as_of_, notices, draw())
+              .markup);
+}
+
+// The pages of hosts can be many times the size of the history, and can be drawn again from it. So
+// one that no longer fits is removed. Any other page keeps its room, and only cannot grow.
+void PageWriter::store(const std::string& file, Kind kind, std::string_view text) {
+    const std::string path = folder_ + "/" + file;
+    const Disk disk(folder_);
+    const std::uint64_t old_size = size_on_disk(path), size = in_blocks(text.size());
+    const bool fits = kind == Kind::hosts
+                          ? size + history_room_ + disk.kept_from(DiskUse::retention) <=
+                                old_size + disk.available()
+                          : size <= old_size + disk.spare(kind == Kind::menu ? DiskUse::overview
+                                                                             : DiskUse::report);
+    if (fits)
+        return replace_file(path, text);
+    ++left_out_;
+    if (kind == Kind::hosts)
+        std::filesystem::remove(path);
 }
 
 void PageWriter::remove_stale() const {

@@ -22,12 +22,14 @@ class PageWriter {
 public:
     enum class Kind {
         summary,
-        dated, ///< Says up to when it goes.
-        live,  ///< Also reloads itself.
+        hosts, ///< Says up to when it goes, and makes way when the disk is short.
+        graph, ///< Says up to when it goes, and reloads itself.
+        menu,  ///< The same, and is the last to be left out when the disk is short.
     };
 
-    /// Writes the style sheet and the script.
-    PageWriter(std::string folder, const PageData& data);
+    /// Writes the style sheet and the script. The pages of hosts leave `history_room` bytes for the
+    /// history to grow into.
+    PageWriter(std::string folder, const PageData& data, std::uint64_t history_room);
 
     [[nodiscard]] bool has(const std::string& file) const;
     /// `draw` is called if the page is due or missing.
@@ -35,11 +37,17 @@ public:
                const std::function<Html()>& draw);
     /// Removes the pages of hours, days and sets that have passed out of the baselines.
     void remove_stale() const;
+    /// How many files were due, and were not written because the disk is short.
+    [[nodiscard]] std::size_t left_out() const { return left_out_; }
 
 private:
+    void store(const std::string& file, Kind kind, std::string_view text);
+
     std::string folder_, sensor_, as_of_;
     Html notice_;
     std::set<std::string> pages_;
+    std::uint64_t history_room_;
+    std::size_t left_out_ = 0;
 };
 
 } // namespace weir::web

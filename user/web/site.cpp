@@ -78,7 +78,8 @@ PageData gather(const history::Reader& history, const Baselines& baselines,
                 const history::SumStore& sums, const Logbook& logbook, const KnownLines& lines,
                 Time since, Time present) {
     const Report latest = history.before(present + std::chrono::milliseconds(1)).value_or(Report{});
-    if (latest.start != present)
+    // If the report of the present is damaged, the one before it stands in.
+    if (latest.start != present && (latest.sources.empty() || !history.has(present)))
         throw Error(
             fmt::format("the baselines reach {}, which the history does not; if they come from "
                         "another sensor or a wrong clock, move them away or give another --rrd",
@@ -119,7 +120,7 @@ Time first_date(const history::Reader& history, const std::string& folder) {
 } // namespace
 
 void update_site(const SiteFolders& folders, bool redraw) {
-    const history::Reader history(folders.history);
+    const history::Reader history(folders.history, log_line);
     const Time since = first_date(history, folders.history);
     make_folder(folders.baselines, "--rrd");
     make_folder(folders.pages, "--www");

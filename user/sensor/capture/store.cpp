@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
-#include <limits>
 #include <utility>
 
 #include <fnmatch.h>
@@ -14,6 +13,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "user/common/disk.hpp"
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
 
@@ -25,15 +25,8 @@ namespace fs = std::filesystem;
 /// Operators remove captures too, but looking through a year of them takes a while.
 constexpr auto survey_interval = std::chrono::seconds(10);
 
-/// Files occupy whole blocks, which also bounds the number of tiny captures.
-constexpr std::uint64_t block_size = 4096;
-
 /// The .json and its draft.
-constexpr std::uint64_t description_room = 2 * block_size;
-
-std::uint64_t in_blocks(std::uint64_t size) {
-    return (size + block_size - 1) / block_size * block_size;
-}
+constexpr std::uint64_t description_room = 2 * Disk::block_size;
 
 bool is_capture_name(const std::string& name, std::string_view ending) {
     const std::string pattern =
@@ -41,13 +34,6 @@ bool is_capture_name(const std::string& name, std::string_view ending) {
                     "?(-+([0-9])){}",
                     ending);
     return fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0;
-}
-
-std::uint64_t spare_space(const std::string& directory) {
-    const std::optional<DiskSpace> disk = disk_space(directory);
-    if (!disk)
-        return std::numeric_limits<std::uint64_t>::max();
-    return (disk->available - std::min(disk->available, disk->reserve())) / block_size * block_size;
 }
 
 bool exists(const std::string& path) {
@@ -101,10 +87,10 @@ std::string CaptureStore::open(const std::string& usual) {
 }
 
 CaptureStore::Grant CaptureStore::claim(const std::string& stem, std::uint64_t bytes) {
-    const std::uint64_t allowed =
-        std::min(bytes, (limit_ - std::min(limit_, claimed_bytes_)) / block_size * block_size);
+    const std::uint64_t allowed = std::min(bytes, (limit_ - std::min(limit_, claimed_bytes_)) /
+                                                      Disk::block_size * Disk::block_size);
     Grant grant{.removed = make_room(allowed)};
-    grant.bytes = std::min(allowed, spare_space(fs::path(stem).parent_path()));
+    grant.bytes = std::min(allowed, Disk(stem).spare(DiskUse::capture));
     grant.disk_is_full = grant.bytes < allowed;
     claimed_bytes_ += grant.bytes;
     return grant;
@@ -206,7 +192,7 @@ void CaptureWriter::write(recorder::PcapBatch batch, std::uint16_t link_type,
 }
 
 void CaptureWriter::create(std::uint16_t link_type, const CaptureOutcome& so_far) {
-    if (!claim_up_to(description_room + block_size))
+    if (!claim_up_to(description_room + Disk::block_size))
         throw Error(shortage());
     replace_file(recorder::draft_path(stem_ + ".json"), describe(so_far), recorder::capture_mode);
     pcap_.emplace(stem_ + ".pcap", link_type, firing_.trigger.snaplen);

@@ -66,8 +66,8 @@ std::vector<std::vector<Usual>> usuals_from_history(const std::vector<Trigger>& 
         read_until = report.start + report.length;
     };
     try {
-        history::Reader(directory).each_report(
-            {until - Usual::memory, until}, learn, [](auto) {}, history::Rows::verdicts);
+        history::Reader(directory).each_report({until - Usual::memory, until}, learn,
+                                               history::Rows::verdicts);
     } catch (const std::exception&) { // NOLINT(*-empty-catch): it makes do with what it has.
     }
     return usuals;

@@ -10,7 +10,9 @@
 #include <rrd.h>
 #include <unistd.h>
 
-#include "user/history/database.hpp"
+#include "user/common/disk.hpp"
+#include "user/common/file.hpp"
+#include "user/history/set_aside.hpp"
 
 namespace weir::web {
 namespace {
@@ -29,6 +31,7 @@ constexpr std::array rrd_layout{
     "RRA:AVERAGE:0.99:7200:775",   "RRA:AVERAGE:0.99:86400:800",  "RRA:MAX:0.99:30:300",
     "RRA:MAX:0.99:300:600",        "RRA:MAX:0.99:1800:700",       "RRA:MAX:0.99:7200:775",
     "RRA:MAX:0.99:86400:800"};
+constexpr std::uint64_t rrd_bytes = 112 << 10; // The size that this layout gives a file.
 
 std::string take_rrd_error() {
     std::string reason = rrd_get_error();
@@ -56,6 +59,7 @@ std::int64_t last_update(const std::string& path) {
 
 /// A file that is there already gives the new one what it knows of the time before `start`.
 void create_rrd(const std::string& path, std::int64_t start) {
+    require_room(path, DiskUse::report, rrd_bytes);
     std::filesystem::create_directories(std::filesystem::path(path).parent_path());
     auto layout = rrd_layout;
     std::array<const char*, 2> sources{path.c_str(), nullptr};
@@ -63,6 +67,7 @@ void create_rrd(const std::string& path, std::int64_t start) {
                       std::filesystem::exists(path) ? sources.data() : nullptr, nullptr,
                       layout.size(), layout.data()) != 0)
         throw Error(fmt::format("cannot create {}: {}", path, take_rrd_error()));
+    apply_umask(path); // librrd makes its files readable by all.
 }
 
 std::string name_of(const Graph& graph, const GraphLine& line) {

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "user/common/disk.hpp"
+#include "user/common/file.hpp"
 #include "user/common/time.hpp"
 
 namespace weir::web {
@@ -24,8 +26,10 @@ void KeptCopies::keep(const std::string& file, std::int64_t end, std::int64_t ne
     const Copy copy{end, std::max(end, next + (next - end))};
     const fs::path path = folder_of(copy) / file;
     const fs::path draft = folder_of(copy) / "draft"; // So that a kill leaves no half copy.
+    require_room(path, DiskUse::report, size_on_disk(folder_ / file));
     fs::create_directories(path.parent_path());
     fs::copy_file(folder_ / file, draft, fs::copy_options::overwrite_existing);
+    apply_umask(draft); // A copy has the mode of its original.
     fs::rename(draft, path);
     if (std::ranges::count(copies_, copy) == 0)
         copies_.push_back(copy);

@@ -206,7 +206,7 @@ std::vector<HostFile> read_hosts(const history::Reader& history, const HostQuery
             progress.update(pass * periods.size() + history::place_of(digest.period, periods),
                             2 * periods.size());
         };
-        history.each_digest(periods, visit, [](auto) {}); // The damage has been reported.
+        history.each_digest(periods, visit);
     };
 
     std::vector<Candidates> candidates(host_files);
