@@ -179,6 +179,7 @@ def test_a_second_wave_is_one_notice_with_the_new_filter(replay, namespace, rece
     replay(config, packets + stream(0, 70, 2), "--notify", ns=namespace)
     assert receiver.events == ["suspect", "changed", "cleared"]
     assert "src port 11211" in receiver.posts[1]["text"]
+    assert replay.captures[1].path.name in receiver.posts[1]["text"]
 
 
 def test_retry_after_is_obeyed(replay, namespace, receivers):

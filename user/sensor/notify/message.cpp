@@ -55,8 +55,9 @@ Lines lines_of(const Notice& notice, const std::string& heading) {
         if (!incident->is_over)
             for (std::size_t i = 0; i < std::min(unfiltered.size(), most_advice); ++i)
                 lines.push_back({unfiltered[i].text()});
-        if (!incident->file.empty() && event.text.find(incident->file) == std::string::npos)
-            lines.push_back({"capture: " + incident->file});
+        const std::string& file = event.file.empty() ? incident->file : event.file;
+        if (!file.empty() && event.text.find(file) == std::string::npos)
+            lines.push_back({"capture: " + file});
     }
     if (notice.lost_before > 0)
         lines.push_back(

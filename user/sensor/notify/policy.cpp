@@ -19,6 +19,15 @@ std::string subject_of(const Incident& incident) {
     return fmt::format("incident {}", incident.id);
 }
 
+/// The capture that one of the events began for the incident. The incident names only its first.
+std::string capture_of(const Incident& incident, const std::vector<Event>& events) {
+    for (const Event& event : events)
+        if (event.kind == "trigger" && event.incident && event.incident->id == incident.id &&
+            !event.file.empty())
+            return event.file;
+    return "";
+}
+
 } // namespace
 
 NoticePolicy::NoticePolicy()
@@ -38,6 +47,8 @@ std::vector<Notice> NoticePolicy::add(const Sample& sample) {
         for (const IncidentPtr& latest : sample.incidents)
             if (event.incident && latest->id == event.incident->id)
                 event.incident = latest;
+        if (event.kind == "changed")
+            event.file = capture_of(*event.incident, sample.events);
         if (event_kind(event.kind).of_incident)
             add_incident_event(std::move(event));
         else
