@@ -43,8 +43,8 @@ private:
     };
 
     struct OpenFile {
-        OpenFile(const File& file, std::size_t serial)
-            : size(file.size.value_or(0)), serial(serial), reader(file.path) {}
+        OpenFile(const File& file, std::size_t number)
+            : size(file.size.value_or(0)), serial(number), reader(file.path) {}
 
         std::uint64_t size;
         std::size_t serial; ///< Of two packets with one time, that of the file opened first leads.
