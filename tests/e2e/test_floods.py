@@ -123,7 +123,7 @@ def test_a_dense_flood_is_sized_and_hides_no_neighbours_scan(report_of, targets)
     assert (flood["host"], "network" in flood) == ("198.19.252.0", targets > 1)
     assert flood["packets"] == pytest.approx(450_000, rel=0.01)
     assert flood["count"] == pytest.approx(450_000, rel=0.35)
-    assert "tcp dst port 80" in flood["filter"]["pcap"]
+    assert flood["evidence"].startswith("syn to port 80")
     # Around a flooded network, the flood's own port is sampled.
     assert scan["host"] == SCANNER
     assert scan["count"] in ((150,) if targets == 1 else (149, 150))

@@ -233,6 +233,14 @@ def test_an_alert_leads_to_the_floods_filter(top, open_path, version, target):
     expect_row(view, "Filter", f"dst host {target} and udp src port 123")
 
 
+def test_a_flood_without_a_filter_has_advice(top, open_path):
+    flood = traffic_file(open_path / "flood.pcap", "-d", "900ms", "syn-flood:packets=5000")
+    view = top("-r", flood, size=(80, 24))
+    view.expect("END")
+    view.press("Right", "Enter").expect("Host 198.19.255.4", "SYN cookies", without=["nftables"])
+    expect_row(view, "Vectors", "syn", "100")
+
+
 def test_later_fragments_are_labelled(top, open_path):
     fragment = ethernet(ipv4(CHATTER, SERVER, bytes(1000), proto=17, offset=1480))
     view = top("-r", write_pcap(open_path / "fragments.pcap", [fragment] * 10))

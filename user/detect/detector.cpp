@@ -73,7 +73,10 @@ Findings Detector::judge(const Sample& sample, bool settle) {
 
     Findings findings{.partial = sample.lost_others};
     Sorted& flows = triage.sort(sample, now, floods.targets(), settle);
-    for (const Target& target : floods.judge(sample, now, flows, findings)) {
+    const std::vector<Target> found = floods.judge(sample, now, flows, findings);
+    triage.services().forget_onset(found);
+    triage.services().describe(floods.targets(), findings.attacks);
+    for (const Target& target : found) {
         scans.forget(target);
         bursts.forget(target);
     }

@@ -46,13 +46,18 @@ void ScanFacts::note_targets(const Map<HostKey>& all) {
         targets.push_back(target);
 }
 
+std::uint64_t rounded(std::uint64_t estimate, std::uint64_t most) {
+    std::uint64_t unit = 1;
+    while (estimate / unit >= 100)
+        unit *= 10;
+    const std::uint64_t nearest = (estimate + unit / 2) / unit * unit;
+    return nearest <= most ? nearest : estimate / unit * unit;
+}
+
 std::string amount(std::uint64_t count, std::string_view noun, bool exact) {
     const char* plural = noun.ends_with('s') ? "es" : "s";
-    std::uint64_t unit = 1;
-    while (!exact && count / unit >= 100)
-        unit *= 10;
     return fmt::format("{}{} {}{}", exact || count < 10 ? "" : "about ",
-                       (count + unit / 2) / unit * unit, noun, count == 1 ? "" : plural);
+                       exact ? count : rounded(count), noun, count == 1 ? "" : plural);
 }
 
 std::string method_of(Vector vector) {

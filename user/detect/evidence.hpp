@@ -29,7 +29,9 @@ std::string lookup_method(const HostKey& sender);
 
 Offence offence_of(const SuspectKind& kind, const ScanFacts& facts);
 
-/// An estimate is cut to the two digits that mean something: "about 1200 sources".
+/// Cuts an estimate to the two digits that mean something. It rounds up only as far as `most`.
+std::uint64_t rounded(std::uint64_t estimate, std::uint64_t most = UINT64_MAX);
+/// "1234 sources", or for an estimate "about 1200 sources".
 std::string amount(std::uint64_t count, std::string_view noun, bool exact = true);
 
 } // namespace weir::detect

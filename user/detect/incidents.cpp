@@ -183,8 +183,10 @@ void Incidents::add_attack(const Attack& attack) {
     if (is_due)
         open->filter_due =
             sample_->steady_end() + std::min<Duration>((record.latest - record.start) / 4, 10s);
-    Suspect suspect = suspect_of(open->attack, open->earlier);
-    suspect.filter = is_due ? filter_of(open->attack, *sample_->config) : record.filter;
+    Suspect suspect = suspect_of(
+        open->attack, home_networks(*sample_->config, sample_->local_networks), open->earlier);
+    suspect.filter =
+        is_due ? filter_of(open->attack, *sample_->config, open->earlier) : record.filter;
     static_cast<Suspect&>(record) = std::move(suspect);
     update(*open, std::move(record));
 
@@ -214,7 +216,7 @@ void Incidents::announce(Case& open) {
     Incident record = *open.record;
     raise_peak(record, open.latest_second);
     if (!open.attack.flows.empty()) // The triggers pass the filter on, so it must be up to date.
-        record.filter = filter_of(open.attack, *sample_->config);
+        record.filter = filter_of(open.attack, *sample_->config, open.earlier);
     update(open, std::move(record));
 
     const IncidentPtr before = open.announced.record;
@@ -393,7 +395,7 @@ void Incidents::close(Case& open, const Incident* successor) {
     Incident record = *open.record;
     record.is_over = true;
     if (!open.attack.flows.empty())
-        record.filter = filter_of(open.attack, *sample_->config);
+        record.filter = filter_of(open.attack, *sample_->config, open.earlier);
     if (!is_flood(record))
         note_absent(subject_of(record), {open.quiet_since});
     update(open, std::move(record));

@@ -70,45 +70,97 @@ Breakdown source_networks(const Attack& attack, Counter whole) {
     return networks;
 }
 
-/// " to port 80", if most of it is.
-std::string main_port(const Attack& attack) {
-    Map<std::uint32_t> packets;
+/// "syn to port 80" if most of the vector goes there, or else only "syn".
+std::string vector_text(const std::string& name, const Attack& attack) {
+    const auto named = std::ranges::find(attack.vectors, name,
+                                         [](const auto& each) { return vector_name(each.first); });
+    if (named == attack.vectors.end()) // It ended before a restart.
+        return name;
+    Map<std::uint32_t> by_port;
+    std::uint64_t packets = 0;
     for (const Trace& trace : attack.flows)
-        if (flow_has_ports(&trace.key))
-            packets.entry(trace.key.dport).second += trace.packets();
-    for (const auto& [port, amount] : ranked(packets, 1))
-        if (2 * amount > traffic_of(attack.flows).packets)
-            return fmt::format(" to port {}", port);
-    return "";
+        if (trace.vector_id() == named->first && flow_has_ports(&trace.key)) {
+            by_port.entry(trace.key.dport).second += trace.packets();
+            packets += trace.packets();
+        }
+    for (const auto& [port, amount] : ranked(by_port, 1))
+        if (2 * amount > packets)
+            return fmt::format("{} to port {}", name, port);
+    return name;
+}
+
+/// "; about 60% sent by 10.0.0.7 at home", if hosts at home send a notable part of the flood.
+std::string home_senders(const Attack& attack, const std::vector<Network>& home) {
+    // Some forged addresses fall at home by chance, but each is seen only once or twice.
+    constexpr std::uint64_t least_seen = 5;
+    constexpr double notable = 0.05;
+    constexpr std::size_t most_named = 3;
+    Map<HostKey> seen, packets;
+    for (const Trace& trace : attack.flows)
+        seen.entry(source_of(trace)).second += trace.own.packets;
+    std::uint64_t from_home = 0;
+    for (const Trace& trace : attack.flows)
+        if (const HostKey source = source_of(trace);
+            seen.entry(source).second >= least_seen && within(home, source.address())) {
+            packets.entry(source).second += trace.packets();
+            from_home += trace.packets();
+        }
+    const double share =
+        static_cast<double>(from_home) / static_cast<double>(traffic_of(attack.flows).packets);
+    if (from_home == 0 || share < notable)
+        return "";
+
+    auto busiest = ranked(packets, most_named);
+    std::ranges::sort(busiest);
+    std::vector<std::string> names;
+    for (const auto& [host, amount] : busiest)
+        names.push_back(host.address().text());
+    const std::size_t others = packets.size() - names.size();
+    const long percent = 5 * std::lround(20 * share); // The sample tells no more.
+    return fmt::format(
+        "; {}sent by {}{} at home", percent < 100 ? fmt::format("about {}% ", percent) : "",
+        fmt::join(names, ", "), others > 0 ? " and " + amount(others, "more host") : "");
+}
+
+/// "syn to port 80, ntp-reflection across 192.0.2.0/24: 5000 packets from 2500 sources"
+std::string flood_evidence(const Suspect& suspect, const Attack& attack,
+                           const std::vector<Network>& home) {
+    std::vector<std::string> vectors;
+    for (const Part& part : suspect.vectors)
+        vectors.push_back(vector_text(part.name, attack));
+    const std::uint64_t packets =
+        attack.exact ? suspect.traffic.packets : rounded(suspect.traffic.packets);
+    const bool knows_sources = attack.exact && attack.sources.whole;
+    const std::uint64_t sources = knows_sources ? suspect.count : rounded(suspect.count, packets);
+    return fmt::format("{}{}: {} from {}{}", fmt::join(vectors, ", "),
+                       attack.target.is_host() ? "" : " across " + attack.target.text(),
+                       amount(packets, "packet", attack.exact),
+                       amount(sources, "source", knows_sources), home_senders(attack, home));
 }
 
 } // namespace
 
-// "syn to port 80 across 192.0.2.0/24: 5000 packets from 2500 sources"
-Suspect suspect_of(const Attack& attack, const Suspect& earlier) {
-    Suspect suspect{{attack.target, std::string(flood_target.name),
-                     std::max(size_of(attack.sources), earlier.count)},
-                    earlier.traffic + whole_of(attack),
-                    earlier.vectors};
+Suspect suspect_of(const Attack& attack, const std::vector<Network>& home, const Suspect& earlier) {
+    const Counter traffic = earlier.traffic + whole_of(attack);
+    // The sketch of the sources errs by a few percent, either way.
+    const std::uint64_t sources =
+        std::min<std::uint64_t>(std::max(size_of(attack.sources), earlier.count), traffic.packets);
+    Suspect suspect{
+        {attack.target, std::string(flood_target.name), sources}, traffic, earlier.vectors};
     for (const std::uint32_t id : main_vectors(attack)) {
         auto part = std::ranges::find(suspect.vectors, vector_name(id), &Part::name);
         if (part == suspect.vectors.end())
             part = suspect.vectors.insert(part, {vector_name(id)});
         part->traffic += attack.vectors.at(id);
     }
-    std::vector<std::string> names;
-    std::ranges::transform(suspect.vectors, std::back_inserter(names), &Part::name);
     suspect.sources = source_networks(attack, suspect.traffic);
-    suspect.evidence =
-        fmt::format("{}{}{}: {} from {}", fmt::join(names, ", "), main_port(attack),
-                    attack.target.is_host() ? "" : " across " + attack.target.text(),
-                    amount(suspect.traffic.packets, "packet", attack.exact),
-                    amount(suspect.count, "source", attack.exact && attack.sources.whole));
+    suspect.evidence = flood_evidence(suspect, attack, home);
     return suspect;
 }
 
-Filter filter_of(const Attack& attack, const Config& config) {
-    return filter_for(attack, main_vectors(attack), !config.decapsulates());
+Filter filter_of(const Attack& attack, const Config& config, const Suspect& earlier) {
+    return filter_for(attack, main_vectors(attack), !config.decapsulates(),
+                      earlier.filter.unfiltered);
 }
 
 std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& request,
@@ -121,7 +173,7 @@ std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& re
     std::vector<Suspect> suspects;
     for (const Attack& attack : findings.attacks)
         if (is_asked_for(attack.target) && !request.of_bursts)
-            suspects.emplace_back(suspect_of(attack)).filter =
+            suspects.emplace_back(suspect_of(attack, window.counters.home())).filter =
                 filter_of(attack, *window.counters.config());
 
     Findings all{.offences = request.of_bursts ? findings.bursts : findings.offences};

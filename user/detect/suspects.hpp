@@ -11,8 +11,10 @@
 namespace weir::detect {
 
 /// Without its filter. `earlier` is what is known of the same flood from before `attack`.
-Suspect suspect_of(const Attack& attack, const Suspect& earlier = {});
-Filter filter_of(const Attack& attack, const Config& config);
+Suspect suspect_of(const Attack& attack, const std::vector<Network>& home,
+                   const Suspect& earlier = {});
+/// A vector that `earlier` left unfiltered stays so, since the evidence of its harm is gone.
+Filter filter_of(const Attack& attack, const Config& config, const Suspect& earlier = {});
 
 /// The `most` largest, in that order. `graph` is asked for only if the findings are partial.
 std::vector<Suspect> find_suspects(const analysis::Window& window, const ReportRequest& request,

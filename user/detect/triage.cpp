@@ -98,6 +98,7 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
                  std::min<std::uint64_t>(sample.totals.ip.bytes, before.bytes), now};
 
     home_ = home_networks(*sample.config, sample.local_networks);
+    services_.begin_sample(now, home_);
     if (sample.config->fixed.cast)
         home_.push_back(*sample.config->fixed.cast);
     broadcasts_.clear();
@@ -225,6 +226,11 @@ void Triage::judge(Trace trace, std::optional<Conversation> talk, bool may_wait)
         trace.standing = Standing::wanted;
         return file(trace, false);
     }
+
+    if (established) // It is a ping that got an answer.
+        note_service(trace, false);
+    else if (key.proto == PROTO_UDP && is_amplifier(key.dport))
+        note_request(trace);
 
     std::uint32_t nothing_known = 0;
     const bool blind = !talk || may_have_lost_answer(trace);
@@ -380,6 +386,24 @@ void Triage::judge_fragments() {
     }
 }
 
+/// At a target, a flow that only looks honest is too likely to be a part of the flood.
+void Triage::note_service(const Trace& trace, bool is_certain) {
+    if (is_certain)
+        services_.add(trace);
+    else if (targets_->find(destination_of(trace)) == nullptr)
+        services_.add_tentative(trace);
+}
+
+/// The answer to a target's request may be lost in the flood, or folded with it. So the request
+/// stands in for the answer.
+void Triage::note_request(const Trace& trace) {
+    // What goes to the port from which a reflection came may be a reply to that.
+    if (trace.key.sport < FIRST_CLIENT_PORT && trace.key.sport != trace.key.dport)
+        return;
+    if (targets_->find(source_of(trace)) != nullptr)
+        services_.add({.key = reversed(trace.key), .own = trace.own, .vector = Vector::reflection});
+}
+
 void Triage::file(Trace& trace, bool waits) {
     if (fragmented_.size() > 0)
         if (auto* pair = fragmented_.find(pair_of(trace.key))) {
@@ -394,6 +418,8 @@ void Triage::file(Trace& trace, bool waits) {
         return add(sorted_.waiting, waiting_crowds_);
     if (trace.standing == Standing::stray)
         return add(sorted_.stray, judged_crowds_);
+    if (trace.key.proto != PROTO_TCP || trace.vector == Vector::fragments)
+        note_service(trace, trace.standing == Standing::wanted);
     honest_->flows += trace.weight;
     honest_->bytes += trace.bytes();
     if (targets_->find(destination_of(trace)) != nullptr)

@@ -3,6 +3,7 @@
 
 #include "user/detect/conversations.hpp"
 #include "user/detect/crowds.hpp"
+#include "user/detect/flood/service_memory.hpp"
 #include "user/detect/targets.hpp"
 #include "user/model/sample.hpp"
 
@@ -24,6 +25,9 @@ public:
     /// With `settle`, nothing is left waiting. The caller may take from the result.
     Sorted& sort(const Sample& sample, Second now, const Targets& targets, bool settle);
 
+    /// Of all the flows that were sorted so far.
+    [[nodiscard]] ServiceMemory& services() { return services_; }
+
 private:
     /// What is remembered of hosts, besides their conversations.
     enum class Sign : std::uint8_t { refusal, open_call, life };
@@ -41,6 +45,8 @@ private:
     void judge_udp(Trace& trace, const Conversation& talk, View view);
     void judge_portless(Trace& trace, const Conversation& talk, View view);
     void file(Trace& trace, bool waits);
+    void note_service(const Trace& trace, bool is_certain);
+    void note_request(const Trace& trace);
 
     [[nodiscard]] bool is_to_group(const flow_key& key) const;
     [[nodiscard]] bool may_have_lost_answer(const Trace& trace) const;
@@ -48,6 +54,7 @@ private:
     static std::uint64_t hash_of(Sign sign, const flow_key& key);
 
     Conversations conversations_;
+    ServiceMemory services_;
     Recall signs_{30, 1 << 16};
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;

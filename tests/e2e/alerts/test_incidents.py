@@ -64,7 +64,7 @@ def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir, open
     )
     syn, ntp = weir.report("-r", file, "--list", "incidents")["incidents"]
     assert (syn["packets"], ntp["packets"]) == pytest.approx((1_000_000, 100_000), rel=0.02)
-    assert "src port" not in syn["filter"]["pcap"]
+    assert [each["vector"] for each in syn["unfiltered"]] == ["syn"]
     assert ntp["filter"]["pcap"] == "dst host 198.19.255.5 and udp src port 123"
 
 

@@ -5,6 +5,8 @@ import pytest
 from harness import run
 from harness.oracles import libpcap_matches
 
+from .wire import flow_of
+
 
 def named(*reports):
     return {(s["host"], s["kind"]) for report in reports for s in report["suspects"]}
@@ -30,20 +32,31 @@ def check_figures(suspect, flood, tolerance=0.02):
         assert sum(v[unit] for v in suspect["vectors"]) == pytest.approx(truth, rel=tolerance)
 
 
-def check_expression(found, flood, rest, capture_of):
-    """`found` is a suspect's filter, and `rest` the packets of no flood."""
-    expression, inbound = found["pcap"], f"dst net {flood.target}"
-    attack, others = (
-        capture_of(flood.packets, name="flood.pcap"),
-        capture_of(rest, name="rest.pcap"),
-    )
+def unfiltered(suspect):
+    return {each["vector"] for each in suspect.get("unfiltered", [])}
+
+
+def collateral_of(expression, target, packets, capture_of):
+    """By libpcap, the larger of the shares of the target's conversations and bytes that it hits."""
+    packets = sorted(packets, key=lambda packet: packet[0])
+    path = capture_of(packets, name="rest.pcap")
+    hit, inbound = (libpcap_matches.__wrapped__(path, e) for e in (expression, f"dst net {target}"))
+    broken, conversations = ({flow_of(packets[n - 1]) for n in found} for found in (hit, inbound))
+    if not hit:
+        return 0
+    return max(len(broken) / len(conversations), sum(hit.values()) / sum(inbound.values()))
+
+
+def check_expression(found, flood, rest, capture_of, whole=True):
+    """`found` is a suspect's filter, and `rest` the packets of no flood. With `whole`, the filter
+    is for all of the flood's vectors."""
+    expression, attack = found["pcap"], capture_of(flood.packets, name="flood.pcap")
     covers = matching_bytes(attack, expression) / bytes_of(flood.packets)
-    harmed = matching_bytes(others, expression)
-    assert covers >= 0.95, expression
-    assert harmed <= 0.02 * bytes_of(rest), expression
+    collateral = collateral_of(expression, flood.target, rest, capture_of)
+    assert covers >= 0.95 or not whole, expression
     assert found["covers"] == pytest.approx(covers, abs=0.02), expression
-    collateral = harmed / max(1, matching_bytes(others, inbound))
-    assert found["collateral"] == pytest.approx(collateral, abs=0.02), expression
+    assert max(collateral, found["collateral"]) <= 0.01, expression
+    assert found["collateral"] == pytest.approx(collateral, abs=0.005), expression
 
 
 def ruleset(rules):

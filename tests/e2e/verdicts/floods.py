@@ -19,6 +19,8 @@ REFLECTORS = {
     "ssdp": (1900, 250, 380),
     "memcached": (11211, 1400, 1400),
 }
+# Only a list of sources tells these vectors from real connections, and a rule lists only so many.
+LIKE_CLIENTS, MOST_LISTED = {"syn", "syn-ack", "ack"}, 64
 
 
 @dataclass
@@ -27,12 +29,15 @@ class Flood:
     vectors: set = field(default_factory=set)
     packets: list = field(default_factory=list)
     answers: list = field(default_factory=list)
+    unfiltered: set = field(default_factory=set)  # The vectors that can have no harmless rule.
 
     def add(self, office, vector, start, seconds, rate, sources=None):
         """`rate` packets a second, from that many `sources`, or else each shot from a new one."""
         random, v6 = office.random, self.target.version == 6
         names, shot = vector(random)
         self.vectors |= names
+        if not sources or sources > MOST_LISTED:
+            self.unfiltered |= names & LIKE_CLIENTS
         senders = office.strangers(sources or 0, v6)
         first, spare_bits = int(self.target[0]), self.target.max_prefixlen - self.target.prefixlen
         sent = 0
@@ -71,10 +76,10 @@ def _with_rare_bounce(random, packet):
     return [packet], [wire.bounce(packet)] if random.random() < 0.01 else []
 
 
-def datagrams(one_port=True):
+def datagrams(one_port=True, ports=None, sizes=(600, 1200)):
     def vector(random):
-        port = one_port and random.choice([80, 3074, 27015, any_port(random)])
-        size = random.randint(500, 1200)
+        port = one_port and random.choice(ports or [80, 3074, 27015, any_port(random)])
+        size = random.randint(*sizes)
 
         def shot(time, src, dst):
             packet = wire.udp(time, src, any_port(random), dst, port or any_port(random), size)
@@ -85,9 +90,9 @@ def datagrams(one_port=True):
     return vector
 
 
-def reflection(service):
+def reflection(service, sizes=None):
     def vector(random):
-        port, least, most = REFLECTORS[service]
+        port, (least, most) = REFLECTORS[service][0], sizes or REFLECTORS[service][1:]
 
         def shot(time, src, dst):
             packet = wire.udp(time, src, port, dst, any_port(random), random.randint(least, most))
@@ -115,9 +120,11 @@ def later_fragments(random):
     return {"fragments"}, shot
 
 
-def pings(answered=False):
+def pings(answered=False, sizes=(512, 1400)):
+    """The office's own pings hold 56 bytes."""
+
     def vector(random):
-        size = random.choice([56, 512, 1400])
+        size = random.choice(sizes)
 
         def shot(time, src, dst):
             answers = [wire.echo(time + 0.0002, dst, src, size, reply=True)] if answered else []

@@ -1,4 +1,4 @@
-"""A flood's target is the only suspect, with the right vectors and a filter that fits."""
+"""A flood's target is the only suspect, with the right vectors and a harmless filter or advice."""
 
 import ipaddress
 import re
@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness.environment import privileged
 from harness.pcap import START
 from harness.program import start_of
 from harness.sensor import captures_in
 
-from . import checks, floods, wire
+from . import floods, wire
 from .checks import named, verdict_on
 from .floods import Flood, datagrams, pings, protocol, reflection
 from .office import Office
@@ -87,27 +86,6 @@ ATTACKS |= {
     "ipv6 ping": Attack([pings()], v6=True),
     "ipv6 spread syn": Attack([floods.syn], SPOOFED, (64, 64), v6=True),
 }
-
-
-@pytest.fixture
-def judge(request, weir, office, capture_of, options_for, open_path):
-    """Call it with floods, to check all that weir says of them amid the office's packets."""
-
-    def check(*staged, directives=None, tolerance=0.02):
-        rest = office.packets + [answer for flood in staged for answer in flood.answers]
-        path = capture_of(rest, *(flood.packets for flood in staged))
-        report = weir.report("-r", path, *options_for(directives))
-        assert named(report) == {verdict_on(flood) for flood in staged}
-        for flood in staged:
-            (suspect,) = [s for s in report["suspects"] if s["host"] == str(flood.target[0])]
-            checks.check_figures(suspect, flood, tolerance)
-            checks.check_expression(suspect["filter"], flood, rest, capture_of)
-            checks.check_flowspec(suspect["filter"]["flowspec"], flood.target.version, open_path)
-            if privileged():  # Even to check rules, nft asks the kernel.
-                checks.check_nft(suspect["filter"]["nft"], request.getfixturevalue("namespace"))
-        return report
-
-    return check
 
 
 @pytest.mark.parametrize("case", ATTACKS)

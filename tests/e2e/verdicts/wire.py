@@ -95,3 +95,10 @@ def ends_of(packet):
     frame = packet[1]
     at, width = (22, 16) if frame[12] == 0x86 else (26, 4)
     return int.from_bytes(frame[at : at + width]), int.from_bytes(frame[at + width :][:width])
+
+
+def flow_of(packet):
+    """The addresses and the protocol, and the ports if it is TCP or UDP."""
+    frame = packet[1]
+    proto, at = (frame[20], 54) if frame[12] == 0x86 else (frame[23], 34)
+    return *ends_of(packet), proto, frame[at : at + 4] if proto in (TCP, UDP) else None

@@ -1,8 +1,10 @@
 // A field's values are kept where they dominate, as in the DDoS Clearing House's dissector. Other
-// terms are added one at a time, while they spare some of the target's honest traffic.
+// terms are added one at a time, while they spare some of the target's honest traffic. A rule that
+// still does harm is not offered.
 #include "user/detect/flood/filter.hpp"
 
-#include "user/detect/flood/matcher.hpp"
+#include "user/detect/flood/advice.hpp"
+#include "user/detect/flood/harm.hpp"
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
@@ -12,6 +14,8 @@ using Field = std::uint16_t (*)(const Trace&);
 
 /// Of a vector's bytes, what a term must let the rule keep.
 constexpr double nearly_all = 0.99;
+/// The same for a term that is there to spare honest traffic.
+constexpr double least_cover = 0.97;
 constexpr std::size_t few_sources = 8, most_sources = 64;
 
 std::uint16_t protocol_field(const Trace& trace) {
@@ -52,9 +56,9 @@ std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
 /// Makes the rule for one vector.
 class RuleMaker {
 public:
-    RuleMaker(const Attack& attack, const Matcher& matcher, Traces flood, bool knows_lengths)
-        : flood_(std::move(flood)), others_(attack.others), matcher_(matcher),
-          knows_lengths_(knows_lengths), rule_{attack.target, flood_.front().vector} {}
+    RuleMaker(const Network& target, const Harm& harm, Traces flood, bool knows_lengths)
+        : flood_(std::move(flood)), harm_(harm),
+          knows_lengths_(knows_lengths), rule_{target, flood_.front().vector} {}
 
     Rule make() {
         rule_.protocol = dominant_values(protocol_field);
@@ -71,7 +75,8 @@ public:
         const bool has_own_sources =
             rule_.vector != Vector::reflection && rule_.vector != Vector::fragments;
         if (const Rule listed = from_sources(32, 128);
-            has_own_sources && (listed.sources.size() <= few_sources || harm(listed) < harm(rule_)))
+            has_own_sources &&
+            (listed.sources.size() <= few_sources || harm_.of(listed) < harm_.of(rule_)))
             rule_ = listed;
         if (has_ports() && rule_.sources.empty() && rule_.source_port.is_any() &&
             rule_.destination_port.is_any() &&
@@ -84,9 +89,6 @@ public:
 
 private:
     [[nodiscard]] bool has_ports() const { return rule_.vector <= Vector::reflection; }
-    [[nodiscard]] double harm(const Rule& rule) const {
-        return matcher_.share({&rule, 1}, others_);
-    }
 
     [[nodiscard]] Choice dominant_values(Field field) const {
         constexpr std::size_t most = 4;
@@ -96,8 +98,8 @@ private:
 
     /// Adds the term that spares most, if one is worth its place.
     bool narrow() {
-        constexpr double harmless = 0.002, worthwhile = 0.75, least_cover = 0.97;
-        double least_harm = harm(rule_) * worthwhile;
+        constexpr double harmless = 0.002, worthwhile = 0.75;
+        double least_harm = harm_.of(rule_) * worthwhile;
         if (least_harm < harmless)
             return false;
         std::optional<Rule> best;
@@ -106,8 +108,9 @@ private:
               sparing(&Rule::destination_port, destination_field), from_sources(32, 128),
               from_sources(24, 48), from_sources(16, 32)}) {
             // The earlier ones are the simpler.
-            if (harm(rule) < least_harm && matcher_.share({&rule, 1}, flood_) >= least_cover) {
-                least_harm = harm(rule) * worthwhile;
+            if (harm_.of(rule) < least_harm &&
+                harm_.matcher().share({&rule, 1}, flood_) >= least_cover) {
+                least_harm = harm_.of(rule) * worthwhile;
                 best = rule;
             }
         }
@@ -115,9 +118,12 @@ private:
         return best.has_value();
     }
 
-    /// A source that the sample shows only once stands for others, which the rule would miss.
+    /// A source that the sample shows only once stands for others, which the rule would miss. One
+    /// that sends very little may be a client whose attempts fail in the flood.
     [[nodiscard]] Rule from_sources(unsigned ipv4_length, unsigned ipv6_length) const {
-        Map<HostKey> bytes, sightings;
+        // A tenth of what each would send if the list were full and all sent alike.
+        const double least_bytes = bytes_of(flood_) / (10 * most_sources);
+        Map<HostKey> sent, sightings, bytes;
         const auto network_of = [&](const HostKey& host) {
             return Prefix::of(host, ipv4_length, ipv6_length);
         };
@@ -126,39 +132,50 @@ private:
         for (const Trace& trace : flood_)
             if (const HostKey network = network_of(source_of(trace)).first;
                 trace.weight == 1 || sightings.entry(network).second > 1)
-                bytes.entry(network).second += trace.bytes();
+                sent.entry(network).second += trace.bytes();
+        double listed = 0;
+        for (const auto& [network, amount] : ranked(sent, most_sources))
+            if (static_cast<double>(amount) >= least_bytes)
+                listed += static_cast<double>(bytes.entry(network).second = amount);
+
         Rule rule = rule_;
-        if (rule.sources.empty())
-            for (const HostKey& network : dominant(bytes, bytes_of(flood_), most_sources))
+        if (rule.sources.empty() && listed >= least_cover * bytes_of(flood_))
+            for (const HostKey& network : dominant(bytes, listed, most_sources))
                 rule.sources.push_back(network_of(network).network());
         return rule;
     }
 
     /// Leaves out the ports that honest traffic uses and the flood hardly does.
     [[nodiscard]] Rule sparing(Choice Rule::*ports, Field field) const {
-        constexpr std::size_t most = 8;
+        constexpr std::size_t most_sampled = 8, most = 16; // To keep the rule readable.
         Rule rule = rule_;
         if (!has_ports() || !(rule.*ports).is_any())
             return rule;
-        Traces harmed;
-        std::ranges::copy_if(others_, std::back_inserter(harmed),
-                             [&](const Trace& trace) { return matcher_.share(rule_, trace) > 0; });
-        Map<std::uint32_t> flooded = bytes_by(flood_, field);
+        std::vector<std::uint16_t>& spared = (rule.*ports).numbers;
+        for (const ServiceUse& use : harm_.services_hit(rule_))
+            if (use.is_client == (ports == &Rule::source_port))
+                spared.push_back(use.port());
+        const Traces harmed = harm_.flows_hit(rule_);
         // A client's port is another one next time.
-        for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most))
-            if (static_cast<double>(flooded.entry(port).second) <
-                    (1 - nearly_all) * bytes_of(flood_) &&
-                static_cast<double>(bytes) > (1 - nearly_all) * bytes_of(harmed) &&
+        for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most_sampled))
+            if (static_cast<double>(bytes) > (1 - nearly_all) * bytes_of(harmed) &&
                 port < first_ephemeral_port)
-                (rule.*ports).numbers.push_back(port);
-        std::ranges::sort((rule.*ports).numbers);
+                spared.push_back(port);
+
+        Map<std::uint32_t> flooded = bytes_by(flood_, field);
+        const double notable = (1 - nearly_all) * bytes_of(flood_);
+        std::erase_if(spared, [&](std::uint16_t port) {
+            return static_cast<double>(flooded.entry(port).second) >= notable;
+        });
+        sort_unique(spared);
+        spared.resize(std::min(spared.size(), most));
         (rule.*ports).except = true;
         return rule;
     }
 
     /// A mean hides the spread of a flow's sizes, so it takes lone packets or sizes all alike.
     [[nodiscard]] Rule of_lengths() const {
-        constexpr std::uint64_t most_link_bytes = 22, padded = 68, enough_loners = 50;
+        constexpr std::uint64_t enough_loners = 50;
         Traces by_size = flood_;
         std::ranges::sort(by_size, {}, &Trace::mean_size);
         const std::size_t outliers = by_size.size() / 400;
@@ -167,38 +184,46 @@ private:
         const std::uint64_t loners =
             std::ranges::count(flood_, 1, [](const Trace& trace) { return trace.own.packets; });
         Rule rule = rule_;
-        // The range allows for any link's header, from none to Ethernet's with two tags.
         if (knows_lengths_ && (least == most || loners >= enough_loners))
-            rule.lengths = {least <= padded ? 0 : least - most_link_bytes,
-                            std::min<std::uint64_t>(most, UINT16_MAX)};
+            rule.lengths = Lengths::of_frames(least, most);
         return rule;
     }
 
     Traces flood_;
-    TraceSpan others_;
-    const Matcher& matcher_;
+    const Harm& harm_;
     bool knows_lengths_;
     Rule rule_;
 };
 
 } // namespace
 
-Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors,
-                  bool knows_lengths) {
-    const Matcher matcher(attack.others);
+Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, bool knows_lengths,
+                  std::span<const Unfiltered> ruled_out) {
+    const Harm harm(attack);
     std::vector<Rule> rules;
+    std::vector<Unfiltered> unfiltered;
     for (const std::uint32_t id : vectors) {
         Traces flood;
         std::ranges::copy_if(attack.flows, std::back_inserter(flood),
                              [&](const Trace& trace) { return trace.vector_id() == id; });
-        if (!flood.empty())
-            rules.push_back(RuleMaker(attack, matcher, std::move(flood), knows_lengths).make());
+        if (!flood.empty() &&
+            std::ranges::count(ruled_out, vector_name(id), &Unfiltered::vector) == 0) {
+            rules.push_back(RuleMaker(attack.target, harm, std::move(flood), knows_lengths).make());
+            // The vectors come largest first, so the larger ones get what collateral is allowed.
+            if (std::max(harm.of(rules.back()), harm.collateral(rules)) <= most_collateral)
+                continue;
+            rules.pop_back();
+        }
+        unfiltered.push_back({vector_name(id), advice_for(id)});
     }
     if (rules.empty())
-        return {};
-    return {pcap_text(rules), nft_text(rules), flowspec_text(rules),
-            Share::of(matcher.share(rules, attack.flows)),
-            Share::of(matcher.share(rules, attack.others))};
+        return {.unfiltered = std::move(unfiltered)};
+    return {pcap_text(rules),
+            nft_text(rules),
+            flowspec_text(rules),
+            Share::of(harm.matcher().share(rules, attack.flows)),
+            Share::of(harm.collateral(rules)),
+            std::move(unfiltered)};
 }
 
 } // namespace weir::detect

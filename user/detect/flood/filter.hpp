@@ -1,4 +1,4 @@
-// Works out the filter that stops a flood and spares most else.
+// Works out the filter that stops as much of a flood as it can without harm.
 #pragma once
 
 #include <span>
@@ -8,8 +8,10 @@
 
 namespace weir::detect {
 
-/// With a rule for each of `vectors`, which are of Trace::vector_id(). Without `knows_lengths`,
-/// the sizes of frames say nothing of the packets in them.
-Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, bool knows_lengths);
+/// Each of `vectors`, which are of Trace::vector_id(), gets a harmless rule or else advice. Those
+/// in `ruled_out` always get advice. Without `knows_lengths`, the sizes of frames say nothing of
+/// the packets in them.
+Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, bool knows_lengths,
+                  std::span<const Unfiltered> ruled_out = {});
 
 } // namespace weir::detect

@@ -63,9 +63,19 @@ auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, Trac
     for (const Trace& trace : others)
         if (is_alike(trace))
             packets.entry(trace.key.dport).second += trace.own.packets;
-    return [is_alike, share, packets = std::move(packets)](const Trace& trace) {
+    const auto is_hit = [is_alike, share, packets = std::move(packets)](const Trace& trace) {
         const auto* port = is_alike(trace) ? packets.find(trace.key.dport) : nullptr;
         return port != nullptr && port->second <= share;
+    };
+    // Later fragments have no ports, and passed for honest because their first ones did.
+    HostTable senders;
+    for (const Trace& trace : others)
+        if (is_hit(trace))
+            senders.place(source_of(trace));
+    return [is_hit, &shape, senders = std::move(senders)](const Trace& trace) {
+        return is_hit(trace) ||
+               (trace.vector == Vector::fragments && trace.standing == Standing::doubtful &&
+                shape.holds(trace) && senders.find(source_of(trace)) != nullptr);
     };
 }
 

@@ -97,10 +97,7 @@ std::string pcap_terms(const Rule& rule) {
             terms.push_back(transport);
         add_pcap_choice(terms, ipv6 ? "ip6[40] ==" : "icmp[icmptype] ==", rule.source_port);
     } else {
-        const auto implies_transport = [](const Choice& ports) {
-            return !ports.is_any() && !ports.except;
-        };
-        if (!implies_transport(rule.source_port) && !implies_transport(rule.destination_port) &&
+        if (!rule.source_port.names_some() && !rule.destination_port.names_some() &&
             (ipv6 || !rule.is_tcp()))
             terms.push_back(transport);
         add_pcap_choice(terms, transport + " src port", rule.source_port);

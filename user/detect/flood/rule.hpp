@@ -14,6 +14,7 @@ struct Choice {
     bool except = false;
 
     [[nodiscard]] bool is_any() const { return numbers.empty(); }
+    [[nodiscard]] bool names_some() const { return !is_any() && !except; }
     [[nodiscard]] bool allows(std::uint16_t number) const {
         return is_any() || std::ranges::binary_search(numbers, number) != except;
     }
@@ -21,6 +22,14 @@ struct Choice {
 
 struct Lengths {
     std::uint64_t least = 0, most = 0; ///< Of the IP packet.
+
+    /// Of the packets in frames of these sizes. The range allows for any link's header, from none
+    /// to Ethernet's with two tags, and for the padding of short frames.
+    static Lengths of_frames(std::uint64_t smallest, std::uint64_t largest) {
+        constexpr std::uint64_t most_link_bytes = 22, padded = 68, longest = UINT16_MAX;
+        return {smallest <= padded ? 0 : std::min(smallest - most_link_bytes, longest),
+                std::min(largest, longest)};
+    }
 };
 
 struct Rule {

@@ -1,0 +1,166 @@
+#include "user/detect/flood/harm.hpp"
+
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+constexpr std::uint16_t dns_port = 53, dhcp_port = 67, ntp_port = 123, dhcp6_port = 547;
+
+// Lengths of IP packets.
+/// What every IPv4 host must accept, and so what DNS without EDNS, DHCP and ICMP errors keep to.
+constexpr std::uint16_t classic_datagram = 576;
+/// An ICMPv6 error quotes as much as fits into IPv6's least MTU.
+constexpr std::uint16_t longest_icmp6_error = 1280;
+/// An IPv6 header, and a TCP header that is full of options.
+constexpr std::uint16_t longest_syn = 100;
+
+bool matches_lengths(const Rule& rule, std::uint64_t shortest, std::uint64_t longest) {
+    return !rule.lengths || (rule.lengths->least <= longest && rule.lengths->most >= shortest);
+}
+
+/// Errors carry path MTU discovery, and IPv6 finds its routers and neighbours by ICMP too.
+bool drops_vital_icmp(const Rule& rule) {
+    const auto drops = [&](std::initializer_list<std::uint16_t> types, std::uint16_t longest) {
+        return matches_lengths(rule, 0, longest) &&
+               std::ranges::any_of(types, std::bind_front(&Choice::allows, &rule.source_port));
+    };
+    // The types that RFC 4890 tells firewalls to pass, but for echo, and their IPv4 counterparts.
+    return rule.target.address.is_v6()
+               ? drops({1, 2, 3, 4, 133, 134, 135, 136}, longest_icmp6_error)
+               : drops({3, 11, 12}, classic_datagram);
+}
+
+/// Whether the rule drops a kind of packet without which connections fail. That no client was seen
+/// proves nothing: a capture may hold only the flood, and a client whose handshake fails in the
+/// flood looks like a part of it. But a client picks a new port for each connection, so a rule that
+/// names the client's port hits hardly any.
+bool drops_essentials(const Rule& rule) {
+    switch (rule.vector) {
+    case Vector::syn:
+        return !rule.source_port.names_some() && matches_lengths(rule, 0, longest_syn);
+    case Vector::syn_ack:
+        return !rule.destination_port.names_some() && matches_lengths(rule, 0, longest_syn);
+    case Vector::ack: // Either end may be the client.
+        return !rule.source_port.names_some() || !rule.destination_port.names_some();
+    case Vector::icmp:
+        return drops_vital_icmp(rule);
+    default:
+        return false;
+    }
+}
+
+/// Whatever the addresses. The client's port is another one next time, so sparing it is no help.
+bool hits_service(const Rule& rule, const ServiceUse& use) {
+    const Choice& service_ports = use.is_client ? rule.source_port : rule.destination_port;
+    const Choice& client_ports = use.is_client ? rule.destination_port : rule.source_port;
+    return use.vector == (rule.vector == Vector::reflection ? Vector::udp : rule.vector) &&
+           rule.protocol.allows(use.key.proto) && service_ports.allows(use.port()) &&
+           (!client_ports.names_some() ||
+            client_ports.allows(use.is_client ? use.key.dport : use.key.sport)) &&
+           matches_lengths(rule, use.shortest, use.longest);
+}
+
+ServiceUse udp_use(std::uint16_t sport, std::uint16_t dport, bool is_client,
+                   std::uint16_t longest = classic_datagram) {
+    return {.key = {.sport = sport, .dport = dport, .proto = PROTO_UDP},
+            .longest = longest,
+            .is_client = is_client};
+}
+
+/// One conversation may have several traces: for its SYN and its data, and for each second.
+double conversations_in(TraceSpan traces) {
+    Map<flow_key> weights;
+    for (const Trace& trace : traces) {
+        std::uint64_t& weight = weights.entry(trace.key).second;
+        weight = std::max<std::uint64_t>(weight, trace.weight);
+    }
+    double sum = 0;
+    for (const auto& [key, weight] : weights.entries())
+        sum += static_cast<double>(weight);
+    return sum;
+}
+
+} // namespace
+
+Harm::Harm(const Attack& attack) : seen_(attack.services), matcher_(attack.others) {
+    // Stray flows are scans, and what the flood sent before it was found.
+    std::ranges::copy_if(attack.others, std::back_inserter(honest_),
+                         [](const Trace& trace) { return trace.standing != Standing::stray; });
+}
+
+Traces Harm::flows_hit(const Rule& rule) const {
+    Traces hit;
+    std::ranges::copy_if(honest_, std::back_inserter(hit),
+                         [&](const Trace& trace) { return matcher_.share(rule, trace) > 0; });
+    return hit;
+}
+
+double Harm::collateral(std::span<const Rule> rules) const {
+    Traces hit;
+    for (const Rule& rule : rules)
+        std::ranges::copy(flows_hit(rule), std::back_inserter(hit));
+    return hit.empty() ? 0
+                       : std::max(conversations_in(hit) / conversations_in(honest_),
+                                  matcher_.share(rules, honest_));
+}
+
+/// Whether the rule's sources are the attacker's alone. A network may hold clients too, unless the
+/// target has a good number of clients and they are elsewhere. A reflector is an honest server, and
+/// may be the very one that the target uses.
+bool Harm::singles_out_senders(const Rule& rule) const {
+    constexpr std::size_t enough_clients = 20;
+    if (rule.sources.empty() || rule.vector == Vector::reflection)
+        return false;
+    if (std::ranges::all_of(rule.sources, &Network::is_host))
+        return true;
+    Rule from_anywhere = rule;
+    from_anywhere.sources.clear();
+    HostTable spared;
+    for (const Trace& trace : flows_hit(from_anywhere))
+        if (!within(rule.sources, source_of(trace).address()))
+            spared.place(source_of(trace));
+    return spared.size() >= enough_clients;
+}
+
+/// The UDP services that the target may well use, even if it was not seen to.
+std::vector<ServiceUse> Harm::assumed_services(const Rule& rule) const {
+    const std::uint16_t dhcp = rule.target.address.is_v6() ? dhcp6_port : dhcp_port;
+    std::vector<ServiceUse> uses{udp_use(dns_port, 0, true), udp_use(dhcp, 0, true)};
+    // A clock can wait until an NTP reflection is over. Other rules can spare it at no cost.
+    if (rule.vector != Vector::reflection)
+        uses.push_back(udp_use(ntp_port, 0, true, longest_syn));
+    if (!rule.destination_port.names_some())
+        return uses;
+
+    // Attackers aim at the port of the service that they want to stop.
+    const bool knows_target = !honest_.empty() || !seen_.empty();
+    for (const std::uint16_t port : rule.destination_port.numbers) {
+        const bool has_short_requests = port == dns_port || port == ntp_port;
+        if (is_popular(port) || is_collector(port))
+            uses.push_back(
+                udp_use(0, port, false, has_short_requests ? classic_datagram : UINT16_MAX));
+        else if (!knows_target && port >= FIRST_CLIENT_PORT) // A game, for instance.
+            uses.push_back(udp_use(0, port, false));
+    }
+    return uses;
+}
+
+std::vector<ServiceUse> Harm::services_hit(const Rule& rule) const {
+    std::vector<ServiceUse> hit;
+    std::ranges::copy_if(seen_, std::back_inserter(hit), [&](const ServiceUse& use) {
+        const Address peer = HostKey::of(use.key.family, use.key.src).address();
+        return rule.sources.empty() || within(rule.sources, peer);
+    });
+    if (!singles_out_senders(rule))
+        std::ranges::copy(assumed_services(rule), std::back_inserter(hit));
+    std::erase_if(hit, [&](const ServiceUse& use) { return !hits_service(rule, use); });
+    return hit;
+}
+
+double Harm::of(const Rule& rule) const {
+    return collateral({&rule, 1}) + static_cast<double>(services_hit(rule).size()) +
+           (drops_essentials(rule) && !singles_out_senders(rule) ? 1 : 0);
+}
+
+} // namespace weir::detect

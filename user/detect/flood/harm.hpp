@@ -1,0 +1,38 @@
+// Judges what a flood's rules would do to the target's honest traffic.
+#pragma once
+
+#include "user/detect/flood/matcher.hpp"
+
+namespace weir::detect {
+
+/// weir offers no filter with more collateral than this.
+inline constexpr double most_collateral = 0.01;
+
+/// There are three kinds of evidence: a sample of the target's recent traffic, the services that it
+/// was ever seen to use, and what any host needs even if weir never saw it.
+class Harm {
+public:
+    explicit Harm(const Attack& attack);
+
+    /// The share of the honest conversations that would lose a packet, or the share of their bytes
+    /// that would be dropped, whichever is larger.
+    [[nodiscard]] double collateral(std::span<const Rule> rules) const;
+    /// The services, seen or assumed, whose packets the rule would drop. None is of TCP.
+    [[nodiscard]] std::vector<ServiceUse> services_hit(const Rule& rule) const;
+    /// The rule's collateral, plus 1 for each service that it would cut off.
+    [[nodiscard]] double of(const Rule& rule) const;
+
+    /// The honest flows that would lose a packet.
+    [[nodiscard]] Traces flows_hit(const Rule& rule) const;
+    [[nodiscard]] const Matcher& matcher() const { return matcher_; }
+
+private:
+    [[nodiscard]] bool singles_out_senders(const Rule& rule) const;
+    [[nodiscard]] std::vector<ServiceUse> assumed_services(const Rule& rule) const;
+
+    Traces honest_;
+    std::span<const ServiceUse> seen_;
+    Matcher matcher_;
+};
+
+} // namespace weir::detect

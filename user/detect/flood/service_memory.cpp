@@ -1,0 +1,107 @@
+#include "user/detect/flood/service_memory.hpp"
+
+#include "user/detect/flood/past.hpp"
+#include "user/detect/flood/rule.hpp"
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+/// Enough for a few thousand hosts, in 4 MiB. Within a sample, hosts at home may fill as much
+/// again.
+constexpr std::size_t most_uses = 32'768;
+
+HostKey user_of(const ServiceUse& use) {
+    return HostKey::of(use.key.family, use.key.dst);
+}
+
+ServiceUse use_in(const Trace& trace) {
+    ServiceUse use{.key = trace.key, .vector = trace.vector, .is_client = true};
+    if (trace.vector == Vector::udp || trace.vector == Vector::reflection) {
+        use.vector = Vector::udp;
+        use.is_client = !is_collector(trace.key.dport) &&
+                        (trace.vector == Vector::reflection || looks_like_reply(trace.key));
+    }
+
+    // Only a flow's mean size is known. Several packets are taken to vary by as much as the mean,
+    // and a datagram's last fragment can have any length.
+    Lengths lengths = Lengths::of_frames(trace.mean_size(), trace.mean_size());
+    if (trace.vector == Vector::fragments)
+        lengths = {0, UINT16_MAX};
+    else if (trace.own.packets > 1)
+        lengths = Lengths::of_frames(0, 2 * trace.mean_size());
+    use.shortest = lengths.least;
+    use.longest = lengths.most;
+    return use;
+}
+
+} // namespace
+
+void ServiceMemory::begin_sample(Second now, std::vector<Network> home) {
+    now_ = now;
+    home_ = std::move(home);
+    if (entries_.size() < most_uses)
+        return;
+    // The clients of a busy server are many, and must not push out the server's own entries.
+    auto all = entries_.release();
+    const auto kept = all.begin() + most_uses * 3 / 4;
+    std::ranges::nth_element(all, kept, std::greater{}, [](const auto& each) {
+        return std::pair(each.second.at_home, each.second.seen);
+    });
+    for (const auto& [hash, entry] : std::span(all.begin(), kept))
+        entries_.entry(hash).second = entry;
+}
+
+ServiceMemory::Entry* ServiceMemory::entry_for(const ServiceUse& use) {
+    const std::uint64_t hash = user_of(use).hash() + use.service();
+    if (auto* known = entries_.find(hash))
+        return &known->second;
+    const bool at_home = within(home_, user_of(use).address());
+    if (entries_.size() >= (at_home ? 2 * most_uses : most_uses))
+        return nullptr;
+    return &(entries_.entry(hash).second = {.at_home = at_home});
+}
+
+void ServiceMemory::add(const Trace& trace) {
+    const ServiceUse use = use_in(trace);
+    Entry* entry = entry_for(use);
+    if (entry == nullptr)
+        return;
+    if (std::exchange(entry->state, State::certain) == State::certain)
+        entry->use.add(use);
+    else
+        entry->use = use;
+    entry->seen = now_;
+}
+
+void ServiceMemory::add_tentative(const Trace& trace) {
+    const ServiceUse use = use_in(trace);
+    if (Entry* entry = entry_for(use); entry != nullptr && entry->state == State::unused)
+        *entry = {use, now_, State::tentative, entry->at_home};
+}
+
+void ServiceMemory::forget_onset(std::span<const Target> found) {
+    for (std::size_t i = 0; i < entries_.size() && !found.empty(); ++i) {
+        Entry& entry = entries_[i].second;
+        const auto is_in_onset = [&](const Target& target) {
+            return entry.seen >= target.since && target.prefix.contains(user_of(entry.use));
+        };
+        if (entry.state == State::tentative && entry.seen + Past::span > now_ &&
+            std::ranges::any_of(found, is_in_onset))
+            entry.state = State::unused;
+    }
+}
+
+void ServiceMemory::describe(const Targets& targets, std::span<Attack> attacks) const {
+    if (attacks.empty())
+        return;
+    std::map<const Target*, std::vector<ServiceUse>> by_target;
+    for (const auto& [hash, entry] : entries_.entries())
+        if (const Target* target = targets.find(user_of(entry.use));
+            target != nullptr && entry.state != State::unused)
+            by_target[target].push_back(entry.use);
+    for (Attack& attack : attacks)
+        add_services(attack.services, by_target[targets.find(HostKey::of(attack.target.address))]);
+}
+
+} // namespace weir::detect

@@ -1,0 +1,45 @@
+// Remembers which services each host uses, so that a flood's filter can spare even the rare ones.
+#pragma once
+
+#include "user/detect/targets.hpp"
+
+namespace weir::detect {
+
+/// A host may ask its time server twice an hour, and no sample of the last 30 s would show that.
+/// So this keeps one entry for each host and service, until it needs the room.
+///
+/// It leaves out TCP, since weir assumes that every TCP port is in use (see harm.cpp).
+class ServiceMemory {
+public:
+    /// `home` decides whose entries are kept when room is short.
+    void begin_sample(Second now, std::vector<Network> home);
+
+    /// Notes a flow that its receiver asked for or answered.
+    void add(const Trace& trace);
+    /// Notes a flow that looks honest but may be the start of a flood, such as a ping or syslog.
+    /// Only the first of a service counts, so that a flood does not leave its lengths here.
+    void add_tentative(const Trace& trace);
+    /// Forgets the tentative entries that were made since the floods at these new targets began.
+    void forget_onset(std::span<const Target> found);
+
+    /// Fills in Attack::services.
+    void describe(const Targets& targets, std::span<Attack> attacks) const;
+
+private:
+    enum class State : std::uint8_t { unused, tentative, certain };
+    struct Entry {
+        ServiceUse use;
+        Second seen = 0;
+        State state = State::unused;
+        bool at_home = false;
+    };
+
+    /// Null if there is no room for it.
+    Entry* entry_for(const ServiceUse& use);
+
+    Map<std::uint64_t, Entry> entries_; ///< By a hash of the host and the service.
+    std::vector<Network> home_;
+    Second now_ = 0;
+};
+
+} // namespace weir::detect
