@@ -74,6 +74,18 @@ def test_a_rule_for_all_udp_spares_dns_that_was_not_seen(office, judge, capture_
     assert checks.matching_bytes(capture_of([stray]), suspect["filter"]["pcap"]) > 0
 
 
+def test_a_floods_own_flows_from_well_known_ports_are_no_honest_traffic(office, judge):
+    """With nothing else in view, weir cannot tell whether a flow from SIP's port was asked for."""
+    flood = flood_of(office, datagrams(ports=[80]), seconds=3)
+    for number, port in enumerate(
+        [443, 500, 853, 1194, 1812, 1813, 3478, 4500, 5060, 19302, 51820]
+    ):
+        size = flood.packets[0][2] - 42
+        flood.packets.append(wire.udp(number / 4, office.stranger(), port, HOST, 80, size))
+    (suspect,) = judge(flood)["suspects"]
+    assert suspect["filter"]["pcap"] == "dst host 192.0.2.10 and udp dst port 80"
+
+
 def fragmented_answer(office):
     office.packets += [wire.udp(0, HOST, 40000, PEER, 2049, 99)]
     office.packets += wire.fragments(0.01, PEER, 2049, HOST, 40000, 4000)

@@ -50,21 +50,32 @@ private:
     Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
 };
 
-/// A flood to random ports also hits those that owe no answer, where its flows pass for honest.
-/// Returns a test for such flows, which fails at a port that gets more than its share.
+/// The port for which triage gave a UDP flow the benefit of the doubt, with a bit that marks a
+/// source port. 0 if it has no such port.
+std::uint32_t excused_port(const Trace& trace) {
+    if (is_collector(trace.key.dport) || is_popular(trace.key.dport))
+        return trace.key.dport;
+    return trace.vector == Vector::udp && is_popular(trace.key.sport) ? 1U << 16 | trace.key.sport
+                                                                      : 0;
+}
+
+/// A flood with random ports now and then has one that needs no answer in view, such as syslog's,
+/// and those flows pass for honest. Returns a test for such flows, which fails at a port that gets
+/// more than its share.
 auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, TraceSpan others) {
     constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
     const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;
     const auto is_alike = [&target, &shape](const Trace& trace) {
-        return trace.standing == Standing::doubtful && is_collector(trace.key.dport) &&
-               target.prefix.contains(destination_of(trace)) && shape.holds(trace);
+        return trace.standing == Standing::doubtful && trace.key.proto == PROTO_UDP &&
+               excused_port(trace) != 0 && target.prefix.contains(destination_of(trace)) &&
+               shape.holds(trace);
     };
     Map<std::uint32_t> packets;
     for (const Trace& trace : others)
         if (is_alike(trace))
-            packets.entry(trace.key.dport).second += trace.own.packets;
+            packets.entry(excused_port(trace)).second += trace.own.packets;
     const auto is_hit = [is_alike, share, packets = std::move(packets)](const Trace& trace) {
-        const auto* port = is_alike(trace) ? packets.find(trace.key.dport) : nullptr;
+        const auto* port = is_alike(trace) ? packets.find(excused_port(trace)) : nullptr;
         return port != nullptr && port->second <= share;
     };
     // Later fragments have no ports, and passed for honest because their first ones did.
