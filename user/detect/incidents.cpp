@@ -1,6 +1,7 @@
 #include "user/detect/incidents.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "user/common/text.hpp"
 #include "user/detect/evidence.hpp"
@@ -46,8 +47,11 @@ std::string opening_text(const Incident& incident) {
                        is_flood(incident) ? "; " + incident.peak.text() : "");
 }
 
-std::string change_text(const Incident& before, const Incident& now) {
-    return fmt::format("{}, {}: {}; at up to {}", now.title(), change_between(before, now),
+std::string change_text(const Incident& before, const Incident& now, bool withdraws_filter) {
+    std::vector<std::string> changes = changes_between(before, now);
+    if (withdraws_filter)
+        changes.emplace_back("needs its earlier filter removed, which has proved harmful");
+    return fmt::format("{}, {}: {}; at up to {}", now.title(), fmt::join(changes, " and "),
                        now.evidence, now.peak.text());
 }
 
@@ -185,8 +189,7 @@ void Incidents::add_attack(const Attack& attack) {
             sample_->steady_end() + std::min<Duration>((record.latest - record.start) / 4, 10s);
     Suspect suspect = suspect_of(
         open->attack, home_networks(*sample_->config, sample_->local_networks), open->earlier);
-    suspect.filter =
-        is_due ? filter_of(open->attack, *sample_->config, open->earlier) : record.filter;
+    suspect.filter = is_due ? review_filter(*open) : record.filter;
     static_cast<Suspect&>(record) = std::move(suspect);
     update(*open, std::move(record));
 
@@ -195,13 +198,24 @@ void Incidents::add_attack(const Attack& attack) {
         close(*overlapped[i], open->record.get());
 }
 
+/// Works out the filter anew, and checks that those announced so far are still harmless.
+Filter Incidents::review_filter(Case& open) const {
+    Mitigation now = mitigation_of(open.attack, *sample_->config, open.earlier);
+    if (!open.offered)
+        open.offered = std::move(now.rules);
+    else if (open.announced.count > 0 && have_proved_harmful(*open.offered, open.attack))
+        open.offered_do_harm = true;
+    return std::move(now.filter);
+}
+
 void Incidents::note_news(Case& open, const Attack& attack) const {
     open.latest_second = attack.by_age.front() + attack.unjudged;
     const IncidentPtr& announced = open.announced.record;
     const std::chrono::seconds oldest(attack.by_age.size() - 1);
     if (!announced)
         open.news_since = open.record->start - sample_->clock_steps;
-    else if (!open.news_since && !change_between(*announced, *open.record).empty())
+    else if (!open.news_since &&
+             (open.offered_do_harm || !changes_between(*announced, *open.record).empty()))
         open.news_since = sample_second() - oldest - sample_->clock_steps;
 }
 
@@ -215,19 +229,26 @@ void Incidents::announce_if_due(Case& open, bool is_last) {
 void Incidents::announce(Case& open) {
     Incident record = *open.record;
     raise_peak(record, open.latest_second);
-    if (!open.attack.flows.empty()) // The triggers pass the filter on, so it must be up to date.
-        record.filter = filter_of(open.attack, *sample_->config, open.earlier);
+    if (!open.attack.flows.empty()) { // The triggers pass the filter on, so it must be up to date.
+        Mitigation now = mitigation_of(open.attack, *sample_->config, open.earlier);
+        record.filter = std::move(now.filter);
+        if (!open.offered || open.offered_do_harm || open.announced.count == 0)
+            open.offered.emplace();
+        std::ranges::move(now.rules, std::back_inserter(*open.offered));
+    }
     update(open, std::move(record));
 
-    const IncidentPtr before = open.announced.record;
-    events_.push_back(
-        {.time = sample_->start + sample_->length,
-         .kind = before ? KnownKind("changed") : KnownKind("suspect"),
-         .text = before ? change_text(*before, *open.record) : opening_text(*open.record),
-         .incident = open.record});
-    open.announced = {open.announced.count + 1,
-                      before ? *open.news_since + sample_->clock_steps : open.record->start,
-                      open.record};
+    Announced& announced = open.announced;
+    const IncidentPtr before = std::exchange(announced.record, open.record);
+    const bool withdraws = std::exchange(open.offered_do_harm, false);
+    events_.push_back({.time = sample_->start + sample_->length,
+                       .kind = before ? KnownKind("changed") : KnownKind("suspect"),
+                       .text = before ? change_text(*before, *open.record, withdraws)
+                                      : opening_text(*open.record),
+                       .incident = open.record});
+    ++announced.count;
+    announced.onset = before ? *open.news_since + sample_->clock_steps : open.record->start;
+    announced.withdrawal = withdraws ? announced.count : announced.withdrawal;
     open.news_since.reset();
     if (before)
         open.next_change = sample_->steady_end() + least_between_changes;
@@ -395,7 +416,7 @@ void Incidents::close(Case& open, const Incident* successor) {
     Incident record = *open.record;
     record.is_over = true;
     if (!open.attack.flows.empty())
-        record.filter = filter_of(open.attack, *sample_->config, open.earlier);
+        record.filter = mitigation_of(open.attack, *sample_->config, open.earlier).filter;
     if (!is_flood(record))
         note_absent(subject_of(record), {open.quiet_since});
     update(open, std::move(record));

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "user/common/allowance.hpp"
+#include "user/detect/flood/rule.hpp"
 #include "user/model/source.hpp"
 
 namespace weir::detect {
@@ -19,8 +20,9 @@ struct EarlierIncidents {
 struct Announced {
     /// One for `suspect`, and one for each `changed`. It is 0 while a new flood is being measured.
     unsigned count = 0;
-    Time onset;         ///< When the traffic began that the latest of them was about.
-    IncidentPtr record; ///< The incident as it stood then.
+    Time onset;              ///< When the traffic began that the latest of them was about.
+    IncidentPtr record;      ///< The incident as it stood then.
+    unsigned withdrawal = 0; ///< The latest `count` that withdrew a rule as harmful, if any did.
 };
 
 class Incidents {
@@ -56,6 +58,10 @@ private:
         Counter latest_second{}; ///< Its traffic in this sample, judged or not.
 
         Announced announced;
+        /// The rules that have been announced and not withdrawn, which an operator may have
+        /// applied. After a restart they are not known until the filter has been worked out again.
+        std::optional<std::vector<Rule>> offered;
+        bool offered_do_harm = false;
         // These two are by the steady clock.
         std::optional<Time> news_since; ///< When what is yet to be announced was first seen.
         Time next_change = Time::min(); ///< The earliest time for a `changed` event.
@@ -77,6 +83,7 @@ private:
     void resume();
     void follow_step();
     void add_attack(const Attack& attack);
+    Filter review_filter(Case& open) const;
     void note_news(Case& open, const Attack& attack) const;
     void announce_if_due(Case& open, bool is_last);
     void announce(Case& open);

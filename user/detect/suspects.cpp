@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 #include "user/detect/evidence.hpp"
-#include "user/detect/flood/filter.hpp"
 #include "user/detect/scan/estimates.hpp"
 #include "user/detect/vectors.hpp"
 
@@ -158,9 +157,9 @@ Suspect suspect_of(const Attack& attack, const std::vector<Network>& home, const
     return suspect;
 }
 
-Filter filter_of(const Attack& attack, const Config& config, const Suspect& earlier) {
-    return filter_for(attack, main_vectors(attack), !config.decapsulates(),
-                      earlier.filter.unfiltered);
+Mitigation mitigation_of(const Attack& attack, const Config& config, const Suspect& earlier) {
+    return mitigation_for(attack, main_vectors(attack), !config.decapsulates(),
+                          earlier.filter.unfiltered);
 }
 
 std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& request,
@@ -174,7 +173,7 @@ std::vector<Suspect> find_suspects(const Window& window, const ReportRequest& re
     for (const Attack& attack : findings.attacks)
         if (is_asked_for(attack.target) && !request.of_bursts)
             suspects.emplace_back(suspect_of(attack, window.counters.home())).filter =
-                filter_of(attack, *window.counters.config());
+                mitigation_of(attack, *window.counters.config()).filter;
 
     Findings all{.offences = request.of_bursts ? findings.bursts : findings.offences};
     if (findings.partial)

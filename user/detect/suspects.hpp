@@ -5,6 +5,7 @@
 
 #include "user/analysis/host_graph.hpp"
 #include "user/analysis/window.hpp"
+#include "user/detect/flood/filter.hpp"
 #include "user/model/incident.hpp"
 #include "user/model/request.hpp"
 
@@ -14,7 +15,7 @@ namespace weir::detect {
 Suspect suspect_of(const Attack& attack, const std::vector<Network>& home,
                    const Suspect& earlier = {});
 /// A vector that `earlier` left unfiltered stays so, since the evidence of its harm is gone.
-Filter filter_of(const Attack& attack, const Config& config, const Suspect& earlier = {});
+Mitigation mitigation_of(const Attack& attack, const Config& config, const Suspect& earlier = {});
 
 /// The `most` largest, in that order. `graph` is asked for only if the findings are partial.
 std::vector<Suspect> find_suspects(const analysis::Window& window, const ReportRequest& request,

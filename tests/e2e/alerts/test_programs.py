@@ -10,9 +10,10 @@ import pytest
 
 from harness import wait_until, write_pcap
 from harness.packets import udp_frame
-from harness.sensor import Sensor
+from harness.sensor import Sensor, tcpdump_count
+from verdicts import wire
 
-from .traffic import HOME, TARGET, flood, stream
+from .traffic import HOME, TARGET, flood, number, stream
 
 LIVE_TARGET = "198.19.255.5"
 LIVE_FLOOD = "--pace", "reflection:packets=12000,pps=6000"
@@ -45,6 +46,22 @@ def test_a_flood_that_spreads_before_a_restart_is_undone_as_it_was_done(replay):
     assert replay.told("rearm") == []
     replay(HOME + block(replay), stream(10, 60, 1))
     assert undone_firings(replay) == [TARGET, "192.0.2.0/24"]
+
+
+def test_a_rule_that_proves_harmful_is_undone_while_the_flood_goes_on(replay):
+    """The target asks a time server, whose answer looks just like the flood."""
+    server = "198.19.0.123"
+    ends = number(TARGET), 40123, number(server), 123
+    query = [wire.udp(5.5, *ends, 440), wire.udp(5.6, *ends[2:], *ends[:2], 440)]
+    replay(HOME + block(replay), flood(0, 12, rate=2000) + query)
+    answers = f"src host {server}"
+    told = [
+        (call["EVENT"], tcpdump_count(replay.file, f"({call['FILTER']}) and {answers}"))
+        for call in replay.calls()
+    ]
+    assert told == [("trigger", 1), ("rearm", 1), ("trigger", 0)]
+    (event,) = replay.events("changed")
+    assert "needs its earlier filter removed" in event["text"]
 
 
 def test_a_trigger_that_is_gone_after_a_restart_is_undone(replay):

@@ -14,7 +14,8 @@ std::string local_advice(Vector vector, std::uint16_t port) {
                "or a SYN proxy";
     case Vector::ack:
         return "A rule would break real connections too. Use connection tracking (ct state invalid "
-               "drop, with net.netfilter.nf_conntrack_tcp_loose=0)";
+               "drop; set net.netfilter.nf_conntrack_tcp_loose=0 once the open connections are "
+               "tracked)";
     case Vector::syn_ack:
     case Vector::rst:
     case Vector::stealth:

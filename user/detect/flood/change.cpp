@@ -40,7 +40,7 @@ bool has_vector(const Suspect& suspect, const std::string& name) {
 
 } // namespace
 
-std::string change_between(const Incident& before, const Incident& now) {
+std::vector<std::string> changes_between(const Incident& before, const Incident& now) {
     std::vector<std::string> gained, changes;
     for (const Part& vector : now.vectors)
         if (!has_vector(before, vector.name))
@@ -53,7 +53,7 @@ std::string change_between(const Incident& before, const Incident& now) {
         std::max(ratio(now.peak.pps, before.peak.pps), ratio(now.peak.bps, before.peak.bps));
     if (growth >= notable_growth)
         changes.push_back(fmt::format("has grown {:.0f}-fold", growth));
-    return fmt::to_string(fmt::join(changes, " and "));
+    return changes;
 }
 
 bool would_hide_a_vector(const Attack& sum, const Attack& second, const Suspect& known) {

@@ -2,14 +2,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "user/model/incident.hpp"
 
 namespace weir::detect {
 
-/// "has gained syn and has spread from 192.0.2.10". It is empty unless the flood has gained a
-/// vector, widened to a network or grown tenfold.
-std::string change_between(const Incident& before, const Incident& now);
+/// Phrases such as "has gained syn" and "has spread from 192.0.2.10". There are none unless the
+/// flood has gained a vector, widened to a network or grown tenfold.
+std::vector<std::string> changes_between(const Incident& before, const Incident& now);
 
 /// Whether one second of a flood has a new vector in strength, which would be too small a part of
 /// `sum`, the flood so far, to be named or given a rule. `known` has the vectors that are not new.

@@ -197,8 +197,8 @@ private:
 
 } // namespace
 
-Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, bool knows_lengths,
-                  std::span<const Unfiltered> ruled_out) {
+Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
+                          bool knows_lengths, std::span<const Unfiltered> ruled_out) {
     const Harm harm(attack);
     std::vector<Rule> rules;
     std::vector<Unfiltered> unfiltered;
@@ -217,13 +217,24 @@ Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, 
         unfiltered.push_back({vector_name(id), advice_for(id)});
     }
     if (rules.empty())
-        return {.unfiltered = std::move(unfiltered)};
-    return {pcap_text(rules),
-            nft_text(rules),
-            flowspec_text(rules),
-            Share::of(harm.matcher().share(rules, attack.flows)),
-            Share::of(harm.collateral(rules)),
-            std::move(unfiltered)};
+        return {{.unfiltered = std::move(unfiltered)}};
+    Filter filter{pcap_text(rules),
+                  nft_text(rules),
+                  flowspec_text(rules),
+                  Share::of(harm.matcher().share(rules, attack.flows)),
+                  Share::of(harm.collateral(rules)),
+                  std::move(unfiltered)};
+    return {std::move(filter), std::move(rules)};
+}
+
+// The margin keeps a rule near the limit from coming and going with the error of the sample. Once a
+// flood has spread, the sample is of other hosts' traffic too, and says nothing of a rule for one.
+bool have_proved_harmful(std::span<const Rule> rules, const Attack& attack) {
+    constexpr double margin = 2;
+    const Harm harm(attack);
+    return std::ranges::any_of(rules, [&](const Rule& rule) {
+        return rule.target == attack.target && harm.of(rule) > margin * most_collateral;
+    });
 }
 
 } // namespace weir::detect

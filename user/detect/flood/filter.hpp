@@ -3,15 +3,25 @@
 
 #include <span>
 
+#include "user/detect/flood/rule.hpp"
 #include "user/model/findings.hpp"
 #include "user/model/list.hpp"
 
 namespace weir::detect {
 
+/// A filter, and the rules that its text was written from.
+struct Mitigation {
+    Filter filter;
+    std::vector<Rule> rules;
+};
+
 /// Each of `vectors`, which are of Trace::vector_id(), gets a harmless rule or else advice. Those
 /// in `ruled_out` always get advice. Without `knows_lengths`, the sizes of frames say nothing of
 /// the packets in them.
-Filter filter_for(const Attack& attack, std::span<const std::uint32_t> vectors, bool knows_lengths,
-                  std::span<const Unfiltered> ruled_out = {});
+Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
+                          bool knows_lengths, std::span<const Unfiltered> ruled_out = {});
+
+/// Whether rules that were offered earlier do harm, by what is known of the target now.
+bool have_proved_harmful(std::span<const Rule> rules, const Attack& attack);
 
 } // namespace weir::detect

@@ -94,12 +94,16 @@ void Verdicts::end_removed(const Sample& sample) {
 void Verdicts::judge(const Trigger& trigger, const IncidentPtr& incident, const Sample& sample,
                      bool is_last) {
     const Excursion excursion{trigger.name, incident->id};
-    const unsigned announcements = incidents_.announced(incident->id).count;
+    const detect::Announced announced = incidents_.announced(incident->id);
     State state = excursions_.contains(excursion) ? excursions_.at(excursion) : State{trigger};
-    if (state.due < announcements && is_due(trigger, *incident, sample.steady_end())) {
-        state.due = announcements;
+    if (state.due < announced.count && is_due(trigger, *incident, sample.steady_end())) {
+        state.due = announced.count;
         last_firings_[trigger.name] = sample.steady_end();
     }
+
+    // An earlier exec= may have applied the rule that has proved harmful, so it is undone at once.
+    if (state.fired > 0 && state.fired < announced.withdrawal)
+        programs_.end(firing_for(trigger, incident, sample));
 
     // A firing that has waited for its turn must not miss the last chance.
     if (state.fired < state.due &&
