@@ -49,14 +49,15 @@ INLINE __u32 clue_log_size(__u32 limit)
 
 /*
  * A connection is followed from its SYN to the end of its ClientHello, which is about one round
- * trip. If another takes its place meanwhile, a ClientHello is still known by its first bytes.
+ * trip. If another connection takes its slot meanwhile, its ClientHello can still be recognised
+ * by the first bytes.
  */
 #define FOLLOWED_BITS 9
 #define FOLLOWED_STREAMS (1 << FOLLOWED_BITS)
 
 /* The bytes that are awaited from a client. */
 struct awaited {
-	__u32 sequence; /* Of the first. */
+	__u32 sequence; /* TCP's number of the first of them. */
 	__u16 size;
 	__u16 has_begun; /* The start of a ClientHello came before them. */
 };

@@ -111,8 +111,9 @@ INLINE void await_bytes(struct tables *tables, struct generation *shared, __u32 
 }
 
 /*
- * Only its place in the stream marks a first segment that is very short, or one that overtook the
- * first. A flood of SYNs must not push out the ClientHellos that are half read.
+ * Notes where the client's data will begin. If a ClientHello's first segment is very short, or a
+ * later one overtakes it, only the sequence number can identify them. A SYN does not take the slot
+ * of a ClientHello that is half read, or a flood of SYNs would push those out.
  */
 INLINE void follow_syn(struct tables *tables, struct generation *shared,
 		       const struct segment *segment)
@@ -121,7 +122,10 @@ INLINE void follow_syn(struct tables *tables, struct generation *shared,
 		await_bytes(tables, shared, segment->tag, segment->sequence, HELLO_BYTES, false);
 }
 
-/* How many bytes of the stream to read. The end is known only if one record holds all of it. */
+/*
+ * How many bytes of the stream to read. The end of the ClientHello is known only if one TLS record
+ * holds all of it.
+ */
 INLINE __u32 hello_extent(const struct view *view, const struct packet *packet)
 {
 	const __u8 *start =
@@ -135,7 +139,10 @@ INLINE __u32 hello_extent(const struct view *view, const struct packet *packet)
 	return record < hello ? HELLO_BYTES : MIN_OF(TLS_RECORD_HEADER + hello, HELLO_BYTES);
 }
 
-/* Cuts the segment to the `extent` that is wanted from its start on, and awaits the rest. */
+/*
+ * `extent` bytes are wanted from the segment's start on. This cuts a longer segment to that size,
+ * and after a shorter one awaits the rest.
+ */
 INLINE void take_in_order(struct tables *tables, struct generation *shared, struct segment *segment,
 			  __u32 extent)
 {
@@ -219,7 +226,9 @@ INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct 
 	if (!shared)
 		return NULL;
 
-	/* A SYN takes up a number, and with Fast Open the ClientHello follows in the same packet.
+	/*
+	 * A SYN takes up one sequence number. That matters with Fast Open too, where the
+	 * ClientHello is in the SYN's own packet.
 	 */
 	segment.sequence = load_be32(header + 4) + !!(packet->tcp_flags & FLAG_SYN);
 	if (kind == CLUE_SYN)

@@ -321,7 +321,7 @@ def test_a_run_as_root_leaves_the_folder_to_its_owner(weir, open_path, config_fi
 
 def test_all_that_is_made_obeys_the_umask(weir, tmp_path):
     made = "--www", tmp_path / "made/www", "--rrd", tmp_path / "made/rrd"
-    for time in 0, 7200:  # The gap has the baselines copied.
+    for time in 0, 7200:  # The gap makes weir keep a copy of the baselines.
         frames = [(time, udp_frame("198.18.0.1", 1, "198.19.0.1", 9))]
         weir.run("run", "-r", write_pcap(tmp_path / "in.pcap", frames), "-o", tmp_path)
         weir.run("report", "-o", tmp_path, *made, umask=0o027)

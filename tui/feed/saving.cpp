@@ -86,7 +86,8 @@ flow_key key_of(const FlowId& flow) {
 } // namespace
 
 PacketTest packet_test_for(const Subject& subject, bool literal) {
-    // It runs on the recorded bytes, so that it reaches back before the key was pressed.
+    // The test runs on recorded bytes, so that a saved capture can begin before the key was
+    // pressed. Those bytes do not tell a packet's direction or interface.
     for (const char* word : {"inbound", "outbound", "ifindex"})
         if (subject.expression.find(word) != std::string::npos)
             throw Error(fmt::format("cannot save a line that uses `{}`: recorded packets do not "

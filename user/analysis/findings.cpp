@@ -13,7 +13,8 @@ constexpr std::size_t most_hashes = 4096;
 constexpr std::size_t kept_traces = 2048;
 constexpr std::size_t most_attacks = 256;
 constexpr std::size_t most_offences = 4096;
-/// Only peer-to-peer programs use more. Theirs are the highest ports, which are the ones left out.
+/// Only peer-to-peer programs use more services than this. The highest ports are left out first,
+/// and those are the ones that such programs use.
 constexpr std::size_t most_services = 256;
 
 void add_hashes(AddressSet& set, std::span<const std::uint64_t> sorted) {

@@ -14,7 +14,8 @@ namespace weir::analysis {
 std::string in_the_past(const std::string& warning, std::optional<Time> since, Time until);
 
 /// Adds the warnings of a later time to those of a sum that ends at `end`. A fault that is not
-/// among the later ones is put in the past, and the returns of one fault share one warning.
+/// among the later warnings is over, so its warning is put in the past tense. A fault that comes
+/// and goes several times gets one warning.
 void add_warnings(std::vector<std::string>& sum, Time end, const std::vector<std::string>& later);
 
 } // namespace weir::analysis

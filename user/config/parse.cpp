@@ -250,7 +250,8 @@ private:
     Draft draft_;
     std::vector<std::string> faults_;
     std::vector<std::string> names_; ///< "FILE:", in the order of reading.
-    std::size_t failed_lookups_ = 0; ///< Among the faults.
+    /// How many of the faults are lookups that no name server answered.
+    std::size_t failed_lookups_ = 0;
     std::size_t bytes_read_ = 0;
     bool given_up_ = false;
 };

@@ -23,8 +23,8 @@ struct Additions {
     bool for_ourmon = true; ///< Whether to warn of added labels that its back end cannot take.
 };
 
-/// Reads and checks a configuration, expressions included. Throws ConfigError or UsageError,
-/// which is a ResolverError if nothing is wrong but that DNS is down.
+/// Reads and checks a configuration, expressions included. Throws ConfigError or UsageError. If the
+/// only fault is that DNS is down, the UsageError is a ResolverError.
 Config parse_config(std::string_view text, const std::string& name,
                     const Additions& additions = {});
 

@@ -22,7 +22,8 @@ constexpr int gaps_of_rest = 4;
 constexpr Duration longest_stop = 10min;
 
 /// A flood begins or changes in the middle of a second, so that second understates its rate. The
-/// news waits for the end of the next one. A live sample may end a moment early.
+/// event therefore waits for the end of the next second. The 100 ms allow for a live sample that
+/// ends a moment early.
 constexpr Duration measuring_time = 2s - 100ms;
 
 /// Each `changed` event is a notice and a firing, and an attacker can change a flood at will.
@@ -318,8 +319,9 @@ Concern Incidents::concern_of(const Offence& offence) const {
         return Concern::home;
     if (offence.kind == guessing.name)
         return Concern::guessing;
-    // The kind alone does not tell: a few ports on each of many hosts can make a `port-scan` too.
-    // It must do for an estimate or a stored incident, which have no figures by host.
+    // A few ports on each of many hosts can make a `port-scan` too, so the count of ports on one
+    // host decides. An estimate or a stored incident has no such count, and is judged by its kind
+    // alone.
     const auto& [host, ports] = offence.most_scanned;
     if (ports == 0)
         return offence.kind == port_scan.name ? Concern::port_scan : Concern::sweep;

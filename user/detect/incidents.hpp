@@ -20,7 +20,8 @@ struct EarlierIncidents {
 struct Announced {
     /// One for `suspect`, and one for each `changed`. It is 0 while a new flood is being measured.
     unsigned count = 0;
-    Time onset;              ///< When the traffic began that the latest of them was about.
+    /// The start of the traffic that the latest of those events was about.
+    Time onset;
     IncidentPtr record;      ///< The incident as it stood then.
     unsigned withdrawal = 0; ///< The latest `count` that withdrew a rule as harmful, if any did.
 };
@@ -35,7 +36,7 @@ public:
 
     /// Those that are open, and those that the latest sample ended.
     [[nodiscard]] std::vector<IncidentPtr> current() const;
-    /// For one of those.
+    /// `id` must be that of an incident in current().
     [[nodiscard]] Announced announced(std::uint64_t id) const;
     void note_firing(std::uint64_t id, const std::string& trigger, const std::string& file);
 
@@ -106,7 +107,8 @@ private:
     std::map<Subject, Absent> absent_;
     std::vector<Allowance> allowances_; ///< By Concern.
     Omissions omissions_;
-    bool omitted_news_ = false; ///< Whether those are more than the internet's usual noise.
+    /// Whether any of the omitted suspects is more than the internet's usual noise.
+    bool omitted_news_ = false;
     std::uint64_t last_id_ = 0, omitted_ = 0;
     Duration clock_steps_{};
     Time estimates_due_;

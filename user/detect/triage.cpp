@@ -386,7 +386,8 @@ void Triage::judge_fragments() {
     }
 }
 
-/// At a target, a flow that only looks honest is too likely to be a part of the flood.
+/// An uncertain flow is not noted if it goes to a flood's target, since it is then too likely to be
+/// a part of the flood.
 void Triage::note_service(const Trace& trace, bool is_certain) {
     if (is_certain)
         services_.add(trace);
@@ -394,10 +395,11 @@ void Triage::note_service(const Trace& trace, bool is_certain) {
         services_.add_tentative(trace);
 }
 
-/// The answer to a target's request may be lost in the flood, or folded with it. So the request
-/// stands in for the answer.
+/// Notes that a flood's target uses a service, from the target's own request. The answer cannot be
+/// relied on for that, since it may be dropped in the flood or counted as a part of it.
 void Triage::note_request(const Trace& trace) {
-    // What goes to the port from which a reflection came may be a reply to that.
+    // A packet from a server's port may be the target's reply to a reflected packet, and not a
+    // request. NTP and the like use one port at both ends, so equal ports still count.
     if (trace.key.sport < FIRST_CLIENT_PORT && trace.key.sport != trace.key.dport)
         return;
     if (targets_->find(source_of(trace)) != nullptr)

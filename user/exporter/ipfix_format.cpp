@@ -10,7 +10,8 @@
 namespace weir::exporter {
 
 struct IpfixRecord {
-    /// What a record has besides addresses and a protocol. Each has a template for each family.
+    /// What a record has besides addresses and a protocol. Each kind has one template for IPv4 and
+    /// one for IPv6.
     enum class Detail { ports, icmp, prefixes };
 
     Flow flow;

@@ -21,7 +21,7 @@ using Warn = std::function<void(std::string_view)>;
 /// "PATH is damaged: the PART of TIME cannot be read"
 std::string damage_text(const Database& database, std::string_view part, std::int64_t time);
 
-/// Returns false if `work` met damage, and then says no more of it.
+/// Runs `work`, and returns false if it throws DamagedError. It gives no warning.
 bool survives(const std::invocable auto& work) {
     try {
         work();

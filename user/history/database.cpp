@@ -221,7 +221,7 @@ void Database::check_columns(const Schema& schema) const {
 }
 
 void Database::limit_growth(std::uint64_t bytes) {
-    // Each new page is also in the log for a while.
+    // A new page is also in SQLite's log for a while, so it needs twice its size.
     const std::uint64_t pages = bytes / 2 / integer("PRAGMA page_size");
     execute(fmt::format("PRAGMA max_page_count = {}",
                         std::min<std::uint64_t>(integer("PRAGMA page_count") + pages, INT32_MAX)));

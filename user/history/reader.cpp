@@ -264,8 +264,8 @@ void Reader::each_heading(TimeRange range, const Visitor& visit) const {
     each_part(range, std::nullopt, visit);
 }
 
-/// Visits each period's heading, with the rows about `hosts`. That spares it the whole report,
-/// unless those are damaged.
+/// Visits each period's heading, with the rows about `hosts`. It reads the whole report only if the
+/// heading or those rows are damaged.
 void Reader::each_part(TimeRange range, const std::optional<Network>& hosts,
                        const Visitor& visit) const {
     const std::string rows =
@@ -299,7 +299,8 @@ std::optional<Report> Reader::part_at(std::int64_t start, Statement& query,
     const auto unpack = [&](const Statement& row) {
         const Period period = checked_period(row);
         const auto layout = static_cast<Layout>(row.integer(3));
-        // The table `hosts` knows no networks, and not the order of rows about different hosts.
+        // The table `hosts` cannot answer for a network: it is keyed by single hosts, and does not
+        // keep the order of rows about different hosts.
         if (hosts && layout != Layout::once && !hosts->is_host())
             return;
         BlobReader::expect(!hosts || layout != Layout::once || !row.bytes(4).empty());
@@ -343,7 +344,7 @@ void Reader::each_digest(std::span<const Period> periods,
     }
 }
 
-/// False if the digest has other periods than those too, or if it is damaged.
+/// Returns false if the digest also covers periods that are not in `periods`, or if it is damaged.
 bool Reader::visit_digest(std::int64_t start, std::span<const Period> periods,
                           const std::function<void(const StoredDigest&)>& visit) const {
     Statement row =
@@ -392,7 +393,7 @@ std::vector<Row> Reader::incidents_where(std::string_view condition, const auto&
     return incidents;
 }
 
-/// The last of `values` is the most that are wanted.
+/// `values` are the parameters of `condition`, followed by the most events to return.
 std::vector<Event> Reader::events_where(std::string_view condition, const auto&... values) const {
     std::vector<Event> events;
     const auto read_all = [&] {

@@ -17,7 +17,8 @@ void Store::repair() {
          rows.next();)
         if (!survives([&] { checked_period(rows); }))
             broken.insert(rows.integer(0));
-    // A report without its period, and a period of which nothing else is left.
+    // Finds each report that has no row in `periods`, and each such row that has neither a report
+    // nor a digest.
     for (Statement rows = database_.query(
              "SELECT start FROM reports WHERE start NOT IN (SELECT start FROM periods) UNION "
              "SELECT start FROM periods WHERE start NOT IN (SELECT start FROM reports) AND "
@@ -35,7 +36,8 @@ void Store::repair() {
                                  : "") +
               "; a period is restored if its report is whole, and else removed");
 
-    // Digests are removed together with a period that names them, so these would stay for ever.
+    // A digest is removed together with a period that names it, so one that no period names would
+    // stay for ever.
     const char* const unnamed =
         "FROM digests WHERE start NOT IN (SELECT digest FROM periods WHERE digest IS NOT NULL)";
     if (database_.integer(fmt::format("SELECT count(*) {}", unnamed)) > 0)
@@ -50,7 +52,7 @@ void Store::restore_period(std::int64_t start) {
             database_.query("SELECT start, size, json, rows FROM reports WHERE start = ?", start);
         row.next())
         survives([&] { report = checked_report(row); });
-    // A digest that counts this period is still right, if the period is to stay in it.
+    // The restored period keeps its digest, which already counts it.
     const std::int64_t digest =
         database_.integer("SELECT digest FROM periods WHERE start = ?", start);
     for (const char* table : {"periods", "reports", "hosts"})
@@ -65,7 +67,8 @@ void Store::restore_period(std::int64_t start) {
 // Periods are removed by their place in `arrivals`. One that is missing there would stay for ever,
 // and a number that damage has made huge would make all the others seem old.
 void Store::repair_arrivals() {
-    // Reading a file again with shorter periods also leaves steps that are too long, but harmless.
+    // Reading a file again with shorter periods also leaves gaps in `elapsed`. Those are harmless,
+    // so a gap of up to an hour is not taken for damage.
     constexpr std::int64_t harmless_excess = 3'600'000;
     struct Arrival {
         std::int64_t elapsed, start, length;

@@ -96,7 +96,7 @@ inline std::int64_t stored_time(Time time) {
     return stored_length(time.time_since_epoch());
 }
 
-/// Damage can leave any number, so it is held to what a Time can be.
+/// A damaged row can hold any number, so this clamps it to the range of Time.
 inline Time time_from_stored(std::int64_t stored) {
     return Time(std::chrono::milliseconds(
         std::clamp(stored, stored_time(Time::min()), stored_time(Time::max()))));

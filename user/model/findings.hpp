@@ -76,8 +76,8 @@ struct AddressSet {
 
 /// A service that a host was seen to use, described by the packets that the host gets for it.
 struct ServiceUse {
-    /// Of the latest flow to the host. For ICMP the service is the type, and for later fragments
-    /// and protocols without ports it is the protocol.
+    /// The key of the latest flow to the host. For ICMP, the service is the message type. For later
+    /// fragments and for protocols without ports, it is the protocol.
     flow_key key{};
     std::uint16_t shortest = 0, longest = 0; ///< The lengths of its IP packets.
     Vector vector = Vector::udp;             ///< Never Vector::reflection, which counts as UDP.

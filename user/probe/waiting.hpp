@@ -12,7 +12,8 @@ WakeReason await(int fd, const Wait& wait, SteadyTime until);
 
 bool is_readable(int fd);
 
-/// For work that never sleeps: pumps, and says whether it is time to return to the caller.
+/// For work that never sleeps. Calls `wait.pump`, and returns whether the deadline has passed or an
+/// interrupt has come.
 bool wait_has_ended(const Wait& wait);
 
 } // namespace weir::probe

@@ -26,7 +26,8 @@ const std::optional<filters::Classifier>& ExpressionMatcher::classifier_for(int 
         slots_.resize(
             std::max(slots_.size(), entry->second.emplace(rules_, dialect).counter_slots()));
     } catch (const filters::ExpressionError&) {
-        entry->second.reset(); // It counts nothing on this kind of link, either.
+        // The expression is not valid for this link type, so it matches none of these packets.
+        entry->second.reset();
     }
     return entry->second;
 }

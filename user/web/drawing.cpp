@@ -66,10 +66,12 @@ void write_slot_pages(PageWriter& pages, const PageData& data, const Changes& ch
     }
 }
 
-/// What the history may need before the pages of hosts are drawn again, which is within an hour,
-/// and can then make way. That is enough for a young one to double, together with SQLite's log.
+/// The room that the pages of hosts leave for the history to grow into. It need only last until
+/// they are drawn again, within an hour, since they are then removed if the disk is short. It is
+/// enough for a young history to double, together with SQLite's log.
 std::uint64_t room_to_grow(const history::Reader& history, const std::string& folder) {
-    constexpr std::uint64_t most = 64 << 20; // Ten times an hour's share of a GiB a week.
+    // A history of 1 GiB a week grows by about a tenth of this in an hour.
+    constexpr std::uint64_t most = 64 << 20;
     return on_same_disk(folder, history.path()) ? std::min(2 * size_on_disk(history.path()), most)
                                                 : 0;
 }

@@ -22,9 +22,9 @@ class PageWriter {
 public:
     enum class Kind {
         summary,
-        hosts, ///< Says up to when it goes, and makes way when the disk is short.
-        graph, ///< Says up to when it goes, and reloads itself.
-        menu,  ///< The same, and is the last to be left out when the disk is short.
+        hosts, ///< Shows the time of its latest data, and is removed when the disk is short.
+        graph, ///< Shows the time of its latest data, and reloads itself.
+        menu,  ///< Like a graph, and is the last to be left out when the disk is short.
     };
 
     /// Writes the style sheet and the script. The pages of hosts leave `history_room` bytes for the

@@ -62,7 +62,7 @@ def test_flows_and_expressions_pass_every_tag(count):
 
 
 def test_tshark_finds_the_same_flows_under_those_tags(tmp_path):
-    """It has to be told of FabricPath, and of what a label carries. Version 4.0 knows no R3."""
+    """tshark must be told of FabricPath and of what a label carries. 4.0 lacks Arista's R3."""
     wires = {name: wrap for name, wrap in TAGS.items() if name.startswith("pseudowire")}
     for wraps, options in (
         (

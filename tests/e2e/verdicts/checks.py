@@ -37,7 +37,7 @@ def unfiltered(suspect):
 
 
 def collateral_of(expression, target, packets, capture_of):
-    """By libpcap, the larger of the shares of the target's conversations and bytes that it hits."""
+    """The share of conversations or of bytes that libpcap matches, whichever is larger."""
     packets = sorted(packets, key=lambda packet: packet[0])
     path = capture_of(packets, name="rest.pcap")
     hit, inbound = (libpcap_matches.__wrapped__(path, e) for e in (expression, f"dst net {target}"))

@@ -23,12 +23,14 @@ namespace {
 namespace fs = std::filesystem;
 using PeriodBits = std::uint64_t;
 
-/// Ten whose digests are merged, and then three whose digests the next five minutes will merge.
+/// The first ten periods have merged digests. The digests of the last three are merged when
+/// `next_period` is stored.
 constexpr int stored_periods = 13, next_period = 20;
 constexpr PeriodBits all_stored = (1U << stored_periods) - 1;
 const Address talker = at("192.0.2.1");
 
-/// A month's pause follows the first, which only its place in `arrivals` then keeps from expiring.
+/// A month's pause follows the first period. Only its place in `arrivals` then keeps that period
+/// from expiring.
 Time start_of_period(int number) {
     return Time(1'800'000'000s) + (number == 0 ? -720h : 30s * number);
 }

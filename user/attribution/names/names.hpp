@@ -74,7 +74,9 @@ private:
     Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
     /// The web servers to which a conversation was opened after an answer.
     Memory<analysis::HostKey, bool> visited_{1 << 16, std::chrono::hours(1)};
-    /// The name that the client first asked for. Others who ask for the alias mean the alias.
+    /// Maps a client's question about an alias to the name that it first asked for. The key
+    /// includes the client, since another client that asks for the alias should get the alias as
+    /// its name.
     Memory<Question, Name> aliases_{1 << 12, std::chrono::seconds(10)};
     /// ClientHellos whose name is yet to come.
     Memory<flow_key, std::shared_ptr<StreamStart>> hellos_{1 << 11, std::chrono::seconds(10)};

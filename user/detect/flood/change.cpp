@@ -16,7 +16,7 @@ constexpr double notable_growth = 9.5;
 constexpr std::uint64_t least_vector_packets = 200;
 constexpr double strong_share = 0.1;
 
-/// Vectors with a fiftieth of a flood are named. This leaves a margin above that.
+/// The evidence names a vector that has 2% of a flood. This is a little more, as a margin.
 constexpr double visible_share = 0.03;
 
 double ratio(std::uint64_t one, std::uint64_t other) {

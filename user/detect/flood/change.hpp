@@ -12,8 +12,9 @@ namespace weir::detect {
 /// flood has gained a vector, widened to a network or grown tenfold.
 std::vector<std::string> changes_between(const Incident& before, const Incident& now);
 
-/// Whether one second of a flood has a new vector in strength, which would be too small a part of
-/// `sum`, the flood so far, to be named or given a rule. `known` has the vectors that are not new.
+/// Whether `second`, the latest second of a flood, has a strong new vector that would be lost in
+/// `sum`, the flood so far: its share of the sum would be too small to get a name or a rule.
+/// `known` has the vectors that are not new.
 bool would_hide_a_vector(const Attack& sum, const Attack& second, const Suspect& known);
 
 } // namespace weir::detect

@@ -118,8 +118,9 @@ private:
         return best.has_value();
     }
 
-    /// A source that the sample shows only once stands for others, which the rule would miss. One
-    /// that sends very little may be a client whose attempts fail in the flood.
+    /// Makes a rule that lists the flood's sources, but leaves out two kinds. A source that the
+    /// sample shows only once stands for many unseen ones, which the rule would miss. A source that
+    /// sends very little may be a client whose attempts fail in the flood.
     [[nodiscard]] Rule from_sources(unsigned ipv4_length, unsigned ipv6_length) const {
         // A tenth of what each would send if the list were full and all sent alike.
         const double least_bytes = bytes_of(flood_) / (10 * most_sources);
@@ -227,8 +228,9 @@ Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> v
     return {std::move(filter), std::move(rules)};
 }
 
-// The margin keeps a rule near the limit from coming and going with the error of the sample. Once a
-// flood has spread, the sample is of other hosts' traffic too, and says nothing of a rule for one.
+// Without the margin, the error of the sample would have a rule near the limit withdrawn and
+// offered again in turn. A rule for one host is not judged once the flood has spread to a network,
+// because the sample then holds other hosts' traffic too.
 bool have_proved_harmful(std::span<const Rule> rules, const Attack& attack) {
     constexpr double margin = 2;
     const Harm harm(attack);

@@ -15,9 +15,9 @@ struct Mitigation {
     std::vector<Rule> rules;
 };
 
-/// Each of `vectors`, which are of Trace::vector_id(), gets a harmless rule or else advice. Those
-/// in `ruled_out` always get advice. Without `knows_lengths`, the sizes of frames say nothing of
-/// the packets in them.
+/// Each of `vectors`, which are values of Trace::vector_id(), gets a harmless rule or else advice.
+/// Those in `ruled_out` always get advice. `knows_lengths` is false if a frame's size does not tell
+/// the length of the IP packet in it.
 Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
                           bool knows_lengths, std::span<const Unfiltered> ruled_out = {});
 

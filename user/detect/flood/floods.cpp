@@ -59,9 +59,10 @@ std::uint32_t excused_port(const Trace& trace) {
                                                                       : 0;
 }
 
-/// A flood with random ports now and then has one that needs no answer in view, such as syslog's,
-/// and those flows pass for honest. Returns a test for such flows, which fails at a port that gets
-/// more than its share.
+/// A flood with random ports sometimes hits a port at which triage expects no answer, such as
+/// syslog's, and those flows pass for honest. Returns a test that finds such flows. The test is
+/// false at a port that gets more packets than chance would give it, since that port has real
+/// traffic.
 auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, TraceSpan others) {
     constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
     const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;

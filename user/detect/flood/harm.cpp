@@ -50,7 +50,9 @@ bool drops_essentials(const Rule& rule) {
     }
 }
 
-/// Whatever the addresses. The client's port is another one next time, so sparing it is no help.
+/// Whether the rule would drop the service's packets, leaving addresses aside. A rule that merely
+/// excludes the client's port still hits the service, since the client picks another port next
+/// time.
 bool hits_service(const Rule& rule, const ServiceUse& use) {
     const Choice& service_ports = use.is_client ? rule.source_port : rule.destination_port;
     const Choice& client_ports = use.is_client ? rule.destination_port : rule.source_port;
@@ -127,7 +129,8 @@ bool Harm::singles_out_senders(const Rule& rule) const {
 std::vector<ServiceUse> Harm::assumed_services(const Rule& rule) const {
     const std::uint16_t dhcp = rule.target.address.is_v6() ? dhcp6_port : dhcp_port;
     std::vector<ServiceUse> uses{udp_use(dns_port, 0, true), udp_use(dhcp, 0, true)};
-    // A clock can wait until an NTP reflection is over. Other rules can spare it at no cost.
+    // A rule against NTP reflection may drop real NTP answers, since the target's clock can do
+    // without them until the flood is over. Any other rule must spare them, which costs it nothing.
     if (rule.vector != Vector::reflection)
         uses.push_back(udp_use(ntp_port, 0, true, longest_syn));
     if (!rule.destination_port.names_some())

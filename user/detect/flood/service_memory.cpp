@@ -7,8 +7,8 @@
 namespace weir::detect {
 namespace {
 
-/// Enough for a few thousand hosts, in 4 MiB. Within a sample, hosts at home may fill as much
-/// again.
+/// Enough for a few thousand hosts, in 4 MiB. The table is trimmed only between samples, and until
+/// then the entries of hosts at home may take it to twice this size.
 constexpr std::size_t most_uses = 32'768;
 
 HostKey user_of(const ServiceUse& use) {

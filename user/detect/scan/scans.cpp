@@ -146,7 +146,9 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
         facts.ports = estimate_above(facts.ports, all.attempts, all.services);
         facts.unanswered += all.attempts;
         facts.exact = false;
-        if (facts.most_scanned.ports < limits_.ports) // Its ports may be in the overflow.
+        // Attempts that overflowed the table are not counted by host, so a low count proves
+        // nothing.
+        if (facts.most_scanned.ports < limits_.ports)
             facts.most_scanned = {};
     }
     return facts;

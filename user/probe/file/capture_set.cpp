@@ -101,7 +101,8 @@ CaptureSet::CaptureSet(const std::vector<std::string>& paths) : undated_(files_a
             all_bytes_ && file.size ? std::optional(*all_bytes_ + *file.size) : std::nullopt;
     allow_descriptors_for(files);
 
-    // One capture is enough to begin with. The rest are dated in next(), which can be interrupted.
+    // Finding one readable capture is enough here. next() reads the first packet's time from each
+    // of the others, because next() can be interrupted.
     while (waiting_.empty() && !undated_.empty())
         date_next();
     if (waiting_.empty())

@@ -67,7 +67,8 @@ private:
     std::string name_;
     bool is_set_ = false;
 
-    // A file passes through these in turn, and between the last two for each of its packets.
+    // Each file moves through these four in order. It then moves between `current_` and `open_`
+    // once for each of its packets.
     std::deque<File> undated_;
     std::deque<File> waiting_;      ///< In the order of their first packets, once all are dated.
     OpenFilePtr current_;           ///< The one whose next packet has yet to be read.

@@ -27,7 +27,7 @@ enum LinkType : std::uint16_t {
     link_cooked = 113,
     link_pflog = 117,
     link_radiotap = 127,
-    link_apple_pktap = 149, ///< Is for private use, and macOS uses it for PKTAP.
+    link_apple_pktap = 149, ///< A number for private use, which macOS uses for PKTAP.
     link_ppi = 192,
     link_raw_ipv4 = 228,
     link_raw_ipv6 = 229,

@@ -133,7 +133,8 @@ void Unpacker::run_libarchive() {
             return;
     }
     if (status == ARCHIVE_EOF) {
-        // For bzip2 and lz4, libarchive takes anything but another member for the end of the file.
+        // With bzip2 and lz4, libarchive reports a normal end if a member is followed by anything
+        // but another member. So unread bytes mean damage.
         const auto used = static_cast<std::uint64_t>(archive_filter_bytes(reader, -1));
         if (used < bytes_read_ || (!input_ended_ && read_input() > 0))
             ending_.damage = fmt::format("the data from byte {} on is not {}", used,

@@ -47,7 +47,8 @@ std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
 class DropMeter {
 public:
     std::uint64_t advance(std::string_view driver, DropCounters now);
-    /// False while no reading has had a counter for them. A result of 0 then means nothing.
+    /// False until a reading has included a counter of drops. Until then, a 0 from advance() does
+    /// not mean that nothing was dropped.
     [[nodiscard]] bool is_known() const { return is_known_; }
 
 private:

@@ -14,7 +14,8 @@ namespace {
 
 struct TunnelEnds {
     std::set<Address> plain;
-    std::set<Address> marked; ///< Of policies with a mark, by which a vti device claims them.
+    /// The ends whose policies have a mark. A vti device claims a tunnel by such a mark.
+    std::set<Address> marked;
 };
 
 void add_tunnel_ends(TunnelEnds& ends, const Reply<xfrm_userpolicy_info>& policy) {
@@ -26,7 +27,8 @@ void add_tunnel_ends(TunnelEnds& ends, const Reply<xfrm_userpolicy_info>& policy
          at += sizeof(xfrm_user_tmpl)) {
         xfrm_user_tmpl transform{};
         std::memcpy(&transform, &templates[at], sizeof transform);
-        if (transform.mode != XFRM_MODE_TRANSPORT) // That mode decrypts a packet on its way up.
+        // In transport mode the kernel decrypts a packet without receiving it a second time.
+        if (transform.mode != XFRM_MODE_TRANSPORT)
             (policy.attributes[XFRMA_MARK] != nullptr ? ends.marked : ends.plain)
                 .insert(
                     Address::from_bytes(transform.family == AF_INET ? 4 : 6, &transform.id.daddr));

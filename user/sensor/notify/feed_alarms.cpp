@@ -33,7 +33,8 @@ Duration least_length(const FeedFault& fault, const Sample& sample) {
     return sample.from_mirror ? silence_of_a_mirror : silence_of_a_host;
 }
 
-/// A fault also leaves the samples when its link falls silent or goes down, which is no recovery.
+/// A fault also leaves the samples when its link falls silent or goes down. That is not a recovery,
+/// so a recovery needs packets too.
 bool has_packets_after(const FeedFault& fault, const Sample& sample) {
     const auto source = std::ranges::find(sample.sources, fault.interface, &SourceCounts::name);
     return (source != sample.sources.end() ? source->packets : sample.totals.all.packets) > 0;

@@ -15,16 +15,19 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_waiting = 100;
 /// After a long outage the receiver should get the present state, and not every step towards it.
 constexpr auto longest_wait = 5min;
-/// Of the held notices that are not about an open incident. More would flood the room.
+/// The most notices to hold, not counting those about open incidents. More would flood the chat
+/// room when the receiver is back.
 constexpr std::ptrdiff_t most_held = 20;
 
 /// The last one repeats, so a receiver that is back is found within that time.
 constexpr std::array<Duration, 5> retry_delays{1s, 2s, 5s, 15s, 30s};
-/// A refusal does not pass in a moment, so the first repeat of a lost notice waits this long.
+/// A receiver that has refused a notice is unlikely to take it a moment later, so a lost notice
+/// waits at least this long before it is offered again.
 constexpr Duration least_hold = 5s;
 /// A receiver that is back after so few failures is not worth an event.
 constexpr std::size_t quiet_failures = 2;
-/// A chat shows when a message came, to the minute. A later notice must give its own time.
+/// A chat shows when a message came, to the minute. A notice that is delayed by more than that must
+/// state the time of its event.
 constexpr auto late_after = 1min;
 
 bool is_of_open_incident(const Notice& notice) {

@@ -121,8 +121,8 @@ void NoticePolicy::follow_summed(const IncidentPtr& incident) {
     } else if (known->second == Status::summed && is_background(incident->concern)) {
         summary_.update(*incident);
     } else if (known->second == Status::summed) {
-        // A sweeper that turns to the ports of one host keeps its incident, so no event tells of
-        // it.
+        // A sweeper that turns to the ports of one host keeps its incident, so the detector raises
+        // no event. This makes one for the notice.
         add_incident_event({.time = date_, .kind = KnownKind("suspect"), .incident = incident});
     }
 }

@@ -63,7 +63,8 @@ Action read_action(const std::string& path, std::uint64_t number) {
     }
 }
 
-/// What exec= does on a router outlasts a power cut here, and so must its record.
+/// exec= may change another machine, such as a router. That change outlasts a power cut on this
+/// machine, so the record of what to undo must outlast it too.
 void flush_to_disk(const std::string& path) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file || fsync(file.get()) != 0)

@@ -114,7 +114,8 @@ std::string run_program(const Command& command, const Variables& variables,
             return error.what();
         }
     };
-    // A thread cannot take its capabilities back, and the caller needs its own to write files.
+    // The program is started from a new thread, which drops its capabilities. A thread cannot get
+    // them back, and the caller needs its own to write files.
     try {
         return std::async(std::launch::async, run).get();
     } catch (const std::system_error& error) {

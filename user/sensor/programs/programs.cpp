@@ -284,7 +284,8 @@ void Programs::finish() {
     const auto is_idle = [this] { return running_ == 0; };
     end_if([this](const Entry& entry) { return entry.incident == 0 || !plan_.resumes_incidents; });
     step_done_.wait(lock, is_idle);
-    // Only now is it known whether the disk has taken each record.
+    // The next sensor cannot undo a firing whose record was not saved, so this one must. Which
+    // records those are is known only once the programs above have ended.
     end_if([](const Entry& entry) { return !entry.is_saved; });
     step_done_.wait(lock, is_idle);
 

@@ -31,7 +31,7 @@ struct ProgramLimits {
     /// that is half undone would stay so.
     Duration exec_after_stop = std::chrono::seconds(2);
     /// For how long a stopping sensor starts more programs. Together with `time`, this is less than
-    /// the 90 s after which systemd kills a service.
+    /// the 90 s that systemd by default allows a service to stop.
     Duration stop = std::chrono::seconds(45);
 };
 

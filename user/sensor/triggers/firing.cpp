@@ -73,7 +73,8 @@ std::string spaced(const std::vector<Network>& networks, std::size_t most) {
                                   : text;
 }
 
-// The incident's own events say as much, unless the trigger has waited for it to last.
+// A trigger on incidents gets no notice of its own, since the incident's notice says the same. The
+// exception is a trigger with for=, which fires later.
 Event firing_event(const Firing& firing, const std::string& file) {
     const Trigger& trigger = firing.trigger;
     return {firing.time,

@@ -105,7 +105,8 @@ void Verdicts::judge(const Trigger& trigger, const IncidentPtr& incident, const 
     if (state.fired > 0 && state.fired < announced.withdrawal)
         programs_.end(firing_for(trigger, incident, sample));
 
-    // A firing that has waited for its turn must not miss the last chance.
+    // A firing does not wait for its turn if the incident or the run is ending, since it would get
+    // no later chance.
     if (state.fired < state.due &&
         (take_turn(trigger, *incident) || incident->is_over || is_last)) {
         state.fired = state.due;
@@ -129,7 +130,7 @@ bool Verdicts::is_due(const Trigger& trigger, const Incident& incident, Time now
            is_met(static_cast<double>(open_incidents(trigger)), trigger);
 }
 
-// Floods have turns of their own, so that scans keep none waiting.
+// Floods have turns of their own, so that scans never keep a flood's firing waiting.
 bool Verdicts::take_turn(const Trigger& trigger, const Incident& incident) {
     std::size_t& turns = incident.concern == Concern::flood ? flood_turns_ : other_turns_;
     if (!trigger.captures)
