@@ -146,7 +146,8 @@ Database Database::open_to_write(const std::string& path, const Schema& schema) 
     if (file_exists(path)) { // Even opening to write could alter a file that we refuse.
         const Database found = open_to_read(path, schema);
         found.check_columns(schema);
-        // In an upgrade, damage could show as a broken constraint, and so pass for an error of SQL.
+        // An upgrade copies rows, and a damaged one could break a constraint. That would look like
+        // an error of SQL and not like damage, so the file is checked first.
         if (found.version() < std::ssize(schema.versions))
             found.verify();
     } else if (!Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640))) {

@@ -239,7 +239,7 @@ def test_there_are_never_more_sources_than_packets(weir, open_path):
     ],
 )
 def test_the_evidence_names_our_senders(weir, office, capture_of, ours, ending):
-    """Some of the other half's forged addresses are at home too."""
+    """Half of the flood has forged sources. Many of those are at home, and must not be named."""
     first, random = int(ipaddress.ip_address("10.0.0.1")), office.random
     forged = [first + random.getrandbits(24) if n % 5 else office.stranger() for n in range(3000)]
     senders = forged + [first + n % ours for n in range(3000 if ours else 0)]

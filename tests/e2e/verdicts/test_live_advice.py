@@ -28,10 +28,8 @@ print("serving", flush=True)
 server.serve_forever()
 """
 BACKEND = "198.18.0.99"
-TARGETS = {
-    4: "198.19.255.5",
-    6: "2001:db8::c613:ff05",
-}  # weir-traffic makes the second of the first.
+# With ip=6, weir-traffic turns the IPv4 address into this IPv6 one.
+TARGETS = {4: "198.19.255.5", 6: "2001:db8::c613:ff05"}
 
 
 class Site:
