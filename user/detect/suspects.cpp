@@ -88,25 +88,46 @@ std::string vector_text(const std::string& name, const Attack& attack) {
     return name;
 }
 
+/// The senders at home, and their shares of a flood's packets.
+struct HomeSenders {
+    Map<HostKey> packets; ///< Of the hosts that send enough for the sample to single them out.
+    double named_share = 0;
+    double other_share = 0; ///< Of the rest together, unless their addresses seem to be forged.
+};
+
+HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& home) {
+    // Some forged addresses fall at home by chance, but each is used only once or twice.
+    constexpr std::uint64_t least_seen = 5;
+    // Among thousands of equal senders, the sample shows a few that often by chance too.
+    constexpr double least_share = 0.005;
+    const auto all = static_cast<double>(traffic_of(attack.flows).packets);
+    Map<HostKey, std::pair<std::uint64_t, std::uint64_t>> senders;
+    for (const Trace& trace : attack.flows)
+        if (within(home, source_of(trace).address())) {
+            auto& [seen, packets] = senders.entry(source_of(trace)).second;
+            seen += trace.own.packets;
+            packets += trace.packets();
+        }
+    HomeSenders found;
+    for (const auto& [host, counts] : senders.entries()) {
+        const double share = static_cast<double>(counts.second) / all;
+        const bool is_named = counts.first >= least_seen && share >= least_share;
+        (is_named ? found.named_share : found.other_share) += share;
+        if (is_named)
+            found.packets.entry(host).second = counts.second;
+    }
+    const double unnamed = (1 - found.named_share) * static_cast<double>(whole_of(attack).packets);
+    if (unnamed < static_cast<double>(least_seen * size_of(attack.sources)))
+        found.other_share = 0;
+    return found;
+}
+
 /// "; about 60% sent by 10.0.0.7 at home", if hosts at home send a notable part of the flood.
 std::string home_senders(const Attack& attack, const std::vector<Network>& home) {
-    // Some forged addresses fall at home by chance, but each is seen only once or twice.
-    constexpr std::uint64_t least_seen = 5;
     constexpr double notable = 0.05;
     constexpr std::size_t most_named = 3;
-    Map<HostKey> seen, packets;
-    for (const Trace& trace : attack.flows)
-        seen.entry(source_of(trace)).second += trace.own.packets;
-    std::uint64_t from_home = 0;
-    for (const Trace& trace : attack.flows)
-        if (const HostKey source = source_of(trace);
-            seen.entry(source).second >= least_seen && within(home, source.address())) {
-            packets.entry(source).second += trace.packets();
-            from_home += trace.packets();
-        }
-    const double share =
-        static_cast<double>(from_home) / static_cast<double>(traffic_of(attack.flows).packets);
-    if (from_home == 0 || share < notable)
+    const auto [packets, named_share, other_share] = find_home_senders(attack, home);
+    if (named_share + other_share < notable)
         return "";
 
     auto busiest = ranked(packets, most_named);
@@ -114,11 +135,14 @@ std::string home_senders(const Attack& attack, const std::vector<Network>& home)
     std::vector<std::string> names;
     for (const auto& [host, amount] : busiest)
         names.push_back(host.address().text());
-    const std::size_t others = packets.size() - names.size();
-    const long percent = 5 * std::lround(20 * share); // The sample tells no more.
-    return fmt::format(
-        "; {}sent by {}{} at home", percent < 100 ? fmt::format("about {}% ", percent) : "",
-        fmt::join(names, ", "), others > 0 ? " and " + amount(others, "more host") : "");
+    std::string senders = fmt::to_string(fmt::join(names, ", "));
+    if (names.empty() || other_share >= notable)
+        senders += names.empty() ? "many hosts" : " and many more hosts";
+    else if (packets.size() > names.size())
+        senders += " and " + amount(packets.size() - names.size(), "more host");
+    const long percent = 5 * std::lround(20 * (named_share + other_share)); // The sample is rough.
+    return fmt::format("; {}sent by {} at home",
+                       percent < 100 ? fmt::format("about {}% ", percent) : "", senders);
 }
 
 /// "syn to port 80, ntp-reflection across 192.0.2.0/24: 5000 packets from 2500 sources"

@@ -250,3 +250,11 @@ def test_the_evidence_names_our_senders(weir, office, capture_of, ours, ending):
     report = weir.report("-r", capture_of(packets))
     for row in report["suspects"][0], report["incidents"][0]:
         assert re.search(f"{ending}$", row["evidence"])
+
+
+def test_among_thousands_of_our_senders_none_is_named_by_chance(weir, capture_of):
+    first = int(ipaddress.ip_address("10.0.0.1"))
+    packets = [wire.udp(n / 6000, first + n % 2000, 1024 + n, PEER, 80, 999) for n in range(24000)]
+    report = weir.report("-r", capture_of(packets))
+    for row in report["suspects"][0], report["incidents"][0]:
+        assert row["evidence"].endswith("2000 sources; sent by many hosts at home")
