@@ -247,7 +247,9 @@ void Reader::each_eventful_report(TimeRange range, const Visitor& visit) const {
              rows.next();)
             starts.push_back(rows.integer(0));
     };
-    for (const std::int64_t start : survives(read_starts) ? starts : starts_in(range))
+    if (!survives(read_starts))
+        starts = starts_in(range);
+    for (const std::int64_t start : starts)
         if (const std::optional<Report> report = at(time_from_stored(start));
             report && !report->events.empty())
             visit(*report);
