@@ -15,7 +15,7 @@ enum class Severity { routine, good, warning, alarm };
 struct EventKind {
     std::string_view name;
     Severity severity = Severity::warning;
-    bool of_sensor = true;    ///< Else only a viewer has it.
+    bool of_sensor = true;    ///< If false, only a viewer or a notice has it.
     bool is_news = true;      ///< Whether receivers get a notice of it.
     bool of_incident = false; ///< Whether it tells of an incident's start, change or end.
 };
@@ -39,6 +39,7 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {"history"},
     {"ipfix"},
     {.name = "notify", .is_news = false},
+    {"summary", Severity::routine, false},
     {"sensor", Severity::warning, false},
     {"saved", Severity::routine, false},
 });

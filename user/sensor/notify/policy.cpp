@@ -129,7 +129,7 @@ void NoticePolicy::follow_summed(const IncidentPtr& incident) {
 
 void NoticePolicy::add_summaries(bool is_last) {
     if (std::optional<std::string> text = summary_.take(now_, is_last))
-        tell({date_, "summary", std::move(*text)}, "summary");
+        tell({date_, KnownKind("summary"), std::move(*text)}, "summary");
     if (const std::uint64_t count = omissions_.take(now_, is_last))
         tell({date_, KnownKind("omitted"),
               fmt::format("too many events for a notice each, so {} got none; the log and "
