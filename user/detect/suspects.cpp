@@ -12,17 +12,10 @@
 namespace weir::detect {
 namespace {
 
-Counter whole_of(const Attack& attack) {
-    Counter whole{};
-    for (const auto& [id, traffic] : attack.vectors)
-        whole += traffic;
-    return whole;
-}
-
 /// The largest first. What has under a fiftieth is the noise that comes with or without a flood.
 std::vector<std::uint32_t> main_vectors(const Attack& attack) {
     constexpr std::uint64_t minor = 50;
-    const Counter all = whole_of(attack);
+    const Counter all = attack.traffic();
     Map<std::uint32_t> bytes;
     for (const auto& [id, traffic] : attack.vectors)
         if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
@@ -116,7 +109,7 @@ HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& 
         if (is_named)
             found.packets.entry(host).second = counts.second;
     }
-    const double unnamed = (1 - found.named_share) * static_cast<double>(whole_of(attack).packets);
+    const double unnamed = (1 - found.named_share) * static_cast<double>(attack.traffic().packets);
     if (unnamed < static_cast<double>(least_seen * size_of(attack.sources)))
         found.other_share = 0;
     return found;
@@ -164,7 +157,7 @@ std::string flood_evidence(const Suspect& suspect, const Attack& attack,
 } // namespace
 
 Suspect suspect_of(const Attack& attack, const std::vector<Network>& home, const Suspect& earlier) {
-    const Counter traffic = earlier.traffic + whole_of(attack);
+    const Counter traffic = earlier.traffic + attack.traffic();
     // The sketch of the sources errs by a few percent, either way.
     const std::uint64_t sources =
         std::min<std::uint64_t>(std::max(size_of(attack.sources), earlier.count), traffic.packets);

@@ -103,13 +103,21 @@ struct Attack {
     bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
     Traces flows;      ///< A sample of the flood,
     Traces others;     ///< and one of all else that went to the target, before it too.
+    /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
+    std::vector<ServiceUse> services;
 
     // Only incidents use these, so they are not added up.
     std::vector<Counter> by_age; ///< Its traffic by Trace::age.
     /// Traffic of the same shape that is not counted yet, since an answer to it may still come.
     Counter unjudged{};
-    /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
-    std::vector<ServiceUse> services;
+
+    /// The traffic of all its vectors together.
+    [[nodiscard]] Counter traffic() const {
+        Counter sum{};
+        for (const auto& [id, part] : vectors)
+            sum += part;
+        return sum;
+    }
 };
 
 /// A host, and how many of its ports a scanner has tried.

@@ -27,13 +27,6 @@ double share_of(Counter part, Counter whole) {
     return std::max(ratio(part.packets, whole.packets), ratio(part.bytes, whole.bytes));
 }
 
-Counter all_vectors_of(const Attack& attack) {
-    Counter sum{};
-    for (const auto& [id, traffic] : attack.vectors)
-        sum += traffic;
-    return sum;
-}
-
 bool has_vector(const Suspect& suspect, const std::string& name) {
     return std::ranges::count(suspect.vectors, name, &Part::name) > 0;
 }
@@ -57,7 +50,7 @@ std::vector<std::string> changes_between(const Incident& before, const Incident&
 }
 
 bool would_hide_a_vector(const Attack& sum, const Attack& second, const Suspect& known) {
-    const Counter in_second = all_vectors_of(second), in_all = all_vectors_of(sum) + in_second;
+    const Counter in_second = second.traffic(), in_all = sum.traffic() + in_second;
     return std::ranges::any_of(second.vectors, [&](const auto& vector) {
         const auto& [id, traffic] = vector;
         return !has_vector(known, vector_name(id)) && traffic.packets >= least_vector_packets &&

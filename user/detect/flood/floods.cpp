@@ -91,12 +91,17 @@ auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, Trac
     };
 }
 
+/// Whether a flow goes to the target, is as unwanted as its flood, and has the flood's shape.
+bool fits_flood(const Trace& trace, const Target& target, const Shape& shape) {
+    return trace.standing >= target.least && target.prefix.contains(destination_of(trace)) &&
+           shape.holds(trace);
+}
+
 /// A sketch of a flood's sources is better than a sample of them.
 void add_sketched_sources(Attack& attack, const Target& target, const Shape& shape,
                           const Sample& sample, std::span<const Crowd> crowds) {
     for (const auto& [example, sources] : crowds)
-        if (example.standing >= target.least && target.prefix.contains(destination_of(example)) &&
-            shape.holds(example))
+        if (fits_flood(example, target, shape))
             add_sketch(attack.sources, sources);
     for (const Flood& flood : sample.floods) {
         std::size_t held = 0;
@@ -112,8 +117,7 @@ void add_sketched_sources(Attack& attack, const Target& target, const Shape& sha
 Counter unjudged_traffic(const Target& target, const Shape& shape, TraceSpan waiting) {
     Counter sum{};
     for (const Trace& trace : waiting)
-        if (trace.standing >= target.least && target.prefix.contains(destination_of(trace)) &&
-            shape.holds(trace))
+        if (fits_flood(trace, target, shape))
             sum += trace.traffic();
     return sum;
 }
