@@ -2,10 +2,8 @@
 
 #include <cmath>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "user/detect/evidence.hpp"
+#include "user/detect/flood/description.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/detect/scan/estimates.hpp"
 #include "user/detect/vectors.hpp"
 
@@ -60,98 +58,6 @@ Breakdown source_networks(const Attack& attack, Counter whole) {
             break;
     }
     return networks;
-}
-
-/// "syn to port 80" if most of the vector goes there, or else only "syn".
-std::string vector_text(const std::string& name, const Attack& attack) {
-    const auto named = std::ranges::find(attack.vectors, name,
-                                         [](const auto& each) { return vector_name(each.first); });
-    if (named == attack.vectors.end()) // It ended before a restart.
-        return name;
-    Map<std::uint32_t> by_port;
-    std::uint64_t packets = 0;
-    for (const Trace& trace : attack.flows)
-        if (trace.vector_id() == named->first && flow_has_ports(&trace.key)) {
-            by_port.entry(trace.key.dport).second += trace.packets();
-            packets += trace.packets();
-        }
-    for (const auto& [port, amount] : ranked(by_port, 1))
-        if (2 * amount > packets)
-            return fmt::format("{} to port {}", name, port);
-    return name;
-}
-
-/// The senders at home, and their shares of a flood's packets.
-struct HomeSenders {
-    Map<HostKey> packets; ///< Of the hosts that send enough for the sample to single them out.
-    double named_share = 0;
-    double other_share = 0; ///< Of the rest together, unless their addresses seem to be forged.
-};
-
-HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& home) {
-    // Some forged addresses fall at home by chance, but each is used only once or twice.
-    constexpr std::uint64_t least_seen = 5;
-    // Among thousands of equal senders, the sample shows a few that often by chance too.
-    constexpr double least_share = 0.005;
-    const auto all = static_cast<double>(traffic_of(attack.flows).packets);
-    Map<HostKey, std::pair<std::uint64_t, std::uint64_t>> senders;
-    for (const Trace& trace : attack.flows)
-        if (within(home, source_of(trace).address())) {
-            auto& [seen, packets] = senders.entry(source_of(trace)).second;
-            seen += trace.own.packets;
-            packets += trace.packets();
-        }
-    HomeSenders found;
-    for (const auto& [host, counts] : senders.entries()) {
-        const double share = static_cast<double>(counts.second) / all;
-        const bool is_named = counts.first >= least_seen && share >= least_share;
-        (is_named ? found.named_share : found.other_share) += share;
-        if (is_named)
-            found.packets.entry(host).second = counts.second;
-    }
-    const double unnamed = (1 - found.named_share) * static_cast<double>(attack.traffic().packets);
-    if (unnamed < static_cast<double>(least_seen * size_of(attack.sources)))
-        found.other_share = 0;
-    return found;
-}
-
-/// "; about 60% sent by 10.0.0.7 at home", if hosts at home send a notable part of the flood.
-std::string home_senders(const Attack& attack, const std::vector<Network>& home) {
-    constexpr double notable = 0.05;
-    constexpr std::size_t most_named = 3;
-    const auto [packets, named_share, other_share] = find_home_senders(attack, home);
-    if (named_share + other_share < notable)
-        return "";
-
-    auto busiest = ranked(packets, most_named);
-    std::ranges::sort(busiest);
-    std::vector<std::string> names;
-    for (const auto& [host, amount] : busiest)
-        names.push_back(host.address().text());
-    std::string senders = fmt::to_string(fmt::join(names, ", "));
-    if (names.empty() || other_share >= notable)
-        senders += names.empty() ? "many hosts" : " and many more hosts";
-    else if (packets.size() > names.size())
-        senders += " and " + amount(packets.size() - names.size(), "more host");
-    const long percent = 5 * std::lround(20 * (named_share + other_share)); // The sample is rough.
-    return fmt::format("; {}sent by {} at home",
-                       percent < 100 ? fmt::format("about {}% ", percent) : "", senders);
-}
-
-/// "syn to port 80, ntp-reflection across 192.0.2.0/24: 5000 packets from 2500 sources"
-std::string flood_evidence(const Suspect& suspect, const Attack& attack,
-                           const std::vector<Network>& home) {
-    std::vector<std::string> vectors;
-    for (const Part& part : suspect.vectors)
-        vectors.push_back(vector_text(part.name, attack));
-    const std::uint64_t packets =
-        attack.exact ? suspect.traffic.packets : rounded(suspect.traffic.packets);
-    const bool knows_sources = attack.exact && attack.sources.whole;
-    const std::uint64_t sources = knows_sources ? suspect.count : rounded(suspect.count, packets);
-    return fmt::format("{}{}: {} from {}{}", fmt::join(vectors, ", "),
-                       attack.target.is_host() ? "" : " across " + attack.target.text(),
-                       amount(packets, "packet", attack.exact),
-                       amount(sources, "source", knows_sources), home_senders(attack, home));
 }
 
 } // namespace
