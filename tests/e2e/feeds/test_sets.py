@@ -19,6 +19,8 @@ A, B = "198.18.0.1", "198.19.0.2"
 PACKERS = "gzip", "zstd", "xz", "bzip2", "lz4"
 SCAN = [(port / 10, tcp_frame(A, 40000, B, port, "S")) for port in range(1, 121)]
 
+pytestmark = pytest.mark.sanitize
+
 
 def packed(packer, data):
     return subprocess.run([packer, "-c"], input=data, capture_output=True, check=True).stdout
@@ -38,7 +40,6 @@ def folder(tmp_path):
     return tmp_path / "ring"
 
 
-@pytest.mark.sanitize
 def test_rotated_files_are_one_capture(weir, folder, tmp_path):
     whole = weir.report("-r", write_pcap(tmp_path / "whole", SCAN))
     assert [(s["kind"], s["count"]) for s in whole["suspects"]] == [("port-scan", 120)]
@@ -48,7 +49,6 @@ def test_rotated_files_are_one_capture(weir, folder, tmp_path):
         assert counts(weir.report(*words)) == counts(whole)
 
 
-@pytest.mark.sanitize
 def test_files_that_overlap_are_merged_as_by_mergecap(weir, tmp_path):
     chance = random.Random(1)
     paths = []
@@ -62,7 +62,6 @@ def test_files_that_overlap_are_merged_as_by_mergecap(weir, tmp_path):
     assert len(expected) > 20 and sorted(expected, key=start_of) == expected
 
 
-@pytest.mark.sanitize
 def test_a_damaged_file_is_named_and_the_rest_are_read(weir, folder):
     (folder / "t2").write_bytes((folder / "t2").read_bytes()[:-80])
     (folder / "notes.txt").write_text("These are from the core switch.")
@@ -73,7 +72,6 @@ def test_a_damaged_file_is_named_and_the_rest_are_read(weir, folder):
         assert any(said in warning for warning in report["warnings"])
 
 
-@pytest.mark.sanitize
 def test_what_gives_no_capture_at_all_is_an_error(weir, folder, tmp_path):
     def error(*words, status=1):
         return weir.run("dump", *words, status=status).stderr
@@ -87,7 +85,6 @@ def test_what_gives_no_capture_at_all_is_an_error(weir, folder, tmp_path):
     assert "none of the 2 files" in error("-r", tmp_path / "other")
 
 
-@pytest.mark.sanitize
 def test_files_joined_by_cat_are_read_whole(weir, tmp_path):
     parts = [
         write_pcap(tmp_path / "a", SCAN[:30]),
@@ -109,7 +106,6 @@ def large(tmp_path):
 
 
 @pytest.mark.parametrize("packer", PACKERS)
-@pytest.mark.sanitize
 def test_every_compression_gives_the_plain_report(weir, tmp_path, packer):
     plain = write_pcap(tmp_path / "plain", SCAN)
     data = plain.read_bytes()
@@ -123,7 +119,6 @@ def test_every_compression_gives_the_plain_report(weir, tmp_path, packer):
 
 
 @pytest.mark.parametrize("packer", PACKERS)
-@pytest.mark.sanitize
 def test_a_cut_compressed_file_gives_the_report_so_far(weir, large, packer):
     data = large.read_bytes()
     large.write_bytes(packed(packer, data[:5_000_000]) + packed(packer, data[5_000_000:])[:-40])
@@ -135,7 +130,6 @@ def test_a_cut_compressed_file_gives_the_report_so_far(weir, large, packer):
 
 @pytest.mark.parametrize("packer", PACKERS)
 @pytest.mark.parametrize("fault", ["magic", "middle", "stump", "foreign"])
-@pytest.mark.sanitize
 def test_a_bad_second_member_is_told_of(weir, tmp_path, packer, fault):
     """The first ends between two packets, so that only the compression can tell."""
     data = write_pcap(tmp_path / "a", SCAN).read_bytes()
@@ -153,7 +147,6 @@ def test_a_bad_second_member_is_told_of(weir, tmp_path, packer, fault):
 
 
 @pytest.mark.parametrize("form", ["pcap", "pcapng"])
-@pytest.mark.sanitize
 def test_zeros_without_end_are_damage_at_once(weir, tmp_path, form):
     run("editcap", "-F", form, write_pcap(tmp_path / "a", SCAN), tmp_path / "b")
     zeros = packed("zstd", bytes(20 << 20)) * 1024
@@ -176,8 +169,6 @@ def descriptors(soft, hard):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))}
 
 
-# This one is not for the sanitizers. Their check of a virtual call opens a pipe, and reports a
-# false fault when no descriptor is left.
 def test_files_that_overlap_are_all_read_or_the_status_is_1(weir, tmp_path):
     folder = overlapping(tmp_path / "taps", 500, gzip.compress)
     reports = weir.reports("-r", folder, "-a", 1, **descriptors(1024, 2048))
@@ -186,7 +177,6 @@ def test_files_that_overlap_are_all_read_or_the_status_is_1(weir, tmp_path):
     assert "ulimit -n" in result.stderr and not result.stdout
 
 
-@pytest.mark.sanitize
 def test_a_signal_is_obeyed_while_files_are_being_opened(weir, tmp_path):
     def begin_with_a_signal():
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
@@ -199,7 +189,6 @@ def test_a_signal_is_obeyed_while_files_are_being_opened(weir, tmp_path):
 
 
 @pytest.mark.threads
-@pytest.mark.sanitize
 def test_a_stalled_compressed_pipe_can_be_interrupted(weir, large):
     words = weir.command("dump", "--json", "-r", "-")
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as dump:

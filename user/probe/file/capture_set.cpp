@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <set>
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "user/common/error.hpp"
+#include "user/common/fd.hpp"
 #include "user/probe/waiting.hpp"
 
 namespace weir::probe {
@@ -45,6 +47,17 @@ void allow_descriptors_for(std::size_t files) {
         limit.rlim_cur = std::min(wanted, limit.rlim_max);
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+/// Throws SystemError if hardly any descriptor is free. A sensor needs some for its history and its
+/// captures, so the files that it reads must not take the last ones.
+void require_spare_descriptors(const std::string& path) {
+    constexpr rlim_t spare = 32;
+    // The kernel gives out the lowest free number, so all numbers below this one are in use.
+    const Fd lowest_free(open("/", O_PATH | O_CLOEXEC));
+    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+                        (!lowest_free || lowest_free.get() + spare > limit.rlim_cur))
+        throw SystemError("cannot read " + path, EMFILE);
 }
 
 } // namespace
@@ -133,7 +146,11 @@ void CaptureSet::date_next() {
 }
 
 void CaptureSet::open_next() {
-    attempt([&] { current_ = std::make_unique<OpenFile>(waiting_.front(), opened_++); });
+    attempt([&] {
+        if (!open_.empty())
+            require_spare_descriptors(waiting_.front().path);
+        current_ = std::make_unique<OpenFile>(waiting_.front(), opened_++);
+    });
     waiting_.pop_front();
 }
 
