@@ -13,7 +13,7 @@ namespace weir {
 /// disk, but at least 128 KiB and at most 64 MiB.
 enum class DiskUse {
     period,    ///< Leaves only enough for mon.lite.
-    digest,    ///< Leaves the reserve, since a merge passes much through SQLite's log.
+    digest,    ///< Leaves the reserve, since merging digests fills SQLite's log.
     capture,   ///< Leaves the reserve.
     overview,  ///< The few pages in the menu, which tell of the shortage. Leaves the reserve.
     report,    ///< The other pages, baselines and summaries. Leaves one and a half reserves.

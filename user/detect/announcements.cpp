@@ -35,7 +35,7 @@ std::string change_text(const Incident& before, const Incident& now, bool withdr
 
 } // namespace
 
-/// Works out the filter anew, and checks that those announced so far are still harmless.
+/// Works out the filter anew, and checks that the rules announced so far are still harmless.
 Filter Incidents::review_filter(Case& open) const {
     Mitigation now = mitigation_of(open.attack, *sample_->config, open.earlier);
     if (!open.offered)
@@ -45,6 +45,7 @@ Filter Incidents::review_filter(Case& open) const {
     return std::move(now.filter);
 }
 
+/// Notes whether the flood is new or has changed, and in which second that began.
 void Incidents::note_news(Case& open, const Attack& attack) const {
     open.latest_second = attack.by_age.front() + attack.unjudged;
     const IncidentPtr& announced = open.announced.record;

@@ -18,12 +18,14 @@ struct EarlierIncidents {
 
 /// What the events have said of an incident so far.
 struct Announced {
-    /// One for `suspect`, and one for each `changed`. It is 0 while a new flood is being measured.
+    /// How many `suspect` and `changed` events it has had. A new flood has had none until its rate
+    /// has been measured.
     unsigned count = 0;
     /// The start of the traffic that the latest of those events was about.
     Time onset;
-    IncidentPtr record;      ///< The incident as it stood then.
-    unsigned withdrawal = 0; ///< The latest `count` that withdrew a rule as harmful, if any did.
+    IncidentPtr record; ///< The incident as it stood then.
+    /// The value of `count` at the latest event that withdrew a harmful filter, or else 0.
+    unsigned withdrawal = 0;
 };
 
 class Incidents {
@@ -56,7 +58,7 @@ private:
         Attack attack;   ///< Since the sensor started, or since begin_wave().
         Suspect earlier; ///< What came before `attack`.
         Time filter_due;
-        Counter latest_second{}; ///< Its traffic in this sample, judged or not.
+        Counter latest_second{}; ///< Its traffic in this sample, with Attack::unjudged.
 
         Announced announced;
         /// The rules that have been announced and not withdrawn, which an operator may have
@@ -67,7 +69,8 @@ private:
         std::optional<Time> news_since; ///< When what is yet to be announced was first seen.
         Time next_change = Time::min(); ///< The earliest time for a `changed` event.
 
-        /// Starts a new sample of the flood's flows, and keeps that of the honest ones.
+        /// Forgets the sample of the flood's flows, so that a new vector is not lost among the old
+        /// ones. The totals so far move to `earlier`, and the sample of honest flows stays.
         void begin_wave() {
             earlier = static_cast<const Suspect&>(*record);
             attack.vectors.clear();

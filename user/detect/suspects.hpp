@@ -14,7 +14,8 @@ namespace weir::detect {
 /// Without its filter. `earlier` is what is known of the same flood from before `attack`.
 Suspect suspect_of(const Attack& attack, const std::vector<Network>& home,
                    const Suspect& earlier = {});
-/// A vector that `earlier` left unfiltered stays so, since the evidence of its harm is gone.
+/// A vector that had no harmless rule in `earlier` gets none now. The traffic that showed the harm
+/// may be missing from `attack`, as it is after a restart.
 Mitigation mitigation_of(const Attack& attack, const Config& config, const Suspect& earlier = {});
 
 /// The `most` largest, in that order. `graph` is asked for only if the findings are partial.

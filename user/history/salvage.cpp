@@ -17,7 +17,7 @@ struct SalvagedTable {
     const char* order = "rowid";
 };
 
-/// In the order of their worth for their size, since the disk may not have room for all.
+/// The disk may not have room for all tables, so the small and valuable ones come first.
 constexpr std::array<SalvagedTable, 7> salvaged_tables{{{"incidents", "period"},
                                                         {"events"},
                                                         {"arrivals"},

@@ -12,7 +12,7 @@ public:
     Alarms(const ProgramPlan& plan, std::string capture_directory, detect::EarlierIncidents earlier,
            EventQueue& events);
 
-    /// `kept` is the sample itself, or its thinned form.
+    /// `kept` is the same sample as `whole`, but in a flood it has fewer flows, to save memory.
     void judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last);
     /// Waits for the captures and the programs. With `hurry`, the programs get the shorter time
     /// limits of a sensor that has been told to stop.

@@ -8,7 +8,7 @@
 namespace weir::detect {
 namespace {
 
-/// Tenfold, less the error of a rate that is estimated from a sample.
+/// A flood has changed when it grows tenfold. Rates may be estimates, so a little less counts too.
 constexpr double notable_growth = 9.5;
 
 /// In one second, a vector must have this many packets and this share of the flood's packets or

@@ -15,7 +15,7 @@ namespace {
 std::string vector_text(const std::string& name, const Attack& attack) {
     const auto named = std::ranges::find(attack.vectors, name,
                                          [](const auto& each) { return vector_name(each.first); });
-    if (named == attack.vectors.end()) // It ended before a restart.
+    if (named == attack.vectors.end()) // It is known only from an earlier run or wave.
         return name;
     Map<std::uint32_t> by_port;
     std::uint64_t packets = 0;
@@ -40,7 +40,8 @@ struct HomeSenders {
 HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& home) {
     // Some forged addresses fall at home by chance, but each is used only once or twice.
     constexpr std::uint64_t least_seen = 5;
-    // Among thousands of equal senders, the sample shows a few that often by chance too.
+    // If thousands of hosts send alike, chance puts a few of them into the sample five times too.
+    // So a host must also have this share of the flood.
     constexpr double least_share = 0.005;
     const auto all = static_cast<double>(traffic_of(attack.flows).packets);
     Map<HostKey, std::pair<std::uint64_t, std::uint64_t>> senders;

@@ -122,7 +122,8 @@ private:
     /// sample shows only once stands for many unseen ones, which the rule would miss. A source that
     /// sends very little may be a client whose attempts fail in the flood.
     [[nodiscard]] Rule from_sources(unsigned ipv4_length, unsigned ipv6_length) const {
-        // A tenth of what each would send if the list were full and all sent alike.
+        // If the most sources that a rule can list shared the flood equally, each would send ten
+        // times this much.
         const double least_bytes = bytes_of(flood_) / (10 * most_sources);
         Map<HostKey> sent, sightings, bytes;
         const auto network_of = [&](const HostKey& host) {

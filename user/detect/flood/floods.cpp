@@ -50,8 +50,8 @@ private:
     Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
 };
 
-/// The port for which triage gave a UDP flow the benefit of the doubt, with a bit that marks a
-/// source port. 0 if it has no such port.
+/// An unanswered UDP flow passes for honest if it uses a port such as syslog's or DNS's. This
+/// returns that port, with bit 16 set if it is the source port, or 0 if the flow has none.
 std::uint32_t excused_port(const Trace& trace) {
     if (is_collector(trace.key.dport) || is_popular(trace.key.dport))
         return trace.key.dport;

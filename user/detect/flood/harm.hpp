@@ -17,7 +17,8 @@ public:
     /// The share of the honest conversations that would lose a packet, or the share of their bytes
     /// that would be dropped, whichever is larger.
     [[nodiscard]] double collateral(std::span<const Rule> rules) const;
-    /// The services, seen or assumed, whose packets the rule would drop. None is of TCP.
+    /// The services, seen or assumed, whose packets the rule would drop. TCP services are not
+    /// listed, because a rule against TCP is judged by its flags and ports alone.
     [[nodiscard]] std::vector<ServiceUse> services_hit(const Rule& rule) const;
     /// The rule's collateral, plus 1 for each service that it would cut off.
     [[nodiscard]] double of(const Rule& rule) const;

@@ -17,7 +17,8 @@ public:
     /// Notes a flow that its receiver asked for or answered.
     void add(const Trace& trace);
     /// Notes a flow that looks honest but may be the start of a flood, such as a ping or syslog.
-    /// Only the first of a service counts, so that a flood does not leave its lengths here.
+    /// Only the first such flow is kept for each service, so that the lengths of a flood's packets
+    /// are not taken for those of the service.
     void add_tentative(const Trace& trace);
     /// Forgets the tentative entries that were made since the floods at these new targets began.
     void forget_onset(std::span<const Target> found);

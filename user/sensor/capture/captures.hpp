@@ -28,7 +28,7 @@ public:
     /// Raises the trigger's event, and starts its capture and its program. Returns the file, if
     /// any.
     std::string begin(Firing firing);
-    /// The excursion is over, so its exec_end= is due.
+    /// The trigger has re-armed or has been removed, so its exec_end= is due.
     void conclude(const Firing& ending);
 
     void follow();

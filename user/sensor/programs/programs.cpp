@@ -15,7 +15,7 @@
 namespace weir::sensor {
 namespace {
 
-/// The variables that tell how things stand, and so differ between exec= and exec_end=.
+/// The variables that describe the present moment, and so differ between exec= and exec_end=.
 Variables state_variables(const Firing& firing, const std::string& file) {
     Variables variables{{"WEIR_TIME", iso_time(firing.time)},
                         {"WEIR_VALUE", fmt::format("{:.0f}", firing.value)},
@@ -118,7 +118,8 @@ bool Programs::make_room(const Firing& firing, Lock& lock) {
                        .trigger = name});
         return false;
     }
-    // A trigger that fires for each new host may never re-arm.
+    // A trigger that fires for each new host may never re-arm, so its open firings would pile up.
+    // At the limit, the oldest one is undone early.
     if (is_full(std::ranges::count_if(open_, is_its))) {
         const Entry* oldest = std::ranges::find_if(open_, is_its)->get();
         end_if([&](const Entry& entry) { return &entry == oldest; });

@@ -21,14 +21,15 @@
 namespace weir::sensor {
 
 struct ProgramLimits {
-    /// Enough that a few hung programs hold nothing up, and too few to burden a small router.
+    /// How many programs run at once. With this many, a few that hang hold nothing up, and a small
+    /// router can still bear the load.
     std::size_t running = 16;
     /// For each trigger, this bounds the steps in the queue, and also the firings that await their
     /// end. It is more than the incidents that can be open at once.
     std::size_t backlog = 1000;
     Duration time = std::chrono::seconds(30);
-    /// What an exec= has left when the sensor stops. An exec_end= keeps all of its time, since work
-    /// that is half undone would stay so.
+    /// The time that an exec= has left when the sensor stops. An exec_end= keeps all of its time,
+    /// since work that is half undone would stay so.
     Duration exec_after_stop = std::chrono::seconds(2);
     /// For how long a stopping sensor starts more programs. Together with `time`, this is less than
     /// the 90 s that systemd by default allows a service to stop.
@@ -61,14 +62,16 @@ public:
     Ticket enqueue(const Firing& firing, const std::string& file);
     /// The firing's hosts and capture are known, so its exec= may run.
     void start(Ticket ticket, const Blame& blame, const std::string& file);
-    /// Queues an exec_end= for each firing of the excursion that is over.
+    /// The trigger has re-armed. This queues an exec_end= for each firing since it was last armed.
     void end(const Firing& ending);
-    /// Does the same for the last sensor's excursions that this one does not continue.
+    /// Queues the exec_end= of each firing in the journal, unless `continues` says that its trigger
+    /// is still on.
     void end_unless(const std::function<bool(const Excursion&)>& continues);
     /// Whether an earlier sensor has kept a journal here.
     [[nodiscard]] bool found_journal() const { return found_journal_; }
 
-    /// Runs all that is due, and ends each excursion that the next sensor will not continue.
+    /// Runs all programs that are due, and also each exec_end= that cannot be left to the next
+    /// sensor.
     void finish();
     /// The same, but within the time limits of a sensor that has been told to stop.
     void stop();

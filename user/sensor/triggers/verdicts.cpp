@@ -61,7 +61,8 @@ void Verdicts::judge(const Sample& sample, bool is_last) {
                 judge(trigger, incident, sample, is_last);
 }
 
-/// Goes on with the last sensor's excursions, and ends those whose incident or trigger is gone.
+/// After a restart, notes which triggers have already fired for the open incidents. Any other
+/// firing in the journal has lost its incident or its trigger, so its exec_end= runs.
 void Verdicts::resume(const Sample& sample) {
     for (const IncidentPtr& incident : current_)
         for (const std::string& name : incident->triggers) {
@@ -79,7 +80,8 @@ void Verdicts::resume(const Sample& sample) {
     programs_.end_unless([this](const Excursion& each) { return excursions_.contains(each); });
 }
 
-/// Ends the excursions of triggers that a reload has removed, or has turned to something else.
+/// Runs exec_end= for triggers that a reload has removed, or whose new rule is not about the
+/// incident.
 void Verdicts::end_removed(const Sample& sample) {
     for (const IncidentPtr& incident : current_)
         std::erase_if(excursions_, [&](const auto& excursion) {

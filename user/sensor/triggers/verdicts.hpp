@@ -20,7 +20,8 @@ public:
     void judge(const Sample& sample, bool is_last);
 
 private:
-    /// One trigger's excursion for one incident. The numbers count the incident's announcements.
+    /// What one trigger has done about one incident. `due` and `fired` are values of
+    /// Announced::count: the latest event that calls for a firing, and the latest that got one.
     struct State {
         Trigger trigger;
         unsigned due = 0, fired = 0; ///< They differ while a firing waits for its turn.
