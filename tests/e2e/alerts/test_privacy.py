@@ -55,6 +55,11 @@ def test_only_an_option_brings_the_payloads_back(replay, rule, keeps_payloads):
     assert capture.path.read_bytes().count(SECRET) == (len(CROWD) if keeps_payloads else 0)
 
 
+def test_the_few_packets_of_a_floods_first_second_keep_their_payloads(replay):
+    (capture,) = replay(HOME + 'trigger "t" "floods > 0"\n', flood(9.997, 2) + CROWD).captures
+    assert capture.count("udp src port 123 and udp[50] >= 0") == 2 * FLOOD_RATE
+
+
 def test_a_scanners_other_traffic_keeps_no_payload(replay):
     config = HOME + 'trigger "t" "scans > 0"\n'
     (capture,) = replay(config, port_scan(10, "192.0.2.7") + CROWD).captures

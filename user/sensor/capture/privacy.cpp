@@ -11,7 +11,8 @@ Snapper::Snapper(const Firing& firing)
       hides_payloads_(firing.incident && !firing.trigger.has_own_snaplen &&
                       firing.expression.empty()) {
     if (hides_payloads_ && !firing.incident->filter.pcap.empty()) {
-        attack_start_ = firing.incident->start;
+        // An incident's start leaves out a first second in which the flood had only a few packets.
+        attack_start_ = firing.incident->start - std::chrono::seconds(1);
         is_attack_.emplace(firing.incident->filter.pcap, false);
     }
 }
