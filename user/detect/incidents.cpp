@@ -4,6 +4,7 @@
 
 #include "user/common/text.hpp"
 #include "user/detect/evidence.hpp"
+#include "user/detect/flood/change.hpp"
 #include "user/detect/scan/estimates.hpp"
 #include "user/detect/suspects.hpp"
 
