@@ -126,7 +126,7 @@ struct inner {
 
 #define FRAME_START_MASK 4095
 #define FRAME_TAG_BYTES_MASK 127
-#define USUAL_TAG_BYTES 12 /* As much as the filters' reach allows for. */
+#define MAX_TAG_BYTES 12 /* As much as the filters' reach allows for. */
 #define FRAME_REACH_MAX 65536
 
 /*
@@ -229,7 +229,7 @@ enum tunnel {
 
 /* The tunnels to look into. */
 struct tunnels {
-	__u32 standard; /* enum tunnel, or-ed together: those at their usual ports. */
+	__u32 standard; /* enum tunnel, or-ed together: those at their standard ports. */
 	__u32 others;   /* How many `ports` there are. */
 	struct {
 		__u16 port, tunnel;

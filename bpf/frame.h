@@ -59,10 +59,10 @@ INLINE bool copy_linear(__u8 *to, const __u8 *data, const __u8 *end, __u64 size)
 }
 
 /* Gives the filters and the recorder what they need of a frame that was parsed in place. */
-INLINE bool copy_usual(struct frame *frame, const __u8 *data, const __u8 *end,
-		       const struct packet *packet)
+INLINE bool copy_fast(struct frame *frame, const __u8 *data, const __u8 *end,
+		      const struct packet *packet)
 {
-	__u32 size = packet->size, reach = settings.usual_reach, copied = MIN_OF(size, reach);
+	__u32 size = packet->size, reach = settings.fast_reach, copied = MIN_OF(size, reach);
 
 	frame->weight = (struct counter){1, size};
 	frame->start = HEADROOM;
@@ -175,7 +175,7 @@ INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bar
 
 	if (UNLIKELY(!parse_plain(&view, &frame->packet, !bare_ip)))
 		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
-	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > USUAL_TAG_BYTES)) {
+	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > MAX_TAG_BYTES)) {
 		copied = copy_by_helper(frame, context, is_xdp,
 					MIN_OF(available, settings.deep_reach));
 		view = normalise(frame, skb, bare_ip, copied, size);

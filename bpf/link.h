@@ -182,7 +182,7 @@ INLINE enum link_step pass_tag(const struct view *view, struct packet *packet, _
 	return STEP_ON;
 }
 
-/* Whether these 15 bytes begin an Ethernet frame of a usual kind. */
+/* Whether these 15 bytes begin an Ethernet frame of a common kind. */
 INLINE bool looks_like_ethernet(const __u8 *frame)
 {
 	__u16 type = load_be16(frame + 12);

@@ -178,7 +178,7 @@ INLINE bool parse_transport(const struct view *view, struct packet *packet)
 
 INLINE bool parse_ip(const struct view *view, struct packet *packet)
 {
-	/* The usual case has its own copy, in which the offsets are constants. */
+	/* The common case has its own copy, in which the offsets are constants. */
 	if (LIKELY(packet->type == ETH_P_IP))
 		return parse_ipv4(view, packet) && parse_transport(view, packet);
 	if (!parse_ipv6(view, packet))

@@ -29,11 +29,11 @@ struct flag_effect {
 
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
-	__u64 seed[6];     /* Odd. */
-	__u64 clue_bytes;  /* In each log; 0 if names are off. */
-	__u32 usual_reach; /* Bytes to copy from a usual frame, for the filters and the recorder, */
-	__u32 reach;       /* from any other, */
-	__u32 deep_reach;  /* and when headers may be long. */
+	__u64 seed[6];    /* Odd. */
+	__u64 clue_bytes; /* In each log; 0 if names are off. */
+	__u32 fast_reach; /* Bytes to copy from a common frame, for the filters and the recorder, */
+	__u32 reach;      /* from any other, */
+	__u32 deep_reach; /* and when headers may be long. */
 	__u32 decapsulates;
 	struct tunnels tunnels;
 	__u32 truncated; /* See trusts_length in struct view. */

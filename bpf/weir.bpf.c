@@ -9,9 +9,9 @@
  * Only one program type is loaded from each copy of this object.
  */
 #include "count.h"
+#include "fast_path.h"
 #include "frame.h"
 #include "names.h"
-#include "usual.h"
 
 #define PACKET_TYPE_OUTGOING 4
 #define PACKET_TYPE_LOOPBACK 5
@@ -174,36 +174,36 @@ INLINE bool may_be_clue(const __u8 *data, const __u8 *ip, const __u8 *end,
  * False, with nothing counted, if the frame must go the long way after all. Each family has its own
  * copy of this, in which the other's words are constants.
  */
-INLINE bool count_usual(const __u8 *data, const __u8 *ip, const __u8 *end, struct packet *packet,
-			struct arrival *arrival, struct frame *frame, struct shard *counts,
-			bool ipv6)
+INLINE bool count_fast(const __u8 *data, const __u8 *ip, const __u8 *end, struct packet *packet,
+		       struct arrival *arrival, struct frame *frame, struct shard *counts,
+		       bool ipv6)
 {
-	if (!check_usual(ip, end, packet, ipv6) ||
-	    (settings.usual_reach && !copy_usual(frame, data, end, packet)) ||
+	if (!check_fast(ip, end, packet, ipv6) ||
+	    (settings.fast_reach && !copy_fast(frame, data, end, packet)) ||
 	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))) ||
 	    (settings.clue_bytes &&
 	     UNLIKELY(may_be_clue(data, ip, end, packet, arrival->shard, ipv6))))
 		return false;
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};
-	read_usual(ip, packet, ipv6);
+	read_fast(ip, packet, ipv6);
 	count_packet(NULL, counts, data, packet, arrival);
 	return true;
 }
 
-INLINE bool enter_usual_frame(struct xdp_md *xdp, struct arrival *arrival, struct frame *frame,
-			      struct shard *counts)
+INLINE bool try_fast_path(struct xdp_md *xdp, struct arrival *arrival, struct frame *frame,
+			  struct shard *counts)
 {
 	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
 	struct packet packet;
-	const __u8 *ip = enter_usual(data, end, &packet);
+	const __u8 *ip = enter_fast(data, end, &packet);
 
 	if (!ip || (settings.replay && control.replay_size != packet.size))
 		return false;
 	if (LIKELY(packet.type == ETH_P_IP))
-		return count_usual(data, ip, end, &packet, arrival, frame, counts, false);
+		return count_fast(data, ip, end, &packet, arrival, frame, counts, false);
 	return packet.type == ETH_P_IPV6 &&
-	       count_usual(data, ip, end, &packet, arrival, frame, counts, true);
+	       count_fast(data, ip, end, &packet, arrival, frame, counts, true);
 }
 
 INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
@@ -236,7 +236,7 @@ int weir_xdp(struct xdp_md *xdp)
 		return settings.verdict;
 	if (settings.decapsulates | settings.selects ||
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
-		     !enter_usual_frame(xdp, &arrival, frame, counts)))
+		     !try_fast_path(xdp, &arrival, frame, counts)))
 		enter_any_frame(xdp, frame);
 	return run_stages(xdp, frame, &arrival);
 }

@@ -41,7 +41,7 @@ struct FrameView {
 struct Verdict {
     bool selected = true;
     std::uint64_t marks = 0;
-    bool by_table = false; ///< The frame had a usual shape, and so skipped the searches.
+    bool by_table = false; ///< The frame had a common shape, and so skipped the searches.
 };
 
 struct SetCounts {

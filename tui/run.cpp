@@ -14,11 +14,12 @@ namespace {
 /// Sleeps until there is a key, an update or a signal; no timer runs on an idle link.
 class Loop {
 public:
-    Loop(Feed& feed, Signals& signals) : feed_(feed), signals_(signals), session_(feed) {}
+    Loop(Backend& backend, Signals& signals)
+        : backend_(backend), signals_(signals), session_(backend) {}
 
     void run() {
         while (!session_.done) {
-            for (const Update& update : feed_.updates())
+            for (const Update& update : backend_.updates())
                 session_.take(update);
             draw();
             terminal_.show(canvas_);
@@ -43,7 +44,7 @@ private:
             timeout = std::max(static_cast<int>(std::chrono::ceil<milliseconds>(left).count()), 0);
         }
         std::array<pollfd, 3> watched{{{terminal_.input_fd(), POLLIN, 0},
-                                       {feed_.fd(), POLLIN, 0},
+                                       {backend_.fd(), POLLIN, 0},
                                        {signals_.fd(), POLLIN, 0}}};
         if (poll(watched.data(), watched.size(), timeout) == 0)
             session_.notice.reset();
@@ -85,7 +86,7 @@ private:
             press(session_, input.key);
     }
 
-    Feed& feed_;
+    Backend& backend_;
     Signals& signals_;
     Terminal terminal_;
     Session session_;
@@ -98,9 +99,9 @@ Signals view_signals() {
     return Signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP}, CrashGuard::restore);
 }
 
-void run(Feed& feed, Signals& signals) {
+void run(Backend& backend, Signals& signals) {
     const StreamWrite under_way; // ncurses writes whenever it likes, and all else here is quick.
-    Loop(feed, signals).run();
+    Loop(backend, signals).run();
 }
 
 } // namespace weir::tui

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tui/feed/feed.hpp"
+#include "tui/backend/backend.hpp"
 #include "user/common/signals.hpp"
 
 namespace weir::tui {
@@ -9,7 +9,7 @@ namespace weir::tui {
 Signals view_signals();
 
 /// Shows the terminal view until the operator quits or a signal ends it. Throws Error, with the
-/// terminal restored, if the terminal cannot be used or the feed fails.
-void run(Feed& feed, Signals& signals);
+/// terminal restored, if the terminal cannot be used or the backend fails.
+void run(Backend& backend, Signals& signals);
 
 } // namespace weir::tui

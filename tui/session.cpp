@@ -58,7 +58,7 @@ const TableRow* Session::selected() {
 
 void Session::show_view(std::size_t index) {
     if (std::exchange(host, std::nullopt))
-        feed_.send(request::Host{});
+        backend_.send(request::Host{});
     view = index % views.size();
 }
 
@@ -66,7 +66,7 @@ void Session::open_host(const Address& address) {
     host = address;
     host_page_.search.clear();
     host_page_.release();
-    feed_.send(request::Host{address});
+    backend_.send(request::Host{address});
 }
 
 void Session::open_selected(bool source) {
@@ -120,7 +120,7 @@ void Session::next_window() {
     }
     if (!std::exchange(scene.settings.since_start, false))
         window = window == 30s ? 1s : window == 1s ? 10s : 30s;
-    feed_.send(request::Window{window});
+    backend_.send(request::Window{window});
 }
 
 void Session::toggle_total() {
@@ -131,7 +131,7 @@ void Session::toggle_total() {
         return;
     }
     settings.since_start = !scene.snapshot->since_start;
-    feed_.send(request::Window{settings.window, settings.since_start});
+    backend_.send(request::Window{settings.window, settings.since_start});
 }
 
 void Session::toggle_pause() {
@@ -140,27 +140,27 @@ void Session::toggle_pause() {
         return;
     }
     scene.settings.paused = false;
-    feed_.send(request::Play{scene.settings.speed});
+    backend_.send(request::Play{scene.settings.speed});
 }
 
 void Session::pause_at(Time time) {
     scene.settings.paused = true;
-    feed_.send(request::Pause{time});
+    backend_.send(request::Pause{time});
 }
 
 void Session::step(int ticks) {
     scene.settings.paused = true;
-    feed_.send(request::Step{ticks});
+    backend_.send(request::Step{ticks});
 }
 
 void Session::zoom(bool out) {
     scene.settings.paused = true;
-    feed_.send(request::Zoom{out});
+    backend_.send(request::Zoom{out});
 }
 
 void Session::go_to_latest() {
     scene.settings.paused = false;
-    feed_.send(request::Latest{});
+    backend_.send(request::Latest{});
 }
 
 void Session::change_speed(bool faster) {
@@ -172,7 +172,7 @@ void Session::change_speed(bool faster) {
     int& speed = scene.settings.speed;
     speed = std::clamp(faster ? speed * 2 : speed / 2, 1, fastest);
     scene.settings.paused = false;
-    feed_.send(request::Play{speed});
+    backend_.send(request::Play{speed});
 }
 
 bool Session::has_own_probe(const std::string& action, const std::string& instead) {
@@ -210,11 +210,11 @@ void Session::answer(Key pressed) {
 /// An expression's prompt stays open until it is counted, so that a mistake can be mended.
 void Session::submit() {
     if (prompt->purpose() == Prompt::Purpose::expression) {
-        feed_.send(request::AddLine{prompt->text()});
+        backend_.send(request::AddLine{prompt->text()});
         return;
     }
     scene.settings.paused = true;
-    feed_.send(request::GoTo{prompt->text()});
+    backend_.send(request::GoTo{prompt->text()});
     prompt.reset();
 }
 
@@ -223,7 +223,7 @@ void Session::remove_line() {
     if (row == nullptr || !row->subject.line || row->subject.line->set != typed_set)
         say("Select a line of the set cli to remove it.");
     else if (has_own_probe("remove a line", "Change its configuration"))
-        feed_.send(request::RemoveLine{row->subject.line->label});
+        backend_.send(request::RemoveLine{row->subject.line->label});
 }
 
 void Session::save_packets() {
@@ -234,7 +234,7 @@ void Session::save_packets() {
     if (host && (row == nullptr || !page().focused()->listing.chosen()))
         subject = {.name = host->text(), .host = host};
     if (subject.host || subject.flow || !subject.expression.empty())
-        feed_.send(request::SavePackets{subject});
+        backend_.send(request::SavePackets{subject});
     else
         say("Select a host, a flow, a port or a line with an expression to save its packets.");
 }
@@ -249,7 +249,7 @@ void Session::save_report() {
     auto report = std::make_shared<Report>(*shown);
     if (!host && view == events_view)
         report->events = snapshot.events;
-    feed_.send(request::SaveReport{std::move(report)});
+    backend_.send(request::SaveReport{std::move(report)});
 }
 
 /// Only what is in sight is looked up: a flood must not become a flood of queries.
@@ -262,7 +262,7 @@ void Session::look_up_names() {
     }
     std::erase_if(wanted, [&](const Address& address) { return scene.names.contains(address); });
     if (wanted != std::exchange(looking_up_, wanted))
-        feed_.send(request::LookUp{std::move(wanted)});
+        backend_.send(request::LookUp{std::move(wanted)});
 }
 
 } // namespace weir::tui

@@ -8,7 +8,7 @@ namespace weir::tui {
 /// What the operator has on the screen, and all that can be done to it.
 class Session {
 public:
-    explicit Session(Feed& feed) : feed_(feed) {}
+    explicit Session(Backend& backend) : backend_(backend) {}
 
     Scene scene;
     std::size_t view = 0;
@@ -18,7 +18,7 @@ public:
     std::optional<int> help; ///< While the help is open: how far it is scrolled.
     bool done = false;
 
-    /// Throws the feed's failure.
+    /// Throws the backend's failure.
     void take(const Update& update);
     /// When the notice is to be taken down.
     [[nodiscard]] std::optional<SteadyTime> notice_ends() const;
@@ -58,7 +58,7 @@ private:
     /// False, with the reason shown, unless this program counts the packets itself.
     bool has_own_probe(const std::string& action, const std::string& instead);
 
-    Feed& feed_;
+    Backend& backend_;
     std::array<Page, views.size()> pages_;
     Page host_page_;
     SteadyTime notice_shown_;

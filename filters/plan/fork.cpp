@@ -6,11 +6,12 @@
 // That would give N rules such as "source or destination is in my subnet" N * N leaves. But
 // counters are sums, and so a rule f can be taken apart as
 //
-//     f = usual + (f - usual)
+//     f = typical + (f - typical)
 //
-// where `usual` is what f comes to for most values of this term. The usual parts of all rules are
-// deferred, and tested together in the sequel. The differences are zero but for a few values each,
-// so an arm holds few of them. A difference can be negative; decode() then subtracts its counter.
+// where `typical` is what f comes to for most values of this term. The typical parts of all rules
+// are deferred, and tested together in the sequel. The differences are zero but for a few values
+// each, so an arm holds few of them. A difference can be negative; decode() then subtracts its
+// counter.
 #include "filters/plan/fork.hpp"
 
 #include <algorithm>
@@ -43,11 +44,11 @@ public:
         fork_.cuts = cuts_of(here_);
         fork_.arms.resize(fork_.cuts.size());
 
-        const Parts usuals = survey(parts);
+        const Parts typicals = survey(parts);
         choose_copies();
         for (std::size_t i = 0; i < parts.size(); ++i)
             if (first_term(parts[i]) == fork_.term)
-                spread(parts[i], is_deferred(usuals[i]) ? usuals[i].diagram : Diagrams::never);
+                spread(parts[i], is_deferred(typicals[i]) ? typicals[i].diagram : Diagrams::never);
             else if (later_.at(first_term(parts[i])).copied)
                 copy(parts[i]);
             else
@@ -78,7 +79,7 @@ private:
     }
 
     /// Where the most values of its first term lead.
-    [[nodiscard]] DiagramId usual(DiagramId diagram) const {
+    [[nodiscard]] DiagramId typical(DiagramId diagram) const {
         const Test& test = diagrams_.top(diagram);
         const std::vector<std::uint64_t> widths = widths_of(test, terms_);
         std::map<DiagramId, std::uint64_t> values;
@@ -93,11 +94,11 @@ private:
     Parts survey(Parts parts) {
         for (Part& part : parts) {
             if (first_term(part) == fork_.term)
-                part.diagram = usual(part.diagram);
+                part.diagram = typical(part.diagram);
             if (!diagrams_.is_constant(part.diagram))
                 later_[first_term(part)].parts.push_back(part);
             else if (part.diagram != Diagrams::never)
-                ++usual_constants_;
+                ++typical_constants_;
         }
         return parts;
     }
@@ -118,10 +119,10 @@ private:
     }
 
     /// Either answer counts correctly. Deferring pays only if the sequel's work is shared.
-    [[nodiscard]] bool is_deferred(Part usual) const {
-        if (diagrams_.is_constant(usual.diagram))
-            return usual_constants_ > max_copied_constants;
-        const Later& later = later_.at(first_term(usual));
+    [[nodiscard]] bool is_deferred(Part typical) const {
+        if (diagrams_.is_constant(typical.diagram))
+            return typical_constants_ > max_copied_constants;
+        const Later& later = later_.at(first_term(typical));
         return later.parts.size() > 1 && !later.small;
     }
 
@@ -164,7 +165,7 @@ private:
     Fork fork_;
     Parts here_;
     std::map<TermId, Later, TermOrder> later_{TermOrder{&terms_}};
-    std::size_t usual_constants_ = 0;
+    std::size_t typical_constants_ = 0;
 };
 
 } // namespace

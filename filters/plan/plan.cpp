@@ -42,7 +42,7 @@ public:
                 place(mark, diagram_of(mark), {.marks = 1ULL << bit}, shared_);
         for (const auto& set : rules.sets)
             count(set);
-        for (const Shape& shape : usual_shapes(view_of(rules)))
+        for (const Shape& shape : common_shapes(view_of(rules)))
             if (!add_shortcut(shape))
                 break;
         branch_on(shared_);

@@ -52,7 +52,7 @@ std::vector<TreeId> Forest::tests_of(TreeId tree) const {
     return tests;
 }
 
-TreeId Forest::usual(TreeId test) const {
+TreeId Forest::typical(TreeId test) const {
     const Node& node = *nodes_[test];
     const std::vector<std::uint64_t> widths = widths_of({node.field, node.edges}, terms_);
     std::map<TreeId, std::uint64_t> values;
@@ -63,14 +63,15 @@ TreeId Forest::usual(TreeId test) const {
         ->first;
 }
 
-TreeId Forest::with_usual(TreeId tree, const std::set<TermId>& fields) {
+TreeId Forest::with_typical(TreeId tree, const std::set<TermId>& fields) {
     std::map<TreeId, TreeId> made = {{never, never}, {always, always}};
     const std::vector<TreeId> tests = tests_of(tree);
     for (auto test = tests.rbegin(); test != tests.rend(); ++test) {
         Node node{nodes_[*test]->field};
         for (const Edge& edge : nodes_[*test]->edges)
             extend(node.edges, {edge.last, made.at(edge.to)});
-        made[*test] = fields.contains(node.field) ? made.at(usual(*test)) : intern(std::move(node));
+        made[*test] =
+            fields.contains(node.field) ? made.at(typical(*test)) : intern(std::move(node));
     }
     return made.at(tree);
 }

@@ -45,10 +45,10 @@ public:
     [[nodiscard]] std::vector<TreeId> tests_of(TreeId tree) const;
 
     /// Where the most values of the test's field lead.
-    [[nodiscard]] TreeId usual(TreeId test) const;
+    [[nodiscard]] TreeId typical(TreeId test) const;
 
-    /// The tree in which every test of these fields has its usual outcome.
-    TreeId with_usual(TreeId tree, const std::set<TermId>& fields);
+    /// The tree in which every test of these fields has its typical outcome.
+    TreeId with_typical(TreeId tree, const std::set<TermId>& fields);
 
 private:
     const Terms& terms_;

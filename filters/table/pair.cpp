@@ -1,9 +1,9 @@
-// With u for a field's usual values, a tree f of two fields has
+// With u for a field's typical values, a tree f of two fields has
 //
 //     f(a, b) = f(a, u) + f(u, b) - f(u, u)
 //
-// unless both a and b are unusual for that same tree. So each field gets a grid of its own. The
-// classes that are unusual for one tree form a block, blocks that overlap are joined, and a frame
+// unless both a and b are atypical for that same tree. So each field gets a grid of its own. The
+// classes that are atypical for one tree form a block, blocks that overlap are joined, and a frame
 // with both fields in one block is left to the branching code.
 //
 // A broad tree, such as "any line" of a large set, would join all blocks. But broad trees tell few
@@ -18,7 +18,7 @@
 namespace weir::filters {
 namespace {
 
-/// A tree is broad if it finds more than one class in this many unusual.
+/// A tree is broad if it finds more than one class in this many atypical.
 constexpr std::size_t broad_share = 48;
 
 /// With fewer, as for the protocol, a field's classes are all common.
@@ -69,36 +69,36 @@ private:
     };
 
     void place(const Member& member) {
-        const std::vector<std::uint32_t> left = unusual_classes(member.tree, left_);
-        const std::vector<std::uint32_t> right = unusual_classes(member.tree, right_);
+        const std::vector<std::uint32_t> left = atypical_classes(member.tree, left_);
+        const std::vector<std::uint32_t> right = atypical_classes(member.tree, right_);
         if (is_broad(left, left_) || is_broad(right, right_))
             return of_both_.push_back(member);
         for (const std::uint32_t number : left)
             blocks_.join(number, right.front());
         for (const std::uint32_t number : right)
             blocks_.join(number, left.front());
-        const TreeId by_left = forest_.with_usual(member.tree, {right_.field});
-        const TreeId by_right = forest_.with_usual(member.tree, {left_.field});
-        const TreeId by_neither = forest_.with_usual(member.tree, {left_.field, right_.field});
+        const TreeId by_left = forest_.with_typical(member.tree, {right_.field});
+        const TreeId by_right = forest_.with_typical(member.tree, {left_.field});
+        const TreeId by_neither = forest_.with_typical(member.tree, {left_.field, right_.field});
         of_left_.push_back({by_left, member.outcome, member.times});
         of_right_.push_back({by_right, member.outcome, member.times});
         of_left_.push_back({by_neither, member.outcome, -member.times});
     }
 
-    static bool is_broad(const std::vector<std::uint32_t>& unusual, const Half& half) {
-        return unusual.size() > std::max<std::size_t>(half.classes.size() / broad_share, 1);
+    static bool is_broad(const std::vector<std::uint32_t>& atypical, const Half& half) {
+        return atypical.size() > std::max<std::size_t>(half.classes.size() / broad_share, 1);
     }
 
-    [[nodiscard]] std::vector<std::uint32_t> unusual_classes(TreeId tree, const Half& half) const {
+    [[nodiscard]] std::vector<std::uint32_t> atypical_classes(TreeId tree, const Half& half) const {
         std::set<std::uint32_t> numbers;
         for (const TreeId test : forest_.tests_of(tree)) {
             if (forest_[test].field != half.field)
                 continue;
-            const TreeId usual = forest_.usual(test);
+            const TreeId typical = forest_.typical(test);
             std::uint32_t first = 0;
             for (const Edge& edge : forest_[test].edges) {
                 const std::uint32_t end = half.classes.classes_up_to(edge.last);
-                for (; edge.to != usual && first < end; ++first)
+                for (; edge.to != typical && first < end; ++first)
                     numbers.insert(half.first + first);
                 first = end;
             }

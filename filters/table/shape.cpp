@@ -64,10 +64,10 @@ private:
     TreeId screen(const Test& test, TermId term) {
         if (!can_screen(terms_[term]))
             throw TooComplex();
-        const TreeId usual = tree_of(test.if_absent);
+        const TreeId typical = tree_of(test.if_absent);
         std::uint32_t first = 0;
         for (const Edge& edge : test.edges) {
-            if (tree_of(edge.to) != usual) {
+            if (tree_of(edge.to) != typical) {
                 premises_.rare[term].insert(first);
                 if (first != std::min(edge.last, terms_[term].range.high) ||
                     premises_.rare_values() > max_rare_values)
@@ -75,7 +75,7 @@ private:
             }
             first = edge.last + 1;
         }
-        return usual;
+        return typical;
     }
 
     /// One value of a single byte is not rare enough. An index must come from a table of bytes.
@@ -156,7 +156,7 @@ private:
 
 } // namespace
 
-std::vector<Shape> usual_shapes(View view) {
+std::vector<Shape> common_shapes(View view) {
     constexpr std::uint32_t tcp_header = 20;
     const Access ether_type{view, 2, 2 * ETH_ALEN};
     const Fact no_options{{view, 1, ETH_HLEN}, 0xff, 0x45};

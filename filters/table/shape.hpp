@@ -1,4 +1,4 @@
-// The usual shapes of frame, and what a diagram comes to for the frames of one.
+// The common shapes of frame, and what a diagram comes to for the frames of one.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ struct Shape {
 };
 
 /// IPv4 with no options and in one piece, and then IPv6.
-std::vector<Shape> usual_shapes(View view);
+std::vector<Shape> common_shapes(View view);
 
 /// What must hold of a frame for a tree to give its diagram's value.
 struct Premises {

@@ -1,4 +1,4 @@
-// Counting by table: what the eBPF and user space do with a frame of a usual shape.
+// Counting by table: what the eBPF and user space do with a frame of a common shape.
 #pragma once
 
 #include <array>

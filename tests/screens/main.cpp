@@ -8,15 +8,15 @@
 
 #include <fmt/format.h>
 
+#include "tui/backend/recent_events.hpp"
+#include "tui/backend/timeline.hpp"
 #include "tui/bindings.hpp"
-#include "tui/feed/recent_events.hpp"
-#include "tui/feed/timeline.hpp"
 #include "tui/views/screen.hpp"
 #include "user/attribution/attributor.hpp"
 #include "user/config/parse.hpp"
 #include "user/detect/detector.hpp"
 #include "user/detect/incidents.hpp"
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::tui {
 namespace {
@@ -24,9 +24,9 @@ namespace {
 constexpr Duration shown_window = std::chrono::seconds(30);
 
 /// Stands still at the end of a capture, and answers only requests for a host.
-class StillFeed final : public Feed {
+class StillBackend final : public Backend {
 public:
-    explicit StillFeed(Source& source) {
+    explicit StillBackend(Source& source) {
         Timeline timeline;
         RecentEvents log;
         while (!source.finished())
@@ -63,17 +63,17 @@ private:
     Snapshot snapshot_;
 };
 
-void print_screen(Feed& feed, const char* recipe) {
+void print_screen(Backend& backend, const char* recipe) {
     int columns = 0;
     int rows = 0;
     int keys_at = 0;
     if (std::sscanf(recipe, "%dx%d:%n", &columns, &rows, &keys_at) != 2)
         throw UsageError(fmt::format("{} is not COLUMNSxROWS:KEYS", recipe));
 
-    Session session(feed);
+    Session session(backend);
     session.scene.settings.window = shown_window;
     const auto draw = [&] {
-        session.take(feed.updates().front());
+        session.take(backend.updates().front());
         Canvas canvas(columns, rows);
         draw_screen(canvas, session);
         return canvas;
@@ -101,11 +101,11 @@ int main(int argc, char** argv) {
     if (words.size() < 3 || std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr)
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
-    const weir::probe::ProbeOptions options{.files = {words[1]}};
-    const auto open = [&] { return weir::probe::open_capture_files(options, config); };
-    weir::tui::StillFeed feed(*weir::detect::with_incidents(
+    const weir::source::Options options{.files = {words[1]}};
+    const auto open = [&] { return weir::source::open_capture_files(options, config); };
+    weir::tui::StillBackend backend(*weir::detect::with_incidents(
         weir::detect::with_findings(weir::attribution::with_attributions(options, *config, open)),
         true));
     for (const char* recipe : words.subspan(3))
-        weir::tui::print_screen(feed, recipe);
+        weir::tui::print_screen(backend, recipe);
 }

@@ -49,7 +49,7 @@ inline Report report_with_every_list(const Address& host) {
             "text" + std::to_string(serial),
             Signature{{serial, 7}},
             Breakdown{{"part", {serial, 8}}},
-            Filter{"udp", "drop\ndrop", "route", {serial}, {9}},
+            FloodFilter{"udp", "drop\ndrop", "route", {serial}, {9}},
             std::vector<std::string>{"one", "two"},
             std::vector{serial},
             Peak{serial, 9},

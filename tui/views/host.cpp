@@ -58,7 +58,7 @@ Text shares_text(const Breakdown& parts, std::uint64_t packets) {
     return text;
 }
 
-void add_filter(const Filter& filter, std::vector<Fact>& facts) {
+void add_filter(const FloodFilter& filter, std::vector<Fact>& facts) {
     facts.push_back({{"Filter"}, {{filter.pcap, Role::strong}}});
     facts.push_back({{"It matches"}, {{filter.effect()}}});
     std::string rules = filter.nft;
@@ -75,7 +75,7 @@ void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
     const std::uint64_t packets = suspect.count("packets");
     facts.push_back({{"Vectors"}, shares_text(vectors, packets)});
     facts.push_back({{"Sources"}, shares_text(suspect.get<Breakdown>("sources"), packets)});
-    if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
+    if (const auto& filter = suspect.get<FloodFilter>("filter"); !filter.pcap.empty())
         add_filter(filter, facts);
     for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
         facts.push_back({{"No filter"}, {{fmt::format("for {}: {}", each.vector, each.advice)}}});

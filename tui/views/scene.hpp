@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "tui/feed/feed.hpp"
+#include "tui/backend/backend.hpp"
 #include "tui/widgets/text.hpp"
 
 namespace weir::tui {

@@ -10,7 +10,7 @@ namespace weir::analysis {
 namespace {
 
 constexpr std::size_t most_hashes = 4096;
-constexpr std::size_t kept_traces = 2048;
+constexpr std::size_t kept_flows = 2048;
 constexpr std::size_t most_attacks = 256;
 constexpr std::size_t most_offences = 4096;
 /// Only peer-to-peer programs use more services than this. The highest ports are left out first,
@@ -25,10 +25,10 @@ void add_hashes(AddressSet& set, std::span<const std::uint64_t> sorted) {
     set.hashes = std::move(all);
 }
 
-void add_traces(Traces& sum, const Traces& more) {
+void add_flows(FlowSample& sum, const FlowSample& more) {
     sum.insert(sum.end(), more.begin(), more.end());
-    if (sum.size() > 2 * kept_traces)
-        sum = thinned(sum, kept_traces);
+    if (sum.size() > 2 * kept_flows)
+        sum = thinned(sum, kept_flows);
 }
 
 /// A sender has one verdict for its scans, and one for guessing.
@@ -54,37 +54,37 @@ Thinning::Thinning(std::size_t budget, std::uint64_t flows, std::uint64_t bytes,
       per_byte_(static_cast<double>(budget) / 2 / static_cast<double>(bytes + 1)),
       salt_(mix64(salt)) {}
 
-Traces thinned(TraceSpan traces, std::size_t budget) {
-    if (traces.size() <= budget)
-        return {traces.begin(), traces.end()};
-    std::uint64_t flows = 0;
-    for (const Trace& trace : traces)
-        flows += trace.weight;
-    const std::uint64_t bytes = traffic_of(traces).bytes;
-    const Thinning thinning(budget, flows, bytes, bytes + budget);
-    Traces kept;
-    for (Trace trace : traces)
-        if (thinning.keeps(trace))
-            kept.push_back(trace);
+FlowSample thinned(FlowSpan flows, std::size_t budget) {
+    if (flows.size() <= budget)
+        return {flows.begin(), flows.end()};
+    std::uint64_t weight = 0;
+    for (const WeightedFlow& flow : flows)
+        weight += flow.weight;
+    const std::uint64_t bytes = traffic_of(flows).bytes;
+    const Thinning thinning(budget, weight, bytes, bytes + budget);
+    FlowSample kept;
+    for (WeightedFlow flow : flows)
+        if (thinning.keeps(flow))
+            kept.push_back(flow);
     return kept;
 }
 
-Counter traffic_of(TraceSpan traces) {
+Counter traffic_of(FlowSpan flows) {
     Counter sum{};
-    for (const Trace& trace : traces)
-        sum += trace.traffic();
+    for (const WeightedFlow& flow : flows)
+        sum += flow.traffic();
     return sum;
 }
 
-void add_sources(AddressSet& set, TraceSpan traces) {
+void add_sources(AddressSet& set, FlowSpan flows) {
     std::vector<std::uint64_t> hashes;
     const auto flush = [&] {
         sort_unique(hashes);
         add_hashes(set, hashes);
         hashes.clear();
     };
-    for (const Trace& trace : traces) {
-        const std::uint64_t hash = address_hash(trace.key.src);
+    for (const WeightedFlow& flow : flows) {
+        const std::uint64_t hash = address_hash(flow.key.src);
         sketch_add(set.sketch.data(), PEER_SKETCH_BITS, hash);
         if (set.whole && !std::ranges::binary_search(set.hashes, hash))
             hashes.push_back(hash);
@@ -124,8 +124,8 @@ void merge_attack(Attack& sum, const Attack& more) {
     merge_registers(sum.sources.sketch, more.sources.sketch);
     sum.sources.whole &= more.sources.whole;
     sum.exact &= more.exact;
-    add_traces(sum.flows, more.flows);
-    add_traces(sum.others, more.others);
+    add_flows(sum.flows, more.flows);
+    add_flows(sum.others, more.others);
     add_services(sum.services, more.services);
 }
 
@@ -157,7 +157,7 @@ void add_findings(Findings& sum, const Findings& more) {
         add_offence(sum.offences, offence);
     for (const Offence& burst : more.bursts)
         add_offence(sum.bursts, burst);
-    add_networks(sum.besieged, more.besieged);
+    add_networks(sum.under_attack, more.under_attack);
     sum.partial |= more.partial;
 }
 
@@ -166,7 +166,7 @@ std::size_t memory_of(const Findings& findings) {
     std::size_t bytes = (findings.offences.size() + findings.bursts.size()) * usual_offence;
     for (const Attack& attack : findings.attacks)
         bytes += sizeof attack + attack.sources.hashes.capacity() * sizeof(std::uint64_t) +
-                 (attack.flows.capacity() + attack.others.capacity()) * sizeof(Trace) +
+                 (attack.flows.capacity() + attack.others.capacity()) * sizeof(WeightedFlow) +
                  attack.services.capacity() * sizeof(ServiceUse);
     return bytes;
 }

@@ -23,15 +23,15 @@ class Thinning {
 public:
     Thinning(std::size_t budget, std::uint64_t flows, std::uint64_t bytes, std::uint64_t salt);
 
-    /// Raises the weight of a trace that it keeps.
-    bool keeps(Trace& trace) const {
+    /// Raises the weight of a flow that it keeps.
+    bool keeps(WeightedFlow& flow) const {
         const double chance =
-            per_flow_ * trace.weight + per_byte_ * static_cast<double>(trace.bytes());
+            per_flow_ * flow.weight + per_byte_ * static_cast<double>(flow.bytes());
         if (chance > 0.5)
             return true;
         // Cheaper than flow_hash(), and unkeyed so that a file always gives the same sample.
-        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(trace.key);
-        std::uint64_t draw = salt_ + trace.weight;
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow.key);
+        std::uint64_t draw = salt_ + flow.weight;
         for (std::size_t i = 0; i < words.size(); ++i)
             draw += std::rotl(words[i], 7 * static_cast<int>(i)) * (0x9e3779b97f4a7c15 + 2 * i);
         draw = mix64(draw) >> 32;
@@ -40,7 +40,7 @@ public:
         const auto one_in = static_cast<std::uint32_t>(1 / chance);
         if (draw * one_in >> 32 != 0)
             return false;
-        trace.weight = std::min<std::uint64_t>(std::uint64_t{trace.weight} * one_in, UINT32_MAX);
+        flow.weight = std::min<std::uint64_t>(std::uint64_t{flow.weight} * one_in, UINT32_MAX);
         return true;
     }
 
@@ -50,11 +50,11 @@ private:
 };
 
 /// All of them, if they fit the budget.
-Traces thinned(TraceSpan traces, std::size_t budget);
+FlowSample thinned(FlowSpan flows, std::size_t budget);
 
-Counter traffic_of(TraceSpan traces);
+Counter traffic_of(FlowSpan flows);
 
-void add_sources(AddressSet& set, TraceSpan traces);
+void add_sources(AddressSet& set, FlowSpan flows);
 void add_sketch(AddressSet& set, const PeerSketch& sketch);
 std::uint64_t size_of(const AddressSet& set);
 

@@ -1,1 +1,1 @@
-weir_component(attribution weir_analysis weir_probe owners_skeleton PkgConfig::conntrack resolv)
+weir_component(attribution weir_analysis weir_source owners_skeleton PkgConfig::conntrack resolv)

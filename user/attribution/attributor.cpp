@@ -29,7 +29,7 @@ std::vector<const Flow*> flows_to_attribute(Sample& sample) {
 
 class AttributedSource final : public RelayedSource {
 public:
-    AttributedSource(std::unique_ptr<Source> source, probe::ProbeOptions options,
+    AttributedSource(std::unique_ptr<Source> source, source::Options options,
                      std::unique_ptr<Owners> owners)
         : RelayedSource(std::move(source)), options_(std::move(options)),
           owners_(std::move(owners)) {}
@@ -87,14 +87,14 @@ private:
         sample.attributions.processes = processes.release();
     }
 
-    probe::ProbeOptions options_;
+    source::Options options_;
     std::unique_ptr<Names> names_;
     std::unique_ptr<Owners> owners_;
 };
 
 } // namespace
 
-std::unique_ptr<Source> with_attributions(const probe::ProbeOptions& options, const Config& config,
+std::unique_ptr<Source> with_attributions(const source::Options& options, const Config& config,
                                           const std::function<std::unique_ptr<Source>()>& open) {
     auto owners = config.learns_owners() ? std::make_unique<Owners>(options) : nullptr;
     return std::make_unique<AttributedSource>(open(), options, std::move(owners));

@@ -8,7 +8,7 @@ target_link_libraries(weir PRIVATE
     weir_config
     weir_history
     weir_output
-    weir_probe
+    weir_source
     weir_sensor
     weir_ipc
     weir_tui

@@ -5,8 +5,8 @@
 #include "user/cli/printer.hpp"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
-#include "user/probe/kernel/settings.hpp"
 #include "user/sensor/notify/notice.hpp"
+#include "user/source/kernel/settings.hpp"
 
 namespace weir::cli {
 namespace {
@@ -18,7 +18,7 @@ std::string counted(std::size_t number, std::string_view thing) {
 /// Valid expressions can still be too much for the kernel when taken together.
 std::vector<filters::Piece> compile_expressions(const Config& config, bool literal) {
     try {
-        return filters::Classifier(probe::rules_of(config), {.literal = literal}).emit(XDP_PASS);
+        return filters::Classifier(source::rules_of(config), {.literal = literal}).emit(XDP_PASS);
     } catch (const filters::ExpressionError& error) {
         throw UsageError(fmt::format("cannot compile the expressions: {}", error.what()));
     }
@@ -61,7 +61,7 @@ int check_command(const Options& options) {
     if (config.warnings.empty() && counts_only_totals(config))
         log_line("note: this configuration turns nothing on, so only totals will be counted");
 
-    const std::vector<filters::Piece> pieces = compile_expressions(config, options.probe.literal);
+    const std::vector<filters::Piece> pieces = compile_expressions(config, options.source.literal);
     for (std::size_t i = 0; options.disassemble && i < pieces.size(); ++i)
         print(fmt::format("; program {} of {}\n{}\n", i + 1, pieces.size(),
                           filters::disassemble(pieces[i])));

@@ -193,36 +193,36 @@ private:
     }
 
     void add_traffic_options() {
-        probe::ProbeOptions& probe = options_.probe;
-        const auto add_interface = [&probe](const std::string& name) {
-            probe.interfaces.push_back(name);
+        source::Options& input = options_.source;
+        const auto add_interface = [&input](const std::string& name) {
+            input.interfaces.push_back(name);
         };
         group("Traffic");
         value("-i", "IFACE", "Listen here, promiscuously; repeatable; or `any`", add_interface);
         value("-I", "IFACE", "A second interface, as in Ourmon", add_interface);
-        flag("-p", probe.promiscuous, "Do not make the interface promiscuous", false);
+        flag("-p", input.promiscuous, "Do not make the interface promiscuous", false);
         value("-r", "FILE", "Read a capture or a folder; repeatable; - is stdin",
-              [&probe](const std::string& path) { probe.files.push_back(path); });
+              [&input](const std::string& path) { input.files.push_back(path); });
         app_.add_flag("-n")->description("Accepted from tcpdump, without effect");
-        single("-c", "N", "Stop after N packets", probe.packet_limit, [](const std::string& word) {
+        single("-c", "N", "Stop after N packets", input.packet_limit, [](const std::string& word) {
             return config::to_number(word, 1, std::numeric_limits<std::int64_t>::max());
         });
         single("--socket", "PATH", "The sensor's socket (/run/weir/weir.sock)", options_.socket);
-        choice("--hook", "HOOK", "auto (default), xdp, xdp-generic, tc or socket", probe.hook,
-               {{"auto", probe::Hook::automatic},
-                {"xdp", probe::Hook::xdp},
-                {"xdp-generic", probe::Hook::xdp_generic},
-                {"tc", probe::Hook::tc},
-                {"socket", probe::Hook::socket}});
-        choice("--direction", "WAY", "both (default), in or out", probe.direction,
-               {{"both", probe::Direction::both},
-                {"in", probe::Direction::in},
-                {"out", probe::Direction::out}});
-        flag("--mirror", probe.mirror, "A mirror or tap port: incoming only, in XDP");
-        flag("--drop", probe.drop, "With --mirror: discard packets once counted");
-        choice("--engine", "ENGINE", "With -r: user (default) or kernel", probe.engine,
-               {{"user", probe::Engine::user}, {"kernel", probe::Engine::kernel}});
-        flag("--verifier-log", probe.verifier_log,
+        choice("--hook", "HOOK", "auto (default), xdp, xdp-generic, tc or socket", input.hook,
+               {{"auto", source::Hook::automatic},
+                {"xdp", source::Hook::xdp},
+                {"xdp-generic", source::Hook::xdp_generic},
+                {"tc", source::Hook::tc},
+                {"socket", source::Hook::socket}});
+        choice("--direction", "WAY", "both (default), in or out", input.direction,
+               {{"both", source::Direction::both},
+                {"in", source::Direction::in},
+                {"out", source::Direction::out}});
+        flag("--mirror", input.mirror, "A mirror or tap port: incoming only, in XDP");
+        flag("--drop", input.drop, "With --mirror: discard packets once counted");
+        choice("--engine", "ENGINE", "With -r: user (default) or kernel", input.engine,
+               {{"user", source::Engine::user}, {"kernel", source::Engine::kernel}});
+        flag("--verifier-log", input.verifier_log,
              "If the kernel refuses a program, print its log");
     }
 
@@ -232,7 +232,7 @@ private:
                options_.config_file);
         value("-e", "[LABEL=]EXPR", "Count a tcpdump expression too; repeatable",
               [this](const std::string& line) { options_.extra_lines.push_back(line); });
-        flag("--literal", options_.probe.literal, "Expressions do not see through tags");
+        flag("--literal", options_.source.literal, "Expressions do not see through tags");
         if (command_ != Command::check) {
             single("--top", "N", "Rows in each list, up to 100000", options_.top,
                    [](const std::string& word) { return config::to_number(word, 0, max_rows); });

@@ -49,17 +49,17 @@ void exclude_counting(const Given& given, const std::string& option, std::string
 void refuse_file_as_expression(const Options& options) {
     const std::string first = options.expression.substr(0, options.expression.find(' '));
     const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
-    if (!options.probe.files.empty() && (exists(first) || exists(options.expression)) &&
+    if (!options.source.files.empty() && (exists(first) || exists(options.expression)) &&
         !filters::is_valid(options.expression))
         throw UsageError("what follows the first file is taken for an expression; give each file "
                          "its own -r, as in `-r a.pcap -r b.pcap`, or give -r their folder");
 }
 
 void check_traffic(const Given& given, const Options& options) {
-    const probe::ProbeOptions& probe = options.probe;
+    const source::Options& input = options.source;
     exclude(given, "-r", interface_options, "one is for a file, the other for an interface");
     refuse_file_as_expression(options);
-    if (std::ranges::count(probe.files, "-") == 0)
+    if (std::ranges::count(input.files, "-") == 0)
         exclude(given, "-r", {"-d"}, "a file is read to its end; -c N stops after N packets");
     exclude(given, "--owners", {"-r", "--mirror"},
             "only this host's own traffic has its processes");
@@ -70,16 +70,16 @@ void check_traffic(const Given& given, const Options& options) {
     demand(given, "--drop", "--mirror",
            "it discards every packet, which only a mirror port can bear");
     demand(given, "--mirror", "-i", "name the mirror port");
-    if (probe.direction != probe::Direction::in)
+    if (input.direction != source::Direction::in)
         exclude(given, "--mirror", {"--direction"}, "a mirror port has only incoming traffic");
-    if (probe.is_any()) {
-        if (probe.mirror)
+    if (input.is_any()) {
+        if (input.mirror)
             throw UsageError("--mirror cannot go with -i any; name the mirror port");
-        if (probe.interfaces.size() > 1)
+        if (input.interfaces.size() > 1)
             throw UsageError("-i any cannot go with another interface; name each one instead");
     }
-    for (const std::string& name : probe.interfaces)
-        if (std::ranges::count(probe.interfaces, name) > 1)
+    for (const std::string& name : input.interfaces)
+        if (std::ranges::count(input.interfaces, name) > 1)
             throw UsageError(
                 fmt::format("interface {} is named twice, and would be counted twice", name));
 }

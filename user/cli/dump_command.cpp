@@ -30,7 +30,7 @@ Duration listening_time(const Options& options) {
     constexpr Duration endless = std::chrono::years(100);
     if (options.duration)
         return *options.duration;
-    if (options.probe.packet_limit)
+    if (options.source.packet_limit)
         return endless;
     const Duration period = options.period.value_or(usual);
     return (usual + period - 1ns) / period * period;
@@ -196,7 +196,7 @@ private:
     }
 
     bool done() {
-        const auto& limit = options_.probe.packet_limit;
+        const auto& limit = options_.source.packet_limit;
         return interrupted() || source_->finished() || (limit && packets_ >= *limit);
     }
 

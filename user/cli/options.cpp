@@ -43,7 +43,7 @@ std::optional<std::string> config_path_for(const Options& options) {
 
 Config read_configuration(const Options& options) {
     const config::Additions additions{options.extra_lines, options.expression,
-                                      options.probe.literal, writes_monlite(options)};
+                                      options.source.literal, writes_monlite(options)};
     const auto path = config_path_for(options);
     return path ? config::load_config(*path, additions) : config::builtin_config(additions);
 }
@@ -53,24 +53,24 @@ Config configuration_for(const Options& options) {
     shorten_warnings(config.warnings);
     config.names = options.names ? options.names : config.names;
     config.owners = options.owners ? options.owners : config.owners;
-    if (!options.probe.files.empty() || options.probe.mirror)
+    if (!options.source.files.empty() || options.source.mirror)
         config.owners = false;
     return config;
 }
 
 std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config) {
-    probe::ProbeOptions probe = options.probe;
+    source::Options input = options.source;
     const detect::FeedUse use{.one_direction =
-                                  probe.direction != probe::Direction::both && !probe.mirror,
-                              .may_idle = probe.is_any(),
-                              .is_mirror = probe.mirror};
-    if (probe.files.empty() && probe.interfaces.empty()) {
-        probe.interfaces = {probe::default_route_interface()};
-        probe.promiscuous = false;
+                                  input.direction != source::Direction::both && !input.mirror,
+                              .may_idle = input.is_any(),
+                              .is_mirror = input.mirror};
+    if (input.files.empty() && input.interfaces.empty()) {
+        input.interfaces = {source::default_route_interface()};
+        input.promiscuous = false;
     }
-    auto source = attribution::with_attributions(probe, *config, [&] {
-        return (probe.files.empty() ? probe::open_interfaces : probe::open_capture_files)(probe,
-                                                                                          config);
+    auto source = attribution::with_attributions(input, *config, [&] {
+        return (input.files.empty() ? source::open_interfaces : source::open_capture_files)(input,
+                                                                                            config);
     });
     return detect::with_feed_health(detect::with_findings(std::move(source)), use);
 }

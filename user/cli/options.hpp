@@ -9,14 +9,14 @@
 
 #include "user/model/config.hpp"
 #include "user/output/output.hpp"
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::cli {
 
 inline constexpr const char* default_socket_path = "/run/weir/weir.sock";
 
 struct Options {
-    probe::ProbeOptions probe;              ///< -i, -I, -r, -p, -c, --hook, --direction, ...
+    source::Options source;                 ///< -i, -I, -r, -p, -c, --hook, --direction, ...
     std::optional<std::string> config_file; ///< -f
     std::vector<std::string> extra_lines;   ///< -e
     std::string expression;                 ///< The trailing words.
@@ -57,7 +57,7 @@ std::optional<std::string> sensor_for(const Options& options);
 std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config);
 
 /// The source that -i, -r or --socket names; else a running sensor, or the default route's
-/// interface. `adjust` may change the configuration before a probe uses it.
+/// interface. `adjust` may change the configuration before a source uses it.
 std::unique_ptr<Source> source_for(const Options& options,
                                    const std::function<void(Config&)>& adjust = {});
 

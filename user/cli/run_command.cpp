@@ -26,7 +26,7 @@ sensor::OutputPlan output_plan_for(const Options& options) {
     if (options.monlite_file &&
         std::ranges::count(plan.monlite_files, full_path(*options.monlite_file)) == 0)
         plan.monlite_files.push_back(full_path(*options.monlite_file));
-    if (!plan.socket && options.probe.files.empty()) {
+    if (!plan.socket && options.source.files.empty()) {
         plan.socket = default_socket_path;
         plan.socket_is_default = true;
     }
@@ -35,7 +35,7 @@ sensor::OutputPlan output_plan_for(const Options& options) {
 
 Config sensor_config_for(const Options& options) {
     Config config = configuration_for(options);
-    if (!options.probe.files.empty() && !options.notify)
+    if (!options.source.files.empty() && !options.notify)
         config.receivers.clear();
     config.exports_flows = options.ipfix.has_value();
     config.exports_ip_bytes = config.exports_flows && options.ipfix_ip_bytes;
@@ -50,20 +50,20 @@ std::string capture_directory_for(const sensor::OutputPlan& plan) {
 }
 
 int run_sensor(const Options& options) {
-    const bool live = options.probe.files.empty();
+    const bool live = options.source.files.empty();
     sensor::SensorPlan plan{
         .mode = live ? sensor::RunMode::live : sensor::RunMode::replay,
         .config = sensor_config_for(options),
         .reread_config = [options] { return sensor_config_for(options); },
         .open_source = [&](const ConfigPtr& config) { return probe_for(options, config); },
         .duration = options.duration,
-        .packet_limit = options.probe.packet_limit,
+        .packet_limit = options.source.packet_limit,
         .report = {.top = options.top},
         .outputs = output_plan_for(options)};
     plan.period = options.period.value_or(plan.period);
     plan.capture_directory = capture_directory_for(plan.outputs);
 
-    sensor::keep_only({.bpf = live || options.probe.engine == probe::Engine::kernel,
+    sensor::keep_only({.bpf = live || options.source.engine == source::Engine::kernel,
                        .low_ports = options.metrics.has_value(),
                        .descriptors = plan.config.learns_owners()});
     // A limit on file size is to be a fault of the disk like any other.
@@ -81,7 +81,7 @@ int run_sensor(const Options& options) {
 
 int run_command(const Options& options) {
     Options sensor = options;
-    sensor.probe.logs_sizes = true;
+    sensor.source.logs_sizes = true;
     try {
         return run_sensor(sensor);
     } catch (const ResolverError& error) {

@@ -36,7 +36,7 @@ std::string change_text(const Incident& before, const Incident& now, bool withdr
 } // namespace
 
 /// Works out the filter anew, and checks that the rules announced so far are still harmless.
-Filter Incidents::review_filter(Case& open) const {
+FloodFilter Incidents::review_filter(Case& open) const {
     Mitigation now = mitigation_of(open.attack, *sample_->config, open.earlier);
     if (!open.offered)
         open.offered = std::move(now.rules);

@@ -1,7 +1,7 @@
 // Pairs each flow with its reply, across samples.
 #pragma once
 
-#include "user/detect/recall.hpp"
+#include "user/detect/hash_cache.hpp"
 
 namespace weir::detect {
 
@@ -126,7 +126,7 @@ public:
     }
 
 private:
-    Recall table_{120, 1 << 18};
+    HashCache table_{120, 1 << 18};
     Second now_ = 0;
     std::uint64_t established_ = 0, mutual_ = 0;
 };

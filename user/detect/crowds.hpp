@@ -8,47 +8,47 @@
 
 namespace weir::detect {
 
-/// Very many like traces from several sources, to one host or to one port of a region.
+/// Very many like flows from several sources, to one host or to one port of a region.
 struct Crowd {
-    Trace example;
-    PeerSketch sources{}; ///< Of the traces that were left out.
+    WeightedFlow example;
+    PeerSketch sources{}; ///< Of the flows that were left out.
 };
 
 class Crowds {
 public:
-    /// Keeps ever fewer of a crowd's light traces, with weights, and every other trace.
-    bool keeps(Trace& trace) {
+    /// Keeps ever fewer of a crowd's light flows, with weights, and every other flow.
+    bool keeps(WeightedFlow& flow) {
         constexpr std::uint64_t heavy = 16;
-        if (trace.own.packets >= heavy || trace.weight > 1)
+        if (flow.own.packets >= heavy || flow.weight > 1)
             return true;
-        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(trace.key);
-        const std::uint64_t kind = trace.vector_id() << 2 | static_cast<unsigned>(trace.standing);
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow.key);
+        const std::uint64_t kind = flow.vector_id() << 2 | static_cast<unsigned>(flow.reply);
         const auto source = static_cast<std::uint32_t>(mix64(words[0] + words[1]));
         Tally* tally =
             &count(blend(words[2] ^ hash_seeds[0], words[3] ^ hash_seeds[1]) + kind, source);
         // A flood at one host must not make a crowd of its neighbours' traffic.
-        if (tally->traces < unthinned / 8) {
+        if (tally->flows < unthinned / 8) {
             const std::uint64_t region =
-                be32toh(trace.key.dst[0]) >> (trace.key.family == FLOW_IPV6 ? 0 : 16);
-            const bool is_reply = trace.vector == Vector::reflection || looks_like_reply(trace.key);
-            const std::uint64_t port = is_reply ? 1U << 16 | trace.key.sport : trace.key.dport;
+                be32toh(flow.key.dst[0]) >> (flow.key.family == FLOW_IPV6 ? 0 : 16);
+            const bool is_reply = flow.vector == Vector::reflection || looks_like_reply(flow.key);
+            const std::uint64_t port = is_reply ? 1U << 16 | flow.key.sport : flow.key.dport;
             tally =
                 &count(blend((region << 32 | kind) ^ hash_seeds[2], port ^ hash_seeds[1]), source);
         }
-        if (tally->traces < unthinned)
+        if (tally->flows < unthinned)
             return true;
 
-        const std::uint32_t one_in = 2 * std::bit_floor(tally->traces / unthinned);
-        if ((tally->traces & (one_in - 1)) == 0) {
-            trace.weight = one_in;
+        const std::uint32_t one_in = 2 * std::bit_floor(tally->flows / unthinned);
+        if ((tally->flows & (one_in - 1)) == 0) {
+            flow.weight = one_in;
             return true;
         }
         if (tally->crowd == 0) {
-            crowds_.push_back({trace});
+            crowds_.push_back({flow});
             tally->crowd = crowds_.size();
         }
         sketch_add(crowds_[tally->crowd - 1].sources.data(), PEER_SKETCH_BITS,
-                   address_hash(trace.key.src));
+                   address_hash(flow.key.src));
         return false;
     }
 
@@ -62,8 +62,8 @@ private:
     static constexpr std::uint32_t unthinned = 1024;
 
     struct Tally {
-        std::uint32_t key = 0, traces = 0;
-        std::uint32_t source = 0; ///< Of the latest trace. A lone scanner makes no crowd.
+        std::uint32_t key = 0, flows = 0;
+        std::uint32_t source = 0; ///< Of the latest flow. A lone scanner makes no crowd.
         std::uint32_t crowd = 0;  ///< A position, plus 1.
     };
 
@@ -71,15 +71,15 @@ private:
     Tally& count(std::uint64_t key, std::uint32_t source) {
         const std::uint64_t hash = mix64(key);
         Tally& tally = tallies_[hash % tallies_.size()];
-        if (tally.traces == 0)
+        if (tally.flows == 0)
             tally = {static_cast<std::uint32_t>(hash >> 32)};
         if (tally.key != hash >> 32) {
-            tally.traces -= tally.traces < unthinned ? 1 : 0;
+            tally.flows -= tally.flows < unthinned ? 1 : 0;
             return nobody_;
         }
         if (std::exchange(tally.source, source) == source)
             return nobody_;
-        ++tally.traces;
+        ++tally.flows;
         return tally;
     }
 

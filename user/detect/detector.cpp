@@ -22,15 +22,15 @@ void add_fresh_probes(std::span<Offence> scans, const Sorted& flows, const Sampl
     if (scans.empty())
         return;
     const auto index = index_of(scans);
-    for (const Traces* traces : {&flows.stray, &flows.lookups})
-        for (const Trace& trace : *traces) {
-            const auto* scan = index.find(source_of(trace));
-            scan = scan != nullptr ? scan : index.find(Prefix::subnet(source_of(trace)).first);
-            if (scan == nullptr || trace.probe == Probe::none)
+    for (const FlowSample* part : {&flows.stray, &flows.lookups})
+        for (const WeightedFlow& flow : *part) {
+            const auto* scan = index.find(source_of(flow));
+            scan = scan != nullptr ? scan : index.find(Prefix::subnet(source_of(flow)).first);
+            if (scan == nullptr || flow.probe == Probe::none)
                 continue;
-            scan->second->fresh += trace.traffic();
-            if (traces == &flows.stray) // A lookup is the kernel's own.
-                culprits.note_attempt(*scan->second, trace.key, sample);
+            scan->second->fresh += flow.traffic();
+            if (part == &flows.stray) // A lookup is the kernel's own.
+                culprits.note_attempt(*scan->second, flow.key, sample);
         }
 }
 
@@ -81,14 +81,14 @@ Findings Detector::judge(const Sample& sample, bool settle) {
         bursts.forget(target);
     }
     // A host under a flood is slow to answer and to hear, so its own attempts prove nothing.
-    std::erase_if(flows.stray, [&all = floods.targets()](const Trace& trace) {
-        const Target* target = all.find(source_of(trace));
+    std::erase_if(flows.stray, [&all = floods.targets()](const WeightedFlow& flow) {
+        const Target* target = all.find(source_of(flow));
         return target != nullptr && target->prefix.host_bits() == 0;
     });
     findings.offences =
-        scans.judge(sample, sample.config->suspects, now, flows, findings.besieged, settle);
+        scans.judge(sample, sample.config->suspects, now, flows, findings.under_attack, settle);
     if (const auto limits = limits_of_triggers(*sample.config))
-        findings.bursts = bursts.judge(sample, *limits, now, flows, findings.besieged, settle);
+        findings.bursts = bursts.judge(sample, *limits, now, flows, findings.under_attack, settle);
     add_fresh_probes(findings.offences, flows, sample, culprits);
     const std::size_t scanners = findings.offences.size();
     logins.judge(*sample.config, now, flows.visits, findings);

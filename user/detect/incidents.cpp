@@ -22,7 +22,7 @@ constexpr Duration longest_stop = 10min;
 
 // For each Concern:
 constexpr std::size_t most_open = 100;
-constexpr Allowance openings(most_open, 1min);
+constexpr TokenBucket openings(most_open, 1min);
 
 constexpr std::size_t most_absent = 16384;
 
@@ -44,8 +44,7 @@ std::string closing_text(const Incident& incident) {
 } // namespace
 
 Incidents::Incidents(EarlierIncidents earlier)
-    : stored_(std::move(earlier.stored)), allowances_(concerns, openings),
-      last_id_(earlier.last_id) {}
+    : stored_(std::move(earlier.stored)), buckets_(concerns, openings), last_id_(earlier.last_id) {}
 
 std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
     std::erase_if(cases_, [](const Case& each) { return each.record->is_over; });
@@ -262,7 +261,7 @@ bool Incidents::has_room(Concern concern) const {
 /// A blank incident, or null if there are too many.
 Incidents::Case* Incidents::admit(const Subject& subject, Concern concern) {
     const Time now = sample_->steady_end();
-    if (has_room(concern) && allowances_[static_cast<std::size_t>(concern)].take(now)) {
+    if (has_room(concern) && buckets_[static_cast<std::size_t>(concern)].take(now)) {
         absent_.erase(subject);
         Incident blank{.start = Time::max(), .latest = Time::min(), .concern = concern};
         return &cases_.emplace_back(Case{std::make_shared<const Incident>(std::move(blank))});

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "user/common/allowance.hpp"
+#include "user/common/token_bucket.hpp"
 #include "user/detect/flood/rule.hpp"
 #include "user/model/source.hpp"
 
@@ -87,7 +87,7 @@ private:
     void resume();
     void follow_step();
     void add_attack(const Attack& attack);
-    Filter review_filter(Case& open) const;
+    FloodFilter review_filter(Case& open) const;
     void note_news(Case& open, const Attack& attack) const;
     void announce_if_due(Case& open, bool is_last);
     void announce(Case& open);
@@ -108,7 +108,7 @@ private:
     std::vector<Case> cases_;      ///< Oldest first.
     std::vector<Incident> stored_; ///< After the first sample, those that were not resumed.
     std::map<Subject, Absent> absent_;
-    std::vector<Allowance> allowances_; ///< By Concern.
+    std::vector<TokenBucket> buckets_; ///< By Concern.
     Omissions omissions_;
     /// Whether any of the omitted suspects is more than the internet's usual noise.
     bool omitted_news_ = false;

@@ -14,12 +14,12 @@ using namespace analysis; // Verdicts are worked out with its tables.
 /// Whole seconds of a clock that is never set.
 using Second = std::uint32_t;
 
-inline HostKey source_of(const Trace& trace) {
-    return HostKey::of(trace.key.family, trace.key.src);
+inline HostKey source_of(const WeightedFlow& flow) {
+    return HostKey::of(flow.key.family, flow.key.src);
 }
 
-inline HostKey destination_of(const Trace& trace) {
-    return HostKey::of(trace.key.family, trace.key.dst);
+inline HostKey destination_of(const WeightedFlow& flow) {
+    return HostKey::of(flow.key.family, flow.key.dst);
 }
 
 struct Prefix {

@@ -40,10 +40,10 @@ Breakdown source_networks(const Attack& attack, Counter whole) {
     for (const auto& [ipv4_length, ipv6_length] :
          {std::pair(32U, 128U), {24, 48}, {16, 32}, {8, 16}}) {
         Map<HostKey> packets, bytes;
-        for (const Trace& trace : attack.flows) {
-            const HostKey network = Prefix::of(source_of(trace), ipv4_length, ipv6_length).first;
-            packets.entry(network).second += trace.packets();
-            bytes.entry(network).second += trace.bytes();
+        for (const WeightedFlow& flow : attack.flows) {
+            const HostKey network = Prefix::of(source_of(flow), ipv4_length, ipv6_length).first;
+            packets.entry(network).second += flow.packets();
+            bytes.entry(network).second += flow.bytes();
         }
         networks.clear();
         std::uint64_t held = 0;

@@ -9,7 +9,7 @@ namespace weir::detect {
 
 struct Target {
     Prefix prefix;
-    Standing least = Standing::stray; ///< What a flow must have to be part of the flood.
+    ReplyState least = ReplyState::stray; ///< What a flow must have to be part of the flood.
     Second since = 0;
     Second strong_at = 0;    ///< When it last had a fair share of its peak,
     std::uint64_t peak = 0;  ///< in packets a second.

@@ -83,8 +83,8 @@ Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, b
 void Triage::begin(const Sample& sample, Second now, const Targets& targets, bool settle) {
     sample_ = &sample;
     targets_ = &targets;
-    for (Trace& trace : sorted_.waiting)
-        trace.grow_older(now - now_);
+    for (WeightedFlow& flow : sorted_.waiting)
+        flow.grow_older(now - now_);
     now_ = now;
     settle_ = settle;
     dense_ = sample.flows.size() > dense_flows;
@@ -107,16 +107,16 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
             broadcasts_.push_back(*broadcast);
 
     waited_.swap(sorted_.waiting);
-    for (Traces* traces : {&sorted_.stray, &sorted_.others, &sorted_.waiting, &sorted_.lookups})
-        traces->clear();
+    for (FlowSample* flows : {&sorted_.stray, &sorted_.others, &sorted_.waiting, &sorted_.lookups})
+        flows->clear();
     sorted_.crowds = waiting_crowds_.take();
     sorted_.successes.clear();
     sorted_.visits.clear();
     ids_.clear();
     fragments_.clear();
-    for (const Trace& trace : waited_)
-        if (trace.vector == Vector::fragments)
-            fragmented_.place(pair_of(trace.key));
+    for (const WeightedFlow& flow : waited_)
+        if (flow.vector == Vector::fragments)
+            fragmented_.place(pair_of(flow.key));
 }
 
 void Triage::note_flows(std::span<const Flow> flows) {
@@ -191,243 +191,242 @@ void Triage::judge_flows(std::span<const Flow> flows, std::size_t first,
         const std::uint64_t weight = (i + 1) * weight_in_256ths / 256 - i * weight_in_256ths / 256;
         // A flood's next sample is of other flows, so waiting would show nothing.
         const bool may_wait = weight_in_256ths == 256 && talk && talk->began_at(now_);
-        for_each_trace(flows[i], std::clamp<std::uint64_t>(weight, 1, UINT32_MAX),
-                       [&](const Trace& trace) { judge(trace, talk, may_wait); });
+        for_each_vector(flows[i], std::clamp<std::uint64_t>(weight, 1, UINT32_MAX),
+                        [&](const WeightedFlow& flow) { judge(flow, talk, may_wait); });
     }
 }
 
-void Triage::judge(Trace trace, std::optional<Conversation> talk, bool may_wait) {
+void Triage::judge(WeightedFlow flow, std::optional<Conversation> talk, bool may_wait) {
     may_wait &= !settle_;
-    const flow_key& key = trace.key;
-    trace.probe = Probe::none;
+    const flow_key& key = flow.key;
+    flow.probe = Probe::none;
     if (!flow_has_ports(&key)) {
         if (is_lookup(key))
-            return judge_lookup(trace, may_wait);
+            return judge_lookup(flow, may_wait);
         if (key.family == FLOW_ARP)
             return;
     }
     if (is_to_group(key))
         return;
     // A later fragment of ICMP has no type, and is filed under type 0.
-    if (trace.vector == Vector::icmp && key.sport == 0 && fragmented_.find(pair_of(key)) != nullptr)
-        trace.vector = Vector::fragments;
-    if (trace.vector == Vector::fragments) {
-        trace.standing = may_wait ? Standing::doubtful : Standing::stray;
-        return fragments_.push_back(trace);
+    if (flow.vector == Vector::icmp && key.sport == 0 && fragmented_.find(pair_of(key)) != nullptr)
+        flow.vector = Vector::fragments;
+    if (flow.vector == Vector::fragments) {
+        flow.reply = may_wait ? ReplyState::doubtful : ReplyState::stray;
+        return fragments_.push_back(flow);
     }
 
     const bool established = talk && talk->is_established();
     if (established)
-        count_success(trace, *talk);
+        count_success(flow, *talk);
     // Hosts answer pings whether they want them or not.
     if ((established && flow_message(&key) != MESSAGE_PING) ||
         (!sample_->config->trusted.empty() &&
-         within(sample_->config->trusted, source_of(trace).address()))) {
-        trace.standing = Standing::wanted;
-        return file(trace, false);
+         within(sample_->config->trusted, source_of(flow).address()))) {
+        flow.reply = ReplyState::wanted;
+        return file(flow, false);
     }
 
     if (established) // It is a ping that got an answer.
-        note_service(trace, false);
+        note_service(flow, false);
     else if (key.proto == PROTO_UDP && is_amplifier(key.dport))
-        note_request(trace);
+        note_request(flow);
 
     std::uint32_t nothing_known = 0;
-    const bool blind = !talk || may_have_lost_answer(trace);
+    const bool blind = !talk || may_have_lost_answer(flow);
     const Conversation known = talk.value_or(Conversation(nothing_known, 0));
     const View view = blind ? View::one_way : view_;
     if (key.proto == PROTO_TCP)
-        judge_tcp(trace, known, view);
+        judge_tcp(flow, known, view);
     else if (key.proto == PROTO_UDP)
-        judge_udp(trace, known, view);
+        judge_udp(flow, known, view);
     else
-        judge_portless(trace, known, view);
-    if (trace.probe == Probe::ignored && (blind || sample_->lost_others))
-        trace.probe = Probe::none;
+        judge_portless(flow, known, view);
+    if (flow.probe == Probe::ignored && (blind || sample_->lost_others))
+        flow.probe = Probe::none;
 
-    const Target* target = targets_->find(destination_of(trace));
+    const Target* target = targets_->find(destination_of(flow));
     const bool is_like_flood =
-        target != nullptr && target->vectors[static_cast<std::size_t>(trace.vector)];
+        target != nullptr && target->vectors[static_cast<std::size_t>(flow.vector)];
     // A light flow that was forgotten at once is no honest traffic for a filter to spare.
-    if (!talk && trace.own.packets < stream_packets && trace.standing != Standing::stray) {
+    if (!talk && flow.own.packets < stream_packets && flow.reply != ReplyState::stray) {
         if (!is_like_flood)
             return;
-        trace.standing = Standing::stray;
+        flow.reply = ReplyState::stray;
     } else if (talk && is_like_flood) {
         may_wait = false;
         // A flood's flows do not turn into streams by lasting.
-        if (trace.standing == Standing::stray)
+        if (flow.reply == ReplyState::stray)
             talk->set(Conversation::hostile);
         else if (talk->has(Conversation::hostile))
-            trace.standing = Standing::stray;
+            flow.reply = ReplyState::stray;
     }
-    file(trace, may_wait && !established && trace.standing > Standing::doubtful &&
-                    trace.probe != Probe::refused);
+    file(flow, may_wait && !established && flow.reply > ReplyState::doubtful &&
+                   flow.probe != Probe::refused);
 }
 
-bool Triage::may_have_lost_answer(const Trace& trace) const {
+bool Triage::may_have_lost_answer(const WeightedFlow& flow) const {
     // The samples of two floods hold the same conversations.
     return !in_folded_ && std::ranges::any_of(sample_->floods, [&](const Flood& flood) {
-        if (trace.vector == Vector::syn)
-            return flood.holds(trace.key, SEEN_ACK) ||
-                   flood.holds(reversed(trace.key), SEEN_SYNACK);
-        return flood.holds(reversed(trace.key), SEEN_ACK);
+        if (flow.vector == Vector::syn)
+            return flood.holds(flow.key, SEEN_ACK) || flood.holds(reversed(flow.key), SEEN_SYNACK);
+        return flood.holds(reversed(flow.key), SEEN_ACK);
     });
 }
 
-void Triage::count_success(const Trace& trace, Conversation& talk) {
-    const flow_key& key = trace.key;
+void Triage::count_success(const WeightedFlow& flow, Conversation& talk) {
+    const flow_key& key = flow.key;
     const bool called = (talk.said() & SEEN_SYN) != 0;
     if ((called || flow_message(&key) == MESSAGE_PING ||
          (key.proto == PROTO_UDP && !service_to_client(key.sport, key.dport))) &&
         talk.set(Conversation::counted))
         sorted_.successes.push_back(key);
-    if (trace.closes != 0 && (called || (talk.heard() & SEEN_SYN) != 0) &&
+    if (flow.closes != 0 && (called || (talk.heard() & SEEN_SYN) != 0) &&
         talk.packets() < session_packets && talk.set(Conversation::closed))
         sorted_.visits.push_back(called ? key : reversed(key));
 }
 
-void Triage::judge_tcp(Trace& trace, const Conversation& talk, View view) {
-    const bool refused = (talk.heard() & SEEN_RST) != 0 || has(Sign::refusal, trace.key);
+void Triage::judge_tcp(WeightedFlow& flow, const Conversation& talk, View view) {
+    const bool refused = (talk.heard() & SEEN_RST) != 0 || has(Sign::refusal, flow.key);
     const Probe failure = refused ? Probe::refused : Probe::ignored;
-    trace.standing = Standing::stray;
-    if (trace.vector == Vector::stealth && (talk.said() & SEEN_ACK) != 0)
-        trace.vector = Vector::ack; // As it would be had the flow come in one piece.
-    switch (trace.vector) {
+    flow.reply = ReplyState::stray;
+    if (flow.vector == Vector::stealth && (talk.said() & SEEN_ACK) != 0)
+        flow.vector = Vector::ack; // As it would be had the flow come in one piece.
+    switch (flow.vector) {
     case Vector::syn:
-        trace.probe = (talk.heard() & SEEN_SYNACK) != 0 ? Probe::none : failure;
+        flow.probe = (talk.heard() & SEEN_SYNACK) != 0 ? Probe::none : failure;
         break;
     case Vector::stealth:
-        trace.probe = failure;
+        flow.probe = failure;
         break;
     case Vector::syn_ack:
         if ((talk.heard() & SEEN_SYN) != 0)
-            trace.standing = Standing::wanted;
+            flow.reply = ReplyState::wanted;
         break;
     case Vector::rst:
         if (((talk.heard() | talk.said()) & ~unsigned{SEEN_RST}) != 0)
-            trace.standing = Standing::wanted;
+            flow.reply = ReplyState::wanted;
         break;
     default: // It may belong to a connection that is older than this memory.
         if (!refused && view == View::one_way)
-            trace.standing = Standing::doubtful;
+            flow.reply = ReplyState::doubtful;
         else if (!refused && talk.packets() >= stream_packets)
-            trace.standing = view == View::both_ways ? Standing::unanswered : Standing::doubtful;
-        else if (talk.is_bare() && !looks_like_reply(trace.key))
-            trace.probe = failure;
+            flow.reply = view == View::both_ways ? ReplyState::unanswered : ReplyState::doubtful;
+        else if (talk.is_bare() && !looks_like_reply(flow.key))
+            flow.probe = failure;
     }
 }
 
-void Triage::judge_udp(Trace& trace, const Conversation& talk, View view) {
-    const flow_key& key = trace.key;
+void Triage::judge_udp(WeightedFlow& flow, const Conversation& talk, View view) {
+    const flow_key& key = flow.key;
     const bool refused = has(Sign::refusal, key);
     const bool lasts = talk.packets() >= stream_packets;
-    const bool from_service = trace.vector == Vector::reflection || is_popular(key.sport);
+    const bool from_service = flow.vector == Vector::reflection || is_popular(key.sport);
     if (has(Sign::open_call, key)) { // It answers a search by multicast.
-        trace.standing = Standing::wanted;
+        flow.reply = ReplyState::wanted;
     } else if (refused) {
-        trace.standing = Standing::stray;
-    } else if (trace.vector == Vector::reflection && !is_collector(key.dport)) {
+        flow.reply = ReplyState::stray;
+    } else if (flow.vector == Vector::reflection && !is_collector(key.dport)) {
         const bool is_usual = view == View::one_way || (view == View::unknown && key.sport == 53);
-        trace.standing =
-            is_usual && trace.mean_size() < amplified_size ? Standing::doubtful : Standing::stray;
+        flow.reply = is_usual && flow.mean_size() < amplified_size ? ReplyState::doubtful
+                                                                   : ReplyState::stray;
     } else if (is_collector(key.dport) ||
                (view != View::both_ways && (lasts || from_service || is_popular(key.dport)))) {
-        trace.standing = Standing::doubtful;
+        flow.reply = ReplyState::doubtful;
     } else {
-        trace.standing = lasts || view == View::one_way ? Standing::unanswered : Standing::stray;
+        flow.reply = lasts || view == View::one_way ? ReplyState::unanswered : ReplyState::stray;
     }
 
     // Scanners borrow a service's port to pass firewalls, but have nothing to say from it.
     const bool is_reply = from_service || looks_like_reply(key);
     const bool gave_up = refused ? talk.packets() <= most_tries : !lasts;
-    if (trace.standing == Standing::stray && gave_up && (!is_reply || (refused && talk.is_bare())))
-        trace.probe = refused ? Probe::refused : Probe::ignored;
+    if (flow.reply == ReplyState::stray && gave_up && (!is_reply || (refused && talk.is_bare())))
+        flow.probe = refused ? Probe::refused : Probe::ignored;
 }
 
-void Triage::judge_portless(Trace& trace, const Conversation& talk, View view) {
-    const flow_key& key = trace.key;
+void Triage::judge_portless(WeightedFlow& flow, const Conversation& talk, View view) {
+    const flow_key& key = flow.key;
     const bool is_ping = flow_message(&key) == MESSAGE_PING;
     const bool refused = has(Sign::refusal, key);
-    if (is_ping || (refused && trace.vector == Vector::other_ip))
-        trace.standing = Standing::stray;
+    if (is_ping || (refused && flow.vector == Vector::other_ip))
+        flow.reply = ReplyState::stray;
     else if (view == View::one_way)
-        trace.standing = Standing::doubtful;
+        flow.reply = ReplyState::doubtful;
     else if (talk.packets() >= stream_packets ||
-             (trace.vector == Vector::icmp && is_icmp_error(key)))
-        trace.standing = Standing::unanswered;
+             (flow.vector == Vector::icmp && is_icmp_error(key)))
+        flow.reply = ReplyState::unanswered;
     else
-        trace.standing = Standing::stray;
+        flow.reply = ReplyState::stray;
 
-    if (trace.standing == Standing::stray && (is_ping || trace.vector == Vector::other_ip) &&
+    if (flow.reply == ReplyState::stray && (is_ping || flow.vector == Vector::other_ip) &&
         !talk.is_established() && (refused || view != View::one_way))
-        trace.probe = refused ? Probe::refused : Probe::ignored;
+        flow.probe = refused ? Probe::refused : Probe::ignored;
 }
 
-void Triage::judge_lookup(Trace trace, bool may_wait) {
+void Triage::judge_lookup(WeightedFlow flow, bool may_wait) {
     // A host that has no address yet asks whether one is free.
-    if (has(Sign::life, trace.key) || (source_of(trace).high | source_of(trace).low) == 0 ||
-        within(sample_->config->trusted, source_of(trace).address()) || sample_->lost_others)
+    if (has(Sign::life, flow.key) || (source_of(flow).high | source_of(flow).low) == 0 ||
+        within(sample_->config->trusted, source_of(flow).address()) || sample_->lost_others)
         return;
-    trace.standing = Standing::wanted;
-    trace.probe = Probe::ignored;
-    (may_wait ? sorted_.waiting : sorted_.lookups).push_back(trace);
+    flow.reply = ReplyState::wanted;
+    flow.probe = Probe::ignored;
+    (may_wait ? sorted_.waiting : sorted_.lookups).push_back(flow);
 }
 
 /// Later fragments have no ports, so they fare as the best flow between the same hosts does.
 void Triage::judge_fragments() {
     auto firsts = std::exchange(fragmented_, {});
-    for (Trace& trace : fragments_) {
-        const Fragmented first = firsts.entry(pair_of(trace.key)).second;
-        const bool may_wait = trace.standing == Standing::doubtful;
-        const bool trusted = within(sample_->config->trusted, source_of(trace).address());
-        trace.standing = trusted ? Standing::wanted : first.standing;
-        file(trace, may_wait && first.waits);
+    for (WeightedFlow& flow : fragments_) {
+        const Fragmented first = firsts.entry(pair_of(flow.key)).second;
+        const bool may_wait = flow.reply == ReplyState::doubtful;
+        const bool trusted = within(sample_->config->trusted, source_of(flow).address());
+        flow.reply = trusted ? ReplyState::wanted : first.reply;
+        file(flow, may_wait && first.waits);
     }
 }
 
 /// An uncertain flow is not noted if it goes to a flood's target, since it is then too likely to be
 /// a part of the flood.
-void Triage::note_service(const Trace& trace, bool is_certain) {
+void Triage::note_service(const WeightedFlow& flow, bool is_certain) {
     if (is_certain)
-        services_.add(trace);
-    else if (targets_->find(destination_of(trace)) == nullptr)
-        services_.add_tentative(trace);
+        services_.add(flow);
+    else if (targets_->find(destination_of(flow)) == nullptr)
+        services_.add_tentative(flow);
 }
 
 /// Notes that a flood's target uses a service, from the target's own request. The answer cannot be
 /// relied on for that, since it may be dropped in the flood or counted as a part of it.
-void Triage::note_request(const Trace& trace) {
+void Triage::note_request(const WeightedFlow& flow) {
     // A packet from a server's port may be the target's reply to a reflected packet, and not a
     // request. NTP and the like use one port at both ends, so equal ports still count.
-    if (trace.key.sport < FIRST_CLIENT_PORT && trace.key.sport != trace.key.dport)
+    if (flow.key.sport < FIRST_CLIENT_PORT && flow.key.sport != flow.key.dport)
         return;
-    if (targets_->find(source_of(trace)) != nullptr)
-        services_.add({.key = reversed(trace.key), .own = trace.own, .vector = Vector::reflection});
+    if (targets_->find(source_of(flow)) != nullptr)
+        services_.add({.key = reversed(flow.key), .own = flow.own, .vector = Vector::reflection});
 }
 
-void Triage::file(Trace& trace, bool waits) {
+void Triage::file(WeightedFlow& flow, bool waits) {
     if (fragmented_.size() > 0)
-        if (auto* pair = fragmented_.find(pair_of(trace.key))) {
-            pair->second.standing = std::min(pair->second.standing, trace.standing);
+        if (auto* pair = fragmented_.find(pair_of(flow.key))) {
+            pair->second.reply = std::min(pair->second.reply, flow.reply);
             pair->second.waits |= waits;
         }
-    const auto add = [&](Traces& traces, Crowds& crowds) {
-        if (!dense_ || crowds.keeps(trace))
-            traces.push_back(trace);
+    const auto add = [&](FlowSample& flows, Crowds& crowds) {
+        if (!dense_ || crowds.keeps(flow))
+            flows.push_back(flow);
     };
     if (waits)
         return add(sorted_.waiting, waiting_crowds_);
-    if (trace.standing == Standing::stray)
+    if (flow.reply == ReplyState::stray)
         return add(sorted_.stray, judged_crowds_);
-    if (trace.key.proto != PROTO_TCP || trace.vector == Vector::fragments)
-        note_service(trace, trace.standing == Standing::wanted);
-    honest_->flows += trace.weight;
-    honest_->bytes += trace.bytes();
-    if (targets_->find(destination_of(trace)) != nullptr)
+    if (flow.key.proto != PROTO_TCP || flow.vector == Vector::fragments)
+        note_service(flow, flow.reply == ReplyState::wanted);
+    honest_->flows += flow.weight;
+    honest_->bytes += flow.bytes();
+    if (targets_->find(destination_of(flow)) != nullptr)
         add(sorted_.others, judged_crowds_);
-    else if (thinning_.keeps(trace))
-        sorted_.others.push_back(trace);
+    else if (thinning_.keeps(flow))
+        sorted_.others.push_back(flow);
 }
 
 } // namespace weir::detect

@@ -11,10 +11,10 @@ namespace weir::detect {
 
 /// A sample's flows, with those of the sample before that had to wait for their answers.
 struct Sorted {
-    Traces stray;
-    Traces others;             ///< Only a sample of them, but for those that go to a target.
-    Traces waiting;            ///< With the standing that they will have if no answer comes.
-    Traces lookups;            ///< ARP requests and neighbour solicitations that found nobody.
+    FlowSample stray;
+    FlowSample others;         ///< Only a sample of them, but for those that go to a target.
+    FlowSample waiting;        ///< With the reply that they will have if no answer comes.
+    FlowSample lookups;        ///< ARP requests and neighbour solicitations that found nobody.
     std::vector<Crowd> crowds; ///< Those of `stray` and `others` that were thinned.
     std::vector<flow_key> successes; ///< Attempts that led to a conversation.
     std::vector<flow_key> visits;    ///< TCP conversations that ended after a few packets.
@@ -37,25 +37,25 @@ private:
     void note_signs(const Flow& flow);
     void judge_flows(std::span<const Flow> flows, std::size_t first,
                      std::uint64_t weight_in_256ths);
-    void judge(Trace trace, std::optional<Conversation> talk, bool may_wait);
-    void judge_lookup(Trace trace, bool may_wait);
+    void judge(WeightedFlow flow, std::optional<Conversation> talk, bool may_wait);
+    void judge_lookup(WeightedFlow flow, bool may_wait);
     void judge_fragments();
-    void count_success(const Trace& trace, Conversation& talk);
-    void judge_tcp(Trace& trace, const Conversation& talk, View view);
-    void judge_udp(Trace& trace, const Conversation& talk, View view);
-    void judge_portless(Trace& trace, const Conversation& talk, View view);
-    void file(Trace& trace, bool waits);
-    void note_service(const Trace& trace, bool is_certain);
-    void note_request(const Trace& trace);
+    void count_success(const WeightedFlow& flow, Conversation& talk);
+    void judge_tcp(WeightedFlow& flow, const Conversation& talk, View view);
+    void judge_udp(WeightedFlow& flow, const Conversation& talk, View view);
+    void judge_portless(WeightedFlow& flow, const Conversation& talk, View view);
+    void file(WeightedFlow& flow, bool waits);
+    void note_service(const WeightedFlow& flow, bool is_certain);
+    void note_request(const WeightedFlow& flow);
 
     [[nodiscard]] bool is_to_group(const flow_key& key) const;
-    [[nodiscard]] bool may_have_lost_answer(const Trace& trace) const;
+    [[nodiscard]] bool may_have_lost_answer(const WeightedFlow& flow) const;
     bool has(Sign sign, const flow_key& key);
     static std::uint64_t hash_of(Sign sign, const flow_key& key);
 
     Conversations conversations_;
     ServiceMemory services_;
-    Recall signs_{30, 1 << 16};
+    HashCache signs_{30, 1 << 16};
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;
     Crowds judged_crowds_, waiting_crowds_;
@@ -67,7 +67,7 @@ private:
 
     // These hold for one sample.
     struct Fragmented {
-        Standing standing = Standing::stray;
+        ReplyState reply = ReplyState::stray;
         bool waits = false;
     };
     const Sample* sample_ = nullptr;
@@ -81,7 +81,7 @@ private:
     std::vector<Network> home_;
     std::vector<__be32> broadcasts_;
     std::vector<Conversations::Id> ids_;
-    Traces waited_, fragments_;
+    FlowSample waited_, fragments_;
     Map<std::uint64_t, Fragmented> fragmented_; ///< By pair of hosts.
 };
 

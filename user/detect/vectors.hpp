@@ -16,7 +16,7 @@ bool is_collector(std::uint16_t port);
 /// One that many honest hosts use at once.
 bool is_popular(std::uint16_t port);
 
-/// "syn-ack" or "ntp-reflection", for a Trace::vector_id().
+/// "syn-ack" or "ntp-reflection", for a WeightedFlow::vector_id().
 std::string vector_name(std::uint32_t id);
 
 /// From a port that a service would listen on, to one that only a client would have.
@@ -44,36 +44,36 @@ inline Vector vector_of(const flow_key& key) {
     return is_amplifier(key.sport) ? Vector::reflection : Vector::udp;
 }
 
-/// Calls `visit` with a trace for each vector in the flow.
-void for_each_trace(const Flow& flow, std::uint32_t weight, const auto& visit) {
+/// Calls `visit` with a sampled for each vector in the flow.
+void for_each_vector(const Flow& flow, std::uint32_t weight, const auto& visit) {
     const flow_tally& tally = flow.tally;
-    Trace trace{.key = flow.key,
-                .own = flow.traffic(),
-                .weight = weight,
-                .vector = vector_of(flow.key),
-                .closes = tally.fin + tally.rst > 0};
-    if (trace.vector == Vector::ack && tally.seen != SEEN_ACK) {
+    WeightedFlow sampled{.key = flow.key,
+                         .own = flow.traffic(),
+                         .weight = weight,
+                         .vector = vector_of(flow.key),
+                         .closes = tally.fin + tally.rst > 0};
+    if (sampled.vector == Vector::ack && tally.seen != SEEN_ACK) {
         // Only the flow's bytes are known. Beside data, the other packets are taken to be bare.
         const std::uint64_t bare = flow.version() == 6 ? 86 : 66;
         const bool has_rest = (tally.seen & (SEEN_ACK | SEEN_STEALTH)) != 0;
         for (auto [vector, packets] :
              {std::pair(Vector::syn, tally.syn - tally.synack),
               std::pair(Vector::syn_ack, tally.synack), std::pair(Vector::rst, tally.rst)}) {
-            if (packets == 0 || packets > trace.own.packets)
+            if (packets == 0 || packets > sampled.own.packets)
                 continue;
-            Trace part = trace;
+            WeightedFlow part = sampled;
             part.vector = vector;
-            part.own = {packets, trace.own.bytes * packets / trace.own.packets};
+            part.own = {packets, sampled.own.bytes * packets / sampled.own.packets};
             if (has_rest)
                 part.own.bytes = std::min<std::uint64_t>(part.own.bytes, bare * packets);
-            trace.own = trace.own - part.own;
+            sampled.own = sampled.own - part.own;
             visit(part);
         }
         if ((tally.seen & SEEN_ACK) == 0) // A reset with a FIN is tallied as a FIN.
-            trace.vector = has_rest ? Vector::stealth : Vector::rst;
+            sampled.vector = has_rest ? Vector::stealth : Vector::rst;
     }
-    if (trace.own.packets > 0)
-        visit(trace);
+    if (sampled.own.packets > 0)
+        visit(sampled);
 }
 
 } // namespace weir::detect

@@ -39,7 +39,7 @@ void layout(auto& field, Is<Part> auto& value) {
     field(value.name, value.traffic);
 }
 
-void layout(auto& field, Is<Filter> auto& value) {
+void layout(auto& field, Is<FloodFilter> auto& value) {
     field(value.pcap, value.nft, value.flowspec, value.covers.in_steps, value.collateral.in_steps);
 }
 

@@ -88,7 +88,7 @@ void fields(auto& codec, Unfiltered& unfiltered) {
 }
 
 void fields(auto& codec, Incident& incident) {
-    Filter& filter = incident.filter;
+    FloodFilter& filter = incident.filter;
     codec(static_cast<Offence&>(incident), incident.traffic, incident.vectors, incident.sources);
     codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral,
           filter.unfiltered);
@@ -177,10 +177,10 @@ void check(const Attack& attack) {
     check(attack.target);
     for (const auto& [id, traffic] : attack.vectors)
         require(id >> 16 <= static_cast<unsigned>(Vector::other_ip), "an unknown vector");
-    for (const Traces* traces : {&attack.flows, &attack.others})
-        for (const Trace& trace : *traces)
-            require(trace.vector <= Vector::other_ip && trace.own.packets > 0 && trace.weight > 0,
-                    "a bad trace");
+    for (const FlowSample* flows : {&attack.flows, &attack.others})
+        for (const WeightedFlow& flow : *flows)
+            require(flow.vector <= Vector::other_ip && flow.own.packets > 0 && flow.weight > 0,
+                    "a bad flow");
 }
 
 void check(const Attributions& all) {

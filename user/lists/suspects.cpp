@@ -47,8 +47,8 @@ void add_suspicions(Row& sum, const Row& more) {
 }
 
 /// Outputs show `unfiltered` beside `filter`, and leave out a `filter` that has no rules.
-Filter rules_of(const Suspect& suspect) {
-    Filter rules = suspect.filter;
+FloodFilter rules_of(const Suspect& suspect) {
+    FloodFilter rules = suspect.filter;
     rules.unfiltered.clear();
     return rules;
 }
@@ -66,7 +66,7 @@ Fields<Entry> suspect_fields() {
         {7, "bytes", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.bytes; }},
         {8, "vectors", "", kind::detail<Breakdown>, &Suspect::vectors},
         {9, "sources", "", kind::detail<Breakdown>, &Suspect::sources},
-        {10, "filter", "", kind::detail<Filter>, rules_of},
+        {10, "filter", "", kind::detail<FloodFilter>, rules_of},
         {11, "protocols", "", kind::detail<std::vector<std::string>>, &Suspect::protocols},
         {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Suspect::ports},
         {13, "targets", "", kind::detail<std::vector<std::string>>, &Suspect::targets},
@@ -103,7 +103,7 @@ Row row_of(const Incident& incident) {
 
 Incident incident_of(const Row& row) {
     using Texts = std::vector<std::string>;
-    Filter filter = row.get<Filter>("filter");
+    FloodFilter filter = row.get<FloodFilter>("filter");
     filter.unfiltered = row.get<std::vector<Unfiltered>>("unfiltered");
     return {{{row.suspect(),
               row.text("kind"),

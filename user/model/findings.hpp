@@ -30,7 +30,7 @@ enum class Vector : std::uint8_t {
 };
 
 /// How much a flow says against itself, from nothing to most.
-enum class Standing : std::uint8_t {
+enum class ReplyState : std::uint8_t {
     wanted,
     doubtful,   ///< Its answer would be out of sight, or none is owed.
     unanswered, ///< But so are honest streams.
@@ -41,12 +41,12 @@ enum class Standing : std::uint8_t {
 enum class Probe : std::uint8_t { none, ignored, refused };
 
 /// The packets of one vector in a flow. In a sample of flows it stands for `weight` like it.
-struct Trace {
+struct WeightedFlow {
     flow_key key{};
     Counter own{};
     std::uint32_t weight = 1;
     Vector vector = Vector::other_ip;
-    Standing standing = Standing::wanted;
+    ReplyState reply = ReplyState::wanted;
     Probe probe = Probe::none;
     std::uint8_t closes : 1 = 0; ///< 1 if the flow has a FIN or a reset.
     std::uint8_t age : 7 = 0;    ///< How many seconds before the latest sample it was counted.
@@ -64,8 +64,8 @@ struct Trace {
     }
 };
 
-using Traces = std::vector<Trace>;
-using TraceSpan = std::span<const Trace>;
+using FlowSample = std::vector<WeightedFlow>;
+using FlowSpan = std::span<const WeightedFlow>;
 
 /// Distinct addresses: an exact number while they are few. See analysis/findings.hpp.
 struct AddressSet {
@@ -98,16 +98,16 @@ struct ServiceUse {
 
 struct Attack {
     Network target;
-    std::map<std::uint32_t, Counter> vectors; ///< By Trace::vector_id().
+    std::map<std::uint32_t, Counter> vectors; ///< By WeightedFlow::vector_id().
     AddressSet sources;
     bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
-    Traces flows;      ///< A sample of the flood,
-    Traces others;     ///< and one of all else that went to the target, before it too.
+    FlowSample flows;  ///< A sample of the flood,
+    FlowSample others; ///< and one of all else that went to the target, before it too.
     /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
     std::vector<ServiceUse> services;
 
     // Only incidents use these, so they are not added up.
-    std::vector<Counter> by_age; ///< Its traffic by Trace::age.
+    std::vector<Counter> by_age; ///< Its traffic by WeightedFlow::age.
     /// Traffic of the same shape that is not counted yet, since an answer to it may still come.
     Counter unjudged{};
 
@@ -153,8 +153,8 @@ struct Findings {
     bool partial = false;
 
     // Only triggers use these, so viewers do not get them.
-    std::vector<Offence> bursts;   ///< Scans by detect::limits_of_triggers().
-    std::vector<Network> besieged; ///< The targets, and what may prove to be one in a second.
+    std::vector<Offence> bursts;       ///< Scans by detect::limits_of_triggers().
+    std::vector<Network> under_attack; ///< The targets, and what may prove to be one in a second.
 };
 
 } // namespace weir

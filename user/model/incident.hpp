@@ -12,7 +12,7 @@ namespace weir {
 struct Suspect : Offence {
     Counter traffic{};
     Breakdown vectors, sources;
-    Filter filter;
+    FloodFilter filter;
 };
 
 /// Each has limits of its own, so that the internet's scans crowd out no flood and no worm.

@@ -19,7 +19,7 @@ std::string Unfiltered::text() const {
     return fmt::format("no filter for {}: {}", vector, advice);
 }
 
-std::string Filter::effect() const {
+std::string FloodFilter::effect() const {
     return fmt::format("{:.1f}% of the flood and {:.1f}% of the target's other traffic",
                        100 * covers.value(), 100 * collateral.value());
 }

@@ -73,7 +73,7 @@ struct Unfiltered {
 };
 
 /// What stops a flood. The three texts are empty if there is no harmless rule.
-struct Filter {
+struct FloodFilter {
     std::string pcap, nft, flowspec;
     Share covers; ///< Of the flood's bytes.
     /// Of the target's honest conversations, or of their bytes, whichever is larger.
@@ -84,7 +84,7 @@ struct Filter {
     /// "99.8% of the flood and 0.1% of the target's other traffic"
     [[nodiscard]] std::string effect() const;
 
-    bool operator==(const Filter&) const = default;
+    bool operator==(const FloodFilter&) const = default;
 };
 
 /// The most packets and bits in one second.
@@ -100,9 +100,10 @@ struct Peak {
 /// A time that may be yet to come.
 using Moment = std::optional<Time>;
 
-using Value = std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature,
-                           Breakdown, Filter, std::vector<std::string>, std::vector<std::uint16_t>,
-                           Peak, Moment, Process, std::vector<Unfiltered>>;
+using Value =
+    std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature, Breakdown,
+                 FloodFilter, std::vector<std::string>, std::vector<std::uint16_t>, Peak, Moment,
+                 Process, std::vector<Unfiltered>>;
 
 struct Column {
     /// What a value means, which decides how each output shows it.

@@ -42,7 +42,7 @@ public:
     void field(std::string_view key, const Counter& traffic) { nested(key, traffic); }
 
     /// A cell has one line, so a semicolon parts nft's rules, as it may in nft's own files.
-    void field(std::string_view key, Filter filter) {
+    void field(std::string_view key, FloodFilter filter) {
         std::ranges::replace(filter.nft, '\n', ';');
         std::ranges::replace(filter.flowspec, '\n', ' ');
         nested(key, filter);

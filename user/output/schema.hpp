@@ -88,7 +88,7 @@ void describe(Io& io, Of<Io, Part>& part) {
 }
 
 template <typename Io>
-void describe(Io& io, Of<Io, Filter>& filter) {
+void describe(Io& io, Of<Io, FloodFilter>& filter) {
     io.field("pcap", filter.pcap);
     io.field("nft", filter.nft);
     io.field("flowspec", filter.flowspec);

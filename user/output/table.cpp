@@ -376,7 +376,7 @@ private:
             return;
         // Never wrapped, so that it can be copied.
         for (const Row& suspect : suspects_->rows) {
-            if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty()) {
+            if (const auto& filter = suspect.get<FloodFilter>("filter"); !filter.pcap.empty()) {
                 add_line(fmt::format("  This matches {}:", filter.effect()), Emphasis::faint);
                 text_ += fmt::format("    {}\n", printable(filter.pcap));
             }
@@ -411,7 +411,7 @@ private:
                 continue;
             grid.add_note(fmt::format("{}; {} in all", row.text("evidence"),
                                       si_quantity(static_cast<double>(row.count("bytes")), "B")));
-            if (const std::string& filter = row.get<Filter>("filter").pcap; !filter.empty())
+            if (const std::string& filter = row.get<FloodFilter>("filter").pcap; !filter.empty())
                 grid.add_note("filter:  " + filter);
             for (const Unfiltered& each : row.get<std::vector<Unfiltered>>("unfiltered"))
                 grid.add_note(each.text());

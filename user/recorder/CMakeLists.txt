@@ -1,1 +1,1 @@
-weir_component(recorder weir_model weir_probe)
+weir_component(recorder weir_model weir_source)

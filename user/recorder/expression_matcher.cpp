@@ -2,7 +2,7 @@
 
 #include <pcap/dlt.h>
 
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::recorder {
 
@@ -12,7 +12,7 @@ ExpressionMatcher::ExpressionMatcher(std::string expression, bool literal)
 }
 
 bool ExpressionMatcher::operator()(const RecordedPacket& packet) {
-    const auto input = probe::filter_input_of(packet.header, packet.bytes, literal_, copy_);
+    const auto input = source::filter_input_of(packet.header, packet.bytes, literal_, copy_);
     const auto& classifier = classifier_for(input.data_link);
     return classifier && classifier->classify(input.frame, slots_).selected;
 }

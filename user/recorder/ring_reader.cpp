@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "user/model/flow.hpp"
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::recorder {
 namespace {
@@ -183,7 +183,7 @@ bool PacketSelection::matches(const RecordedPacket& packet) const {
     if (hosts.empty() && !flow && protocols.empty())
         return true;
 
-    const std::optional<flow_key> key = probe::flow_of(packet.header, packet.bytes);
+    const std::optional<flow_key> key = source::flow_of(packet.header, packet.bytes);
     if (!key)
         return false;
     const Flow seen{*key};

@@ -19,7 +19,7 @@ std::string file_name(const std::string& path) {
 LogEntry entry_for(const Row& incident) {
     std::string text = fmt::format("{}; at up to {}", incident.text("evidence"),
                                    incident.get<Peak>("peak").text());
-    if (const Filter& filter = incident.get<Filter>("filter"); !filter.pcap.empty())
+    if (const FloodFilter& filter = incident.get<FloodFilter>("filter"); !filter.pcap.empty())
         text += "; filter: " + filter.pcap;
     for (const Unfiltered& each : incident.get<std::vector<Unfiltered>>("unfiltered"))
         text += "; " + each.text();

@@ -1,1 +1,1 @@
-weir_fuzzer(capture weir_probe)
+weir_fuzzer(capture weir_source)

@@ -7,11 +7,11 @@
 
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
-#include "user/probe/file/timestamp_repair.hpp"
+#include "user/source/file/timestamp_repair.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace weir;
-    using namespace weir::probe;
+    using namespace weir::source;
     const Fd file(memfd_create("capture", MFD_CLOEXEC));
     write_all(file.get(), {reinterpret_cast<const char*>(data), size}, "capture");
     try {

@@ -4,13 +4,13 @@
 
 #include "user/attribution/names/names.hpp"
 #include "user/config/parse.hpp"
-#include "user/probe/file/engine.hpp"
-#include "user/probe/file/link_type.hpp"
+#include "user/source/file/engine.hpp"
+#include "user/source/file/link_type.hpp"
 
 namespace {
 
 using namespace weir;
-using namespace weir::probe;
+using namespace weir::source;
 
 std::unique_ptr<FileEngine> engine_with_everything_on() {
     Config config =

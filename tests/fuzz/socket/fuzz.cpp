@@ -33,9 +33,9 @@ std::string example() {
         config.list_rows.emplace(list->directive, 9);
     host_summary summary{};
     summary.family = FLOW_IPV4;
-    const Trace trace{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, 2, Vector::ack};
+    const WeightedFlow flow{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, 2, Vector::ack};
     const Findings findings{
-        .attacks = {{network, {{trace.vector_id(), {60, 3600}}}, {{1, 2}}, true, {trace}, {trace}}},
+        .attacks = {{network, {{flow.vector_id(), {60, 3600}}}, {{1, 2}}, true, {flow}, {flow}}},
         .offences = {{network, "port-scan", 100, "evidence", {"tcp"}, {22}, {"192.0.2.1"}}},
         .partial = true};
     const Incident incident{{findings.offences[0], {60, 3600}, {{"syn"}}, {{"source"}}, {"tcp"}},

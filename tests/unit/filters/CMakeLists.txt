@@ -1,1 +1,1 @@
-weir_unit_tests(filters weir_filters weir_probe)
+weir_unit_tests(filters weir_filters weir_source)

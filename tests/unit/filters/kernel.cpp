@@ -12,7 +12,7 @@
 #include <sched.h>
 
 #include "filters/emit/assembler.hpp"
-#include "user/probe/kernel/filter_chain.hpp"
+#include "user/source/kernel/filter_chain.hpp"
 
 namespace weir::filters::testing {
 namespace {
@@ -24,8 +24,8 @@ enum ExitCode : std::int32_t { not_selected = 0, counted = 2 };
 class Rig {
 public:
     Rig(const Classifier& classifier, bpf_prog_type type)
-        : type_(type), chain_(classifier, probe::Memory::kernel, 2),
-          frames_(probe::Memory::kernel, "frames", sizeof(frame),
+        : type_(type), chain_(classifier, source::Memory::kernel, 2),
+          frames_(source::Memory::kernel, "frames", sizeof(frame),
                   static_cast<std::size_t>(libbpf_num_possible_cpus())),
           stages_(bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "stages", 4, 4,
                                  STAGE_FIRST_PIECE + MAX_FILTER_PIECES, nullptr)),
@@ -40,7 +40,7 @@ public:
                          .exit_code = not_selected,
                          .frames_fd = frames_.fd(),
                          .stages_fd = stages_.get()});
-        } catch (const probe::VerifierError& refusal) {
+        } catch (const source::VerifierError& refusal) {
             const std::string& log = refusal.log();
             throw Error(refusal.what() +
                         log.substr(log.size() - std::min<std::size_t>(log.size(), 2000)));
@@ -119,8 +119,8 @@ private:
     int cpu_ = stay_on_this_cpu();
     Dice dice_{1};
     bpf_prog_type type_;
-    probe::FilterChain chain_;
-    probe::SharedArray frames_;
+    source::FilterChain chain_;
+    source::SharedArray frames_;
     Fd stages_;
     Fd entry_;
 };

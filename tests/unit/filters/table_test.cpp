@@ -1,4 +1,4 @@
-// Counting by table: that usual frames take that way, and get libpcap's verdicts on it.
+// Counting by table: that common frames take that way, and get libpcap's verdicts on it.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -172,10 +172,11 @@ TEST_CASE("the two ends are counted apart only where that is exact") {
         }
     }
     CHECK(by_table > 500);
-    CHECK(by_table < 950); // Every frame has a usual shape, so the rest had both ends in one block.
+    CHECK(by_table <
+          950); // Every frame has a common shape, so the rest had both ends in one block.
 }
 
-TEST_CASE("only frames of a usual shape go by table") {
+TEST_CASE("only frames of a common shape go by table") {
     const std::vector<std::string> lines = {"tcp port 80", "net 198.18.0.0/24", "less 100"};
     CHECK(goes_by_table(lines, frame_between({})));
     CHECK(goes_by_table(lines, frame_between({}), {.literal = true}));

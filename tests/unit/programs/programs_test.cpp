@@ -86,16 +86,16 @@ private:
 
 /// One second of a reflection from the service at `port`.
 Attack reflection_at(const Network& target, std::uint16_t port, std::uint64_t packets) {
-    Trace trace{.key = {.sport = port, .proto = IPPROTO_UDP, .family = FLOW_IPV4},
-                .own = {packets, 500 * packets},
-                .vector = Vector::reflection,
-                .standing = Standing::stray};
-    std::memcpy(trace.key.dst, target.address.bytes.data(), 4);
-    trace.key.src[0] = htonl(0xc6120001);
+    WeightedFlow flow{.key = {.sport = port, .proto = IPPROTO_UDP, .family = FLOW_IPV4},
+                      .own = {packets, 500 * packets},
+                      .vector = Vector::reflection,
+                      .reply = ReplyState::stray};
+    std::memcpy(flow.key.dst, target.address.bytes.data(), 4);
+    flow.key.src[0] = htonl(0xc6120001);
     return {.target = target,
-            .vectors = {{trace.vector_id(), trace.own}},
-            .flows = {trace},
-            .by_age = {trace.own}};
+            .vectors = {{flow.vector_id(), flow.own}},
+            .flows = {flow},
+            .by_age = {flow.own}};
 }
 
 /// Plays one seed's floods, spikes, reloads, stops and restarts to a succession of sensors.

@@ -1,1 +1,1 @@
-weir_unit_tests(tui weir_tui weir_probe)
+weir_unit_tests(tui weir_tui weir_source)

@@ -8,7 +8,7 @@ using namespace weir::tui;
 
 namespace {
 
-class SilentFeed final : public Feed {
+class SilentBackend final : public Backend {
 public:
     [[nodiscard]] int fd() const override { return -1; }
     std::vector<Update> updates() override { return {}; }
@@ -18,8 +18,8 @@ public:
 std::string header_of(Report report, int columns) {
     Snapshot snapshot;
     snapshot.report = std::make_shared<const Report>(std::move(report));
-    SilentFeed feed;
-    Session session(feed);
+    SilentBackend backend;
+    Session session(backend);
     session.take(std::make_shared<const Snapshot>(std::move(snapshot)));
     Canvas canvas(columns, 24);
     draw_screen(canvas, session);

@@ -11,8 +11,8 @@
 #include "owners.skel.h"
 #include "user/attribution/owners/unit.hpp"
 #include "user/common/text.hpp"
-#include "user/probe/kernel/kernel_support.hpp"
-#include "user/probe/kernel/map_drain.hpp"
+#include "user/source/kernel/kernel_support.hpp"
+#include "user/source/kernel/map_drain.hpp"
 
 namespace weir::attribution {
 namespace {
@@ -50,16 +50,16 @@ CgroupHooks::CgroupHooks(bool watches_loopback)
       root_(inode_of(mount_)), skeleton_(nullptr, owners_bpf__destroy) {
     if (inode_of("/sys/kernel/btf/vmlinux") == 0)
         throw Error("this kernel has no BTF");
-    probe::libbpf_messages().clear();
+    source::libbpf_messages().clear();
     skeleton_.reset(owners_bpf__open());
     if (!skeleton_)
         throw SystemError("cannot open the built-in BPF object");
     skeleton_->rodata->own_pid_namespace = inode_of("/proc/self/ns/pid");
     skeleton_->rodata->watches_loopback = watches_loopback;
     if (const int error = owners_bpf__load(skeleton_.get()); error != 0)
-        throw probe::VerifierError(
+        throw source::VerifierError(
             SystemError("the kernel refused the cgroup programs", -error).what(),
-            probe::libbpf_messages());
+            source::libbpf_messages());
 
     const Fd root(open(mount_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     const bpf_object_skeleton& parts = *skeleton_->skeleton;
@@ -72,7 +72,7 @@ bool CgroupHooks::drain(std::vector<Use>& uses) const {
     bool is_whole = true;
     for (const bpf_map* map : {skeleton_->maps.uses, skeleton_->maps.receptions}) {
         const std::size_t before = uses.size();
-        probe::drain_map<use_key, use>(bpf_map__fd(map), uses);
+        source::drain_map<use_key, use>(bpf_map__fd(map), uses);
         is_whole &= uses.size() - before < bpf_map__max_entries(map);
     }
     return is_whole;

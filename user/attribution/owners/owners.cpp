@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 
-#include "user/probe/kernel/kernel_support.hpp"
+#include "user/source/kernel/kernel_support.hpp"
 
 namespace weir::attribution {
 namespace {
@@ -19,13 +19,13 @@ bool has_flow(const Use& entry) {
 
 } // namespace
 
-Owners::Owners(const probe::ProbeOptions& options) {
+Owners::Owners(const source::Options& options) {
     try {
-        hooks_.emplace(probe::watches_loopback(options));
+        hooks_.emplace(source::watches_loopback(options));
         method_ = fmt::format("naming processes through {}{}", hooks_->mount(),
                               polls() ? ", and by polling for those outside it" : "");
     } catch (const Error& error) {
-        const auto* refusal = dynamic_cast<const probe::VerifierError*>(&error);
+        const auto* refusal = dynamic_cast<const source::VerifierError*>(&error);
         if (refusal != nullptr && options.verifier_log)
             std::fputs(refusal->log().c_str(), stderr);
         method_ = fmt::format("naming processes by polling, which misses short-lived ones: {}",
@@ -43,7 +43,7 @@ void Owners::learn(Sample& sample) {
             "this host had too many flows to follow them all, so some have no process");
     note_users(uses);
     survey_if_needed(uses);
-    if (!hooks_ && !probe::has_capability(CAP_SYS_PTRACE))
+    if (!hooks_ && !source::has_capability(CAP_SYS_PTRACE))
         sample.warnings.emplace_back("most flows have no process: polling needs CAP_SYS_PTRACE, "
                                      "which a sensor keeps only if it starts with owners on");
     if (!survey_.failure.empty())

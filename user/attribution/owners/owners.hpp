@@ -4,7 +4,7 @@
 #include "user/attribution/owners/nat.hpp"
 #include "user/attribution/owners/surveyor.hpp"
 #include "user/model/sample.hpp"
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::attribution {
 
@@ -12,7 +12,7 @@ namespace weir::attribution {
 /// surveys add the sockets that are never caught in use, or that the programs cannot see.
 class Owners {
 public:
-    explicit Owners(const probe::ProbeOptions& options);
+    explicit Owners(const source::Options& options);
 
     /// A line for the log, which says how it goes about it.
     [[nodiscard]] const std::string& method() const { return method_; }

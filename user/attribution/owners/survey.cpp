@@ -11,8 +11,8 @@
 
 #include "user/attribution/owners/unit.hpp"
 #include "user/common/text.hpp"
-#include "user/probe/link/netlink.hpp"
-#include "user/probe/link/netlink_request.hpp"
+#include "user/source/link/netlink.hpp"
+#include "user/source/link/netlink_request.hpp"
 
 namespace weir::attribution {
 namespace {
@@ -61,9 +61,9 @@ flow_key flow_of(const inet_diag_msg& socket, std::uint8_t protocol) {
 }
 
 void add_for_each_address(const OpenSocket& socket, bool is_v6_only,
-                          const std::vector<probe::InterfaceAddress>& addresses,
+                          const std::vector<source::InterfaceAddress>& addresses,
                           std::vector<OpenSocket>& sockets) {
-    for (const probe::InterfaceAddress& own : addresses) {
+    for (const source::InterfaceAddress& own : addresses) {
         if (own.address.is_v6() ? socket.flow.family != FLOW_IPV6 : is_v6_only)
             continue;
         flow_key& flow = sockets.emplace_back(socket).flow;
@@ -100,11 +100,11 @@ Holders survey_holders() {
 std::vector<OpenSocket> survey_sockets() {
     // A router's NAT may give a forwarded flow the very port that a socket is bound to.
     const bool wants_unconnected = !is_router();
-    const std::vector<probe::InterfaceAddress> addresses =
-        probe::addresses_of(probe::any_interface);
+    const std::vector<source::InterfaceAddress> addresses =
+        source::addresses_of(source::any_interface);
     std::vector<OpenSocket> sockets;
     for (const std::uint8_t protocol : {IPPROTO_TCP, IPPROTO_UDP}) {
-        const probe::Visitor<inet_diag_msg> add = [&](const probe::Reply<inet_diag_msg>& reply) {
+        const source::Visitor<inet_diag_msg> add = [&](const source::Reply<inet_diag_msg>& reply) {
             const OpenSocket socket{flow_of(*reply.header, protocol), reply.header->idiag_inode};
             if (socket.inode == 0 || (socket.flow.dport == 0 && !wants_unconnected))
                 return;
@@ -117,11 +117,11 @@ std::vector<OpenSocket> survey_sockets() {
         const std::uint32_t unwanted =
             protocol == IPPROTO_TCP ? 1U << TCP_LISTEN | 1U << TCP_TIME_WAIT | 1U << TCP_CLOSE : 0;
         for (const std::uint8_t family : {AF_INET, AF_INET6})
-            probe::ask_kernel(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY,
-                              inet_diag_req_v2{.sdiag_family = family,
-                                               .sdiag_protocol = protocol,
-                                               .idiag_states = ~unwanted & 0xfff},
-                              add);
+            source::ask_kernel(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY,
+                               inet_diag_req_v2{.sdiag_family = family,
+                                                .sdiag_protocol = protocol,
+                                                .idiag_states = ~unwanted & 0xfff},
+                               add);
     }
     return sockets;
 }

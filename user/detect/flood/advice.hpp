@@ -6,7 +6,7 @@
 
 namespace weir::detect {
 
-/// For a Trace::vector_id(). It says what a rule would break, and what helps instead.
+/// For a WeightedFlow::vector_id(). It says what a rule would break, and what helps instead.
 std::string advice_for(std::uint32_t vector_id);
 
 } // namespace weir::detect

@@ -22,6 +22,6 @@ inline std::uint64_t flood_rate(std::uint64_t sources) {
 std::vector<Target> find_targets(const FloodContext& context);
 
 /// Where these stray flows of one sample look like the start of a flood.
-std::vector<Prefix> find_brewing(Traces traces, const FloodContext& context);
+std::vector<Prefix> find_brewing(FlowSample flows, const FloodContext& context);
 
 } // namespace weir::detect

@@ -19,10 +19,10 @@ std::string vector_text(const std::string& name, const Attack& attack) {
         return name;
     Map<std::uint32_t> by_port;
     std::uint64_t packets = 0;
-    for (const Trace& trace : attack.flows)
-        if (trace.vector_id() == named->first && flow_has_ports(&trace.key)) {
-            by_port.entry(trace.key.dport).second += trace.packets();
-            packets += trace.packets();
+    for (const WeightedFlow& flow : attack.flows)
+        if (flow.vector_id() == named->first && flow_has_ports(&flow.key)) {
+            by_port.entry(flow.key.dport).second += flow.packets();
+            packets += flow.packets();
         }
     for (const auto& [port, amount] : ranked(by_port, 1))
         if (2 * amount > packets)
@@ -45,11 +45,11 @@ HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& 
     constexpr double least_share = 0.005;
     const auto all = static_cast<double>(traffic_of(attack.flows).packets);
     Map<HostKey, std::pair<std::uint64_t, std::uint64_t>> senders;
-    for (const Trace& trace : attack.flows)
-        if (within(home, source_of(trace).address())) {
-            auto& [seen, packets] = senders.entry(source_of(trace)).second;
-            seen += trace.own.packets;
-            packets += trace.packets();
+    for (const WeightedFlow& flow : attack.flows)
+        if (within(home, source_of(flow).address())) {
+            auto& [seen, packets] = senders.entry(source_of(flow)).second;
+            seen += flow.own.packets;
+            packets += flow.packets();
         }
     HomeSenders found;
     for (const auto& [host, counts] : senders.entries()) {

@@ -10,7 +10,7 @@
 namespace weir::detect {
 namespace {
 
-using Field = std::uint16_t (*)(const Trace&);
+using Field = std::uint16_t (*)(const WeightedFlow&);
 
 /// Of a vector's bytes, what a term must let the rule keep.
 constexpr double nearly_all = 0.99;
@@ -18,24 +18,24 @@ constexpr double nearly_all = 0.99;
 constexpr double least_cover = 0.97;
 constexpr std::size_t few_sources = 8, most_sources = 64;
 
-std::uint16_t protocol_field(const Trace& trace) {
-    return trace.key.proto;
+std::uint16_t protocol_field(const WeightedFlow& flow) {
+    return flow.key.proto;
 }
-std::uint16_t source_field(const Trace& trace) {
-    return trace.key.sport;
+std::uint16_t source_field(const WeightedFlow& flow) {
+    return flow.key.sport;
 }
-std::uint16_t destination_field(const Trace& trace) {
-    return trace.key.dport;
-}
-
-double bytes_of(TraceSpan traces) {
-    return static_cast<double>(traffic_of(traces).bytes);
+std::uint16_t destination_field(const WeightedFlow& flow) {
+    return flow.key.dport;
 }
 
-Map<std::uint32_t> bytes_by(TraceSpan traces, Field field) {
+double bytes_of(FlowSpan flows) {
+    return static_cast<double>(traffic_of(flows).bytes);
+}
+
+Map<std::uint32_t> bytes_by(FlowSpan flows, Field field) {
     Map<std::uint32_t> bytes;
-    for (const Trace& trace : traces)
-        bytes.entry(field(trace)).second += trace.bytes();
+    for (const WeightedFlow& flow : flows)
+        bytes.entry(field(flow)).second += flow.bytes();
     return bytes;
 }
 
@@ -56,7 +56,7 @@ std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
 /// Makes the rule for one vector.
 class RuleMaker {
 public:
-    RuleMaker(const Network& target, const Harm& harm, Traces flood, bool knows_lengths)
+    RuleMaker(const Network& target, const Harm& harm, FlowSample flood, bool knows_lengths)
         : flood_(std::move(flood)), harm_(harm),
           knows_lengths_(knows_lengths), rule_{target, flood_.front().vector} {}
 
@@ -129,12 +129,12 @@ private:
         const auto network_of = [&](const HostKey& host) {
             return Prefix::of(host, ipv4_length, ipv6_length);
         };
-        for (const Trace& trace : flood_)
-            ++sightings.entry(network_of(source_of(trace)).first).second;
-        for (const Trace& trace : flood_)
-            if (const HostKey network = network_of(source_of(trace)).first;
-                trace.weight == 1 || sightings.entry(network).second > 1)
-                sent.entry(network).second += trace.bytes();
+        for (const WeightedFlow& flow : flood_)
+            ++sightings.entry(network_of(source_of(flow)).first).second;
+        for (const WeightedFlow& flow : flood_)
+            if (const HostKey network = network_of(source_of(flow)).first;
+                flow.weight == 1 || sightings.entry(network).second > 1)
+                sent.entry(network).second += flow.bytes();
         double listed = 0;
         for (const auto& [network, amount] : ranked(sent, most_sources))
             if (static_cast<double>(amount) >= least_bytes)
@@ -157,7 +157,7 @@ private:
         for (const ServiceUse& use : harm_.services_hit(rule_))
             if (use.is_client == (ports == &Rule::source_port))
                 spared.push_back(use.port());
-        const Traces harmed = harm_.flows_hit(rule_);
+        const FlowSample harmed = harm_.flows_hit(rule_);
         // A client's port is another one next time.
         for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most_sampled))
             if (static_cast<double>(bytes) > (1 - nearly_all) * bytes_of(harmed) &&
@@ -178,20 +178,20 @@ private:
     /// A mean hides the spread of a flow's sizes, so it takes lone packets or sizes all alike.
     [[nodiscard]] Rule of_lengths() const {
         constexpr std::uint64_t enough_loners = 50;
-        Traces by_size = flood_;
-        std::ranges::sort(by_size, {}, &Trace::mean_size);
+        FlowSample by_size = flood_;
+        std::ranges::sort(by_size, {}, &WeightedFlow::mean_size);
         const std::size_t outliers = by_size.size() / 400;
         const std::uint64_t least = by_size[outliers].mean_size(),
                             most = by_size[by_size.size() - 1 - outliers].mean_size();
-        const std::uint64_t loners =
-            std::ranges::count(flood_, 1, [](const Trace& trace) { return trace.own.packets; });
+        const std::uint64_t loners = std::ranges::count(
+            flood_, 1, [](const WeightedFlow& flow) { return flow.own.packets; });
         Rule rule = rule_;
         if (knows_lengths_ && (least == most || loners >= enough_loners))
             rule.lengths = Lengths::of_frames(least, most);
         return rule;
     }
 
-    Traces flood_;
+    FlowSample flood_;
     const Harm& harm_;
     bool knows_lengths_;
     Rule rule_;
@@ -205,9 +205,9 @@ Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> v
     std::vector<Rule> rules;
     std::vector<Unfiltered> unfiltered;
     for (const std::uint32_t id : vectors) {
-        Traces flood;
+        FlowSample flood;
         std::ranges::copy_if(attack.flows, std::back_inserter(flood),
-                             [&](const Trace& trace) { return trace.vector_id() == id; });
+                             [&](const WeightedFlow& flow) { return flow.vector_id() == id; });
         if (!flood.empty() &&
             std::ranges::count(ruled_out, vector_name(id), &Unfiltered::vector) == 0) {
             rules.push_back(RuleMaker(attack.target, harm, std::move(flood), knows_lengths).make());
@@ -220,12 +220,12 @@ Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> v
     }
     if (rules.empty())
         return {{.unfiltered = std::move(unfiltered)}};
-    Filter filter{pcap_text(rules),
-                  nft_text(rules),
-                  flowspec_text(rules),
-                  Share::of(harm.matcher().share(rules, attack.flows)),
-                  Share::of(harm.collateral(rules)),
-                  std::move(unfiltered)};
+    FloodFilter filter{pcap_text(rules),
+                       nft_text(rules),
+                       flowspec_text(rules),
+                       Share::of(harm.matcher().share(rules, attack.flows)),
+                       Share::of(harm.collateral(rules)),
+                       std::move(unfiltered)};
     return {std::move(filter), std::move(rules)};
 }
 

@@ -11,13 +11,13 @@ namespace weir::detect {
 
 /// A filter, and the rules that its text was written from.
 struct Mitigation {
-    Filter filter;
+    FloodFilter filter;
     std::vector<Rule> rules;
 };
 
-/// Each of `vectors`, which are values of Trace::vector_id(), gets a harmless rule or else advice.
-/// Those in `ruled_out` always get advice. `knows_lengths` is false if a frame's size does not tell
-/// the length of the IP packet in it.
+/// Each of `vectors`, which are values of WeightedFlow::vector_id(), gets a harmless rule or else
+/// advice. Those in `ruled_out` always get advice. `knows_lengths` is false if a frame's size does
+/// not tell the length of the IP packet in it.
 Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
                           bool knows_lengths, std::span<const Unfiltered> ruled_out = {});
 

@@ -14,17 +14,17 @@ constexpr Second lapse = 3;
 /// are the usual noise, or a scan.
 class Shape {
 public:
-    explicit Shape(TraceSpan traces) {
+    explicit Shape(FlowSpan flows) {
         constexpr std::size_t enough = 2048;
         constexpr std::uint64_t minor = 100, astray = 50; // One part in so many.
-        const Traces sample = thinned(traces, enough);
+        const FlowSample sample = thinned(flows, enough);
         const Counter all = traffic_of(sample);
         Map<std::uint32_t, Counter> vectors;
         Map<std::uint64_t> ports;
-        for (const Trace& trace : sample) {
-            vectors.entry(trace.vector_id()).second += trace.traffic();
-            ports.entry(std::uint64_t{trace.vector_id()} << 16 | trace.key.dport).second +=
-                trace.packets();
+        for (const WeightedFlow& flow : sample) {
+            vectors.entry(flow.vector_id()).second += flow.traffic();
+            ports.entry(std::uint64_t{flow.vector_id()} << 16 | flow.key.dport).second +=
+                flow.packets();
         }
         for (const auto& [id, traffic] : vectors.entries())
             if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
@@ -37,64 +37,63 @@ public:
         }
     }
 
-    [[nodiscard]] bool holds(const Trace& trace) const {
-        const auto* vector = ports_.find(trace.vector_id());
+    [[nodiscard]] bool holds(const WeightedFlow& flow) const {
+        const auto* vector = ports_.find(flow.vector_id());
         // Random source ports are now and then an amplifier's.
-        if (vector == nullptr && trace.vector == Vector::reflection &&
-            trace.key.sport >= FIRST_CLIENT_PORT)
-            vector = ports_.find(Trace{.vector = Vector::udp}.vector_id());
-        return vector != nullptr && vector->second.value_or(trace.key.dport) == trace.key.dport;
+        if (vector == nullptr && flow.vector == Vector::reflection &&
+            flow.key.sport >= FIRST_CLIENT_PORT)
+            vector = ports_.find(WeightedFlow{.vector = Vector::udp}.vector_id());
+        return vector != nullptr && vector->second.value_or(flow.key.dport) == flow.key.dport;
     }
 
 private:
-    Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By Trace::vector_id().
+    Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By WeightedFlow::vector_id().
 };
 
 /// An unanswered UDP flow passes for honest if it uses a port such as syslog's or DNS's. This
 /// returns that port, with bit 16 set if it is the source port, or 0 if the flow has none.
-std::uint32_t excused_port(const Trace& trace) {
-    if (is_collector(trace.key.dport) || is_popular(trace.key.dport))
-        return trace.key.dport;
-    return trace.vector == Vector::udp && is_popular(trace.key.sport) ? 1U << 16 | trace.key.sport
-                                                                      : 0;
+std::uint32_t exempt_port(const WeightedFlow& flow) {
+    if (is_collector(flow.key.dport) || is_popular(flow.key.dport))
+        return flow.key.dport;
+    return flow.vector == Vector::udp && is_popular(flow.key.sport) ? 1U << 16 | flow.key.sport : 0;
 }
 
 /// A flood with random ports sometimes hits a port at which triage expects no answer, such as
 /// syslog's, and those flows pass for honest. Returns a test that finds such flows. The test is
 /// false at a port that gets more packets than chance would give it, since that port has real
 /// traffic.
-auto chance_hits(const Target& target, const Shape& shape, TraceSpan flood, TraceSpan others) {
+auto chance_hits(const Target& target, const Shape& shape, FlowSpan flood, FlowSpan others) {
     constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
     const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;
-    const auto is_alike = [&target, &shape](const Trace& trace) {
-        return trace.standing == Standing::doubtful && trace.key.proto == PROTO_UDP &&
-               excused_port(trace) != 0 && target.prefix.contains(destination_of(trace)) &&
-               shape.holds(trace);
+    const auto is_alike = [&target, &shape](const WeightedFlow& flow) {
+        return flow.reply == ReplyState::doubtful && flow.key.proto == PROTO_UDP &&
+               exempt_port(flow) != 0 && target.prefix.contains(destination_of(flow)) &&
+               shape.holds(flow);
     };
     Map<std::uint32_t> packets;
-    for (const Trace& trace : others)
-        if (is_alike(trace))
-            packets.entry(excused_port(trace)).second += trace.own.packets;
-    const auto is_hit = [is_alike, share, packets = std::move(packets)](const Trace& trace) {
-        const auto* port = is_alike(trace) ? packets.find(excused_port(trace)) : nullptr;
+    for (const WeightedFlow& flow : others)
+        if (is_alike(flow))
+            packets.entry(exempt_port(flow)).second += flow.own.packets;
+    const auto is_hit = [is_alike, share, packets = std::move(packets)](const WeightedFlow& flow) {
+        const auto* port = is_alike(flow) ? packets.find(exempt_port(flow)) : nullptr;
         return port != nullptr && port->second <= share;
     };
     // Later fragments have no ports, and passed for honest because their first ones did.
     HostTable senders;
-    for (const Trace& trace : others)
-        if (is_hit(trace))
-            senders.place(source_of(trace));
-    return [is_hit, &shape, senders = std::move(senders)](const Trace& trace) {
-        return is_hit(trace) ||
-               (trace.vector == Vector::fragments && trace.standing == Standing::doubtful &&
-                shape.holds(trace) && senders.find(source_of(trace)) != nullptr);
+    for (const WeightedFlow& flow : others)
+        if (is_hit(flow))
+            senders.place(source_of(flow));
+    return [is_hit, &shape, senders = std::move(senders)](const WeightedFlow& flow) {
+        return is_hit(flow) ||
+               (flow.vector == Vector::fragments && flow.reply == ReplyState::doubtful &&
+                shape.holds(flow) && senders.find(source_of(flow)) != nullptr);
     };
 }
 
 /// Whether a flow goes to the target, is as unwanted as its flood, and has the flood's shape.
-bool fits_flood(const Trace& trace, const Target& target, const Shape& shape) {
-    return trace.standing >= target.least && target.prefix.contains(destination_of(trace)) &&
-           shape.holds(trace);
+bool fits_flood(const WeightedFlow& flow, const Target& target, const Shape& shape) {
+    return flow.reply >= target.least && target.prefix.contains(destination_of(flow)) &&
+           shape.holds(flow);
 }
 
 /// A sketch of a flood's sources is better than a sample of them.
@@ -106,19 +105,19 @@ void add_sketched_sources(Attack& attack, const Target& target, const Shape& sha
     for (const Flood& flood : sample.floods) {
         std::size_t held = 0;
         for (const SampledFlow& each : flood.sample)
-            for_each_trace(each.flow, 1, [&](const Trace& trace) {
-                held += target.prefix.contains(destination_of(trace)) && shape.holds(trace) ? 1 : 0;
+            for_each_vector(each.flow, 1, [&](const WeightedFlow& flow) {
+                held += target.prefix.contains(destination_of(flow)) && shape.holds(flow) ? 1 : 0;
             });
         if (flood.key.from_network == 0 && 2 * held > flood.sample.size())
             add_sketch(attack.sources, flood.peers);
     }
 }
 
-Counter unjudged_traffic(const Target& target, const Shape& shape, TraceSpan waiting) {
+Counter unjudged_traffic(const Target& target, const Shape& shape, FlowSpan waiting) {
     Counter sum{};
-    for (const Trace& trace : waiting)
-        if (fits_flood(trace, target, shape))
-            sum += trace.traffic();
+    for (const WeightedFlow& flow : waiting)
+        if (fits_flood(flow, target, shape))
+            sum += flow.traffic();
     return sum;
 }
 
@@ -130,17 +129,17 @@ std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
         std::min(target.peak / 10, std::max(flood_rate(sources), addresses) / 2), 1);
 }
 
-Attack attack_of(const Target& target, const Traces& flood, const Traces& others,
+Attack attack_of(const Target& target, const FlowSample& flood, const FlowSample& others,
                  std::size_t budget) {
     Attack attack{.target = target.prefix.network(),
                   .flows = thinned(flood, budget),
                   .others = thinned(others, budget)};
     Map<std::uint32_t, Counter> vectors;
-    for (const Trace& trace : flood) {
-        vectors.entry(trace.vector_id()).second += trace.traffic();
-        attack.exact &= trace.weight == 1;
-        attack.by_age.resize(std::max<std::size_t>(attack.by_age.size(), trace.age + 1));
-        attack.by_age[trace.age] += trace.traffic();
+    for (const WeightedFlow& flow : flood) {
+        vectors.entry(flow.vector_id()).second += flow.traffic();
+        attack.exact &= flow.weight == 1;
+        attack.by_age.resize(std::max<std::size_t>(attack.by_age.size(), flow.age + 1));
+        attack.by_age[flow.age] += flow.traffic();
     }
     attack.vectors = {vectors.entries().begin(), vectors.entries().end()};
     add_sources(attack.sources, flood);
@@ -168,8 +167,8 @@ std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flow
         static_cast<std::uint64_t>(std::max(std::llround(to_seconds(sample.length)), 1LL)),
         sample.config->suspects.flood_sources};
     const bool has_news =
-        !flows.stray.empty() || std::ranges::any_of(flows.others, [](const Trace& trace) {
-            return trace.standing != Standing::wanted;
+        !flows.stray.empty() || std::ranges::any_of(flows.others, [](const WeightedFlow& flow) {
+            return flow.reply != ReplyState::wanted;
         });
     std::vector<Target> found = has_news ? find_targets(context) : std::vector<Target>{};
     for (const Target& target : found)
@@ -182,28 +181,29 @@ std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flow
     claim(std::move(inbound), sample, now, flows, findings);
 
     for (const Target& target : all)
-        findings.besieged.push_back(target.prefix.network());
-    Traces fresh = thinned(flows.stray, 2048);
-    std::ranges::copy_if(thinned(flows.waiting, 2048), std::back_inserter(fresh),
-                         [](const Trace& trace) { return trace.standing > Standing::doubtful; });
+        findings.under_attack.push_back(target.prefix.network());
+    FlowSample fresh = thinned(flows.stray, 2048);
+    std::ranges::copy_if(
+        thinned(flows.waiting, 2048), std::back_inserter(fresh),
+        [](const WeightedFlow& flow) { return flow.reply > ReplyState::doubtful; });
     for (const Prefix& prefix : find_brewing(std::move(fresh), context))
-        findings.besieged.push_back(prefix.network());
+        findings.under_attack.push_back(prefix.network());
     return found;
 }
 
 /// The beginning of a new target's flood, and its other traffic from before.
 Floods::Inbound Floods::recall(const Target& target, Second now) {
     Inbound inbound{.taken = true};
-    const auto is_suspect = [&](const Trace& trace) {
-        return trace.standing >= target.least && target.prefix.contains(destination_of(trace));
+    const auto is_suspect = [&](const WeightedFlow& flow) {
+        return flow.reply >= target.least && target.prefix.contains(destination_of(flow));
     };
     for (Past* past : {&stray_, &others_}) {
         past->take(now, now, is_suspect); // The sample itself has these in full.
         std::ranges::copy(past->take(target.since, now, is_suspect),
                           std::back_inserter(inbound.suspect));
-        past->for_each(0, now - 1, [&](const Trace& trace) {
-            if (target.prefix.contains(destination_of(trace)))
-                inbound.others.push_back(trace);
+        past->for_each(0, now - 1, [&](const WeightedFlow& flow) {
+            if (target.prefix.contains(destination_of(flow)))
+                inbound.others.push_back(flow);
         });
     }
     return inbound;
@@ -217,13 +217,13 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
     std::vector<std::size_t> recalled;
     std::ranges::transform(inbound, std::back_inserter(recalled),
                            [](const Inbound& each) { return each.suspect.size(); });
-    const auto is_taken = [&](const Trace& trace) {
-        const Target* target = targets_.find(destination_of(trace));
+    const auto is_taken = [&](const WeightedFlow& flow) {
+        const Target* target = targets_.find(destination_of(flow));
         if (target == nullptr || !inbound[target - all.data()].taken)
             return false;
         Inbound& to = inbound[target - all.data()];
-        (trace.standing >= target->least ? to.suspect : to.others).push_back(trace);
-        return trace.standing >= target->least;
+        (flow.reply >= target->least ? to.suspect : to.others).push_back(flow);
+        return flow.reply >= target->least;
     };
     std::erase_if(flows.stray, is_taken);
     std::erase_if(flows.others, is_taken);
@@ -233,22 +233,21 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
         if (!inbound[i].taken)
             continue;
         Target& target = all[i];
-        Traces& flood = inbound[i].suspect;
+        FlowSample& flood = inbound[i].suspect;
         const Shape shape(flood);
         std::uint64_t packets = 0;
         std::size_t kept = 0;
         target.vectors.reset();
         for (std::size_t at = 0; at < flood.size(); ++at) {
-            const Trace trace = flood[at];
-            if (shape.holds(trace)) {
-                flood[kept++] = trace;
-                packets += at >= recalled[i] ? trace.packets() : 0;
-                target.vectors.set(static_cast<std::size_t>(trace.vector));
+            const WeightedFlow flow = flood[at];
+            if (shape.holds(flow)) {
+                flood[kept++] = flow;
+                packets += at >= recalled[i] ? flow.packets() : 0;
+                target.vectors.set(static_cast<std::size_t>(flow.vector));
             } else {
-                inbound[i].others.push_back(trace);
+                inbound[i].others.push_back(flow);
                 if (at >= recalled[i])
-                    (trace.standing == Standing::stray ? flows.stray : flows.others)
-                        .push_back(trace);
+                    (flow.reply == ReplyState::stray ? flows.stray : flows.others).push_back(flow);
             }
         }
         flood.resize(kept);

@@ -18,7 +18,7 @@ private:
     /// What goes to one target.
     struct Inbound {
         bool taken = false; ///< Whether it is the target's turn.
-        Traces suspect, others;
+        FlowSample suspect, others;
     };
 
     void claim(std::vector<Inbound> inbound, const Sample& sample, Second now, Sorted& flows,

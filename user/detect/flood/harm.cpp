@@ -70,12 +70,12 @@ ServiceUse udp_use(std::uint16_t sport, std::uint16_t dport, bool is_client,
             .is_client = is_client};
 }
 
-/// One conversation may have several traces: for its SYN and its data, and for each second.
-double conversations_in(TraceSpan traces) {
+/// One conversation may have several flows: for its SYN and its data, and for each second.
+double conversations_in(FlowSpan flows) {
     Map<flow_key> weights;
-    for (const Trace& trace : traces) {
-        std::uint64_t& weight = weights.entry(trace.key).second;
-        weight = std::max<std::uint64_t>(weight, trace.weight);
+    for (const WeightedFlow& flow : flows) {
+        std::uint64_t& weight = weights.entry(flow.key).second;
+        weight = std::max<std::uint64_t>(weight, flow.weight);
     }
     double sum = 0;
     for (const auto& [key, weight] : weights.entries())
@@ -88,18 +88,18 @@ double conversations_in(TraceSpan traces) {
 Harm::Harm(const Attack& attack) : seen_(attack.services), matcher_(attack.others) {
     // Stray flows are scans, and what the flood sent before it was found.
     std::ranges::copy_if(attack.others, std::back_inserter(honest_),
-                         [](const Trace& trace) { return trace.standing != Standing::stray; });
+                         [](const WeightedFlow& flow) { return flow.reply != ReplyState::stray; });
 }
 
-Traces Harm::flows_hit(const Rule& rule) const {
-    Traces hit;
+FlowSample Harm::flows_hit(const Rule& rule) const {
+    FlowSample hit;
     std::ranges::copy_if(honest_, std::back_inserter(hit),
-                         [&](const Trace& trace) { return matcher_.share(rule, trace) > 0; });
+                         [&](const WeightedFlow& flow) { return matcher_.share(rule, flow) > 0; });
     return hit;
 }
 
 double Harm::collateral(std::span<const Rule> rules) const {
-    Traces hit;
+    FlowSample hit;
     for (const Rule& rule : rules)
         std::ranges::copy(flows_hit(rule), std::back_inserter(hit));
     return hit.empty() ? 0
@@ -119,9 +119,9 @@ bool Harm::singles_out_senders(const Rule& rule) const {
     Rule from_anywhere = rule;
     from_anywhere.sources.clear();
     HostTable spared;
-    for (const Trace& trace : flows_hit(from_anywhere))
-        if (!within(rule.sources, source_of(trace).address()))
-            spared.place(source_of(trace));
+    for (const WeightedFlow& flow : flows_hit(from_anywhere))
+        if (!within(rule.sources, source_of(flow).address()))
+            spared.place(source_of(flow));
     return spared.size() >= enough_clients;
 }
 

@@ -24,14 +24,14 @@ public:
     [[nodiscard]] double of(const Rule& rule) const;
 
     /// The honest flows that would lose a packet.
-    [[nodiscard]] Traces flows_hit(const Rule& rule) const;
+    [[nodiscard]] FlowSample flows_hit(const Rule& rule) const;
     [[nodiscard]] const Matcher& matcher() const { return matcher_; }
 
 private:
     [[nodiscard]] bool singles_out_senders(const Rule& rule) const;
     [[nodiscard]] std::vector<ServiceUse> assumed_services(const Rule& rule) const;
 
-    Traces honest_;
+    FlowSample honest_;
     std::span<const ServiceUse> seen_;
     Matcher matcher_;
 };

@@ -5,7 +5,7 @@
 namespace weir::detect {
 namespace {
 
-using Run = TraceSpan; ///< In the order of their destinations.
+using Run = FlowSpan; ///< In the order of their destinations.
 
 /// A host with one part in so many is judged by itself, and a network is spread over so many.
 constexpr std::uint64_t crowd = 16;
@@ -17,7 +17,7 @@ void for_each_run(Run all, unsigned ipv4_length, unsigned ipv6_length, const aut
     while (!all.empty()) {
         const Prefix prefix = Prefix::of(destination_of(all.front()), ipv4_length, ipv6_length);
         const auto end = std::ranges::find_if(
-            all, [&](const Trace& trace) { return !prefix.contains(destination_of(trace)); });
+            all, [&](const WeightedFlow& flow) { return !prefix.contains(destination_of(flow)); });
         visit(Run(all.begin(), end));
         all = {end, all.end()};
     }
@@ -30,7 +30,7 @@ Prefix prefix_of(Run run) {
 std::pair<Run, Run> halves_of(Run run) {
     const Prefix lower = Prefix::of(destination_of(run.front()), prefix_of(run).length + 1);
     const auto middle = std::ranges::partition_point(
-        run, [&](const Trace& trace) { return lower.contains(destination_of(trace)); });
+        run, [&](const WeightedFlow& flow) { return lower.contains(destination_of(flow)); });
     return {{run.begin(), middle}, {middle, run.end()}};
 }
 
@@ -44,7 +44,7 @@ public:
         const std::uint64_t packets = traffic_of(region).packets;
         if (packets < least_packets_)
             return;
-        Traces rest;
+        FlowSample rest;
         for_each_run(region, 32, 128, [&](Run host) {
             if (traffic_of(host).packets * crowd < packets || !name(host))
                 rest.insert(rest.end(), host.begin(), host.end());
@@ -85,8 +85,8 @@ private:
                 prefix_of(half).length > prefix.length + widest_gap)
                 return false;
         Map<HostKey> hosts;
-        for (const Trace& trace : run)
-            hosts.entry(destination_of(trace)).second += trace.packets();
+        for (const WeightedFlow& flow : run)
+            hosts.entry(destination_of(flow)).second += flow.packets();
         const double half_of_all = std::ldexp(0.5, static_cast<int>(prefix.host_bits()));
         return effective_number(hosts) >= std::clamp<double>(half_of_all, 4, crowd);
     }
@@ -106,12 +106,12 @@ double effective_number(const Map<HostKey>& amounts) {
     return squares > 0 ? sum * sum / squares : 0;
 }
 
-std::vector<Prefix> locate(Traces traces, std::uint64_t least_packets, const FloodTest& test) {
-    if (traffic_of(traces).packets < least_packets)
+std::vector<Prefix> locate(FlowSample flows, std::uint64_t least_packets, const FloodTest& test) {
+    if (traffic_of(flows).packets < least_packets)
         return {};
-    std::ranges::sort(traces, {}, destination_of);
+    std::ranges::sort(flows, {}, destination_of);
     Locator locator(least_packets, test);
-    for_each_run(traces, 16, 32, [&](Run region) { locator.search_region(region); });
+    for_each_run(flows, 16, 32, [&](Run region) { locator.search_region(region); });
     return std::move(locator.found);
 }
 

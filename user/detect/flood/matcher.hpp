@@ -8,14 +8,14 @@ namespace weir::detect {
 class Matcher {
 public:
     /// Learns from `honest` how large a TCP segment without data is.
-    explicit Matcher(TraceSpan honest);
+    explicit Matcher(FlowSpan honest);
 
     /// These give the share of the bytes that is matched.
-    [[nodiscard]] double share(const Rule& rule, const Trace& trace) const;
-    [[nodiscard]] double share(std::span<const Rule> rules, TraceSpan traces) const;
+    [[nodiscard]] double share(const Rule& rule, const WeightedFlow& flow) const;
+    [[nodiscard]] double share(std::span<const Rule> rules, FlowSpan flows) const;
 
 private:
-    [[nodiscard]] double share_within(Lengths lengths, const Trace& trace) const;
+    [[nodiscard]] double share_within(Lengths lengths, const WeightedFlow& flow) const;
 
     std::uint32_t tcp_options_ = 12; ///< Timestamps.
 };

@@ -11,18 +11,18 @@ class Past {
 public:
     static constexpr Second span = 30;
 
-    void add(Second now, TraceSpan traces) {
-        if (traces.empty())
+    void add(Second now, FlowSpan flows) {
+        if (flows.empty())
             return;
         // Once a second is over it needs less detail.
-        if (!seconds_.empty() && seconds_.back().first != now && size() > most_traces)
+        if (!seconds_.empty() && seconds_.back().first != now && size() > most_flows)
             for (auto& [time, old] : seconds_)
-                if (old.size() > most_traces / span)
+                if (old.size() > most_flows / span)
                     old = thinned(old, old.size() / 2);
         if (seconds_.empty() || seconds_.back().first != now)
-            seconds_.emplace_back(now, Traces{});
-        const Traces kept = thinned(traces, traces_in_second);
-        Traces& latest = seconds_.back().second;
+            seconds_.emplace_back(now, FlowSample{});
+        const FlowSample kept = thinned(flows, flows_in_second);
+        FlowSample& latest = seconds_.back().second;
         latest.insert(latest.end(), kept.begin(), kept.end());
     }
 
@@ -33,36 +33,36 @@ public:
 
     /// Visits those of the seconds from `first` to `last`.
     void for_each(Second first, Second last, const auto& visit) const {
-        for (const auto& [time, traces] : seconds_)
+        for (const auto& [time, flows] : seconds_)
             if (time >= first && time <= last)
-                std::ranges::for_each(traces, visit);
+                std::ranges::for_each(flows, visit);
     }
 
     /// Those that `chosen` is true for leave the past.
-    Traces take(Second first, Second now, const auto& chosen) {
-        Traces taken;
-        for (auto& [time, traces] : seconds_) {
+    FlowSample take(Second first, Second now, const auto& chosen) {
+        FlowSample taken;
+        for (auto& [time, flows] : seconds_) {
             if (time < first)
                 continue;
-            for (const Trace& trace : traces)
-                if (chosen(trace))
-                    taken.emplace_back(trace).grow_older(now - time);
-            std::erase_if(traces, chosen);
+            for (const WeightedFlow& flow : flows)
+                if (chosen(flow))
+                    taken.emplace_back(flow).grow_older(now - time);
+            std::erase_if(flows, chosen);
         }
         return taken;
     }
 
 private:
-    static constexpr std::size_t traces_in_second = 4096, most_traces = 8192;
+    static constexpr std::size_t flows_in_second = 4096, most_flows = 8192;
 
     [[nodiscard]] std::size_t size() const {
         std::size_t sum = 0;
-        for (const auto& [time, traces] : seconds_)
-            sum += traces.size();
+        for (const auto& [time, flows] : seconds_)
+            sum += flows.size();
         return sum;
     }
 
-    std::deque<std::pair<Second, Traces>> seconds_;
+    std::deque<std::pair<Second, FlowSample>> seconds_;
 };
 
 } // namespace weir::detect

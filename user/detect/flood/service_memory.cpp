@@ -15,21 +15,21 @@ HostKey user_of(const ServiceUse& use) {
     return HostKey::of(use.key.family, use.key.dst);
 }
 
-ServiceUse use_in(const Trace& trace) {
-    ServiceUse use{.key = trace.key, .vector = trace.vector, .is_client = true};
-    if (trace.vector == Vector::udp || trace.vector == Vector::reflection) {
+ServiceUse use_in(const WeightedFlow& flow) {
+    ServiceUse use{.key = flow.key, .vector = flow.vector, .is_client = true};
+    if (flow.vector == Vector::udp || flow.vector == Vector::reflection) {
         use.vector = Vector::udp;
-        use.is_client = !is_collector(trace.key.dport) &&
-                        (trace.vector == Vector::reflection || looks_like_reply(trace.key));
+        use.is_client = !is_collector(flow.key.dport) &&
+                        (flow.vector == Vector::reflection || looks_like_reply(flow.key));
     }
 
     // Only a flow's mean size is known. Several packets are taken to vary by as much as the mean,
     // and a datagram's last fragment can have any length.
-    Lengths lengths = Lengths::of_frames(trace.mean_size(), trace.mean_size());
-    if (trace.vector == Vector::fragments)
+    Lengths lengths = Lengths::of_frames(flow.mean_size(), flow.mean_size());
+    if (flow.vector == Vector::fragments)
         lengths = {0, UINT16_MAX};
-    else if (trace.own.packets > 1)
-        lengths = Lengths::of_frames(0, 2 * trace.mean_size());
+    else if (flow.own.packets > 1)
+        lengths = Lengths::of_frames(0, 2 * flow.mean_size());
     use.shortest = lengths.least;
     use.longest = lengths.most;
     return use;
@@ -62,8 +62,8 @@ ServiceMemory::Entry* ServiceMemory::entry_for(const ServiceUse& use) {
     return &(entries_.entry(hash).second = {.at_home = at_home});
 }
 
-void ServiceMemory::add(const Trace& trace) {
-    const ServiceUse use = use_in(trace);
+void ServiceMemory::add(const WeightedFlow& flow) {
+    const ServiceUse use = use_in(flow);
     Entry* entry = entry_for(use);
     if (entry == nullptr)
         return;
@@ -74,8 +74,8 @@ void ServiceMemory::add(const Trace& trace) {
     entry->seen = now_;
 }
 
-void ServiceMemory::add_tentative(const Trace& trace) {
-    const ServiceUse use = use_in(trace);
+void ServiceMemory::add_tentative(const WeightedFlow& flow) {
+    const ServiceUse use = use_in(flow);
     if (Entry* entry = entry_for(use); entry != nullptr && entry->state == State::unused)
         *entry = {use, now_, State::tentative, entry->at_home};
 }

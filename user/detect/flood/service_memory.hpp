@@ -15,11 +15,11 @@ public:
     void begin_sample(Second now, std::vector<Network> home);
 
     /// Notes a flow that its receiver asked for or answered.
-    void add(const Trace& trace);
+    void add(const WeightedFlow& flow);
     /// Notes a flow that looks honest but may be the start of a flood, such as a ping or syslog.
     /// Only the first such flow is kept for each service, so that the lengths of a flood's packets
     /// are not taken for those of the service.
-    void add_tentative(const Trace& trace);
+    void add_tentative(const WeightedFlow& flow);
     /// Forgets the tentative entries that were made since the floods at these new targets began.
     void forget_onset(std::span<const Target> found);
 

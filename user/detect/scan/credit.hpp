@@ -2,15 +2,15 @@
 // "Fast Detection of Scanning Worm Infections" (2004).
 #pragma once
 
-#include "user/detect/recall.hpp"
+#include "user/detect/hash_cache.hpp"
 
 namespace weir::detect {
 
 /// How far a failed attempt is explained.
-enum class Excuse : std::uint8_t {
+enum class Exemption : std::uint8_t {
     none,
-    busy,  ///< The sender has successes, but not on that port.
-    usual, ///< It has enough on that port too, or this very service has answered it.
+    busy,    ///< The sender has successes, but not on that port.
+    routine, ///< It has enough on that port too, or this very service has answered it.
 };
 
 /// What a probe tries: a port, or else a protocol. Only the latter has a number of 0.
@@ -40,16 +40,16 @@ public:
     }
 
     /// Charges the sender for an attempt that has not failed before.
-    Excuse spend(const flow_key& key) {
+    Exemption spend(const flow_key& key) {
         const auto [host, port, service] = accounts_of(key);
         if (table_.find(service) != nullptr) { // It is down, and may stay so.
             table_.touch(service);
-            return Excuse::usual;
+            return Exemption::routine;
         }
         const bool is_busy = pay(host, 1);
         if (pay(port, successes_for_failure))
-            return Excuse::usual;
-        return is_busy ? Excuse::busy : Excuse::none;
+            return Exemption::routine;
+        return is_busy ? Exemption::busy : Exemption::none;
     }
 
 private:
@@ -76,7 +76,7 @@ private:
         return true;
     }
 
-    Recall table_{3600, 1 << 16};
+    HashCache table_{3600, 1 << 16};
 };
 
 } // namespace weir::detect

@@ -96,8 +96,8 @@ std::vector<Offence> estimate_scans(const HostGraph& graph, const ReportRequest&
     for (const Attack& attack : attacks) {
         if (attack.target.is_host())
             involved.place(HostKey::of(attack.target.address));
-        for (const Trace& trace : attack.flows)
-            involved.place(source_of(trace));
+        for (const WeightedFlow& flow : attack.flows)
+            involved.place(source_of(flow));
     }
     const SuspectLimits& limits = request.suspects;
     Estimator estimator(graph);

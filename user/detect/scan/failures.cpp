@@ -38,7 +38,7 @@ void Failures::begin_sample(Second now) {
         compact();
 }
 
-void Failures::add(const Trace& probe, Credit& credit, Second memory) {
+void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
     if (failures_.size() >= most_failures || senders_.size() >= most_failures)
         compact();
     const HostKey host = source_of(probe);
@@ -50,11 +50,11 @@ void Failures::add(const Trace& probe, Credit& credit, Second memory) {
                     .vector = probe.vector,
                     .outcome = probe.probe,
                     .is_lookup = is_lookup(probe.key)};
-    failure.excuse = is_new ? credit.spend(probe.key) : known->second.excuse;
+    failure.exemption = is_new ? credit.spend(probe.key) : known->second.exemption;
     if (is_traceroute(probe.key))
-        failure.excuse = Excuse::usual;
+        failure.exemption = Exemption::routine;
     const bool is_brief =
-        failure.is_lookup || (failure.excuse != Excuse::none && is_everyday(probe.key));
+        failure.is_lookup || (failure.exemption != Exemption::none && is_everyday(probe.key));
     failure.expiry = now_ + (is_brief ? std::min(short_memory, memory) : memory);
 
     if (known != nullptr) {
@@ -67,7 +67,7 @@ void Failures::add(const Trace& probe, Credit& credit, Second memory) {
     } else if (sender.failures < most_of_sender) {
         link(key, failure);
     }
-    if (failure.excuse == Excuse::usual)
+    if (failure.exemption == Exemption::routine)
         return;
     if (probe.weight > 1 || (known == nullptr && sender.failures >= most_of_sender))
         overflow(host, key, probe.weight, failure.expiry);
@@ -138,7 +138,7 @@ void Failures::compact() {
         if (++by_sender[key.sender] <= kept_of_sender || !is_short) {
             kept.push_back(&*entry);
             ++by_subnet[sender.subnet];
-        } else if (failure.excuse != Excuse::usual) {
+        } else if (failure.exemption != Exemption::routine) {
             overflow(host, key, 1, failure.expiry);
         }
     }

@@ -24,7 +24,7 @@ struct Failure {
     std::uint32_t previous = 0; ///< The sender's failure before this one, plus 1.
     Vector vector = Vector::syn;
     Probe outcome = Probe::none;
-    Excuse excuse = Excuse::none;
+    Exemption exemption = Exemption::none;
     bool is_lookup = false;
 };
 
@@ -45,7 +45,7 @@ public:
     void begin_sample(Second now);
 
     /// Notes a failed probe.
-    void add(const Trace& probe, Credit& credit, Second memory);
+    void add(const WeightedFlow& probe, Credit& credit, Second memory);
     /// The hosts that the folded probes of one sender went to.
     void add_targets(const HostKey& sender, const PeerSketch& targets);
     /// Forgets the probes that went to a target since its flood began.

@@ -17,7 +17,7 @@ public:
 
 private:
     /// A leaky bucket.
-    struct Spell {
+    struct Burst {
         Second first = 0, latest = 0;
         std::uint64_t visits = 0;
         double level = 0;
@@ -25,7 +25,7 @@ private:
         [[nodiscard]] double level_at(Second now) const;
     };
 
-    std::map<std::tuple<HostKey, HostKey, std::uint16_t>, Spell> spells_; ///< Client, server, port.
+    std::map<std::tuple<HostKey, HostKey, std::uint16_t>, Burst> bursts_; ///< Client, server, port.
 };
 
 } // namespace weir::detect

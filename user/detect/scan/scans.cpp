@@ -5,7 +5,7 @@
 namespace weir::detect {
 
 std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& limits, Second now,
-                                  const Sorted& flows, const std::vector<Network>& besieged,
+                                  const Sorted& flows, const std::vector<Network>& under_attack,
                                   bool settle) {
     const Second before = std::exchange(now_, now);
     const auto memory =
@@ -13,27 +13,27 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
     limits_ = limits;
     credit_.add(now, flows.successes);
     failures_.begin_sample(now);
-    Traces charged;
-    const auto remember = [&](const Trace& probe) {
+    FlowSample charged;
+    const auto remember = [&](const WeightedFlow& probe) {
         if (credit_.has_account(probe.key))
             charged.push_back(probe);
         else
             failures_.add(probe, credit_, memory);
     };
     std::ranges::for_each(std::exchange(held_, {}), remember);
-    for (const Traces* traces : {&flows.stray, &flows.lookups}) {
-        for (const Trace& probe : *traces) {
+    for (const FlowSample* part : {&flows.stray, &flows.lookups}) {
+        for (const WeightedFlow& probe : *part) {
             if (probe.probe == Probe::none)
                 continue;
-            if (!settle && within(besieged, destination_of(probe).address()))
+            if (!settle && within(under_attack, destination_of(probe).address()))
                 held_.push_back(probe);
             else
                 remember(probe);
         }
     }
     // Credit runs out, and which probes it excuses must not depend on the order of the flows.
-    std::ranges::sort(charged, {}, [](const Trace& probe) { return flow_hash(&probe.key); });
-    for (const Trace& probe : charged)
+    std::ranges::sort(charged, {}, [](const WeightedFlow& probe) { return flow_hash(&probe.key); });
+    for (const WeightedFlow& probe : charged)
         failures_.add(probe, credit_, memory);
     for (const Flood& flood : sample.floods)
         if (flood.key.from_network != 0 && flood.is_of_one_host())
@@ -61,8 +61,9 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
 
 void Scans::forget(const Target& target) {
     failures_.forget(target.prefix, target.since);
-    std::erase_if(
-        held_, [&](const Trace& probe) { return target.prefix.contains(destination_of(probe)); });
+    std::erase_if(held_, [&](const WeightedFlow& probe) {
+        return target.prefix.contains(destination_of(probe));
+    });
 }
 
 bool Scans::may_be_scan(const Prefix& sender) const {
@@ -79,13 +80,13 @@ Scans::Entries Scans::unexplained(Entries failures) const {
     Map<HostKey, Line> targets;
     // Connections that have died get ACKs too, so those count only in a line.
     const auto is_inexcusable = [](const Failure& failure) {
-        return failure.excuse == Excuse::none && failure.vector != Vector::ack;
+        return failure.exemption == Exemption::none && failure.vector != Vector::ack;
     };
     for (const auto* entry : failures) {
         const auto& [key, failure] = *entry;
         for (Line* line :
              {&services.entry(key.service).second, &targets.entry(key.target).second}) {
-            line->failures += failure.excuse != Excuse::usual ? 1 : 0;
+            line->failures += failure.exemption != Exemption::routine ? 1 : 0;
             line->inexcusable += is_inexcusable(failure) ? 1 : 0;
         }
     }
@@ -176,7 +177,7 @@ std::optional<Offence> Scans::verdict_on_subnet(const Prefix& subnet, Second sin
         if (may_be_scan(Prefix::host(host)) && !unexplained(own).empty())
             continue;
         std::erase_if(own, [](const auto* entry) {
-            return entry->second.excuse != Excuse::none || entry->second.is_lookup;
+            return entry->second.exemption != Exemption::none || entry->second.is_lookup;
         });
         largest = std::max(largest, own.size());
         pooled.insert(pooled.end(), own.begin(), own.end());

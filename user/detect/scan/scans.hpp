@@ -11,7 +11,7 @@ class Scans {
 public:
     /// `flows` has no flood's flows. With `settle`, no verdict is put off.
     std::vector<Offence> judge(const Sample& sample, const SuspectLimits& limits, Second now,
-                               const Sorted& flows, const std::vector<Network>& besieged,
+                               const Sorted& flows, const std::vector<Network>& under_attack,
                                bool settle);
 
     /// What seemed to be probes was the start of a flood.
@@ -30,7 +30,7 @@ private:
 
     Credit credit_;
     Failures failures_;
-    Traces held_;                 ///< Probes at what may prove to be a flood's target.
+    FlowSample held_;             ///< Probes at what may prove to be a flood's target.
     std::vector<Prefix> subnets_; ///< To be judged with the next sample.
     SuspectLimits limits_;
     Second now_ = 0;

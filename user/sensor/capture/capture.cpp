@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "user/model/flow.hpp"
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -138,7 +138,7 @@ void Capture::blame(const recorder::RecordedPacket& packet, double weight) {
     if (!firing_.blames_packets)
         return;
     const double amount = weight * (firing_.trigger.in_bits ? packet.header.length : 1);
-    if (const std::optional<flow_key> key = probe::flow_of(packet.header, packet.bytes))
+    if (const std::optional<flow_key> key = source::flow_of(packet.header, packet.bytes))
         parties_.add(Flow{*key}, amount);
     else
         parties_.add_anonymous(amount);

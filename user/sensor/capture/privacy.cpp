@@ -1,6 +1,6 @@
 #include "user/sensor/capture/privacy.hpp"
 
-#include "user/probe/probe.hpp"
+#include "user/source/open.hpp"
 
 namespace weir::sensor {
 
@@ -20,7 +20,7 @@ Snapper::Snapper(const Firing& firing)
 std::uint32_t Snapper::snaplen_for(const recorder::RecordedPacket& packet) {
     if (!hides_payloads_ || (is_attack_ && packet.time >= attack_start_ && (*is_attack_)(packet)))
         return snaplen_;
-    return std::min(snaplen_, probe::header_size_of(packet.header, packet.bytes));
+    return std::min(snaplen_, source::header_size_of(packet.header, packet.bytes));
 }
 
 } // namespace weir::sensor

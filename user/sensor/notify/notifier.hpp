@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "user/sensor/notify/courier.hpp"
 #include "user/sensor/notify/policy.hpp"
+#include "user/sensor/notify/sender.hpp"
 
 namespace weir::sensor {
 
@@ -28,7 +28,7 @@ private:
     bool replayed_ = false;
     NoticePolicy policy_;
     std::shared_ptr<Deliveries> deliveries_ = std::make_shared<Deliveries>();
-    std::list<Courier> couriers_;
+    std::list<Sender> senders_;
 };
 
 } // namespace weir::sensor

@@ -9,11 +9,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Allowance for_floods(20, 1min), for_home(20, 5min), for_port_scans(10, 1h);
+constexpr TokenBucket for_floods(20, 1min), for_home(20, 5min), for_port_scans(10, 1h);
 /// A guesser is news where logins are rarely tried. A server that is open to the internet has
 /// hundreds a day, and those go into the daily summary, as every sweep does.
-constexpr Allowance for_guessers(3, 8h), for_sweeps(0, 24h);
-constexpr Allowance for_each_other(10, 5min);
+constexpr TokenBucket for_guessers(3, 8h), for_sweeps(0, 24h);
+constexpr TokenBucket for_each_other(10, 5min);
 
 std::string subject_of(const Incident& incident) {
     return fmt::format("incident {}", incident.id);
@@ -96,18 +96,18 @@ void NoticePolicy::add_incident_event(Event event) {
 
 void NoticePolicy::add_other_event(Event event) {
     const std::string subject = event.trigger.empty() ? event.kind : "trigger " + event.trigger;
-    Allowance& allowance = for_others_.try_emplace(subject, for_each_other).first->second;
+    TokenBucket& bucket = for_others_.try_emplace(subject, for_each_other).first->second;
     if (event.kind == "rearm") {
         const auto known = open_.extract(subject);
-        if (known ? known.mapped() == Status::told : admit(allowance))
+        if (known ? known.mapped() == Status::told : admit(bucket))
             tell(std::move(event), subject, Notice::Phase::ends);
     } else if (event.kind == "trigger") {
         Status& status = open_.try_emplace(subject, Status::omitted).first->second;
-        if (admit(allowance)) {
+        if (admit(bucket)) {
             status = Status::told;
             tell(std::move(event), subject, Notice::Phase::begins);
         }
-    } else if (admit(allowance)) {
+    } else if (admit(bucket)) {
         tell(std::move(event), subject);
     }
 }
@@ -139,13 +139,13 @@ void NoticePolicy::add_summaries(bool is_last) {
 }
 
 bool NoticePolicy::admit(const Incident& incident) {
-    Allowance& allowance = for_incidents_[static_cast<std::size_t>(incident.concern)];
-    return is_background(incident.concern) ? allowance.take(now_) : admit(allowance);
+    TokenBucket& bucket = for_incidents_[static_cast<std::size_t>(incident.concern)];
+    return is_background(incident.concern) ? bucket.take(now_) : admit(bucket);
 }
 
 /// Counts a refusal for the `omitted` notice.
-bool NoticePolicy::admit(Allowance& allowance) {
-    const bool admitted = allowance.take(now_);
+bool NoticePolicy::admit(TokenBucket& bucket) {
+    const bool admitted = bucket.take(now_);
     if (!admitted && has_receivers_) {
         omissions_.add(now_);
         ++omitted_;

@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "user/common/allowance.hpp"
+#include "user/common/token_bucket.hpp"
 #include "user/sensor/notify/daily_summary.hpp"
 #include "user/sensor/notify/feed_alarms.hpp"
 
@@ -30,16 +30,16 @@ private:
     void follow_summed(const IncidentPtr& incident);
     void add_summaries(bool is_last);
     bool admit(const Incident& incident);
-    bool admit(Allowance& allowance);
+    bool admit(TokenBucket& bucket);
     void tell(Event event, std::string subject, Notice::Phase phase = Notice::Phase::single);
 
     Time now_, date_; ///< By the steady clock, and by the calendar.
     bool has_receivers_ = false;
     std::vector<Notice> notices_;
 
-    std::array<Allowance, concerns> for_incidents_;
-    std::map<std::string, Allowance> for_others_; ///< By trigger, or by the kind of fault.
-    std::map<std::string, Status> open_;          ///< By subject.
+    std::array<TokenBucket, concerns> for_incidents_;
+    std::map<std::string, TokenBucket> for_others_; ///< By trigger, or by the kind of fault.
+    std::map<std::string, Status> open_;            ///< By subject.
     Omissions omissions_;
     std::uint64_t omitted_ = 0;
     DailySummary summary_;

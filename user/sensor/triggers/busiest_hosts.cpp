@@ -27,9 +27,9 @@ Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> sam
     const Sample& latest = *samples.back();
     const std::vector<Network> home = home_networks(*latest.config, latest.local_networks);
     // A flood's target only answers it.
-    const auto is_excused = [&](const Address& host) {
+    const auto is_exempt = [&](const Address& host) {
         return !inward && !trigger.below &&
-               (within(latest.config->trusted, host) || within(latest.findings.besieged, host));
+               (within(latest.config->trusted, host) || within(latest.findings.under_attack, host));
     };
     Measurement busiest{.convicted = true};
     std::vector<std::pair<double, Address>> over;
@@ -37,7 +37,7 @@ Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> sam
         const double rate = static_cast<double>(amount) / seconds;
         const bool is_over = !trigger.below && is_met(rate, trigger);
         if ((rate <= busiest.value && !is_over) || !within(home, key.address()) ||
-            is_excused(key.address()))
+            is_exempt(key.address()))
             continue;
         busiest.value = std::max(busiest.value, rate);
         if (is_over)

@@ -116,7 +116,7 @@ Measurement HostMeter::count_hosts(const lists::Metric& metric) const {
 
 /// Its answers to a flood put it at the top of the lists.
 bool HostMeter::is_target(const Row& row) const {
-    return within(window_.findings().besieged, row.host());
+    return within(window_.findings().under_attack, row.host());
 }
 
 Measurement HostMeter::worst_suspects(const Trigger& trigger) const {

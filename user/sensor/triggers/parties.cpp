@@ -30,7 +30,7 @@ double amount_at(const std::map<Address, double>& amounts, const Address& host) 
 
 void Parties::add(const Sample& sample, bool in_bytes) {
     total_ += size_in(sample.totals.all, in_bytes);
-    analysis::add_networks(targets_, sample.findings.besieged);
+    analysis::add_networks(targets_, sample.findings.under_attack);
     add(sent_, sample, in_bytes, true);
     add(received_, sample, in_bytes, false);
 }

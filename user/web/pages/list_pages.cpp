@@ -58,7 +58,7 @@ Html current_suspects(std::span<const Row> suspects) {
     HtmlTable table({"Host", "Kind", "Evidence"});
     for (const Row& suspect : suspects) {
         Html evidence = with_host_links(suspect.text("evidence"));
-        if (const auto& filter = suspect.get<Filter>("filter"); !filter.pcap.empty())
+        if (const auto& filter = suspect.get<FloodFilter>("filter"); !filter.pcap.empty())
             evidence += html("<br><code>{}</code> matches {}", with_host_links(filter.pcap),
                              filter.effect());
         for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))

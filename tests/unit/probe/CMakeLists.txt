@@ -1,1 +1,0 @@
-weir_unit_tests(probe weir_probe)

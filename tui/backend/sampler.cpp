@@ -1,0 +1,155 @@
+#include "tui/backend/sampler.hpp"
+
+#include <fmt/format.h>
+
+#include "tui/backend/typed_lines.hpp"
+#include "user/ipc/sensor_source.hpp"
+
+namespace weir::tui {
+namespace {
+
+using Kind = Notice::Kind;
+
+/// In a flood the recorder reaches back only moments, so a quiet host needs some time ahead.
+constexpr auto saving_time = std::chrono::seconds(3);
+
+constexpr std::size_t most_waiting_orders = 16;
+
+} // namespace
+
+Sampler::Sampler(BackendSetup setup, Mailbox<ReporterMail>& reporter, Outbox& outbox)
+    : setup_(std::move(setup)), source_(std::move(setup_.source)), reporter_(reporter),
+      outbox_(outbox) {
+    for (const std::string& line : source_->greeting())
+        reporter_.post(Event{std::chrono::system_clock::now(), KnownKind("start"), line});
+}
+
+Sampler::~Sampler() {
+    finish_saving();
+}
+
+void Sampler::allow(int samples) {
+    if (bucket_.fetch_add(samples) == 0)
+        inbox_->ring();
+}
+
+void Sampler::work() {
+    if (bucket_ > 0 && !source_->finished())
+        read();
+    else
+        inbox_->wait();
+    if (saver_ && (saver_->full() || std::chrono::steady_clock::now() >= saving_ends_))
+        finish_saving();
+
+    for (Order& order : inbox_->take()) {
+        if (orders_.size() < most_waiting_orders)
+            orders_.push_back(std::move(order));
+        else
+            outbox_.post(Notice{Kind::refused, "an earlier expression is still being compiled"});
+    }
+    advance_orders();
+}
+
+void Sampler::read() {
+    Source& source = *source_;
+    Wait wait{.interrupt_fd = inbox_->fd()};
+    if (saver_)
+        wait.pump = [this] { saver_->follow(); };
+    std::optional<Sample> sample = source.next(wait);
+
+    const auto* sensor = dynamic_cast<const ipc::SensorSource*>(&source);
+    SourceUpdate reading{.state = {.connected = sensor == nullptr || sensor->connected(),
+                                   .finished = source.finished(),
+                                   .progress = source.progress()}};
+    if (sample) {
+        reading.sample = std::make_shared<const Sample>(std::move(*sample));
+        --bucket_;
+    }
+    reporter_.post(std::move(reading), [](const ReporterMail& unread) {
+        const auto* earlier = std::get_if<SourceUpdate>(&unread);
+        return earlier != nullptr && !earlier->sample;
+    });
+}
+
+void Sampler::advance_orders() {
+    if (task_.is_ready()) {
+        try {
+            task_.finish();
+        } catch (const std::exception& error) {
+            const bool typed = std::holds_alternative<request::AddLine>(orders_.front());
+            outbox_.post(Notice{typed ? Kind::refused : Kind::failure, reason_of(error)});
+        }
+        orders_.pop_front();
+    }
+    if (!orders_.empty() && !task_.is_busy())
+        std::visit([this](const auto& order) { begin(order); }, orders_.front());
+}
+
+void Sampler::begin(const request::AddLine& order) {
+    begin_edit([order, literal = setup_.literal, finished = source_->finished()](Config& config) {
+        const TypedLine typed = read_typed_line(order.text, literal);
+        if (finished)
+            throw Error("the file has been read to its end: start again with -e LABEL=EXPR");
+        config = with_line(config, typed.line);
+        std::string text = "Counting " + typed.line.expression;
+        for (const std::string& warning : typed.warnings)
+            text += "; but " + warning;
+        return Notice{Kind::counting, text, typed.line.label};
+    });
+}
+
+void Sampler::begin(const request::RemoveLine& order) {
+    begin_edit([order](Config& config) {
+        config = without_line(config, order.label);
+        return Notice{Kind::done, "Stopped counting " + order.label};
+    });
+}
+
+void Sampler::begin(const request::SavePackets& order) {
+    task_.start([this, order, ring = source_->recorder(), literal = setup_.literal] {
+        if (!ring)
+            throw Error("this source keeps no packets");
+        return [this, order, ring, wanted = packet_test_for(order.subject, literal)] {
+            start_saving({ring, order.subject.name, wanted}, order.subject.name);
+        };
+    });
+}
+
+void Sampler::begin_edit(std::function<Notice(Config&)> edit) {
+    task_.start([this, edit = std::move(edit), source = source_, config = setup_.config]() mutable {
+        const Notice answer = edit(config);
+        const auto edited = std::make_shared<const Config>(config);
+        return [this, answer, edited, commit = source->prepare(edited)] {
+            commit();
+            setup_.config = *edited;
+            outbox_.post(answer);
+        };
+    });
+}
+
+void Sampler::start_saving(PacketSaver saver, const std::string& subject) {
+    finish_saving();
+    saver_.emplace(std::move(saver));
+    if (source_->kind() == SourceKind::file) {
+        finish_saving();
+        return;
+    }
+    saving_ends_ = std::chrono::steady_clock::now() + saving_time;
+    outbox_.post(Notice{Kind::note, fmt::format("Gathering packets of {} for {} s…", subject,
+                                                saving_time.count())});
+}
+
+void Sampler::finish_saving() {
+    if (!saver_)
+        return;
+    try {
+        const Event saved = saver_->finish();
+        outbox_.post(Notice{Kind::done, "Saved " + saved.text + " to " + saved.file});
+        reporter_.post(saved);
+    } catch (const Error& error) {
+        outbox_.post(Notice{Kind::failure, error.what()});
+    }
+    saver_.reset();
+}
+
+} // namespace weir::tui

@@ -1,0 +1,31 @@
+// Supplies the terminal view. All that is slow happens here, on other threads than the view's:
+//
+//   Sampler  owns the source; changes its rules and saves its packets
+//   Reporter   keeps recent samples, and makes the reports for the time that is asked for
+//   Resolver   asks DNS for names
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tui/backend/backend.hpp"
+#include "user/model/source.hpp"
+
+namespace weir::tui {
+
+struct BackendSetup {
+    std::unique_ptr<Source> source; ///< Null: there is only the history.
+    Config config;                  ///< What an interface or file is being counted by.
+    bool literal = false;
+    std::optional<std::string> history_directory; ///< Else a followed sensor's own, if readable.
+    std::size_t rows = 1000;                      ///< In each list.
+};
+
+/// Has the recorder keep all recent packets, so that any row can be saved as a pcap.
+void prepare_config(Config& config);
+
+/// Throws Error if there is a history directory and it cannot be read.
+std::unique_ptr<Backend> open_backend(BackendSetup setup);
+
+} // namespace weir::tui

@@ -1,0 +1,71 @@
+// The recent past, second by second.
+#pragma once
+
+#include "tui/backend/backend.hpp"
+#include "user/analysis/recent.hpp"
+#include "user/analysis/window.hpp"
+#include "user/model/request.hpp"
+
+namespace weir::tui {
+
+/// Turns reports into the points of graphs.
+class TickMaker {
+public:
+    Tick make(const Report& report, Time start, Duration length);
+
+private:
+    std::vector<LineName> names_;
+    std::shared_ptr<const LineIndex> index_;
+};
+
+/// Adds an earlier part of the same second.
+void absorb(Tick& tick, const Tick& earlier);
+
+/// A copy that stays as it is while time goes on. Seconds are named by their starts.
+struct Past {
+    std::deque<SamplePtr> samples;
+    Trail trail; ///< Reaches further back than the samples.
+
+    [[nodiscard]] bool empty() const { return samples.empty(); }
+    [[nodiscard]] Time first() const;
+    [[nodiscard]] Time last() const;
+    /// The nearest seconds that have a sample.
+    [[nodiscard]] std::optional<Time> before(Time second) const;
+    [[nodiscard]] std::optional<Time> after(Time second) const;
+
+    /// The samples of the `length` that ends with `second`.
+    [[nodiscard]] std::vector<SamplePtr> ending_with(Time second, Duration length) const;
+};
+
+class Timeline {
+public:
+    void add(const SamplePtr& sample);
+    [[nodiscard]] Past past() const { return {recent_.samples(), trail_}; }
+    /// The sum of all samples so far.
+    [[nodiscard]] const analysis::Window& total() const { return total_; }
+
+private:
+    Tick tick_of(const Sample& sample);
+
+    analysis::RecentSamples recent_;
+    analysis::Window total_;
+    Trail trail_;
+    TickMaker ticks_;
+};
+
+/// Reports on runs of samples. Asking about the same run again, as for one host, costs less.
+class WindowCache {
+public:
+    const analysis::Window& window_of(std::vector<SamplePtr> samples);
+
+private:
+    std::vector<SamplePtr> samples_;
+    analysis::Window window_;
+};
+
+/// As the configuration asks for it, but with conversations wherever there are flows.
+ReportPtr report_for_view(const analysis::Window& window, const ReportOptions& options);
+
+Time second_of(const Sample& sample);
+
+} // namespace weir::tui

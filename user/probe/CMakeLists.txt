@@ -1,2 +1,0 @@
-weir_component(probe weir_model weir_filters weir_skeleton PkgConfig::bpf PkgConfig::pcap PkgConfig::mnl
-               PkgConfig::cap PkgConfig::archive ZLIB::ZLIB)

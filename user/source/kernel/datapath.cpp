@@ -1,0 +1,234 @@
+#include "user/source/kernel/datapath.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <memory>
+#include <random>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/pkt_cls.h>
+
+#include "filters/front/parse.hpp"
+#include "user/common/resolver_error.hpp"
+#include "user/source/kernel/drain.hpp"
+#include "user/source/kernel/kernel_support.hpp"
+#include "user/source/kernel/map_drain.hpp"
+#include "weir.skel.h"
+
+namespace weir::source {
+namespace {
+
+struct ProgramTraits {
+    const char* inbound;
+    const char* outbound;
+    const char* count;
+    std::int32_t pass, drop;
+};
+
+ProgramTraits traits_of(ProgramType type) {
+    if (type == ProgramType::xdp)
+        return {"weir_xdp", "weir_xdp", "count_xdp", XDP_PASS, XDP_DROP};
+    if (type == ProgramType::tc) // TC_ACT_OK would skip other people's filters.
+        return {"weir_tc_in", "weir_tc_out", "count_tc", TC_ACT_UNSPEC, TC_ACT_SHOT};
+    return {"weir_socket", "weir_socket", "count_socket", 0, 0};
+}
+
+Fd duplicate(int fd) {
+    Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    if (!copy)
+        throw SystemError("cannot keep a BPF program");
+    return copy;
+}
+
+void reuse_map(bpf_object* object, const std::string& name, int fd) {
+    if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, name.c_str()), fd) != 0)
+        throw SystemError("cannot share the map " + name);
+}
+
+filters::ParsedRules parse_rules(const Config& config, const filters::Dialect& dialect) {
+    try {
+        return filters::parse(rules_of(config), dialect);
+    } catch (const filters::LookupError& error) {
+        throw ResolverError(error.what());
+    } catch (const filters::ExpressionError& error) {
+        throw UsageError(error.what());
+    }
+}
+
+FilterChain kernel_filters(const filters::ParsedRules& rules, Cpus cpus) {
+    require_bpf_privileges();
+    return {{rules, filters::Strategy::merged}, Memory::kernel, cpus.possible * GENERATIONS};
+}
+
+settings kernel_settings(const Config& config, const Options& options,
+                         const filters::Classifier& classifier, Cpus cpus) {
+    settings chosen = settings_for(config, cpus, classifier.reach(), classifier.counter_slots());
+    if (options.interfaces.empty()) {
+        chosen.replay = 1; // And the seed stays, so that a file always gives the same report.
+        return chosen;
+    }
+    chosen.interfaces = options.interfaces.size();
+    chosen.forwards = options.entrances.empty() ? 0 : 1;
+    std::random_device entropy;
+    for (__u64& word : chosen.seed)
+        word = std::uniform_int_distribution<std::uint64_t>()(entropy) | 1;
+    return chosen;
+}
+
+bool equal_but_for_seed(settings one, const settings& other) {
+    static_assert(std::has_unique_object_representations_v<settings>, "padding would be compared");
+    std::ranges::copy(other.seed, one.seed);
+    return std::memcmp(&one, &other, sizeof one) == 0;
+}
+
+Fd create_map(bpf_map_type type, const char* name, std::uint32_t key_size, std::uint32_t value_size,
+              std::uint32_t entries, int inner_map = 0) {
+    bpf_map_create_opts options{.sz = sizeof options};
+    options.inner_map_fd = inner_map;
+    Fd map(bpf_map_create(type, name, key_size, value_size, entries, &options));
+    if (!map)
+        throw SystemError(std::string("cannot create the map ") + name);
+    return map;
+}
+
+} // namespace
+
+LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
+                               const std::array<Fd, GENERATIONS>& overflow,
+                               const FilterChain& filters) {
+    libbpf_messages().clear();
+    const std::unique_ptr<weir_bpf, decltype(&weir_bpf__destroy)> skeleton(weir_bpf__open(),
+                                                                           &weir_bpf__destroy);
+    if (!skeleton)
+        throw SystemError("cannot open the built-in BPF object");
+    bpf_object* object = skeleton->obj;
+    const auto program = [&](const char* name) {
+        return bpf_object__find_program_by_name(object, name);
+    };
+
+    const ProgramTraits traits = traits_of(type);
+    const std::int32_t verdict = drop ? traits.drop : traits.pass;
+    skeleton->rodata->settings = memory.constants();
+    skeleton->rodata->settings.verdict = verdict;
+    const bpf_program* count = program(traits.count);
+    const bool has_last_stage = memory.constants().has_last_stage != 0;
+    for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
+        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
+                                            (each != count || has_last_stage));
+    for (const auto& [name, array] : memory.arrays())
+        reuse_map(object, name, array->fd());
+    reuse_map(object, "overflow0", overflow[0].get());
+    reuse_map(object, "overflow1", overflow[1].get());
+    if (const int error = weir_bpf__load(skeleton.get()); error != 0)
+        throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
+                            libbpf_messages());
+
+    entries_ = {duplicate(bpf_program__fd(program(traits.inbound))),
+                duplicate(bpf_program__fd(program(traits.outbound)))};
+    stages_ = duplicate(bpf_map__fd(skeleton->maps.stages));
+    if (has_last_stage)
+        set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
+    if (type == ProgramType::socket)
+        set_stage(stages_.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
+    filters.load({.type = bpf_program__type(count),
+                  .attach_type = bpf_program__expected_attach_type(count),
+                  .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
+                  .exit_code = verdict,
+                  .frames_fd = memory.arrays().at("frames")->fd(),
+                  .stages_fd = stages_.get()});
+}
+
+Datapath::Datapath(ConfigPtr config, Options options, std::optional<std::uint32_t> netmask,
+                   const Datapath* previous)
+    : config_(std::move(config)),
+      options_(std::move(options)), dialect_{.literal = options_.literal, .netmask = netmask},
+      rules_(parse_rules(*config_, dialect_)), cpus_(this_machines_cpus()),
+      filters_(kernel_filters(rules_, cpus_)),
+      memory_(Memory::kernel, kernel_settings(*config_, options_, filters_.classifier(), cpus_),
+              cpus_, previous != nullptr ? &previous->memory_ : nullptr),
+      barrier_value_(create_map(BPF_MAP_TYPE_ARRAY, "barrier_value", 4, 4, 1)),
+      barrier_(create_map(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", 4, 4, 1, barrier_value_.get())) {
+    const settings& chosen = memory_.constants();
+    std::copy_n(options_.entrances.begin(),
+                std::min<std::size_t>(options_.entrances.size(), MAX_ENTRANCES),
+                shared().entrances);
+    for (Fd& map : overflow_)
+        map = create_map(BPF_MAP_TYPE_LRU_HASH, "overflow", sizeof(flow_key), sizeof(flow_tally),
+                         overflow_capacity(chosen, cpus_.present));
+    bytes_ = filters_.bytes() + memory_.bytes() + overflow_bytes(chosen, cpus_.present);
+    sizes_ = describe_sizes(chosen, *config_, cpus_);
+    for (const ProgramType type : {ProgramType::xdp, ProgramType::tc, ProgramType::socket})
+        if (previous != nullptr && previous->loaded_.at(static_cast<std::size_t>(type)))
+            entry(type, false);
+}
+
+bool Datapath::can_serve(const Config& config) const {
+    if (this_machines_cpus() != cpus_ || rules_of(config) != rules_of(*config_))
+        return false;
+    // The same text is parsed again, since a host name in it may now have other addresses.
+    return parse_rules(config, dialect_) == rules_ &&
+           equal_but_for_seed(kernel_settings(config, options_, filters_.classifier(), cpus_),
+                              memory_.constants());
+}
+
+void Datapath::serve(ConfigPtr config) {
+    config_ = std::move(config);
+    has_new_cpu_ = false; // If it were still there, can_serve() would have said no.
+}
+
+int Datapath::entry(ProgramType type, bool outbound) {
+    try {
+        const LoadedPrograms& programs =
+            programs_.try_emplace(type, type, options_.drop, memory_, overflow_, filters_)
+                .first->second;
+        loaded_.at(static_cast<std::size_t>(type)) = true;
+        return programs.entry(outbound);
+    } catch (const VerifierError& refusal) {
+        explain_refusal(refusal, options_.verifier_log);
+    }
+}
+
+void Datapath::wait_for_programs() const {
+    // An update of a map of maps returns only after an RCU grace period. Unlike membarrier(2),
+    // it does so under nohz_full too.
+    const std::uint32_t key = 0;
+    const int value = barrier_value_.get();
+    if (bpf_map_update_elem(barrier_.get(), &key, &value, BPF_ANY) != 0)
+        throw SystemError("cannot wait for the running programs");
+}
+
+void Datapath::collect(Sample& sample) {
+    const std::uint32_t generation = shared().generation;
+    hand_on(lasting_floods(memory_, generation), memory_, generation ^ 1);
+    std::atomic_ref(shared().generation).store(generation ^ 1);
+    if (memory_.constants().replay == 0) // Test runs have all returned.
+        wait_for_programs();
+
+    sample.config = config_;
+    drain_overflow(generation, sample.flows);
+    const std::vector<std::uint32_t> shards = active_shards(memory_, generation);
+    drain_generation(memory_, generation, shards, sample);
+    for (filters::SetCounts& set : filters_.drain(shards, sample.totals.all))
+        sample.sets.push_back({std::move(set.lines), set.other});
+    if (!shards.empty() && shards.back() / GENERATIONS >= cpus_.present)
+        has_new_cpu_ = config_->needs_flows() || config_->recording.enabled();
+    if (has_new_cpu_)
+        sample.warnings.emplace_back("a CPU was added, and its packets are in no list or capture; "
+                                     "reload or restart weir");
+}
+
+void Datapath::drain_overflow(std::uint32_t generation, std::vector<Flow>& flows) {
+    const std::uint32_t keys_held = memory_.pointers()->generations[generation].overflow_keys;
+    if (keys_held == 0)
+        return;
+    flows.reserve(keys_held);
+    drain_map<flow_key, flow_tally>(overflow_[generation].get(), flows);
+}
+
+} // namespace weir::source

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "user/model/sample.hpp"
+#include "user/source/kernel/table_memory.hpp"
+
+namespace weir::source {
+
+/// The shards of a generation that counted anything.
+std::vector<std::uint32_t> active_shards(TableMemory& memory, std::uint32_t generation);
+
+/// Moves all that a generation holds into `sample`, but for the filter-sets, and clears it. No
+/// program may be writing it. `sample` already has the overflow map's flows, and an entry in
+/// `sources` for each interface.
+void drain_generation(TableMemory& memory, std::uint32_t generation,
+                      const std::vector<std::uint32_t>& shards, Sample& sample);
+
+/// What one sample tells the next, so that a flood is found only once.
+struct LastingFloods {
+    std::vector<flood_key> keys;
+    bool crowded = false;
+};
+
+/// Programs may still be writing the generation.
+LastingFloods lasting_floods(TableMemory& memory, std::uint32_t generation);
+
+/// The generation is drained, and not yet in use.
+void hand_on(const LastingFloods& floods, TableMemory& memory, std::uint32_t generation);
+
+} // namespace weir::source

@@ -1,0 +1,60 @@
+// What a device's driver says of it, and of the packets that it had no room for, which each driver
+// counts in its own place. A device that does not answer gives nothing.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weir::source {
+
+struct DriverInfo {
+    std::string name;
+    bool strips_vlan_tags = false; ///< It moves them out of the frame before XDP sees it.
+    bool has_lro = false;
+};
+
+using DriverStatistics = std::map<std::string, std::uint64_t, std::less<>>;
+
+DriverInfo driver_info(const std::string& interface_name);
+
+/// What `ethtool -S` prints, by name without its indent.
+DriverStatistics driver_statistics(const std::string& interface_name);
+
+/// Of struct rtnl_link_stats64.
+struct LinkErrors {
+    std::uint64_t rx_dropped = 0, rx_missed_errors = 0, rx_fifo_errors = 0, rx_over_errors = 0;
+};
+
+struct DropCounters {
+    LinkErrors link;
+    DriverStatistics driver; ///< Read after `link`.
+};
+
+/// Whether total_drops() looks at the driver's own statistics, which are dear to read.
+bool needs_driver_statistics(std::string_view driver);
+
+/// Whether a driver with these statistics counts the packets that it had no room for.
+bool counts_drops(std::string_view driver, const DriverStatistics& statistics);
+
+/// Since the driver last reset its counters. `earlier` is the reading before `now`.
+std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
+                          const DropCounters& earlier);
+
+/// Turns readings of one device into the drops between them.
+class DropMeter {
+public:
+    std::uint64_t advance(std::string_view driver, DropCounters now);
+    /// False until a reading has included a counter of drops. Until then, a 0 from advance() does
+    /// not mean that nothing was dropped.
+    [[nodiscard]] bool is_known() const { return is_known_; }
+
+private:
+    bool is_known_ = false;
+    std::optional<DropCounters> earlier_;
+    std::uint64_t reported_ = 0;
+};
+
+} // namespace weir::source

@@ -1,0 +1,223 @@
+#include "user/source/link/hooks.hpp"
+
+#include <algorithm>
+
+#include <arpa/inet.h>
+#include <bpf/bpf.h>
+#include <fmt/format.h>
+#include <linux/if_ether.h>
+#include <linux/if_link.h>
+#include <linux/if_packet.h>
+
+namespace weir::source {
+namespace {
+
+// From Linux 6.6; Debian 12's headers lack them.
+constexpr int tcx_ingress = 46;
+constexpr int tcx_egress = 47;
+constexpr std::uint32_t link_before_others = 1U << 3;
+
+Fd create_link(int program, int interface_index, int attach_type, std::uint32_t flags) {
+    const bpf_link_create_opts options{.sz = sizeof options, .flags = flags};
+    Fd link(bpf_link_create(program, interface_index, static_cast<bpf_attach_type>(attach_type),
+                            &options));
+    if (!link)
+        throw SystemError("refused");
+    return link;
+}
+
+/// With protocol 0 it receives nothing.
+Fd idle_packet_socket() {
+    Fd packets(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+    if (!packets)
+        throw SystemError("cannot open a packet socket");
+    return packets;
+}
+
+int set_socket_filter(const Fd& packets, int program) {
+    return setsockopt(packets.get(), SOL_SOCKET, SO_ATTACH_BPF, &program, sizeof program);
+}
+
+void bind_packets(const Fd& packets, int interface_index, std::uint16_t protocol) {
+    const sockaddr_ll address{
+        .sll_family = AF_PACKET, .sll_protocol = htons(protocol), .sll_ifindex = interface_index};
+    if (bind(packets.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+        throw SystemError("refused");
+}
+
+Fd filtered_socket(int program, int interface_index) {
+    Fd packets = idle_packet_socket();
+    if (set_socket_filter(packets, program) != 0)
+        throw SystemError("refused");
+    bind_packets(packets, interface_index, ETH_P_ALL);
+    return packets;
+}
+
+class Attacher {
+public:
+    Attacher(Hooks& hooks, interface_state& shared, const Options& options, Datapath& datapath)
+        : hooks_(hooks), shared_(shared), options_(options), datapath_(datapath) {}
+
+    /// Takes the first of `candidates` that works, and notes why the others did not.
+    Hook attach(const std::vector<Hook>& candidates, direction way, std::string& failures) {
+        for (const Hook hook : candidates) {
+            try {
+                attach(hook, way);
+                return hook;
+            } catch (const SystemError& failure) {
+                const std::string reason = explain_failure(hooks_.device, hook, failure);
+                if (failures.find(reason) == std::string::npos)
+                    failures += (failures.empty() ? "" : "; ") + reason;
+            }
+        }
+        throw Error(fmt::format("cannot attach to {} with --hook {}: {}{}",
+                                hooks_.device.interface.name, hook_name(options_.hook), failures,
+                                options_.hook == Hook::automatic ? "" : "; try --hook auto"));
+    }
+
+private:
+    void attach(Hook hook, direction way) {
+        if (hook != Hook::socket || shared_.socket_directions == 0) // One socket sees both ways.
+            hooks_.attachments.emplace_back(hook, way == DIRECTION_OUT,
+                                            hooks_.device.interface.index, datapath_);
+        if (hook == Hook::socket)
+            shared_.socket_directions |= way;
+    }
+
+    Hooks& hooks_;
+    interface_state& shared_;
+    const Options& options_;
+    Datapath& datapath_;
+};
+
+Fd promiscuous_if_wanted(const Device& device, const Options& options) {
+    try {
+        return options.promiscuous ? hold_promiscuous(device.interface.index) : Fd();
+    } catch (const SystemError& failure) {
+        throw Error(fmt::format("cannot make {} promiscuous: {}; -p does without",
+                                device.interface.name,
+                                explain_failure(device, Hook::socket, failure)));
+    }
+}
+
+bool has_rule_on_tags(const Config& config) {
+    const auto on_tags = [](const std::string& expression) {
+        return expression.find("vlan") != std::string::npos && filters::sees_tags(expression);
+    };
+    return on_tags(config.selector) || std::ranges::any_of(config.sets, [&](const FilterSet& set) {
+               return std::ranges::any_of(set.lines, on_tags, &FilterLine::expression);
+           });
+}
+
+} // namespace
+
+Attachment::Attachment(Hook hook, bool outbound, int interface_index, Datapath& datapath)
+    : hook_(hook), outbound_(outbound) {
+    const int program = program_of(datapath);
+    if (hook == Hook::socket)
+        fd_ = filtered_socket(program, interface_index);
+    else if (hook == Hook::tc) // First in line, to see what other programs take away.
+        fd_ = create_link(program, interface_index, outbound ? tcx_egress : tcx_ingress,
+                          link_before_others);
+    else
+        fd_ = create_link(program, interface_index, BPF_XDP,
+                          hook == Hook::xdp ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+}
+
+int Attachment::program_of(Datapath& datapath) const {
+    if (hook_ == Hook::socket)
+        return datapath.entry(ProgramType::socket, outbound_);
+    return datapath.entry(hook_ == Hook::tc ? ProgramType::tc : ProgramType::xdp, outbound_);
+}
+
+void Attachment::prepare(Datapath& datapath) const {
+    static_cast<void>(program_of(datapath));
+}
+
+void Attachment::move_to(Datapath& datapath) const {
+    const int program = program_of(datapath);
+    const int status = hook_ == Hook::socket ? set_socket_filter(fd_, program)
+                                             : bpf_link_update(fd_.get(), program, nullptr);
+    if (status != 0)
+        throw SystemError("cannot replace the program");
+}
+
+bool Attachment::is_on(int interface_index) const {
+    if (hook_ == Hook::socket)
+        return is_bound_to(fd_, interface_index);
+    bpf_link_info info{};
+    std::uint32_t size = sizeof info;
+    // A tc link has its index in the same place.
+    return bpf_obj_get_info_by_fd(fd_.get(), &info, &size) != 0 ||
+           static_cast<int>(info.xdp.ifindex) == interface_index;
+}
+
+Fd hold_promiscuous(int interface_index) {
+    Fd packets = idle_packet_socket();
+    bind_packets(packets, interface_index, 0); // Only so that is_bound_to() can tell.
+    const packet_mreq request{.mr_ifindex = interface_index, .mr_type = PACKET_MR_PROMISC};
+    if (setsockopt(packets.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request) != 0)
+        throw SystemError("cannot join all traffic");
+    return packets;
+}
+
+bool is_bound_to(const Fd& packets, int interface_index) {
+    sockaddr_ll address{};
+    socklen_t size = sizeof address;
+    getsockname(packets.get(), reinterpret_cast<sockaddr*>(&address), &size);
+    return address.sll_ifindex == interface_index;
+}
+
+bool Hooks::is_intact() const {
+    const int index = device.interface.index;
+    return (!promiscuous || is_bound_to(promiscuous, index)) &&
+           std::ranges::all_of(attachments,
+                               [&](const Attachment& one) { return one.is_on(index); });
+}
+
+std::vector<std::string> Hooks::warnings(const Config& config) const {
+    std::vector<std::string> texts = hook_warnings(device, hook, has_rule_on_tags(config));
+    if (!outgoing_fallback.empty())
+        texts.push_back(fmt::format("outgoing packets on {} count even if its qdisc then drops "
+                                    "them, because {}",
+                                    device.interface.name, outgoing_fallback));
+    return texts;
+}
+
+std::string use_of(const Interface& interface) {
+    if (interface.master != 0)
+        return "a master";
+    if (std::ranges::any_of(addresses_of(interface.index), &InterfaceAddress::routable))
+        return "a routable address";
+    const Uppers uppers = uppers_of(interface.index);
+    if (!uppers.elsewhere.empty())
+        return fmt::format("{} above it, in another namespace", uppers.elsewhere.front().name);
+    for (const Interface& upper : uppers.here) {
+        const bool for_guest = upper.kind == "macvtap" || upper.kind == "ipvtap";
+        if (const std::string use = for_guest ? "a guest" : use_of(upper); !use.empty())
+            return fmt::format("{} above it, with {}", upper.name, use);
+    }
+    // A VXLAN device's entries of that kind are its peers.
+    const bool shared = interface.kind != "vxlan" && has_second_mac(interface);
+    return shared ? "a second MAC address, as for a macvlan" : "";
+}
+
+Hooks attach_hooks(const Interface& interface, std::size_t number, const Options& options,
+                   Datapath& datapath) {
+    Hooks hooks{.device = {interface, driver_info(interface.name), use_of(interface)}};
+    const HookChoice choice = choose_hooks(hooks.device, options);
+    interface_state& shared = datapath.shared().interfaces[number];
+    shared = {.ifindex = static_cast<__u32>(interface.index),
+              .bare_ip = static_cast<__u16>(!has_ethernet_header(interface))};
+    hooks.promiscuous = promiscuous_if_wanted(hooks.device, options);
+
+    Attacher attacher(hooks, shared, options, datapath);
+    if (!choice.out.empty()) // First, since attaching XDP only to give up may reset the link twice.
+        hooks.hook = attacher.attach(choice.out, DIRECTION_OUT, hooks.outgoing_fallback);
+    if (!choice.in.empty())
+        hooks.hook = attacher.attach(choice.in, DIRECTION_IN, hooks.fallback);
+    hooks.description = shared;
+    return hooks;
+}
+
+} // namespace weir::source

@@ -1,0 +1,218 @@
+#include "user/source/link/netlink.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+
+#include <linux/net_namespace.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <unistd.h>
+
+#include "user/common/error.hpp"
+#include "user/source/link/netlink_request.hpp"
+#include "user/source/open.hpp"
+
+namespace weir::source {
+namespace {
+
+template <typename Header>
+void ask_rtnetlink(std::uint16_t type, const Visitor<Header>& visitor,
+                   std::uint16_t flags = NLM_F_DUMP, const AddAttributes& describe = {}) {
+    ask_kernel(NETLINK_ROUTE, type, Header{}, visitor, flags, describe);
+}
+
+std::string kind_of(const Reply<ifinfomsg>& reply) {
+    const nlattr* info = reply.attributes[IFLA_LINKINFO];
+    // The kind comes first, if there is one.
+    const auto* first = info != nullptr && mnl_attr_get_payload_len(info) > 0
+                            ? static_cast<const nlattr*>(mnl_attr_get_payload(info))
+                            : nullptr;
+    return first != nullptr && mnl_attr_get_type(first) == IFLA_INFO_KIND ? mnl_attr_get_str(first)
+                                                                          : "";
+}
+
+/// The index of the device that this one stands on, in whichever namespace; 0 if none.
+int link_of(const Reply<ifinfomsg>& reply) {
+    const std::string kind = kind_of(reply);
+    const bool is_peer = kind == "veth" || kind == "netkit";
+    return is_peer ? 0 : static_cast<int>(reply.number(IFLA_LINK));
+}
+
+Interface interface_of(const Reply<ifinfomsg>& reply) {
+    rtnl_link_stats64 counts{};
+    if (const nlattr* attribute = reply.attributes[IFLA_STATS64])
+        std::memcpy(&counts, mnl_attr_get_payload(attribute),
+                    std::min<std::size_t>(sizeof counts, mnl_attr_get_payload_len(attribute)));
+    return {.name = mnl_attr_get_str(reply.attributes[IFLA_IFNAME]),
+            .index = reply.header->ifi_index,
+            .hardware_type = reply.header->ifi_type,
+            .enabled = (reply.header->ifi_flags & IFF_UP) != 0,
+            .running = (reply.header->ifi_flags & IFF_RUNNING) != 0,
+            .master = static_cast<int>(reply.number(IFLA_MASTER)),
+            .lower = reply.attributes[IFLA_LINK_NETNSID] == nullptr ? link_of(reply) : 0,
+            .mtu = reply.number(IFLA_MTU),
+            .mac = reply.bytes(IFLA_ADDRESS),
+            .kind = kind_of(reply),
+            .errors = {counts.rx_dropped, counts.rx_missed_errors, counts.rx_fifo_errors,
+                       counts.rx_over_errors}};
+}
+
+/// The ids by which this namespace knows others; with `own`, the one that it has for itself.
+std::vector<std::uint32_t> namespace_ids(bool own) {
+    std::vector<std::uint32_t> ids;
+    const auto keep = [&](const Reply<rtgenmsg>& reply) {
+        ids.push_back(reply.number(NETNSA_NSID));
+    };
+    if (own)
+        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep, NLM_F_ACK, [](nlmsghdr* request) {
+            mnl_attr_put_u32(request, NETNSA_PID, gettid());
+        });
+    else
+        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep);
+    return ids;
+}
+
+/// The devices of a namespace, by default this one, whose lower device has that index; each with
+/// the id of the lower device's namespace, if that is another.
+std::vector<std::pair<Interface, std::optional<std::uint32_t>>>
+linked_to(int index, std::optional<std::uint32_t> namespace_id) {
+    std::vector<std::pair<Interface, std::optional<std::uint32_t>>> found;
+    const auto keep = [&](const Reply<ifinfomsg>& reply) {
+        if (link_of(reply) != index)
+            return;
+        auto& [upper, lower_namespace] = found.emplace_back(interface_of(reply), std::nullopt);
+        if (reply.attributes[IFLA_LINK_NETNSID] != nullptr)
+            lower_namespace = reply.number(IFLA_LINK_NETNSID);
+    };
+    ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
+        if (namespace_id)
+            mnl_attr_put_u32(request, IFLA_TARGET_NETNSID, *namespace_id);
+    });
+    return found;
+}
+
+int interface_of_route(const Reply<rtmsg>& route) {
+    if (const nlattr* hops = route.attributes[RTA_MULTIPATH])
+        return static_cast<const rtnexthop*>(mnl_attr_get_payload(hops))->rtnh_ifindex;
+    return static_cast<int>(route.number(RTA_OIF));
+}
+
+} // namespace
+
+std::optional<Interface> find_interface(const std::string& name) {
+    constexpr std::size_t longest_name = 127;
+    std::optional<Interface> found;
+    if (!name.empty() && name.size() <= longest_name)
+        ask_rtnetlink<ifinfomsg>(
+            RTM_GETLINK, [&](const auto& reply) { found = interface_of(reply); }, NLM_F_ACK,
+            [&](nlmsghdr* request) { mnl_attr_put_strz(request, IFLA_ALT_IFNAME, name.c_str()); });
+    return found;
+}
+
+std::vector<Interface> all_interfaces() {
+    std::vector<Interface> all;
+    ask_rtnetlink<ifinfomsg>(RTM_GETLINK,
+                             [&](const auto& reply) { all.push_back(interface_of(reply)); });
+    return all;
+}
+
+std::vector<InterfaceAddress> addresses_of(int index) {
+    std::vector<InterfaceAddress> addresses;
+    ask_rtnetlink<ifaddrmsg>(RTM_GETADDR, [&](const Reply<ifaddrmsg>& reply) {
+        const ifaddrmsg& header = *reply.header;
+        const nlattr* local = reply.attributes[IFA_LOCAL];
+        const nlattr* bytes = local != nullptr ? local : reply.attributes[IFA_ADDRESS];
+        if ((index != any_interface && static_cast<int>(header.ifa_index) != index) ||
+            bytes == nullptr || (header.ifa_family != AF_INET && header.ifa_family != AF_INET6))
+            return;
+        const Address address =
+            Address::from_bytes(header.ifa_family == AF_INET ? 4 : 6, mnl_attr_get_payload(bytes));
+        addresses.push_back({Network::with_prefix(address, header.ifa_prefixlen),
+                             header.ifa_scope != RT_SCOPE_LINK, address});
+    });
+    return addresses;
+}
+
+Uppers uppers_of(int index) {
+    Uppers uppers;
+    for (auto& [upper, lower_namespace] : linked_to(index, std::nullopt))
+        if (!lower_namespace && upper.index != index)
+            uppers.here.push_back(std::move(upper));
+    for (const std::uint32_t id : namespace_ids(false)) {
+        try {
+            for (auto& [upper, lower_namespace] : linked_to(index, id))
+                if (lower_namespace && namespace_ids(true) == std::vector{*lower_namespace})
+                    uppers.elsewhere.push_back(std::move(upper));
+        } catch (const SystemError& error) {
+            if (error.code() != EINVAL && error.code() != EACCES) // Gone, or another user's.
+                throw;
+        }
+    }
+    return uppers;
+}
+
+bool has_second_mac(const Interface& interface) {
+    bool found = false;
+    const auto check = [&](const Reply<ndmsg>& entry) {
+        const std::string mac = entry.bytes(NDA_LLADDR);
+        const bool is_unicast = !mac.empty() && (mac[0] & 1) == 0;
+        found |= entry.header->ndm_ifindex == interface.index &&
+                 (entry.header->ndm_flags & NTF_SELF) != 0 && is_unicast && mac != interface.mac;
+    };
+    ask_rtnetlink<ndmsg>(RTM_GETNEIGH, check, NLM_F_DUMP, [](nlmsghdr* request) {
+        static_cast<ndmsg*>(mnl_nlmsg_get_payload(request))->ndm_family = AF_BRIDGE;
+    });
+    return found;
+}
+
+std::string interface_names() {
+    std::string names;
+    for (const Interface& interface : all_interfaces())
+        names += (names.empty() ? "" : ", ") + interface.name;
+    return names;
+}
+
+int default_route_index() {
+    using Rank = std::tuple<bool, std::uint32_t, int>; // IPv6 last, then by metric.
+    std::optional<Rank> best;
+    ask_rtnetlink<rtmsg>(RTM_GETROUTE, [&](const Reply<rtmsg>& route) {
+        const rtmsg& header = *route.header;
+        const Rank rank{header.rtm_family != AF_INET, route.number(RTA_PRIORITY),
+                        interface_of_route(route)};
+        if (header.rtm_dst_len == 0 && header.rtm_table == RT_TABLE_MAIN &&
+            header.rtm_type == RTN_UNICAST && (!best || rank < *best))
+            best = rank;
+    });
+    return best ? std::get<int>(*best) : 0;
+}
+
+std::string default_route_interface() {
+    std::array<char, IF_NAMESIZE> name{};
+    if (if_indextoname(default_route_index(), name.data()) == nullptr)
+        throw Error("there is no default route to choose an interface by; name one with -i: " +
+                    interface_names());
+    return name.data();
+}
+
+NetlinkWatch::NetlinkWatch(int protocol, unsigned groups)
+    : socket_(open_netlink(protocol, SOCK_NONBLOCK, groups)) {}
+
+int NetlinkWatch::fd() const {
+    return mnl_socket_get_fd(socket_.get());
+}
+
+bool NetlinkWatch::clear() {
+    // The notices are only a cue to look again, so losing some (ENOBUFS) does no harm.
+    bool any = false;
+    for (char ignored = 0; recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS;)
+        any = true;
+    return any;
+}
+
+NetlinkWatch watch_interfaces() {
+    return {NETLINK_ROUTE, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
+}
+
+} // namespace weir::source

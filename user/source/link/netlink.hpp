@@ -1,0 +1,72 @@
+// What the kernel says about network interfaces.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "user/common/address.hpp"
+#include "user/source/link/driver.hpp"
+
+struct mnl_socket;
+
+namespace weir::source {
+
+struct Interface {
+    std::string name;
+    int index = 0;
+    unsigned hardware_type = 0; ///< ARPHRD_
+    bool enabled = false;       ///< Set up, with or without a carrier.
+    bool running = false;
+    int master = 0;
+    int lower = 0; ///< What a VLAN or the like stands on, if that is in this namespace.
+    std::uint32_t mtu = 0;
+    std::string mac;  ///< As bytes.
+    std::string kind; ///< Of a virtual device: "vlan", "bridge", ...
+    LinkErrors errors;
+};
+
+struct InterfaceAddress {
+    Network network;
+    bool routable = false;
+    Address address;
+};
+
+inline constexpr int any_interface = 0;
+
+/// Also by an alternative name.
+std::optional<Interface> find_interface(const std::string& name);
+std::vector<Interface> all_interfaces();
+/// The index of the default route's interface, IPv4 first; 0 if there is none.
+int default_route_index();
+std::vector<InterfaceAddress> addresses_of(int index);
+/// The VLANs, macvlans and the like that stand directly on an interface of this namespace.
+struct Uppers {
+    std::vector<Interface> here, elsewhere; ///< By their own namespace.
+};
+Uppers uppers_of(int index);
+/// Whether it accepts frames for another unicast address, as it does for a macvlan that is up. That
+/// shows even one in a namespace which this one has no id for.
+bool has_second_mac(const Interface& interface);
+/// "lo, eth0, eth1".
+std::string interface_names();
+
+/// Readable when the kernel has announced a change to some multicast groups.
+class NetlinkWatch {
+public:
+    /// Throws SystemError.
+    NetlinkWatch(int protocol, unsigned groups);
+    [[nodiscard]] int fd() const;
+    /// Returns whether anything was announced since the last call.
+    bool clear();
+
+private:
+    std::shared_ptr<mnl_socket> socket_;
+};
+
+/// For changes to interfaces and their addresses.
+NetlinkWatch watch_interfaces();
+
+} // namespace weir::source

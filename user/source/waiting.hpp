@@ -1,0 +1,19 @@
+#pragma once
+
+#include "user/model/source.hpp"
+
+namespace weir::source {
+
+enum class WakeReason { readable, time_reached, wait_ended };
+
+/// Sleeps until `fd` (which may be -1) is readable, `until` comes or `wait` ends, pumping
+/// meanwhile.
+WakeReason await(int fd, const Wait& wait, SteadyTime until);
+
+bool is_readable(int fd);
+
+/// For work that never sleeps. Calls `wait.pump`, and returns whether the deadline has passed or an
+/// interrupt has come.
+bool wait_has_ended(const Wait& wait);
+
+} // namespace weir::source
