@@ -10,7 +10,7 @@ endfunction()
 
 install_matching(${CMAKE_INSTALL_DATADIR}/weir examples/*.conf packaging/*.json packaging/*.yml)
 install_matching(${CMAKE_INSTALL_DOCDIR} README.md CHANGELOG.md)
-install_matching(${CMAKE_INSTALL_DOCDIR}/docs docs/*.*)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The manual links to these, by their places in the source.
 install_matching(${CMAKE_INSTALL_DOCDIR} LICENSE)
 install_matching(${CMAKE_INSTALL_DOCDIR}/examples examples/*.conf)

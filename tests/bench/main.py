@@ -1,4 +1,4 @@
-"""Runs the sections that scripts/bench was asked for. docs/performance.md gives the method."""
+"""Runs the sections that scripts/bench was asked for. docs/internals/performance.md gives the method."""
 
 import argparse
 import os
@@ -59,7 +59,7 @@ def machine() -> str:
 def write_block(name: str, text: str) -> None:
     """Replaces what stands between <!-- NAME --> and <!-- end --> in the manual."""
     marker = f"<!-- {name} -->\n"
-    (page,) = [page for page in SOURCE.glob("docs/*.md") if marker in page.read_text()]
+    (page,) = [page for page in SOURCE.glob("docs/*/*.md") if marker in page.read_text()]
     before, _, rest = page.read_text().partition(marker)
     page.write_text(f"{before}{marker}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}")
 

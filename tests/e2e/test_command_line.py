@@ -93,7 +93,7 @@ def options_of(weir, command):
 def test_every_option_is_documented_and_completed(weir, command):
     options = options_of(weir, command)
     assert len(options) > 3
-    for page in "docs/commands.md", "packaging/man/weir.8":
+    for page in "docs/reference/commands.md", "packaging/man/weir.8":
         text = re.sub(r"\\f[BIR]", " ", (SOURCE / page).read_text().replace(r"\-", "-"))
         assert options <= set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", text)), page
     assert completions(command, "-") == options
@@ -110,7 +110,7 @@ def test_every_list_is_documented_and_completed(weir):
     refusal = weir.run("dump", "--list", "?", status=2).stderr
     lists = set(re.split(", | or ", refusal.split("Choose ")[1].strip()))
     assert completions("dump", "--list", "") == lists
-    assert all(f"`{name}`" in (SOURCE / "docs/output.md").read_text() for name in lists)
+    assert all(f"`{name}`" in (SOURCE / "docs/reference/output.md").read_text() for name in lists)
 
 
 def test_extra_lines_and_the_trailing_expression(weir, trace):

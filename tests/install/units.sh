@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # usage: scripts/vm --kernel 6.1 --cpus 2 --init systemd tests/install/units.sh PACKAGE
-# Installs the package in the guest, follows docs/alerts.md, and tries the units under systemd.
+# Installs the package in the guest, follows docs/guide/alerts.md, and tries the units under systemd.
 set -euo pipefail
 [[ -n ${WEIR_VM-} && -d /run/systemd/system ]] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 trap 'echo "failed at line $LINENO"; journalctl --no-pager -n 60 -u "weir*"' ERR
 
-manual=$(dirname "$0")/../../docs/alerts.md
+manual=$(dirname "$0")/../../docs/guide/alerts.md
 passed() { echo "passed at $SECONDS s: $*"; }
 property() { systemctl show --value --property "$1" "${2:-weir.service}"; }
 logged() { journalctl --quiet --no-pager -u weir.service --grep "$1" >/dev/null; }

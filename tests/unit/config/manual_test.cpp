@@ -7,7 +7,7 @@
 
 TEST_CASE("every directive is in the manual and in the man page") {
     const std::string page =
-        GENERATE(as<std::string>{}, "docs/configuration.md", "packaging/man/weir.conf.5");
+        GENERATE(as<std::string>{}, "docs/reference/configuration.md", "packaging/man/weir.conf.5");
     std::string text;
     REQUIRE(std::getline(std::ifstream(WEIR_SOURCE_DIR "/" + page), text, '\0'));
     // In roff, \fB changes the font and \- is a hyphen.

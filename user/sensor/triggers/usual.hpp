@@ -1,4 +1,4 @@
-// What a line usually carries at this time of day; docs/triggers.md has the method.
+// What a line usually carries at this time of day; docs/reference/triggers.md has the method.
 #pragma once
 
 #include <cstdint>
