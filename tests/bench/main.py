@@ -1,4 +1,4 @@
-"""Runs the sections that scripts/bench was asked for. docs/internals/performance.md gives the method."""
+"""Runs the sections that scripts/bench was asked for, by the method in performance.md."""
 
 import argparse
 import os

@@ -83,6 +83,7 @@ void Incidents::announce(Case& open) {
                        .kind = before ? KnownKind("changed") : KnownKind("suspect"),
                        .text = before ? change_text(*before, *open.record, withdraws)
                                       : opening_text(*open.record),
+                       .incident_id = open.record->id,
                        .incident = open.record});
     ++announced.count;
     announced.onset = before ? *open.news_since + sample_->clock_steps : open.record->start;

@@ -350,6 +350,7 @@ void Incidents::close(Case& open, const Incident* successor) {
                                       : fmt::format("{}, goes on as a part of {}",
                                                     open.record->title(), successor->title()),
          .file = open.record->file,
+         .incident_id = open.record->id,
          .incident = open.record});
 }
 

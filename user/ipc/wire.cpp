@@ -41,7 +41,8 @@ void fields(auto& codec, Config& config) {
 }
 
 void fields(auto& codec, Event& event) {
-    codec(event.time, event.kind, event.text, event.file);
+    codec(event.time, event.kind, event.text, event.file, event.trigger, event.incident_id,
+          event.blame.culprits, event.blame.victims);
 }
 
 void fields(auto& codec, FeedFault& fault) {
@@ -208,8 +209,12 @@ void check(const Sample& sample) {
         check(network);
     for (const FeedFault& fault : sample.faults)
         require(static_cast<std::size_t>(fault.kind) < fault_names.size(), "an unknown fault");
-    for (const Event& event : sample.events)
+    for (const Event& event : sample.events) {
         check(event.time);
+        for (const auto* networks : {&event.blame.culprits, &event.blame.victims})
+            for (const Network& network : *networks)
+                check(network);
+    }
     for (const Flow& flow : sample.flows)
         require(flow.key.family == FLOW_IPV4 || flow.key.family == FLOW_IPV6 || !flow.is_ip(),
                 "a flow of an unknown family");

@@ -5,7 +5,9 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "user/common/address.hpp"
 #include "user/common/time.hpp"
 
 namespace weir {
@@ -69,6 +71,11 @@ private:
     const char* name_ = nullptr;
 };
 
+/// The hosts or networks that sent some traffic, and those that got it. The worst come first.
+struct Blame {
+    std::vector<Network> culprits, victims;
+};
+
 struct Incident;
 
 struct Event {
@@ -77,9 +84,13 @@ struct Event {
     std::string text;
     std::string file; ///< The capture that it is about, if any.
 
-    // Only the sensor itself has these.
-    std::string trigger; ///< The one that fired or was re-armed.
-    std::shared_ptr<const Incident> incident;
+    // These repeat the facts of `text`, so that nothing has to parse it.
+    std::string trigger;           ///< The one that fired, re-armed or saved the capture.
+    std::uint64_t incident_id = 0; ///< The incident that it is about, or 0.
+    Blame blame;
+
+    // These two stay within the sensor.
+    std::shared_ptr<const Incident> incident; ///< The record of `incident_id` at that time.
     bool is_expected = false; ///< Unlike others of its kind, it is no news to a receiver.
 
     [[nodiscard]] Severity severity() const { return event_kind(kind).severity; }

@@ -111,7 +111,7 @@ void write_item(CsvLine& line, const SetLine& row, bool is_sum, const auto& add_
 }
 
 void write_item(CsvLine& line, const Event& event, bool /*is_sum*/, const auto& add_time) {
-    schema::describe(line, event);
+    schema::describe_line(line, event);
     add_time();
 }
 

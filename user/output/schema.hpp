@@ -158,12 +158,22 @@ void describe(Io& io, Of<Io, Irc>& irc) {
     io.field("privmsg", irc.privmsg);
 }
 
+/// The keys of an event that CSV has too.
 template <typename Io>
-void describe(Io& io, Of<Io, Event>& event) {
+void describe_line(Io& io, Of<Io, Event>& event) {
     io.field("time", event.time);
     io.field("kind", event.kind);
     io.field("text", event.text);
     io.if_given("file", event.file);
+}
+
+template <typename Io>
+void describe(Io& io, Of<Io, Event>& event) {
+    describe_line(io, event);
+    io.if_given("trigger", event.trigger);
+    io.if_given("incident", event.incident_id);
+    io.if_given("culprits", event.blame.culprits);
+    io.if_given("victims", event.blame.victims);
 }
 
 template <typename Io>

@@ -259,12 +259,14 @@ void CaptureWriter::close(CaptureOutcome outcome) {
     try {
         if (!path.empty()) {
             replace_file(stem_ + ".json", describe(outcome), recorder::capture_mode);
-            events_.raise("capture",
-                          fmt::format("saved {} packets in {}{}", packets_, path,
-                                      outcome.missed > 0
-                                          ? fmt::format(", and missed {}", outcome.missed)
-                                          : ""),
-                          path);
+            const std::string missed =
+                outcome.missed > 0 ? fmt::format(", and missed {}", outcome.missed) : "";
+            events_.raise({.time = events_.now(),
+                           .kind = KnownKind("capture"),
+                           .text = fmt::format("saved {} packets in {}{}", packets_, path, missed),
+                           .file = path,
+                           .trigger = firing_.trigger.name,
+                           .incident_id = firing_.incident ? firing_.incident->id : 0});
         }
     } catch (const SystemError& error) {
         stop("disk", error.what());

@@ -82,18 +82,16 @@ Event firing_event(const Firing& firing, const std::string& file) {
             firing_text(firing, file),
             file,
             trigger.name,
+            firing.incident ? firing.incident->id : 0,
+            firing.blame,
             firing.incident,
             trigger.meter == Meter::incidents && trigger.sustain == Duration{}};
 }
 
 Event rearming_event(const Firing& ending) {
-    return {ending.time,
-            KnownKind("rearm"),
-            rearming_text(ending),
-            "",
-            ending.trigger.name,
-            ending.incident,
-            ending.trigger.meter == Meter::incidents};
+    return {ending.time, KnownKind("rearm"),  rearming_text(ending),
+            "",          ending.trigger.name, ending.incident ? ending.incident->id : 0,
+            {},          ending.incident,     ending.trigger.meter == Meter::incidents};
 }
 
 std::string describe_failure(const Trigger& trigger, std::string_view reason) {

@@ -8,11 +8,6 @@
 
 namespace weir::sensor {
 
-/// Who is named for some traffic, the worst first.
-struct Blame {
-    std::vector<Network> culprits, victims;
-};
-
 /// How much each host sent and received of some traffic, in packets or in bytes. To stay small it
 /// forgets the hosts that have less than about a thousandth.
 class Parties {
