@@ -48,7 +48,7 @@ systemd-run --quiet python3 /run/receiver.py
 install -m 0640 -g weir /dev/null /etc/weir/sensor.conf
 from_manual /etc/weir/sensor.conf
 from_manual /etc/default/weir
-sed -i 's|https://[^"]*|http://localhost:8080/SECRET|' /etc/weir/sensor.conf
+sed -i 's|https://[^"]*|http://localhost:8080/SECRET|; s|^home .*|home 198.18.0.0/15|' /etc/weir/sensor.conf
 eventually weir check -f /etc/weir/sensor.conf --notify
 
 systemctl start weir.service weir-report.timer
