@@ -9,7 +9,7 @@ function(install_matching destination)
 endfunction()
 
 install_matching(${CMAKE_INSTALL_DATADIR}/weir examples/*.conf packaging/*.json packaging/*.yml)
-install_matching(${CMAKE_INSTALL_DOCDIR} README.md CHANGELOG.md)
+install_matching(${CMAKE_INSTALL_DOCDIR} README.md CHANGELOG.md CONTRIBUTING.md)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The manual links to these, by their places in the source.
 install_matching(${CMAKE_INSTALL_DOCDIR} LICENSE)
@@ -19,14 +19,22 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES packaging/weir.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME weir)
 install(FILES packaging/weir.sysusers DESTINATION lib/sysusers.d RENAME weir.conf)
 
-file(GLOB pages CONFIGURE_DEPENDS packaging/man/*.[1-8])
-foreach(page IN LISTS pages)
-    get_filename_component(name ${page} NAME)
-    string(REGEX MATCH ".$" section ${name})
-    set(packed ${PROJECT_BINARY_DIR}/${name}.gz)
-    install(CODE "execute_process(COMMAND gzip -9nc \"${page}\" OUTPUT_FILE \"${packed}\")")
-    install(FILES ${packed} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
-endforeach()
+# man_page(NAME SECTION MARKDOWN SUMMARY): builds a man page from a page of the reference.
+function(man_page name section markdown summary)
+    set(page ${PROJECT_BINARY_DIR}/${name}.${section})
+    set(converter ${PROJECT_SOURCE_DIR}/packaging/manpage)
+    set(source ${PROJECT_SOURCE_DIR}/docs/reference/${markdown})
+    add_custom_command(OUTPUT ${page} ${page}.gz DEPENDS ${converter} ${source} VERBATIM
+        COMMAND ${converter} ${source} ${page} ${summary} ${PROJECT_VERSION}
+        COMMAND gzip -9nkf ${page})
+    install(FILES ${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endfunction()
+
+find_program(LOWDOWN lowdown REQUIRED)
+man_page(weir 8 commands.md "count network traffic in the kernel, and name scanners and floods")
+man_page(weir.conf 5 configuration.md "what weir counts, and when it raises an alarm")
+add_custom_target(man DEPENDS ${PROJECT_BINARY_DIR}/weir.8 ${PROJECT_BINARY_DIR}/weir.conf.5)
+add_dependencies(weir man)
 
 # The units name the program by its path, which is known only when installing.
 file(GLOB units CONFIGURE_DEPENDS packaging/*.service packaging/*.timer)

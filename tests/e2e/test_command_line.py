@@ -15,7 +15,7 @@ import termios
 
 import pytest
 
-from harness import SOURCE, line_of, parse_reports, wait_until, write_pcap
+from harness import BUILD, SOURCE, line_of, parse_reports, wait_until, write_pcap
 from harness.packets import icmp_frame, tcp_frame, udp_frame
 
 COMMANDS = "top", "dump", "run", "check"
@@ -93,9 +93,8 @@ def options_of(weir, command):
 def test_every_option_is_documented_and_completed(weir, command):
     options = options_of(weir, command)
     assert len(options) > 3
-    for page in "docs/reference/commands.md", "packaging/man/weir.8":
-        text = re.sub(r"\\f[BIR]", " ", (SOURCE / page).read_text().replace(r"\-", "-"))
-        assert options <= set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", text)), page
+    page = re.sub(r"\\f[BIR]", " ", (BUILD / "weir.8").read_text().replace(r"\-", "-"))
+    assert options <= set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", page))
     assert completions(command, "-") == options
 
 

@@ -8,7 +8,8 @@ trap 'echo "failed: $BASH_COMMAND" >&2' ERR
 [[ -z $(find /etc/systemd -name 'weir*' 2>/dev/null) ]]
 [[ $(cat /proc/[0-9]*/comm 2>/dev/null) != *weir* ]]
 [[ $(dpkg-query --show --showformat '${Conffiles}' weir) == */etc/weir/weir.conf* ]]
-ls /usr/lib/systemd/system/weir{.service,-report.service,-report.timer} /usr/share/man/man*/weir* \
+ls /usr/lib/systemd/system/weir{.service,-report.service,-report.timer} \
+    /usr/share/man/{man8/weir.8,man5/weir.conf.5}.gz \
     /usr/share/bash-completion/completions/weir /usr/share/doc/weir/CHANGELOG.md >/dev/null
 for config in /etc/weir/weir.conf /usr/share/weir/*.conf; do
     weir check -f "$config" >/dev/null

@@ -4,23 +4,26 @@
 
 #include "tests/unit/catch.hpp"
 #include "user/config/draft.hpp"
+#include "user/lists/metrics.hpp"
 
-TEST_CASE("every directive is in the manual and in the man page") {
-    const std::string page =
-        GENERATE(as<std::string>{}, "docs/reference/configuration.md", "packaging/man/weir.conf.5");
+// Error messages send users to weir.conf(5) for both.
+TEST_CASE("every directive and metric is in the man page") {
     std::string text;
-    REQUIRE(std::getline(std::ifstream(WEIR_SOURCE_DIR "/" + page), text, '\0'));
+    REQUIRE(std::getline(std::ifstream(WEIR_CONF_MAN_PAGE), text, '\0'));
     // In roff, \fB changes the font and \- is a hyphen.
     text = std::regex_replace(text, std::regex(R"(\\f[BIR])"), " ");
     std::erase(text, '\\');
-    const std::regex word(R"([\w-]+)");
+    const std::regex word(R"([\w-]+(\.\w+)?)");
     const std::set<std::string> words(std::sregex_token_iterator(text.begin(), text.end(), word),
                                       {});
 
-    const std::vector<std::string> keywords = weir::config::keywords();
-    REQUIRE(keywords.size() > 35);
-    for (const std::string& keyword : keywords) {
-        CAPTURE(page, keyword);
-        CHECK(words.contains(keyword));
+    std::vector<std::string> names = weir::config::keywords();
+    for (const weir::lists::Metric& metric : weir::lists::metrics())
+        if (!metric.rule.name.empty())
+            names.emplace_back(metric.rule.name);
+    REQUIRE(names.size() > 45);
+    for (const std::string& name : names) {
+        CAPTURE(name);
+        CHECK(words.contains(name));
     }
 }
