@@ -14,8 +14,8 @@
 #include "tui/views/screen.hpp"
 #include "user/attribution/attributor.hpp"
 #include "user/config/parse.hpp"
-#include "user/detect/detector.hpp"
-#include "user/detect/incidents.hpp"
+#include "user/detect/pipeline.hpp"
+#include "user/incidents/incidents.hpp"
 #include "user/source/open.hpp"
 
 namespace weir::tui {
@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
     const weir::source::Options options{.files = {words[1]}};
     const auto open = [&] { return weir::source::open_capture_files(options, config); };
-    weir::tui::StillBackend backend(*weir::detect::with_incidents(
+    weir::tui::StillBackend backend(*weir::incidents::with_incidents(
         weir::detect::with_findings(weir::attribution::with_attributions(options, *config, open)),
         true));
     for (const char* recipe : words.subspan(3))

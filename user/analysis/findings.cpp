@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <tuple>
 
 #include "user/analysis/estimate.hpp"
 
@@ -11,8 +10,7 @@ namespace {
 
 constexpr std::size_t most_hashes = 4096;
 constexpr std::size_t kept_flows = 2048;
-constexpr std::size_t most_attacks = 256;
-constexpr std::size_t most_offences = 4096;
+constexpr std::size_t most_networks = 1024;
 /// Only peer-to-peer programs use more services than this. The highest ports are left out first,
 /// and those are the ones that such programs use.
 constexpr std::size_t most_services = 256;
@@ -29,22 +27,6 @@ void add_flows(FlowSample& sum, const FlowSample& more) {
     sum.insert(sum.end(), more.begin(), more.end());
     if (sum.size() > 2 * kept_flows)
         sum = thinned(sum, kept_flows);
-}
-
-/// A sender has one verdict for its scans, and one for guessing.
-auto subject_of(const Offence& offence) {
-    return std::tuple(offence.sender, offence.kind.ends_with("-scan"));
-}
-
-/// Keeps them in the order of their subjects.
-void add_offence(std::vector<Offence>& offences, const Offence& offence) {
-    const auto place = std::ranges::lower_bound(offences, subject_of(offence), {}, subject_of);
-    if (place == offences.end() || subject_of(*place) != subject_of(offence))
-        offences.insert(place, offence);
-    else if (offence.count >= place->count)
-        *place = offence;
-    if (offences.size() > most_offences)
-        offences.erase(std::ranges::min_element(offences, {}, &Offence::count));
 }
 
 } // namespace
@@ -129,45 +111,71 @@ void merge_attack(Attack& sum, const Attack& more) {
     add_services(sum.services, more.services);
 }
 
-void add_attack(std::vector<Attack>& attacks, Attack attack) {
-    for (auto old = attacks.begin(); old != attacks.end();) {
-        if (old->target.overlaps(attack.target)) {
-            merge_attack(attack, *old);
-            old = attacks.erase(old);
-        } else {
-            ++old;
-        }
+void join(Finding& later, const Finding& earlier) {
+    if (later.kind->join != nullptr)
+        later.kind->join(later, earlier);
+    else if (earlier.count > later.count)
+        later = earlier;
+}
+
+void add_finding(std::vector<Finding>& sum, Finding finding) {
+    const AlarmKind& kind = *finding.kind;
+    // Networks that overlap lie side by side in this order. So the earlier findings of the subject
+    // are the one before its place, or those from its place on.
+    auto place = std::ranges::lower_bound(sum, finding.subject(), {}, &Finding::subject);
+    const auto is_same = [&](const Finding& old) {
+        return old.subject().is_same(finding.subject());
+    };
+    if (place != sum.begin() && is_same(place[-1]))
+        --place;
+    auto last = place;
+    for (; last != sum.end() && is_same(*last); ++last)
+        join(finding, *last);
+    if (place == last) {
+        sum.insert(place, std::move(finding));
+    } else {
+        *place = std::move(finding);
+        sum.erase(place + 1, last);
     }
-    attacks.push_back(std::move(attack));
-    if (attacks.size() > most_attacks)
-        attacks.erase(std::ranges::min_element(
-            attacks, {}, [](const Attack& each) { return traffic_of(each.flows).packets; }));
+    const auto family_of = [](const Finding& each) { return each.kind->family; };
+    const std::span<const Finding> family(
+        std::ranges::lower_bound(sum, kind.family, {}, family_of),
+        std::ranges::upper_bound(sum, kind.family, {}, family_of));
+    if (family.size() <= kind.most_in_window)
+        return;
+    const auto smallest = std::ranges::min_element(family, {}, [](const Finding& each) {
+        return std::pair(each.count, each.traffic.packets);
+    });
+    sum.erase(sum.begin() + (&*smallest - sum.data()));
+}
+
+void add_findings(std::vector<Finding>& sum, std::vector<Finding> more) {
+    std::ranges::stable_sort(more, {}, &Finding::subject); // So that few of `sum` have to move.
+    for (Finding& finding : more)
+        add_finding(sum, std::move(finding));
 }
 
 void add_networks(std::vector<Network>& sum, const std::vector<Network>& more) {
     for (const Network& network : more)
-        if (sum.size() < 4 * most_attacks && std::ranges::find(sum, network) == sum.end())
+        if (sum.size() < most_networks && std::ranges::find(sum, network) == sum.end())
             sum.push_back(network);
 }
 
 void add_findings(Findings& sum, const Findings& more) {
-    for (const Attack& attack : more.attacks)
-        add_attack(sum.attacks, attack);
-    for (const Offence& offence : more.offences)
-        add_offence(sum.offences, offence);
-    for (const Offence& burst : more.bursts)
-        add_offence(sum.bursts, burst);
+    add_findings(sum.all, more.all);
+    add_findings(sum.bursts, more.bursts);
     add_networks(sum.under_attack, more.under_attack);
     sum.partial |= more.partial;
 }
 
 std::size_t memory_of(const Findings& findings) {
-    constexpr std::size_t usual_offence = 1024;
-    std::size_t bytes = (findings.offences.size() + findings.bursts.size()) * usual_offence;
-    for (const Attack& attack : findings.attacks)
-        bytes += sizeof attack + attack.sources.hashes.capacity() * sizeof(std::uint64_t) +
-                 (attack.flows.capacity() + attack.others.capacity()) * sizeof(WeightedFlow) +
-                 attack.services.capacity() * sizeof(ServiceUse);
+    constexpr std::size_t typical_finding = 1024;
+    std::size_t bytes = (findings.all.size() + findings.bursts.size()) * typical_finding;
+    for (const Finding& finding : findings.all)
+        if (const auto& attack = finding.attack)
+            bytes += sizeof *attack + attack->sources.hashes.capacity() * sizeof(std::uint64_t) +
+                     (attack->flows.capacity() + attack->others.capacity()) * sizeof(WeightedFlow) +
+                     attack->services.capacity() * sizeof(ServiceUse);
     return bytes;
 }
 

@@ -62,8 +62,11 @@ std::uint64_t size_of(const AddressSet& set);
 void add_services(std::vector<ServiceUse>& sum, std::span<const ServiceUse> more);
 
 void merge_attack(Attack& sum, const Attack& more);
-/// Attacks on a network and on a part of it become one.
-void add_attack(std::vector<Attack>& attacks, Attack attack);
+/// Makes one finding of two that have the same subject, as their kind says.
+void join(Finding& later, const Finding& earlier);
+/// Keeps `sum` as Findings::all is kept: one finding for each subject, in order.
+void add_finding(std::vector<Finding>& sum, Finding finding);
+void add_findings(std::vector<Finding>& sum, std::vector<Finding> more);
 void add_networks(std::vector<Network>& sum, const std::vector<Network>& more);
 void add_findings(Findings& sum, const Findings& more);
 

@@ -7,6 +7,7 @@ target_link_libraries(weir PRIVATE
     weir_attribution
     weir_config
     weir_history
+    weir_incidents
     weir_output
     weir_source
     weir_sensor

@@ -11,7 +11,7 @@
 #include "user/common/progress.hpp"
 #include "user/common/signals.hpp"
 #include "user/common/worker.hpp"
-#include "user/detect/incidents.hpp"
+#include "user/incidents/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 #include "user/lists/catalogue.hpp"
 
@@ -96,8 +96,8 @@ private:
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
         // Beside the incidents, their events would only say it all again.
-        source_ =
-            detect::with_incidents(probe_for(options_, config), options_.output.list == "events");
+        source_ = incidents::with_incidents(probe_for(options_, config),
+                                            options_.output.list == "events");
     }
 
     [[nodiscard]] Report report_of(const analysis::Window& window) const {

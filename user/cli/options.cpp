@@ -6,9 +6,9 @@
 
 #include "user/attribution/attributor.hpp"
 #include "user/config/parse.hpp"
-#include "user/detect/detector.hpp"
 #include "user/detect/feed_health.hpp"
-#include "user/detect/incidents.hpp"
+#include "user/detect/pipeline.hpp"
+#include "user/incidents/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 
 namespace weir::cli {
@@ -88,7 +88,7 @@ std::unique_ptr<Source> source_for(const Options& options,
     Config config = configuration_for(options);
     if (adjust)
         adjust(config);
-    return detect::with_incidents(
+    return incidents::with_incidents(
         probe_for(options, std::make_shared<const Config>(std::move(config))), true);
 }
 

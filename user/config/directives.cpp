@@ -63,9 +63,9 @@ void add_networks(Draft& draft, Arguments& arguments) {
     } while (!arguments.empty());
 }
 
-template <TriggerSyntax syntax>
+template <OurmonTrigger which>
 void ourmon_trigger(Draft& draft, Arguments& arguments) {
-    add_ourmon_trigger(draft, arguments, syntax);
+    add_ourmon_trigger(draft, arguments, which);
 }
 
 FilterSet& latest_set(Draft& draft) {
@@ -204,9 +204,9 @@ constexpr std::array ourmon_directives = std::to_array<Directive>({
     {"tworm_weight PERCENT",
      [](Draft& d, Arguments& a) { worm_test(d).least_weight = a.number(0, 100); }},
     {"topn_syn_homeip NETWORK", home_of_worms},
-    {"trigger_worm HOSTS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_worm>},
-    {"trigger_topn_ip FLOWS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_flows>},
-    {"drop_trigger DROPS PACKETS DIR", ourmon_trigger<TriggerSyntax::ourmon_drops>},
+    {"trigger_worm HOSTS PACKETS DIR", ourmon_trigger<OurmonTrigger::worm>},
+    {"trigger_topn_ip FLOWS PACKETS DIR", ourmon_trigger<OurmonTrigger::flows>},
+    {"drop_trigger DROPS PACKETS DIR", ourmon_trigger<OurmonTrigger::drops>},
 });
 
 constexpr std::array own_directives = std::to_array<Directive>({

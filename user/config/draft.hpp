@@ -41,7 +41,8 @@ void open_set(Draft& draft, std::string_view name);
 void add_line(Draft& draft, std::string_view label, std::string_view expression);
 
 void add_trigger(Draft& draft, Arguments& arguments);
-void add_ourmon_trigger(Draft& draft, Arguments& arguments, TriggerSyntax syntax);
+enum class OurmonTrigger { worm, flows, drops };
+void add_ourmon_trigger(Draft& draft, Arguments& arguments, OurmonTrigger which);
 /// The trigger line that does the work of bpf_trigger or udperror_trigger.
 std::string trigger_in_place_of(const Draft& draft, std::span<const Word> words);
 

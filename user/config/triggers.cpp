@@ -91,6 +91,25 @@ void keep_trigger(Draft& draft, Trigger trigger) {
     triggers.push_back(std::move(trigger));
 }
 
+/// Scripts read Ourmon's event log, so these triggers keep its wording.
+Trigger lowered(OurmonTrigger which, std::uint64_t threshold) {
+    if (which == OurmonTrigger::worm)
+        return {.name = "tworm",
+                .rule = fmt::format("worms >= {}", threshold),
+                .filter = "tcp[tcpflags] & tcp-syn != 0 or (ip6[6] = 6 and ip6[53] & tcp-syn != 0)",
+                .fired_text = "tworm trigger on, current worm count is {value:.0f}{where}",
+                .rearmed_text = "tworm trigger OFF, current worm count is {value:.0f}"};
+    if (which == OurmonTrigger::flows)
+        return {.name = "topn_ip",
+                .rule = fmt::format("flows >= {}/s", threshold),
+                .filter = "ip or ip6",
+                .picks_protocol = true,
+                .fired_text = "topn_ip trigger is on, threshold is {value:.0f}{where}, bpf {bpf}.",
+                .rearmed_text = "topn_ip trigger is OFF, threshold is {value:.0f}",
+                .failed_text = "topn_ip trigger failed: {reason}."};
+    return {.name = "drops", .rule = fmt::format("drops >= {} pps", threshold)};
+}
+
 } // namespace
 
 void add_trigger(Draft& draft, Arguments& arguments) {
@@ -103,30 +122,21 @@ void add_trigger(Draft& draft, Arguments& arguments) {
     keep_trigger(draft, std::move(trigger));
 }
 
-void add_ourmon_trigger(Draft& draft, Arguments& arguments, TriggerSyntax syntax) {
-    const std::uint64_t threshold = arguments.number(0, most_packets);
-    Trigger trigger{.syntax = syntax};
-    if (syntax == TriggerSyntax::ourmon_worm) {
-        trigger.name = "tworm";
-        trigger.rule = fmt::format("worms >= {}", threshold);
-    } else if (syntax == TriggerSyntax::ourmon_flows) {
-        trigger.name = "topn_ip";
-        trigger.rule = fmt::format("flows >= {}/s", threshold);
-    } else {
-        trigger.name = "drops";
-        trigger.rule = fmt::format("drops >= {} pps", threshold);
-    }
+void add_ourmon_trigger(Draft& draft, Arguments& arguments, OurmonTrigger which) {
+    Trigger trigger = lowered(which, arguments.number(0, most_packets));
     read_rule(trigger);
+    trigger.after.reset();
     trigger.packets = arguments.number(0, most_packets);
     trigger.directory = arguments.word();
 
     // In Ourmon, a directive that is repeated replaces the earlier one.
     std::erase_if(draft.config.triggers,
-                  [syntax](const Trigger& old) { return old.syntax == syntax; });
+                  [&](const Trigger& old) { return old.name == trigger.name && !old.after; });
     keep_trigger(draft, std::move(trigger));
 }
 
-// Those releases write: bpf_trigger "SET" "LABEL" THRESHOLD PACKETS DIR, and the other likewise.
+// Later releases of Ourmon have `bpf_trigger "SET" "LABEL" THRESHOLD PACKETS DIR` and
+// `udperror_trigger WEIGHT PACKETS DIR`. This gives the line that does the same in weir.
 std::string trigger_in_place_of(const Draft& draft, std::span<const Word> words) {
     const auto word = [&](std::size_t place, const char* otherwise) {
         return place < words.size() && is_plain_word(words[place].text, "_-.") ? words[place].text

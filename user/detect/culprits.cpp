@@ -1,19 +1,13 @@
 #include "user/detect/culprits.hpp"
 
-#include "user/detect/kinds.hpp"
-
 namespace weir::detect {
 namespace {
 
 constexpr std::size_t most_blamed = 256;
 
-std::pair<Network, bool> culprit_key(const Offence& offence) {
-    return {offence.sender, offence.kind == guessing.name};
-}
-
 } // namespace
 
-void Culprits::note_attempt(const Offence& offence, const flow_key& flow, const Sample& sample) {
+void Culprits::note_attempt(const Subject& subject, const flow_key& flow, const Sample& sample) {
     if (!sample.config->learns_owners())
         return;
     if (!senders_) {
@@ -23,7 +17,7 @@ void Culprits::note_attempt(const Offence& offence, const flow_key& flow, const 
                 if (each.process[0] != 0)
                     senders_->entry(each.flow).second = &known->processes[each.process[0] - 1];
     }
-    Votes& votes = votes_[culprit_key(offence)];
+    Votes& votes = votes_[subject];
     ++votes.attempts;
     if (const auto* sender = senders_->find(flow))
         ++votes.by_process[*sender->second];
@@ -41,19 +35,19 @@ Process Culprits::winner_of(const Votes& votes) {
     return {};
 }
 
-void Culprits::blame(std::span<Offence> offences, const Sample& sample) {
+void Culprits::blame(std::span<Finding> findings, const Sample& sample) {
     if (blamed_.size() > most_blamed || !sample.config->learns_owners())
         blamed_.clear();
-    for (Offence& offence : offences) {
-        const Subject subject = culprit_key(offence);
+    for (Finding& finding : findings) {
+        const Subject subject = finding.subject();
         if (const auto votes = votes_.find(subject); votes != votes_.end()) {
             blamed_.erase(subject);
             if (Process winner = winner_of(votes->second); !winner.empty())
                 blamed_[subject] = std::move(winner);
         }
         if (const auto known = blamed_.find(subject); known != blamed_.end()) {
-            offence.process = known->second;
-            offence.evidence += "; by " + offence.process.text();
+            finding.process = known->second;
+            finding.evidence += "; by " + finding.process.text();
         }
     }
     votes_.clear();

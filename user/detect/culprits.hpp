@@ -8,15 +8,14 @@
 
 namespace weir::detect {
 
-/// Finds the process behind an offender that is this host: the one that made most of its attempts.
+/// Finds the process behind a culprit that is this host: the one that made most of its attempts.
 class Culprits {
 public:
-    void note_attempt(const Offence& offence, const flow_key& flow, const Sample& sample);
-    /// Ends the sample. Each culprit goes into its offence, and into the evidence.
-    void blame(std::span<Offence> offences, const Sample& sample);
+    void note_attempt(const Subject& subject, const flow_key& flow, const Sample& sample);
+    /// Ends the sample. Each process goes into its finding, and into the evidence.
+    void blame(std::span<Finding> findings, const Sample& sample);
 
 private:
-    using Subject = std::pair<Network, bool>;
     struct Votes {
         std::uint64_t attempts = 0;
         std::map<Process, std::uint64_t> by_process;

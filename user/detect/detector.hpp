@@ -1,26 +1,40 @@
-// Judges samples in order, and remembers what the next verdicts need.
+// What each kind of alarm implements. The table of kinds is in kinds.hpp.
 #pragma once
 
-#include <memory>
-
-#include "user/model/source.hpp"
+#include "user/detect/culprits.hpp"
+#include "user/detect/kinds.hpp"
+#include "user/detect/triage.hpp"
 
 namespace weir::detect {
 
-class Detector {
-public:
-    Detector();
-    ~Detector();
-
-    /// An attempt gets until the next sample to be answered, unless the verdict must `settle` now.
-    Findings judge(const Sample& sample, bool settle);
-
-private:
-    struct Memory;
-    std::unique_ptr<Memory> memory_;
+/// What the detectors are given of one sample.
+struct Input {
+    const Sample& sample;
+    Second now = 0;
+    /// An attempt normally has until the next sample to be answered. If this is true, no sample may
+    /// follow, so a detector must put off no verdict.
+    bool settle = false;
+    /// The flows after triage. A volumetric detector removes those that it has explained.
+    Sorted& flows;
+    ServiceMemory& services;
+    Targets& targets;                ///< Those of the floods that are going on.
+    std::vector<Target> new_targets; ///< Those among them that this sample has brought to light.
+    Culprits& culprits;              ///< Is told a culprit's flows, so as to find its process.
 };
 
-/// The same samples with their findings, while the configuration has a use for those.
-std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source);
+/// It sees every sample in order, and remembers whatever its later verdicts need.
+class Detector {
+public:
+    virtual ~Detector() = default;
+
+    /// Adds a finding, with add_finding(), for each suspect that has shown a sign in this sample.
+    virtual void judge(Input& input, Findings& findings) = 0;
+};
+
+/// For AlarmKind::make_detector.
+template <typename T>
+std::unique_ptr<Detector> make() {
+    return std::make_unique<T>();
+}
 
 } // namespace weir::detect

@@ -21,13 +21,13 @@ std::string outcomes(const ScanFacts& facts) {
 }
 
 /// "1000 ports on 1 host" or "254 addresses on port 445"
-std::string extent(const SuspectKind& kind, const ScanFacts& facts) {
+std::string extent(const AlarmKind& kind, const ScanFacts& facts) {
     std::uint64_t probes = 0, with_ports = 0;
     for (const auto& [service, count] : facts.services.entries()) {
         probes += count;
         with_ports += number_of(service) != 0 ? count : 0;
     }
-    if (kind.name == port_scan.name)
+    if (&kind == &port_scan)
         return fmt::format(
             "{} on {}",
             amount(facts.ports, 2 * with_ports >= probes ? "port" : "protocol", facts.exact),
@@ -81,39 +81,45 @@ std::string lookup_method(const HostKey& sender) {
     return sender.version == 6 ? "neighbour solicitation" : "ARP";
 }
 
-Offence offence_of(const SuspectKind& kind, const ScanFacts& facts) {
+const AlarmKind* kind_of_scan(std::uint64_t addresses, std::uint64_t ports,
+                              const SuspectLimits& limits) {
+    if (ports >= limits.ports && (addresses < limits.addresses || ports > addresses))
+        return &port_scan;
+    return addresses >= limits.addresses ? &address_scan : nullptr;
+}
+
+Finding scan_finding(const AlarmKind& kind, const ScanFacts& facts) {
     constexpr std::size_t targets_in_sentence = 3;
-    Offence offence{facts.sender.network(), std::string(kind.name),
-                    kind.name == port_scan.name ? facts.ports : facts.addresses};
-    offence.attempts = facts.refused + facts.unanswered;
-    offence.span = facts.span;
-    offence.most_scanned = facts.most_scanned;
+    Finding finding{&kind, facts.sender.network(),
+                    &kind == &port_scan ? facts.ports : facts.addresses};
+    finding.attempts = facts.refused + facts.unanswered;
+    finding.span = facts.span;
     Map<std::uint32_t> protocols;
     for (const auto& [service, count] : facts.services.entries())
         protocols.entry(protocol_of(service)).second += count;
     const bool asks_arp = facts.methods.contains("ARP");
     for (const auto& [protocol, count] : ranked(protocols, most_examples))
-        offence.protocols.push_back(protocol == 0 && asks_arp ? "arp" : protocol_name(protocol));
+        finding.protocols.push_back(protocol == 0 && asks_arp ? "arp" : protocol_name(protocol));
     std::set<std::uint16_t> ports;
     for (const auto& [service, count] : ranked(facts.services, most_examples))
         if (number_of(service) != 0)
             ports.insert(number_of(service));
-    offence.ports = {ports.begin(), ports.end()};
+    finding.ports = {ports.begin(), ports.end()};
     for (const HostKey& target : facts.targets)
-        offence.targets.push_back(target.address().text());
+        finding.targets.push_back(target.address().text());
 
-    std::vector<std::string> named = offence.targets;
+    std::vector<std::string> named = finding.targets;
     named.resize(std::min(named.size(), targets_in_sentence));
     if (facts.addresses > named.size())
         named.emplace_back("...");
-    offence.evidence = fmt::format(
+    finding.evidence = fmt::format(
         "{}{}{}; {} ({} to {})", extent(kind, facts),
         facts.senders > 1
-            ? fmt::format(" from {} in {}", amount(facts.senders, "source"), offence.sender.text())
+            ? fmt::format(" from {} in {}", amount(facts.senders, "source"), finding.network.text())
             : "",
         facts.span >= std::chrono::minutes(1) ? " in " + rough_duration(facts.span) : "",
         outcomes(facts), fmt::join(facts.methods, ", "), fmt::join(named, ", "));
-    return offence;
+    return finding;
 }
 
 } // namespace weir::detect

@@ -8,6 +8,12 @@
 
 namespace weir::detect {
 
+/// A host, and how many of its ports a scanner has tried.
+struct ScannedHost {
+    Address host;
+    std::uint64_t ports = 0;
+};
+
 struct ScanFacts {
     Prefix sender;
     std::uint64_t senders = 1;
@@ -18,7 +24,7 @@ struct ScanFacts {
     std::set<std::string> methods;
     Map<std::uint32_t> services;  ///< Probes, by service_of().
     std::vector<HostKey> targets; ///< The lowest few.
-    ScannedHost most_scanned;
+    ScannedHost most_scanned;     ///< It has no ports if the figures are estimates.
 
     void note_targets(const Map<HostKey>& all);
 };
@@ -27,7 +33,10 @@ struct ScanFacts {
 std::string method_of(Vector vector);
 std::string lookup_method(const HostKey& sender);
 
-Offence offence_of(const SuspectKind& kind, const ScanFacts& facts);
+/// The kind of scan that so many failed addresses and ports make, or null.
+const AlarmKind* kind_of_scan(std::uint64_t addresses, std::uint64_t ports,
+                              const SuspectLimits& limits);
+Finding scan_finding(const AlarmKind& kind, const ScanFacts& facts);
 
 /// Cuts an estimate to the two digits that mean something. It rounds up only as far as `most`.
 std::uint64_t rounded(std::uint64_t estimate, std::uint64_t most = UINT64_MAX);

@@ -58,7 +58,7 @@ void FeedSigns::add(const Sample& sample) {
     for (const Flow& flow : sample.flows)
         add_tunnel(flow, sample.config->decap);
     // An attack's flows say nothing about the link, and a flood's have lost their rows.
-    if (sample.folded || !sample.findings.attacks.empty())
+    if (sample.folded || std::ranges::any_of(sample.findings.all, &Finding::is_of_victim))
         return;
     const FlowTable followed = sample_of(sample.flows);
     for (const Flow& flow : followed.entries())

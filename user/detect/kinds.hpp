@@ -1,52 +1,45 @@
+// The table of the kinds of alarm, and the budgets that they can draw on.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <optional>
-#include <string_view>
 
-#include "user/model/config.hpp"
+#include "user/model/findings.hpp"
 
 namespace weir::detect {
 
-struct SuspectKind {
-    std::string_view name;
-    std::uint64_t SuspectLimits::*limit; ///< On its count; null if there is none to set.
-    std::string_view metric;             ///< Whose triggers take these suspects as culprits.
-};
+// To add a kind, define it in a file of its own and name it here. Outputs keep this order.
+// clang-format off
+#define WEIR_KINDS(X) \
+    X(address_scan)   \
+    X(port_scan)      \
+    X(flood_target)   \
+    X(guessing)
+// clang-format on
 
-inline constexpr SuspectKind address_scan{"address-scan", &SuspectLimits::addresses,
-                                          "scan.addresses"};
-inline constexpr SuspectKind port_scan{"port-scan", &SuspectLimits::ports, "scan.ports"};
-inline constexpr SuspectKind flood_target{"flood-target", &SuspectLimits::flood_sources};
-inline constexpr SuspectKind guessing{"guessing", nullptr};
+#define WEIR_DECLARE_KIND(kind) extern const AlarmKind kind;
+#define WEIR_POINT_AT_KIND(kind) &(kind),
+WEIR_KINDS(WEIR_DECLARE_KIND)
+inline constexpr std::array all_kinds{WEIR_KINDS(WEIR_POINT_AT_KIND)};
 
-inline constexpr std::array suspect_kinds{address_scan, port_scan, flood_target, guessing};
-
-/// The kind of scan that so many failed addresses and ports make, or null.
-inline const SuspectKind* kind_of_scan(std::uint64_t addresses, std::uint64_t ports,
-                                       const SuspectLimits& limits) {
-    if (ports >= limits.ports && (addresses < limits.addresses || ports > addresses))
-        return &port_scan;
-    return addresses >= limits.addresses ? &address_scan : nullptr;
+/// Null if there is none, as for a name that a later release has stored.
+inline const AlarmKind* kind_named(std::string_view name) {
+    const auto* found = std::ranges::find(all_kinds, name, &AlarmKind::name);
+    return found != all_kinds.end() ? *found : nullptr;
 }
 
-inline constexpr auto trigger_span = std::chrono::seconds(30);
-
-/// Scan triggers look back only 30 s, and may be set below the limits. Nothing if there are none.
-inline std::optional<SuspectLimits> limits_of_triggers(const Config& config) {
-    std::optional<SuspectLimits> limits;
-    for (const Trigger& trigger : config.triggers) {
-        const auto* kind = std::ranges::find(suspect_kinds, trigger.metric, &SuspectKind::metric);
-        if (kind == suspect_kinds.end() || trigger.meter != Meter::hosts)
-            continue;
-        limits = limits.value_or(config.suspects);
-        limits->memory = trigger_span;
-        std::uint64_t& limit = *limits.*kind->limit;
-        limit = static_cast<std::uint64_t>(
-            std::min(std::max(trigger.threshold, 2.0), static_cast<double>(limit)));
-    }
-    return limits;
-}
+// A person can read a burst of some tens of notices. The intervals keep a chat room readable when
+// the trouble goes on for hours, and are shorter where an operator must act sooner.
+namespace budgets {
+inline constexpr Budget floods{20, std::chrono::minutes(1)};
+/// For any culprit that is one of our own hosts, whatever its kind.
+inline constexpr Budget home{20, std::chrono::minutes(5)};
+/// For an outside host that scans many ports of one of ours.
+inline constexpr Budget port_scans{10, std::chrono::hours(1)};
+/// A guesser is news where logins are rarely tried, but an open server has hundreds a day.
+inline constexpr Budget guessers{3, std::chrono::hours(8), "password guesser"};
+/// For any other scan from outside. Every network gets these all day.
+inline constexpr Budget sweeps{0, std::chrono::hours(24), "sweep"};
+} // namespace budgets
 
 } // namespace weir::detect

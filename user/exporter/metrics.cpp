@@ -95,8 +95,8 @@ Metrics::Metrics() {
     for (const EventKind& kind : event_kinds)
         if (kind.of_sensor)
             events_.emplace(kind.name, 0);
-    for (const detect::SuspectKind& kind : detect::suspect_kinds)
-        incidents_.emplace(kind.name, 0);
+    for (const AlarmKind* kind : detect::all_kinds)
+        incidents_.emplace(kind->name, 0);
     open_incidents_ = incidents_;
     add(Report{});
 }
@@ -111,12 +111,12 @@ void Metrics::add(const Sample& sample) {
         if (event.kind == "trigger")
             ++firings_[event.trigger];
         if (event.kind == "suspect")
-            ++incidents_[event.incident->kind];
+            ++incidents_[std::string(event.incident->kind->name)];
     }
     for (auto& [kind, count] : open_incidents_)
         count = 0;
     for (const IncidentPtr& incident : sample.incidents)
-        open_incidents_[incident->kind] += incident->is_over ? 0 : 1;
+        open_incidents_[std::string(incident->kind->name)] += incident->is_over ? 0 : 1;
     faults_ = sample.faults;
     last_sample_ = sample.start + sample.length;
 }

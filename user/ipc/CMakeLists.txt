@@ -1,1 +1,1 @@
-weir_component(ipc weir_model weir_analysis)
+weir_component(ipc weir_detect)

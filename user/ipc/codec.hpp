@@ -55,10 +55,11 @@ private:
             put(*value);
     }
 
-    /// Never null.
     template <typename T>
-    void put(const std::shared_ptr<const T>& value) {
-        put(*value);
+    void put(const std::shared_ptr<T>& value) {
+        put(value != nullptr);
+        if (value)
+            put(*value);
     }
 
     template <typename T>
@@ -131,10 +132,11 @@ private:
     }
 
     template <typename T>
-    void get(std::shared_ptr<const T>& value) {
-        const auto made = std::make_shared<T>();
-        get(*made);
-        value = made;
+    void get(std::shared_ptr<T>& value) {
+        std::optional<std::remove_const_t<T>> read;
+        get(read);
+        if (read)
+            value = std::make_shared<T>(std::move(*read));
     }
 
     template <typename T>

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "user/detect/kinds.hpp"
 #include "user/ipc/codec.hpp"
 #include "user/model/sample.hpp"
 
@@ -75,11 +76,6 @@ void fields(auto& codec, Process& process) {
     codec(process.pid, process.name, process.unit);
 }
 
-void fields(auto& codec, Offence& offence) {
-    codec(offence.sender, offence.kind, offence.count, offence.evidence, offence.protocols,
-          offence.ports, offence.targets, offence.process);
-}
-
 void fields(auto& codec, Part& part) {
     codec(part.name, part.traffic);
 }
@@ -88,11 +84,21 @@ void fields(auto& codec, Unfiltered& unfiltered) {
     codec(unfiltered.vector, unfiltered.advice);
 }
 
-void fields(auto& codec, Incident& incident) {
-    FloodFilter& filter = incident.filter;
-    codec(static_cast<Offence&>(incident), incident.traffic, incident.vectors, incident.sources);
+void fields(auto& codec, Finding& finding) {
+    std::string kind(finding.kind != nullptr ? finding.kind->name : "");
+    codec(kind);
+    if (finding.kind == nullptr) // It is being read.
+        finding.kind = detect::kind_named(kind);
+    require(finding.kind != nullptr, "an unknown kind of suspect");
+    codec(finding.network, finding.count, finding.evidence, finding.protocols, finding.ports,
+          finding.targets, finding.process, finding.traffic, finding.vectors, finding.sources);
+    FloodFilter& filter = finding.filter;
     codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral,
-          filter.unfiltered);
+          filter.unfiltered, finding.attack);
+}
+
+void fields(auto& codec, Incident& incident) {
+    codec(static_cast<Finding&>(incident));
     codec(incident.id, incident.start, incident.latest, incident.is_over, incident.peak,
           incident.file, incident.triggers);
 }
@@ -103,7 +109,7 @@ void fields(auto& codec, Sample& sample) {
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
     codec(sample.attributions.sites, sample.attributions.processes, sample.attributions.flows);
-    codec(sample.findings.attacks, sample.findings.offences, sample.findings.partial);
+    codec(sample.findings.all, sample.findings.partial);
     codec(sample.incidents, sample.faults, sample.events, sample.warnings);
 }
 
@@ -174,8 +180,14 @@ void check(const Config& config) {
     require(config.max_flows > 0 && config.report_flows > 0, "max_flows is 0");
 }
 
-void check(const Attack& attack) {
-    check(attack.target);
+void check(const Finding& finding) {
+    check(finding.network);
+    require((finding.attack != nullptr) == (finding.kind == &detect::flood_target),
+            "a bad finding");
+    if (!finding.attack)
+        return;
+    const Attack& attack = *finding.attack;
+    require(attack.target == finding.network, "a bad flood");
     for (const auto& [id, traffic] : attack.vectors)
         require(id >> 16 <= static_cast<unsigned>(Vector::other_ip), "an unknown vector");
     for (const FlowSample* flows : {&attack.flows, &attack.others})
@@ -220,12 +232,11 @@ void check(const Sample& sample) {
                 "a flow of an unknown family");
     for (const Flood& flood : sample.floods)
         require(flood.key.prefix <= 8 * flood.address().size() && sample.folded, "a bad flood");
-    for (const Attack& attack : sample.findings.attacks)
-        check(attack);
-    for (const Offence& offence : sample.findings.offences)
-        check(offence.sender);
+    for (const Finding& finding : sample.findings.all)
+        check(finding);
     for (const IncidentPtr& incident : sample.incidents) {
-        check(incident->sender);
+        require(incident != nullptr, "an empty incident");
+        check(incident->network);
         check(incident->start);
         check(incident->latest);
     }

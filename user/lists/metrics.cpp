@@ -84,20 +84,19 @@ std::vector<Metric> all_metrics() {
         {.rule = {"scan.ports", Meter::hosts, {"", "ports"}, "200", "scans.ports", "count"}},
         {.rule = {"syn", Meter::hosts, {""}, "1000", "syn", "syns"}},
         {.rule = {"udp.weight", Meter::hosts, {""}, "10000", "udp_errors", "weight"}},
-        {.rule = {"host.in", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"},
-         .scope = Scope::receivers},
-        {.rule = {"host.out", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"},
-         .scope = Scope::senders},
-        {.rule = {"floods", Meter::incidents, {""}, "0"}, .scope = Scope::floods},
-        {.rule = {"scans", Meter::incidents, {""}, "0"}, .scope = Scope::scans},
+        {.rule = {"host.in", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}, .of_receivers = true},
+        {.rule = {"host.out", Meter::busiest_host, {"bit/s", "pps"}, "200 Mbit/s or 5000 pps"}},
         {.rule = {"suspects", Meter::incidents, {""}, "0"}},
     };
     // clang-format on
-    for (const detect::SuspectKind& kind : detect::suspect_kinds)
+    for (const AlarmKind* kind : detect::all_kinds) {
         all.push_back(
-            {.level = suspects(kind.name),
-             .series = {"weir_suspects", "Suspects in the last period.", "kind", kind.name},
-             .graphs = {{"suspects", kind.name}}});
+            {.level = suspects(kind->name),
+             .series = {"weir_suspects", "Suspects in the last period.", "kind", kind->name},
+             .graphs = {{"suspects", kind->name}}});
+        if (kind->make_detector != nullptr) // One kind of each family has.
+            all.push_back({.rule = {kind->family, Meter::incidents, {""}, "0"}});
+    }
     return all;
 }
 

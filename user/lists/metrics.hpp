@@ -10,9 +10,6 @@
 
 namespace weir::lists {
 
-/// Which incidents or hosts a rule is about.
-enum class Scope { all, floods, scans, receivers, senders };
-
 struct Metric {
     struct InRules {
         std::string_view name;
@@ -39,7 +36,7 @@ struct Metric {
     bool has_bytes = false;
 
     InRules rule;
-    Scope scope = Scope::all;
+    bool of_receivers = false; ///< The hosts that its rule names are victims, and not culprits.
     InPrometheus series;
     std::vector<InGraph> graphs;
 };
@@ -48,10 +45,5 @@ std::span<const Metric> metrics();
 
 /// The one that rules call by this name, or null.
 const Metric* metric_named(std::string_view name);
-
-/// For a trigger that watches a metric, not a line.
-inline Scope scope_of(const Trigger& trigger) {
-    return metric_named(trigger.metric)->scope;
-}
 
 } // namespace weir::lists

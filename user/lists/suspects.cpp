@@ -2,6 +2,7 @@
 #include "user/lists/suspects.hpp"
 
 #include "user/common/entry_of.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/detect/suspects.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/lists/definition.hpp"
@@ -9,7 +10,7 @@
 namespace weir::lists {
 namespace {
 
-Top<Suspect> top_suspects(Tables& tables, std::size_t rows) {
+Top<Finding> top_suspects(Tables& tables, std::size_t rows) {
     auto found = detect::find_suspects(tables.window, tables.request,
                                        std::bind_front(&Tables::graph, &tables), rows);
     return {found.size(), std::move(found)};
@@ -18,7 +19,7 @@ Top<Suspect> top_suspects(Tables& tables, std::size_t rows) {
 Top<Incident> all_incidents(Tables& tables, std::size_t /*rows*/) {
     Top<Incident> all;
     for (const auto& [id, incident] : tables.window.incidents())
-        if (!tables.request.host || incident->sender.overlaps(*tables.request.host))
+        if (!tables.request.host || incident->network.overlaps(*tables.request.host))
             all.entries.push_back(*incident);
     all.count = all.entries.size();
     return all;
@@ -47,7 +48,7 @@ void add_suspicions(Row& sum, const Row& more) {
 }
 
 /// Outputs show `unfiltered` beside `filter`, and leave out a `filter` that has no rules.
-FloodFilter rules_of(const Suspect& suspect) {
+FloodFilter rules_of(const Finding& suspect) {
     FloodFilter rules = suspect.filter;
     rules.unfiltered.clear();
     return rules;
@@ -55,22 +56,22 @@ FloodFilter rules_of(const Suspect& suspect) {
 
 template <typename Entry>
 Fields<Entry> suspect_fields() {
-    const auto network_of = [](auto& s) { return s.sender.is_host() ? "" : s.sender.text(); };
+    const auto network_of = [](auto& s) { return s.network.is_host() ? "" : s.network.text(); };
     return {
-        {1, "host", "Host", kind::host, [](auto& s) { return s.sender.address; }},
-        {2, "kind", "Kind", kind::label, &Suspect::kind},
-        {3, "evidence", "Evidence", kind::prose, &Suspect::evidence},
-        {4, "count", "", kind::count, &Suspect::count},
+        {1, "host", "Host", kind::host, [](auto& s) { return s.network.address; }},
+        {2, "kind", "Kind", kind::label, [](auto& s) { return s.kind->name; }},
+        {3, "evidence", "Evidence", kind::prose, &Finding::evidence},
+        {4, "count", "", kind::count, &Finding::count},
         {5, "network", "", kind::detail<std::string>, network_of},
         {6, "packets", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.packets; }},
         {7, "bytes", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.bytes; }},
-        {8, "vectors", "", kind::detail<Breakdown>, &Suspect::vectors},
-        {9, "sources", "", kind::detail<Breakdown>, &Suspect::sources},
+        {8, "vectors", "", kind::detail<Breakdown>, &Finding::vectors},
+        {9, "sources", "", kind::detail<Breakdown>, &Finding::sources},
         {10, "filter", "", kind::detail<FloodFilter>, rules_of},
-        {11, "protocols", "", kind::detail<std::vector<std::string>>, &Suspect::protocols},
-        {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Suspect::ports},
-        {13, "targets", "", kind::detail<std::vector<std::string>>, &Suspect::targets},
-        {14, "process", "", kind::detail<Process>, &Suspect::process},
+        {11, "protocols", "", kind::detail<std::vector<std::string>>, &Finding::protocols},
+        {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Finding::ports},
+        {13, "targets", "", kind::detail<std::vector<std::string>>, &Finding::targets},
+        {14, "process", "", kind::detail<Process>, &Finding::process},
         {15, "unfiltered", "", kind::detail<std::vector<Unfiltered>>,
          [](auto& s) { return s.filter.unfiltered; }},
     };
@@ -101,32 +102,32 @@ Row row_of(const Incident& incident) {
     return row_from(*find("incidents"), incident_fields(), incident);
 }
 
-Incident incident_of(const Row& row) {
+std::optional<Incident> incident_of(const Row& row) {
     using Texts = std::vector<std::string>;
+    const AlarmKind* kind = detect::kind_named(row.text("kind"));
+    if (kind == nullptr)
+        return std::nullopt;
     FloodFilter filter = row.get<FloodFilter>("filter");
     filter.unfiltered = row.get<std::vector<Unfiltered>>("unfiltered");
-    return {{{row.suspect(),
-              row.text("kind"),
-              row.count("count"),
-              row.text("evidence"),
-              row.get<Texts>("protocols"),
-              row.get<std::vector<std::uint16_t>>("ports"),
-              row.get<Texts>("targets"),
-              0,
-              {},
-              {},
-              row.get<Process>("process")},
-             {row.count("packets"), row.count("bytes")},
-             row.get<Breakdown>("vectors"),
-             row.get<Breakdown>("sources"),
-             std::move(filter)},
-            row.count("id"),
-            row.get<Moment>("start").value_or(Time()),
-            row.get<Moment>("latest").value_or(Time()),
-            row.get<Moment>("end").has_value(),
-            row.get<Peak>("peak"),
-            row.text("file"),
-            row.get<Texts>("triggers")};
+    return Incident{{kind,
+                     row.suspect(),
+                     row.count("count"),
+                     row.text("evidence"),
+                     row.get<Texts>("protocols"),
+                     row.get<std::vector<std::uint16_t>>("ports"),
+                     row.get<Texts>("targets"),
+                     row.get<Process>("process"),
+                     {row.count("packets"), row.count("bytes")},
+                     row.get<Breakdown>("vectors"),
+                     row.get<Breakdown>("sources"),
+                     std::move(filter)},
+                    row.count("id"),
+                    row.get<Moment>("start").value_or(Time()),
+                    row.get<Moment>("latest").value_or(Time()),
+                    row.get<Moment>("end").has_value(),
+                    row.get<Peak>("peak"),
+                    row.text("file"),
+                    row.get<Texts>("triggers")};
 }
 
 void add_suspects(Definitions& definitions) {
@@ -139,7 +140,7 @@ void add_suspects(Definitions& definitions) {
                         .add_up = add_suspicions,
                         .brief_rows = SIZE_MAX,
                         .verdicts = true};
-    definitions.emplace_back(suspects, suspect_fields<Suspect>(), top_suspects).rows_in =
+    definitions.emplace_back(suspects, suspect_fields<Finding>(), top_suspects).rows_in =
         suspect_rows;
 
     // The history has a table for these, so they need no id.

@@ -6,6 +6,7 @@ namespace weir::lists {
 
 /// An incident as a row of its list, and back.
 Row row_of(const Incident& incident);
-Incident incident_of(const Row& row);
+/// Nothing if its kind is one that only a later release knows.
+std::optional<Incident> incident_of(const Row& row);
 
 } // namespace weir::lists

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "user/common/address.hpp"
@@ -64,46 +65,50 @@ struct SuspectLimits {
     Duration memory = std::chrono::hours(1); ///< Of failed attempts.
 };
 
-/// What measures a trigger's metric.
+/// What measures a trigger's metric. The order matters: all from `new_flows` on need flows.
 enum class Meter { line, totals, new_flows, hosts, busiest_host, incidents };
-
-enum class TriggerSyntax { weir, ourmon_worm, ourmon_flows, ourmon_drops };
 
 /// A line of a filter-set or of a fixed filter, or what such a set leaves over.
 struct WatchedLine {
     bool is_fixed = false;
     std::string set, label; ///< No label for SET.other.
     std::size_t set_index = 0, line_index = 0;
-    std::string expression; ///< Of its packets. Empty if there is none that says just those.
+    std::string expression; ///< Matches its packets. Empty if no expression matches just those.
 };
 
 struct Trigger {
     std::string name;
     std::string rule; ///< As written: "ports.ssh > 10 Mbit/s".
     std::string origin;
-    TriggerSyntax syntax = TriggerSyntax::weir;
 
     Meter meter = Meter::totals;
     std::string metric; ///< Its name in lists::metrics(); empty for a line.
     WatchedLine line;
     bool in_bits = false; ///< For a rate of traffic: bit/s, else packets a second.
     double threshold = 0;
-    bool or_equal = false;  ///< ">=", as in Ourmon's directives.
-    bool below = false;     ///< "<"
-    bool of_usual = false;  ///< The threshold is a multiple of the usual rate,
-    bool in_either = false; ///< of bits or of packets, since the rule names neither.
+    bool or_equal = false;  ///< The sign is ">=" or "<=".
+    bool below = false;     ///< The sign is "<" or "<=".
+    bool of_usual = false;  ///< The threshold is a multiple of the usual rate.
+    bool in_either = false; ///< A rule on the usual names no unit, so it watches bits and packets.
 
     Duration sustain{}; ///< for=
     Duration cooldown = std::chrono::seconds(60);
     bool captures = true;
     Duration before = std::chrono::seconds(5);
-    Duration after = std::chrono::seconds(10);
+    /// If this is empty, the capture goes on until the trigger re-arms.
+    std::optional<Duration> after = std::chrono::seconds(10);
     std::optional<std::uint64_t> packets;
     std::uint32_t snaplen = 128;
     bool has_own_snaplen = false;            ///< The operator has chosen it, with snaplen=.
     std::string filter;                      ///< Empty: chosen by the metric.
     std::vector<std::string> exec, exec_end; ///< Program and arguments.
-    std::string directory;                   ///< Named by Ourmon's directives; empty: DIR/captures.
+
+    // Only Ourmon's directives set these.
+    std::string directory; ///< For its captures, in place of DIR/captures.
+    /// If one protocol alone has enough new flows to pass the threshold, only that is captured.
+    bool picks_protocol = false;
+    /// The texts of its events, as formats with the names of sensor/triggers/firing.cpp.
+    std::string_view fired_text, rearmed_text, failed_text = "{name} trigger failed: {reason}";
 };
 
 /// Where notices go. Its URL is a secret, so messages use its name, and viewers get neither.
@@ -146,8 +151,8 @@ struct Config {
     bool truncated = false;
     std::optional<bool> names, owners; ///< If not given, the command and the lists decide.
     std::vector<Fault> ignored_faults;
-    std::uint32_t max_flows = 300'000;      ///< In a sample,
-    std::uint32_t report_flows = 1'250'000; ///< and in a window.
+    std::uint32_t max_flows = 300'000;      ///< The most flows with rows of their own in a sample.
+    std::uint32_t report_flows = 1'250'000; ///< The same for a window.
     std::uint32_t least_flows = 65'536; ///< What a lack of kernel memory may lower max_flows to.
     std::uint64_t kernel_memory = 256ULL << 20;
 
@@ -175,7 +180,7 @@ struct Config {
     [[nodiscard]] bool learns_owners() const {
         return owners.value_or(list_rows.contains("topn_processes"));
     }
-    /// Triggers must know a flood's target, so as not to blame it.
+    /// Triggers need findings too, since they must know a flood's target in order not to blame it.
     [[nodiscard]] bool needs_findings() const {
         return lists_suspects() || (needs_flows() && !triggers.empty());
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -14,23 +15,27 @@ namespace weir {
 
 enum class Severity { routine, good, warning, alarm };
 
+/// Where an event stands in the life of an incident, a trigger's excursion or a fault.
+enum class Phase : std::uint8_t { single, begins, changes, ends };
+
 struct EventKind {
     std::string_view name;
     Severity severity = Severity::warning;
-    bool of_sensor = true;    ///< If false, only a viewer or a notice has it.
-    bool is_news = true;      ///< Whether receivers get a notice of it.
+    bool of_sensor = true; ///< If false, only a viewer or a notice has it.
+    bool is_news = true;   ///< Whether receivers get a notice of it.
+    Phase phase = Phase::single;
     bool of_incident = false; ///< Whether it tells of an incident's start, change or end.
 };
 
 inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "start", .severity = Severity::routine, .is_news = false},
     {"reload"},
-    {.name = "suspect", .severity = Severity::alarm, .of_incident = true},
-    {.name = "changed", .severity = Severity::alarm, .of_incident = true},
-    {.name = "cleared", .severity = Severity::good, .of_incident = true},
+    {.name = "suspect", .severity = Severity::alarm, .phase = Phase::begins, .of_incident = true},
+    {.name = "changed", .severity = Severity::alarm, .phase = Phase::changes, .of_incident = true},
+    {.name = "cleared", .severity = Severity::good, .phase = Phase::ends, .of_incident = true},
     {"omitted"},
-    {"trigger", Severity::alarm},
-    {"rearm", Severity::routine},
+    {.name = "trigger", .severity = Severity::alarm, .phase = Phase::begins},
+    {.name = "rearm", .severity = Severity::routine, .phase = Phase::ends},
     {.name = "capture", .severity = Severity::good, .is_news = false},
     {"exec"},
     {"interface"},
@@ -46,7 +51,7 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {"saved", Severity::routine, false},
 });
 
-/// A kind that a later release stored is a warning.
+/// A kind that is not in the table, because a later release stored it, counts as a warning.
 constexpr EventKind event_kind(std::string_view name) {
     for (const EventKind& kind : event_kinds)
         if (kind.name == name)
@@ -94,6 +99,7 @@ struct Event {
     bool is_expected = false; ///< Unlike others of its kind, it is no news to a receiver.
 
     [[nodiscard]] Severity severity() const { return event_kind(kind).severity; }
+    [[nodiscard]] Phase phase() const { return event_kind(kind).phase; }
 };
 
 } // namespace weir

@@ -1,160 +1,138 @@
-// What detect::Detector concludes from one sample. Findings add up, as samples do.
+// The one model of alarms. A detector judges each sample and makes findings. Findings add up, as
+// samples do: those of a window are its suspects, and user/incidents/ follows each over time.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <map>
-#include <span>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "user/common/counter.hpp"
-#include "user/common/time.hpp"
-#include "user/model/flood.hpp"
-#include "user/model/process.hpp"
+#include "user/model/attack.hpp"
+#include "user/model/config.hpp"
+#include "user/model/list.hpp"
 
 namespace weir {
 
-/// The kinds of packet that a flood can be made of.
-enum class Vector : std::uint8_t {
-    syn,
-    syn_ack,
-    ack,
-    rst,
-    stealth,
-    udp,
-    reflection,
-    icmp,
-    fragments,
-    other_ip,
+namespace detect {
+class Detector;
+class Tracker;
+} // namespace detect
+struct Finding;
+struct Incident;
+
+/// Incidents that share a budget also share the limits on their number and on their notices. So the
+/// scans that every network gets all day cannot crowd out a flood or a worm.
+struct Budget {
+    int notices = 0;     ///< How many incidents may be told in a burst.
+    Duration interval{}; ///< After the burst, one more may be told in each interval.
+    /// If this is set, the incidents are the internet's usual noise. Those that get no notice are
+    /// counted in the daily summary, under this noun.
+    std::string_view summary_noun;
+
+    [[nodiscard]] bool is_background() const { return !summary_noun.empty(); }
 };
 
-/// How much a flow says against itself, from nothing to most.
-enum class ReplyState : std::uint8_t {
-    wanted,
-    doubtful,   ///< Its answer would be out of sight, or none is owed.
-    unanswered, ///< But so are honest streams.
-    stray,      ///< Nobody asked for it, or its sender never went on to talk.
-};
+/// A kind of alarm. The file of its detector defines it, and detect/kinds.cpp lists it.
+struct AlarmKind {
+    /// Whether the host or network that a finding names causes the trouble, or suffers it. A
+    /// culprit's capture has its own packets. A victim's has all, since the rest may suffer too.
+    enum class Role : std::uint8_t { culprit, victim };
 
-/// What came of a flow, if it is of the sort that scanners send.
-enum class Probe : std::uint8_t { none, ignored, refused };
+    std::string_view name; ///< In every output, and in the history.
+    /// A host has one finding for all kinds of a family. A trigger's rule counts the open incidents
+    /// of a family by this name, as in "scans > 0".
+    std::string_view family;
+    std::string_view title; ///< Stands before the host's address, as "flood at" does.
+    Role role = Role::culprit;
+    const Budget* budget = nullptr;
+    /// Null if the detector of another kind in the family finds this one too.
+    std::unique_ptr<detect::Detector> (*make_detector)() = nullptr;
 
-/// The packets of one vector in a flow. In a sample of flows it stands for `weight` like it.
-struct WeightedFlow {
-    flow_key key{};
-    Counter own{};
-    std::uint32_t weight = 1;
-    Vector vector = Vector::other_ip;
-    ReplyState reply = ReplyState::wanted;
-    Probe probe = Probe::none;
-    std::uint8_t closes : 1 = 0; ///< 1 if the flow has a FIN or a reset.
-    std::uint8_t age : 7 = 0;    ///< How many seconds before the latest sample it was counted.
+    // The defaults of the rest suit a detector that states its whole verdict in each finding.
 
-    void grow_older(std::uint32_t seconds) { age = std::min(age + seconds, 127U); }
+    /// An incident is over when it has been quiet for so long. If its signs come slowly, the
+    /// timeout stretches to fit their gaps, as far as `longest_timeout`.
+    Duration idle_timeout = std::chrono::minutes(1), longest_timeout = std::chrono::hours(1);
+    /// A window keeps this many findings of the family, at about a kilobyte each.
+    std::size_t most_in_window = 4096;
+    /// Whether findings about a network and about a part of it have the same subject.
+    bool spreads = false;
+    /// Whether it is a matter of volume. Its detector then runs first and takes its flows from the
+    /// others, and its events state its rate.
+    bool is_volumetric = false;
+    /// Adds an earlier finding of the same subject. If this is null, the larger count stands.
+    void (*join)(Finding& later, const Finding& earlier) = nullptr;
+    /// Works out whatever is too costly to work out for each sample, once a report needs it.
+    void (*describe)(Finding&, const Config&, const std::vector<Network>& home) = nullptr;
+    /// Makes the tracker of a new or resumed incident. If this is null, it gets a plain Tracker.
+    std::unique_ptr<detect::Tracker> (*make_tracker)(const Incident&) = nullptr;
 
-    [[nodiscard]] std::uint64_t packets() const { return own.packets * weight; }
-    [[nodiscard]] std::uint64_t bytes() const { return own.bytes * weight; }
-    [[nodiscard]] Counter traffic() const { return {packets(), bytes()}; }
-    [[nodiscard]] std::uint64_t mean_size() const { return own.bytes / own.packets; }
-    /// The vector, with the service's port if it is a reflection.
-    [[nodiscard]] std::uint32_t vector_id() const {
-        return static_cast<std::uint32_t>(vector) << 16 |
-               (vector == Vector::reflection ? key.sport : 0);
+    /// Whether the trigger's rule counts incidents of this kind.
+    [[nodiscard]] bool fires(const Trigger& trigger) const {
+        return trigger.meter == Meter::incidents &&
+               (trigger.metric == family || trigger.metric == "suspects");
     }
 };
 
-using FlowSample = std::vector<WeightedFlow>;
-using FlowSpan = std::span<const WeightedFlow>;
+/// Who a finding is about. This is the only definition of "the same suspect".
+struct Subject {
+    std::string_view family;
+    Network network;
+    bool spreads = false; ///< As in AlarmKind.
 
-/// Distinct addresses: an exact number while they are few. See analysis/findings.hpp.
-struct AddressSet {
-    std::vector<std::uint64_t> hashes; ///< Sorted. Only some of them, unless `whole`.
-    bool whole = true;
-    PeerSketch sketch{};
-};
+    Subject(const AlarmKind& kind, const Network& about)
+        : family(kind.family), network(about), spreads(kind.spreads) {}
 
-/// A service that a host was seen to use, described by the packets that the host gets for it.
-struct ServiceUse {
-    /// The key of the latest flow to the host. For ICMP, the service is the message type. For later
-    /// fragments and for protocols without ports, it is the protocol.
-    flow_key key{};
-    std::uint16_t shortest = 0, longest = 0; ///< The lengths of its IP packets.
-    Vector vector = Vector::udp;             ///< Never Vector::reflection, which counts as UDP.
-    bool is_client = false;                  ///< If so, the service's port is the source port.
-
-    [[nodiscard]] std::uint16_t port() const { return is_client ? key.sport : key.dport; }
-    /// Equal for two uses of one service, whatever the hosts.
-    [[nodiscard]] std::uint64_t service() const {
-        return std::uint64_t{port()} << 24 | key.proto << 16 | static_cast<unsigned>(vector) << 8 |
-               (is_client ? 1 : 0);
+    [[nodiscard]] bool is_same(const Subject& other) const {
+        return family == other.family &&
+               (spreads ? network.overlaps(other.network) : network == other.network);
     }
-    void add(const ServiceUse& later) {
-        key = later.key;
-        shortest = std::min(shortest, later.shortest);
-        longest = std::max(longest, later.longest);
-    }
+    auto operator<=>(const Subject&) const = default;
 };
 
-struct Attack {
-    Network target;
-    std::map<std::uint32_t, Counter> vectors; ///< By WeightedFlow::vector_id().
-    AddressSet sources;
-    bool exact = true; ///< Whether `vectors` were counted, and not scaled up from a sample.
-    FlowSample flows;  ///< A sample of the flood,
-    FlowSample others; ///< and one of all else that went to the target, before it too.
-    /// What the target uses, however rarely. A sample such as `others` would miss the rare ones.
-    std::vector<ServiceUse> services;
+/// What a detector concludes about one host or network. A detector sets only what it knows.
+struct Finding {
+    const AlarmKind* kind = nullptr;
+    Network network;         ///< The culprit or the victim, as the kind's role says.
+    std::uint64_t count = 0; ///< How large it is: its sources, addresses, ports or attempts.
+    std::string evidence;    ///< The sentence that says why.
 
-    // Only incidents use these, so they are not added up.
-    std::vector<Counter> by_age; ///< Its traffic by WeightedFlow::age.
-    /// Traffic of the same shape that is not counted yet, since an answer to it may still come.
-    Counter unjudged{};
-
-    /// The traffic of all its vectors together.
-    [[nodiscard]] Counter traffic() const {
-        Counter sum{};
-        for (const auto& [id, part] : vectors)
-            sum += part;
-        return sum;
-    }
-};
-
-/// A host, and how many of its ports a scanner has tried.
-struct ScannedHost {
-    Address host;
-    std::uint64_t ports = 0;
-};
-
-/// A verdict on a scanner or a guesser, by all that is remembered of it.
-struct Offence {
-    Network sender;
-    std::string kind;
-    std::uint64_t count = 0;
-    std::string evidence;
+    // The list of suspects has a column for each of these.
     std::vector<std::string> protocols;
     std::vector<std::uint16_t> ports;
     std::vector<std::string> targets;
+    Process process; ///< The one that is behind it, if the culprit is this host.
+    Counter traffic{};
+    Breakdown vectors, sources;
+    FloodFilter filter;
+
+    /// For a flood, the flows from which AlarmKind::describe works out the columns above. Copies of
+    /// the finding share it, so only its detector may change it.
+    std::shared_ptr<Attack> attack;
 
     // Only incidents use these, so viewers do not get them.
-    std::uint64_t attempts = 0; ///< Those that are remembered,
-    Duration span{};            ///< and how long ago they began.
-    Counter fresh{};            ///< The traffic of those in this sample.
+    /// Its traffic that this sample has shown, by how many seconds before the sample it passed.
+    std::map<unsigned, Counter> fresh;
+    Counter unjudged{}; ///< More traffic like it, which is not counted as it may yet be answered.
+    std::uint64_t attempts = 0;     ///< All that the detector remembers, from earlier samples too.
+    Duration span{};                ///< How long ago the first of those attempts was.
+    const Budget* budget = nullptr; ///< If this is null, the kind's budget applies.
+    std::string remark;             ///< Why it has that budget, if the evidence does not show it.
 
-    Process process; ///< That made the attempts, if it is on this host.
-    /// Only for incidents. It has no ports if the scan's figures are estimates.
-    ScannedHost most_scanned;
+    [[nodiscard]] Subject subject() const { return {*kind, network}; }
+    [[nodiscard]] bool is_of_victim() const { return kind->role == AlarmKind::Role::victim; }
 };
 
 struct Findings {
-    std::vector<Attack> attacks;
-    std::vector<Offence> offences;
-    /// Whether flows went unjudged, since only host summaries had room for them.
+    std::vector<Finding> all; ///< One for each subject, in the order of their subjects.
+    /// Whether some flows were not judged, because they were folded into host summaries.
     bool partial = false;
 
     // Only triggers use these, so viewers do not get them.
-    std::vector<Offence> bursts;       ///< Scans by detect::limits_of_triggers().
-    std::vector<Network> under_attack; ///< The targets, and what may prove to be one in a second.
+    std::vector<Finding> bursts; ///< The scans of the last 30 s, by the thresholds of triggers.
+    /// The targets of floods, and the networks that may prove to be targets in the next second.
+    std::vector<Network> under_attack;
 };
 
 } // namespace weir

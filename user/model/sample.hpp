@@ -56,7 +56,7 @@ struct Sample {
     Attributions attributions;          ///< From that, and from attribution::with_owners().
 
     Findings findings; ///< From detect::with_findings().
-    /// Those that were open during it, as they stood at its end. From detect::Incidents.
+    /// Those that were open during it, as they stood at its end. From user/incidents/.
     std::vector<IncidentPtr> incidents;
 
     std::vector<FeedFault> faults; ///< From detect::with_feed_health(); `warnings` has them too.

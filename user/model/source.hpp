@@ -23,7 +23,7 @@ struct Wait {
 
 enum class SourceKind { interface, file, sensor };
 
-/// To be used by one thread at a time, but for prepare().
+/// Only one thread at a time may use a source. The exception is prepare().
 class Source {
 public:
     virtual ~Source() = default;

@@ -3,19 +3,17 @@
 namespace weir::sensor {
 
 Alarms::Alarms(const ProgramPlan& plan, std::string capture_directory,
-               detect::EarlierIncidents earlier, EventQueue& events)
+               incidents::EarlierIncidents earlier, EventQueue& events)
     : mode_(plan.mode), events_(events), programs_(plan, events),
       captures_(mode_, std::move(capture_directory), programs_, events),
-      incidents_(std::move(earlier)), verdicts_(incidents_, captures_, programs_, events),
-      triggers_(incidents_, captures_, events) {}
+      incidents_(std::move(earlier)), triggers_(incidents_, captures_, programs_, events) {}
 
 void Alarms::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) {
     const Time end = whole->start + whole->length;
     events_.set_replay_time(end);
     for (Event& event : incidents_.add(*whole, is_last))
         events_.raise(std::move(event));
-    verdicts_.judge(*whole, is_last);
-    triggers_.add(whole, kept);
+    triggers_.add(whole, kept, is_last);
     if (mode_ == RunMode::replay)
         captures_.advance_to(end);
 }

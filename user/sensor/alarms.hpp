@@ -1,7 +1,6 @@
 #pragma once
 
 #include "user/sensor/triggers/triggers.hpp"
-#include "user/sensor/triggers/verdicts.hpp"
 
 namespace weir::sensor {
 
@@ -9,8 +8,8 @@ namespace weir::sensor {
 /// packets saved and their programs run.
 class Alarms {
 public:
-    Alarms(const ProgramPlan& plan, std::string capture_directory, detect::EarlierIncidents earlier,
-           EventQueue& events);
+    Alarms(const ProgramPlan& plan, std::string capture_directory,
+           incidents::EarlierIncidents earlier, EventQueue& events);
 
     /// `kept` is the same sample as `whole`, but in a flood it has fewer flows, to save memory.
     void judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last);
@@ -18,7 +17,7 @@ public:
     /// limits of a sensor that has been told to stop.
     void finish(bool hurry);
 
-    [[nodiscard]] const detect::Incidents& incidents() const { return incidents_; }
+    [[nodiscard]] const incidents::Incidents& incidents() const { return incidents_; }
     Captures& captures() { return captures_; }
 
 private:
@@ -26,8 +25,7 @@ private:
     EventQueue& events_;
     Programs programs_;
     Captures captures_;
-    detect::Incidents incidents_;
-    Verdicts verdicts_;
+    incidents::Incidents incidents_;
     Triggers triggers_;
 };
 

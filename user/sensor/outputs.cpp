@@ -30,14 +30,15 @@ Outputs::Outputs(OutputPlan plan, RunMode mode, EventQueue& events)
         open_socket();
 }
 
-detect::EarlierIncidents Outputs::earlier_incidents() const {
-    detect::EarlierIncidents earlier;
+incidents::EarlierIncidents Outputs::earlier_incidents() const {
+    incidents::EarlierIncidents earlier;
     try {
         if (plan_.directory) {
             const history::Reader history(*plan_.directory, log_line);
             earlier.last_id = history.last_incident_id();
-            std::ranges::transform(history.incidents(mode_ == RunMode::replay),
-                                   std::back_inserter(earlier.stored), lists::incident_of);
+            for (const Row& row : history.incidents(mode_ == RunMode::replay))
+                if (std::optional<Incident> incident = lists::incident_of(row))
+                    earlier.stored.push_back(std::move(*incident));
         }
     } catch (const Error&) { // NOLINT(*-empty-catch): the history's writer reports its faults.
     }
@@ -112,9 +113,7 @@ bool Outputs::finish() {
 void Outputs::store_changed_incidents(const Sample& sample) {
     std::vector<Row> changed;
     for (const IncidentPtr& incident : sample.incidents)
-        if (std::ranges::any_of(sample.events, [&](const Event& event) {
-                return event.incident && event.incident->id == incident->id;
-            }))
+        if (std::ranges::count(sample.events, incident->id, &Event::incident_id) > 0)
             changed.push_back(lists::row_of(*incident));
     if (!changed.empty())
         history_->add(std::move(changed));

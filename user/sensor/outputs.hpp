@@ -7,10 +7,10 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
-#include "user/detect/incidents.hpp"
 #include "user/exporter/ipfix.hpp"
 #include "user/exporter/metrics_server.hpp"
 #include "user/history/writer.hpp"
+#include "user/incidents/incidents.hpp"
 #include "user/ipc/server.hpp"
 #include "user/sensor/event_queue.hpp"
 #include "user/sensor/job_queue.hpp"
@@ -33,7 +33,7 @@ public:
     Outputs(OutputPlan plan, RunMode mode, EventQueue& events);
 
     /// Those of the history, if there is one.
-    [[nodiscard]] detect::EarlierIncidents earlier_incidents() const;
+    [[nodiscard]] incidents::EarlierIncidents earlier_incidents() const;
 
     /// Raises what the outputs' threads have met since the last call.
     void raise_faults();

@@ -5,6 +5,7 @@
 
 #include "user/analysis/window.hpp"
 #include "user/common/error.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/ipc/wire.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/output/output.hpp"
@@ -34,12 +35,14 @@ std::string example() {
     host_summary summary{};
     summary.family = FLOW_IPV4;
     const WeightedFlow flow{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, 2, Vector::ack};
-    const Findings findings{
-        .attacks = {{network, {{flow.vector_id(), {60, 3600}}}, {{1, 2}}, true, {flow}, {flow}}},
-        .offences = {{network, "port-scan", 100, "evidence", {"tcp"}, {22}, {"192.0.2.1"}}},
-        .partial = true};
-    const Incident incident{{findings.offences[0], {60, 3600}, {{"syn"}}, {{"source"}}, {"tcp"}},
-                            1};
+    const Attack attack{network, {{flow.vector_id(), {60, 3600}}}, {{1, 2}}, true, {flow}, {flow}};
+    const Finding flood{.kind = &detect::flood_target,
+                        .network = network,
+                        .attack = std::make_shared<Attack>(attack)};
+    const Finding scan{&detect::port_scan, network, 100,        "evidence", {"tcp"},      {22},
+                       {"192.0.2.1"},      {},      {60, 3600}, {{"syn"}},  {{"source"}}, {"tcp"}};
+    const Findings findings{.all = {flood, scan}, .partial = true};
+    const Incident incident{scan, 1};
     return encoded(
         {.config = std::make_shared<const Config>(config),
          .length = std::chrono::seconds(1),

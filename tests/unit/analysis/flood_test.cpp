@@ -6,7 +6,7 @@
 #include "tests/unit/analysis/samples.hpp"
 #include "tests/unit/catch.hpp"
 #include "user/analysis/estimate.hpp"
-#include "user/detect/detector.hpp"
+#include "user/detect/pipeline.hpp"
 
 using namespace weir;
 using namespace weir::analysis;
@@ -143,7 +143,7 @@ TEST_CASE("in a flood the guilty are named and the busy are not") {
     Mix mix(seed);
     Window window;
     RecentSamples recent;
-    detect::Detector detector;
+    detect::Pipeline detector;
     for (int second = 0; second < duration; ++second) {
         const auto sample = std::make_shared<Sample>(mix.second(second));
         sample->findings = detector.judge(*sample, second + 1 == duration);

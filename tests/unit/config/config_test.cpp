@@ -151,7 +151,7 @@ TEST_CASE("Ourmon's triggers fire at their value, and the last of a kind holds")
                                  "trigger_topn_ip 2000 50 /flows\ndrop_trigger 7 5 /drops");
     REQUIRE(config.triggers.size() == 3);
     const Trigger& worm = config.triggers[0];
-    CHECK(worm.syntax == TriggerSyntax::ourmon_worm);
+    CHECK_FALSE(worm.after); // It captures until it re-arms.
     CHECK(worm.threshold == 60);
     CHECK(worm.or_equal);
     CHECK(worm.packets == 1000U);

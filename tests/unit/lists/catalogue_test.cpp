@@ -53,8 +53,21 @@ TEST_CASE("a metric names lists, columns and kinds that exist") {
         REQUIRE(report.list(rule.list) != nullptr);
         CHECK((rule.column.empty() || report.rows(rule.list)[0].count(rule.column) > 0));
     }
-    for (const detect::SuspectKind& kind : detect::suspect_kinds)
-        CHECK((kind.metric.empty() || lists::metric_named(kind.metric) != nullptr));
+}
+
+TEST_CASE("every kind of alarm is complete, and each family has one detector and a rule") {
+    for (const AlarmKind* kind : detect::all_kinds) {
+        CAPTURE(std::string(kind->name));
+        CHECK(detect::kind_named(kind->name) == kind);
+        CHECK_FALSE(kind->title.empty());
+        CHECK(kind->budget != nullptr);
+        CHECK(kind->idle_timeout <= kind->longest_timeout);
+        CHECK(std::ranges::count_if(detect::all_kinds, [&](const AlarmKind* other) {
+                  return other->family == kind->family && other->make_detector != nullptr;
+              }) == 1);
+        const lists::Metric* rule = lists::metric_named(kind->family);
+        CHECK((rule != nullptr && rule->rule.meter == Meter::incidents));
+    }
 }
 
 TEST_CASE("--top changes every list that is on, and cuts no verdict") {

@@ -11,6 +11,7 @@
 
 #include "tests/unit/analysis/samples.hpp"
 #include "user/config/parse.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/lists/suspects.hpp"
 #include "user/sensor/alarms.hpp"
 
@@ -85,17 +86,19 @@ private:
 };
 
 /// One second of a reflection from the service at `port`.
-Attack reflection_at(const Network& target, std::uint16_t port, std::uint64_t packets) {
+Finding reflection_at(const Network& target, std::uint16_t port, std::uint64_t packets) {
     WeightedFlow flow{.key = {.sport = port, .proto = IPPROTO_UDP, .family = FLOW_IPV4},
                       .own = {packets, 500 * packets},
                       .vector = Vector::reflection,
                       .reply = ReplyState::stray};
     std::memcpy(flow.key.dst, target.address.bytes.data(), 4);
     flow.key.src[0] = htonl(0xc6120001);
-    return {.target = target,
-            .vectors = {{flow.vector_id(), flow.own}},
-            .flows = {flow},
-            .by_age = {flow.own}};
+    const Attack attack{
+        .target = target, .vectors = {{flow.vector_id(), flow.own}}, .flows = {flow}};
+    return {.kind = &detect::flood_target,
+            .network = target,
+            .attack = std::make_shared<Attack>(attack),
+            .fresh = {{0, flow.own}}};
 }
 
 /// Plays one seed's floods, spikes, reloads, stops and restarts to a succession of sensors.
@@ -144,7 +147,7 @@ private:
                            {.packets = 1000, .bytes = 60000});
         if (pick(6) == 0) {
             const Address host = test::address_of(0xc0000001 + 256 * pick(4) + pick(2));
-            sample.findings.attacks.push_back(
+            sample.findings.all.push_back(
                 reflection_at(Network::with_prefix(host, pick(5) == 0 ? 24 : 32),
                               pick(3) == 0 ? 11211 : 123, pick(5) == 0 ? 90000 : 3000));
         }
@@ -174,7 +177,7 @@ private:
 
         for (const IncidentPtr& incident : alarms.incidents().current())
             if (plan.resumes_incidents && !incident->is_over) {
-                earlier_.stored.push_back(lists::incident_of(lists::row_of(*incident)));
+                earlier_.stored.push_back(lists::incident_of(lists::row_of(*incident)).value());
                 earlier_.last_id = std::max(earlier_.last_id, incident->id);
             }
         for (const Event& event : events.take())
@@ -184,7 +187,7 @@ private:
 
     std::mt19937 random_;
     ConfigPtr config_;
-    detect::EarlierIncidents earlier_;
+    incidents::EarlierIncidents earlier_;
     int second_ = 0;
     bool spikes_ = false;
 };

@@ -6,6 +6,7 @@
 #include <pcap.h>
 
 #include "tests/unit/catch.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/sensor/notify/markup.hpp"
 #include "user/sensor/notify/message.hpp"
 #include "user/sensor/notify/outbox.hpp"
@@ -30,8 +31,8 @@ public:
                 .start = Time(1'800'000'000s),
                 .length = 1s};
 
-    void begin(std::uint64_t id, Concern concern = Concern::flood) {
-        Incident incident{.id = id, .start = next.start, .concern = concern};
+    void begin(std::uint64_t id, const AlarmKind& kind = detect::flood_target) {
+        Incident incident{{.kind = &kind, .budget = kind.budget}, id, next.start};
         incident.evidence = "syn";
         next.incidents.push_back(std::make_shared<const Incident>(incident));
         raise("suspect", id);
@@ -103,8 +104,11 @@ private:
     }
 
     void raise(const std::string& kind, std::uint64_t id) {
-        next.events.push_back(
-            {.time = next.start, .kind = kind, .text = kind + " text", .incident = find(id)});
+        next.events.push_back({.time = next.start,
+                               .kind = kind,
+                               .text = kind + " text",
+                               .incident_id = id,
+                               .incident = find(id)});
     }
 
     Duration age_{};
@@ -217,7 +221,7 @@ TEST_CASE("a change is told whatever the limits, if its beginning was") {
 TEST_CASE("hundreds of password guessers from outside make a few notices a day") {
     Room room;
     for (std::uint64_t id = 1; id <= 288; ++id) {
-        room.begin(id, Concern::guessing);
+        room.begin(id, detect::guessing);
         room.pass(150s);
         room.end(id);
         room.pass(150s);
@@ -297,7 +301,7 @@ TEST_CASE("a filter that Mattermost would take for a link compiles to the same p
 }
 
 TEST_CASE("a flood without a filter is told with what does help") {
-    Incident incident;
+    Incident incident{{&detect::flood_target}};
     incident.filter.unfiltered = {{"syn", "turn on SYN cookies"}};
     const Notice notice{
         {.kind = "suspect", .text = "a flood", .incident = std::make_shared<Incident>(incident)},
@@ -310,7 +314,7 @@ TEST_CASE("any text fits a chat message, and a filter is whole or absent") {
     std::mt19937 chance(1);
     const std::vector<std::string> words{"flood", "<&>", "`", "\xff", "ü", "😀", "a:b:c", "@here"};
     for (int round = 0; round < 60; ++round) {
-        Incident incident;
+        Incident incident{{&detect::flood_target}};
         for (auto terms = chance() % 100; terms > 0; --terms)
             incident.filter.pcap += "src host 192.0.2.1 or ";
         incident.filter.pcap += "ip6";

@@ -88,21 +88,94 @@ std::string home_senders(const Attack& attack, const std::vector<Network>& home)
                        percent < 100 ? fmt::format("about {}% ", percent) : "", senders);
 }
 
-} // namespace
+/// The busiest few, at the longest prefix where those have half of the packets.
+Breakdown source_networks(const Attack& attack, Counter whole) {
+    constexpr std::size_t most = 8;
+    const Counter sampled = traffic_of(attack.flows);
+    const auto scaled = [&](std::uint64_t part, auto unit) -> std::uint64_t {
+        return std::llround(static_cast<double>(part) * static_cast<double>(whole.*unit) /
+                            static_cast<double>(std::max<std::uint64_t>(sampled.*unit, 1)));
+    };
+    Breakdown networks;
+    for (const auto& [ipv4_length, ipv6_length] :
+         {std::pair(32U, 128U), {24, 48}, {16, 32}, {8, 16}}) {
+        Map<HostKey> packets, bytes;
+        for (const WeightedFlow& flow : attack.flows) {
+            const HostKey network = Prefix::of(source_of(flow), ipv4_length, ipv6_length).first;
+            packets.entry(network).second += flow.packets();
+            bytes.entry(network).second += flow.bytes();
+        }
+        networks.clear();
+        std::uint64_t held = 0;
+        for (const auto& [network, amount] : ranked(packets, most)) {
+            networks.push_back(
+                {Prefix::of(network, ipv4_length, ipv6_length).network().short_text(),
+                 {scaled(amount, &Counter::packets),
+                  scaled(bytes.entry(network).second, &Counter::bytes)}});
+            held += amount;
+        }
+        if (2 * held >= sampled.packets)
+            break;
+    }
+    return networks;
+}
 
-std::string flood_evidence(const Suspect& suspect, const Attack& attack,
+/// "syn to port 80, ntp-reflection across 192.0.2.0/24: 5000 packets from 2500 sources"
+std::string flood_evidence(const Finding& flood, const Attack& attack,
                            const std::vector<Network>& home) {
     std::vector<std::string> vectors;
-    for (const Part& part : suspect.vectors)
+    for (const Part& part : flood.vectors)
         vectors.push_back(vector_text(part.name, attack));
     const std::uint64_t packets =
-        attack.exact ? suspect.traffic.packets : rounded(suspect.traffic.packets);
+        attack.exact ? flood.traffic.packets : rounded(flood.traffic.packets);
     const bool knows_sources = attack.exact && attack.sources.whole;
-    const std::uint64_t sources = knows_sources ? suspect.count : rounded(suspect.count, packets);
+    const std::uint64_t sources = knows_sources ? flood.count : rounded(flood.count, packets);
     return fmt::format("{}{}: {} from {}{}", fmt::join(vectors, ", "),
                        attack.target.is_host() ? "" : " across " + attack.target.text(),
                        amount(packets, "packet", attack.exact),
                        amount(sources, "source", knows_sources), home_senders(attack, home));
+}
+
+} // namespace
+
+// A vector with under a fiftieth of the traffic is the noise that comes with or without a flood.
+std::vector<std::uint32_t> main_vectors(const Attack& attack) {
+    constexpr std::uint64_t minor = 50;
+    const Counter all = attack.traffic();
+    Map<std::uint32_t> bytes;
+    for (const auto& [id, traffic] : attack.vectors)
+        if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
+            bytes.entry(id).second = traffic.bytes;
+    std::vector<std::uint32_t> ids;
+    for (const auto& [id, amount] : ranked(bytes, bytes.size()))
+        ids.push_back(id);
+    // Fragments may be most of the bytes, but they are what another vector is cut into.
+    std::stable_partition(ids.begin(), ids.end(), [](std::uint32_t id) {
+        return id >> 16 != static_cast<unsigned>(Vector::fragments);
+    });
+    return ids;
+}
+
+Finding describe_attack(const Attack& attack, const std::vector<Network>& home,
+                        const Finding& earlier) {
+    const Counter traffic = earlier.traffic + attack.traffic();
+    // The sketch of the sources errs by a few percent, either way.
+    const std::uint64_t sources =
+        std::min<std::uint64_t>(std::max(size_of(attack.sources), earlier.count), traffic.packets);
+    Finding flood{.kind = &flood_target,
+                  .network = attack.target,
+                  .count = sources,
+                  .traffic = traffic,
+                  .vectors = earlier.vectors};
+    for (const std::uint32_t id : main_vectors(attack)) {
+        auto part = std::ranges::find(flood.vectors, vector_name(id), &Part::name);
+        if (part == flood.vectors.end())
+            part = flood.vectors.insert(part, {vector_name(id)});
+        part->traffic += attack.vectors.at(id);
+    }
+    flood.sources = source_networks(attack, flood.traffic);
+    flood.evidence = flood_evidence(flood, attack, home);
+    return flood;
 }
 
 } // namespace weir::detect

@@ -1,13 +1,16 @@
-// The sentence that describes a flood.
+// Works out from a flood's flows what people read of it: its vectors, its sources and a sentence.
 #pragma once
 
-#include "user/model/incident.hpp"
+#include "user/model/findings.hpp"
 
 namespace weir::detect {
 
-/// "syn to port 80, ntp-reflection across 192.0.2.0/24: 5000 packets from 2500 sources". It also
-/// names any senders that are in the `home` networks.
-std::string flood_evidence(const Suspect& suspect, const Attack& attack,
-                           const std::vector<Network>& home);
+/// The values of WeightedFlow::vector_id() that matter in the flood, the largest first.
+std::vector<std::uint32_t> main_vectors(const Attack& attack);
+
+/// The finding has no filter yet. `earlier` is what is known of the same flood from before
+/// `attack`.
+Finding describe_attack(const Attack& attack, const std::vector<Network>& home,
+                        const Finding& earlier = {});
 
 } // namespace weir::detect

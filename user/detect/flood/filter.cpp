@@ -4,6 +4,7 @@
 #include "user/detect/flood/filter.hpp"
 
 #include "user/detect/flood/advice.hpp"
+#include "user/detect/flood/description.hpp"
 #include "user/detect/flood/harm.hpp"
 #include "user/detect/vectors.hpp"
 
@@ -199,12 +200,14 @@ private:
 
 } // namespace
 
-Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
-                          bool knows_lengths, std::span<const Unfiltered> ruled_out) {
+Mitigation mitigation_for(const Attack& attack, const Config& config,
+                          std::span<const Unfiltered> ruled_out) {
+    // In a tunnel, a frame's size does not tell the length of the IP packet in it.
+    const bool knows_lengths = !config.decapsulates();
     const Harm harm(attack);
     std::vector<Rule> rules;
     std::vector<Unfiltered> unfiltered;
-    for (const std::uint32_t id : vectors) {
+    for (const std::uint32_t id : main_vectors(attack)) {
         FlowSample flood;
         std::ranges::copy_if(attack.flows, std::back_inserter(flood),
                              [&](const WeightedFlow& flow) { return flow.vector_id() == id; });

@@ -15,11 +15,11 @@ struct Mitigation {
     std::vector<Rule> rules;
 };
 
-/// Each of `vectors`, which are values of WeightedFlow::vector_id(), gets a harmless rule or else
-/// advice. Those in `ruled_out` always get advice. `knows_lengths` is false if a frame's size does
-/// not tell the length of the IP packet in it.
-Mitigation mitigation_for(const Attack& attack, std::span<const std::uint32_t> vectors,
-                          bool knows_lengths, std::span<const Unfiltered> ruled_out = {});
+/// Each of the flood's main vectors gets a harmless rule, or else advice. Those in `ruled_out`
+/// always get advice, since the traffic that once showed a rule's harm may be missing from
+/// `attack`.
+Mitigation mitigation_for(const Attack& attack, const Config& config,
+                          std::span<const Unfiltered> ruled_out = {});
 
 /// Whether rules that were offered earlier do harm, by what is known of the target now.
 bool have_proved_harmful(std::span<const Rule> rules, const Attack& attack);

@@ -138,24 +138,36 @@ Attack attack_of(const Target& target, const FlowSample& flood, const FlowSample
     for (const WeightedFlow& flow : flood) {
         vectors.entry(flow.vector_id()).second += flow.traffic();
         attack.exact &= flow.weight == 1;
-        attack.by_age.resize(std::max<std::size_t>(attack.by_age.size(), flow.age + 1));
-        attack.by_age[flow.age] += flow.traffic();
     }
     attack.vectors = {vectors.entries().begin(), vectors.entries().end()};
     add_sources(attack.sources, flood);
     return attack;
 }
 
+/// For Finding::fresh. It leaves out the seconds that have under a fiftieth of the busiest one,
+/// since those hold the target's usual noise, and are not the flood's beginning.
+std::map<unsigned, Counter> traffic_by_age(const FlowSample& flood) {
+    constexpr std::uint64_t noise = 50;
+    std::map<unsigned, Counter> by_age;
+    std::uint64_t most = 0;
+    for (const WeightedFlow& flow : flood)
+        most = std::max<std::uint64_t>(most, (by_age[flow.age] += flow.traffic()).packets);
+    std::erase_if(by_age, [&](const auto& second) { return second.second.packets * noise < most; });
+    return by_age;
+}
+
 } // namespace
 
-std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flows,
-                                  Findings& findings) {
+void FloodDetector::judge(Input& input, Findings& findings) {
+    const Sample& sample = input.sample;
+    const Second now = input.now;
+    const Sorted& flows = input.flows;
     first_second_ = first_second_.value_or(now);
     stray_.expire(now);
     others_.expire(now);
-    std::vector<Target>& all = targets_.all();
+    std::vector<Target>& all = input.targets.all();
     std::erase_if(all, [&](const Target& target) { return target.strong_at + lapse < now; });
-    claim(std::vector<Inbound>(all.size(), {.taken = true}), sample, now, flows, findings);
+    claim(std::vector<Inbound>(all.size(), {.taken = true}), input, findings.all);
 
     stray_.add(now, flows.stray);
     others_.add(now, flows.others);
@@ -170,15 +182,18 @@ std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flow
         !flows.stray.empty() || std::ranges::any_of(flows.others, [](const WeightedFlow& flow) {
             return flow.reply != ReplyState::wanted;
         });
-    std::vector<Target> found = has_news ? find_targets(context) : std::vector<Target>{};
+    const std::vector<Target>& found = input.new_targets =
+        has_news ? find_targets(context) : std::vector<Target>{};
     for (const Target& target : found)
-        targets_.add(target);
+        input.targets.add(target);
     std::vector<Inbound> inbound(all.size());
     for (const Target& target : found)
-        if (const Target* joined = targets_.find(target.prefix.first);
+        if (const Target* joined = input.targets.find(target.prefix.first);
             joined != nullptr && !inbound[joined - all.data()].taken)
             inbound[joined - all.data()] = recall(*joined, now);
-    claim(std::move(inbound), sample, now, flows, findings);
+    claim(std::move(inbound), input, findings.all);
+    input.services.forget_onset(found);
+    input.services.describe(input.targets, findings.all);
 
     for (const Target& target : all)
         findings.under_attack.push_back(target.prefix.network());
@@ -188,11 +203,10 @@ std::vector<Target> Floods::judge(const Sample& sample, Second now, Sorted& flow
         [](const WeightedFlow& flow) { return flow.reply > ReplyState::doubtful; });
     for (const Prefix& prefix : find_brewing(std::move(fresh), context))
         findings.under_attack.push_back(prefix.network());
-    return found;
 }
 
 /// The beginning of a new target's flood, and its other traffic from before.
-Floods::Inbound Floods::recall(const Target& target, Second now) {
+FloodDetector::Inbound FloodDetector::recall(const Target& target, Second now) {
     Inbound inbound{.taken = true};
     const auto is_suspect = [&](const WeightedFlow& flow) {
         return flow.reply >= target.least && target.prefix.contains(destination_of(flow));
@@ -209,16 +223,19 @@ Floods::Inbound Floods::recall(const Target& target, Second now) {
     return inbound;
 }
 
-void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second now, Sorted& flows,
-                   Findings& findings) {
+void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
+                          std::vector<Finding>& floods) {
+    const Sample& sample = input.sample;
+    const Second now = input.now;
+    Sorted& flows = input.flows;
     if (std::ranges::none_of(inbound, &Inbound::taken))
         return;
-    std::vector<Target>& all = targets_.all();
+    std::vector<Target>& all = input.targets.all();
     std::vector<std::size_t> recalled;
     std::ranges::transform(inbound, std::back_inserter(recalled),
                            [](const Inbound& each) { return each.suspect.size(); });
     const auto is_taken = [&](const WeightedFlow& flow) {
-        const Target* target = targets_.find(destination_of(flow));
+        const Target* target = input.targets.find(destination_of(flow));
         if (target == nullptr || !inbound[target - all.data()].taken)
             return false;
         Inbound& to = inbound[target - all.data()];
@@ -270,8 +287,12 @@ void Floods::claim(std::vector<Inbound> inbound, const Sample& sample, Second no
             continue;
         Attack attack = attack_of(target, flood, inbound[i].others, budget);
         add_sketched_sources(attack, target, shape, sample, flows.crowds);
-        attack.unjudged = unjudged_traffic(target, shape, flows.waiting);
-        add_attack(findings.attacks, std::move(attack));
+        add_finding(floods, {.kind = &flood_target,
+                             .network = attack.target,
+                             .traffic = attack.traffic(),
+                             .attack = std::make_shared<Attack>(std::move(attack)),
+                             .fresh = traffic_by_age(flood),
+                             .unjudged = unjudged_traffic(target, shape, flows.waiting)});
     }
 }
 

@@ -1,18 +1,14 @@
 // Follows each flood from second to second, and takes its flows out of the rest.
 #pragma once
 
+#include "user/detect/detector.hpp"
 #include "user/detect/flood/criteria.hpp"
-#include "user/detect/triage.hpp"
 
 namespace weir::detect {
 
-class Floods {
+class FloodDetector final : public Detector {
 public:
-    /// Adds to `findings`, and leaves in `flows` only what is part of no flood. Returns the targets
-    /// that are new.
-    std::vector<Target> judge(const Sample& sample, Second now, Sorted& flows, Findings& findings);
-
-    [[nodiscard]] const Targets& targets() const { return targets_; }
+    void judge(Input& input, Findings& findings) override;
 
 private:
     /// What goes to one target.
@@ -21,11 +17,9 @@ private:
         FlowSample suspect, others;
     };
 
-    void claim(std::vector<Inbound> inbound, const Sample& sample, Second now, Sorted& flows,
-               Findings& findings);
+    void claim(std::vector<Inbound> inbound, Input& input, std::vector<Finding>& floods);
     Inbound recall(const Target& target, Second now);
 
-    Targets targets_;
     Past stray_, others_;
     std::optional<Second> first_second_;
 };

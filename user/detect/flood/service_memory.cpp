@@ -92,16 +92,17 @@ void ServiceMemory::forget_onset(std::span<const Target> found) {
     }
 }
 
-void ServiceMemory::describe(const Targets& targets, std::span<Attack> attacks) const {
-    if (attacks.empty())
+void ServiceMemory::describe(const Targets& targets, std::span<Finding> floods) const {
+    if (floods.empty())
         return;
     std::map<const Target*, std::vector<ServiceUse>> by_target;
     for (const auto& [hash, entry] : entries_.entries())
         if (const Target* target = targets.find(user_of(entry.use));
             target != nullptr && entry.state != State::unused)
             by_target[target].push_back(entry.use);
-    for (Attack& attack : attacks)
-        add_services(attack.services, by_target[targets.find(HostKey::of(attack.target.address))]);
+    for (Finding& flood : floods)
+        add_services(flood.attack->services,
+                     by_target[targets.find(HostKey::of(flood.network.address))]);
 }
 
 } // namespace weir::detect

@@ -24,7 +24,7 @@ public:
     void forget_onset(std::span<const Target> found);
 
     /// Fills in Attack::services.
-    void describe(const Targets& targets, std::span<Attack> attacks) const;
+    void describe(const Targets& targets, std::span<Finding> floods) const;
 
 private:
     enum class State : std::uint8_t { unused, tentative, certain };

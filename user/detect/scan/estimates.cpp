@@ -90,10 +90,13 @@ private:
 
 } // namespace
 
-std::vector<Offence> estimate_scans(const HostGraph& graph, const ReportRequest& request,
-                                    std::span<const Attack> attacks) {
+std::vector<Finding> estimate_scans(const HostGraph& graph, const ReportRequest& request,
+                                    std::span<const Finding> known) {
     HostTable involved;
-    for (const Attack& attack : attacks) {
+    for (const Finding& finding : known) {
+        if (!finding.attack)
+            continue;
+        const Attack& attack = *finding.attack;
         if (attack.target.is_host())
             involved.place(HostKey::of(attack.target.address));
         for (const WeightedFlow& flow : attack.flows)
@@ -101,7 +104,7 @@ std::vector<Offence> estimate_scans(const HostGraph& graph, const ReportRequest&
     }
     const SuspectLimits& limits = request.suspects;
     Estimator estimator(graph);
-    std::vector<Offence> offences;
+    std::vector<Finding> scans;
     for (std::size_t i = 0; i < graph.hosts(); ++i) {
         const HostFlows host = graph.host(i);
         const std::uint64_t folded = host.summary != nullptr ? host.summary->sent.attempts : 0;
@@ -110,12 +113,12 @@ std::vector<Offence> estimate_scans(const HostGraph& graph, const ReportRequest&
             within(request.trusted, host.key.address()))
             continue;
         ScanFacts facts = estimator.facts_of(host, folded);
-        if (const SuspectKind* kind = kind_of_scan(facts.addresses, facts.ports, limits)) {
+        if (const AlarmKind* kind = kind_of_scan(facts.addresses, facts.ports, limits)) {
             facts.addresses = std::max<std::uint64_t>(facts.addresses, 1);
-            offences.push_back(offence_of(*kind, facts));
+            scans.push_back(scan_finding(*kind, facts));
         }
     }
-    return offences;
+    return scans;
 }
 
 } // namespace weir::detect

@@ -8,8 +8,8 @@
 namespace weir::detect {
 
 /// Weighs all that each host tried against all that answered it. Those that took part in one of
-/// the attacks, at either end, are left out.
-std::vector<Offence> estimate_scans(const analysis::HostGraph& graph, const ReportRequest& request,
-                                    std::span<const Attack> attacks);
+/// the `known` floods, at either end, are left out.
+std::vector<Finding> estimate_scans(const analysis::HostGraph& graph, const ReportRequest& request,
+                                    std::span<const Finding> known);
 
 } // namespace weir::detect

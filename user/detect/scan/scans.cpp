@@ -1,18 +1,34 @@
 #include "user/detect/scan/scans.hpp"
 
+#include <fmt/format.h>
+
 #include "user/analysis/estimate.hpp"
 
 namespace weir::detect {
+namespace {
 
-std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& limits, Second now,
-                                  const Sorted& flows, const std::vector<Network>& under_attack,
-                                  bool settle) {
-    const Second before = std::exchange(now_, now);
+/// A few ports on each of many hosts can make a `port-scan` too, and that is only a sweep. So the
+/// number of ports on one host decides how much news a scan is, if that number is known.
+void choose_budget(Finding& scan, const ScannedHost& most_scanned, const Config& config) {
+    const auto& [host, ports] = most_scanned;
+    if (ports == 0)
+        return;
+    // Without a `home` line, any host behind a mirror or a router may be ours.
+    const bool is_ours = config.home.empty() || within(config.home, host);
+    const bool singles_out = is_ours && ports >= config.suspects.ports;
+    scan.budget = singles_out ? &budgets::port_scans : &budgets::sweeps;
+    if (singles_out && scan.targets.size() > 1)
+        scan.remark = fmt::format("{} ports on {}", ports, host.text());
+}
+
+} // namespace
+
+void Scans::remember_probes(const Input& input, const std::vector<Network>& under_attack) {
+    const Sorted& flows = input.flows;
     const auto memory =
-        static_cast<Second>(std::chrono::ceil<std::chrono::seconds>(limits.memory).count());
-    limits_ = limits;
-    credit_.add(now, flows.successes);
-    failures_.begin_sample(now);
+        static_cast<Second>(std::chrono::ceil<std::chrono::seconds>(limits_.memory).count());
+    credit_.add(now_, flows.successes);
+    failures_.begin_sample(now_);
     FlowSample charged;
     const auto remember = [&](const WeightedFlow& probe) {
         if (credit_.has_account(probe.key))
@@ -25,7 +41,7 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
         for (const WeightedFlow& probe : *part) {
             if (probe.probe == Probe::none)
                 continue;
-            if (!settle && within(under_attack, destination_of(probe).address()))
+            if (!input.settle && within(under_attack, destination_of(probe).address()))
                 held_.push_back(probe);
             else
                 remember(probe);
@@ -35,30 +51,41 @@ std::vector<Offence> Scans::judge(const Sample& sample, const SuspectLimits& lim
     std::ranges::sort(charged, {}, [](const WeightedFlow& probe) { return flow_hash(&probe.key); });
     for (const WeightedFlow& probe : charged)
         failures_.add(probe, credit_, memory);
-    for (const Flood& flood : sample.floods)
+    for (const Flood& flood : input.sample.floods)
         if (flood.key.from_network != 0 && flood.is_of_one_host())
             failures_.add_targets(HostKey::of(flood.address()), flood.peers);
+}
 
-    std::vector<Offence> offences;
-    const auto report = [&](std::optional<Offence> offence) {
-        if (offence)
-            offences.push_back(std::move(*offence));
-        return offence.has_value();
+std::vector<Finding> Scans::judge(const Input& input, const SuspectLimits& limits,
+                                  const std::vector<Network>& under_attack) {
+    for (const Target& target : input.new_targets)
+        forget(target);
+    const Second before = std::exchange(now_, input.now);
+    limits_ = limits;
+    config_ = input.sample.config;
+    remember_probes(input, under_attack);
+
+    std::vector<Finding> scans;
+    const auto report = [&](std::optional<Finding> scan) {
+        if (scan)
+            scans.push_back(std::move(*scan));
+        return scan.has_value();
     };
     // A flood from one subnet begins as a shared scan does, so those verdicts come a sample late.
     std::vector<Prefix> due = std::exchange(subnets_, {});
     for (const HostKey& host : failures_.take_active()) {
         const Prefix sender = Prefix::host(host);
-        if (!(may_be_scan(sender) && report(verdict_on(sender, failures_.of_host(host), now))) &&
+        if (!(may_be_scan(sender) && report(verdict_on(sender, failures_.of_host(host), now_))) &&
             may_be_scan(Prefix::subnet(host)))
-            (settle ? due : subnets_).push_back(Prefix::subnet(host));
+            (input.settle ? due : subnets_).push_back(Prefix::subnet(host));
     }
     sort_unique(due);
     for (const Prefix& subnet : due)
         report(verdict_on_subnet(subnet, before));
-    return offences;
+    return scans;
 }
 
+/// What seemed to be probes at the target was the start of its flood.
 void Scans::forget(const Target& target) {
     failures_.forget(target.prefix, target.since);
     std::erase_if(held_, [&](const WeightedFlow& probe) {
@@ -155,7 +182,7 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
     return facts;
 }
 
-std::optional<Offence> Scans::verdict_on(const Prefix& sender, Entries failures,
+std::optional<Finding> Scans::verdict_on(const Prefix& sender, Entries failures,
                                          Second since) const {
     failures = unexplained(std::move(failures));
     // A scan that is over is not told again for the sake of a timeout.
@@ -164,12 +191,16 @@ std::optional<Offence> Scans::verdict_on(const Prefix& sender, Entries failures,
     if (failures.empty() || (!goes_on && failures_.overflow_of(sender.first) == nullptr))
         return std::nullopt;
     const ScanFacts facts = facts_of(sender, failures);
-    const SuspectKind* kind = kind_of_scan(facts.addresses, facts.ports, limits_);
-    return kind != nullptr ? std::optional(offence_of(*kind, facts)) : std::nullopt;
+    const AlarmKind* kind = kind_of_scan(facts.addresses, facts.ports, limits_);
+    if (kind == nullptr)
+        return std::nullopt;
+    Finding scan = scan_finding(*kind, facts);
+    choose_budget(scan, facts.most_scanned, *config_);
+    return scan;
 }
 
 /// Pools the hosts that have no successes, and too few failures to be named by themselves.
-std::optional<Offence> Scans::verdict_on_subnet(const Prefix& subnet, Second since) const {
+std::optional<Finding> Scans::verdict_on_subnet(const Prefix& subnet, Second since) const {
     Entries pooled;
     std::size_t largest = 0;
     for (const HostKey& host : failures_.senders_in(subnet)) {

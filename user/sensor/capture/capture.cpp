@@ -21,8 +21,7 @@ constexpr auto settling_time = std::chrono::milliseconds(150);
 Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
                  RunMode mode, JobQueue& disk, LeadInHandler on_lead_in)
     : firing_(std::move(firing)),
-      until_(firing_.trigger.syntax == TriggerSyntax::weir ? firing_.time + firing_.trigger.after
-                                                           : Time::max()),
+      until_(firing_.trigger.after ? firing_.time + *firing_.trigger.after : Time::max()),
       reader_(std::move(reader)), writer_(std::move(writer)), mode_(mode), disk_(disk),
       on_lead_in_(std::move(on_lead_in)), snapper_(firing_), next_flush_(begun_ + settling_time) {}
 

@@ -24,7 +24,7 @@ constexpr auto keeping_interval = std::chrono::milliseconds(100);
 /// If the disk takes longer to choose a name, the event gives the usual one.
 constexpr auto naming_time_limit = std::chrono::milliseconds(20);
 
-/// Of a trigger on verdicts, each for an incident of its own.
+/// A trigger on incidents may have this many captures open, one for each incident.
 constexpr std::size_t most_captures_at_once = 8;
 
 } // namespace
@@ -139,7 +139,7 @@ void Captures::conclude(const Firing& ending) {
     const auto is_its = [&](const Firing& firing) {
         return firing.excursion() == ending.excursion();
     };
-    if (ending.trigger.syntax != TriggerSyntax::weir)
+    if (!ending.trigger.after)
         end_if(is_its, "rearmed");
     programs_.end(ending);
 }

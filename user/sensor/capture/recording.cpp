@@ -4,7 +4,7 @@
 #include <chrono>
 #include <set>
 
-#include "user/lists/metrics.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
 #include "user/sensor/triggers/usual.hpp"
 
@@ -20,13 +20,7 @@ constexpr auto firing_delay = std::chrono::seconds(10);
 } // namespace
 
 std::string capture_expression(const Trigger& trigger) {
-    if (!trigger.filter.empty())
-        return trigger.filter;
-    if (trigger.meter == Meter::line)
-        return trigger.line.expression;
-    if (trigger.syntax == TriggerSyntax::ourmon_worm)
-        return "tcp[tcpflags] & tcp-syn != 0 or (ip6[6] = 6 and ip6[53] & tcp-syn != 0)";
-    return trigger.syntax == TriggerSyntax::ourmon_flows ? "ip or ip6" : "";
+    return trigger.filter.empty() ? trigger.line.expression : trigger.filter;
 }
 
 std::optional<unsigned> mark_of(const std::string& expression, const Recording& recording) {
@@ -64,12 +58,15 @@ Recording plan_recording(const Config& config, const Recording& previous) {
 Duration longest_lead_up(const Config& config) {
     Duration longest{};
     for (const Trigger& trigger : config.triggers) {
-        const bool of_scans =
+        // A culprit's capture reaches back as far as the attempts that convicted it.
+        const bool of_culprits =
             trigger.meter == Meter::hosts ||
-            (trigger.meter == Meter::incidents && lists::scope_of(trigger) != lists::Scope::floods);
+            std::ranges::any_of(detect::all_kinds, [&](auto* kind) {
+                return kind->fires(trigger) && kind->role == AlarmKind::Role::culprit;
+            });
         longest =
             std::max({longest, trigger.before + (trigger.of_usual ? Usual::short_span : Duration{}),
-                      of_scans ? host_span : Duration{}});
+                      of_culprits ? host_span : Duration{}});
     }
     return longest + lead_up_margin;
 }

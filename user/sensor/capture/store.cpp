@@ -266,7 +266,7 @@ void CaptureWriter::close(CaptureOutcome outcome) {
                            .text = fmt::format("saved {} packets in {}{}", packets_, path, missed),
                            .file = path,
                            .trigger = firing_.trigger.name,
-                           .incident_id = firing_.incident ? firing_.incident->id : 0});
+                           .incident_id = firing_.incident_id()});
         }
     } catch (const SystemError& error) {
         stop("disk", error.what());

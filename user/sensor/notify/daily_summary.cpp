@@ -23,7 +23,7 @@ void DailySummary::add(const Incident& incident, Time now) {
 void DailySummary::update(const Incident& incident) {
     if (Tally& tally = tally_for(incident); incident.attempts >= tally.most_attempts) {
         tally.most_attempts = incident.attempts;
-        tally.busiest = incident.sender;
+        tally.busiest = incident.network;
     }
 }
 
@@ -32,17 +32,16 @@ std::optional<std::string> DailySummary::take(Time now, bool is_last) {
         return std::nullopt;
     const DailySummary day = std::exchange(*this, {});
     std::vector<std::string> parts;
-    if (day.sweeps_.incidents > 0)
-        parts.push_back(day.sweeps_.text("sweep"));
-    if (day.guessers_.incidents > 0)
-        parts.push_back(day.guessers_.text("password guesser"));
+    for (const Tally& tally : day.tallies_)
+        if (tally.incidents > 0)
+            parts.push_back(tally.text());
     return fmt::format("from outside since {}: {}{}; see `weir dump -o DIR --list incidents`",
                        iso_time(day.since_), day.is_partial_ ? "at least " : "",
                        fmt::join(parts, "; "));
 }
 
 /// "390 sweeps, most often at port 23 (120), 22 (80), 445 (41), the largest from 203.0.113.5"
-std::string DailySummary::Tally::text(std::string_view noun) const {
+std::string DailySummary::Tally::text() const {
     constexpr std::size_t ports_named = 5;
     std::vector<std::pair<std::uint16_t, std::uint64_t>> ports(by_port.begin(), by_port.end());
     std::ranges::stable_sort(ports, std::greater{}, [](const auto& port) { return port.second; });

@@ -3,11 +3,12 @@
 #include <map>
 #include <optional>
 
+#include "user/common/entry_of.hpp"
 #include "user/model/incident.hpp"
 
 namespace weir::sensor {
 
-/// Sums up the sweeps and the password guessing from outside that get no notices of their own.
+/// Sums up the background incidents, such as sweeps from outside, that get no notices of their own.
 class DailySummary {
 public:
     /// `now` is by the steady clock.
@@ -22,19 +23,20 @@ public:
 
 private:
     struct Tally {
+        std::string_view noun; ///< That of its Budget.
         std::uint64_t incidents = 0;
         std::map<std::uint16_t, std::uint64_t> by_port;
         Network busiest;
         std::uint64_t most_attempts = 0;
 
-        [[nodiscard]] std::string text(std::string_view noun) const;
+        [[nodiscard]] std::string text() const;
     };
 
     Tally& tally_for(const Incident& incident) {
-        return incident.concern == Concern::guessing ? guessers_ : sweeps_;
+        return entry_of(tallies_, &Tally::noun, incident.budget->summary_noun);
     }
 
-    Tally sweeps_, guessers_;
+    std::vector<Tally> tallies_;
     std::optional<Time> due_;
     Time since_;
     bool is_partial_ = false;

@@ -44,7 +44,7 @@ bool has_packets_after(const FeedFault& fault, const Sample& sample) {
 
 std::vector<Notice> FeedAlarms::add(const Sample& sample) {
     std::vector<Notice> notices;
-    const auto tell = [&](const std::string& subject, Notice::Phase phase, std::string text) {
+    const auto tell = [&](const std::string& subject, Phase phase, std::string text) {
         notices.push_back(
             {.event = {sample.start + sample.length, KnownKind("feed"), std::move(text)},
              .subject = subject,
@@ -69,7 +69,7 @@ std::vector<Notice> FeedAlarms::add(const Sample& sample) {
         if (!alarm.is_told &&
             now - alarm.first_seen >= std::max(alarm.holdoff, least_length(fault, sample))) {
             alarm.is_told = true;
-            tell(subject, Notice::Phase::begins, fault.text);
+            tell(subject, Phase::begins, fault.text);
         }
     }
     for (auto& [subject, alarm] : alarms_) {
@@ -81,7 +81,7 @@ std::vector<Notice> FeedAlarms::add(const Sample& sample) {
         alarm.holdoff = std::clamp(holdoff_factor * (alarm.last_seen - alarm.first_seen),
                                    least_holdoff, longest_holdoff);
         const std::string past = analysis::in_the_past(fault.text, fault.since, fault.until);
-        tell(subject, Notice::Phase::ends,
+        tell(subject, Phase::ends,
              "the feed has recovered: " + past.substr(0, past.find_first_of(",;")));
     }
     return notices;

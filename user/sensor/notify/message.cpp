@@ -173,13 +173,9 @@ std::string message_for(const Receiver& receiver, const Notice& notice) {
 std::string state_of(const Incident& incident) {
     std::string text = fmt::format("{}, has gone on since {}: {}", incident.title(),
                                    iso_time(incident.start), incident.evidence);
-    if (incident.concern == Concern::flood)
+    if (incident.kind->is_volumetric)
         text += "; up to " + incident.peak.text();
-    // The evidence of a scanner that also sweeps does not say which host it has singled out.
-    if (const auto& [host, ports] = incident.most_scanned;
-        incident.concern == Concern::port_scan && ports > 0 && incident.targets.size() > 1)
-        text += fmt::format("; {} ports on {}", ports, host.text());
-    return text;
+    return incident.remark.empty() ? text : text + "; " + incident.remark;
 }
 
 } // namespace weir::sensor

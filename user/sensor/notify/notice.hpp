@@ -11,8 +11,6 @@ namespace weir::sensor {
 
 /// An event on its way to a receiver.
 struct Notice {
-    enum class Phase : std::uint8_t { single, begins, changes, ends };
-
     Event event;
     std::string sysname; ///< Empty: the host's name.
     bool replayed = false;

@@ -92,7 +92,7 @@ Notice Outbox::as_sent(const Letter& letter, SteadyTime now) const {
         return notice;
     }
     notice.is_late = now - letter.added > late_after;
-    if (is_first_word && notice.phase == Notice::Phase::ends)
+    if (is_first_word && notice.phase == Phase::ends)
         notice.missed = missed->second;
     return notice;
 }
@@ -150,7 +150,7 @@ void Outbox::lose(Letter letter, std::string_view reason) {
     ++deliveries_->lost;
     ++untold_losses_;
     report(reason);
-    if (letter.notice.phase == Notice::Phase::begins)
+    if (letter.notice.phase == Phase::begins)
         missed_[letter.notice.subject] = letter.notice.event;
     hold(std::move(letter));
 }

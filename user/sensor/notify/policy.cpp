@@ -9,29 +9,32 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr TokenBucket for_floods(20, 1min), for_home(20, 5min), for_port_scans(10, 1h);
-/// A guesser is news where logins are rarely tried. A server that is open to the internet has
-/// hundreds a day, and those go into the daily summary, as every sweep does.
-constexpr TokenBucket for_guessers(3, 8h), for_sweeps(0, 24h);
+/// The limit for each trigger, and for each kind of fault. Incidents have their Budget.
 constexpr TokenBucket for_each_other(10, 5min);
 
 std::string subject_of(const Incident& incident) {
     return fmt::format("incident {}", incident.id);
 }
 
-/// The capture that one of the events began for the incident. The incident names only its first.
+/// The capture that a trigger began for the incident in these events, if any did.
 std::string capture_of(const Incident& incident, const std::vector<Event>& events) {
-    for (const Event& event : events)
-        if (event.kind == "trigger" && event.incident && event.incident->id == incident.id &&
-            !event.file.empty())
-            return event.file;
-    return "";
+    const auto firing = std::ranges::find_if(events, [&](const Event& event) {
+        return event.incident_id == incident.id && event.phase() == Phase::begins &&
+               !event.file.empty();
+    });
+    return firing != events.end() ? firing->file : "";
+}
+
+/// For an incident whose own `suspect` event has got no notice.
+Event belated_beginning(Time time, const IncidentPtr& incident) {
+    return {.time = time,
+            .kind = KnownKind("suspect"),
+            .text = state_of(*incident),
+            .incident_id = incident->id,
+            .incident = incident};
 }
 
 } // namespace
-
-NoticePolicy::NoticePolicy()
-    : for_incidents_{for_floods, for_home, for_port_scans, for_guessers, for_sweeps} {}
 
 std::vector<Notice> NoticePolicy::add(const Sample& sample) {
     now_ = sample.steady_end();
@@ -43,11 +46,11 @@ std::vector<Notice> NoticePolicy::add(const Sample& sample) {
             summary_.note_omission();
         if (event.is_expected || !event_kind(event.kind).is_news)
             continue;
-        // By now its triggers have fired, and it has a capture.
+        // The incident's triggers fired after the event, so only its latest record has a capture.
         for (const IncidentPtr& latest : sample.incidents)
-            if (event.incident && latest->id == event.incident->id)
+            if (latest->id == event.incident_id)
                 event.incident = latest;
-        if (event.kind == "changed")
+        if (event.phase() == Phase::changes) // The record names only its first capture.
             event.file = capture_of(*event.incident, sample.events);
         if (event_kind(event.kind).of_incident)
             add_incident_event(std::move(event));
@@ -72,21 +75,15 @@ void NoticePolicy::add_incident_event(Event event) {
     const std::string subject = subject_of(*incident);
     const auto known = open_.find(subject);
     const bool is_known = known != open_.end();
-    if (event.kind == "cleared") {
+    if (event.phase() == Phase::ends) {
         if (is_known ? open_.extract(known).mapped() == Status::told : admit(*incident))
-            tell(std::move(event), subject, Notice::Phase::ends);
+            tell(std::move(event), subject);
     } else if (is_known && known->second == Status::told) {
-        tell(std::move(event), subject, Notice::Phase::changes);
+        tell(std::move(event), subject);
     } else if (admit(*incident)) {
         open_[subject] = Status::told;
-        if (is_known) // The limits left its beginning out.
-            event = {.time = event.time,
-                     .kind = KnownKind("suspect"),
-                     .text = state_of(*incident),
-                     .incident = incident};
-        const auto phase = event.kind == "suspect" ? Notice::Phase::begins : Notice::Phase::changes;
-        tell(std::move(event), subject, phase);
-    } else if (is_background(incident->concern)) {
+        tell(is_known ? belated_beginning(event.time, incident) : std::move(event), subject);
+    } else if (incident->budget->is_background()) {
         open_[subject] = Status::summed;
         summary_.add(*incident, now_);
     } else {
@@ -97,15 +94,15 @@ void NoticePolicy::add_incident_event(Event event) {
 void NoticePolicy::add_other_event(Event event) {
     const std::string subject = event.trigger.empty() ? event.kind : "trigger " + event.trigger;
     TokenBucket& bucket = for_others_.try_emplace(subject, for_each_other).first->second;
-    if (event.kind == "rearm") {
+    if (event.phase() == Phase::ends) {
         const auto known = open_.extract(subject);
         if (known ? known.mapped() == Status::told : admit(bucket))
-            tell(std::move(event), subject, Notice::Phase::ends);
-    } else if (event.kind == "trigger") {
+            tell(std::move(event), subject);
+    } else if (event.phase() == Phase::begins) {
         Status& status = open_.try_emplace(subject, Status::omitted).first->second;
         if (admit(bucket)) {
             status = Status::told;
-            tell(std::move(event), subject, Notice::Phase::begins);
+            tell(std::move(event), subject);
         }
     } else if (admit(bucket)) {
         tell(std::move(event), subject);
@@ -116,14 +113,14 @@ void NoticePolicy::follow_summed(const IncidentPtr& incident) {
     const auto known = open_.find(subject_of(*incident));
     if (known == open_.end()) {
         // A sweep that began before a restart was in the summary that the last run sent.
-        if (incident->concern == Concern::sweep && !incident->is_over)
+        if (incident->budget->notices == 0 && !incident->is_over)
             open_.emplace(subject_of(*incident), Status::summed);
-    } else if (known->second == Status::summed && is_background(incident->concern)) {
+    } else if (known->second == Status::summed && incident->budget->is_background()) {
         summary_.update(*incident);
     } else if (known->second == Status::summed) {
         // A sweeper that turns to the ports of one host keeps its incident, so the detector raises
         // no event. This makes one for the notice.
-        add_incident_event({.time = date_, .kind = KnownKind("suspect"), .incident = incident});
+        add_incident_event(belated_beginning(date_, incident));
     }
 }
 
@@ -139,8 +136,10 @@ void NoticePolicy::add_summaries(bool is_last) {
 }
 
 bool NoticePolicy::admit(const Incident& incident) {
-    TokenBucket& bucket = for_incidents_[static_cast<std::size_t>(incident.concern)];
-    return is_background(incident.concern) ? bucket.take(now_) : admit(bucket);
+    const Budget& budget = *incident.budget;
+    TokenBucket& bucket =
+        for_incidents_.try_emplace(&budget, budget.notices, budget.interval).first->second;
+    return budget.is_background() ? bucket.take(now_) : admit(bucket);
 }
 
 /// Counts a refusal for the `omitted` notice.
@@ -153,7 +152,8 @@ bool NoticePolicy::admit(TokenBucket& bucket) {
     return admitted;
 }
 
-void NoticePolicy::tell(Event event, std::string subject, Notice::Phase phase) {
+void NoticePolicy::tell(Event event, std::string subject) {
+    const Phase phase = event.phase();
     notices_.push_back({.event = std::move(event), .subject = std::move(subject), .phase = phase});
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 
 #include "user/common/token_bucket.hpp"
@@ -12,8 +11,6 @@ namespace weir::sensor {
 /// Decides what in the samples is worth a notice, within limits that keep a chat room readable.
 class NoticePolicy {
 public:
-    NoticePolicy();
-
     std::vector<Notice> add(const Sample& sample);
     /// The summaries that are still pending when the sensor stops.
     std::vector<Notice> finish();
@@ -31,13 +28,13 @@ private:
     void add_summaries(bool is_last);
     bool admit(const Incident& incident);
     bool admit(TokenBucket& bucket);
-    void tell(Event event, std::string subject, Notice::Phase phase = Notice::Phase::single);
+    void tell(Event event, std::string subject);
 
     Time now_, date_; ///< By the steady clock, and by the calendar.
     bool has_receivers_ = false;
     std::vector<Notice> notices_;
 
-    std::array<TokenBucket, concerns> for_incidents_;
+    std::map<const Budget*, TokenBucket> for_incidents_;
     std::map<std::string, TokenBucket> for_others_; ///< By trigger, or by the kind of fault.
     std::map<std::string, Status> open_;            ///< By subject.
     Omissions omissions_;

@@ -37,7 +37,7 @@ Action action_for(const Firing& firing, const std::string& file, RunMode mode) {
                   .exec_end = trigger.exec_end,
                   .variables = state_variables(firing, file)};
     if (action.incident != 0)
-        action.suspect = firing.incident->sender;
+        action.suspect = firing.incident->network;
     action.variables.insert({{"WEIR_EVENT", "trigger"},
                              {"WEIR_TRIGGER", trigger.name},
                              {"WEIR_RULE", trigger.rule},

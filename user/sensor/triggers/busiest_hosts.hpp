@@ -4,7 +4,7 @@
 
 #include "user/lists/metrics.hpp"
 #include "user/model/sample.hpp"
-#include "user/sensor/triggers/hysteresis.hpp"
+#include "user/sensor/triggers/measurement.hpp"
 
 namespace weir::sensor {
 
@@ -14,7 +14,7 @@ Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> sam
 
 inline bool watches_receivers(const Trigger& trigger) {
     return trigger.meter == Meter::busiest_host &&
-           lists::scope_of(trigger) == lists::Scope::receivers;
+           lists::metric_named(trigger.metric)->of_receivers;
 }
 
 } // namespace weir::sensor

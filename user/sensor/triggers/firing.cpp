@@ -22,15 +22,19 @@ std::string shown_value(const Firing& firing) {
                         : fmt::format("{:.0f}{}", firing.value, unit);
 }
 
+/// Fills in a text that the trigger has brought with it.
+std::string own_text(std::string_view text, const Firing& firing, const std::string& where = {}) {
+    const std::vector<std::uint8_t>& protocols = firing.selection.protocols;
+    return fmt::format(fmt::runtime(text), fmt::arg("value", firing.value),
+                       fmt::arg("where", where),
+                       fmt::arg("bpf", protocols.empty() ? "ip" : protocol_name(protocols[0])));
+}
+
 std::string firing_text(const Firing& firing, const std::string& file) {
     const Trigger& trigger = firing.trigger;
     const std::string where = file.empty() ? "" : ", packets are in " + file;
-    const std::vector<std::uint8_t>& protocols = firing.selection.protocols;
-    if (trigger.syntax == TriggerSyntax::ourmon_worm)
-        return fmt::format("tworm trigger on, current worm count is {:.0f}{}", firing.value, where);
-    if (trigger.syntax == TriggerSyntax::ourmon_flows)
-        return fmt::format("topn_ip trigger is on, threshold is {:.0f}{}, bpf {}.", firing.value,
-                           where, protocols.empty() ? "ip" : protocol_name(protocols[0]));
+    if (!trigger.fired_text.empty())
+        return own_text(trigger.fired_text, firing, where);
     if (trigger.meter == Meter::incidents)
         return fmt::format("{} trigger on for {}{}", trigger.name, firing.incident->title(), where);
 
@@ -44,10 +48,8 @@ std::string firing_text(const Firing& firing, const std::string& file) {
 
 std::string rearming_text(const Firing& ending) {
     const Trigger& trigger = ending.trigger;
-    if (trigger.syntax == TriggerSyntax::ourmon_worm)
-        return fmt::format("tworm trigger OFF, current worm count is {:.0f}", ending.value);
-    if (trigger.syntax == TriggerSyntax::ourmon_flows)
-        return fmt::format("topn_ip trigger is OFF, threshold is {:.0f}", ending.value);
+    if (!trigger.rearmed_text.empty())
+        return own_text(trigger.rearmed_text, ending);
     if (trigger.meter == Meter::incidents)
         return fmt::format("{} trigger off for {}", trigger.name, ending.incident->title());
     return fmt::format("{} trigger off, now at {}", trigger.name, shown_value(ending));
@@ -77,26 +79,30 @@ std::string spaced(const std::vector<Network>& networks, std::size_t most) {
 // exception is a trigger with for=, which fires later.
 Event firing_event(const Firing& firing, const std::string& file) {
     const Trigger& trigger = firing.trigger;
-    return {firing.time,
-            KnownKind("trigger"),
-            firing_text(firing, file),
-            file,
-            trigger.name,
-            firing.incident ? firing.incident->id : 0,
-            firing.blame,
-            firing.incident,
-            trigger.meter == Meter::incidents && trigger.sustain == Duration{}};
+    return {.time = firing.time,
+            .kind = KnownKind("trigger"),
+            .text = firing_text(firing, file),
+            .file = file,
+            .trigger = trigger.name,
+            .incident_id = firing.incident_id(),
+            .blame = firing.blame,
+            .incident = firing.incident,
+            .is_expected = trigger.meter == Meter::incidents && trigger.sustain == Duration{}};
 }
 
 Event rearming_event(const Firing& ending) {
-    return {ending.time, KnownKind("rearm"),  rearming_text(ending),
-            "",          ending.trigger.name, ending.incident ? ending.incident->id : 0,
-            {},          ending.incident,     ending.trigger.meter == Meter::incidents};
+    return {.time = ending.time,
+            .kind = KnownKind("rearm"),
+            .text = rearming_text(ending),
+            .trigger = ending.trigger.name,
+            .incident_id = ending.incident_id(),
+            .incident = ending.incident,
+            .is_expected = ending.trigger.meter == Meter::incidents};
 }
 
 std::string describe_failure(const Trigger& trigger, std::string_view reason) {
-    return fmt::format("{} trigger failed: {}{}", trigger.name, reason,
-                       trigger.syntax == TriggerSyntax::ourmon_flows ? "." : "");
+    return fmt::format(fmt::runtime(trigger.failed_text), fmt::arg("name", trigger.name),
+                       fmt::arg("reason", reason));
 }
 
 Event removal_event(Time time, std::uint64_t captures) {

@@ -36,12 +36,12 @@ struct Firing {
     std::string expression;
     recorder::PacketSelection selection;
 
+    [[nodiscard]] std::uint64_t incident_id() const { return incident ? incident->id : 0; }
     [[nodiscard]] Excursion excursion() const {
         return {trigger.name, trigger.meter == Meter::incidents ? incident->id : 0};
     }
 };
 
-/// Ourmon's directives keep Ourmon's wording.
 Event firing_event(const Firing& firing, const std::string& file);
 Event rearming_event(const Firing& ending);
 std::string describe_failure(const Trigger& trigger, std::string_view reason);

@@ -120,11 +120,10 @@ bool HostMeter::is_target(const Row& row) const {
 }
 
 Measurement HostMeter::worst_suspects(const Trigger& trigger) const {
-    const auto* kind =
-        std::ranges::find(detect::suspect_kinds, trigger.metric, &detect::SuspectKind::metric);
+    const AlarmKind* kind = detect::scan_kind_of(trigger);
     Measurement worst{.convicted = true};
     for (const Row& suspect : report_.rows("suspects")) {
-        if (kind == detect::suspect_kinds.end() || suspect.text("kind") != kind->name)
+        if (kind == nullptr || suspect.text("kind") != kind->name)
             continue;
         const auto count = static_cast<double>(suspect.count("count"));
         worst.value = std::max(worst.value, count);

@@ -4,9 +4,9 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
-#include "user/detect/kinds.hpp"
+#include "user/detect/scan/scan_kinds.hpp"
 #include "user/lists/metrics.hpp"
-#include "user/sensor/triggers/hysteresis.hpp"
+#include "user/sensor/triggers/measurement.hpp"
 
 namespace weir::sensor {
 

@@ -3,64 +3,73 @@
 #include <algorithm>
 #include <functional>
 
-#include <netinet/in.h>
-
 #include "user/sensor/capture/recording.hpp"
-#include "user/sensor/triggers/busiest_hosts.hpp"
-#include "user/sensor/triggers/rates.hpp"
 
 namespace weir::sensor {
 namespace {
 
 constexpr Duration one_second = std::chrono::seconds(1);
 
-/// A live sample's start is a whole second, but its length varies with how late it was taken.
-constexpr auto clock_slack = std::chrono::milliseconds(60);
+/// A firing with a capture may wait for the disk to name a file. So a live sensor begins only this
+/// many in a second for victims, and as many for culprits, so that scans never delay a flood's.
+constexpr std::size_t most_in_a_second = 4;
 
-constexpr std::size_t most_remembered_hosts = 1024;
-
-/// Then it keeps its state over a reload.
-bool is_same_rule(const Trigger& one, const Trigger& other) {
-    return one.name == other.name && one.rule == other.rule;
+bool keeps_state(const Trigger& old, const Trigger& next) {
+    const bool are_on_incidents = old.meter == Meter::incidents && next.meter == Meter::incidents;
+    return old.name == next.name && (old.rule == next.rule || are_on_incidents);
 }
 
 /// Whether what was learned for one is true of the other.
 bool watches_the_same(const Trigger& one, const Trigger& other) {
-    return is_same_rule(one, other) && one.line.expression == other.line.expression;
+    return keeps_state(one, other) && one.line.expression == other.line.expression;
 }
 
-/// Ourmon's choice: one protocol, if it alone is over the threshold.
-std::vector<std::uint8_t> flooding_protocols(const NewFlowCounts& flows, double threshold) {
-    const bool tcp = flows.tcp >= threshold;
-    const bool udp = flows.udp >= threshold;
-    const bool icmp = flows.icmp >= threshold;
-    if (tcp && !udp && !icmp)
-        return {IPPROTO_TCP};
-    if (udp && !tcp && !icmp)
-        return {IPPROTO_UDP};
-    if (icmp && !tcp && !udp)
-        return {IPPROTO_ICMP, IPPROTO_ICMPV6};
-    return {};
+/// A flood's sources are mostly forged, or are reflectors. So only one that sent a tenth is named.
+Blame blame_of(const Incident& incident) {
+    constexpr std::uint64_t culprit_share = 10;
+    Blame blame;
+    (incident.is_of_victim() ? blame.victims : blame.culprits).push_back(incident.network);
+    for (const Part& source : incident.sources)
+        if (const auto network = Network::parse(source.name);
+            network && network->is_host() &&
+            source.traffic.packets * culprit_share >= incident.traffic.packets)
+            blame.culprits.push_back(*network);
+    for (const std::string& target : incident.targets)
+        if (const auto network = Network::parse(target))
+            blame.victims.push_back(*network);
+    return blame;
 }
 
 } // namespace
 
-void Triggers::add(const SamplePtr& whole, SamplePtr to_keep) {
+void Triggers::add(const SamplePtr& whole, SamplePtr to_keep, bool is_last) {
     const Sample& sample = *whole;
+    current_ = incidents_.current();
+    takes_turns_ = !sample.replayed && !is_last;
+    turns_taken_.clear();
     if (sample.clock_steps != clock_steps_) {
         follow_step(sample);
     } else if (sample.replayed && config_ && sample.start - now_ > one_second / 2) {
         judge_second();
         pass_lull(sample.start - now_);
     }
+    now_ = sample.start + sample.length;
     if (sample.config != config_)
         configure(sample);
     read_history(sample.replayed);
-    count(sample);
-    second_.samples.push_back(whole);
-    hosts_.add(std::move(to_keep));
-    now_ = sample.start + sample.length;
 
+    for (Watch& watch : watches_) {
+        watch.gauge.count(watch.trigger, sample);
+        for (const IncidentPtr& incident : current_)
+            if (incident->kind->fires(watch.trigger))
+                judge_incident(watch, incident);
+    }
+    if (std::ranges::count(config_->triggers, Meter::new_flows, &Trigger::meter) > 0)
+        new_flows_.add(sample, second_.flows);
+    hosts_.add(std::move(to_keep));
+    second_.samples.push_back(whole);
+    second_.length += sample.length;
+    second_.end = now_;
     const Time boundary = align_down(now_ + clock_slack, one_second);
     if (boundary > sample.start && boundary != judged_until_) {
         judged_until_ = boundary;
@@ -68,37 +77,36 @@ void Triggers::add(const SamplePtr& whole, SamplePtr to_keep) {
     }
 }
 
+// An open incident's exec_end= is for Programs to decide on, since the next sensor may resume it.
 void Triggers::finish() {
     judge_second();
-    for (const Watch& watch : std::exchange(watches_, {}))
-        abandon(watch);
+    for (Watch& watch : std::exchange(watches_, {}))
+        abandon(watch, watch.trigger.meter == Meter::incidents ? &watch.trigger : nullptr);
 }
 
 void Triggers::configure(const Sample& sample) {
     std::vector<Watch> watches;
     for (const Trigger& trigger : sample.config->triggers) {
-        if (trigger.meter == Meter::incidents)
-            continue;
         const auto old = std::ranges::find_if(
-            watches_, [&](const Watch& watch) { return is_same_rule(watch.trigger, trigger); });
+            watches_, [&](const Watch& watch) { return keeps_state(watch.trigger, trigger); });
+        if (old != watches_.end())
+            abandon(*old, &trigger);
         Watch& watch = watches.emplace_back(old == watches_.end() ? Watch{} : *old);
-        if (trigger.of_usual && !watches_the_same(watch.trigger, trigger)) {
-            watch.usuals = usuals_for(trigger);
-            if (!sample.config->directory.empty())
-                watch.unlearned_until = sample.start;
-        }
+        if (old != watches_.end())
+            old->excursions.clear();
+        if (trigger.of_usual && !watches_the_same(watch.trigger, trigger))
+            watch.gauge.learn_anew(trigger, sample.config->directory.empty()
+                                                ? std::nullopt
+                                                : std::optional(sample.start));
         watch.trigger = trigger;
         watch.expression = capture_expression(trigger);
         watch.recorded_since = recorded_since(trigger, sample.start);
     }
-    for (const Watch& old : watches_)
-        if (std::ranges::none_of(watches, [&](const Watch& watch) {
-                return is_same_rule(watch.trigger, old.trigger);
-            }))
-            abandon(old);
-    watches_ = std::move(watches);
-    config_ = sample.config;
-    hosts_.configure(*config_);
+    for (Watch& old : std::exchange(watches_, std::move(watches)))
+        abandon(old, nullptr);
+    hosts_.configure(*sample.config);
+    if (std::exchange(config_, sample.config) == nullptr)
+        resume();
 }
 
 Time Triggers::recorded_since(const Trigger& trigger, Time now) const {
@@ -111,15 +119,47 @@ Time Triggers::recorded_since(const Trigger& trigger, Time now) const {
     return config_ && config_->recording.everything && expression.empty() ? Time() : now;
 }
 
+/// Ends the excursions that `successor` does not go on with, or all if it is null. Nothing else
+/// would remember them, so whatever their exec= has put in place would stay for good.
+void Triggers::abandon(Watch& watch, const Trigger* successor) {
+    if (successor == nullptr && watch.excursions.erase(0) > 0)
+        captures_.conclude(state_of(watch, nullptr));
+    for (const IncidentPtr& incident : current_)
+        if ((successor == nullptr || !incident->kind->fires(*successor)) &&
+            watch.excursions.erase(incident->id) > 0)
+            captures_.conclude(state_of(watch, incident));
+}
+
+/// After a restart, notes which triggers have already fired for the open incidents. Any other
+/// firing in the journal has lost its incident or its trigger, so its exec_end= runs.
+void Triggers::resume() {
+    std::set<Excursion> resumed;
+    for (Watch& watch : watches_)
+        for (const IncidentPtr& incident : current_) {
+            if (!incident->kind->fires(watch.trigger) ||
+                std::ranges::count(incident->triggers, watch.trigger.name) == 0)
+                continue;
+            watch.excursions[incident->id] = {.due = 1, .fired = 1};
+            resumed.emplace(watch.trigger.name, incident->id);
+            // A folder from weir 0.1.0 has no journal, so only the incident says what to undo.
+            if (!programs_.found_journal()) {
+                Firing firing = state_of(watch, incident);
+                firing.trigger.exec.clear();
+                programs_.start(programs_.enqueue(firing, ""), blame_of(*incident), incident->file);
+            }
+        }
+    programs_.end_unless([&](const Excursion& each) { return resumed.contains(each); });
+}
+
 void Triggers::read_history(bool at_once) {
     if (history_reader_ && history_reader_->is_ready())
         history_reader_->finish();
     std::vector<Trigger> triggers;
     Time until = Time::max();
     for (const Watch& watch : watches_)
-        if (watch.unlearned_until) {
+        if (const std::optional<Time> own = watch.gauge.unlearned_until()) {
             triggers.push_back(watch.trigger);
-            until = std::min(until, *watch.unlearned_until);
+            until = std::min(until, *own);
         }
     if (triggers.empty() || (history_reader_ && history_reader_->is_busy()))
         return;
@@ -128,11 +168,8 @@ void Triggers::read_history(bool at_once) {
         return [this, triggers, learned = usuals_from_history(triggers, directory, until)] {
             for (Watch& watch : watches_)
                 for (std::size_t i = 0; i < triggers.size(); ++i)
-                    if (watches_the_same(watch.trigger, triggers[i])) {
-                        watch.unlearned_until.reset();
-                        for (std::size_t unit = 0; unit < learned[i].size(); ++unit)
-                            watch.usuals[unit].inherit(learned[i][unit]);
-                    }
+                    if (watches_the_same(watch.trigger, triggers[i]))
+                        watch.gauge.inherit(learned[i]);
         };
     };
     if (at_once)
@@ -142,22 +179,13 @@ void Triggers::read_history(bool at_once) {
     history_reader_->start(read);
 }
 
-void Triggers::count(const Sample& sample) {
-    second_.length += sample.length;
-    if (std::ranges::count(config_->triggers, Meter::new_flows, &Trigger::meter) > 0)
-        new_flows_.add(sample, second_.flows);
-    for (Watch& watch : watches_)
-        if (watch.trigger.meter <= Meter::totals)
-            watch.traffic += traffic_of(watch.trigger, sample);
-}
-
 void Triggers::follow_step(const Sample& sample) {
-    const Duration step = sample.clock_steps - std::exchange(clock_steps_, sample.clock_steps);
     if (sample.replayed) { // A live sample is lengthened to the next whole second instead.
         second_.cut_by_step = true;
         judge_second();
         second_.cut_by_step = true;
     }
+    const Duration step = sample.clock_steps - std::exchange(clock_steps_, sample.clock_steps);
     judged_until_ = {};
     for (Watch& watch : watches_)
         watch.recorded_since += step;
@@ -168,20 +196,18 @@ void Triggers::pass_lull(Duration length) {
     const Time start = now_;
     for (Watch& watch : watches_) {
         const Trigger& trigger = watch.trigger;
-        Measurement measured;
-        if (trigger.meter == Meter::hosts && length < host_span)
-            measured = hosts_.read(trigger);
-        for (Usual& usual : watch.usuals) {
-            usual.add(start, length, {});
-            measured.value = std::max(measured.value, usual.reading().multiple);
-        }
-        // A rule on silence fires at its time within the lull.
-        const Duration wait =
-            trigger.below ? std::min(watch.hysteresis.wait(trigger), length) : length;
+        if (trigger.meter == Meter::incidents)
+            continue;
+        now_ = start;
+        watch.gauge.measure_lull(trigger, start, length, hosts_);
+        // A rule on silence fires within the lull, at the time when it would have fired live.
+        const Duration due =
+            std::max(trigger.sustain - watch.gauge.time_met(), cooldown_left(watch));
+        const Duration wait = trigger.below ? std::clamp(due, Duration{}, length) : length;
         now_ = start + std::max(trigger.below ? wait : Duration{}, one_second);
-        judge(watch, measured, std::max(wait, Duration{}));
+        judge_number(watch, wait);
         if (wait < length)
-            judge(watch, measured, length - std::max(wait, Duration{}));
+            judge_number(watch, length - wait);
     }
 }
 
@@ -189,132 +215,122 @@ void Triggers::judge_second() {
     if (second_.samples.empty())
         return;
     hosts_.update();
-    for (Watch& watch : watches_) {
-        const Trigger& trigger = watch.trigger;
-        const Measurement measured = measure(watch);
-        // A part of a second does not show that the traffic fell.
-        const bool is_part =
-            second_.cut_by_step || (trigger.below && second_.length < one_second - clock_slack);
-        if (!is_part || is_met(measured.value, trigger) != trigger.below)
-            judge(watch, measured, second_.length);
-    }
+    for (Watch& watch : watches_)
+        if (watch.trigger.meter != Meter::incidents &&
+            watch.gauge.measure(watch.trigger, second_, hosts_))
+            judge_number(watch, second_.length);
     second_ = {};
 }
 
-Measurement Triggers::measure(Watch& watch) const {
-    const Trigger& trigger = watch.trigger;
-    // Scaling a part of a second up would make a spike out of a few packets.
-    const double seconds =
-        second_.length > one_second + clock_slack ? to_seconds(second_.length) : 1;
-    if (trigger.meter == Meter::hosts)
-        return hosts_.read(trigger);
-    if (trigger.meter == Meter::busiest_host)
-        return busiest_hosts(trigger, second_.samples, seconds);
-    if (trigger.meter == Meter::new_flows)
-        return {second_.flows.all / seconds};
-
-    const Counter traffic = std::exchange(watch.traffic, {});
-    if (!trigger.of_usual)
-        return {static_cast<double>(trigger.in_bits ? 8 * traffic.bytes : traffic.packets) /
-                seconds};
-    Measurement highest;
-    const Duration length = std::max(second_.length, one_second);
-    for (Usual& usual : watch.usuals) {
-        usual.add(now_ - length, length, traffic);
-        // Until the history is read, every morning would be a surge.
-        if (usual.reading().multiple > highest.value && !watch.unlearned_until) {
-            highest.value = usual.reading().multiple;
-            watch.trigger.in_bits = usual.in_bits();
-        }
-    }
-    return highest;
+void Triggers::judge_number(Watch& watch, Duration elapsed) {
+    watch.gauge.note_parties(watch.trigger, second_, watch.excursions.empty());
+    judge(watch, nullptr, watch.gauge.step(watch.trigger, elapsed));
 }
 
-void Triggers::note_parties(Watch& watch) const {
+void Triggers::judge_incident(Watch& watch, const IncidentPtr& incident) {
     const Trigger& trigger = watch.trigger;
-    if (trigger.meter >= Meter::hosts || trigger.below || !config_->needs_flows() ||
-        !is_met(watch.value, trigger) || !watch.hysteresis.is_armed()) {
-        watch.parties = {};
+    const incidents::Announced announced = incidents_.announced(incident->id);
+    const auto known = watch.excursions.find(incident->id);
+    const ExcursionState state = known != watch.excursions.end() ? known->second : ExcursionState{};
+    // An earlier exec= may have applied a rule that has proved harmful, so it is undone at once.
+    if (state.fired > 0 && state.fired < announced.withdrawal)
+        programs_.end(state_of(watch, incident));
+    const bool is_news = state.due < announced.count;
+    judge(watch, incident,
+          {.holds = is_news && !incident->is_over &&
+                    incident->latest - incident->start >= trigger.sustain &&
+                    is_met(open_incidents(trigger), trigger),
+           .is_news = is_news,
+           .is_over = incident->is_over});
+}
+
+/// `incident` is null for a rule on a number.
+void Triggers::judge(Watch& watch, const IncidentPtr& incident, Condition condition) {
+    const std::uint64_t id = incident ? incident->id : 0;
+    const bool is_armed = !watch.excursions.contains(id);
+    const bool is_due =
+        condition.holds && (is_armed || condition.is_news) && cooldown_left(watch) <= timing_slack;
+    if (is_armed && !is_due)
         return;
+    ExcursionState& state = watch.excursions[id];
+    if (is_due) {
+        state.is_waiting = true;
+        state.due = incident ? incidents_.announced(id).count : 0;
+        watch.last_firing = now_ - clock_steps_;
     }
-    for (const SamplePtr& sample : second_.samples)
-        watch.parties.add(*sample, trigger.in_bits);
-}
-
-void Triggers::judge(Watch& watch, const Measurement& measured, Duration elapsed) {
-    watch.value = measured.value;
-    note_parties(watch);
-    // A scanner that never stops must not hide the next one.
-    const bool new_host =
-        measured.convicted && std::ranges::any_of(measured.hosts, [&](const Network& host) {
-            return !watch.captured.contains(host);
-        });
-    switch (watch.hysteresis.step(watch.trigger, measured.value, elapsed, new_host)) {
-    case Hysteresis::Change::fired:
-        if (watch.captured.size() > most_remembered_hosts)
-            watch.captured.clear();
-        watch.captured.insert(measured.hosts.begin(), measured.hosts.end());
-        fire(watch, measured);
-        break;
-    case Hysteresis::Change::rearmed:
-        watch.captured.clear();
-        events_.raise(rearming_event(state_of(watch)));
-        captures_.conclude(state_of(watch));
-        break;
-    case Hysteresis::Change::none:
-        break;
+    // When an incident ends, a firing cannot wait for its turn, since it would get no later chance.
+    if (state.is_waiting &&
+        (!incident || condition.is_over || take_turn(watch.trigger, *incident))) {
+        state = {.due = state.due, .fired = state.due};
+        fire(watch, incident);
+    }
+    if (condition.is_over) {
+        const Firing ending = state_of(watch, incident);
+        events_.raise(rearming_event(ending));
+        captures_.conclude(ending);
+        watch.excursions.erase(id);
+        watch.gauge.rearm();
     }
 }
 
-void Triggers::fire(const Watch& watch, const Measurement& measured) {
+Duration Triggers::cooldown_left(const Watch& watch) const {
+    return watch.last_firing ? *watch.last_firing + watch.trigger.cooldown - (now_ - clock_steps_)
+                             : Duration{};
+}
+
+bool Triggers::take_turn(const Trigger& trigger, const Incident& incident) {
+    return !takes_turns_ || !trigger.captures ||
+           turns_taken_[incident.kind->role]++ < most_in_a_second;
+}
+
+void Triggers::fire(Watch& watch, const IncidentPtr& incident) {
     const Trigger& trigger = watch.trigger;
-    Firing firing = state_of(watch);
-    firing.onset = now_ - std::max(second_.length, trigger.sustain) -
-                   (trigger.of_usual ? Usual::short_span : Duration{});
-    firing.from = firing.onset - trigger.before;
-    firing.parties = watch.parties;
+    Firing firing = state_of(watch, incident);
     firing.expression = watch.expression;
     firing.selection.mark = mark_of(watch.expression, config_->recording);
-    if (trigger.syntax == TriggerSyntax::ourmon_flows)
-        firing.selection.protocols = flooding_protocols(second_.flows, trigger.threshold);
-
-    (watches_receivers(trigger) ? firing.blame.victims : firing.blame.culprits) = measured.hosts;
-    if (trigger.meter < Meter::hosts && watch.expression.empty())
-        firing.blame = watch.parties.blame();
-    else
-        firing.blames_packets = firing.blame.culprits.empty() && !trigger.below;
-    if (watch.expression.empty())
-        firing.selection.hosts = measured.hosts;
-    if (trigger.meter == Meter::hosts && watch.expression.empty()) {
-        firing.onset -= host_span;
-        firing.from = std::min(firing.from, firing.onset);
+    if (incident) {
+        firing.blame = blame_of(*incident);
+        firing.onset =
+            std::max(incidents_.announced(incident->id).onset, now_ - trigger.sustain - host_span);
+        firing.from = firing.onset - trigger.before;
+        if (!incident->is_of_victim() && watch.expression.empty())
+            firing.selection.hosts = {incident->network};
+    } else {
+        watch.gauge.explain(firing, second_);
+        // If its victim is under a flood, the firing joins that incident. The incident's own
+        // triggers may have just given it a capture, so its record is fetched anew.
+        current_ = incidents_.current();
+        const auto flood = std::ranges::find_if(current_, [&](const IncidentPtr& each) {
+            return each->is_of_victim() && !each->is_over &&
+                   std::ranges::any_of(firing.blame.victims,
+                                       std::bind_front(&Network::overlaps, each->network));
+        });
+        firing.incident = flood != current_.end() ? *flood : nullptr;
     }
     firing.from = std::max(firing.from, watch.recorded_since);
 
-    for (const IncidentPtr& incident : incidents_.current())
-        if (incident->concern == Concern::flood && !incident->is_over && !firing.incident &&
-            std::ranges::any_of(firing.blame.victims,
-                                std::bind_front(&Network::overlaps, incident->sender)))
-            firing.incident = incident;
-    const IncidentPtr flood = firing.incident;
+    const std::uint64_t id = firing.incident_id();
     const std::string file = captures_.begin(std::move(firing));
-    if (flood)
-        incidents_.note_firing(flood->id, trigger.name, file);
+    if (id != 0)
+        incidents_.note_firing(id, trigger.name, file);
 }
 
-// Nothing would remember it, so whatever exec= has put in place would stay for good.
-void Triggers::abandon(const Watch& watch) {
-    if (!watch.hysteresis.is_armed())
-        captures_.conclude(state_of(watch));
-}
-
-Firing Triggers::state_of(const Watch& watch) const {
-    Firing state{
-        .trigger = watch.trigger, .sysname = config_->sysname, .time = now_, .value = watch.value};
-    for (const Usual& usual : watch.usuals)
-        if (usual.in_bits() == watch.trigger.in_bits)
-            state.usual = usual.reading();
+/// What a firing and the end of an excursion both tell.
+Firing Triggers::state_of(const Watch& watch, const IncidentPtr& incident) const {
+    Firing state{.trigger = watch.trigger,
+                 .sysname = config_->sysname,
+                 .time = now_,
+                 .value = open_incidents(watch.trigger),
+                 .incident = incident};
+    if (!incident)
+        watch.gauge.state_value(state);
     return state;
+}
+
+double Triggers::open_incidents(const Trigger& trigger) const {
+    return static_cast<double>(std::ranges::count_if(current_, [&](const IncidentPtr& incident) {
+        return incident->kind->fires(trigger) && !incident->is_over;
+    }));
 }
 
 } // namespace weir::sensor

@@ -1,68 +1,73 @@
+// The one engine for triggers. It decides when each fires and re-arms, by the Condition of its
+// rule. A rule on incidents has a condition for each incident, and any other gets one from its
+// Gauge.
 #pragma once
 
-#include <set>
+#include <map>
 #include <vector>
 
 #include "user/common/background_task.hpp"
-#include "user/detect/incidents.hpp"
+#include "user/incidents/incidents.hpp"
 #include "user/sensor/capture/captures.hpp"
-#include "user/sensor/triggers/host_meter.hpp"
-#include "user/sensor/triggers/new_flows.hpp"
+#include "user/sensor/triggers/gauge.hpp"
 
 namespace weir::sensor {
 
-/// Judges the triggers on numbers at the end of each second, and starts their captures. It follows
-/// the configuration of the samples; a trigger with the same name and rule keeps its state.
+/// It follows the configuration of the samples. Over a reload, a trigger keeps its state if its
+/// name and rule stay the same. An incident records which triggers have fired for it, so that a
+/// restart does not make one fire again.
 class Triggers {
 public:
-    Triggers(detect::Incidents& incidents, Captures& captures, EventQueue& events)
-        : incidents_(incidents), captures_(captures), events_(events) {}
+    Triggers(incidents::Incidents& incidents, Captures& captures, Programs& programs,
+             EventQueue& events)
+        : incidents_(incidents), captures_(captures), programs_(programs), events_(events) {}
 
-    /// `to_keep` is the sample itself, or its thinned form.
-    void add(const SamplePtr& whole, SamplePtr to_keep);
-    /// Judges the unfinished second, and lets exec_end= undo what is still on.
+    /// The incidents must have had the sample first. `to_keep` is the sample itself, or its thinned
+    /// form. With `is_last`, no sample follows.
+    void add(const SamplePtr& whole, SamplePtr to_keep, bool is_last);
+    /// Judges the unfinished second, and lets exec_end= undo the rules on numbers that are still
+    /// on.
     void finish();
 
 private:
-    struct Watch {
-        Trigger trigger;
-        std::string expression;
-        Time recorded_since; ///< Before this, the ring lacks its packets or marks others so.
-        Counter traffic{};   ///< In the current second.
-        std::vector<Usual> usuals;
-        std::optional<Time> unlearned_until; ///< The history before this is yet to be read.
-        Hysteresis hysteresis;
-        double value = 0;
-        std::set<Network> captured; ///< The hosts of this excursion so far.
-        Parties parties;            ///< In the seconds over the threshold, until it fires.
+    struct ExcursionState {
+        bool is_waiting = false; ///< A firing is due, and waits for its turn.
+        /// These two are values of Announced::count: when a firing was last due, and last made.
+        unsigned due = 0, fired = 0;
     };
 
-    /// A reload cuts a second into several samples.
-    struct Second {
-        Duration length{};
-        std::vector<SamplePtr> samples;
-        NewFlowCounts flows;
-        bool cut_by_step = false;
+    struct Watch {
+        Trigger trigger;
+        std::string expression; ///< Of the packets that it captures.
+        Time recorded_since;    ///< Before this, the ring lacks its packets or marks others so.
+        std::optional<Time> last_firing; ///< By the steady clock.
+        /// By the incident's id, or 0 for a rule on a number. The trigger is armed for all others.
+        std::map<std::uint64_t, ExcursionState> excursions;
+        Gauge gauge;
     };
 
     void configure(const Sample& sample);
     [[nodiscard]] Time recorded_since(const Trigger& trigger, Time now) const;
+    void abandon(Watch& watch, const Trigger* successor);
+    void resume();
     void read_history(bool at_once);
-    void count(const Sample& sample);
     void follow_step(const Sample& sample);
     void pass_lull(Duration length);
     void judge_second();
-    [[nodiscard]] Measurement measure(Watch& watch) const;
-    void note_parties(Watch& watch) const;
-    void judge(Watch& watch, const Measurement& measured, Duration elapsed);
-    void fire(const Watch& watch, const Measurement& measured);
-    void abandon(const Watch& watch);
-    [[nodiscard]] Firing state_of(const Watch& watch) const;
+    void judge_number(Watch& watch, Duration elapsed);
+    void judge_incident(Watch& watch, const IncidentPtr& incident);
+    void judge(Watch& watch, const IncidentPtr& incident, Condition condition);
+    [[nodiscard]] Duration cooldown_left(const Watch& watch) const;
+    bool take_turn(const Trigger& trigger, const Incident& incident);
+    void fire(Watch& watch, const IncidentPtr& incident);
+    [[nodiscard]] Firing state_of(const Watch& watch, const IncidentPtr& incident) const;
+    [[nodiscard]] double open_incidents(const Trigger& trigger) const;
 
-    detect::Incidents& incidents_;
+    incidents::Incidents& incidents_;
     Captures& captures_;
+    Programs& programs_;
     EventQueue& events_;
-    ConfigPtr config_;
+    ConfigPtr config_; ///< Null before the first sample.
     std::vector<Watch> watches_;
     NewFlows new_flows_;
     HostMeter hosts_;
@@ -71,6 +76,11 @@ private:
     Time now_;
     Time judged_until_;
     Duration clock_steps_{};
+
+    // These hold for one sample.
+    std::vector<IncidentPtr> current_;
+    bool takes_turns_ = false;
+    std::map<AlarmKind::Role, std::size_t> turns_taken_;
 };
 
 } // namespace weir::sensor

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <functional>
 
-#include "user/sensor/triggers/hysteresis.hpp"
+#include "user/sensor/triggers/measurement.hpp"
 
 namespace weir::sensor {
 namespace {

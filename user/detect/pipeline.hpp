@@ -1,0 +1,30 @@
+// Puts each sample through triage, and then through the detector of each kind.
+#pragma once
+
+#include <memory>
+
+#include "user/detect/detector.hpp"
+#include "user/model/source.hpp"
+
+namespace weir::detect {
+
+class Pipeline {
+public:
+    Pipeline();
+
+    /// Samples must come in order. Input explains `settle`.
+    Findings judge(const Sample& sample, bool settle);
+
+private:
+    Triage triage_;
+    Targets targets_;
+    Culprits culprits_;
+    std::vector<std::unique_ptr<Detector>> detectors_;
+    std::optional<Time> origin_; ///< The time of Second 0.
+    Second now_ = 0;
+};
+
+/// The same samples with their findings, while the configuration has a use for those.
+std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source);
+
+} // namespace weir::detect

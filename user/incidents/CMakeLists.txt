@@ -1,0 +1,1 @@
+weir_component(incidents weir_detect)

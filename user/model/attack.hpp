@@ -1,0 +1,118 @@
+// Flows as the detectors see them, and what they keep of a flood in order to describe and filter
+// it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "user/common/counter.hpp"
+#include "user/model/flood.hpp"
+
+namespace weir {
+
+/// The kinds of packet that a flood can be made of.
+enum class Vector : std::uint8_t {
+    syn,
+    syn_ack,
+    ack,
+    rst,
+    stealth,
+    udp,
+    reflection,
+    icmp,
+    fragments,
+    other_ip,
+};
+
+/// What the reply to a flow, or the lack of one, says about it. The later values are more suspect.
+enum class ReplyState : std::uint8_t {
+    wanted,     ///< Its receiver asked for it or answered it.
+    doubtful,   ///< No reply is owed, or a reply would take a path that weir does not see.
+    unanswered, ///< No reply was seen. That alone proves nothing, since media streams get none.
+    stray,      ///< Nobody asked for it, or its sender never went on to talk.
+};
+
+/// What came of a flow, if it is of the sort that scanners send.
+enum class Probe : std::uint8_t { none, ignored, refused };
+
+/// The packets of one vector in a flow. If flows were sampled, it stands for `weight` flows like
+/// it.
+struct WeightedFlow {
+    flow_key key{};
+    Counter own{};
+    std::uint32_t weight = 1;
+    Vector vector = Vector::other_ip;
+    ReplyState reply = ReplyState::wanted;
+    Probe probe = Probe::none;
+    std::uint8_t closes : 1 = 0; ///< 1 if the flow has a FIN or a reset.
+    std::uint8_t age : 7 = 0;    ///< How many seconds before the latest sample it was counted.
+
+    void grow_older(std::uint32_t seconds) { age = std::min(age + seconds, 127U); }
+
+    [[nodiscard]] std::uint64_t packets() const { return own.packets * weight; }
+    [[nodiscard]] std::uint64_t bytes() const { return own.bytes * weight; }
+    [[nodiscard]] Counter traffic() const { return {packets(), bytes()}; }
+    [[nodiscard]] std::uint64_t mean_size() const { return own.bytes / own.packets; }
+    /// The vector, with the service's port if it is a reflection.
+    [[nodiscard]] std::uint32_t vector_id() const {
+        return static_cast<std::uint32_t>(vector) << 16 |
+               (vector == Vector::reflection ? key.sport : 0);
+    }
+};
+
+using FlowSample = std::vector<WeightedFlow>;
+using FlowSpan = std::span<const WeightedFlow>;
+
+/// Distinct addresses: an exact number while they are few. See analysis/findings.hpp.
+struct AddressSet {
+    std::vector<std::uint64_t> hashes; ///< Sorted. Only some of them, unless `whole`.
+    bool whole = true;
+    PeerSketch sketch{};
+};
+
+/// A service that a host was seen to use, described by the packets that the host gets for it.
+struct ServiceUse {
+    /// The key of the latest flow to the host. For ICMP, the service is the message type. For later
+    /// fragments and for protocols without ports, it is the protocol.
+    flow_key key{};
+    std::uint16_t shortest = 0, longest = 0; ///< The lengths of its IP packets.
+    Vector vector = Vector::udp;             ///< Never Vector::reflection, which counts as UDP.
+    bool is_client = false;                  ///< If so, the service's port is the source port.
+
+    [[nodiscard]] std::uint16_t port() const { return is_client ? key.sport : key.dport; }
+    /// Equal for two uses of one service, whatever the hosts.
+    [[nodiscard]] std::uint64_t service() const {
+        return std::uint64_t{port()} << 24 | key.proto << 16 | static_cast<unsigned>(vector) << 8 |
+               (is_client ? 1 : 0);
+    }
+    void add(const ServiceUse& later) {
+        key = later.key;
+        shortest = std::min(shortest, later.shortest);
+        longest = std::max(longest, later.longest);
+    }
+};
+
+/// The traffic of a flood, and the honest traffic that a filter against it must spare.
+struct Attack {
+    Network target;
+    std::map<std::uint32_t, Counter> vectors; ///< By WeightedFlow::vector_id().
+    AddressSet sources;
+    bool exact = true; ///< False if `vectors` were scaled up from a flow sample.
+    FlowSample flows;  ///< Of the flood.
+    FlowSample others; ///< Of all else that went to the target, during the flood and before it.
+    /// What the target uses, however rarely. A flow sample such as `others` misses the rare ones.
+    std::vector<ServiceUse> services;
+
+    /// The traffic of all its vectors together.
+    [[nodiscard]] Counter traffic() const {
+        Counter sum{};
+        for (const auto& [id, part] : vectors)
+            sum += part;
+        return sum;
+    }
+};
+
+} // namespace weir
