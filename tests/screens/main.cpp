@@ -102,9 +102,14 @@ int main(int argc, char** argv) {
         return 2;
     const auto config = std::make_shared<const weir::Config>(weir::config::load_config(words[2]));
     const weir::source::Options options{.files = {words[1]}};
-    const auto open = [&] { return weir::source::open_capture_files(options, config); };
+    const auto conversations = std::make_shared<weir::detect::Conversations>();
+    const auto open = [&] {
+        return weir::detect::with_conversations(weir::source::open_capture_files(options, config),
+                                                conversations);
+    };
     weir::tui::StillBackend backend(*weir::incidents::with_incidents(
-        weir::detect::with_findings(weir::attribution::with_attributions(options, *config, open)),
+        weir::detect::with_findings(weir::attribution::with_attributions(options, *config, open),
+                                    conversations),
         true));
     for (const char* recipe : words.subspan(3))
         weir::tui::print_screen(backend, recipe);

@@ -63,6 +63,26 @@ inline auto in_order(const flow_key& key) {
                       key.sport, key.dport);
 }
 
+/// A flow and its reply have the same hash, and opposite sides.
+struct ConversationId {
+    std::uint64_t hash : 63 = 0, side : 1 = 0;
+
+    static ConversationId of(const flow_key& key) {
+        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(key);
+        // ARP and pings have a type in place of ports, and their answers have another type.
+        const bool has_ports =
+            flow_has_ports(&key) || (key.family != FLOW_ARP && flow_message(&key) != MESSAGE_PING &&
+                                     flow_message(&key) != MESSAGE_PONG);
+        const auto end = [&](std::size_t first, std::uint64_t port) {
+            const std::uint64_t host =
+                blend(words[first] ^ hash_seeds[0], words[first + 1] ^ hash_seeds[1]);
+            return blend(host + (has_ports ? port : 0), hash_seeds[2]);
+        };
+        const std::uint64_t from = end(0, key.sport), to = end(2, key.dport);
+        return {scramble(from + to + key.proto) >> 1, from < to ? 1U : 0U};
+    }
+};
+
 struct HostTraits {
     using Key = HostKey;
     using Entry = HostKey;

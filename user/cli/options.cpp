@@ -68,11 +68,13 @@ std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& confi
         input.interfaces = {source::default_route_interface()};
         input.promiscuous = false;
     }
+    const auto open = input.files.empty() ? source::open_interfaces : source::open_capture_files;
+    const auto conversations = std::make_shared<detect::Conversations>();
     auto source = attribution::with_attributions(input, *config, [&] {
-        return (input.files.empty() ? source::open_interfaces : source::open_capture_files)(input,
-                                                                                            config);
+        return detect::with_conversations(open(input, config), conversations);
     });
-    return detect::with_feed_health(detect::with_findings(std::move(source)), use);
+    source = detect::with_findings(std::move(source), conversations);
+    return detect::with_feed_health(std::move(source), conversations, use);
 }
 
 std::optional<std::string> sensor_for(const Options& options) {

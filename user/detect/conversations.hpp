@@ -1,134 +1,137 @@
-// Pairs each flow with its reply, across samples.
+// Pairs each flow with its reply, once for each sample, and remembers the pair from one sample to
+// the next. The list of conversations and the names of sites read the result from Flow::role(),
+// which travels with the flow into windows and to viewers. Triage and the feed's health need more
+// than that, so they ask the memory itself.
 #pragma once
 
+#include <memory>
+
 #include "user/detect/hash_cache.hpp"
+#include "user/model/source.hpp"
 
 namespace weir::detect {
 
-/// Whether the link shows the answers that are sent.
+/// Whether the feed holds the answers that hosts send.
 enum class View { unknown, one_way, both_ways };
 
-/// What both ends have said, as seen from one of them.
+/// What is remembered of a conversation, as seen from one of its ends, which is called "this end".
+/// It points into the memory, so it is valid only until the next flow is added.
 class Conversation {
 public:
-    /// Facts that are noted about it.
-    enum Mark : std::uint32_t { counted = 1 << 10, closed = 1 << 12, hostile = 1 << 13 };
+    /// Four bytes, so that five conversations and their keys fit in a cache line.
+    struct State {
+        struct End {
+            std::uint8_t seen : 5; ///< A set of enum flow_seen.
+            std::uint8_t has_data : 1, is_client : 1, is_counted : 1;
+        };
+        std::array<End, 2> ends; ///< By ConversationId::side.
+        std::uint8_t packets : 7, is_new : 1;
+        /// A bit for each end that was heard in this second, and above them two for the one before.
+        std::uint8_t heard : 4;
+        std::uint8_t marks : 4;
+    };
 
-    Conversation(std::uint32_t& word, unsigned side) : word_(&word), side_(side) {}
+    enum Mark : std::uint8_t { closed = 1, in_flood = 2, seen_both_ways = 4 };
 
-    void add(const Flow& flow, Second now) {
-        if (*word_ == 0)
-            *word_ = now << birth_shift;
-        const std::uint32_t said =
-            flow.key.proto == PROTO_TCP ? flow.tally.seen : unsigned{SEEN_ACK};
-        *word_ |= (said & all_seen) << (seen_bits * side_);
-        *word_ += std::min<std::uint64_t>(flow.tally.packets, 255 - packets()) << packets_shift;
-        const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
-        const std::uint64_t payload_or_options = flow.key.proto == PROTO_TCP ? 40 : 22;
-        const bool is_bare =
-            flow.tally.bytes <= flow.tally.packets * (headers + payload_or_options);
-        *word_ |= (is_bare && flow.tally.fin + flow.tally.rst == 0 ? 0 : not_bare) << side_;
+    Conversation(State& state, unsigned side) : state_(&state), side_(side) {}
+
+    /// Adds a flow that this end sent, `idle` seconds after the conversation's last one.
+    void add(const Flow& flow, Second idle);
+
+    /// The kinds of packet that this end has sent, and received, as sets of enum flow_seen. Any
+    /// packet that is not TCP counts as SEEN_ACK.
+    [[nodiscard]] unsigned sent() const { return own().seen; }
+    [[nodiscard]] unsigned received() const { return peer().seen; }
+    /// The packets of both ends. The count stops at 127.
+    [[nodiscard]] unsigned packets() const { return state_->packets; }
+    /// Whether this end has sent little but headers, and has not closed.
+    [[nodiscard]] bool is_bare() const { return own().has_data == 0; }
+    /// Whether it began in the second of its latest flow.
+    [[nodiscard]] bool is_new() const { return state_->is_new != 0; }
+    [[nodiscard]] EndRole role() const {
+        return own().is_client    ? EndRole::client
+               : peer().is_client ? EndRole::server
+                                  : EndRole::unknown;
     }
 
-    /// Sets of enum flow_seen. Anything but TCP counts as SEEN_ACK.
-    [[nodiscard]] unsigned said() const { return *word_ >> (seen_bits * side_) & all_seen; }
-    [[nodiscard]] unsigned heard() const { return *word_ >> (seen_bits * (1 - side_)) & all_seen; }
-    /// Both ways, up to 255.
-    [[nodiscard]] unsigned packets() const { return *word_ >> packets_shift & 255; }
-    /// Whether this end has sent no data to speak of, and has not closed.
-    [[nodiscard]] bool is_bare() const { return (*word_ & not_bare << side_) == 0; }
-    [[nodiscard]] bool began_at(Second time) const { return *word_ >> birth_shift == (time & 255); }
-
-    [[nodiscard]] bool is_mutual() const {
-        constexpr unsigned speech = handshake | SEEN_ACK;
-        return (said() & speech) != 0 && (heard() & speech) != 0 && has_talk();
-    }
-    /// A TCP end that goes on after its handshake has had an answer, seen or not.
+    /// Whether both ends take part. A TCP end that goes on after a handshake proves that alone,
+    /// since it must have had an answer, even if the feed lacks it.
     [[nodiscard]] bool is_established() const {
-        return is_mutual() || (has_talk() && ((said() | heard()) & handshake) != 0);
+        const unsigned either = sent() | received();
+        return (either & SEEN_ACK) != 0 &&
+               ((either & (SEEN_SYN | SEEN_SYNACK)) != 0 || (sent() & received() & SEEN_ACK) != 0);
     }
 
-    [[nodiscard]] bool has(Mark mark) const { return (*word_ & bit_of(mark)) != 0; }
-    /// True the first time.
+    /// The definition of "one-way", for TCP: one end acknowledges, so the other must be sending,
+    /// but the feed had nothing from that end in this second or the one before.
+    [[nodiscard]] bool is_one_way() const {
+        const unsigned heard_lately = (state_->heard | state_->heard >> 2) & 0b11;
+        return ((sent() | received()) & SEEN_ACK) != 0 && heard_lately != 0b11;
+    }
+
+    [[nodiscard]] bool has(Mark mark) const { return (state_->marks & mark) != 0; }
+    /// Returns true if the mark was not set before.
     bool set(Mark mark) {
-        return (std::exchange(*word_, *word_ | bit_of(mark)) & bit_of(mark)) == 0;
+        const bool is_first = !has(mark);
+        state_->marks |= mark;
+        return is_first;
+    }
+    /// The same for a mark that each end has for itself: that its success has been counted.
+    bool set_counted() {
+        const bool is_first = own().is_counted == 0;
+        own().is_counted = 1;
+        return is_first;
     }
 
 private:
-    static constexpr unsigned seen_bits = 5, all_seen = 31, packets_shift = 16, birth_shift = 24;
-    static constexpr std::uint32_t not_bare = 1 << 14;
-    static constexpr unsigned handshake = SEEN_SYN | SEEN_SYNACK;
+    [[nodiscard]] State::End& own() const { return state_->ends[side_]; }
+    [[nodiscard]] State::End& peer() const { return state_->ends[1 - side_]; }
+    void learn_client(const Flow& flow, bool ends_first_second);
 
-    [[nodiscard]] bool has_talk() const { return ((said() | heard()) & SEEN_ACK) != 0; }
-    /// Each end is counted by itself.
-    [[nodiscard]] std::uint32_t bit_of(Mark mark) const {
-        return mark << (mark == counted ? side_ : 0);
-    }
-
-    std::uint32_t* word_;
+    State* state_;
     unsigned side_;
 };
 
+/// The memory of all recent conversations.
 class Conversations {
 public:
-    /// The same for a flow and its reply, but for the side.
-    struct Id {
-        std::uint64_t hash : 63 = 0, side : 1 = 0;
-    };
+    /// Begins a sample. If its configuration needs_conversations(), this adds all of its flows and
+    /// those in its floods' flow samples, and gives each of the former its role.
+    void pair(Sample& sample);
 
-    static Id id_of(const flow_key& key) {
-        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(key);
-        const icmp_message message = flow_message(&key);
-        const bool echoes = message == MESSAGE_PING || message == MESSAGE_PONG;
-        const bool has_ends = key.family != FLOW_ARP && !echoes;
-        const auto end = [&](std::size_t first, std::uint64_t port) {
-            return blend(words[first] ^ hash_seeds[0] ^ (has_ends ? port << 32 : 0),
-                         words[first + 1] ^ hash_seeds[1]);
-        };
-        const std::uint64_t from = end(0, key.sport), to = end(2, key.dport);
-        return {scramble(from + to + key.proto) >> 1, from < to ? 1U : 0U};
+    /// Adds one more flow of the current sample.
+    Conversation add(ConversationId id, const Flow& flow);
+
+    /// Gives nothing if the conversation has expired, or has had to make room for others.
+    std::optional<Conversation> find(ConversationId id) {
+        Conversation::State* state = cache_.find(id.hash);
+        return state != nullptr ? std::optional(Conversation(*state, id.side)) : std::nullopt;
     }
+    void prefetch(ConversationId id) const { cache_.prefetch(id.hash); }
 
-    void begin_sample(Second now, std::size_t flows) {
-        constexpr std::uint64_t enough = 4096;
-        now_ = now;
-        table_.set_time(now);
-        table_.reserve(flows);
-        for (; established_ > enough; mutual_ /= 2)
-            established_ /= 2;
-    }
-
-    void prefetch(Id id) const { table_.prefetch(id.hash); }
-
-    void add(Id id, const Flow& flow) {
-        Conversation talk(table_.touch(id.hash), id.side);
-        const bool was_mutual = talk.is_mutual(), was_established = talk.is_established();
-        talk.add(flow, now_);
-        if (flow.is_ip()) {
-            mutual_ += talk.is_mutual() && !was_mutual ? 1 : 0;
-            established_ += talk.is_established() && !was_established ? 1 : 0;
-        }
-    }
-
-    /// Nothing if it has had to make room for others.
-    std::optional<Conversation> find(Id id) {
-        std::uint32_t* word = table_.find(id.hash);
-        return word != nullptr ? std::optional(Conversation(*word, id.side)) : std::nullopt;
-    }
-
-    /// By the latest few thousand conversations.
-    [[nodiscard]] View view() const {
-        constexpr std::uint64_t least = 3, one_in = 5;
-        const std::uint64_t halves = established_ - std::min(mutual_, established_);
-        if (halves >= least && halves * one_in >= established_)
-            return View::one_way;
-        return mutual_ >= least ? View::both_ways : View::unknown;
-    }
+    /// The ids of the flows that pair() added, in that order.
+    [[nodiscard]] std::span<const ConversationId> ids() const { return ids_; }
+    /// The second of the current sample. It never goes back, even if the clock is set.
+    [[nodiscard]] Second now() const { return now_; }
+    /// Goes by how many of the latest established conversations were one-way from their start.
+    [[nodiscard]] View view() const;
 
 private:
-    HashCache table_{120, 1 << 18};
+    void set_time(const Sample& sample);
+
+    HashCache<Conversation::State> cache_{120, 1 << 18};
+    std::vector<ConversationId> ids_;
+    std::optional<Time> origin_;
     Second now_ = 0;
-    std::uint64_t established_ = 0, mutual_ = 0;
+    std::uint64_t established_ = 0, both_ways_ = 0;
 };
+
+/// Whether `flow` is the client's, given its reply if there is one. Of a flow and its reply,
+/// exactly one is. Where their roles do not tell, it goes by ports and then by addresses.
+bool is_from_client(const Flow& flow, const Flow* reply);
+
+/// The same samples, each after it has been paired in `conversations`.
+std::unique_ptr<Source> with_conversations(std::unique_ptr<Source> source,
+                                           std::shared_ptr<Conversations> conversations);
 
 } // namespace weir::detect

@@ -112,8 +112,9 @@ private:
 
 class CheckedSource final : public RelayedSource {
 public:
-    CheckedSource(std::unique_ptr<Source> source, FeedUse use)
-        : RelayedSource(std::move(source)), use_(use) {}
+    CheckedSource(std::unique_ptr<Source> source, std::shared_ptr<Conversations> conversations,
+                  FeedUse use)
+        : RelayedSource(std::move(source)), conversations_(std::move(conversations)), use_(use) {}
 
 private:
     void amend(Sample& sample, const Wait& wait) override {
@@ -137,7 +138,7 @@ private:
     void add_symptoms(Sample& sample, bool is_last) {
         if (std::exchange(config_, sample.config) != sample.config)
             std::ranges::for_each(symptoms_, &Symptom::reconsider);
-        signs_.add(sample);
+        signs_.add(sample, is_meant(Fault::one_way, *config_) ? nullptr : conversations_.get());
         if (window_ == Duration{})
             window_start_ = sample.start;
         window_ += sample.length;
@@ -194,6 +195,7 @@ private:
         told_ = sample.faults;
     }
 
+    std::shared_ptr<Conversations> conversations_;
     FeedUse use_;
     ConfigPtr config_;
     FeedSigns signs_;
@@ -206,8 +208,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source, FeedUse use) {
-    return std::make_unique<CheckedSource>(std::move(source), use);
+std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source,
+                                         std::shared_ptr<Conversations> conversations,
+                                         FeedUse use) {
+    return std::make_unique<CheckedSource>(std::move(source), std::move(conversations), use);
 }
 
 } // namespace weir::detect

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "user/model/source.hpp"
+#include "user/detect/conversations.hpp"
 
 namespace weir::detect {
 
@@ -16,6 +16,7 @@ struct FeedUse {
 
 /// Fills Sample::faults, repeats them as warnings, and raises an event when one comes or goes.
 /// The first sample after a fault has a warning in the past tense, with the fault's times.
-std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source, FeedUse use);
+std::unique_ptr<Source> with_feed_health(std::unique_ptr<Source> source,
+                                         std::shared_ptr<Conversations> conversations, FeedUse use);
 
 } // namespace weir::detect

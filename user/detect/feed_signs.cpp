@@ -7,7 +7,6 @@
 
 #include "bpf/tunnel.h"
 #include "user/analysis/keys.hpp"
-#include "user/detect/conversations.hpp"
 
 namespace weir::detect {
 namespace {
@@ -52,7 +51,7 @@ FlowTable sample_of(const std::vector<Flow>& flows) {
 
 } // namespace
 
-void FeedSigns::add(const Sample& sample) {
+void FeedSigns::add(const Sample& sample, Conversations* conversations) {
     packets_ += sample.totals.all.packets;
     add_unread(&unread_, &sample.unread);
     for (const Flow& flow : sample.flows)
@@ -63,7 +62,13 @@ void FeedSigns::add(const Sample& sample) {
     const FlowTable followed = sample_of(sample.flows);
     for (const Flow& flow : followed.entries())
         add_parity(flow);
-    add_directions(followed.entries());
+    if (conversations == nullptr)
+        return;
+    if (!sample.config
+             ->needs_conversations()) // Then nobody has paired them, and these few will do.
+        for (const Flow& flow : followed.entries())
+            conversations->add(ConversationId::of(flow.key), flow);
+    add_directions(followed.entries(), *conversations);
 }
 
 void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
@@ -87,16 +92,17 @@ void FeedSigns::add_parity(const Flow& flow) {
         parity_.add_flow(flow_hash(&key), is_even);
 }
 
-/// TCP cannot go on without answers.
-void FeedSigns::add_directions(std::span<const Flow> flows) {
+/// A lone ACK may be a probe, so a connection counts only once it shows a handshake or several
+/// packets. It is one-way if it is so in every sample from then on.
+void FeedSigns::add_directions(std::span<const Flow> flows, Conversations& conversations) {
     constexpr std::uint64_t lasting = 3;
-    for (const auto& [key, tally] : flows)
+    for (const auto& [key, tally] : flows) {
+        const ConversationId id = ConversationId::of(key);
         if ((tally.seen & SEEN_ACK) != 0 && (tally.syn > 0 || tally.packets >= lasting))
-            sides_.try_emplace(Conversations::id_of(key).hash);
-    for (const Flow& flow : flows) {
-        const Conversations::Id id = Conversations::id_of(flow.key);
-        if (const auto found = sides_.find(id.hash); found != sides_.end())
-            found->second |= 1U << id.side;
+            is_one_way_.try_emplace(id.hash, true);
+        if (const auto counted = is_one_way_.find(id.hash); counted != is_one_way_.end())
+            if (const auto conversation = conversations.find(id))
+                counted->second &= conversation->is_one_way();
     }
 }
 
@@ -152,8 +158,8 @@ Signs FeedSigns::one_way() const {
         .text =
             "only one direction of each connection comes, so answers are not counted and scans are "
             "harder to tell; mirror both directions, or add `ignore_feed one-way`"};
-    for (const auto& [hash, sides] : sides_)
-        signs.add_flow(hash, std::popcount(sides) < 2);
+    for (const auto& [hash, is_one_way] : is_one_way_)
+        signs.add_flow(hash, is_one_way);
     return signs;
 }
 

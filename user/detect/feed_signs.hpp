@@ -7,7 +7,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "user/model/sample.hpp"
+#include "user/detect/conversations.hpp"
 
 namespace weir::detect {
 
@@ -40,7 +40,8 @@ struct Signs {
 
 class FeedSigns {
 public:
-    void add(const Sample& sample);
+    /// Without `conversations`, it does not look for one-way traffic.
+    void add(const Sample& sample, Conversations* conversations);
 
     [[nodiscard]] Signs undecoded() const;
     [[nodiscard]] Signs tunnelled() const;
@@ -51,13 +52,13 @@ public:
 private:
     void add_tunnel(const Flow& flow, const tunnels& decap);
     void add_parity(const Flow& flow);
-    void add_directions(std::span<const Flow> flows);
+    void add_directions(std::span<const Flow> flows, Conversations& conversations);
 
     std::uint64_t packets_ = 0;
     unread unread_{};
     std::map<std::uint32_t, std::uint64_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
     Signs parity_;
-    std::unordered_map<std::uint64_t, unsigned> sides_; ///< A bit for each end that was heard.
+    std::unordered_map<std::uint64_t, bool> is_one_way_; ///< By ConversationId::hash.
 };
 
 } // namespace weir::detect

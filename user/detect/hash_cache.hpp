@@ -10,6 +10,7 @@ namespace weir::detect {
 
 /// A word for each of very many keys, which are known only by their hashes. A lookup costs one
 /// cache line, and a full line forgets the key that was used least recently.
+template <typename Word = std::uint32_t>
 class HashCache {
 public:
     HashCache(std::uint16_t lifetime, std::size_t most_lines)
@@ -26,14 +27,19 @@ public:
     void prefetch(std::uint64_t hash) const { __builtin_prefetch(&lines_[line_of(hash)]); }
 
     /// Null if the key is forgotten.
-    [[nodiscard]] std::uint32_t* find(std::uint64_t hash) {
+    [[nodiscard]] Word* find(std::uint64_t hash) {
         Line& line = lines_[line_of(hash)];
         const std::size_t way = line.way_of(hash);
         return way < ways && line.time + line.keys[way].life > now_ ? &line.words[way] : nullptr;
     }
 
-    /// The key's word, which is 0 at first, with a new lease of life. Other words may move.
-    std::uint32_t& touch(std::uint64_t hash) {
+    struct Touched {
+        Word& word;
+        Second idle; ///< Since the key was last touched; the whole lifetime if it is new.
+    };
+
+    /// Finds or adds the key, and renews its lifetime. A new key's word is 0. Other words may move.
+    Touched touch(std::uint64_t hash) {
         Line& line = lines_[line_of(hash)];
         line.age_to(now_);
         std::size_t way = line.way_of(hash);
@@ -46,10 +52,12 @@ public:
                 double_lines();
                 return touch(hash);
             }
-            line.words[way] = 0;
+            line.words[way] = {};
+            line.keys[way].life = 0;
         }
+        const Second idle = lifetime_ - line.keys[way].life;
         line.keys[way] = {hash & hash_mask, lifetime_};
-        return line.words[way];
+        return {line.words[way], idle};
     }
 
 private:
@@ -65,7 +73,7 @@ private:
 
     struct alignas(64) Line {
         std::array<Key, ways> keys{};
-        std::array<std::uint32_t, ways> words{};
+        std::array<Word, ways> words{};
         Second time = 0;
 
         [[nodiscard]] std::size_t way_of(std::uint64_t hash) const {
@@ -81,6 +89,7 @@ private:
                 key.life -= std::min<Second>(key.life, age);
         }
     };
+    static_assert(sizeof(Line) == 64);
 
     [[nodiscard]] std::size_t line_of(std::uint64_t hash) const {
         return hash & (lines_.size() - 1);

@@ -5,7 +5,8 @@ namespace {
 
 class JudgedSource final : public RelayedSource {
 public:
-    using RelayedSource::RelayedSource;
+    JudgedSource(std::unique_ptr<Source> source, std::shared_ptr<Conversations> conversations)
+        : RelayedSource(std::move(source)), conversations_(std::move(conversations)) {}
 
 private:
     void amend(Sample& sample, const Wait& wait) override {
@@ -13,9 +14,11 @@ private:
             return;
         if (!pipeline_)
             pipeline_.emplace();
-        sample.findings = pipeline_->judge(sample, wait.is_last || sample.before_pause);
+        sample.findings =
+            pipeline_->judge(sample, *conversations_, wait.is_last || sample.before_pause);
     }
 
+    std::shared_ptr<Conversations> conversations_;
     std::optional<Pipeline> pipeline_; ///< Its tables take memory, so it is made when first needed.
 };
 
@@ -28,18 +31,11 @@ Pipeline::Pipeline() {
                 detectors_.push_back(kind->make_detector());
 }
 
-Findings Pipeline::judge(const Sample& sample, bool settle) {
-    using namespace std::chrono_literals;
-    // A Second is unsigned, and detectors look back from it. So the first sample is an hour after
-    // 0.
-    const Time middle = align_down(sample.steady_start() + sample.length / 2, 1s);
-    origin_ = origin_.value_or(middle - 1h);
-    now_ = std::clamp<std::int64_t>((middle - *origin_) / 1s, now_, INT32_MAX);
-
+Findings Pipeline::judge(const Sample& sample, Conversations& conversations, bool settle) {
     Input input{.sample = sample,
-                .now = now_,
+                .now = conversations.now(),
                 .settle = settle,
-                .flows = triage_.sort(sample, now_, targets_, settle),
+                .flows = triage_.sort(sample, conversations, targets_, settle),
                 .services = triage_.services(),
                 .targets = targets_,
                 .culprits = culprits_};
@@ -50,8 +46,9 @@ Findings Pipeline::judge(const Sample& sample, bool settle) {
     return findings;
 }
 
-std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source) {
-    return std::make_unique<JudgedSource>(std::move(source));
+std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source,
+                                      std::shared_ptr<Conversations> conversations) {
+    return std::make_unique<JudgedSource>(std::move(source), std::move(conversations));
 }
 
 } // namespace weir::detect

@@ -12,19 +12,19 @@ class Pipeline {
 public:
     Pipeline();
 
-    /// Samples must come in order. Input explains `settle`.
-    Findings judge(const Sample& sample, bool settle);
+    /// Samples must come in order, each right after `conversations` has paired it. Input explains
+    /// `settle`.
+    Findings judge(const Sample& sample, Conversations& conversations, bool settle);
 
 private:
     Triage triage_;
     Targets targets_;
     Culprits culprits_;
     std::vector<std::unique_ptr<Detector>> detectors_;
-    std::optional<Time> origin_; ///< The time of Second 0.
-    Second now_ = 0;
 };
 
 /// The same samples with their findings, while the configuration has a use for those.
-std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source);
+std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source,
+                                      std::shared_ptr<Conversations> conversations);
 
 } // namespace weir::detect

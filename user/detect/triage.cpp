@@ -40,16 +40,18 @@ std::optional<__be32> broadcast_of(const Network& network) {
 
 } // namespace
 
-Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, bool settle) {
-    begin(sample, now, targets, settle);
+Sorted& Triage::sort(const Sample& sample, Conversations& conversations, const Targets& targets,
+                     bool settle) {
+    conversations_ = &conversations;
+    begin(sample, conversations.now(), targets, settle);
     std::vector<std::vector<Flow>> folded;
-    note_flows(sample.flows);
+    note_signs(sample.flows);
     for (const Flood& flood : sample.floods) {
         std::ranges::transform(flood.sample, std::back_inserter(folded.emplace_back()),
                                &SampledFlow::flow);
-        note_flows(folded.back());
+        note_signs(folded.back());
     }
-    view_ = sample.lost_others ? View::one_way : conversations_.view();
+    view_ = sample.lost_others ? View::one_way : conversations_->view();
 
     // A sample that was cut short gives an answer too little time.
     const bool early = sample.steady_end() - waiting_since_ < std::chrono::milliseconds(500);
@@ -57,8 +59,8 @@ Sorted& Triage::sort(const Sample& sample, Second now, const Targets& targets, b
         waiting_since_ = sample.steady_end();
     for (std::size_t i = 0; i < waited_.size(); ++i) {
         if (i + prefetch_distance < waited_.size())
-            conversations_.prefetch(Conversations::id_of(waited_[i + prefetch_distance].key));
-        const auto talk = conversations_.find(Conversations::id_of(waited_[i].key));
+            conversations_->prefetch(ConversationId::of(waited_[i + prefetch_distance].key));
+        const auto talk = conversations_->find(ConversationId::of(waited_[i].key));
         // An answer would have kept it in memory.
         if (!talk && !is_lookup(waited_[i].key) && waited_[i].vector != Vector::fragments)
             file(waited_[i], false);
@@ -89,7 +91,6 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
     settle_ = settle;
     dense_ = sample.flows.size() > dense_flows;
     in_folded_ = false;
-    conversations_.begin_sample(now, sample.flows.size() + FLOOD_SAMPLES * sample.floods.size());
     signs_.set_time(now);
     signs_.reserve(sample.flows.size() / 4);
     // A flood that is not yet known must not thin out its target's honest flows.
@@ -112,27 +113,16 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
     sorted_.crowds = waiting_crowds_.take();
     sorted_.successes.clear();
     sorted_.visits.clear();
-    ids_.clear();
     fragments_.clear();
     for (const WeightedFlow& flow : waited_)
         if (flow.vector == Vector::fragments)
             fragmented_.place(pair_of(flow.key));
 }
 
-void Triage::note_flows(std::span<const Flow> flows) {
-    const std::size_t first = ids_.size();
-    ids_.resize(first + flows.size());
-    Conversations::Id* ids = ids_.data() + first;
-    for (std::size_t ahead = 0; ahead < flows.size() + prefetch_distance; ++ahead) {
-        if (ahead < flows.size())
-            conversations_.prefetch(ids[ahead] = Conversations::id_of(flows[ahead].key));
-        if (ahead < prefetch_distance)
-            continue;
-        const Flow& flow = flows[ahead - prefetch_distance];
-        conversations_.add(ids[ahead - prefetch_distance], flow);
+void Triage::note_signs(std::span<const Flow> flows) {
+    for (const Flow& flow : flows)
         if (!flow_has_ports(&flow.key) || is_to_group(flow.key))
             note_signs(flow);
-    }
 }
 
 /// The key is that of a flow which the sign would speak of.
@@ -179,18 +169,17 @@ bool Triage::is_to_group(const flow_key& key) const {
 void Triage::judge_flows(std::span<const Flow> flows, std::size_t first,
                          std::uint64_t weight_in_256ths) {
     in_folded_ = weight_in_256ths > 256;
+    const auto ids = conversations_->ids().subspan(first);
     for (std::size_t i = 0; i < flows.size(); ++i) {
         if (i + prefetch_distance < flows.size())
-            conversations_.prefetch(ids_[first + i + prefetch_distance]);
-        std::optional<Conversation> talk = conversations_.find(ids_[first + i]);
+            conversations_->prefetch(ids[i + prefetch_distance]);
+        std::optional<Conversation> talk = conversations_->find(ids[i]);
         // A lone SYN speaks for itself, even if it has had to make room already.
-        if (!talk && flows[i].key.proto == PROTO_TCP && flows[i].tally.seen == SEEN_SYN) {
-            conversations_.add(ids_[first + i], flows[i]);
-            talk = conversations_.find(ids_[first + i]);
-        }
+        if (!talk && flows[i].key.proto == PROTO_TCP && flows[i].seen() == SEEN_SYN)
+            talk = conversations_->add(ids[i], flows[i]);
         const std::uint64_t weight = (i + 1) * weight_in_256ths / 256 - i * weight_in_256ths / 256;
         // A flood's next sample is of other flows, so waiting would show nothing.
-        const bool may_wait = weight_in_256ths == 256 && talk && talk->began_at(now_);
+        const bool may_wait = weight_in_256ths == 256 && talk && talk->is_new();
         for_each_vector(flows[i], std::clamp<std::uint64_t>(weight, 1, UINT32_MAX),
                         [&](const WeightedFlow& flow) { judge(flow, talk, may_wait); });
     }
@@ -232,7 +221,7 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> talk, bool may
     else if (key.proto == PROTO_UDP && is_amplifier(key.dport))
         note_request(flow);
 
-    std::uint32_t nothing_known = 0;
+    Conversation::State nothing_known{};
     const bool blind = !talk || may_have_lost_answer(flow);
     const Conversation known = talk.value_or(Conversation(nothing_known, 0));
     const View view = blind ? View::one_way : view_;
@@ -257,8 +246,8 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> talk, bool may
         may_wait = false;
         // A flood's flows do not turn into streams by lasting.
         if (flow.reply == ReplyState::stray)
-            talk->set(Conversation::hostile);
-        else if (talk->has(Conversation::hostile))
+            talk->set(Conversation::in_flood);
+        else if (talk->has(Conversation::in_flood))
             flow.reply = ReplyState::stray;
     }
     file(flow, may_wait && !established && flow.reply > ReplyState::doubtful &&
@@ -276,35 +265,35 @@ bool Triage::may_have_lost_answer(const WeightedFlow& flow) const {
 
 void Triage::count_success(const WeightedFlow& flow, Conversation& talk) {
     const flow_key& key = flow.key;
-    const bool called = (talk.said() & SEEN_SYN) != 0;
+    const bool called = (talk.sent() & SEEN_SYN) != 0;
     if ((called || flow_message(&key) == MESSAGE_PING ||
          (key.proto == PROTO_UDP && !service_to_client(key.sport, key.dport))) &&
-        talk.set(Conversation::counted))
+        talk.set_counted())
         sorted_.successes.push_back(key);
-    if (flow.closes != 0 && (called || (talk.heard() & SEEN_SYN) != 0) &&
+    if (flow.closes != 0 && (called || (talk.received() & SEEN_SYN) != 0) &&
         talk.packets() < session_packets && talk.set(Conversation::closed))
         sorted_.visits.push_back(called ? key : reversed(key));
 }
 
 void Triage::judge_tcp(WeightedFlow& flow, const Conversation& talk, View view) {
-    const bool refused = (talk.heard() & SEEN_RST) != 0 || has(Sign::refusal, flow.key);
+    const bool refused = (talk.received() & SEEN_RST) != 0 || has(Sign::refusal, flow.key);
     const Probe failure = refused ? Probe::refused : Probe::ignored;
     flow.reply = ReplyState::stray;
-    if (flow.vector == Vector::stealth && (talk.said() & SEEN_ACK) != 0)
+    if (flow.vector == Vector::stealth && (talk.sent() & SEEN_ACK) != 0)
         flow.vector = Vector::ack; // As it would be had the flow come in one piece.
     switch (flow.vector) {
     case Vector::syn:
-        flow.probe = (talk.heard() & SEEN_SYNACK) != 0 ? Probe::none : failure;
+        flow.probe = (talk.received() & SEEN_SYNACK) != 0 ? Probe::none : failure;
         break;
     case Vector::stealth:
         flow.probe = failure;
         break;
     case Vector::syn_ack:
-        if ((talk.heard() & SEEN_SYN) != 0)
+        if ((talk.received() & SEEN_SYN) != 0)
             flow.reply = ReplyState::wanted;
         break;
     case Vector::rst:
-        if (((talk.heard() | talk.said()) & ~unsigned{SEEN_RST}) != 0)
+        if (((talk.received() | talk.sent()) & ~unsigned{SEEN_RST}) != 0)
             flow.reply = ReplyState::wanted;
         break;
     default: // It may belong to a connection that is older than this memory.

@@ -23,7 +23,8 @@ struct Sorted {
 class Triage {
 public:
     /// With `settle`, nothing is left waiting. The caller may take from the result.
-    Sorted& sort(const Sample& sample, Second now, const Targets& targets, bool settle);
+    Sorted& sort(const Sample& sample, Conversations& conversations, const Targets& targets,
+                 bool settle);
 
     /// Of all the flows that were sorted so far.
     [[nodiscard]] ServiceMemory& services() { return services_; }
@@ -33,7 +34,7 @@ private:
     enum class Sign : std::uint8_t { refusal, open_call, life };
 
     void begin(const Sample& sample, Second now, const Targets& targets, bool settle);
-    void note_flows(std::span<const Flow> flows);
+    void note_signs(std::span<const Flow> flows);
     void note_signs(const Flow& flow);
     void judge_flows(std::span<const Flow> flows, std::size_t first,
                      std::uint64_t weight_in_256ths);
@@ -53,9 +54,8 @@ private:
     bool has(Sign sign, const flow_key& key);
     static std::uint64_t hash_of(Sign sign, const flow_key& key);
 
-    Conversations conversations_;
     ServiceMemory services_;
-    HashCache signs_{30, 1 << 16};
+    HashCache<> signs_{30, 1 << 16};
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;
     Crowds judged_crowds_, waiting_crowds_;
@@ -71,6 +71,7 @@ private:
         bool waits = false;
     };
     const Sample* sample_ = nullptr;
+    Conversations* conversations_ = nullptr;
     const Targets* targets_ = nullptr;
     Second now_ = 0;
     bool settle_ = false;
@@ -80,7 +81,6 @@ private:
     Thinning thinning_{0, 0, 0, 0};
     std::vector<Network> home_;
     std::vector<__be32> broadcasts_;
-    std::vector<Conversations::Id> ids_;
     FlowSample waited_, fragments_;
     Map<std::uint64_t, Fragmented> fragmented_; ///< By pair of hosts.
 };

@@ -52,7 +52,7 @@ void for_each_vector(const Flow& flow, std::uint32_t weight, const auto& visit) 
                          .weight = weight,
                          .vector = vector_of(flow.key),
                          .closes = tally.fin + tally.rst > 0};
-    if (sampled.vector == Vector::ack && tally.seen != SEEN_ACK) {
+    if (sampled.vector == Vector::ack && flow.seen() != SEEN_ACK) {
         // Only the flow's bytes are known. Beside data, the other packets are taken to be bare.
         const std::uint64_t bare = flow.version() == 6 ? 86 : 66;
         const bool has_rest = (tally.seen & (SEEN_ACK | SEEN_STEALTH)) != 0;

@@ -1,4 +1,5 @@
 // Both directions of a flow on one row.
+#include "user/detect/conversations.hpp"
 #include "user/lists/definition.hpp"
 
 namespace weir::lists {
@@ -22,28 +23,10 @@ struct Conversation {
     }
 };
 
-/// 1 if the flow opened a connection, -1 if it only accepted one, and else 0.
-int initiative(const flow_tally& tally) {
-    return tally.syn > tally.synack ? 1 : -int{tally.synack > 0};
-}
-
-/// Whether `flow` is the client's. Of a flow and its reply, exactly one is.
-bool is_from_client(const Flow& flow, const Flow* reply) {
-    const flow_key& key = flow.key;
-    const int lead = initiative(flow.tally) - (reply != nullptr ? initiative(reply->tally) : 0);
-    if (lead != 0)
-        return lead > 0;
-    if (reply == nullptr && (flow_is_to_group(&key) || key.sport == key.dport))
-        return true;
-    if (key.sport != key.dport) // A service has the lower port.
-        return key.sport > key.dport;
-    return HostKey::source(flow) < HostKey::destination(flow);
-}
-
 void offer_pair(TopN<Conversation>& top, const Flow& flow, const FlowTable& table) {
     const flow_key back = reversed(flow.key);
     const Flow* reply = back == flow.key ? nullptr : table.find(back);
-    if (is_from_client(flow, reply))
+    if (detect::is_from_client(flow, reply))
         top.offer({flow.key, flow.traffic(), reply != nullptr ? reply->traffic() : Counter{}});
     else if (reply == nullptr)
         top.offer({back, {}, flow.traffic()});
@@ -53,16 +36,11 @@ bool has_own_ports(const flow_key& key) {
     return protocol_has_ports(key.proto) && (key.sport | key.dport) != 0;
 }
 
-/// ICMP has a flow for each type and code, yet two hosts have one conversation in it. A ping opens
-/// that as a SYN would.
+/// ICMP has a flow for each type and code, but the list shows one conversation for two hosts.
 void add_without_ports(FlowTable& table, const Flow& flow) {
     flow_key key = flow.key;
     key.sport = key.dport = 0;
-    const icmp_message message = flow_message(&flow.key);
-    table.entry(key).tally += {.packets = flow.tally.packets,
-                               .bytes = flow.tally.bytes,
-                               .syn = message == MESSAGE_PING || message == MESSAGE_PONG,
-                               .synack = message == MESSAGE_PONG};
+    table.entry(key).tally += flow.tally;
 }
 
 /// Each gets the site and the process that had most of its bytes, and the client's process first.

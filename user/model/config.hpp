@@ -184,6 +184,9 @@ struct Config {
     [[nodiscard]] bool needs_findings() const {
         return lists_suspects() || (needs_flows() && !triggers.empty());
     }
+    [[nodiscard]] bool needs_conversations() const {
+        return needs_findings() || learns_names() || list_rows.contains("topn_conversations");
+    }
 
     [[nodiscard]] bool needs_flows() const {
         for (const Trigger& trigger : triggers)

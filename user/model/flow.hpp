@@ -37,6 +37,9 @@ inline flow_key reversed(flow_key key) {
     return key;
 }
 
+/// What a flow's sender is to its conversation.
+enum class EndRole : std::uint8_t { unknown = 0, client = 1, server = 2 };
+
 struct Flow {
     flow_key key{};
     flow_tally tally{};
@@ -52,6 +55,16 @@ struct Flow {
     [[nodiscard]] Address source() const { return Address::from_bytes(version(), key.src); }
     [[nodiscard]] Address destination() const { return Address::from_bytes(version(), key.dst); }
     [[nodiscard]] counter traffic() const { return {tally.packets, tally.bytes}; }
+
+    // The kernel uses only the low half of `tally.seen`, so detect::Conversations puts the role in
+    // the high half. It then goes wherever the flow goes, and a sum of flows keeps it.
+    [[nodiscard]] unsigned seen() const { return static_cast<std::uint32_t>(tally.seen); }
+    void add_role(EndRole role) { tally.seen |= static_cast<std::uint64_t>(role) << 32; }
+    /// In a sum, a sender that has had both roles counts as a client.
+    [[nodiscard]] EndRole role() const {
+        const std::uint64_t roles = tally.seen >> 32;
+        return (roles & 1) != 0 ? EndRole::client : roles != 0 ? EndRole::server : EndRole::unknown;
+    }
 };
 
 } // namespace weir

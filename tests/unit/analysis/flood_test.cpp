@@ -143,10 +143,12 @@ TEST_CASE("in a flood the guilty are named and the busy are not") {
     Mix mix(seed);
     Window window;
     RecentSamples recent;
+    detect::Conversations conversations;
     detect::Pipeline detector;
     for (int second = 0; second < duration; ++second) {
         const auto sample = std::make_shared<Sample>(mix.second(second));
-        sample->findings = detector.judge(*sample, second + 1 == duration);
+        conversations.pair(*sample);
+        sample->findings = detector.judge(*sample, conversations, second + 1 == duration);
         window.add(*sample);
         recent.add(sample);
     }

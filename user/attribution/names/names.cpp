@@ -10,6 +10,7 @@
 namespace weir::attribution {
 namespace {
 
+using analysis::ConversationId;
 using analysis::HostKey;
 
 class ClueReader {
@@ -31,14 +32,9 @@ private:
     std::size_t at_ = 0;
 };
 
-/// Of a flow and its reply, the one under which their conversation is remembered.
-bool is_canonical(const flow_key& key) {
-    return key.sport != key.dport ? key.sport > key.dport
-                                  : std::memcmp(key.src, key.dst, sizeof key.src) <= 0;
-}
-
-flow_key canonical(const flow_key& key) {
-    return is_canonical(key) ? key : reversed(key);
+/// The side of the conversation that the flow goes to.
+unsigned far_side(ConversationId id) {
+    return id.side ^ 1U;
 }
 
 /// A web server's address stands for many sites.
@@ -48,10 +44,6 @@ bool is_web(const flow_key& key) {
 }
 
 } // namespace
-
-Names::Naming Names::Naming::turned_for(const flow_key& flow) const {
-    return {name, at_source == is_canonical(flow)};
-}
 
 void Names::learn(Sample& sample) {
     const auto set_time = [&](auto&... memories) { (memories.set_time(sample.steady_end()), ...); };
@@ -116,11 +108,11 @@ void Names::learn_opening(const clue& header) {
         return;
     if (name && is_web(key))
         visited_.set(HostKey::of(key.family, key.dst), true);
-    const flow_key conversation = canonical(key);
-    if (conversations_.find(conversation) != nullptr) // An earlier one had the same ports.
-        conversations_.set(conversation, {});
-    if (name || openings_.find(conversation) != nullptr)
-        openings_.set(conversation, Naming{std::move(name)}.turned_for(key));
+    const ConversationId id = ConversationId::of(key);
+    if (conversations_.find(id.hash) != nullptr) // An earlier one had the same ports.
+        conversations_.set(id.hash, {});
+    if (name || openings_.find(id.hash) != nullptr)
+        openings_.set(id.hash, {std::move(name), far_side(id)});
 }
 
 void Names::learn_hello(const clue& header, std::span<const std::uint8_t> payload) {
@@ -131,9 +123,9 @@ void Names::learn_hello(const clue& header, std::span<const std::uint8_t> payloa
     if (name.empty())
         return;
     has_names_ = true;
-    conversations_.set(
-        canonical(key),
-        Naming{std::make_shared<const std::string>(std::move(name))}.turned_for(key));
+    const ConversationId id = ConversationId::of(key);
+    conversations_.set(id.hash,
+                       {std::make_shared<const std::string>(std::move(name)), far_side(id)});
     if (hellos_.find(key) != nullptr)
         hellos_.set(key, nullptr);
 }
@@ -167,59 +159,63 @@ Names::Name Names::looked_up(const flow_key& key, bool by_anyone) {
 
 // A client may ask through a resolver, or from another address, so any answer names a server. A
 // client gets no name from that, or all that a named host fetched would go under its own name.
-Names::Naming Names::naming_by_dns(const Flow& flow) {
+Names::Naming Names::naming_by_dns(const Flow& flow, ConversationId id) {
     const flow_key& key = flow.key;
-    const bool opens = flow.tally.syn > flow.tally.synack, accepts = flow.tally.synack > 0;
+    // Only a handshake makes the role certain enough to rule an end out.
+    const EndRole role = key.proto == PROTO_TCP ? flow.role() : EndRole::unknown;
+    const bool from_client = role == EndRole::client, from_server = role == EndRole::server;
     const bool has_ports = flow_has_ports(&key);
-    if (!accepts)
-        if (Name name = looked_up(key, opens || !has_ports || key.dport <= key.sport))
-            return {std::move(name)};
-    if (opens)
+    if (!from_server)
+        if (Name name = looked_up(key, from_client || !has_ports || key.dport <= key.sport))
+            return {std::move(name), far_side(id)};
+    if (from_client)
         return {};
-    return {looked_up(reversed(key), accepts || !has_ports || key.sport <= key.dport), true};
+    return {looked_up(reversed(key), from_server || !has_ports || key.sport <= key.dport),
+            static_cast<unsigned>(id.side)};
 }
 
 // If the answer was for a connection that was seen to open, one that was not is older than it. QUIC
 // can change its ports in mid-conversation, so this holds only for TCP.
-bool Names::is_older_than_answer(const Flow& flow, const Naming& naming) {
+bool Names::is_older_than_answer(const Flow& flow, bool site_is_source) {
     const flow_key& key = flow.key;
     return key.proto == PROTO_TCP && flow.tally.syn == 0 && is_web(key) &&
-           visited_.find(HostKey::of(key.family, naming.at_source ? key.src : key.dst)) != nullptr;
+           visited_.find(HostKey::of(key.family, site_is_source ? key.src : key.dst)) != nullptr;
 }
 
 void Names::prefetch(const Flow& flow) const {
-    conversations_.prefetch(canonical(flow.key));
+    conversations_.prefetch(ConversationId::of(flow.key).hash);
 }
 
 void Names::attribute(const Flow& flow, Attribution& found, analysis::SiteTable& sites) {
-    const flow_key conversation = canonical(flow.key);
-    const Naming* known = conversations_.find(conversation);
+    const ConversationId id = ConversationId::of(flow.key);
+    const Naming* known = conversations_.find(id.hash);
     if (known != nullptr && known->is_settled)
         return;
     Naming learnt;
     if (known == nullptr || !known->name) {
-        const Naming* opening = openings_.find(conversation);
+        const Naming* opening = openings_.find(id.hash);
         if (opening != nullptr && opening->name)
             learnt = *opening;
-        else if (const Naming guess = naming_by_dns(flow);
-                 guess.name && !is_older_than_answer(flow, guess))
-            learnt = guess.turned_for(flow.key);
+        else if (const Naming guess = naming_by_dns(flow, id);
+                 guess.name && !is_older_than_answer(flow, guess.side == id.side))
+            learnt = guess;
         else
             return;
         if (flow.tally.packets >= HEAVY_PACKETS)
-            conversations_.set(conversation, learnt);
+            conversations_.set(id.hash, learnt);
         known = &learnt;
     }
-    found.site[known->at_source == is_canonical(flow.key) ? 0 : 1] = sites.place(*known->name) + 1;
+    found.site[known->side == id.side ? 0 : 1] = sites.place(*known->name) + 1;
 }
 
 void Names::settle(const Flow& flow) {
     constexpr std::uint64_t least_packets = 32;
     if (flow.tally.packets < least_packets || !is_web(flow.key))
         return;
-    const Naming* known = conversations_.find(canonical(flow.key));
+    const ConversationId id = ConversationId::of(flow.key);
+    const Naming* known = conversations_.find(id.hash);
     if (known == nullptr || !known->name)
-        conversations_.set(canonical(flow.key), {.is_settled = true});
+        conversations_.set(id.hash, {.is_settled = true});
 }
 
 void Names::settle(const Sample& sample) {

@@ -27,11 +27,8 @@ private:
 
     struct Naming {
         Name name;
-        bool at_source = false;  ///< Which end of its key the site is.
+        unsigned side = 0;       ///< The site's end of the conversation, as a ConversationId::side.
         bool is_settled = false; ///< It has no name, and is not to get one from DNS.
-
-        /// From a flow's to its conversation's, or back.
-        [[nodiscard]] Naming turned_for(const flow_key& flow) const;
     };
 
     /// A client, and an address that it was given.
@@ -61,15 +58,15 @@ private:
     std::string name_after_reassembly(const clue& header, std::span<const std::uint8_t> payload);
     /// By DNS, for the destination of `key`.
     Name looked_up(const flow_key& key, bool by_anyone);
-    Naming naming_by_dns(const Flow& flow);
-    bool is_older_than_answer(const Flow& flow, const Naming& naming);
+    Naming naming_by_dns(const Flow& flow, analysis::ConversationId id);
+    bool is_older_than_answer(const Flow& flow, bool site_is_source);
 
     void settle(const Flow& flow);
 
     bool has_names_ = false, is_first_sample_ = true;
-    // Under one of its two keys. A flood of first packets fills only the second of these.
-    Memory<flow_key, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
-    Memory<flow_key, Naming> openings_{1 << 17, std::chrono::minutes(30)};
+    // By ConversationId::hash. A flood of first packets fills only the second of these.
+    Memory<std::uint64_t, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
+    Memory<std::uint64_t, Naming> openings_{1 << 17, std::chrono::minutes(30)};
     Memory<Lookup, Name> lookups_{1 << 16, std::chrono::hours(1)};
     Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
     /// The web servers to which a conversation was opened after an answer.

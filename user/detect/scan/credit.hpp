@@ -64,7 +64,7 @@ private:
     }
 
     void earn(std::uint64_t account, std::uint32_t amount) {
-        std::uint32_t& balance = table_.touch(account);
+        std::uint32_t& balance = table_.touch(account).word;
         balance = std::min(balance + amount, most_saved);
     }
 
@@ -76,7 +76,7 @@ private:
         return true;
     }
 
-    HashCache table_{3600, 1 << 16};
+    HashCache<> table_{3600, 1 << 16};
 };
 
 } // namespace weir::detect

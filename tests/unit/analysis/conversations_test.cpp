@@ -1,0 +1,178 @@
+// The pairing of flows: who the client is, what is one-way, and when it runs at all.
+#include <map>
+#include <set>
+
+#include "tests/unit/analysis/samples.hpp"
+#include "tests/unit/catch.hpp"
+#include "user/detect/conversations.hpp"
+
+namespace weir::test::pairing {
+
+using analysis::ConversationId;
+using detect::View;
+
+constexpr std::uint32_t alice = 0xc6130001, bob = 0xc6120001; // Alice has the higher address.
+
+constexpr flow_tally syn{.packets = 1, .bytes = 60, .syn = 1, .seen = SEEN_SYN};
+constexpr flow_tally syn_ack{.packets = 1, .bytes = 60, .syn = 1, .synack = 1, .seen = SEEN_SYNACK};
+constexpr flow_tally ack{.packets = 3, .bytes = 900, .seen = SEEN_ACK};
+constexpr flow_tally reset{.packets = 1, .bytes = 60, .rst = 1, .seen = SEEN_RST};
+constexpr flow_tally datagram{.packets = 1, .bytes = 200};
+
+struct Step {
+    int second;
+    std::uint32_t sender;
+    flow_tally tally;
+};
+
+/// What Alice and Bob send each other.
+struct Exchange {
+    std::uint8_t proto;
+    std::uint16_t alices_port, bobs_port;
+    std::vector<Step> steps;
+
+    /// Pairs a sample for each second that has steps, and returns the last. Each of the `copies`
+    /// of the exchange has a port of its own at Alice.
+    Sample play(detect::Conversations& conversations, const ConfigPtr& config = config_with_lists(),
+                int copies = 1) const {
+        std::map<int, Sample> samples;
+        for (const auto& [second, sender, tally] : steps) {
+            Sample& sample = samples.try_emplace(second, sample_at(config, second)).first->second;
+            for (int copy = 0; copy < copies; ++copy) {
+                const End a{alice, static_cast<std::uint16_t>(alices_port + copy)};
+                const End b{bob, bobs_port};
+                add_flow(sample, proto, sender == alice ? a : b, sender == alice ? b : a, tally);
+            }
+        }
+        for (auto& [second, sample] : samples)
+            conversations.pair(sample);
+        return samples.rbegin()->second;
+    }
+};
+
+Address client_in(const analysis::Window& window) {
+    const Report report = lists::report_of(window);
+    const auto& rows = report.list("conversations")->rows;
+    REQUIRE(rows.size() == 1);
+    return rows.front().get<Endpoint>("client cport").address;
+}
+
+TEST_CASE("a window that holds only a conversation's last second knows its client") {
+    struct Case {
+        const char* name;
+        std::uint32_t client;
+        Exchange exchange;
+    };
+    // clang-format off
+    const Case each = GENERATE(values<Case>({
+        {"a SYN to a higher port", alice,
+         {PROTO_TCP, 2000, 50000, {{0, alice, syn}, {0, bob, syn_ack}, {90, alice, ack}, {90, bob, ack}}}},
+        {"only the SYN+ACK was seen", alice,
+         {PROTO_TCP, 2000, 50000, {{0, bob, syn_ack}, {5, bob, ack}}}},
+        {"traffic keeps the memory alive", alice,
+         {PROTO_TCP, 2000, 50000, {{0, alice, syn}, {100, bob, ack}, {200, bob, ack}, {300, bob, ack}}}},
+        {"after a long pause the ports decide", bob,
+         {PROTO_TCP, 2000, 50000, {{0, alice, syn}, {121, alice, ack}, {121, bob, ack}}}},
+        {"the same ports are used the other way round", bob,
+         {PROTO_TCP, 50000, 2000, {{0, alice, syn}, {9, bob, syn}, {10, alice, ack}, {10, bob, ack}}}},
+        {"to speak first in the middle of TCP proves nothing", bob,
+         {PROTO_TCP, 40000, 50000, {{0, alice, ack}, {1, alice, ack}, {1, bob, ack}}}},
+        {"UDP between high ports, not answered", alice,
+         {PROTO_UDP, 40000, 50000, {{0, alice, datagram}}}},
+        {"UDP between high ports, answered later", alice,
+         {PROTO_UDP, 40000, 50000, {{0, alice, datagram}, {1, bob, datagram}, {9, bob, datagram}}}},
+        {"UDP between equal ports", alice,
+         {PROTO_UDP, 123, 123, {{0, alice, datagram}, {1, alice, datagram}, {1, bob, datagram}}}},
+        {"the order within a second says nothing", bob,
+         {PROTO_UDP, 40000, 50000, {{0, alice, datagram}, {0, bob, datagram}, {1, alice, datagram}, {1, bob, datagram}}}},
+        {"an answer whose question was missed", alice,
+         {PROTO_UDP, 40000, 8801, {{0, bob, datagram}, {1, alice, datagram}, {1, bob, datagram}}}},
+        {"a reflector is a server", alice,
+         {PROTO_UDP, 20000, 11211, {{0, bob, datagram}, {1, bob, datagram}}}},
+    }));
+    // clang-format on
+    CAPTURE(each.name);
+    detect::Conversations conversations;
+    analysis::Window window;
+    window.add(each.exchange.play(conversations));
+    CHECK(client_in(window) == address_of(each.client));
+}
+
+TEST_CASE("a sum of samples keeps the client that one of them knew") {
+    detect::Conversations conversations;
+    analysis::Window window;
+    for (const Step& step : {Step{0, bob, ack}, Step{1, alice, syn}, Step{500, alice, ack}})
+        window.add(Exchange{PROTO_TCP, 2000, 50000, {step}}.play(conversations));
+    CHECK(client_in(window) == address_of(alice));
+}
+
+TEST_CASE("a connection is one-way while an end acknowledges what the feed lacks") {
+    struct Case {
+        const char* name;
+        bool is_one_way;
+        View view; ///< Of a feed that has ten such connections.
+        std::vector<Step> steps;
+    };
+    // clang-format off
+    const Case each = GENERATE(values<Case>({
+        {"whole", false, View::both_ways, {{0, alice, syn}, {0, bob, syn_ack}, {0, alice, ack}}},
+        {"across two seconds", false, View::both_ways, {{0, alice, syn}, {0, bob, syn_ack}, {1, alice, ack}}},
+        {"the client alone", true, View::one_way, {{0, alice, syn}, {0, alice, ack}}},
+        {"the server alone", true, View::one_way, {{0, bob, syn_ack}, {1, bob, ack}}},
+        {"a SYN that nobody answers", false, View::unknown, {{0, alice, syn}, {1, alice, syn}}},
+        {"ACKs that may be a flood", true, View::unknown, {{0, alice, ack}, {1, alice, ack}}},
+        {"ACKs that are refused", false, View::unknown, {{0, alice, ack}, {0, bob, reset}}},
+        {"a direction is lost", true, View::both_ways, {{0, alice, ack}, {0, bob, ack}, {1, alice, ack}, {2, alice, ack}}},
+        {"a direction comes back", false, View::both_ways, {{0, alice, syn}, {0, alice, ack}, {5, alice, ack}, {5, bob, ack}}},
+    }));
+    // clang-format on
+    CAPTURE(each.name);
+    detect::Conversations conversations;
+    Exchange{PROTO_TCP, 40000, 443, each.steps}.play(conversations, config_with_lists(), 10);
+    CHECK(conversations.find(conversations.ids().back())->is_one_way() == each.is_one_way);
+    CHECK(conversations.view() == each.view);
+}
+
+TEST_CASE("the detector stops trusting silence when a fifth of the connections are one-way") {
+    const auto [whole, halves, view] = GENERATE(table<int, int, View>(
+        {{2, 2, View::unknown}, {81, 20, View::both_ways}, {80, 20, View::one_way}}));
+    detect::Conversations conversations;
+    Exchange{PROTO_TCP, 40000, 443, {{0, alice, ack}, {0, bob, ack}}}.play(
+        conversations, config_with_lists(), whole);
+    Exchange{PROTO_TCP, 50000, 443, {{1, alice, syn}, {1, alice, ack}}}.play(
+        conversations, config_with_lists(), halves);
+    CHECK(conversations.view() == view);
+}
+
+TEST_CASE("flows are paired only for a configuration that reads the result") {
+    const auto [directive, role] =
+        GENERATE(table<std::string, EndRole>({{"topn_ip", EndRole::unknown},
+                                              {"topn_conversations", EndRole::client},
+                                              {"topn_sites", EndRole::client},
+                                              {"topn_syn", EndRole::client}}));
+    CAPTURE(directive);
+    const auto config = std::make_shared<const Config>(Config{.list_rows = {{directive, 20}}});
+    detect::Conversations conversations;
+    const Flow flow =
+        Exchange{PROTO_TCP, 40000, 443, {{0, alice, syn}}}.play(conversations, config).flows[0];
+    CHECK(flow.role() == role);
+    CHECK(flow.seen() == SEEN_SYN);
+    CHECK(conversations.find(ConversationId::of(flow.key)).has_value() ==
+          (role != EndRole::unknown));
+}
+
+TEST_CASE("only a flow and its reply share an id") {
+    // IPv6 hosts that differ in one group of their address, at ports that differ in the same bits.
+    std::set<std::uint64_t> hashes;
+    for (std::uint32_t subnet = 0; subnet < 32; ++subnet)
+        for (std::uint16_t port = 40000; port < 40032; ++port) {
+            const flow_key key{{1, subnet, 0, 1}, {2, 0, 0, 1}, port, 443, PROTO_TCP, FLOW_IPV6};
+            const ConversationId id = ConversationId::of(key),
+                                 back = ConversationId::of(reversed(key));
+            REQUIRE((id.hash == back.hash && id.side != back.side));
+            hashes.insert(std::uint64_t{id.hash});
+        }
+    CHECK(hashes.size() == 32 * 32);
+}
+
+} // namespace weir::test::pairing

@@ -1,0 +1,145 @@
+#include "user/detect/conversations.hpp"
+
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+/// What a flow proves by itself: a SYN or a ping opens a conversation, and their answers accept
+/// one.
+EndRole proven_role(const Flow& flow) {
+    const flow_tally& tally = flow.tally;
+    if (flow.key.proto == PROTO_TCP)
+        return tally.syn > tally.synack ? EndRole::client
+               : tally.synack > 0       ? EndRole::server
+                                        : EndRole::unknown;
+    const icmp_message message = flow_message(&flow.key);
+    return message == MESSAGE_PING   ? EndRole::client
+           : message == MESSAGE_PONG ? EndRole::server
+                                     : EndRole::unknown;
+}
+
+/// UDP has no handshake, so the end that speaks first is taken for the client. But weir may have
+/// missed the question, so that does not hold for a flow whose source port looks like a server's.
+bool may_be_question(const flow_key& key) {
+    const bool from_service = key.sport < FIRST_CLIENT_PORT || is_amplifier(key.sport) ||
+                              is_popular(key.sport) || looks_like_reply(key);
+    return key.sport == key.dport || (key.proto == PROTO_UDP && !from_service);
+}
+
+class PairedSource final : public RelayedSource {
+public:
+    PairedSource(std::unique_ptr<Source> source, std::shared_ptr<Conversations> conversations)
+        : RelayedSource(std::move(source)), conversations_(std::move(conversations)) {}
+
+private:
+    void amend(Sample& sample, const Wait& /*wait*/) override { conversations_->pair(sample); }
+
+    std::shared_ptr<Conversations> conversations_;
+};
+
+} // namespace
+
+void Conversation::add(const Flow& flow, Second idle) {
+    const flow_tally& tally = flow.tally;
+    const bool is_tcp = flow.key.proto == PROTO_TCP;
+    learn_client(flow, idle > 0 && is_new());
+    if (idle > 0) {
+        state_->is_new = packets() == 0;
+        state_->heard = idle == 1 ? state_->heard << 2 & 0b1100 : 0;
+    }
+    state_->heard |= 1U << side_;
+    state_->packets = std::min<std::uint64_t>(packets() + tally.packets, 127);
+    own().seen |= is_tcp ? flow.seen() : unsigned{SEEN_ACK};
+
+    const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
+    const std::uint64_t payload_or_options = is_tcp ? 40 : 22;
+    if (tally.bytes > tally.packets * (headers + payload_or_options) || tally.fin + tally.rst > 0)
+        own().has_data = 1;
+}
+
+void Conversation::learn_client(const Flow& flow, bool ends_first_second) {
+    // The latest proof wins, since a new connection may use the same ports the other way round.
+    if (const EndRole proven = proven_role(flow); proven != EndRole::unknown) {
+        own().is_client = proven == EndRole::client;
+        peer().is_client = proven == EndRole::server;
+    } else if (ends_first_second && flow.key.proto == PROTO_UDP) {
+        // A sample's flows are in no order, so an end is known to have spoken first only if it was
+        // alone for the whole of the first second.
+        own().is_client = received() == 0 && may_be_question(flow.key);
+        peer().is_client = sent() == 0 && may_be_question(reversed(flow.key));
+    }
+}
+
+void Conversations::set_time(const Sample& sample) {
+    using namespace std::chrono_literals;
+    const Time middle = align_down(sample.steady_start() + sample.length / 2, 1s);
+    // Counting from an hour earlier lets the detectors subtract from any second without wrapping.
+    origin_ = origin_.value_or(middle - 1h);
+    now_ = std::clamp<std::int64_t>((middle - *origin_) / 1s, now_, INT32_MAX);
+    cache_.set_time(now_);
+}
+
+void Conversations::pair(Sample& sample) {
+    constexpr std::uint64_t enough = 4096;
+    set_time(sample);
+    for (; established_ > enough; both_ways_ /= 2)
+        established_ /= 2;
+    ids_.clear();
+    if (!sample.config->needs_conversations())
+        return;
+
+    std::vector<Flow>& flows = sample.flows;
+    cache_.reserve(flows.size() + FLOOD_SAMPLES * sample.floods.size());
+    ids_.resize(flows.size());
+    for (std::size_t ahead = 0; ahead < flows.size() + prefetch_distance; ++ahead) {
+        if (ahead < flows.size())
+            prefetch(ids_[ahead] = ConversationId::of(flows[ahead].key));
+        if (const std::size_t i = ahead - prefetch_distance; ahead >= prefetch_distance)
+            flows[i].add_role(add(ids_[i], flows[i]).role());
+    }
+    for (const Flood& flood : sample.floods)
+        for (const SampledFlow& each : flood.sample)
+            add(ids_.emplace_back(ConversationId::of(each.flow.key)), each.flow);
+}
+
+Conversation Conversations::add(ConversationId id, const Flow& flow) {
+    const auto [state, idle] = cache_.touch(id.hash);
+    Conversation conversation(state, id.side);
+    const bool was_established = conversation.is_established();
+    conversation.add(flow, idle);
+    if (flow.is_ip() && !conversation.has(Conversation::seen_both_ways) &&
+        conversation.is_established()) {
+        established_ += was_established ? 0 : 1;
+        if (flow.key.proto != PROTO_TCP || !conversation.is_one_way())
+            both_ways_ += conversation.set(Conversation::seen_both_ways) ? 1 : 0;
+    }
+    return conversation;
+}
+
+View Conversations::view() const {
+    constexpr std::uint64_t least = 3, one_in = 5;
+    const std::uint64_t one_way = established_ - std::min(both_ways_, established_);
+    if (one_way >= least && one_way * one_in >= established_)
+        return View::one_way;
+    return both_ways_ >= least ? View::both_ways : View::unknown;
+}
+
+bool is_from_client(const Flow& flow, const Flow* reply) {
+    const flow_key& key = flow.key;
+    const EndRole ours = flow.role(), theirs = reply != nullptr ? reply->role() : EndRole::unknown;
+    if (ours != theirs)
+        return ours == EndRole::client || theirs == EndRole::server;
+    if (reply == nullptr && (flow_is_to_group(&key) || may_be_question(key)))
+        return true;
+    if (key.sport != key.dport) // A service usually has the lower port.
+        return key.sport > key.dport;
+    return HostKey::source(flow) < HostKey::destination(flow);
+}
+
+std::unique_ptr<Source> with_conversations(std::unique_ptr<Source> source,
+                                           std::shared_ptr<Conversations> conversations) {
+    return std::make_unique<PairedSource>(std::move(source), std::move(conversations));
+}
+
+} // namespace weir::detect
