@@ -1,4 +1,4 @@
-"""A full week of history: its size, sums, a query for one host, and updating the pages."""
+"""A full history: its size, sums up to a month, a query for one host, and updating the pages."""
 
 import json
 import random
@@ -18,6 +18,7 @@ from workloads import EVERYTHING
 
 PERIOD = 30
 WEEK = 7 * 86400 // PERIOD
+MONTH = 31 * 86400 // PERIOD
 HOST = "198.18.0.80"
 FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 FIRST_SECOND, LAST_SECOND = b"<t0>", b"<t1>"  # Stand where a record's time goes.
@@ -97,9 +98,14 @@ def history(rig: Rig) -> list[Table]:
         assert process.stdout.count("\n") >= WEEK, "the history does not hold the whole week"
         return figures
 
+    # Its own folder, so that the other jobs measure a week alone.
+    month = rig.folder / "month"
+    _store(rig, month, periods, range(MONTH))
+
     def sum_of(days: int) -> Figures:
-        since = f"@{START + PERIOD * stored - days * 86400}"
-        figures, process = _timed(rig, "dump", "-o", folder, "--sum", "--json", "--since", since)
+        source, end = (month, MONTH) if days > 7 else (folder, stored)
+        since = f"@{START + PERIOD * end - days * 86400}"
+        figures, process = _timed(rig, "dump", "-o", source, "--sum", "--json", "--since", since)
         assert json.loads(process.stdout)["periods"] == days * WEEK // 7
         return figures
 
@@ -114,6 +120,7 @@ def history(rig: Rig) -> list[Table]:
     jobs: dict[str, Callable[[], Figures]] = {
         "The sum of a day": lambda: sum_of(1),
         "The sum of the week": lambda: sum_of(7),
+        "The sum of a month": lambda: sum_of(31),
         "One host, in every period, as a table": query,
         "The same, as JSON": lambda: query("--format", "json"),
         "Report: a sensor's new period": lambda: update(0, live=True),

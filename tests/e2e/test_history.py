@@ -153,7 +153,7 @@ def test_a_week_of_counted_time_is_kept(weir, tmp_path):
     ]
     weir.run("run", "-r", write_pcap(tmp_path / "a.pcap", frames), "-a", "1h", "-o", tmp_path)
     assert starts(weir.reports("-o", tmp_path)) == [3600 * hour for hour in hours[-168:]]
-    for table in "reports", "hosts", "events", "arrivals":
+    for table in "periods", "reports", "arrivals":
         first = (START + 3600 * hours[-168]) * 1000
         assert sql(tmp_path, f"SELECT * FROM {table} WHERE start < {first}") == []
 
@@ -180,7 +180,7 @@ def overwrite(path, offset, size=4096):
         (lambda folder: overwrite(folder / "history.db", 0), 0),
         (lambda folder: overwrite(folder / "history.db", 2 * 4096), 10),  # All of `periods`.
         (lambda folder: os.truncate(folder / "history.db", 5000), 0),
-        (lambda folder: sql(folder, "DROP TABLE hosts"), 10),
+        (lambda folder: sql(folder, "DROP TABLE digests"), 10),
         (lambda folder: sql(folder, "PRAGMA application_id = 7"), 0),
     ],
     ids=["header", "middle", "cut short", "table gone", "foreign"],

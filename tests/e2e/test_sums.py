@@ -307,14 +307,78 @@ def test_restarts_and_rereading_count_nothing_twice(weir, tmp_path):
     assert "periods overlap at" in weir.run("dump", "-o", tmp_path, "--sum").stderr
 
 
-def test_digests_go_with_their_periods(weir, tmp_path):
+def test_digests_go_with_their_periods_and_the_hour_stays(weir, tmp_path):
     packets = traffic(6, slots=4, hosts=300)
     store(tmp_path, packets, CONFIG + "history_keep 8m\n")
     summed = weir.report("-o", tmp_path, "--sum", "--top", 9999)
-    assert 600 < start_of(summed) - START < 900
-    check_bounds(summed, truth_of(packets, start_of(summed) - START))
+    assert summed["periods"] == 40 and summed["unkept"]["hosts"] == 0
+    check_bounds(summed, truth_of(packets))
     with contextlib.closing(sqlite3.connect(tmp_path / "history.db")) as database:
-        assert database.execute("SELECT periods FROM digests").fetchall() == [(10,)]
+        assert database.execute("SELECT count(*) FROM periods").fetchone() == (17,)
+        assert database.execute("SELECT sum(periods) FROM digests").fetchone() <= (17,)
+
+    cut = weir.report("-o", tmp_path, "--sum", "--top", 9999, *span(300, 1200))
+    assert 600 < start_of(cut) - START < 900
+    check_bounds(cut, truth_of(packets, start_of(cut) - START))
+    assert "of this span is left out" in cut["warnings"][0]
+    early = weir.report("-o", tmp_path, "--sum", *span(-3600, 1200))
+    assert "the history begins at" in early["warnings"][0]
+
+
+def test_expired_hours_and_days_are_within_their_error(weir, tmp_path):
+    """Each five minutes fit in a digest, and a day does not."""
+    hours = 1, 2, 9, 17, 18, 42
+    packets = [
+        (time % 300 + 3600 * hours[int(time // 300)], *rest)
+        for time, *rest in traffic(9, slots=len(hours), hosts=2500)
+    ]
+    kept, expired = tmp_path / "kept", tmp_path / "expired"
+    for folder, keep in (kept, "7d"), (expired, "5m"):
+        folder.mkdir()
+        store(folder, packets, CONFIG + f"history_keep {keep}\n", "-a", "5m")
+    direct = weir.report("-r", kept / "in.pcap", "-f", kept / "weir.conf", "--top", 9999)
+    whole, summed = (weir.report("-o", f, "--sum", "--top", 9999) for f in (kept, expired))
+    assert whole["hosts"] == direct["hosts"]
+    assert len(weir.reports("-o", expired)) < 3 and summed["unkept"]["hosts"] > 0
+    check_bounds(summed, truth_of(packets))
+    assert summed["hosts"][:2] == direct["hosts"][:2] and summed["ip"] == direct["ip"]
+    for key in "total", "sets", "periods", "gaps":
+        assert summed[key] == whole[key]
+    each_hour = weir.reports("-o", expired, "-a", "1h", "--top", 9999)
+    for hour, report in zip(hours, each_hour, strict=True):
+        assert "hosts" not in check_bounds(
+            report, truth_of(packets, 3600 * hour, 3600 * hour + 300)
+        )
+
+
+@pytest.mark.parametrize("config", ["topn_ip 10\n", CONFIG], ids=["no suspects", "suspects"])
+def test_a_floods_sources_push_out_no_other_host(weir, tmp_path, config):
+    """Each source sends more than the quiet hosts, which connect before the flood and in it."""
+    target, other = "198.19.0.1", "198.19.1.1"
+    quiet = {"192.0.2.1": (5, target), "192.0.2.2": (40, other), "192.0.2.3": (41, target)}
+    frames = [
+        (time, frame)
+        for client, (time, server) in quiet.items()
+        for frame in (
+            tcp_frame(client, 50000, server, 443, "S"),
+            tcp_frame(server, 443, client, 50000, "SA"),
+            tcp_frame(client, 50000, server, 443, "A"),
+        )
+    ]
+    for number in range(12_000):
+        source = f"198.18.{number >> 8}.{number & 255}"
+        frames.append((35 + number / 300, udp_frame(source, 123, target, 4000), 480))
+    frames += [(time, udp_frame(other, 1, other, 2)) for time in (3600, 3630)]
+    capture = write_pcap(tmp_path / "in.pcap", sorted(frames, key=lambda frame: frame[0]))
+    (tmp_path / "weir.conf").write_text(config + "history_keep 1s\n")
+    weir.run("run", "-r", capture, "-f", tmp_path / "weir.conf", "-o", tmp_path)
+    summed = weir.report("-o", tmp_path, "--sum", "--host", "192.0.2.0/24")
+    assert {row["host"]: row["sent"]["packets"] for row in summed["hosts"]} == dict.fromkeys(
+        quiet, 2
+    )
+    assert {row["host"]: row["peer"] for row in summed["pairs"]} == {
+        client: server for client, (_, server) in quiet.items()
+    }
 
 
 def test_a_list_that_was_off_for_a_time_says_so(weir, tmp_path):

@@ -31,10 +31,10 @@ def old(request, tmp_path):
     return tmp_path
 
 
-def go_on(weir, old):
+def go_on(weir, old, config=HERE / "golden/weir.conf"):
     """Today's sensor stores one more period, in the third hour."""
     capture = write_pcap(old / "new.pcap", morning.frames(7200))
-    weir.run("run", "-r", capture, "-f", HERE / "golden/weir.conf", "-o", old / "sensor")
+    weir.run("run", "-r", capture, "-f", config, "-o", old / "sensor")
 
 
 def within(new, old):
@@ -77,23 +77,30 @@ def test_a_history_with_a_damaged_page_is_upgraded(weir, old):
     check_reports(weir, old, more=1)
 
 
-def layouts(old):
+def progress(old):
+    """The schema, and how many periods have today's layout, how many sums there are, and how many
+    periods are marked as in them."""
     with closing(sqlite3.connect(old / "sensor/history.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        if database.execute("PRAGMA user_version").fetchone() == (1,):
-            return ()
-        return tuple(n for (n,) in database.execute("SELECT layout FROM periods ORDER BY start"))
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        counts = "SELECT total(layout = 3), (SELECT count(*) FROM sums), total(summed) FROM periods"
+        return version, *(database.execute(counts).fetchone() if version == 5 else ())
 
 
-@only(BEFORE_DIGESTS)
+def lasting(weir, old):
+    """The sum of the stored hours, less the events that go with their periods."""
+    summed = weir.report("-o", old / "sensor", "--sum", "--top", 999, "--until", f"@{START + 7200}")
+    events = [e for e in summed["events"] if e["kind"] not in ("suspect", "changed", "cleared")]
+    # The next sensor ends the incidents that were open.
+    return summed | {"events": events, "incidents": [row["id"] for row in summed["incidents"]]}
+
+
 def test_a_kill_at_any_point_of_the_migration_loses_nothing(weir, old):
     capture = write_pcap(old / "new.pcap", morning.frames(7200))
-    before = weir.reports("-o", old / "sensor")
-    about = "--host", morning.PROBER, "--until", f"@{START + 7200}"
-    before_host = weir.reports("-o", old / "sensor", *about)
+    before, before_sum = weir.reports("-o", old / "sensor"), lasting(weir, old)
     shutil.copytree(old / "sensor", old / "untouched")
     seen = set()
-    for write in itertools.count(1, 5):
+    for write in itertools.count(1, 9):
         shutil.rmtree(old / "sensor")
         shutil.copytree(old / "untouched", old / "sensor")
         kill = "strace", "-f", "-o", os.devnull, f"-einject=pwrite64:signal=KILL:when={write}"
@@ -101,12 +108,25 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(weir, old):
         if run(*kill, WEIR, *words, status=None).returncode == 0:
             break
         assert weir.reports("-o", old / "sensor")[: len(before)] == before
-        assert weir.reports("-o", old / "sensor", *about) == before_host
-        seen.add(layouts(old))
-        go_on(weir, old)
-        assert layouts(old) == (3, 3, 3, 3)
+        assert lasting(weir, old) == before_sum
+        seen.add(progress(old))
+        weir.run(*words)
+        assert progress(old)[:2] == (5, len(before) + 1) and progress(old)[3] >= len(before)
         assert weir.reports("-o", old / "sensor")[: len(before)] == before
-    assert seen >= {(), (1, 1, 1), (1, 1, 1, 3), (1, 1, 3, 3), (1, 3, 3, 3)}
+        assert lasting(weir, old) == before_sum
+    # It was killed before the schema's step, and after a sum was written but before it was marked.
+    assert any(state[0] < 5 for state in seen)
+    assert any(state[0] == 5 and state[2] > 0 and state[3] == 0 for state in seen)
+
+
+def test_periods_that_expire_at_the_upgrade_are_summed_first(weir, old):
+    before = lasting(weir, old)
+    assert any(event.get("trigger") for event in before["events"])
+    config = old / "brief.conf"
+    config.write_text(f'include "{HERE}/golden/weir.conf"\nhistory_keep 1s\n')
+    go_on(weir, old, config)
+    assert len(weir.reports("-o", old / "sensor")) == 1
+    assert lasting(weir, old) == before
 
 
 @only(*WITH_DIGESTS)
@@ -168,7 +188,7 @@ def test_baselines_and_sums_outlast_the_periods_they_came_from(weir, old):
     assert len(baselines) > 20 and all(baselines.values())
     go_on(weir, old)
     with closing(sqlite3.connect(old / "sensor/history.db")) as database, database:
-        for table in "periods", "reports", "hosts":
+        for table in "periods", "reports", "sums":
             database.execute(f"DELETE FROM {table} WHERE start < {(START + 7200) * 1000}")
     weir.run("report", "-o", old / "sensor", "--www", old / "new")
 

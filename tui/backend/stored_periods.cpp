@@ -58,7 +58,7 @@ void StoredPeriods::show(const Zoomed& span, Time place, std::size_t rows, Snaps
     if (periods.empty())
         throw Error("the history no longer holds that time; press L");
     SteadyTime patience = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
-    history::SpanQuery query{.top = rows, .watch = [&](auto&&...) {
+    history::SpanQuery query{.top = rows, .grain = history::slot_length, .watch = [&](auto&&...) {
                                  if (std::chrono::steady_clock::now() > patience) {
                                      at_length();
                                      patience = SteadyTime::max();
@@ -86,7 +86,8 @@ void StoredPeriods::show(const Zoomed& span, Time place, std::size_t rows, Snaps
 
 /// The graph has a point for each period if those are few, and else for each five minutes.
 void StoredPeriods::add_up(std::span<const history::Period> periods, history::SpanQuery query) {
-    const bool by_period = periods.size() <= 2 * periods_each_way;
+    const bool by_period = periods.size() <= 2 * periods_each_way &&
+                           std::ranges::none_of(periods, &history::Period::has_expired);
     const Duration longest = std::ranges::max(periods, {}, &history::Period::length).length;
     sum_.step = std::max<Duration>(std::chrono::round<std::chrono::seconds>(longest),
                                    by_period ? std::chrono::seconds(1) : history::slot_length);
@@ -109,7 +110,10 @@ void StoredPeriods::add_up(std::span<const history::Period> periods, history::Sp
     else
         query.watch = [&, watch = query.watch](const history::Period& period,
                                                const Report& report) {
-            add_tick(period, report);
+            // Where only an hour or a day is left, each of its points has the mean.
+            for (Time at = period.start;
+                 at == period.start || at + history::period_slack < period.end(); at += sum_.step)
+                add_tick({at, std::min(period.length, sum_.step)}, report);
             watch(period, report);
         };
     sum_.report = std::make_shared<const Report>(history::sum_of(reader_, periods, query));

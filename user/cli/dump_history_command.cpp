@@ -149,14 +149,27 @@ void each_sum(const history::Reader& history, history::TimeRange range, const Op
     const auto show_progress = [&](const history::Period& done, const Report& /*report*/) {
         progress.update(history::place_of(done, periods), periods.size());
     };
-    const history::SpanQuery query{
-        {options.host, output::list_asked_for(options.output)}, top, show_progress};
+    const history::SpanQuery query{.scope = {options.host, output::list_asked_for(options.output)},
+                                   .top = top,
+                                   .watch = show_progress};
+    std::vector<history::Period> left_out;
     for (const auto run : history::runs_of(periods, options.period)) {
-        const Report sum = history::sum_of(history, run, query);
+        Report sum = history::sum_of(history, run, query);
         ProgressLine::clear();
-        if (!options.host || std::ranges::any_of(sum.lists, &Ranking::count))
+        // A capture or a sensor may well begin a moment after the round time that is asked for.
+        if (options.since && run.data() == periods.data() &&
+            range.since < run.front().start - history::slot_length &&
+            history.beginning() == run.front().start)
+            sum.warnings.push_back(
+                fmt::format("the history begins at {}, so it has only part of this span",
+                            iso_time(run.front().start)));
+        if (sum.sum.value_or(Summed{}).periods == 0)
+            left_out.insert(left_out.end(), run.begin(), run.end());
+        else if (!options.host || std::ranges::any_of(sum.lists, &Ranking::count))
             visit(sum);
     }
+    if (!left_out.empty())
+        log_line(history::left_out_warning(left_out));
 }
 
 /// Returns whether there was any report.
@@ -216,8 +229,12 @@ void explain_nothing(const history::Reader& history, const Options& options) {
     const std::string what = options.output.list == "events" ? "there is no event"
                              : options.host ? "no list names " + options.host->short_text()
                                             : "there is no period";
-    log_line(fmt::format("{} in that time; the history runs from {} to {}", what,
-                         iso_time(span->since), iso_time(span->until)));
+    const Time beginning = history.beginning();
+    log_line(fmt::format("{} in that time; the history runs from {} to {}{}", what,
+                         iso_time(span->since), iso_time(span->until),
+                         beginning < span->since
+                             ? ", and --sum has its hours or days from " + iso_time(beginning)
+                             : ""));
 }
 
 } // namespace

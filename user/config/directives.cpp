@@ -236,6 +236,8 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"capture_limit SIZE", size_limit<&Config::capture_limit>},
     {"history_keep TIME",
      [](Draft& d, Arguments& a) { d.config.history_keep = to_duration(a.rest()); }},
+    {"summary_keep TIME",
+     [](Draft& d, Arguments& a) { d.config.summary_keep = to_duration(a.rest()); }},
     {"history_limit SIZE", size_limit<&Config::history_limit>},
 });
 // clang-format on

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <functional>
 
 #include "user/history/schema.hpp"
 #include "user/model/report.hpp"
@@ -63,6 +64,10 @@ void layout(auto& field, Is<Network> auto& value) {
     field(value.address, value.mask);
 }
 
+void layout(auto& field, Is<Seen> auto& value) {
+    field(value.periods, value.first, value.last);
+}
+
 class BlobWriter {
 public:
     explicit BlobWriter(std::string& blob) : blob_(blob) {}
@@ -105,9 +110,14 @@ private:
         blob_ += text;
     }
 
-    void write(const Moment& time) { write_number(stored_time(time.value_or(Time()))); }
+    void write(const Moment& time) { write(time.value_or(Time())); }
+    void write(Time time) { write_number(stored_time(time)); }
+    void write(Duration length) { write_number(stored_length(length)); }
 
-    void write(const Address& address) { write(stored_host(address).bytes); }
+    void write(const Address& address) {
+        write(
+            std::string_view(reinterpret_cast<const char*>(address.bytes.data()), address.size()));
+    }
 
     void write_number(std::uint64_t number) {
         for (; number >= 0x80; number >>= 7)
@@ -120,9 +130,7 @@ private:
 
 class BlobReader {
 public:
-    /// In the table `hosts`, an address of no bytes stands for the host that the blob is about.
-    explicit BlobReader(std::string_view blob, const Address* own = nullptr)
-        : rest_(blob), own_(own) {}
+    explicit BlobReader(std::string_view blob) : rest_(blob) {}
 
     void operator()(auto&... values) { (read(values), ...); }
     [[nodiscard]] bool finished() const { return rest_.empty(); }
@@ -150,7 +158,7 @@ public:
                 return half < escape ? half : number();
             };
             const std::uint64_t tag = widened(head >> 4);
-            BlobReader value(take(widened(head & escape)), own_);
+            BlobReader value(take(widened(head & escape)));
             visit(tag, value);
         }
     }
@@ -182,15 +190,16 @@ private:
     void read(std::string& text) { text = take(number()); }
     void read(std::string_view& text) { text = take(number()); }
 
-    void read(Moment& time) { time = time_from_stored(static_cast<std::int64_t>(number())); }
+    void read(Moment& time) { read(time.emplace()); }
+    void read(Time& time) { time = time_from_stored(static_cast<std::int64_t>(number())); }
+    void read(Duration& length) {
+        length = length_from_stored(static_cast<std::int64_t>(number()));
+    }
 
     void read(Address& address) {
         const std::string_view bytes = take(number());
-        expect(bytes.size() == 4 || bytes.size() == 16 || bytes.empty());
-        if (!bytes.empty())
-            address = Address::from_bytes(bytes.size() == 4 ? 4 : 6, bytes.data());
-        else if (own_ != nullptr)
-            address = *own_;
+        expect(bytes.size() == 4 || bytes.size() == 16);
+        address = Address::from_bytes(bytes.size() == 4 ? 4 : 6, bytes.data());
     }
 
     std::string_view take(std::uint64_t size) {
@@ -201,25 +210,26 @@ private:
     }
 
     std::string_view rest_;
-    const Address* own_;
 };
 
-/// Writes a row's values, tagged by column. Blank ones are left out.
-inline void write_columns(BlobWriter& write, const Row& row, bool only_key = false) {
+/// Writes the values of the columns that are wanted, each with its tag. Blank ones are left out.
+void write_columns(BlobWriter& write, const Row& row, const auto& is_wanted) {
     for (const Column& column : row.list->columns)
-        if ((column.is_key() || !only_key) && row.at(column) != column.blank)
+        if (std::invoke(is_wanted, column) && row.at(column) != column.blank)
             write.tagged(column.tag, [&] { std::visit(write, row.at(column)); });
 }
 
-inline void read_column(Row& row, std::uint64_t tag, BlobReader& read) {
-    for (const Column& column : row.list->columns)
-        if (column.tag == tag)
-            std::visit(read, row.at(column));
+inline void read_columns(Row& row, BlobReader values) {
+    values.each_tagged([&](std::uint64_t tag, BlobReader& read) {
+        for (const Column& column : row.list->columns)
+            if (column.tag == tag)
+                std::visit(read, row.at(column));
+    });
 }
 
 inline Row read_row(const List& list, BlobReader values) {
     Row row = list.blank_row();
-    values.each_tagged([&](std::uint64_t tag, BlobReader& read) { read_column(row, tag, read); });
+    read_columns(row, values);
     return row;
 }
 

@@ -38,17 +38,12 @@ std::string sealed_heading(const Period& period, std::string heading) {
 
 Period checked_period(const Statement& row) {
     const std::int64_t layout = row.integer(3);
-    BlobReader::expect(layout >= static_cast<int>(Layout::positional) &&
-                       layout <= static_cast<int>(Layout::once));
-    if (layout == static_cast<int>(Layout::positional))
-        return period_in(row);
-
-    BlobReader heading(row.bytes(2));
+    BlobReader::expect(layout >= 1 && layout <= present_layout);
+    BlobReader heading(layout == present_layout ? row.bytes(2) : "");
     heading.each_tagged([&](std::uint64_t tag, BlobReader& value) {
         if (tag == checksum_tag)
-            BlobReader::expect(
-                layout == static_cast<int>(Layout::once) &&
-                value.number() == heading_checksum(row.integer(0), row.integer(1), heading.rest()));
+            BlobReader::expect(value.number() ==
+                               heading_checksum(row.integer(0), row.integer(1), heading.rest()));
     });
     return period_in(row);
 }

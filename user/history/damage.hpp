@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "user/history/database.hpp"
+#include "user/history/blob.hpp"
 #include "user/history/packing.hpp"
 #include "user/history/period.hpp"
 
@@ -29,6 +29,16 @@ bool survives(const std::invocable auto& work) {
     } catch (const DamagedError&) {
         return false;
     }
+}
+
+/// Has `decode` read the row that `query` gives for `start`. Throws DamagedError if there is none.
+/// It leaves no query open: a reader that waits on a pager would make the sensor's log grow for
+/// ever.
+void read_one(Statement& query, std::int64_t start, const auto& decode) {
+    const std::unique_ptr<Statement, void (*)(Statement*)> closer(
+        &query, [](Statement* open) { open->with(); });
+    BlobReader::expect(query.with(start).next());
+    decode(query);
 }
 
 /// Adds a checksum to a heading, which also covers the period's time. It is one more tagged value,

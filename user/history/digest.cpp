@@ -4,6 +4,7 @@
 #include "user/analysis/warnings.hpp"
 #include "user/analysis/window.hpp"
 #include "user/common/entry_of.hpp"
+#include "user/history/flood_sources.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::history {
@@ -15,7 +16,7 @@ constexpr std::size_t usual_rows = 20;
 struct Section {
     std::string_view path;
     std::size_t length = 0; ///< The rows that the sensor's reports show.
-    std::string_view table; ///< Empty for a list without traffic.
+    std::string_view table; ///< For a list without traffic, only the `seen` of its rows.
 };
 
 void write_section(std::string& tables, const Section& section) {
@@ -32,10 +33,40 @@ std::optional<Section> section_in(std::string_view tables, std::string_view path
     return std::nullopt;
 }
 
+/// Empty for a period's own rows, which have not been counted yet.
+std::string pack_seen(const Ranking& ranking) {
+    std::string packed;
+    if (!ranking.rows.empty() && ranking.rows.front().seen.periods > 0)
+        for (const Row& row : ranking.rows)
+            BlobWriter{packed}(row.seen);
+    return packed;
+}
+
 void write_list(std::string& tables, const Ranking& ranking, const Report& report,
-                std::size_t length) {
-    write_section(tables, {ranking.list->path, length,
-                           ranking.list->has_traffic() ? pack_table(ranking, report) : ""});
+                std::size_t length, const std::function<bool(const Row&)>& is_of_flood = {}) {
+    write_section(tables,
+                  {ranking.list->path, length,
+                   ranking.list->has_traffic() ? pack_table(ranking, report, false, is_of_flood)
+                                               : pack_seen(ranking)});
+}
+
+/// Where a flood's sources have taken rows of `hosts` or `pairs`, appends those that they cost.
+void add_bystanders(Report& report, const analysis::Window& window, const FloodSources& sources) {
+    const auto is_of_flood = std::bind_front(&FloodSources::are_in, &sources);
+    ReportRequest request{.leaves_out = std::bind_front(&FloodSources::contains, &sources)};
+    for (const char* path : {"hosts", "pairs"})
+        if (const Ranking* ranking = report.list(path);
+            ranking != nullptr && ranking->count > ranking->rows.size() &&
+            std::ranges::any_of(ranking->rows, is_of_flood))
+            request.rows[path] = ranking->rows.size();
+    if (request.rows.empty())
+        return;
+    for (const Ranking& others : lists::make_report(window, request).lists) {
+        Ranking& ranking = *std::ranges::find(report.lists, others.list, &Ranking::list);
+        ranking.unkept = ranking.rows.back().traffic().bytes;
+        const auto listed = std::ranges::count_if(ranking.rows, std::not_fn(is_of_flood));
+        ranking.rows.insert(ranking.rows.end(), others.rows.begin() + listed, others.rows.end());
+    }
 }
 
 /// A pair is on as many rows as it has flows.
@@ -139,11 +170,14 @@ std::vector<Row> leading(const std::unordered_map<std::string, Row>& all, std::s
     return leaders;
 }
 
-/// Sorts as the addresses do.
-std::string name_of(const Row& row) {
-    std::string name;
-    BlobWriter{name}(row.host());
-    return row.list->is_of_suspects() ? name + row.text("kind") + row.text("network") : name;
+/// Equal for the rows that are about the same thing. By default it sorts as addresses do.
+std::string identity_of(const Row& row) {
+    if (row.list->identity != nullptr)
+        return row.list->identity(row);
+    std::string key;
+    BlobWriter write(key);
+    write_columns(write, row, &Column::is_key);
+    return key;
 }
 
 } // namespace
@@ -162,9 +196,12 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
 
     DigestedReport digested{lists::make_report(window, wide)};
     Report& report = digested.report;
+    const FloodSources sources(window, report);
+    add_bystanders(report, window, sources);
     for (Ranking& ranking : report.lists) {
         const std::size_t length = lengths.at(ranking.list->path);
-        write_list(digested.tables, ranking, report, length);
+        write_list(digested.tables, ranking, report, length,
+                   std::bind_front(&FloodSources::are_in, &sources));
         ranking.rows.resize(std::min(ranking.rows.size(), length));
         ranking.rows.shrink_to_fit();
     }
@@ -227,22 +264,27 @@ void Digest::add(const Report& report, std::string_view tables) {
         else if (sum.table)
             sum.table->add_unkept(most_bytes(*sum.list, report));
         else if (const Ranking* ranking = report.list(sum.list->path))
-            add_rows(sum, *ranking);
+            add_rows(sum, *ranking, section ? section->table : "", report.start);
     }
 }
 
-void Digest::add_rows(ListSum& sum, const Ranking& ranking) const {
-    constexpr std::size_t rows_in_memory = 100; // Times those of five minutes.
-    for (const Row& row : ranking.rows) {
+void Digest::add_rows(ListSum& sum, const Ranking& ranking, std::string_view seen,
+                      Time start) const {
+    constexpr std::size_t rows_in_memory = 100; // Times those that a digest keeps.
+    BlobReader read_seen(seen);
+    for (Row row : ranking.rows) {
+        row.seen = {1, start, start};
+        if (!read_seen.finished())
+            read_seen(row.seen);
         if (host_ && !row.is_about(*host_))
             continue;
-        if (const auto [place, is_new] = sum.rows.try_emplace(name_of(row), row); !is_new)
-            sum.list->add_up(place->second, row);
+        if (const auto [place, is_new] = sum.rows.try_emplace(identity_of(row), row); !is_new)
+            place->second.add(row);
     }
     sum.count = std::max<std::uint64_t>({sum.count, host_ ? 0 : ranking.count, sum.rows.size()});
     if (const std::size_t most = rows_in_memory * sum.list->digest_rows; sum.rows.size() > most)
         for (Row& row : leading(std::exchange(sum.rows, {}), most / 2))
-            sum.rows.emplace(name_of(row), std::move(row));
+            sum.rows.emplace(identity_of(row), std::move(row));
 }
 
 DigestedReport Digest::pack() && {
@@ -253,19 +295,21 @@ DigestedReport Digest::pack() && {
         // The JSON has the traffic that is in flows only where it has their list.
         const std::size_t rows =
             std::max(sum.list->digest_rows, sum.list->verdicts ? 0 : *sum.length);
-        packed.report.lists.push_back(ranking(*sum.list, sum.table ? 0 : rows));
-        write_section(packed.tables,
-                      {sum.list->path, *sum.length, sum.table ? std::move(*sum.table).pack() : ""});
+        const Ranking& kept =
+            packed.report.lists.emplace_back(ranking(*sum.list, sum.table ? 0 : rows));
+        write_section(packed.tables, {sum.list->path, *sum.length,
+                                      sum.table ? std::move(*sum.table).pack() : pack_seen(kept)});
     }
     return packed;
 }
 
-Report Digest::report(std::optional<std::size_t> top) const {
+Report Digest::report(std::optional<std::size_t> top, Unit by) const {
     Report report = sum_.value_or(Report{});
     for (const ListSum& sum : lists_)
         if (sum.length)
             report.lists.push_back(ranking(
-                *sum.list, sum.list->verdicts ? sum.list->digest_rows : top.value_or(*sum.length)));
+                *sum.list, sum.list->verdicts ? sum.list->digest_rows : top.value_or(*sum.length),
+                by));
     if (host_)
         report.sets = report.fixed = {};
     report.forget_unlisted_names();

@@ -1,5 +1,5 @@
 // Reports do not add up, since each has only its leading rows. A digest has far more of them, and
-// says what it lacks. The history keeps one for every five minutes.
+// says what it lacks. The history keeps one for every five minutes, hour and day.
 #pragma once
 
 #include <unordered_map>
@@ -46,19 +46,19 @@ public:
     /// To be stored.
     [[nodiscard]] DigestedReport pack() &&;
     /// Lists are as long as the sensor's were, or `top`. Its length is the time that was counted.
-    [[nodiscard]] Report report(std::optional<std::size_t> top) const;
+    [[nodiscard]] Report report(std::optional<std::size_t> top, Unit by = Unit::bytes) const;
     [[nodiscard]] Ranking ranking(const List& list, std::size_t rows, Unit by = Unit::bytes) const;
 
 private:
     struct ListSum {
         const List* list;
         std::optional<TrafficTable> table;         ///< If it has traffic. Else:
-        std::unordered_map<std::string, Row> rows; ///< By name.
+        std::unordered_map<std::string, Row> rows; ///< By identity.
         std::uint64_t count = 0;
         std::optional<std::size_t> length; ///< Nothing if it was never on.
     };
 
-    void add_rows(ListSum& sum, const Ranking& ranking) const;
+    void add_rows(ListSum& sum, const Ranking& ranking, std::string_view seen, Time start) const;
 
     std::optional<Network> host_;
     std::optional<RowFilter> filter_;

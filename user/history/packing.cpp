@@ -1,7 +1,5 @@
 #include "user/history/packing.hpp"
 
-#include <array>
-
 #include <fmt/format.h>
 #include <zlib.h>
 
@@ -20,6 +18,7 @@ void each_in_heading(Is<Report> auto& report, const auto& visit) {
     visit(4, report.totals);
     visit(5, report.unattributed);
     visit(7, report.exact_except);
+    visit(9, report.home);
 }
 
 /// Has the ids of the lists that are on.
@@ -27,21 +26,10 @@ constexpr unsigned lists_tag = 6;
 /// Has the names of the sources whose drops are unknown.
 constexpr unsigned unknown_drops_tag = 8;
 
-void add_list(Report& report, unsigned id) {
-    for (const List* list : lists::catalogue())
-        if (list->id == id)
-            report.lists.push_back({list});
-}
-
 Ranking* ranking_with_id(Report& report, std::uint64_t id) {
     const auto found = std::ranges::find_if(
         report.lists, [id](const Ranking& ranking) { return ranking.list->id == id; });
     return found == report.lists.end() ? nullptr : &*found;
-}
-
-Row& add_row(Ranking& ranking, Row row) {
-    ranking.count = std::max<std::uint64_t>(ranking.count, ranking.rows.size() + 1);
-    return ranking.rows.emplace_back(std::move(row));
 }
 
 /// Adds the rows for which `is_wanted(list, row)` holds, if the report has their list.
@@ -50,8 +38,10 @@ void add_rows(Report& report, BlobReader rows, const auto& is_wanted) {
     rows.each_tagged([&](std::uint64_t id, const BlobReader& values) {
         if (ranking == nullptr || ranking->list->id != id)
             ranking = ranking_with_id(report, id);
-        if (ranking != nullptr && is_wanted(*ranking->list, values.rest()))
-            add_row(*ranking, read_row(*ranking->list, values));
+        if (ranking == nullptr || !is_wanted(*ranking->list, values.rest()))
+            return;
+        ranking->rows.push_back(read_row(*ranking->list, values));
+        ranking->count = std::max<std::uint64_t>(ranking->count, ranking->rows.size());
     });
 }
 
@@ -71,30 +61,9 @@ void read_heading(Report& report, BlobReader heading) {
     for (SourceCounts& source : report.sources)
         source.drops_unknown = std::ranges::count(unknown_drops, source.name) > 0;
     for (const unsigned id : ids)
-        add_list(report, id);
-}
-
-/// Schema 1 wrote the same values in the order of their tags, without the tags.
-void read_positional(Report& report, BlobReader heading, BlobReader rows) {
-    constexpr std::array columns_by_id{4, 4, 4, 4, 3, 11, 2, 2, 2, 2, 11, 11, 4};
-    constexpr unsigned flow_lists = 4; // They come first, and had one switch.
-    heading(report.sysname, report.sources, report.exact, report.totals, report.unattributed);
-    bool is_on = false;
-    for (unsigned id = 0; id < columns_by_id.size(); ++id) {
-        if (id == 0 || id >= flow_lists)
-            heading(is_on);
-        if (is_on)
-            add_list(report, id);
-    }
-
-    while (!rows.finished()) {
-        const std::uint64_t id = rows.number();
-        Ranking* ranking = ranking_with_id(report, id);
-        BlobReader::expect(ranking != nullptr);
-        Row& row = add_row(*ranking, ranking->list->blank_row());
-        for (int tag = 1; tag <= columns_by_id[id]; ++tag)
-            read_column(row, tag, rows);
-    }
+        for (const List* list : lists::catalogue())
+            if (list->id == id)
+                report.lists.push_back({list});
 }
 
 std::string deflated(const std::string& text) {
@@ -133,6 +102,7 @@ std::string_view unsealed(std::string_view bytes) {
     if (bytes.empty()) // From an earlier layout.
         return bytes;
     constexpr std::size_t checksum_size = 8;
+    BlobReader::expect(bytes.size() >= checksum_size);
     const std::string_view content = bytes.substr(0, bytes.size() - checksum_size);
     BlobReader::expect(bytes.substr(content.size()) == checksum_of(content));
     return content;
@@ -160,7 +130,7 @@ PackedReport pack_report(Report report) {
     for (Ranking& ranking : report.lists)
         if (const std::optional<unsigned> id = ranking.list->id)
             for (const Row& row : std::exchange(ranking.rows, {}))
-                write.tagged(*id, [&] { write_columns(write, row); });
+                write.tagged(*id, [&] { write_columns(write, row, [](auto&) { return true; }); });
     packed.rows = sealed(std::move(packed.rows));
     const std::string json = output::format_report(report, {.format = output::Format::json});
     packed.size = std::ssize(json);
@@ -178,18 +148,10 @@ Report unpack_report(std::int64_t size, std::string_view json, std::string_view 
     return report;
 }
 
-Report unpack_host_report(Layout layout, std::string_view heading, const Network& hosts,
-                          std::string_view rows) {
+Report unpack_host_report(std::string_view heading, const Network& hosts, std::string_view rows) {
     Report report;
-    if (layout == Layout::positional) {
-        read_positional(report, BlobReader(heading), BlobReader(rows, &hosts.address));
-    } else {
-        read_heading(report, BlobReader(heading));
-        if (layout == Layout::by_host)
-            add_rows(report, BlobReader(rows, &hosts.address), [](auto&&...) { return true; });
-        else
-            add_rows(report, BlobReader(unsealed(rows)), RowFilter(hosts));
-    }
+    read_heading(report, BlobReader(heading));
+    add_rows(report, BlobReader(unsealed(rows)), RowFilter(hosts));
     report.in_flows = report.totals.ip - report.unattributed;
     return report;
 }

@@ -9,13 +9,6 @@
 
 namespace weir::history {
 
-/// Where a period's rows are. The numbers are stored, and only the last is written.
-enum class Layout {
-    positional = 1, ///< In its JSON, and again in the table `hosts`, without tags.
-    by_host = 2,    ///< The same, with tags.
-    once = 3,       ///< In `rows`, each tagged with its list's id.
-};
-
 /// Which rows a reader needs. It may be given more.
 enum class Rows { all, without_traffic, verdicts };
 
@@ -38,9 +31,7 @@ Report unpack_report(std::int64_t size, std::string_view json, std::string_view 
 /// lists are on.
 std::string pack_heading(const Report& report);
 
-/// The report about `hosts`, but for its time. In the earlier layouts, `rows` are one host's own.
-/// Throws DamagedError.
-Report unpack_host_report(Layout layout, std::string_view heading, const Network& hosts,
-                          std::string_view rows);
+/// The report about `hosts`, but for its time. Throws DamagedError.
+Report unpack_host_report(std::string_view heading, const Network& hosts, std::string_view rows);
 
 } // namespace weir::history

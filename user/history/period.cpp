@@ -14,6 +14,20 @@ std::vector<std::span<const Period>> runs_of(std::span<const Period> periods,
     return runs;
 }
 
+std::vector<Period> united(std::span<const Period> first, std::span<const Period> second) {
+    std::vector<Period> all;
+    std::ranges::set_union(first, second, std::back_inserter(all), {}, &Period::start,
+                           &Period::start);
+    return all;
+}
+
+std::vector<Period> without(std::span<const Period> periods, std::span<const Period> others) {
+    std::vector<Period> rest;
+    std::ranges::set_difference(periods, others, std::back_inserter(rest), {}, &Period::start,
+                                &Period::start);
+    return rest;
+}
+
 std::vector<Gap> gaps_between(std::span<const Period> periods) {
     constexpr Duration least = std::chrono::seconds(2);
     std::vector<Gap> gaps;

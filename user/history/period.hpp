@@ -16,8 +16,9 @@ struct TimeRange {
     bool operator==(const TimeRange&) const = default;
 };
 
-/// The most time that the history adds up as it stores.
-inline constexpr Duration slot_length = std::chrono::minutes(5);
+/// The history keeps digests of these three lengths. They begin at multiples of them in UTC.
+inline constexpr Duration slot_length = std::chrono::minutes(5),
+                          hour_length = std::chrono::hours(1), day_length = std::chrono::days(1);
 
 /// A live period begins and ends a moment before or after its second does.
 inline constexpr Duration period_slack = std::chrono::milliseconds(500);
@@ -25,7 +26,12 @@ inline constexpr Duration period_slack = std::chrono::milliseconds(500);
 struct Period {
     Time start;
     Duration length{};
+    std::uint64_t dropped = 0; ///< Packets. Only Reader::drops() is sure to set it.
+    /// Once it has expired: the length of the shortest sum that has it. Zero while it is stored.
+    Duration kept_by{};
+    bool is_summed = false; ///< Whether the sums of its hour and day have it as it now is.
 
+    [[nodiscard]] bool has_expired() const { return kept_by != Duration(); }
     [[nodiscard]] Time end() const { return start + length; }
     [[nodiscard]] Duration slack() const { return std::min(length / 2, period_slack); }
     /// The start of the five minutes, hour or other `step` that it counts for.
@@ -46,6 +52,11 @@ inline std::size_t place_of(const Period& period, std::span<const Period> period
 /// Without a step, all are one run.
 std::vector<std::span<const Period>> runs_of(std::span<const Period> periods,
                                              std::optional<Duration> step);
+
+/// The periods of both, which are in order. Of two with the same start, that of `first` is kept.
+std::vector<Period> united(std::span<const Period> first, std::span<const Period> second);
+/// Those of `periods` that are not in `others`. Both are in order.
+std::vector<Period> without(std::span<const Period> periods, std::span<const Period> others);
 
 /// The times between periods, but for the moment that a restart takes.
 std::vector<Gap> gaps_between(std::span<const Period> periods);

@@ -1,13 +1,12 @@
 #include "user/history/reader.hpp"
 
 #include <algorithm>
-#include <map>
-#include <memory>
+#include <sstream>
 
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "user/history/digest.hpp"
+#include "user/history/older_sums.hpp"
 #include "user/history/schema.hpp"
 #include "user/lists/catalogue.hpp"
 
@@ -24,14 +23,8 @@ Database open_history(const std::string& directory) {
     return database;
 }
 
-/// A column that came with that version of the schema, or what stands for it in an earlier one.
-const char* column_since(const Database& database, int version, const char* name,
-                         const char* before = "NULL") {
-    return database.version() >= version ? name : before;
-}
-
 const char* layout_column(const Database& database) {
-    return column_since(database, 2, "layout", "1");
+    return column_since(database, 4, "layout", "1");
 }
 
 Statement select_reports(const Database& database, std::string_view condition,
@@ -43,7 +36,7 @@ Statement select_reports(const Database& database, std::string_view condition,
 
 /// The tables that list the periods. Where one is damaged, the other still has them.
 std::array<const char*, 2> period_lists(const Database& database) {
-    return {"periods", database.version() >= 2 ? "arrivals" : "reports"};
+    return {"periods", database.version() >= 4 ? "arrivals" : "reports"};
 }
 
 std::int64_t stored_ceiling(Time time) {
@@ -63,14 +56,6 @@ std::int64_t first_start(const Database& database, Time time) {
     return first;
 }
 
-/// Leaves no query open: a reader that waits on a pager would make the sensor's log grow for ever.
-void read_one(Statement& query, std::int64_t start, const auto& decode) {
-    const std::unique_ptr<Statement, void (*)(Statement*)> closer(
-        &query, [](Statement* open) { open->with(); });
-    BlobReader::expect(query.with(start).next());
-    decode(query);
-}
-
 void add_rows_about(Report& report, const Report& whole, const Network& hosts) {
     for (Ranking& ranking : report.lists) {
         std::ranges::copy_if(whole.rows(ranking.list->path), std::back_inserter(ranking.rows),
@@ -81,36 +66,56 @@ void add_rows_about(Report& report, const Report& whole, const Network& hosts) {
 
 /// What each_host_report() gives for a period, made from its whole report.
 Report part_of(const Report& whole, const std::optional<Network>& hosts) {
-    Report part = unpack_host_report(Layout::once, pack_heading(whole), {}, "");
+    Report part = unpack_host_report(pack_heading(whole), {}, "");
     part.start = whole.start;
-    part.length = whole.length;
+    part.length = length_from_stored(stored_length(whole.length));
     if (hosts)
         add_rows_about(part, whole, *hosts);
     return part;
 }
 
-/// Makes a digest of one period.
-void visit_report(const Period& period, const Report& report, const auto& visit) {
-    const std::string tables = tables_of(report);
-    visit(StoredDigest{period, [&]() -> const Report& { return report; },
-                       [&] { return std::string_view(tables); }});
+/// Schemas 1 and 4 have a trigger's name only in its events' text, as in "NAME trigger on, ...",
+/// and in that of its capture, "NAME-TIME.pcap".
+std::string trigger_in_old(const Event& event) {
+    if (event.kind == "trigger" || event.kind == "rearm")
+        return event.text.substr(0, event.text.find(" trigger "));
+    const std::string name = event.file.substr(event.file.rfind('/') + 1);
+    return event.kind == "capture" ? name.substr(0, name.rfind('-')) : "";
+}
+
+std::vector<Network> networks_in(const std::string& text) {
+    std::vector<Network> networks;
+    std::istringstream words(text);
+    for (std::string word; std::getline(words >> std::ws, word, ',');)
+        if (const std::optional<Network> network = Network::parse(word))
+            networks.push_back(*network);
+    return networks;
+}
+
+Event event_in(const Statement& row) {
+    Event event{time_from_stored(row.integer(0)), row.text(1), row.text(2), row.text(3)};
+    event.trigger = row.integer(4) != 0 ? trigger_in_old(event) : row.text(5);
+    event.incident_id = row.integer(6);
+    event.blame = {networks_in(row.text(7)), networks_in(row.text(8))};
+    return event;
 }
 
 bool has_incidents(const Database& database) {
-    return database.version() >= 3;
+    return database.version() >= 4;
 }
 
 } // namespace
 
-Reader::Reader(const std::string& directory, Warn warn)
-    : database_(open_history(directory)), warn_(std::move(warn)) {}
-
-/// Does `work`, which reads one part of the history. Returns false if that part is damaged.
-bool Reader::read(std::string_view part, std::int64_t time, const auto& work) const {
-    const bool is_sound = survives(work);
-    if (!is_sound)
-        warn(damage_text(database_, part, time));
-    return is_sound;
+Reader::Reader(const std::string& directory, Warn warn, const std::optional<std::string>& older)
+    : Reader(open_history(directory), std::move(warn)) {
+    const std::string path = older_sums_path(older.value_or(directory + "/rrd"));
+    if (older == "" || access(path.c_str(), F_OK) != 0)
+        return;
+    try {
+        older_ = std::make_unique<Reader>(Database::open_to_read(path, history_schema), warn_);
+    } catch (const Error& error) {
+        this->warn(fmt::format("{}; its hours and days are left out", error.what()));
+    }
 }
 
 void Reader::warn(const std::string& damage) const {
@@ -158,7 +163,7 @@ std::optional<TimeRange> Reader::span() const {
             span = {time_from_stored(last.integer(0)), time_from_stored(last.integer(1))};
     };
     if (!survives(read_ends))
-        if (const std::vector<Period> all = periods({}); !all.empty())
+        if (const std::vector<Period> all = stored_periods({}); !all.empty())
             span = {all.front().start, all.back().end()};
     return span;
 }
@@ -183,15 +188,17 @@ std::optional<Report> Reader::first_readable(std::string_view condition, std::in
     return report;
 }
 
-std::vector<Period> Reader::periods(TimeRange range) const {
+std::vector<Period> Reader::stored_periods(TimeRange range) const {
     const Time since = std::max(range.since, Time::min() + period_slack) - period_slack;
     Statement query = database_.query(
-        fmt::format("SELECT start, length, heading, {} FROM periods WHERE start = ?",
-                    layout_column(database_)));
+        fmt::format("SELECT start, length, heading, {}, {} FROM periods WHERE start = ?",
+                    layout_column(database_), column_since(database_, 5, "summed")));
     std::vector<Period> periods;
     database_.snapshot([&] {
         for (const std::int64_t start : starts_in({since, range.until})) {
-            const auto add = [&](const Statement& row) { periods.push_back(checked_period(row)); };
+            const auto add = [&](const Statement& row) {
+                periods.emplace_back(checked_period(row)).is_summed = row.integer(4) != 0;
+            };
             if (!read("heading", start, [&] { read_one(query, start, add); }))
                 if (const std::optional<Report> report = at(time_from_stored(start)))
                     periods.push_back({time_from_stored(start), report->length});
@@ -223,7 +230,7 @@ std::vector<Time> Reader::stored_after(Time start) const {
              rows.next();)
             starts.push_back(rows.integer(0));
     };
-    if (database_.version() < 2 || !survives(read_arrivals)) {
+    if (database_.version() < 4 || !survives(read_arrivals)) {
         starts = starts_in({.since = start});
         std::erase_if(starts, [&](std::int64_t each) { return each <= stored_time(start); });
     }
@@ -249,10 +256,15 @@ void Reader::each_eventful_report(TimeRange range, const Visitor& visit) const {
     };
     if (!survives(read_starts))
         starts = starts_in(range);
-    for (const std::int64_t start : starts)
-        if (const std::optional<Report> report = at(time_from_stored(start));
-            report && !report->events.empty())
+    for (const std::int64_t start : starts) {
+        const Time time = time_from_stored(start);
+        // Events outlast their period.
+        const std::optional<Report> report =
+            has(time) ? at(time)
+                      : Report{.start = time, .events = events_of(time, time, INT64_MAX)};
+        if (report && !report->events.empty())
             visit(*report);
+    }
 }
 
 void Reader::each_host_report(TimeRange range, const Network& hosts, const Visitor& visit) const {
@@ -267,19 +279,14 @@ void Reader::each_heading(TimeRange range, const Visitor& visit) const {
 }
 
 /// Visits each period's heading, with the rows about `hosts`. It reads the whole report only if the
-/// heading or those rows are damaged.
+/// heading or those rows are damaged, or in an earlier layout.
 void Reader::each_part(TimeRange range, const std::optional<Network>& hosts,
                        const Visitor& visit) const {
-    const std::string rows =
-        fmt::format("iif({} < 3, (SELECT h.rows FROM hosts h WHERE h.start = ?1 AND host = ?2), "
-                    "(SELECT {} FROM "
-                    "reports r WHERE r.start = ?1))",
-                    layout_column(database_), column_since(database_, 4, "r.rows"));
-    Statement query = database_.query(
-        fmt::format("SELECT start, length, heading, {}, {} FROM periods WHERE start = ?1",
-                    layout_column(database_), hosts ? rows : "NULL"));
-    if (hosts)
-        query.with(0, stored_host(hosts->address)); // The host stays bound.
+    Statement query = database_.query(fmt::format(
+        "SELECT start, length, heading, {}, {} FROM periods WHERE start = ?1",
+        layout_column(database_),
+        hosts ? column_since(database_, 4, "(SELECT rows FROM reports WHERE start = ?1)")
+              : "NULL"));
 
     // One snapshot for many periods saves locking the file for each. None is held during a visit.
     constexpr std::size_t batch_size = 128;
@@ -300,13 +307,10 @@ std::optional<Report> Reader::part_at(std::int64_t start, Statement& query,
     std::optional<Report> part;
     const auto unpack = [&](const Statement& row) {
         const Period period = checked_period(row);
-        const auto layout = static_cast<Layout>(row.integer(3));
-        // The table `hosts` cannot answer for a network: it is keyed by single hosts, and does not
-        // keep the order of rows about different hosts.
-        if (hosts && layout != Layout::once && !hosts->is_host())
+        if (row.integer(3) != present_layout)
             return;
-        BlobReader::expect(!hosts || layout != Layout::once || !row.bytes(4).empty());
-        part = unpack_host_report(layout, row.bytes(2), hosts.value_or(Network{}), row.bytes(4));
+        BlobReader::expect(!hosts || !row.bytes(4).empty());
+        part = unpack_host_report(row.bytes(2), hosts.value_or(Network{}), row.bytes(4));
         part->start = period.start;
         part->length = period.length;
     };
@@ -317,66 +321,6 @@ std::optional<Report> Reader::part_at(std::int64_t start, Statement& query,
     if (whole && !is_sound) // Otherwise the report has had its warning, or the period is gone.
         warn(damage_text(database_, "heading", start));
     return whole ? std::optional(part_of(*whole, hosts)) : std::nullopt;
-}
-
-void Reader::each_digest(std::span<const Period> periods,
-                         const std::function<void(const StoredDigest&)>& visit) const {
-    Statement owner =
-        database_.query(fmt::format("SELECT {0}, {0} IS NOT NULL FROM periods WHERE start = ?",
-                                    column_since(database_, 4, "digest")));
-    for (const std::span<const Period> slot : runs_of(periods, slot_length)) {
-        // The sensor may be merging these very digests.
-        database_.snapshot([&] {
-            std::map<std::int64_t, std::vector<Period>> by_digest;
-            std::vector<Period> alone;
-            for (const Period& period : slot) {
-                const auto place = [&](const Statement& row) {
-                    (row.integer(1) != 0 ? by_digest[row.integer(0)] : alone).push_back(period);
-                };
-                if (!survives([&] { read_one(owner, stored_time(period.start), place); }))
-                    alone.push_back(period);
-            }
-            for (const auto& [start, its] : by_digest)
-                if (!visit_digest(start, its, visit))
-                    alone.insert(alone.end(), its.begin(), its.end());
-            for (const Period& period : alone)
-                if (const std::optional<Report> report = at(period.start))
-                    visit_report(period, *report, visit);
-        });
-    }
-}
-
-/// Returns false if the digest also covers periods that are not in `periods`, or if it is damaged.
-bool Reader::visit_digest(std::int64_t start, std::span<const Period> periods,
-                          const std::function<void(const StoredDigest&)>& visit) const {
-    Statement row =
-        database_.query("SELECT start, size, json, rows FROM digests WHERE start = ?", start);
-    Statement packed = database_.query("SELECT tables FROM digests WHERE start = ?", start);
-    std::optional<Report> report;
-    const auto unpack = [&]() -> const Report& {
-        BlobReader::expect(report || row.next());
-        return report ? *report : report.emplace(checked_report(row, Rows::without_traffic));
-    };
-    const auto tables = [&] {
-        BlobReader::expect(packed.with(start).next());
-        return unsealed(packed.bytes(0));
-    };
-    const Period whole{periods.front().start, periods.back().end() - periods.front().start};
-    bool is_wanted = false;
-    return read("digest", stored_time(whole.start),
-                [&] {
-                    is_wanted = periods_in_digest(database_, start) == periods.size();
-                    if (is_wanted)
-                        visit(StoredDigest{whole, unpack, tables});
-                }) &&
-           is_wanted;
-}
-
-std::uint64_t Reader::digest_bytes() const {
-    std::uint64_t bytes = 0;
-    if (database_.version() >= 4)
-        survives([&] { bytes = database_.integer("SELECT total(length(tables)) FROM digests"); });
-    return bytes;
 }
 
 std::vector<Row> Reader::incidents_where(std::string_view condition, const auto&... values) const {
@@ -395,21 +339,30 @@ std::vector<Row> Reader::incidents_where(std::string_view condition, const auto&
     return incidents;
 }
 
-/// `values` are the parameters of `condition`, followed by the most events to return.
-std::vector<Event> Reader::events_where(std::string_view condition, const auto&... values) const {
+/// The latest `limit` whose `column` is in `range`.
+std::vector<Event> Reader::events_where(std::string_view column, TimeRange range,
+                                        std::size_t limit) const {
     std::vector<Event> events;
     const auto read_all = [&] {
-        for (Statement rows =
-                 database_.query(fmt::format("SELECT time, kind, text, file FROM events WHERE {} "
-                                             "ORDER BY time DESC, rowid DESC LIMIT ?",
-                                             condition),
-                                 values...);
+        const char* const facts =
+            column_since(database_, 5, "trigger IS NULL, trigger, incident, culprits, victims",
+                         "1, '', 0, '', ''");
+        for (Statement rows = database_.query(
+                 fmt::format("SELECT time, kind, text, file, {0} FROM events WHERE {1} >= ? AND "
+                             "{1} < ? ORDER BY time DESC, rowid DESC LIMIT ?",
+                             facts, column),
+                 stored_ceiling(range.since), stored_ceiling(range.until), limit);
              rows.next();)
-            events.push_back(
-                {time_from_stored(rows.integer(0)), rows.text(1), rows.text(2), rows.text(3)});
+            events.push_back(event_in(rows));
     };
     if (!survives(read_all))
         warn(path() + " is damaged: its list of events cannot be read");
+    if (older_) {
+        const std::vector<Event> older = older_->events_where(column, range, limit);
+        events.insert(events.end(), older.rbegin(), older.rend());
+        std::ranges::stable_sort(events, std::greater{}, &Event::time);
+        events.resize(std::min(events.size(), limit));
+    }
     std::ranges::reverse(events);
     return events;
 }
@@ -434,8 +387,11 @@ std::optional<Report> Reader::incident_report(TimeRange range) const {
 }
 
 std::vector<Row> Reader::incidents(TimeRange range) const {
-    return incidents_where("start < ? AND (end IS NULL OR end > ?)", stored_ceiling(range.until),
-                           stored_ceiling(range.since));
+    std::vector<Row> all = older_ ? older_->incidents(range) : std::vector<Row>();
+    std::ranges::move(incidents_where("start < ? AND (end IS NULL OR end > ?)",
+                                      stored_ceiling(range.until), stored_ceiling(range.since)),
+                      std::back_inserter(all));
+    return all;
 }
 
 std::vector<Row> Reader::incidents_since(Time start) const {
@@ -456,12 +412,11 @@ std::uint64_t Reader::last_incident_id() const {
 }
 
 std::vector<Event> Reader::events(TimeRange range, std::size_t limit) const {
-    return events_where("time >= ? AND time < ?", stored_ceiling(range.since),
-                        stored_ceiling(range.until), limit);
+    return events_where("time", range, limit);
 }
 
 std::vector<Event> Reader::events_of(Time first, Time last, std::size_t limit) const {
-    return events_where("start BETWEEN ? AND ?", stored_time(first), stored_time(last), limit);
+    return events_where("start", {time_from_stored(stored_time(first)), last + Duration(1)}, limit);
 }
 
 } // namespace weir::history

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,15 +12,17 @@
 #include "user/history/damage.hpp"
 #include "user/history/packing.hpp"
 #include "user/history/period.hpp"
+#include "user/history/sums.hpp"
 
 namespace weir::history {
 
-/// Some periods of the same five minutes. It lasts for one visit, and unpacks only what is asked
-/// for.
+/// The sum of some periods of the same five minutes, hour or day. It lasts for one visit.
 struct StoredDigest {
-    Period period;                         ///< From the start of the first to the end of the last.
-    std::function<const Report&()> report; ///< It may lack the rows of lists with traffic.
-    std::function<std::string_view()> tables; ///< To be called once.
+    Period period; ///< From the start of the first to the end of the last.
+    std::uint64_t periods = 0;
+    const Report& report; ///< It may lack the rows of lists with traffic.
+    std::string_view tables;
+    std::optional<std::string_view> means; ///< Only for an hour or a day; see PackedSum.
 };
 
 /// To be used by one thread at a time. Every call sees what the sensor has stored by then.
@@ -26,25 +30,38 @@ struct StoredDigest {
 class Reader {
 public:
     using Visitor = std::function<void(const Report&)>;
+    using DigestVisitor = std::function<void(const StoredDigest&)>;
 
     /// Opens DIRECTORY/history.db. Throws Error if it is missing, unreadable or too new.
     /// `warn` is told once of each damaged row that a call meets.
-    explicit Reader(const std::string& directory, Warn warn = {});
+    /// It also reads any OlderSums in the folder `older`: DIRECTORY/rrd by default, and none if "".
+    explicit Reader(const std::string& directory, Warn warn = {},
+                    const std::optional<std::string>& older = {});
+    Reader(Database database, Warn warn) : database_(std::move(database)), warn_(std::move(warn)) {}
 
     [[nodiscard]] const std::string& path() const { return database_.path(); }
     /// Whether a period starts then, even if it cannot be read.
     [[nodiscard]] bool has(Time start) const;
 
-    /// From the start of the first period to the end of the last; nothing while there is none.
+    /// From the start of the first stored period to the end of the last, if there is any.
     [[nodiscard]] std::optional<TimeRange> span() const;
+    /// The start of the first period, even if only a sum has it. Time::max() if there is none.
+    [[nodiscard]] Time beginning() const;
 
     /// The last period that starts before `time`.
     [[nodiscard]] std::optional<Report> before(Time time) const;
     /// The first period that starts after `time`.
     [[nodiscard]] std::optional<Report> after(Time time) const;
 
-    /// Those that are in `range` by more than their slack, oldest first.
+    /// Those that are in `range` by more than their slack, oldest first. This includes those that
+    /// have expired, as long as a sum has them.
     [[nodiscard]] std::vector<Period> periods(TimeRange range) const;
+    /// The same, of those in which packets were dropped.
+    [[nodiscard]] std::vector<Period> drops(TimeRange range) const;
+    /// Each hour or day that begins in `range` and has any period. It has no Overview unless one
+    /// stored sum has all of them.
+    [[nodiscard]] std::map<Time, std::optional<Overview>> overviews(Duration length,
+                                                                    TimeRange range) const;
 
     /// The period that starts at `start`; nothing if it is gone or damaged.
     [[nodiscard]] std::optional<Report> at(Time start, Rows rows = Rows::all) const;
@@ -61,12 +78,12 @@ public:
     /// As each_report, with only the time and the totals of each.
     void each_heading(TimeRange range, const Visitor& visit) const;
 
-    /// Visits the digests of `periods`, oldest first. Where none has only such periods, each period
-    /// stands for itself, as it does after a warning if `visit` throws DamagedError.
-    void each_digest(std::span<const Period> periods,
-                     const std::function<void(const StoredDigest&)>& visit) const;
-    /// What the digests' tables take.
-    [[nodiscard]] std::uint64_t digest_bytes() const;
+    /// Visits digests that have each of `periods` once and no others, day by day. It takes the
+    /// longest that fit, but none longer than `grain` unless the shorter ones have expired. A
+    /// period that is in no such digest stands for itself. If it has expired, it is returned
+    /// instead.
+    std::vector<Period> each_digest(std::span<const Period> periods, Duration grain,
+                                    const DigestVisitor& visit) const;
 
     /// As each_report, for the periods that have events.
     void each_eventful_report(TimeRange range, const Visitor& visit) const;
@@ -86,8 +103,22 @@ public:
     [[nodiscard]] std::vector<Event> events_of(Time first, Time last, std::size_t limit) const;
 
 private:
-    bool read(std::string_view part, std::int64_t time, const auto& work) const;
+    /// Does `work`, which reads one part of the history. Returns false if that part is damaged.
+    bool read(std::string_view part, std::int64_t time, const auto& work) const {
+        const bool is_sound = survives(work);
+        if (!is_sound)
+            warn(damage_text(database_, part, time));
+        return is_sound;
+    }
+
     void warn(const std::string& damage) const;
+    [[nodiscard]] std::vector<Period> stored_periods(TimeRange range) const;
+    void each_sum_heading(Duration length, TimeRange range,
+                          const std::function<void(SumHeading)>& visit) const;
+    [[nodiscard]] std::vector<Period> summed_periods(TimeRange range) const;
+    std::vector<Period> visit_sums(std::span<const Period> periods, Duration length, Duration grain,
+                                   const DigestVisitor& visit) const;
+    void visit_slot(std::span<const Period> periods, const DigestVisitor& visit) const;
     [[nodiscard]] std::vector<std::int64_t> starts_in(TimeRange range) const;
     [[nodiscard]] std::optional<Report> first_readable(std::string_view condition,
                                                        std::int64_t time) const;
@@ -96,12 +127,14 @@ private:
     std::optional<Report> part_at(std::int64_t start, Statement& query,
                                   const std::optional<Network>& hosts) const;
     bool visit_digest(std::int64_t start, std::span<const Period> periods,
-                      const std::function<void(const StoredDigest&)>& visit) const;
+                      const DigestVisitor& visit) const;
     std::vector<Row> incidents_where(std::string_view condition, const auto&... values) const;
-    std::vector<Event> events_where(std::string_view condition, const auto&... values) const;
+    [[nodiscard]] std::vector<Event> events_where(std::string_view column, TimeRange range,
+                                                  std::size_t limit) const;
 
     Database database_;
     Warn warn_;
+    std::unique_ptr<const Reader> older_;
     mutable std::set<std::string> warned_;
 };
 

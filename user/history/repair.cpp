@@ -43,6 +43,31 @@ void Store::repair() {
     if (database_.integer(fmt::format("SELECT count(*) {}", unnamed)) > 0)
         database_.execute(fmt::format("DELETE {}", unnamed));
     repair_arrivals();
+    repair_sums();
+}
+
+/// Removes each sum whose heading is damaged. Periods that have lost a sum are summed again.
+void Store::repair_sums() {
+    std::vector<std::int64_t> broken;
+    for (Statement rows = database_.query("SELECT length, start, heading, serial FROM sums");
+         rows.next();)
+        if (!survives([&] {
+                unpack_sum_heading(length_from_stored(rows.integer(0)),
+                                   time_from_stored(rows.integer(1)), rows.bytes(2));
+            })) {
+            warn_(damage_text(database_, "sum", rows.integer(1)) + ", so it is removed");
+            broken.push_back(rows.integer(3));
+        }
+    for (const std::int64_t serial : broken)
+        database_.query("DELETE FROM sums WHERE serial = ?", serial).run();
+    for (const Duration length : {hour_length, day_length})
+        database_
+            .query(
+                "UPDATE periods SET summed = 0 WHERE summed AND NOT EXISTS (SELECT 1 FROM sums s "
+                "WHERE s.length = ?1 AND s.start BETWEEN periods.start - ?1 AND periods.start + "
+                "?2)",
+                stored_length(length), stored_length(period_slack))
+            .run();
 }
 
 /// Writes the period's row again from its report, or removes both.
@@ -55,7 +80,7 @@ void Store::restore_period(std::int64_t start) {
     // The restored period keeps its digest, which already counts it.
     const std::int64_t digest =
         database_.integer("SELECT digest FROM periods WHERE start = ?", start);
-    for (const char* table : {"periods", "reports", "hosts"})
+    for (const char* table : {"periods", "reports"})
         database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
     if (!report)
         return;

@@ -14,26 +14,25 @@ namespace {
 struct SalvagedTable {
     const char* name;
     const char* key = "start"; ///< The column that has the start of a period.
-    const char* order = "rowid";
 };
 
 /// The disk may not have room for all tables, so the small and valuable ones come first.
 constexpr std::array<SalvagedTable, 7> salvaged_tables{{{"incidents", "period"},
                                                         {"events"},
+                                                        {"sums"},
                                                         {"arrivals"},
                                                         {"periods"},
                                                         {"reports"},
-                                                        {"hosts", "start", "start"},
                                                         {"digests"}}};
 
 bool has_table(const Database& database, const SalvagedTable& table) {
     return database.integer("SELECT count(*) FROM sqlite_master WHERE name = ?", table.name) > 0;
 }
 
-/// The starts of periods that any table still tells of, the latest first.
+/// The starts of periods and sums that any table still tells of, the latest first.
 std::set<std::int64_t, std::greater<>> readable_starts(const Database& source) {
     std::set<std::int64_t, std::greater<>> starts;
-    for (const char* table : {"periods", "reports", "arrivals"})
+    for (const char* table : {"periods", "reports", "arrivals", "sums", "events"})
         try {
             for (Statement rows = source.query(fmt::format("SELECT start FROM {}", table));
                  rows.next();)
@@ -72,9 +71,8 @@ bool copy_rows(Statement rows, Database& target, const SalvagedTable& table) {
 // A scan ends at the first damaged page. The rows beyond it are then asked for one period at a
 // time.
 void copy_table(const Database& source, Database& target, const SalvagedTable& table) {
-    if (copy_rows(
-            source.query(fmt::format("SELECT * FROM {} ORDER BY {} DESC", table.name, table.order)),
-            target, table))
+    if (copy_rows(source.query(fmt::format("SELECT * FROM {} ORDER BY rowid DESC", table.name)),
+                  target, table))
         return;
     const std::string of_period = fmt::format("FROM {} WHERE {} = ?", table.name, table.key);
     for (const std::int64_t start : readable_starts(source))

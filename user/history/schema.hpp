@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <string>
 
-#include "user/common/address.hpp"
 #include "user/common/time.hpp"
 #include "user/history/database.hpp"
 #include "user/history/period.hpp"
@@ -64,7 +63,7 @@ CREATE TABLE incidents (
 CREATE INDEX incidents_by_period ON incidents (period);
 )",
     // Version 4 keeps each row once, which makes room for the digests. A sensor converts the
-    // earlier periods a few at a time, and so empties `hosts`.
+    // earlier periods a few at a time.
     R"(
 ALTER TABLE reports ADD COLUMN rows BLOB;
 ALTER TABLE periods ADD COLUMN digest INTEGER; -- The start of the one that has it, if any does.
@@ -76,17 +75,47 @@ CREATE TABLE digests (
     rows BLOB NOT NULL,
     tables BLOB NOT NULL
 );
+)",
+    // Version 5 adds the sums of hours and days, which the sensor makes a day at a time, and the
+    // facts of events, which stay NULL in earlier rows.
+    R"(
+DROP TABLE hosts;
+ALTER TABLE periods ADD COLUMN summed INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX unsummed_periods ON periods (start) WHERE summed = 0;
+CREATE TABLE sums (
+    serial INTEGER PRIMARY KEY, -- The order of storing.
+    length INTEGER NOT NULL,    -- An hour or a day.
+    start INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,     -- What it takes, with a day's events and incidents.
+    heading BLOB NOT NULL,      -- Its totals, and the list of its periods.
+    size INTEGER NOT NULL,      -- These four are as in `digests`.
+    json BLOB NOT NULL,
+    rows BLOB NOT NULL,
+    tables BLOB NOT NULL,
+    means BLOB NOT NULL,        -- The bytes of each line in each five minutes.
+    UNIQUE (length, start)
+);
+CREATE INDEX sums_by_age ON sums (length, serial, start, bytes);
+ALTER TABLE events ADD COLUMN trigger TEXT;
+ALTER TABLE events ADD COLUMN incident INTEGER;
+ALTER TABLE events ADD COLUMN culprits TEXT; -- Hosts and networks, with commas between them.
+ALTER TABLE events ADD COLUMN victims TEXT;
 )"};
 
 inline constexpr Schema history_schema{.application_id = 0x77656972, .versions = history_versions};
+
+/// A column that came with that version of the schema, or what stands for it in an earlier one.
+inline const char* column_since(const Database& database, int version, const char* name,
+                                const char* before = "NULL") {
+    return database.version() >= version ? name : before;
+}
 
 inline std::string history_path(const std::string& directory) {
     return directory + (directory.ends_with('/') ? "history.db" : "/history.db");
 }
 
-inline Blob stored_host(const Address& host) {
-    return {{reinterpret_cast<const char*>(host.bytes.data()), host.size()}};
-}
+/// The value of `periods.layout` today. A period with a lower one is read from its JSON alone.
+inline constexpr int present_layout = 3;
 
 inline std::int64_t stored_length(Duration length) {
     return length / std::chrono::milliseconds(1);
@@ -102,11 +131,14 @@ inline Time time_from_stored(std::int64_t stored) {
         std::clamp(stored, stored_time(Time::min()), stored_time(Time::max()))));
 }
 
+inline Duration length_from_stored(std::int64_t stored) {
+    constexpr std::chrono::years longest(10); // Keeps a damaged length from overflowing a Time.
+    return std::chrono::milliseconds(std::clamp<std::int64_t>(stored, 0, stored_length(longest)));
+}
+
 /// From a row that begins with a period's start and length.
 inline Period period_in(const Statement& row) {
-    constexpr std::chrono::years longest(10); // Keeps a damaged length from overflowing a Time.
-    return {time_from_stored(row.integer(0)), std::chrono::milliseconds(std::clamp<std::int64_t>(
-                                                  row.integer(1), 0, stored_length(longest)))};
+    return {time_from_stored(row.integer(0)), length_from_stored(row.integer(1))};
 }
 
 } // namespace weir::history

@@ -1,7 +1,5 @@
 #include "user/history/span.hpp"
 
-#include <cmath>
-
 #include <fmt/format.h>
 
 #include "user/lists/catalogue.hpp"
@@ -11,79 +9,71 @@ namespace {
 
 constexpr std::size_t most_events = 100'000;
 
-/// The bytes of each line in each five minutes.
-class FiveMinutes {
-public:
-    /// A span that is no longer than five minutes has one mean, wherever the clock would cut it.
-    explicit FiveMinutes(TimeRange span) : span_(span) {}
+TimeRange range_of(std::span<const Period> periods) {
+    return {periods.front().start, std::ranges::max(periods, {}, &Period::end).end()};
+}
 
-    void add(const Period& period, const Report& report) {
-        const Time start =
-            span_.until - span_.since <= slot_length ? span_.since : period.step_of(slot_length);
-        if (slots_.empty() || slots_.back().start != start)
-            slots_.push_back({start});
-        slots_.back().length += report.length;
-        const auto count = [&](Bytes& bytes, const Counter& traffic) {
-            bytes.resize(slots_.size());
-            bytes.back() = bytes.back().value_or(0) + traffic.bytes;
+struct Total {
+    Digest digest;
+    FiveMinuteMeans means;
+    std::vector<Period> left_out;
+    std::uint64_t periods = 0;
+    bool is_coarse = false, lacks_means = false;
+
+    void add(const Reader& history, std::span<const Period> more, Duration grain,
+             const SpanQuery& query) {
+        const auto add_digest = [&](const StoredDigest& stored) {
+            digest.add(stored.report, stored.tables);
+            if (!stored.means)
+                means.add(stored.period, stored.report);
+            else if (!stored.means->empty())
+                means.add(*stored.means);
+            is_coarse |= stored.means.has_value();
+            lacks_means |= stored.means == "";
+            periods += stored.periods;
+            if (query.watch)
+                query.watch(stored.period, stored.report);
         };
-        count(total_, report.totals.all);
-        each_line(report, [&](const Name& name, const Counter& traffic, auto& /*rates*/) {
-            count(lines_[name], traffic);
-        });
+        std::ranges::copy(history.each_digest(more, grain, add_digest),
+                          std::back_inserter(left_out));
     }
-
-    /// Gives each line of `sum` its rates, and returns those of the total.
-    Rates fill_in(Report& sum) const {
-        std::vector<double> seconds;
-        for (const Period& slot : slots_)
-            seconds.push_back(seconds_of(slot, sum));
-        each_line(sum, [&](const Name& name, const Counter& /*traffic*/, auto& rates) {
-            rates = rates_of(lines_.at(name), seconds);
-        });
-        return rates_of(total_, seconds);
-    }
-
-private:
-    /// For each five minutes; nothing where a line was not counted.
-    using Bytes = std::vector<std::optional<std::uint64_t>>;
-    /// Whether it is a fixed filter, its set, and its label unless it is the set's "other".
-    using Name = std::tuple<bool, std::string, std::optional<std::string>>;
-
-    static void each_line(auto& report, const auto& visit) {
-        for (const bool fixed : {false, true})
-            for (auto& set : fixed ? report.fixed : report.sets) {
-                for (auto& line : set.lines)
-                    visit({fixed, set.name, line.label}, line.traffic, line.rates);
-                visit({fixed, set.name, std::nullopt}, set.other, set.other_rates);
-            }
-    }
-
-    // A file has no periods for its silences, yet they count. And a moment that is left over at
-    // either end must not pass for five minutes at its rate.
-    static double seconds_of(const Period& slot, const Report& sum) {
-        const Duration covered = std::min(slot.start + slot_length, sum.start + sum.length) -
-                                 std::max(slot.start, sum.start);
-        const Duration known = std::max(slot.length, is_replayed(sum) ? covered : Duration());
-        return to_seconds(known >= std::chrono::minutes(1) ? known
-                                                           : std::min(sum.length, slot_length));
-    }
-
-    /// As a carrier bills: the highest that is left without the top twentieth.
-    static Rates rates_of(const Bytes& bytes, std::span<const double> seconds) {
-        std::vector<std::uint64_t> means;
-        for (std::size_t slot = 0; slot < bytes.size(); ++slot)
-            if (const auto& known = bytes[slot]; known && seconds[slot] > 0)
-                means.push_back(std::llround(8 * static_cast<double>(*known) / seconds[slot]));
-        std::ranges::sort(means, std::greater{});
-        return means.empty() ? Rates{} : Rates{means.front(), means[means.size() / 20]};
-    }
-
-    TimeRange span_;
-    std::vector<Period> slots_; ///< Each with the time that was counted in it.
-    Bytes total_;
-    std::map<Name, Bytes> lines_;
 };
+
+/// Whether a list of the sum shows the very rows that it would if every row had been kept.
+bool is_exact(const Report& sum, std::string_view path, std::optional<std::size_t> top) {
+    const Ranking* ranking = sum.list(path);
+    if (ranking == nullptr || ranking->unkept == 0)
+        return true;
+    return ranking->rows.size() >= top.value_or(1) &&
+           std::ranges::all_of(ranking->rows, [&](const Row& row) {
+               return row.error == 0 && row.traffic().bytes > ranking->unkept;
+           });
+}
+
+/// A day keeps no more rows than five minutes do. So if its sum has lost something that is asked
+/// for, the days that still have periods are added again from their five minutes.
+std::pair<Total, Report> add_up(const Reader& history, std::span<const Period> periods,
+                                const SpanQuery& query) {
+    // A span that is no longer than five minutes has one mean, wherever the clock would cut it.
+    const TimeRange range = range_of(periods);
+    const FiveMinuteMeans blank(range.until - range.since <= slot_length ? Moment(range.since)
+                                                                         : std::nullopt);
+    Total total{Digest(query.scope), blank};
+    total.add(history, periods, query.scope.host ? slot_length : query.grain, query);
+    Report sum = total.digest.report(query.top, query.by);
+    if (query.scope.host || query.grain == slot_length || !total.is_coarse ||
+        std::ranges::all_of(periods, &Period::has_expired) ||
+        is_exact(sum, query.scope.list.empty() ? "hosts" : query.scope.list, query.top))
+        return {std::move(total), std::move(sum)};
+
+    total = {Digest(query.scope), blank};
+    for (const std::span<const Period> day : runs_of(periods, day_length))
+        total.add(history, day,
+                  std::ranges::all_of(day, &Period::has_expired) ? query.grain : slot_length,
+                  query);
+    sum = total.digest.report(query.top, query.by);
+    return {std::move(total), std::move(sum)};
+}
 
 void add_incidents(Report& sum, std::vector<Row> rows, const std::optional<Network>& host) {
     std::erase_if(rows, [&](const Row& row) { return host && !row.is_about(*host); });
@@ -93,38 +83,89 @@ void add_incidents(Report& sum, std::vector<Row> rows, const std::optional<Netwo
 
 } // namespace
 
-Report sum_of(const Reader& history, std::span<const Period> periods, const SpanQuery& query) {
-    const TimeRange range{periods.front().start, std::ranges::max(periods, {}, &Period::end).end()};
-    Digest digest(query.scope);
-    FiveMinutes five_minutes(range);
-    const auto add = [&](const StoredDigest& stored) {
-        digest.add(stored.report(), stored.tables());
-        five_minutes.add(stored.period, stored.report());
-        if (query.watch)
-            query.watch(stored.period, stored.report());
-    };
-    history.each_digest(periods, add);
+std::string left_out_warning(std::span<const Period> left_out) {
+    Duration length{};
+    for (const Period& period : left_out)
+        length += period.length;
+    return fmt::format("{} of this span is left out, since the history keeps it only as part of a "
+                       "whole {} of UTC",
+                       rough_duration(length),
+                       std::ranges::count(left_out, day_length, &Period::kept_by) > 0 ? "day"
+                                                                                      : "hour");
+}
 
-    Report sum = digest.report(query.top);
+Report sum_of(const Reader& history, std::span<const Period> periods, const SpanQuery& query) {
+    auto [total, sum] = add_up(history, periods, query);
+    if (!total.left_out.empty())
+        sum.warnings.push_back(left_out_warning(total.left_out));
+    const std::vector<Period> kept = without(periods, total.left_out);
+    if (kept.empty())
+        return {.start = periods.front().start,
+                .sum = Summed{periods.front().start},
+                .warnings = std::move(sum.warnings)};
+
+    const TimeRange range = range_of(kept);
     sum.start = range.since;
     if (is_replayed(sum)) // As with -r.
         sum.length = range.until - range.since;
-    sum.sum = {range.until, periods.size(), gaps_between(periods), five_minutes.fill_in(sum)};
+    sum.sum = {range.until, total.periods, gaps_between(kept), total.means.fill_in(sum)};
+    if (total.lacks_means)
+        sum.warnings.emplace_back("peak and p95 leave out the time that comes from summaries.db");
 
     const auto overlap =
-        std::ranges::adjacent_find(periods, [](const Period& one, const Period& next) {
+        std::ranges::adjacent_find(kept, [](const Period& one, const Period& next) {
             return one.end() - next.start > period_slack;
         });
-    if (is_replayed(sum) && overlap != periods.end())
+    if (is_replayed(sum) && overlap != kept.end())
         sum.warnings.push_back(
             fmt::format("periods overlap at {}; packets that are in two files count twice",
                         iso_time(std::next(overlap)->start)));
     add_incidents(sum, history.incidents(range), query.scope.host);
     if (!query.scope.host)
-        sum.events = history.events_of(periods.front().start, periods.back().start, most_events);
+        sum.events = history.events_of(kept.front().start, kept.back().start, most_events);
     if (sum.events.size() == most_events)
         sum.warnings.push_back(fmt::format("only the last {} events are listed", most_events));
-    return sum;
+    return std::move(sum);
+}
+
+std::optional<Report> sum_of(const Reader& history, TimeRange range, const SpanQuery& query) {
+    std::vector<Period> periods = history.periods(range);
+    std::erase_if(
+        periods, [&](const Period& period) { return period.start + period.slack() < range.since; });
+    if (periods.empty())
+        return std::nullopt;
+    Report sum = sum_of(history, periods, query);
+    return sum.sum.value_or(Summed{}).periods > 0 ? std::optional(std::move(sum)) : std::nullopt;
+}
+
+// A day is made again from its hours, and not added to, since each cut to a digest's rows costs
+// some.
+std::optional<PackedSum> sum_to_store(const Reader& history, std::span<const Period> periods,
+                                      Duration length) {
+    Total total{Digest(), FiveMinuteMeans()};
+    total.add(history, periods, length == day_length ? hour_length : slot_length, {});
+    if (total.periods == 0)
+        return std::nullopt;
+    DigestedReport digest = std::move(total.digest).pack();
+    SumHeading heading{overview_of(digest.report, total.periods), without(periods, total.left_out)};
+    return PackedSum{length, std::move(heading), std::move(digest), total.means.pack()};
+}
+
+std::map<Time, Overview> overviews(const Reader& history, Duration length, TimeRange range) {
+    std::map<Time, Overview> all;
+    for (auto [start, overview] : history.overviews(length, range)) {
+        if (!overview) {
+            Total total{Digest({.list = "suspects"}), FiveMinuteMeans()};
+            const std::vector<Period> near = history.periods({start, start + length});
+            for (const std::span<const Period> run : runs_of(near, length))
+                if (run.front().step_of(length) == start)
+                    total.add(history, run, length, {});
+            overview = overview_of(total.digest.report({}), total.periods);
+        }
+        if (overview->periods > 0)
+            all[start] = *overview;
+    }
+    return all;
 }
 
 } // namespace weir::history

@@ -8,7 +8,6 @@
 #include "user/common/disk.hpp"
 #include "user/history/packing.hpp"
 #include "user/history/schema.hpp"
-#include "user/output/output.hpp"
 
 namespace weir::history {
 namespace {
@@ -19,6 +18,10 @@ constexpr auto checkpoint_interval = std::chrono::seconds(10);
 
 /// Measured lengths do not add up to round numbers.
 constexpr auto length_slack = std::chrono::milliseconds(100);
+
+/// A full history keeps an eighth of its room for hours, and a quarter for days. With every list
+/// full, the default limit then holds a month of hours, 400 days and a week of periods.
+constexpr std::uint64_t hours_share = 8, days_share = 4;
 
 /// The log counts towards the limit.
 std::uint64_t log_share(std::uint64_t bytes) {
@@ -35,9 +38,12 @@ void Store::checkpoint() {
     database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
-bool Store::has(Time start) const {
-    return database_.integer("SELECT count(*) FROM periods WHERE start = ?", stored_time(start)) >
-           0;
+bool Store::has(const Period& period) const {
+    std::optional<SumHeading> day;
+    survives([&] { day = sum_heading(database_, day_length, period.step_of(day_length)); });
+    const std::int64_t start = stored_time(period.start);
+    return database_.integer("SELECT count(*) FROM periods WHERE start = ?", start) > 0 ||
+           (day && std::ranges::count(day->periods, time_from_stored(start), &Period::start) > 0);
 }
 
 std::uint64_t Store::room(const Retention& retention) const {
@@ -56,21 +62,23 @@ void Store::add(const DigestedReport& period) {
     if (Disk(database_.path()).spare(DiskUse::period) == 0)
         throw SystemError("cannot write " + database_.path(), ENOSPC);
 
+    // Before the new period is stored, since a day's sum is to end where an hour does.
+    can_sum_ = true;
+    if (!converted_to_)
+        sum_up_before({report.start, report.length});
+
     const bool has_room = has_room_for_digests();
     const std::int64_t start = stored_time(report.start);
     database_.transaction([&] {
-        erase(start);
+        erase(start, false);
         database_
             .query("INSERT OR IGNORE INTO arrivals SELECT ifnull(max(elapsed), 0) + max(?, 1), ? "
                    "FROM arrivals",
                    stored_length(report.length), start)
             .run();
         write(report, has_room ? std::optional<std::string_view>(period.tables) : std::nullopt);
-        Statement add_event = database_.query("INSERT INTO events VALUES (?, ?, ?, ?, ?)");
-        for (const Event& event : report.events)
-            add_event.with(start, stored_time(event.time), event.kind, event.text, event.file)
-                .run();
-        keep_incidents(report.rows("incidents"), start);
+        write_events(database_, report.events, start);
+        write_incidents(database_, report.rows("incidents"), start);
         if (has_room)
             merge_digests_up_to({report.start, report.length});
     });
@@ -92,10 +100,10 @@ void Store::write(const Report& report, std::optional<std::string_view> tables) 
     const std::int64_t start = stored_time(report.start);
     const PackedReport packed = pack_report(report);
     database_
-        .query("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL))", start,
+        .query("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL), 0)", start,
                stored_length(report.length),
                Blob{sealed_heading({report.start, report.length}, pack_heading(report))},
-               static_cast<int>(Layout::once), tables.has_value())
+               present_layout, tables.has_value())
         .run();
     database_
         .query("REPLACE INTO reports VALUES (?, ?, ?, ?)", start, packed.size, Blob{packed.json},
@@ -117,9 +125,10 @@ void Store::write_digest(std::int64_t start, std::int64_t periods, const PackedR
 void Store::merge_digests_up_to(const Period& latest) {
     constexpr std::size_t most_unmerged = 10;
     const Time slot = latest.step_of(slot_length);
-    merge_digests(slot, most_unmerged);
+    merge_digests(slot, most_unmerged, false);
     if (const std::optional<Time> before = slot_before(latest); before && before != slot)
-        merge_digests(*before, 2);
+        for (const bool summed : {false, true})
+            merge_digests(*before, 2, summed);
 }
 
 /// The five minutes of the period before.
@@ -130,14 +139,16 @@ std::optional<Time> Store::slot_before(const Period& period) const {
     return row.next() ? std::optional(period_in(row).step_of(slot_length)) : std::nullopt;
 }
 
-/// Makes one digest of those in five minutes, if there are at least that many.
-void Store::merge_digests(Time slot, std::size_t least) {
+/// Makes one digest of those in five minutes, if there are at least that many. Those that a sum has
+/// are merged apart from the others, which could else not be added to that sum.
+void Store::merge_digests(Time slot, std::size_t least, bool summed) {
     const std::int64_t from = stored_time(slot - period_slack),
                        until = stored_time(slot + slot_length);
     std::vector<std::int64_t> starts;
     for (Statement rows = database_.query(
-             "SELECT start, length FROM periods WHERE start BETWEEN ? AND ? AND digest = start",
-             from, until);
+             "SELECT start, length FROM periods WHERE start BETWEEN ? AND ? AND digest = start AND "
+             "summed = ?",
+             from, until, summed);
          rows.next();)
         if (period_in(rows).step_of(slot_length) == slot)
             starts.push_back(rows.integer(0));
@@ -193,18 +204,21 @@ void Store::drop_digest(std::int64_t start) {
         .run();
 }
 
-void Store::convert_earlier(Duration budget) {
+void Store::catch_up(const Report& latest, Duration budget) {
     const SteadyTime deadline = std::chrono::steady_clock::now() + budget;
     while (converted_to_ && has_room_for_digests() && std::chrono::steady_clock::now() < deadline) {
         std::optional<Period> next;
         if (Statement row = database_.query("SELECT start, length FROM periods WHERE start < ? AND "
                                             "layout < ? ORDER BY start DESC LIMIT 1",
-                                            *converted_to_, static_cast<int>(Layout::once));
+                                            *converted_to_, present_layout);
             row.next())
             next = period_in(row);
         if (next)
             database_.transaction([&] { convert(*next); });
         converted_to_ = next ? std::optional(stored_time(next->start)) : std::nullopt;
+    }
+    while (!converted_to_ && std::chrono::steady_clock::now() < deadline &&
+           sum_up_before({latest.start, latest.length})) {
     }
 }
 
@@ -217,43 +231,45 @@ void Store::convert(const Period& period) {
         return warn_(damage_text(database_, "report", start) + ", so it is left as it is");
     report->start = period.start;
     write(*report, tables_of(*report));
-    database_.query("DELETE FROM hosts WHERE start = ?", start).run();
 
     // Going back in time, the five minutes are done with their first period.
     if (const Time slot = period.step_of(slot_length); slot_before(period) != slot)
-        merge_digests(slot, 2);
+        merge_digests(slot, 2, false);
 }
 
 void Store::add(std::span<const Row> incidents) {
     database_.transaction([&] {
-        keep_incidents(incidents, database_.integer(
-                                      "SELECT start FROM arrivals ORDER BY elapsed DESC LIMIT 1"));
+        write_incidents(
+            database_, incidents,
+            database_.integer("SELECT start FROM arrivals ORDER BY elapsed DESC LIMIT 1"));
     });
 }
 
-// A period that had to wait for the disk must not open again what has ended since.
-void Store::keep_incidents(std::span<const Row> incidents, std::int64_t period) {
-    Statement keep = database_.query(
-        "INSERT INTO incidents VALUES (?1, ?2, nullif(?3, -1), ?4, ?5) ON CONFLICT (id) DO UPDATE "
-        "SET start = ?2, end = excluded.end, period = ?4, json = ?5 WHERE end IS NULL OR ?3 != -1");
-    for (const Row& row : incidents) {
-        const Moment& end = row.get<Moment>("end");
-        keep.with(row.count("id"), stored_time(row.get<Moment>("start").value_or(Time())),
-                  end ? stored_time(*end) : -1, period, output::format_json_row(row))
-            .run();
-    }
-}
-
 // A file's date may be that of any day, so what it finds stored for later days is not old for that.
-void Store::remove_expired(const Report& latest, Duration keep) {
+void Store::remove_expired(const Report& latest, const Retention& retention) {
+    const Duration keep = retention.keep;
     const std::int64_t start = stored_time(latest.start);
     const std::int64_t end = start + stored_length(latest.length);
-    while (erase_each(database_.query(
-        "SELECT start FROM arrivals WHERE elapsed <= (SELECT max(elapsed) FROM arrivals) - ?1 AND "
-        "(+start < ?2 OR (+start > ?3 AND NOT ?4)) ORDER BY elapsed LIMIT 16",
-        stored_length(keep - length_slack), std::min(end - stored_length(keep), start), start,
-        replay_))) {
+    while (erase_each(
+        database_.query("SELECT start, length FROM arrivals LEFT JOIN periods USING (start) WHERE "
+                        "elapsed <= (SELECT max(elapsed) FROM arrivals) - ?1 AND "
+                        "(+start < ?2 OR (+start > ?3 AND NOT ?4)) ORDER BY elapsed LIMIT 16",
+                        stored_length(keep - length_slack),
+                        std::min(end - stored_length(keep), start), start, replay_))) {
     }
+
+    // A day is old once enough other days were stored after it, so a wrong date removes none.
+    std::vector<std::int64_t> days;
+    for (Statement rows =
+             database_.query("SELECT start FROM (SELECT start FROM sums WHERE length = ?1 ORDER BY "
+                             "serial DESC LIMIT -1 "
+                             "OFFSET ?2) WHERE start + ?1 <= ?3 OR (start > ?4 AND NOT ?5)",
+                             stored_length(day_length), retention.keep_sums / day_length,
+                             end - stored_length(retention.keep_sums), end, replay_);
+         rows.next();)
+        days.push_back(rows.integer(0));
+    for (const std::int64_t day : days)
+        remove_sum(day_length, day);
 }
 
 bool Store::fits_in(std::uint64_t bytes) const {
@@ -269,10 +285,14 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     database_.execute(fmt::format("PRAGMA wal_autocheckpoint = {}", log_pages));
 
     bool removed = false;
-    while (!fits_in(bytes) &&
-           erase_each(database_.query(
-               "SELECT start FROM arrivals WHERE start != ? ORDER BY elapsed LIMIT 1",
-               stored_time(latest.start))))
+    const auto remove_period = [&] {
+        return erase_each(database_.query("SELECT start, length FROM arrivals LEFT JOIN periods "
+                                          "USING (start) WHERE start != ? ORDER BY elapsed LIMIT 1",
+                                          stored_time(latest.start)));
+    };
+    while (!fits_in(bytes) && (remove_sum_over(hour_length, bytes / hours_share) ||
+                               remove_sum_over(day_length, bytes / days_share) || remove_period() ||
+                               remove_sum_over(hour_length, 0) || remove_sum_over(day_length, 0)))
         removed = true;
     // In steps, since every page that moves passes through the log.
     while (bytes_of("PRAGMA page_count") > file_bytes && bytes_of("PRAGMA freelist_count") > 0 &&
@@ -285,25 +305,40 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     return removed;
 }
 
-void Store::erase(std::int64_t start) {
+/// With `keeps_log`, its incidents and events stay. Those that only repeat an incident do not.
+void Store::erase(std::int64_t start, bool keeps_log) {
     // A period cannot be taken out of its digest, so the others in it go by their reports.
     drop_digest(database_.integer(
         "SELECT ifnull((SELECT digest FROM periods WHERE start = ?1), ?1)", start));
-    for (const char* table : {"periods", "reports", "hosts", "events"})
+    for (const char* table : {"periods", "reports"})
         database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
-    database_.query("DELETE FROM incidents WHERE period = ?", start).run();
+    database_
+        .query("DELETE FROM events WHERE start = ? AND (NOT ? OR kind IN ('suspect', 'changed', "
+               "'cleared'))",
+               start, keeps_log)
+        .run();
+    if (!keeps_log)
+        database_.query("DELETE FROM incidents WHERE period = ?", start).run();
 }
 
-/// Returns whether there was any.
+/// Takes a query for starts and lengths. Returns whether there was any.
 bool Store::erase_each(Statement starts) {
-    std::vector<std::int64_t> doomed;
+    std::vector<Period> doomed;
     while (starts.next())
-        doomed.push_back(starts.integer(0));
+        doomed.push_back(period_in(starts));
     if (doomed.empty())
         return false;
+    for (const Period& period : doomed)
+        if (database_.integer("SELECT NOT summed FROM periods WHERE start = ?",
+                              stored_time(period.start)) != 0)
+            sum_up(period);
     database_.transaction([&] {
-        for (const std::int64_t start : doomed) {
-            erase(start);
+        for (const Period& period : doomed) {
+            const std::int64_t start = stored_time(period.start);
+            erase(start,
+                  database_.integer("SELECT count(*) FROM sums WHERE length = ? AND start = ?",
+                                    stored_length(day_length),
+                                    stored_time(period.step_of(day_length))) > 0);
             database_.query("DELETE FROM arrivals WHERE start = ?", start).run();
         }
     });

@@ -11,16 +11,41 @@ using analysis::excess;
 /// A sum holds this many times the rows of five minutes, and then forgets the lighter half.
 constexpr std::size_t rows_in_memory = 400;
 
-/// Calls `visit(figure, is_bytes)` for each figure of a row's traffic.
+enum RowFlag : std::uint8_t { reversed_flag = 1, flood_flag = 2, facts_flag = 4 };
+constexpr unsigned flag_bits = 3;
+
+/// Calls `visit(figure, is_bytes)` for each figure of a row that PackedRow::figures holds.
 void each_figure(Is<Row> auto& row, auto visit) {
+    std::size_t figures = 0;
     for (const Column& column : row.list->columns) {
-        if (auto* both = std::get_if<Counter>(&row.at(column))) {
+        if (!column.is_traffic())
+            continue;
+        auto* both = std::get_if<Counter>(&row.at(column));
+        figures += both != nullptr ? 2 : 1;
+        if (figures > PackedRow::most_figures)
+            return;
+        if (both != nullptr) {
             visit(both->packets, false);
             visit(both->bytes, true);
-        } else if (column.is_traffic()) {
+        } else {
             visit(std::get<std::uint64_t>(row.at(column)), column.kind == Column::Kind::bytes);
         }
     }
+}
+
+/// For each of those figures, whether it counts bytes.
+std::vector<bool> figures_of(const List& list) {
+    std::vector<bool> is_bytes;
+    const Row blank = list.blank_row();
+    each_figure(blank, [&](std::uint64_t, bool of_bytes) { is_bytes.push_back(of_bytes); });
+    return is_bytes;
+}
+
+std::string packed_columns(const Row& row, bool of_key) {
+    std::string packed;
+    BlobWriter write(packed);
+    write_columns(write, row, [&](const Column& column) { return column.is_key() == of_key; });
+    return packed;
 }
 
 bool has_higher_end_first(const Row& row) {
@@ -37,21 +62,29 @@ Row reversed(Row row) {
     return row;
 }
 
-void write_head(BlobWriter& write, const List& list, std::uint64_t count, std::uint64_t unkept) {
-    std::size_t figures = 0;
-    const Row blank = list.blank_row();
-    each_figure(blank, [&](auto...) { ++figures; });
-    write(count, unkept, figures);
-}
+class TableWriter {
+public:
+    TableWriter(const List& list, std::uint64_t count, std::uint64_t unkept)
+        : figures_(figures_of(list).size()) {
+        BlobWriter{packed}(count, unkept, 0, figures_);
+    }
 
-void write_row(BlobWriter& write, const Row& row, std::uint64_t error, bool is_reversed) {
-    std::string key;
-    BlobWriter write_key(key);
-    write_columns(write_key, row, true);
-    write(key);
-    each_figure(row, [&](std::uint64_t figure, bool) { write(figure); });
-    write(2 * error + unsigned{is_reversed});
-}
+    void add(const PackedRow& row) {
+        BlobWriter write(packed);
+        write(row.key);
+        for (std::size_t i = 0; i < figures_; ++i)
+            write(row.figures[i]);
+        write(row.error << flag_bits | (row.is_reversed ? reversed_flag : 0) |
+              (row.is_of_flood ? flood_flag : 0) | (row.facts.empty() ? 0 : facts_flag));
+        if (!row.facts.empty())
+            write(row.facts);
+    }
+
+    std::string packed;
+
+private:
+    std::size_t figures_;
+};
 
 /// Whether a flood that cost other flows their rows has left this one whole.
 bool is_spared(const Row& row, const Report& report) {
@@ -62,11 +95,37 @@ bool is_spared(const Row& row, const Report& report) {
 
 } // namespace
 
+// Schema 4 had no 0 before the number of figures, and only the first flag.
+PackedTable::PackedTable(std::string_view packed) : rows_(packed) {
+    rows_(count, unkept, figures_);
+    flag_bits_ = figures_ == 0 ? flag_bits : 1;
+    if (figures_ == 0)
+        rows_(figures_);
+    BlobReader::expect(figures_ <= PackedRow::most_figures);
+}
+
+bool PackedTable::next(PackedRow& row) {
+    if (rows_.finished())
+        return false;
+    rows_(row.key);
+    for (std::size_t i = 0; i < figures_; ++i)
+        row.figures[i] = rows_.number();
+    const std::uint64_t last = rows_.number(), flags = last & ((1U << flag_bits_) - 1);
+    row.error = last >> flag_bits_;
+    row.is_reversed = (flags & reversed_flag) != 0;
+    row.is_of_flood = (flags & flood_flag) != 0;
+    row.facts = {};
+    if ((flags & facts_flag) != 0)
+        rows_(row.facts);
+    return true;
+}
+
 std::uint64_t most_bytes(const List& list, const Report& report) {
     return report.totals.ip.bytes * (list.has_two_hosts() ? 1 : 2);
 }
 
-std::string pack_table(const Ranking& ranking, const Report& report, bool is_partial) {
+std::string pack_table(const Ranking& ranking, const Report& report, bool is_partial,
+                       const std::function<bool(const Row&)>& is_of_flood) {
     const List& list = *ranking.list;
     std::uint64_t unlisted = most_bytes(list, report);
     for (const Row& row : ranking.rows)
@@ -80,17 +139,25 @@ std::string pack_table(const Ranking& ranking, const Report& report, bool is_par
     if (!ranking.rows.empty())
         cutoff = std::min<std::uint64_t>(cutoff, ranking.rows.back().traffic().bytes);
 
-    std::string packed;
-    BlobWriter write(packed);
-    write_head(write, list, ranking.count, std::min(unlisted, cutoff + error));
+    TableWriter table(list, ranking.count,
+                      std::min(unlisted, std::max(cutoff, ranking.unkept) + error));
+    Row rest; // What is left of a row once its figures are taken out.
     for (const Row& row : ranking.rows) {
-        const std::uint64_t own = !is_partial && is_spared(row, report) ? 0 : error;
-        if (has_higher_end_first(row))
-            write_row(write, reversed(row), own, true);
-        else
-            write_row(write, row, own, false);
+        PackedRow packed{.error = row.error + (!is_partial && is_spared(row, report) ? 0 : error),
+                         .is_reversed = has_higher_end_first(row),
+                         .is_of_flood = is_of_flood && is_of_flood(row)};
+        rest = row;
+        if (packed.is_reversed)
+            rest = reversed(std::move(rest));
+        each_figure(rest, [figure = packed.figures.begin()](auto& value, bool) mutable {
+            *figure++ = std::exchange(value, 0);
+        });
+        const std::string key = packed_columns(rest, true), facts = packed_columns(rest, false);
+        packed.key = key;
+        packed.facts = facts;
+        table.add(packed);
     }
-    return packed;
+    return std::move(table.packed);
 }
 
 TrafficTable::Key::Key(std::string_view packed) : size(packed.size()) {
@@ -117,24 +184,21 @@ TrafficTable::Key TrafficTable::key_of(std::string_view packed) {
                                                : packed);
 }
 
-TrafficTable::TrafficTable(const List& list) : list_(&list) {
-    const Row blank = list.blank_row();
-    each_figure(blank, [&](std::uint64_t, bool is_bytes) { is_bytes_.push_back(is_bytes); });
-}
+TrafficTable::TrafficTable(const List& list)
+    : list_(&list), is_bytes_(figures_of(list)), facts_{list.blank_row()} {}
 
 void TrafficTable::add(PackedTable table, const std::optional<RowFilter>& filter) {
     using analysis::prefetch_distance;
     arrivals_.clear();
     for (PackedRow row; table.next(row);)
         if (!filter || (*filter)(*list_, row.key))
-            arrivals_.push_back(
-                {key_of(row.key), row.figures, row.error - table.unkept, row.is_reversed});
+            arrivals_.emplace_back(key_of(row.key), row);
     for (std::size_t i = 0; i < arrivals_.size(); ++i) {
         if (i + 2 * prefetch_distance < arrivals_.size()) {
-            entries_.prefetch(arrivals_[i + 2 * prefetch_distance].key);
-            entries_.prefetch_entry(arrivals_[i + prefetch_distance].key);
+            entries_.prefetch(arrivals_[i + 2 * prefetch_distance].first);
+            entries_.prefetch_entry(arrivals_[i + prefetch_distance].first);
         }
-        add_row(arrivals_[i]);
+        add_row(arrivals_[i].first, arrivals_[i].second, table.unkept);
     }
     unkept_ += table.unkept;
     count_ = std::max<std::uint64_t>({count_, filter ? 0 : table.count, entries_.size()});
@@ -142,18 +206,27 @@ void TrafficTable::add(PackedTable table, const std::optional<RowFilter>& filter
         cut_to(most / 2);
 }
 
-void TrafficTable::add_row(const Entry& row) {
+void TrafficTable::add_row(const Key& key, const PackedRow& row, std::uint64_t unkept) {
     const std::size_t known = entries_.size();
-    Entry& entry = entries_.entry(row.key);
-    if (entries_.size() > known) // The earliest period is the one that saw the SYN.
+    Entry& entry = entries_.entry(key);
+    const bool is_new = entries_.size() > known;
+    if (is_new) // The earliest period is the one that saw the SYN.
         entry.is_reversed = row.is_reversed;
+    entry.is_of_flood = row.is_of_flood && (is_new || entry.is_of_flood);
     for (std::size_t i = 0; i < row.figures.size(); ++i)
         entry.figures[i] += row.figures[i];
-    entry.offset += row.offset;
+    entry.offset += row.error - unkept;
+    if (row.facts.empty())
+        return;
+    Row facts = read_row(*list_, BlobReader(row.facts));
+    if (entry.facts != 0)
+        return facts_[entry.facts].add(facts);
+    entry.facts = facts_.size();
+    facts_.push_back(std::move(facts));
 }
 
 Counter TrafficTable::traffic_of(const Entry& entry) const {
-    Counter sum{};
+    Counter sum = entry.facts != 0 ? facts_[entry.facts].traffic() : Counter{};
     for (std::size_t i = 0; i < is_bytes_.size(); ++i)
         (is_bytes_[i] ? sum.bytes : sum.packets) += entry.figures[i];
     return sum;
@@ -179,46 +252,60 @@ std::vector<TrafficTable::Ranked> TrafficTable::ranked(std::size_t rows, Unit by
     return all;
 }
 
+/// Keeps that many of the busiest rows, and that many of the busiest that are not a flood's. So a
+/// flood's sources push out no other host.
 void TrafficTable::cut_to(std::size_t rows) {
     if (entries_.size() <= rows)
         return;
-    const std::vector<Ranked> all = ranked(rows, Unit::bytes);
+    const std::size_t of_floods = std::ranges::count_if(entries_.entries(), &Entry::is_of_flood);
+    std::vector<const Entry*> staying;
     std::uint64_t unkept = unkept_;
-    for (const auto& [traffic, entry] : std::span(all).subspan(rows)) {
+    std::size_t others = 0;
+    for (const auto& [traffic, entry] : ranked(rows + of_floods, Unit::bytes)) {
+        if ((entry->is_of_flood ? staying.size() : others++) < rows) {
+            staying.push_back(entry);
+            continue;
+        }
         unkept = std::max<std::uint64_t>(unkept, traffic.bytes + entry->offset + unkept_);
         if (entry->key.size > Key::most_bytes)
             long_keys_.erase(std::string(entry->key.packed()));
     }
 
     analysis::FlatTable<Traits> kept;
-    for (const auto& [traffic, entry] : std::span(all).first(rows))
-        (kept.entry(entry->key) = *entry).offset += unkept_ - unkept;
+    std::vector<Row> facts{facts_.front()};
+    for (const Entry* entry : staying) {
+        Entry& copy = kept.entry(entry->key) = *entry;
+        copy.offset += unkept_ - unkept;
+        if (entry->facts != 0) {
+            copy.facts = facts.size();
+            facts.push_back(std::move(facts_[entry->facts]));
+        }
+    }
     entries_ = std::move(kept);
+    facts_ = std::move(facts);
     unkept_ = unkept;
 }
 
 std::string TrafficTable::pack() && {
     cut_to(list_->digest_rows);
-    std::string packed;
-    BlobWriter write(packed);
-    write_head(write, *list_, count_, unkept_);
-    for (const Entry& entry : entries_.entries()) {
-        write(entry.key.packed());
-        for (std::size_t i = 0; i < is_bytes_.size(); ++i)
-            write(entry.figures[i]);
-        write(2 * (entry.offset + unkept_) + unsigned{entry.is_reversed});
-    }
-    return packed;
+    TableWriter table(*list_, count_, unkept_);
+    for (const Entry& entry : entries_.entries())
+        table.add({entry.key.packed(), entry.figures,
+                   entry.facts != 0 ? packed_columns(facts_[entry.facts], false) : "",
+                   entry.offset + unkept_, entry.is_reversed, entry.is_of_flood});
+    return std::move(table.packed);
 }
 
 Ranking TrafficTable::rank(std::size_t rows, Unit by) const {
     Ranking ranking{.list = list_, .count = count_, .unkept = unkept_};
     const std::vector<Ranked> all = ranked(rows, by);
     for (const auto& [traffic, entry] : std::span(all).first(std::min(rows, all.size()))) {
-        Row row = read_row(*list_, BlobReader(entry->key.packed()));
+        Row row = facts_[entry->facts];
+        read_columns(row, BlobReader(entry->key.packed()));
         each_figure(row, [figure = entry->figures.begin()](auto& value, bool) mutable {
             value = *figure++;
         });
+        row.derive();
         row.error = entry->offset + unkept_;
         ranking.rows.push_back(entry->is_reversed ? reversed(std::move(row)) : std::move(row));
     }

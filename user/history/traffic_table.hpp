@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <unordered_set>
 
@@ -19,42 +20,34 @@ struct PackedRow {
     static constexpr std::size_t most_figures = 4;
 
     std::string_view key; ///< The columns that say what it is about, tagged.
-    std::array<std::uint64_t, most_figures> figures{}; ///< The others, in their order.
+    /// The first figures of its traffic. Most lists have no more, and plain numbers add up quickly.
+    std::array<std::uint64_t, most_figures> figures{};
+    std::string_view facts; ///< Any other columns, tagged.
     std::uint64_t error = 0;
     bool is_reversed = false; ///< Whether the list showed its two hosts the other way round.
+    bool is_of_flood = false; ///< Whether it names a host that did nothing but send a flood.
 };
 
 /// Reads a stored table. Throws DamagedError.
 class PackedTable {
 public:
-    explicit PackedTable(std::string_view packed) : rows_(packed) {
-        rows_(count, unkept, figures_);
-        BlobReader::expect(figures_ <= PackedRow::most_figures);
-    }
+    explicit PackedTable(std::string_view packed);
 
     std::uint64_t count = 0;  ///< As in Ranking.
     std::uint64_t unkept = 0; ///< The most bytes of a row that it lacks.
 
     /// False after the last.
-    bool next(PackedRow& row) {
-        if (rows_.finished())
-            return false;
-        rows_(row.key);
-        for (std::size_t i = 0; i < figures_; ++i)
-            row.figures[i] = rows_.number();
-        const std::uint64_t last = rows_.number();
-        row.error = last >> 1;
-        row.is_reversed = (last & 1) != 0;
-        return true;
-    }
+    bool next(PackedRow& row);
 
 private:
     BlobReader rows_;
     std::size_t figures_ = 0;
+    unsigned flag_bits_ = 0; ///< A row's flags are the low bits of the number that has its error.
 };
 
 /// With `is_partial`, each row may lack any of the traffic that is in none of them.
-std::string pack_table(const Ranking& ranking, const Report& report, bool is_partial = false);
+std::string pack_table(const Ranking& ranking, const Report& report, bool is_partial = false,
+                       const std::function<bool(const Row&)>& is_of_flood = {});
 
 /// The most that all rows of a list can add up to. A packet counts for both its hosts or ports.
 std::uint64_t most_bytes(const List& list, const Report& report);
@@ -69,7 +62,7 @@ public:
     /// For traffic of which no row was kept.
     void add_unkept(std::uint64_t bytes) { unkept_ += bytes; }
 
-    /// With as many of the busiest rows as are kept for five minutes.
+    /// With as many of the busiest rows as a digest keeps.
     [[nodiscard]] std::string pack() &&;
     [[nodiscard]] Ranking rank(std::size_t rows, Unit by) const;
 
@@ -96,7 +89,8 @@ private:
         std::array<std::uint64_t, PackedRow::most_figures> figures{};
         /// Its error less `unkept_`, modulo 2^64. So a table costs nothing for the rows it lacks.
         std::uint64_t offset = 0;
-        bool is_reversed = false;
+        std::uint32_t facts = 0; ///< Its place in `facts_`. The first row there is blank.
+        bool is_reversed = false, is_of_flood = false;
     };
     struct Traits {
         using Key = TrafficTable::Key;
@@ -111,7 +105,7 @@ private:
     };
 
     Key key_of(std::string_view packed);
-    void add_row(const Entry& row);
+    void add_row(const Key& key, const PackedRow& row, std::uint64_t unkept);
     [[nodiscard]] Counter traffic_of(const Entry& entry) const;
     [[nodiscard]] std::vector<Ranked> ranked(std::size_t rows, Unit by) const;
     void cut_to(std::size_t rows);
@@ -120,7 +114,8 @@ private:
     std::vector<bool> is_bytes_; ///< For each figure.
     analysis::FlatTable<Traits> entries_;
     std::unordered_set<std::string> long_keys_;
-    std::vector<Entry> arrivals_; ///< Kept between tables only for its memory.
+    std::vector<Row> facts_;
+    std::vector<std::pair<Key, PackedRow>> arrivals_; ///< A member only to reuse its memory.
     std::uint64_t count_ = 0, unkept_ = 0;
 };
 

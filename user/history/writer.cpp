@@ -82,7 +82,7 @@ void Writer::store_first(const Retention& retention) {
     // A file that is read again replaces its periods. A time that comes round again must not.
     Report& first = waiting_.front().report;
     while (replay_ ? replayed_.contains(floor<milliseconds>(first.start))
-                   : store_->has(first.start))
+                   : store_->has({first.start, first.length}))
         first.start += milliseconds(1);
 
     // When the disk sets the limit, files that were set aside go before any period does.
@@ -99,15 +99,15 @@ void Writer::store_first(const Retention& retention) {
     if (replay_)
         replayed_.insert(floor<milliseconds>(stored.start));
 
-    store_->remove_expired(stored, retention.keep);
+    store_->remove_expired(stored, retention);
     removed |= shrink(stored);
     if (removed && room < retention.bytes && !std::exchange(told_of_full_disk_, true))
         faults_.note(fmt::format("the disk of {} is nearly full, so the oldest periods make way "
                                  "for new ones",
                                  path_));
     if (waiting_.empty())
-        store_->convert_earlier(
-            std::clamp<Duration>(stored.length / 10, milliseconds(100), longest_conversion));
+        store_->catch_up(stored, std::clamp<Duration>(stored.length / 10, milliseconds(100),
+                                                      longest_conversion));
 }
 
 /// Removes the oldest file that was set aside. Returns whether there was one.

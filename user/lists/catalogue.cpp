@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "user/common/entry_of.hpp"
 #include "user/lists/definition.hpp"
 
 namespace weir::lists {
@@ -60,20 +59,6 @@ std::optional<std::size_t> rows_by(std::string_view directive, const Config& con
     return found == config.list_rows.end() ? std::nullopt : std::optional(found->second);
 }
 
-void add_counts(Row& sum, const Row& more) {
-    for (const Column& column : sum.list->columns) {
-        if (column.kind == Column::Kind::count)
-            sum.at(column) = sum.count(column) + more.count(column);
-        if (column.kind != Column::Kind::signature)
-            continue;
-        auto& ports = std::get<Signature>(sum.at(column));
-        for (const SampledPort& port : more.get<Signature>(column))
-            entry_of(ports, &SampledPort::port, port.port).packets += port.packets;
-        std::ranges::stable_sort(ports, std::greater{}, &SampledPort::packets);
-        ports.resize(std::min(ports.size(), signature_ports));
-    }
-}
-
 ReportRequest request_for(const Config& config, const ReportOptions& options) {
     ReportRequest request{.host = options.host,
                           .syn_by_work_weight = config.syn_by_work_weight,
@@ -96,6 +81,7 @@ Report make_report(const Window& window, const ReportRequest& request) {
     Report report = window.counters.report();
     report.exact = window.exact() || !window.counters.config()->needs_flows();
     report.exact_except = window.exact_except();
+    report.home = window.counters.home();
     Tables tables(window, request);
     for (const Definition& definition : all_definitions()) {
         const auto rows = request.rows.find(definition.list.path);
@@ -129,7 +115,7 @@ void Tables::score_hosts() {
     profiler_.emplace(graph());
     for (std::size_t position = 0; position < graph_->hosts(); ++position) {
         const HostFlows host = graph_->host(position);
-        if (!covers(host.key))
+        if (!covers(host.key) || leaves_out(host.key))
             continue;
         const Profile profile = profiler_->profile(host);
         for (const auto& [scorer, top] : wanted)

@@ -13,27 +13,42 @@ namespace weir::lists {
 
 using namespace analysis; // Rows are drawn from its tables.
 
-/// A kind of column, with the type of its values.
+/// A kind of column, with the type of its values and the way that they add up. A fact must call
+/// one of these functions, as in `kind::count.summed()`; see Column::Adds.
 template <typename T>
 struct Typed {
     Column::Kind kind;
+    Column::Adds adds = Column::Adds::unsaid;
+    Value (*derive)(const Row&) = nullptr;
+
+    [[nodiscard]] constexpr Typed summed() const { return {kind, Column::Adds::sum}; }
+    [[nodiscard]] constexpr Typed most() const { return {kind, Column::Adds::most}; }
+    [[nodiscard]] constexpr Typed of_worst() const { return {kind, Column::Adds::worst}; }
+    [[nodiscard]] constexpr Typed derived(Value (*from)(const Row&)) const {
+        return {kind, Column::Adds::derived, from};
+    }
 };
 
 namespace kind {
-inline constexpr Typed<Endpoint> endpoint{Column::Kind::endpoint};
-inline constexpr Typed<Address> host{Column::Kind::host};
-inline constexpr Typed<std::uint64_t> port{Column::Kind::port}, protocol{Column::Kind::protocol},
-    count{Column::Kind::count}, share{Column::Kind::share}, packets{Column::Kind::packets},
-    bytes{Column::Kind::bytes};
-inline constexpr Typed<std::string> label{Column::Kind::label}, flags{Column::Kind::flags},
-    prose{Column::Kind::prose}, site{Column::Kind::site};
-inline constexpr Typed<Process> process{Column::Kind::process};
+inline constexpr Typed<Endpoint> endpoint{Column::Kind::endpoint, Column::Adds::key};
+inline constexpr Typed<Address> host{Column::Kind::host, Column::Adds::key};
+inline constexpr Typed<std::uint64_t> port{Column::Kind::port, Column::Adds::key},
+    protocol{Column::Kind::protocol, Column::Adds::key};
+inline constexpr Typed<std::string> label{Column::Kind::label, Column::Adds::key},
+    site{Column::Kind::site, Column::Adds::key};
+inline constexpr Typed<Process> process{Column::Kind::process, Column::Adds::key};
+
+inline constexpr Typed<std::uint64_t> count{Column::Kind::count}, share{Column::Kind::share};
+inline constexpr Typed<std::string> flags{Column::Kind::flags}, prose{Column::Kind::prose};
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
 inline constexpr Typed<Moment> time{Column::Kind::time};
 inline constexpr Typed<Peak> peak{Column::Kind::peak};
-inline constexpr Typed<Counter> traffic{Column::Kind::traffic};
 template <typename T>
 inline constexpr Typed<T> detail{Column::Kind::detail};
+
+inline constexpr Typed<std::uint64_t> packets{Column::Kind::packets, Column::Adds::sum},
+    bytes{Column::Kind::bytes, Column::Adds::sum};
+inline constexpr Typed<Counter> traffic{Column::Kind::traffic, Column::Adds::sum};
 } // namespace kind
 
 /// A column, with the function or member that gives its value for an entry.
@@ -42,7 +57,8 @@ struct Field {
     template <typename T>
     Field(unsigned tag, std::string_view key, std::string_view heading, Typed<T> typed, auto get,
           int spare = 0)
-        : column{tag, key, heading, typed.kind, T{}, spare}, value([get](const Entry& entry) {
+        : column{tag, key, heading, typed.kind, T{}, spare, typed.adds, typed.derive},
+          value([get](const Entry& entry) {
               return Value(std::in_place_type<T>, std::invoke(get, entry));
           }) {}
 
@@ -95,6 +111,10 @@ public:
     }
     [[nodiscard]] bool covers(const HostKey& host) const {
         return !request.host || request.host->contains(host.address());
+    }
+
+    [[nodiscard]] bool leaves_out(const HostKey& host) const {
+        return request.leaves_out && request.leaves_out(host.address());
     }
 
     const HostGraph& graph();
@@ -162,9 +182,6 @@ const Who* main_party(const PartyBytes& bytes, std::span<const Who> all) {
                                                &PartyBytes::value_type::second);
     return most != bytes.end() ? &all[most->first - 1] : nullptr;
 }
-
-/// For List::add_up: adds every count, and the ports of a signature.
-void add_counts(Row& sum, const Row& more);
 
 /// Whether a row of worm_hosts has the work weight to be counted.
 bool counts_as_worm(const Row& row, const ReportRequest& request);

@@ -23,10 +23,9 @@ Signature udp_signature(const Host& host) {
     return host.sent.udp > 0 ? host.signature(PROTO_UDP) : Signature{};
 }
 
-void add_errors_up(Row& sum, const Row& more) {
-    add_counts(sum, more);
-    sum.at("weight") =
-        saturating_product(excess(sum.count("udp"), sum.count("udp_received")), sum.count("score"));
+Value weight_in(const Row& sum) {
+    return saturating_product(excess(sum.count("udp"), sum.count("udp_received")),
+                              sum.count("score"));
 }
 
 /// Scripts get the same columns in both lists, and people those that bear on each.
@@ -36,16 +35,16 @@ Fields<Host> error_fields(bool of_udp) {
     // clang-format off
     return {
         {1, "host", "Host", kind::host, &Host::address},
-        {2, "score", icmp("Score"), kind::count, error_score},
-        {3, "weight", udp("Weight"), kind::count, udp_weight},
-        {4, "tcp", icmp("TCP"), kind::count, [](auto& h) { return h.sent.tcp; }, 3},
-        {5, "udp", of_udp ? "Sent" : "UDP", kind::count, [](auto& h) { return h.sent.udp; }, of_udp ? 1 : 3},
-        {6, "udp_received", udp("Recv"), kind::count, [](auto& h) { return h.received.udp; }, 2},
-        {7, "pings", "Pings", kind::count, [](auto& h) { return h.sent.pings; }, of_udp ? 3 : 2},
-        {8, "unreachable", "Unreachable", kind::count, [](auto& h) { return h.received.unreachable; }},
-        {9, "redirects", icmp("Redirect"), kind::count, [](auto& h) { return h.received.redirects; }, 1},
-        {10, "expired", icmp("Expired"), kind::count, [](auto& h) { return h.received.expired; }, 1},
-        {11, "ports", udp("Ports"), kind::signature, udp_signature},
+        {2, "score", icmp("Score"), kind::count.summed(), error_score},
+        {3, "weight", udp("Weight"), kind::count.derived(weight_in), udp_weight},
+        {4, "tcp", icmp("TCP"), kind::count.summed(), [](auto& h) { return h.sent.tcp; }, 3},
+        {5, "udp", of_udp ? "Sent" : "UDP", kind::count.summed(), [](auto& h) { return h.sent.udp; }, of_udp ? 1 : 3},
+        {6, "udp_received", udp("Recv"), kind::count.summed(), [](auto& h) { return h.received.udp; }, 2},
+        {7, "pings", "Pings", kind::count.summed(), [](auto& h) { return h.sent.pings; }, of_udp ? 3 : 2},
+        {8, "unreachable", "Unreachable", kind::count.summed(), [](auto& h) { return h.received.unreachable; }},
+        {9, "redirects", icmp("Redirect"), kind::count.summed(), [](auto& h) { return h.received.redirects; }, 1},
+        {10, "expired", icmp("Expired"), kind::count.summed(), [](auto& h) { return h.received.expired; }, 1},
+        {11, "ports", udp("Ports"), kind::signature.summed(), udp_signature},
     };
     // clang-format on
 }
@@ -57,9 +56,7 @@ void add_errors(Definitions& definitions) {
               .title = "ICMP errors",
               .directive = "topn_icmperror",
               .id = 10,
-              .first_columns = 11,
               .digest_rows = 40,
-              .add_up = add_errors_up,
               .brief_rows = 5,
               .least_notable = 1,
               .is_idle = [](const Row& row) { return row.count("score") == 0; }};

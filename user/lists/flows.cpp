@@ -95,7 +95,6 @@ void add_flows(Definitions& definitions) {
     };
     const auto add = [&](List list, std::uint8_t protocol) -> Definition& {
         list.directive = "topn_ip";
-        list.first_columns = 4;
         list.digest_rows = 200;
         list.estimates_count = true;
         return definitions.emplace_back(list, fields, [protocol](Tables& tables, std::size_t rows) {

@@ -45,7 +45,8 @@ Top<Pair> top_pairs(Tables& tables, std::size_t rows) {
             end = std::ranges::upper_bound(first, edges.end(), first->peer, {}, &Edge::peer);
             if (const Pair pair = pair_of(graph, {first, end});
                 (pair.sent + pair.received).packets > 0 &&
-                (tables.covers(pair.host) || tables.covers(pair.peer)))
+                (tables.covers(pair.host) || tables.covers(pair.peer)) &&
+                !tables.leaves_out(pair.host) && !tables.leaves_out(pair.peer))
                 top.offer(pair);
         }
     }
@@ -59,7 +60,6 @@ void add_pairs(Definitions& definitions) {
                     .title = "Pairs of hosts",
                     .directive = "topn_pairs",
                     .id = 14,
-                    .first_columns = 4,
                     .sums = SumTopic{8, "Pairs of hosts"},
                     .digest_rows = 5000};
     const Fields<Pair> fields{

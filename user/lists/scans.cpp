@@ -12,16 +12,12 @@ template <auto reached>
 void add_scan(Definitions& definitions, List list) {
     const bool of_addresses = list.path == "scans.addresses";
     list.directive = of_addresses ? "topn_scans" : "topn_port_scans";
-    list.first_columns = 2;
     list.digest_rows = 40;
-    // The same addresses may have been reached in each period, so only the most of one is sure.
-    list.add_up = [](Row& sum, const Row& more) {
-        sum.at("count") = std::max(sum.count("count"), more.count("count"));
-    };
     list.least_notable = 10;
     const Fields<Host> fields{
         {1, "host", "Host", kind::host, &Host::address},
-        {2, "count", of_addresses ? "Addresses" : "Ports", kind::count, reached},
+        // Each period may have reached the same addresses, so their counts do not add up.
+        {2, "count", of_addresses ? "Addresses" : "Ports", kind::count.most(), reached},
     };
     const Scorer by_count = [](const Profile& host, const ReportRequest&) {
         const std::uint64_t count = std::invoke(reached, host);

@@ -1,7 +1,6 @@
 // The verdicts: suspects within a window, and incidents from their first sign on.
 #include "user/lists/suspects.hpp"
 
-#include "user/common/entry_of.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/detect/suspects.hpp"
 #include "user/lists/catalogue.hpp"
@@ -32,19 +31,8 @@ std::optional<std::size_t> suspect_rows(const Config& config) {
     return config.lists_suspects() ? std::optional(rows) : std::nullopt;
 }
 
-/// Distinct sources or targets do not add up, so the evidence is that of the worst period.
-void add_suspicions(Row& sum, const Row& more) {
-    const std::uint64_t packets = sum.count("packets") + more.count("packets"),
-                        bytes = sum.count("bytes") + more.count("bytes");
-    Breakdown vectors = sum.get<Breakdown>("vectors");
-    for (const Part& part : more.get<Breakdown>("vectors"))
-        entry_of(vectors, &Part::name, part.name).traffic += part.traffic;
-    if (std::pair(more.count("count"), more.count("packets")) >
-        std::pair(sum.count("count"), sum.count("packets")))
-        sum = more;
-    sum.at("packets") = packets;
-    sum.at("bytes") = bytes;
-    sum.at("vectors") = std::move(vectors);
+std::string suspect_identity(const Row& row) {
+    return row.suspect().text() + " " + row.text("kind");
 }
 
 /// Outputs show `unfiltered` beside `filter`, and leave out a `filter` that has no rules.
@@ -60,19 +48,22 @@ Fields<Entry> suspect_fields() {
     return {
         {1, "host", "Host", kind::host, [](auto& s) { return s.network.address; }},
         {2, "kind", "Kind", kind::label, [](auto& s) { return s.kind->name; }},
-        {3, "evidence", "Evidence", kind::prose, &Finding::evidence},
-        {4, "count", "", kind::count, &Finding::count},
-        {5, "network", "", kind::detail<std::string>, network_of},
-        {6, "packets", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.packets; }},
-        {7, "bytes", "", kind::detail<std::uint64_t>, [](auto& s) { return s.traffic.bytes; }},
-        {8, "vectors", "", kind::detail<Breakdown>, &Finding::vectors},
-        {9, "sources", "", kind::detail<Breakdown>, &Finding::sources},
-        {10, "filter", "", kind::detail<FloodFilter>, rules_of},
-        {11, "protocols", "", kind::detail<std::vector<std::string>>, &Finding::protocols},
-        {12, "ports", "", kind::detail<std::vector<std::uint16_t>>, &Finding::ports},
-        {13, "targets", "", kind::detail<std::vector<std::string>>, &Finding::targets},
-        {14, "process", "", kind::detail<Process>, &Finding::process},
-        {15, "unfiltered", "", kind::detail<std::vector<Unfiltered>>,
+        {3, "evidence", "Evidence", kind::prose.of_worst(), &Finding::evidence},
+        {4, "count", "", kind::count.most(), &Finding::count},
+        {5, "network", "", kind::detail<std::string>.of_worst(), network_of},
+        {6, "packets", "", kind::detail<std::uint64_t>.summed(),
+         [](auto& s) { return s.traffic.packets; }},
+        {7, "bytes", "", kind::detail<std::uint64_t>.summed(),
+         [](auto& s) { return s.traffic.bytes; }},
+        {8, "vectors", "", kind::detail<Breakdown>.summed(), &Finding::vectors},
+        {9, "sources", "", kind::detail<Breakdown>.of_worst(), &Finding::sources},
+        {10, "filter", "", kind::detail<FloodFilter>.of_worst(), rules_of},
+        {11, "protocols", "", kind::detail<std::vector<std::string>>.of_worst(),
+         &Finding::protocols},
+        {12, "ports", "", kind::detail<std::vector<std::uint16_t>>.of_worst(), &Finding::ports},
+        {13, "targets", "", kind::detail<std::vector<std::string>>.of_worst(), &Finding::targets},
+        {14, "process", "", kind::detail<Process>.of_worst(), &Finding::process},
+        {15, "unfiltered", "", kind::detail<std::vector<Unfiltered>>.of_worst(),
          [](auto& s) { return s.filter.unfiltered; }},
     };
 }
@@ -137,7 +128,7 @@ void add_suspects(Definitions& definitions) {
                         .id = 12,
                         .first_columns = 4,
                         .digest_rows = 2000,
-                        .add_up = add_suspicions,
+                        .identity = suspect_identity,
                         .brief_rows = SIZE_MAX,
                         .verdicts = true};
     definitions.emplace_back(suspects, suspect_fields<Finding>(), top_suspects).rows_in =

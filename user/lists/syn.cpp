@@ -51,8 +51,7 @@ Score if_worm(const Profile& host, const ReportRequest& request) {
     return passes ? by_syns(host, request) : std::nullopt;
 }
 
-void add_tuples(Row& sum, const Row& more) {
-    add_counts(sum, more);
+Profile profile_in(const Row& sum) {
     Profile host;
     host.sent.syn = sum.count("syns");
     host.sent.tcp = sum.count("sent");
@@ -60,8 +59,7 @@ void add_tuples(Row& sum, const Row& more) {
     host.received.rst = sum.count("resets");
     host.received.tcp = sum.count("received");
     host.received.unreachable = sum.count("icmp");
-    sum.at("work_weight") = work_weight(host, 100);
-    sum.at("flags") = eworm_flags(host);
+    return host;
 }
 
 void count_worms(const Tables& tables, Report& report) {
@@ -81,26 +79,29 @@ bool counts_as_worm(const Row& row, const ReportRequest& request) {
 }
 
 void add_syn(Definitions& definitions) {
+    const auto weight = kind::share.derived(
+        [](const Row& sum) -> Value { return work_weight(profile_in(sum), 100); });
+    const auto flags =
+        kind::flags.derived([](const Row& sum) -> Value { return eworm_flags(profile_in(sum)); });
     const Fields<Host> fields{
         {1, "host", "Host", kind::host, &Host::address},
-        {2, "syns", "SYN", kind::count, [](auto& h) { return h.sent.syn; }},
-        {3, "synacks", "SYNACK", kind::count, [](auto& h) { return h.sent.synack; }, 3},
-        {4, "fins", "FIN", kind::count, [](auto& h) { return h.received.fin; }, 1},
-        {5, "resets", "RST", kind::count, [](auto& h) { return h.received.rst; }, 1},
-        {6, "sent", "Sent", kind::count, [](auto& h) { return h.sent.tcp; }, 4},
-        {7, "received", "Recv", kind::count, [](auto& h) { return h.received.tcp; }, 4},
-        {9, "work_weight", "Work", kind::share, [](auto& h) { return work_weight(h, 100); }},
-        {10, "flags", "Flags", kind::flags, eworm_flags},
-        {11, "ports", "Ports", kind::signature, [](auto& h) { return h.signature(PROTO_TCP); }},
-        {8, "icmp", "", kind::count, errors_received},
+        {2, "syns", "SYN", kind::count.summed(), [](auto& h) { return h.sent.syn; }},
+        {3, "synacks", "SYNACK", kind::count.summed(), [](auto& h) { return h.sent.synack; }, 3},
+        {4, "fins", "FIN", kind::count.summed(), [](auto& h) { return h.received.fin; }, 1},
+        {5, "resets", "RST", kind::count.summed(), [](auto& h) { return h.received.rst; }, 1},
+        {6, "sent", "Sent", kind::count.summed(), [](auto& h) { return h.sent.tcp; }, 4},
+        {7, "received", "Recv", kind::count.summed(), [](auto& h) { return h.received.tcp; }, 4},
+        {9, "work_weight", "Work", weight, [](auto& h) { return work_weight(h, 100); }},
+        {10, "flags", "Flags", flags, eworm_flags},
+        {11, "ports", "Ports", kind::signature.summed(),
+         [](auto& h) { return h.signature(PROTO_TCP); }},
+        {8, "icmp", "", kind::count.summed(), errors_received},
     };
     definitions.emplace_back(List{.path = "syn",
                                   .title = "SYN tuples",
                                   .directive = "topn_syn",
                                   .id = 5,
-                                  .first_columns = 11,
                                   .digest_rows = 40,
-                                  .add_up = add_tuples,
                                   .brief_rows = 5,
                                   .least_notable = 1},
                              fields, by_syns);
@@ -108,9 +109,7 @@ void add_syn(Definitions& definitions) {
     Definition& worms = definitions.emplace_back(List{.path = "worm_hosts",
                                                       .title = "Hosts that pass the worm test",
                                                       .directive = "topn_syn_wormdiff",
-                                                      .first_columns = 11,
                                                       .digest_rows = 2000,
-                                                      .add_up = add_tuples,
                                                       .verdicts = true},
                                                  fields, if_worm);
     worms.rows_in = [](const Config& config) {

@@ -162,6 +162,7 @@ struct Config {
     std::uint32_t recorder_packets = 32768; ///< For each CPU.
     std::uint64_t capture_limit = 1ULL << 30;
     Duration history_keep = std::chrono::days(7);
+    Duration summary_keep = std::chrono::days(400); ///< Enough to compare a month with last year's.
     std::uint64_t history_limit = 2ULL << 30;
     bool exports_flows = false;    ///< By --ipfix.
     bool exports_ip_bytes = false; ///< By --ipfix, unless --ipfix-bytes says frame.

@@ -6,13 +6,42 @@
 #include <fmt/format.h>
 #include <netinet/in.h>
 
+#include "user/common/entry_of.hpp"
 #include "user/common/services.hpp"
 #include "user/common/text.hpp"
 
 namespace weir {
 
 namespace {
+
 using Kind = Column::Kind;
+using Adds = Column::Adds;
+
+void add_value(Value& sum, const Value& more) {
+    if (auto* count = std::get_if<std::uint64_t>(&sum)) {
+        *count += std::get<std::uint64_t>(more);
+    } else if (auto* traffic = std::get_if<Counter>(&sum)) {
+        *traffic += std::get<Counter>(more);
+    } else if (auto* parts = std::get_if<Breakdown>(&sum)) {
+        for (const Part& part : std::get<Breakdown>(more))
+            entry_of(*parts, &Part::name, part.name).traffic += part.traffic;
+    } else {
+        auto& ports = std::get<Signature>(sum);
+        for (const SampledPort& port : std::get<Signature>(more))
+            entry_of(ports, &SampledPort::port, port.port).packets += port.packets;
+        std::ranges::stable_sort(ports, std::greater{}, &SampledPort::packets);
+        ports.resize(std::min(ports.size(), signature_ports));
+    }
+}
+
+bool is_worse(const Row& row, const Row& than) {
+    for (const Column& column : row.list->columns)
+        if (std::holds_alternative<std::uint64_t>(column.blank) && column.adds != Adds::derived &&
+            row.count(column) != than.count(column))
+            return row.count(column) > than.count(column);
+    return false;
+}
+
 } // namespace
 
 std::string Unfiltered::text() const {
@@ -64,6 +93,27 @@ std::vector<const Column*> List::shown_in(std::span<const Row> rows) const {
             shown.push_back(&column);
     }
     return shown;
+}
+
+void Row::add(const Row& more) {
+    const bool takes_over = is_worse(more, *this);
+    for (const Column& column : list->columns) {
+        if (column.adds == Adds::sum)
+            add_value(at(column), more.at(column));
+        else if (column.adds == Adds::most)
+            at(column) = std::max(count(column), more.count(column));
+        else if (takes_over) // Keys too, which can differ where the list has its own `identity`.
+            at(column) = more.at(column);
+    }
+    derive();
+    seen = {seen.periods + more.seen.periods, std::min(seen.first, more.seen.first),
+            std::max(seen.last, more.seen.last)};
+}
+
+void Row::derive() {
+    for (const Column& column : list->columns)
+        if (column.adds == Adds::derived)
+            at(column) = column.derive(*this);
 }
 
 const Value& Row::at(std::string_view key) const {

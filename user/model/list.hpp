@@ -105,6 +105,8 @@ using Value =
                  FloodFilter, std::vector<std::string>, std::vector<std::uint16_t>, Peak, Moment,
                  Process, std::vector<Unfiltered>>;
 
+struct Row;
+
 struct Column {
     /// What a value means, which decides how each output shows it.
     enum class Kind {
@@ -131,6 +133,16 @@ struct Column {
         traffic,
     };
 
+    /// What a sum of several periods does with their values.
+    enum class Adds {
+        unsaid,  ///< Only for a list that sums leave out.
+        key,     ///< Nothing, since rows are added only if they agree in it.
+        sum,     ///< Adds them. A signature or a breakdown is added part by part.
+        most,    ///< Takes the highest. For counts of distinct things, which do not add up.
+        worst,   ///< Takes that of the row with the highest numbers, compared column by column.
+        derived, ///< Calls `derive` once the other columns are added.
+    };
+
     /// Names the column in the history, so it is never changed or used again.
     unsigned tag = 0;
     /// In JSON and CSV. An endpoint has two, as in "src sport"; traffic with none is not nested.
@@ -140,6 +152,8 @@ struct Column {
     Kind kind = Kind::count;
     Value blank;   ///< Of the type that the column holds.
     int spare = 0; ///< In a narrow panel the highest goes first; 0 never goes.
+    Adds adds = Adds::unsaid;
+    Value (*derive)(const Row& sum) = nullptr;
 
     [[nodiscard]] bool is_address() const { return kind <= Kind::host; }
     /// Whether it tells a row from the others of its list.
@@ -148,8 +162,6 @@ struct Column {
     [[nodiscard]] bool is_traffic() const { return kind >= Kind::packets; }
     [[nodiscard]] bool is_shown() const { return !heading.empty() || is_traffic(); }
 };
-
-struct Row;
 
 /// Where rows are added up by hour and day. The number is stored, and lists may share one.
 struct SumTopic {
@@ -164,14 +176,15 @@ struct List {
     std::string_view needs;     ///< What to advise in place of that.
     /// Names the list among the history's packed rows. One without it is not kept by host.
     std::optional<unsigned> id;
-    /// How many columns it was released with. In CSV, a report's time follows these. A list
-    /// whose rows have times of their own leaves it 0.
-    std::size_t first_columns = 0;
+    /// In CSV a report's time follows the columns, and released columns must not move. So a list
+    /// that has gained columns since its release says how many it had then.
+    std::optional<std::size_t> first_columns;
     std::optional<SumTopic> sums;
-    /// How many rows the history keeps for each five minutes. With 0, sums leave the list out.
+    /// How many rows the history keeps in each digest. With 0, sums leave the list out.
     std::size_t digest_rows = 0;
-    /// Adds a later row about the same thing. A list with traffic needs none.
-    void (*add_up)(Row& sum, const Row& more) = nullptr;
+    /// For a list without traffic whose key columns do not tell which rows are about the same
+    /// thing. A sum adds the rows for which this is equal.
+    std::string (*identity)(const Row&) = nullptr;
 
     std::size_t brief_rows = 0;            ///< In a table of all lists.
     std::uint64_t least_notable = 0;       ///< Such a table ends before a row that counts less.
@@ -207,10 +220,22 @@ struct List {
     [[nodiscard]] std::vector<const Column*> shown_in(std::span<const Row> rows) const;
 };
 
+/// In a sum: how many periods had a row, and the starts of the first and the last of them.
+struct Seen {
+    std::uint64_t periods = 0;
+    Time first, last;
+};
+
 struct Row {
     const List* list = nullptr;
     std::vector<Value> values; ///< One for each column.
     std::uint64_t error = 0;   ///< In a sum: the most bytes by which it may be short.
+    Seen seen;                 ///< Only for lists without traffic.
+
+    /// Adds a row about the same thing, each column by its rule.
+    void add(const Row& more);
+    /// Works out the derived columns from the others.
+    void derive();
 
     [[nodiscard]] const Value& at(const Column& column) const {
         return values[&column - list->columns.data()];
@@ -252,7 +277,7 @@ struct Row {
     /// With the service or the ICMP type: "tcp https", "icmp echo", "udp fragments".
     [[nodiscard]] std::string protocol_text() const;
     /// What it is about: "192.0.2.1:443 ARROW 192.0.2.9:50000 tcp https", "53/udp domain",
-    /// "curl[7]". The sums of hours and days are stored under this.
+    /// "curl[7]".
     [[nodiscard]] std::string name(std::string_view arrow = "→") const;
 };
 

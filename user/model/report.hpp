@@ -70,6 +70,7 @@ struct Report {
     bool exact = true;
     /// If not empty, every flow that touches none of these is exact all the same.
     std::vector<Network> exact_except;
+    std::vector<Network> home; ///< The history keeps this only in a period's heading.
     Totals totals;
 
     std::vector<SetReport> sets, fixed;

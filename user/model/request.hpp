@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -25,6 +26,8 @@ struct ReportRequest {
     SuspectLimits suspects;
     bool of_bursts = false; ///< Whether the scans are to be Findings::bursts.
     std::vector<Network> trusted;
+    /// If set, the hosts for which it holds get no row of their own and no pair.
+    std::function<bool(const Address&)> leaves_out;
 };
 
 } // namespace weir

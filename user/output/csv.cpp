@@ -116,9 +116,10 @@ void write_item(CsvLine& line, const Event& event, bool /*is_sum*/, const auto& 
 }
 
 void write_item(CsvLine& line, const Row& row, bool is_sum, const auto& add_time) {
+    const bool has_own_time = row.list->find(Column::Kind::time) != nullptr;
     for (std::size_t i = 0; i < row.values.size(); ++i) {
         schema::describe(line, row.list->columns[i].key, row.values[i]);
-        if (i + 1 == row.list->first_columns)
+        if (!has_own_time && i + 1 == row.list->first_columns.value_or(row.values.size()))
             add_time();
     }
     if (is_sum && row.list->has_traffic())

@@ -81,7 +81,7 @@ void Outputs::add(history::DigestedReport period, const analysis::Window& window
     Report& report = period.report;
     if (history_ && !is_undated(report))
         history_->add({report, std::move(period.tables)},
-                      {config.history_keep, config.history_limit});
+                      {config.history_keep, config.history_limit, config.summary_keep});
     if (metrics_)
         metrics_->update([&](exporter::Metrics& metrics) { metrics.add(report); });
     if (ipfix_)

@@ -19,10 +19,7 @@ Steps host_hours(const PageData& data) {
 // a new suspect does not wait.
 void write_host_pages(PageWriter& pages, const history::Reader& history, const PageData& data,
                       const Changes& changes) {
-    constexpr std::uint64_t digest_bytes_in_step = 96 << 20;
-    const auto steps = static_cast<std::int64_t>(history.digest_bytes() / digest_bytes_in_step + 1);
-    const bool all = changes.passed(std::min(steps * day_span.step, hour_seconds), data.end) ||
-                     data.current.step == 1 ||
+    const bool all = changes.passed(day_span.step, data.end) || data.current.step == 1 ||
                      (is_replayed(data.latest) && changes.drawn != data.end);
     HostQuery query{.hours = host_hours(data)};
     for (std::size_t file = 0; file < host_files; ++file)

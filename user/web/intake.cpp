@@ -48,12 +48,12 @@ void sum_lists(const history::Reader& history, history::SumStore& sums,
                 return digests.contains(day) || digests.contains(interval_of(period, hour_seconds));
             });
         const auto add = [&](const history::StoredDigest& digest) {
-            const std::string_view tables = digest.tables();
+            const std::string_view tables = digest.tables;
             for (const Interval slot : {interval_of(digest.period, hour_seconds), day})
                 if (const auto sum = digests.find(slot); sum != digests.end())
-                    sum->second.add(digest.report(), tables);
+                    sum->second.add(digest.report, tables);
         };
-        history.each_digest(periods, add);
+        history.each_digest(periods, history::slot_length, add);
         for (const auto& [slot, digest] : digests)
             sums.add_lists(slot, digest, whole);
     }

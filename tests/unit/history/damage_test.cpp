@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "tests/unit/catch.hpp"
+#include "tests/unit/history/scratch_folder.hpp"
 #include "tests/unit/rows.hpp"
 #include "user/history/schema.hpp"
 #include "user/history/span.hpp"
@@ -53,20 +54,14 @@ DigestedReport numbered_period(int number) {
     return {report, tables_of(report)};
 }
 
-class HistoryFolder {
+class HistoryFolder : public ScratchFolder {
 public:
-    HistoryFolder() { REQUIRE(mkdtemp(name_.data()) != nullptr); }
-    HistoryFolder(const HistoryFolder&) = delete;
-    ~HistoryFolder() { fs::remove_all(name_); }
-
-    [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] std::string file() const { return history_path(name_); }
-
     /// Runs a sensor's writer for those periods, and returns the text of its events.
     std::string store(int first, int end) const {
-        Writer writer(name_, true);
+        Writer writer(name(), true);
         for (int number = first; number < end; ++number)
-            writer.add(numbered_period(number), {.keep = 24h, .bytes = 1 << 30});
+            writer.add(numbered_period(number),
+                       {.keep = 24h, .bytes = 1 << 30, .keep_sums = 24h * 400});
         writer.finish();
         std::string said;
         for (const Event& event : writer.take_events())
@@ -88,11 +83,6 @@ public:
         });
         return values;
     }
-
-private:
-    // In memory if possible, since each round would wait for the disk several times.
-    std::string name_ = (fs::is_directory("/dev/shm") ? "/dev/shm" : fs::temp_directory_path()) /
-                        "weir-history-XXXXXX";
 };
 
 /// Takes each column of each table in turn, and leaves SQLite's own structure sound.
@@ -101,7 +91,7 @@ std::string flip_in_value(const HistoryFolder& folder, int round, std::mt19937& 
     std::vector<std::pair<std::string, std::string>> columns;
     for (Statement rows = database.query(
              "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
-             "WHERE t.type = 'table' AND t.name != 'hosts'");
+             "WHERE t.type = 'table'");
          rows.next();)
         columns.emplace_back(rows.text(0), rows.text(1));
     const auto [table, column] = columns[round % columns.size()];

@@ -14,8 +14,7 @@ namespace {
 const Address host = at("192.0.2.1");
 
 Report through_the_index(const Report& report) {
-    return unpack_host_report(Layout::once, pack_heading(report), Network::of(host),
-                              pack_report(report).rows);
+    return unpack_host_report(pack_heading(report), Network::of(host), pack_report(report).rows);
 }
 
 } // namespace
@@ -70,9 +69,9 @@ TEST_CASE("a row that is cut short is damage") {
     const Report report{.lists = {ranking("hosts", 1, {{host, Counter{1, 60}, Counter{2, 120}}})}};
     const std::string whole = pack_report(report).rows;
     for (std::size_t size = 1; size < whole.size(); ++size)
-        CHECK_THROWS_AS(unpack_host_report(Layout::once, pack_heading(report), Network::of(host),
-                                           whole.substr(0, size)),
-                        DamagedError);
+        CHECK_THROWS_AS(
+            unpack_host_report(pack_heading(report), Network::of(host), whole.substr(0, size)),
+            DamagedError);
 }
 
 TEST_CASE("a stored report still says whose drops are unknown") {

@@ -16,9 +16,7 @@ TEST_CASE("paths, ids, tags and keys are each used once") {
         CHECK(paths.insert(list->path).second);
         CHECK((!list->id || ids.insert(*list->id).second));
         CHECK_FALSE((list->title.empty() || list->directive.empty()));
-        CHECK(list->first_columns <= list->columns.size());
-        CHECK((list->first_columns > 0) == (list->find(Column::Kind::time) == nullptr));
-        CHECK((list->add_up != nullptr) == (list->digest_rows > 0 && !list->has_traffic()));
+        CHECK(list->first_columns.value_or(0) < list->columns.size());
         std::set<unsigned> tags;
         std::set<std::string_view> keys;
         for (const Column& column : list->columns) {
@@ -27,6 +25,23 @@ TEST_CASE("paths, ids, tags and keys are each used once") {
             const bool has_two_keys = column.key.find(' ') != std::string_view::npos;
             CHECK(has_two_keys == (column.kind == Column::Kind::endpoint));
         }
+    }
+}
+
+TEST_CASE(
+    "every column of a list that is summed says how it adds up, in a way that fits its type") {
+    for (const Ranking& ranking : test::report_with_every_list(test::at("::1")).lists) {
+        const List& list = *ranking.list;
+        if (list.digest_rows == 0)
+            continue;
+        for (const Column& column : list.columns) {
+            CAPTURE(std::string(list.path), std::string(column.key));
+            CHECK(column.adds != Column::Adds::unsaid);
+            CHECK((column.adds == Column::Adds::key) == column.is_key());
+        }
+        Row sum = ranking.rows.at(0);
+        CHECK_NOTHROW(sum.add(ranking.rows.at(0)));
+        CHECK((list.identity == nullptr || !list.has_traffic()));
     }
 }
 

@@ -202,11 +202,11 @@ std::vector<HostFile> read_hosts(const history::Reader& history, const HostQuery
     ProgressLine progress("adding up the hosts", true);
     const auto each_digest = [&](std::size_t pass, const auto& add) {
         const auto visit = [&](const history::StoredDigest& digest) {
-            add(digest.period, digest.tables());
+            add(digest.period, digest.tables);
             progress.update(pass * periods.size() + history::place_of(digest.period, periods),
                             2 * periods.size());
         };
-        history.each_digest(periods, visit);
+        history.each_digest(periods, history::slot_length, visit);
     };
 
     std::vector<Candidates> candidates(host_files);

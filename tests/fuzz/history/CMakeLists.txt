@@ -1,0 +1,1 @@
+weir_fuzzer(history weir_history)

@@ -1,0 +1,36 @@
+// Earlier releases kept the sums of hours and days in the pages' summaries.db. `weir report` moves
+// them into a history of their own, which has no periods, and Reader reads it beside the sensor's.
+#pragma once
+
+#include "user/history/reader.hpp"
+
+namespace weir::history {
+
+inline std::string older_sums_path(const std::string& folder) {
+    return folder + "/older-sums.db";
+}
+
+/// Stores only what `history` lacks, so that nothing is counted twice. The file gets its name in
+/// finish(), so a kill leaves no half of one. Every call may throw Error.
+class OlderSums {
+public:
+    OlderSums(const std::string& folder, const Reader& history);
+
+    /// `covered` is the time that `sum` has, in order, and each stretch of drops is a piece of it.
+    /// All hours must be added before the days.
+    void add(Duration length, const Report& sum, std::span<const Period> covered,
+             std::uint64_t periods);
+    void add(std::span<const Event> events);
+    void add(std::span<const Row> incidents);
+    void finish();
+
+private:
+    std::vector<Period> lacking(std::span<const Period> covered, std::span<const Period> own);
+
+    std::string path_;
+    const Reader& history_;
+    std::optional<Database> database_;
+    std::map<Time, std::vector<Period>> hours_; ///< The pieces that stand for each hour's periods.
+};
+
+} // namespace weir::history
