@@ -1,4 +1,5 @@
-// Two codecs with one interface, so that each struct's fields are listed once, in fields().
+// A Packer writes structs as bytes, and an Unpacker reads them. They are called alike, so one
+// function fields() for each struct serves both.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@
 
 namespace weir::ipc {
 
-/// Sent as its bytes: it has no padding, and any bytes are a value of it.
+/// Such a type is sent as its bytes, since it has no padding and any bytes are a value of it.
 template <typename T>
 concept Plain = std::has_unique_object_representations_v<T> && !std::is_same_v<T, bool>;
 
@@ -99,7 +100,7 @@ public:
     [[nodiscard]] bool finished() const { return in_.empty(); }
 
 private:
-    /// Of things that take more room in memory than in a message.
+    /// A struct may take far more room in memory than in a message, so their number needs a limit.
     static constexpr std::uint32_t most_structs = 1 << 18;
 
     void take(void* destination, std::size_t size) {

@@ -38,7 +38,7 @@ void turn_away(const Fd& socket) {
 
 } // namespace
 
-/// Its functions return whether it is to be kept.
+/// One viewer's connection. Its functions return false if it is to be closed.
 struct SampleServer::Viewer {
     Fd socket;
     SteadyTime accepted = std::chrono::steady_clock::now();
@@ -141,7 +141,7 @@ SampleServer::Published SampleServer::published() {
     return published_;
 }
 
-// Needs no timer: each second's sample wakes it.
+// This thread needs no timer, since each second's sample wakes it.
 void SampleServer::serve() {
     std::vector<Viewer> viewers;
     bool accepting = true;
@@ -162,10 +162,10 @@ void SampleServer::serve() {
         std::erase_if(viewers, [](const Viewer& viewer) { return !viewer.socket; });
 
         Fd socket(accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-        accepting = socket || errno == EAGAIN; // Out of descriptors, it would spin.
+        accepting = socket || errno == EAGAIN; // Else, with no descriptors, it would spin.
         if (!socket)
             continue;
-        // Those that say nothing must not keep out those that do.
+        // Connections that never send a request must not keep real viewers out.
         const auto silent = std::find_if(viewers.begin(), viewers.end(),
                                          [](const Viewer& viewer) { return !viewer.has_asked(); });
         if (viewers.size() == max_viewers && silent != viewers.end())

@@ -19,9 +19,9 @@ inline constexpr std::uint32_t magic = 0x72696577; // "weir"
 /// Raise it with every change to a message, or to a struct that is sent as plain bytes.
 inline constexpr std::uint32_t version = 10;
 
-/// Each may hold one encoded sample.
+/// The sensor may hold one encoded sample for each viewer, so their number bounds its memory.
 inline constexpr std::size_t max_viewers = 32;
-/// As Greeting::replayed: the sensor has that many already, and nothing follows.
+/// Greeting::replayed has this value if the sensor has no room for another viewer.
 inline constexpr std::uint64_t no_room = ~std::uint64_t{0};
 
 inline constexpr std::size_t max_message_size = std::size_t{512} << 20;

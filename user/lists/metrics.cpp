@@ -94,7 +94,7 @@ std::vector<Metric> all_metrics() {
             {.level = suspects(kind->name),
              .series = {"weir_suspects", "Suspects in the last period.", "kind", kind->name},
              .graphs = {{"suspects", kind->name}}});
-        if (kind->make_detector != nullptr) // One kind of each family has.
+        if (kind->make_detector != nullptr) // So that each family gets one rule.
             all.push_back({.rule = {kind->family, Meter::incidents, {""}, "0"}});
     }
     return all;

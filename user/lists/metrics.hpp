@@ -30,7 +30,8 @@ struct Metric {
         std::string_view graph, line; ///< Both name the file of its baseline.
     };
 
-    /// One of the two: something that adds up, or a level that each period has if its list is on.
+    /// A metric has one of these two. A count adds up over time. A level is a figure of one period,
+    /// and is absent while its list is off.
     Counter (*count)(const Totals&) = nullptr;
     std::function<std::optional<std::uint64_t>(const Report&)> level;
     bool has_bytes = false;

@@ -23,7 +23,7 @@ public:
     void raise(Event event);
     std::vector<Event> take();
 
-    /// For the log alone. A log that nobody reads loses lines, and holds nothing up.
+    /// Writes to the log, and raises no event. If nothing reads the log, lines are dropped.
     void print(std::string text);
 
 private:

@@ -20,7 +20,8 @@ public:
     /// `backlog_limit` is in whatever unit the weights of jobs are.
     JobQueue(RunMode mode, std::size_t backlog_limit);
 
-    /// For what must follow a job that was offered, and so is bounded with it.
+    /// Never refuses. Use it only for the sequel of an offered job, so that the backlog stays
+    /// bounded.
     void post(Job job, std::size_t weight = 1);
     /// Posts the job unless the backlog has reached its limit.
     [[nodiscard]] bool offer(Job job, std::size_t weight = 1);

@@ -13,7 +13,8 @@
 namespace weir::sensor {
 namespace {
 
-// A full or read-only disk may mend, and is no reason not to count. A wrong owner will not.
+// A disk that is full or read-only may recover, so the sensor starts anyway. Wrong permissions will
+// not mend themselves, so they are an error.
 void prepare_directory(const std::filesystem::path& path, std::string_view option) {
     std::error_code error;
     std::filesystem::create_directories(path, error);

@@ -124,7 +124,7 @@ void Outputs::open_socket() {
         server_ = std::make_unique<ipc::SampleServer>(*plan_.socket);
     } catch (const SystemError& error) {
         const bool taken = error.code() == EADDRINUSE;
-        // Ourmon's start line knows of no socket, and two of them may run side by side.
+        // Ourmon's command line names no socket, and two such sensors may run side by side.
         if (plan_.socket_is_default && !(taken && plan_.directory))
             events_.print(fmt::format("{}; going on without a socket, see --socket", error.what()));
         else if (taken)
@@ -136,7 +136,7 @@ void Outputs::open_socket() {
     }
 }
 
-// An event when a fault begins and when it ends, not one for each period.
+// This raises an event when a fault begins and when it ends, and not for each period.
 void Outputs::write(const std::string& path, std::string_view text) {
     try {
         if (std::ranges::count(plan_.monlite_files, path) > 0)

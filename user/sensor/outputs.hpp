@@ -32,10 +32,10 @@ public:
     /// Throws Error if an output that was asked for cannot be opened.
     Outputs(OutputPlan plan, RunMode mode, EventQueue& events);
 
-    /// Those of the history, if there is one.
+    /// Reads the incidents that earlier runs have left in the history, if there is one.
     [[nodiscard]] incidents::EarlierIncidents earlier_incidents() const;
 
-    /// Raises what the outputs' threads have met since the last call.
+    /// Raises an event for each fault that the outputs' threads have met since the last call.
     void raise_faults();
     /// `to_keep` is the sample itself, or its thinned form.
     void add(const Sample& sample, SamplePtr to_keep, exporter::Health health);
@@ -59,7 +59,7 @@ private:
     std::optional<history::Writer> history_;
     Notifier notifier_;
 
-    std::map<std::string, std::string> faults_; ///< By path; for the jobs of `disk_` alone.
+    std::map<std::string, std::string> faults_; ///< By path; only the jobs of `disk_` use it.
     bool disk_lags_ = false;
     JobQueue disk_;
 };

@@ -19,7 +19,8 @@
 namespace weir::sensor {
 namespace {
 
-/// The allocator would keep for good what the worst flood, capture and viewer each once needed.
+/// glibc keeps freed memory. Without this, the sensor would stay as large as its worst flood made
+/// it.
 void return_spare_memory(SteadyTime& due) {
     if (const SteadyTime now = std::chrono::steady_clock::now(); now >= due) {
         malloc_trim(0);
@@ -193,7 +194,8 @@ void Sensor::publish(const analysis::Window& window) {
     history::DigestedReport period =
         plan_.outputs.directory ? history::digest_of(window, request)
                                 : history::DigestedReport{lists::make_report(window, request)};
-    // A file's periods may come long after their samples, with no sample between to carry a fault.
+    // Faults normally travel with the next sample. A file's last periods have none after them, so
+    // the report takes the faults itself.
     if (plan_.mode == RunMode::replay) {
         outputs_.raise_faults();
         std::ranges::move(events_.take(), std::back_inserter(period.report.events));

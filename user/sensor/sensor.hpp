@@ -33,11 +33,11 @@ struct SensorPlan {
 
 class Sensor {
 public:
-    /// Counting has begun on return. Make it before any thread. Throws Error.
+    /// Begins counting. It must be made before any thread is started. Throws Error.
     explicit Sensor(SensorPlan plan);
 
-    /// Until a signal, or the end of the file or of the duration. Returns whether the last report
-    /// could be written.
+    /// Runs until a signal, or the end of the file or of the duration. Returns whether the last
+    /// report could be written.
     bool run();
 
 private:

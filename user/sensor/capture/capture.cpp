@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t batch_size = std::size_t{1} << 20;
 constexpr auto flush_interval = std::chrono::seconds(1);
 
-/// Longer than the ring's reader holds packets back.
+/// The ring's reader holds packets back for a moment, to put those of all CPUs in order. The first
+/// flush waits for longer than that, so that it has the whole lead-in.
 constexpr auto settling_time = std::chrono::milliseconds(150);
 
 } // namespace
@@ -26,7 +27,7 @@ Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<Cap
       on_lead_in_(std::move(on_lead_in)), snapper_(firing_), next_flush_(begun_ + settling_time) {}
 
 void Capture::follow(Time replay_time) {
-    // Before reading, which may take long: all that came before this moment will have been read.
+    // Reading may take long, so the clock is read first: every packet before this moment is taken.
     const SteadyTime moment = std::chrono::steady_clock::now();
     read(Reading::settled);
 
@@ -104,7 +105,7 @@ void Capture::take(const recorder::RecordedPacket& packet) {
         flush();
 }
 
-// The wanted packets on either side of a gap stand for those in it.
+// The packets in a gap are lost, so the blame for them goes to the wanted packets on either side.
 void Capture::lose(const recorder::Gap& gap) {
     const Loss loss = loss_in(gap, firing_.selection, reader_);
     losses_.add(loss);
@@ -159,7 +160,7 @@ void Capture::flush() {
         refused_ += packets;
 }
 
-// Behind the lead-in, so that the program finds the file and the culprits are known.
+// This is queued behind the lead-in's write, so that exec= finds the file and knows the culprits.
 void Capture::announce() {
     if (std::exchange(announced_, true))
         return;

@@ -67,7 +67,7 @@ private:
     recorder::PcapBatch batch_;
     std::optional<std::uint16_t> link_type_;
     std::uint64_t packets_ = 0;
-    std::uint64_t refused_ = 0; ///< Read from the ring, and kept from the file.
+    std::uint64_t refused_ = 0; ///< Packets that were read from the ring, but not written.
     Losses losses_;
     Parties parties_; ///< Of the wanted packets, while the trigger was over its threshold.
     bool has_start_ = false, in_lead_in_ = true, announced_ = false, ended_ = false;

@@ -12,16 +12,17 @@ namespace {
 
 constexpr std::size_t most_unwritten_bytes = std::size_t{64} << 20;
 
-/// What a capture weighs in the disk's backlog before it has any packet.
+/// Opening a capture counts as this many bytes of the disk's backlog, which so bounds their number.
 constexpr std::size_t weight_of_opening = std::size_t{64} << 10;
 
-/// The default ring lasts this long at 16 million packets a second on one CPU.
+/// The ring is read this often, as the default one fills in that time at 16 million packets a
+/// second.
 constexpr auto follow_interval = std::chrono::milliseconds(2);
 
 /// How often the keeper is served. A CPU cannot hold a second onset until the first is taken.
 constexpr auto keeping_interval = std::chrono::milliseconds(100);
 
-/// If the disk takes longer to choose a name, the event gives the usual one.
+/// If the disk takes longer to choose a name, the event gives the name that is expected.
 constexpr auto naming_time_limit = std::chrono::milliseconds(20);
 
 /// A trigger on incidents may have this many captures open, one for each incident.
@@ -85,8 +86,8 @@ std::string Captures::begin(Firing firing) {
         return "";
     }
     make_way_for(firing);
-    const std::string usual =
-        CaptureStore::usual_stem(directory_of(firing.trigger), firing.trigger.name, firing.time);
+    const std::string plain =
+        CaptureStore::plain_stem(directory_of(firing.trigger), firing.trigger.name, firing.time);
     const auto writer = std::make_shared<CaptureWriter>(firing, store_, events_);
     const auto chosen = std::make_shared<std::promise<std::string>>();
     std::future<std::string> name = chosen->get_future();
@@ -94,7 +95,7 @@ std::string Captures::begin(Firing firing) {
     std::unique_lock lock(mutex_);
     const bool recorded = is_recorded(firing);
     if (!recorded ||
-        !disk_.offer([=] { chosen->set_value(writer->open(usual)); }, weight_of_opening)) {
+        !disk_.offer([=] { chosen->set_value(writer->open(plain)); }, weight_of_opening)) {
         lock.unlock();
         begin_without_capture(firing);
         events_.raise("disk", describe_failure(firing.trigger,
@@ -103,7 +104,7 @@ std::string Captures::begin(Firing firing) {
         return "";
     }
     const bool named = name.wait_for(naming_time_limit) == std::future_status::ready;
-    std::string file = named ? name.get() : usual + ".pcap";
+    std::string file = named ? name.get() : plain + ".pcap";
 
     const auto start_exec = [&programs = programs_, ticket = programs_.enqueue(firing, file),
                              writer](const Blame& blame) {

@@ -12,8 +12,8 @@
 
 namespace weir::sensor {
 
-/// All captures in progress, and the onsets that later ones may want. When live, a thread follows
-/// the ring for them; in a replay the caller does, through follow().
+/// Holds the captures in progress, and the first packets of each surge, which a later capture may
+/// want. When live, a thread follows the ring for them. In a replay the caller must call follow().
 class Captures {
 public:
     /// `directory` is for the triggers that name none.
@@ -22,7 +22,8 @@ public:
     Captures& operator=(const Captures&) = delete;
     ~Captures();
 
-    /// At the start and after each reload. Ends the captures whose packets are no longer recorded.
+    /// Call this at the start and after each reload. It ends the captures whose packets are no
+    /// longer recorded.
     void configure(const Config& config, std::shared_ptr<const RecordRing> ring);
 
     /// Raises the trigger's event, and starts its capture and its program. Returns the file, if
@@ -54,7 +55,7 @@ private:
     std::string directory_;
     EventQueue& events_;
     Programs& programs_;
-    CaptureStore store_; ///< For the jobs of `disk_` alone.
+    CaptureStore store_; ///< Only the jobs of `disk_` may use it.
     JobQueue disk_;
 
     std::mutex mutex_;

@@ -13,12 +13,12 @@ struct Loss {
     Time from, to;
     double packets = 0;
 
-    /// Those from `start` to `end`, as if they had come evenly.
+    /// How many of them came from `start` to `end`, if they came evenly.
     [[nodiscard]] double within(Time start, Time end) const;
 };
 
-/// Exact for a selection of all records, or by a counted mark. Whatever else it asks for is taken
-/// to be as common in the gap as on either side.
+/// The ring counts all its records, and those with each of the first few marks, so for those
+/// selections the loss is exact. Any other is taken to be as common in the gap as on either side.
 Loss loss_in(const recorder::Gap& gap, const recorder::PacketSelection& wanted,
              const recorder::RingReader& reader);
 

@@ -22,10 +22,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Operators remove captures too, but looking through a year of them takes a while.
+/// Operators remove captures too, so the folders must be read again. With a year of captures that
+/// is slow, so it is done no more often than this.
 constexpr auto survey_interval = std::chrono::seconds(10);
 
-/// The .json and its draft.
+/// The room for a capture's .json and for its draft.
 constexpr std::uint64_t description_room = 2 * Disk::block_size;
 
 bool is_capture_name(const std::string& name, std::string_view ending) {
@@ -63,14 +64,14 @@ std::uint64_t CaptureStore::configure(std::uint64_t limit,
     return make_room(0);
 }
 
-std::string CaptureStore::usual_stem(const std::string& directory, const std::string& name,
+std::string CaptureStore::plain_stem(const std::string& directory, const std::string& name,
                                      Time time) {
     const std::string stamp = file_stamp(std::chrono::round<std::chrono::seconds>(time));
     return fs::path(directory) / fmt::format("{}-{}", name, stamp);
 }
 
-std::string CaptureStore::open(const std::string& usual) {
-    const fs::path directory = fs::path(usual).parent_path();
+std::string CaptureStore::open(const std::string& plain) {
+    const fs::path directory = fs::path(plain).parent_path();
     std::error_code error;
     if (fs::create_directories(directory, error))
         fs::permissions(directory, fs::perms::others_all, fs::perm_options::remove, error);
@@ -79,9 +80,9 @@ std::string CaptureStore::open(const std::string& usual) {
     if (std::chrono::steady_clock::now() - surveyed_ > survey_interval)
         survey();
 
-    std::string stem = usual;
+    std::string stem = plain;
     for (int copy = 2; open_.contains(stem) || exists(stem + ".pcap"); ++copy)
-        stem = fmt::format("{}-{}", usual, copy);
+        stem = fmt::format("{}-{}", plain, copy);
     open_.insert(stem);
     return stem;
 }
@@ -165,9 +166,9 @@ std::uint64_t CaptureStore::make_room(std::uint64_t bytes) {
 CaptureWriter::CaptureWriter(Firing firing, CaptureStore& store, EventQueue& events)
     : firing_(std::move(firing)), store_(store), events_(events) {}
 
-std::string CaptureWriter::open(const std::string& usual_stem) {
+std::string CaptureWriter::open(const std::string& plain_stem) {
     try {
-        stem_ = store_.open(usual_stem);
+        stem_ = store_.open(plain_stem);
         return stem_ + ".pcap";
     } catch (const SystemError& error) {
         stop("disk", error.what());
@@ -254,8 +255,8 @@ void CaptureWriter::close(CaptureOutcome outcome) {
     if (removed_ > 0)
         events_.raise(removal_event(events_.now(), removed_));
 
-    unlink(recorder::draft_path(stem_ + ".json")
-               .c_str()); // On a full disk, its block is the one needed.
+    // The draft goes first, since on a full disk the .json needs its block.
+    unlink(recorder::draft_path(stem_ + ".json").c_str());
     try {
         if (!path.empty()) {
             replace_file(stem_ + ".json", describe(outcome), recorder::capture_mode);
@@ -283,7 +284,8 @@ std::string CaptureWriter::describe(const CaptureOutcome& outcome) const {
             array.push_back(network.short_text());
         return array;
     };
-    // From `time` as it is written, and finely: a millisecond of a flood has thousands of packets.
+    // `reach` counts from `time` as the file gives it. It is in microseconds, because a millisecond
+    // of a flood has thousands of packets.
     const auto reach = std::chrono::floor<std::chrono::microseconds>(
         std::chrono::floor<std::chrono::milliseconds>(firing_.time) - outcome.start);
     const bool counted = outcome.ended != CaptureOutcome{}.ended;

@@ -22,17 +22,17 @@ public:
     struct Grant {
         std::uint64_t bytes = 0;
         std::uint64_t removed = 0; ///< Captures that made way.
-        bool disk_is_full = false; ///< Rather than the limit reached, if `bytes` falls short.
+        bool disk_is_full = false; ///< If `bytes` falls short, the disk and not the limit is why.
     };
 
     /// Returns how many captures were removed to meet the limit.
     std::uint64_t configure(std::uint64_t limit, const std::set<std::string>& directories);
 
-    /// DIRECTORY/NAME-TIME, as it is unless the name is taken.
-    static std::string usual_stem(const std::string& directory, const std::string& name, Time time);
+    /// DIRECTORY/NAME-TIME, which is the stem unless another capture has it.
+    static std::string plain_stem(const std::string& directory, const std::string& name, Time time);
 
-    /// Makes the directory and returns an unused stem like `usual`. Throws SystemError.
-    std::string open(const std::string& usual);
+    /// Makes the directory and returns an unused stem like `plain`. Throws SystemError.
+    std::string open(const std::string& plain);
     /// Room for an open capture to grow, for which the oldest closed ones are removed.
     Grant claim(const std::string& stem, std::uint64_t bytes);
     /// Gives back all that was claimed, and counts the files as they are.
@@ -73,13 +73,13 @@ public:
     CaptureWriter(Firing firing, CaptureStore& store, EventQueue& events);
 
     /// Chooses the name, which is empty if nothing can be written.
-    std::string open(const std::string& usual_stem);
+    std::string open(const std::string& plain_stem);
     void write(recorder::PcapBatch batch, std::uint16_t link_type, const CaptureOutcome& so_far);
     void close(CaptureOutcome outcome);
 
     /// Empty if there is no such file.
     [[nodiscard]] std::string pcap_path() const { return pcap_ ? stem_ + ".pcap" : ""; }
-    /// For any thread: whether more packets would be in vain.
+    /// Whether it has failed, and so takes no more packets. Any thread may ask.
     [[nodiscard]] bool has_stopped() const { return stopped_; }
 
 private:

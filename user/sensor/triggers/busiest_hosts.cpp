@@ -26,7 +26,7 @@ Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> sam
 
     const Sample& latest = *samples.back();
     const std::vector<Network> home = home_networks(*latest.config, latest.local_networks);
-    // A flood's target only answers it.
+    // A trusted host may send as much as it likes, and a flood's target only answers the flood.
     const auto is_exempt = [&](const Address& host) {
         return !inward && !trigger.below &&
                (within(latest.config->trusted, host) || within(latest.findings.under_attack, host));

@@ -8,7 +8,7 @@
 
 namespace weir::sensor {
 
-/// host.in or host.out, over samples that lasted for `seconds`.
+/// Measures host.in or host.out, over samples that together lasted for `seconds`.
 Measurement busiest_hosts(const Trigger& trigger, std::span<const SamplePtr> samples,
                           double seconds);
 

@@ -18,20 +18,20 @@ using Excursion = std::pair<std::string, std::uint64_t>;
 
 /// A trigger's firing. The end of an excursion is described in the same way, but has no capture.
 struct Firing {
-    Trigger trigger; ///< With in_either, its in_bits tells which of the two it was.
+    Trigger trigger; ///< If it watches both bits and packets, `in_bits` says which fired it.
     std::string sysname;
     Time time;  ///< The end of the second that was judged.
     Time onset; ///< The start of the traffic that made it fire.
     double value = 0;
     std::optional<Usual::Reading> usual;
     Blame blame;
-    /// Flows cannot tell what an expression matched, so the capture is to find whom to blame.
+    /// Flows cannot tell what an expression matched. If this is set, the packets decide the blame.
     bool blames_packets = false;
     Parties parties; ///< Of all traffic since it passed the threshold. Empty without flows.
-    /// The one that it is for, or a flood at its victim. May be null.
+    /// The incident that it fired for, or else a flood at its victim. It may be null.
     IncidentPtr incident;
 
-    // Its capture:
+    // These choose the packets of its capture.
     Time from;
     std::string expression;
     recorder::PacketSelection selection;

@@ -7,11 +7,11 @@
 namespace weir::sensor {
 namespace {
 
-/// Enough to look past the trusted hosts.
+/// The worst hosts may all be trusted, so this many are ranked in order to find one that is not.
 constexpr std::size_t ranked_hosts = 1000;
 constexpr std::size_t most_culprits = 64;
 
-/// About how many flow rows are ranked or added again for each second.
+/// The meter handles about this many flows a second. With more, it skips some updates.
 constexpr std::size_t rows_per_second = 50'000;
 constexpr std::size_t most_skipped_updates = 4;
 
@@ -68,7 +68,9 @@ void HostMeter::update() {
     updates_to_skip_ = std::min(window_.flows().size() / rows_per_second, most_skipped_updates);
 }
 
-// A window cannot forget. With many flows it starts a little short, so as to last a few seconds.
+// A window cannot drop its oldest sample, so it is built anew once that has expired. With many
+// flows that is costly, so the window starts a few seconds short and can then be extended for as
+// long.
 void HostMeter::rebuild(const std::deque<SamplePtr>& samples, Time end) {
     std::size_t rows = 0;
     auto first = samples.end();
@@ -100,7 +102,8 @@ Measurement HostMeter::read(const Trigger& trigger) const {
     if (worst != rows.end())
         listed = {static_cast<double>(worst->count(rule.column)), {Network::of(worst->host())}};
 
-    // Suspects come first: the lists miss ARP sweeps, and rank a scan's victim beside the scanner.
+    // A suspect is preferred to the list's first row, because the lists miss ARP sweeps and rank a
+    // scan's victim beside the scanner.
     Measurement convicted = worst_suspects(trigger);
     return convicted.hosts.empty() && listed.value >= convicted.value ? listed : convicted;
 }
@@ -114,7 +117,7 @@ Measurement HostMeter::count_hosts(const lists::Metric& metric) const {
     return counted;
 }
 
-/// Its answers to a flood put it at the top of the lists.
+/// A flood's target is no culprit, although its answers put it at the top of the lists.
 bool HostMeter::is_target(const Row& row) const {
     return within(window_.findings().under_attack, row.host());
 }

@@ -12,7 +12,7 @@ namespace weir::sensor {
 
 inline constexpr auto host_span = detect::trigger_span;
 
-/// The metrics about hosts, over the last 30 s.
+/// Measures the metrics about hosts, such as `syn` and `scan.ports`, over the last 30 s.
 class HostMeter {
 public:
     /// Prepares the lists that the triggers need, whether or not `config` shows them.

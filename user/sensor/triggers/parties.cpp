@@ -10,7 +10,7 @@
 namespace weir::sensor {
 namespace {
 
-// A host is named with one part in so many, and may be forgotten with less than one in so many.
+// A host is named if it has a tenth of the traffic, and may be forgotten with under a thousandth.
 constexpr double named_share = 10;
 constexpr double notable_share = 1000;
 
@@ -35,7 +35,8 @@ void Parties::add(const Sample& sample, bool in_bytes) {
     add(received_, sample, in_bytes, false);
 }
 
-// A flood's made-up sources are too many for the map, so sums by hash sieve them out first.
+// A flood's forged sources are too many for the map. So a first pass sums the traffic by the hash
+// of the address, and the second skips each host whose sum is too small to matter.
 void Parties::add(Amounts& amounts, const Sample& sample, bool in_bytes, bool sent) {
     const auto for_each_host = [&](auto visit) {
         for (const Flow& flow : sample.flows)

@@ -16,7 +16,7 @@ constexpr std::int64_t slots_in_hour = hour_seconds / slot_seconds,
 constexpr double short_seconds = Usual::short_span / std::chrono::seconds(1),
                  long_seconds = slot_seconds;
 
-/// Chance makes any multiple out of fewer packets.
+/// With fewer packets than this, chance alone can make any multiple of the usual.
 constexpr double least_packets = 30;
 /// Bursts up to this many times the usual ones are no surge, however far above the mean.
 constexpr double burst_margin = 2;
@@ -80,7 +80,7 @@ void Usual::learn(const Step& step) {
     slot.all.add(step.sum);
     if (!step.is_surge)
         slot.calm.add(step.sum);
-    // The later ones are from before the clock was set back.
+    // Forget the slots that are too old, and any in the future: the clock has been set back since.
     slots_.erase(slots_.begin(), slots_.lower_bound(step.slot - memory / slot_length));
     slots_.erase(slots_.upper_bound(step.slot + slots_in_day), slots_.end());
 }
@@ -106,7 +106,8 @@ void Usual::judge() {
         return Reading{sum.rate() / usual, sum.rate(), usual};
     };
     const Sum burst = latest(short_seconds, 2 * least_packets);
-    // Once it has begun, it is no longer a question of a burst.
+    // To begin, a surge must stand out from the usual bursts. To go on, it need only stand out from
+    // the busiest usual five minutes.
     const Reading brief = read(burst, surging_ ? level_->highest_slot : level_->peak);
     Reading lasting = level_slot_ ? read(latest(long_seconds), level_->highest_slot) : Reading{};
     // A surge ends when its rate is down, and not five minutes later.
@@ -121,7 +122,7 @@ void Usual::judge() {
         mark_surge(lasting.multiple > factor_ ? long_seconds : burst.seconds);
 }
 
-/// That many seconds, or as many more as hold that many packets.
+/// Sums the latest `seconds`, and goes further back until the sum has `packets`.
 Usual::Sum Usual::latest(double seconds, double packets) const {
     Sum sum;
     for (auto step = steps_.rbegin();
@@ -155,7 +156,7 @@ std::optional<Usual::Level> Usual::level_of(const std::vector<Sum>& sums, double
                  whole.rate() + (whole.peak - whole.rate()) * whole.blur};
 }
 
-/// Half an hour to either side, since people keep no exact hours.
+/// Takes in half an hour to either side of the slot, since people keep no exact hours.
 std::optional<Usual::Level> Usual::level_around(SlotNumber slot, Sum Slot::*part) const {
     std::vector<Sum> sums;
     for (auto each = slots_.lower_bound(slot - slots_in_hour / 2);
@@ -181,7 +182,7 @@ std::optional<Usual::Level> Usual::recent_level(SlotNumber now) const {
     return std::nullopt;
 }
 
-/// In the first ten minutes: all that was calm, but for what is being judged.
+/// In a sensor's first ten minutes, the level is that of all calm traffic before the last 10 s.
 std::optional<Usual::Level> Usual::young_level() const {
     std::vector<Sum> sums;
     if (!slots_.empty())
@@ -216,7 +217,7 @@ std::optional<Usual::Level> Usual::level_at(SlotNumber now) const {
     std::optional<Level> level = alike.size() < 2 ? recent_level(now) : std::nullopt;
     if (alike.empty() && unlike.empty())
         return level;
-    // A weekday tells of a Sunday's bursts, but not of its level.
+    // Days of the other sort still show how high the bursts go, but their mean is no guide.
     const bool takes_mean = !alike.empty() || !level;
     const Level recent = level.value_or(Level{});
     return Level{std::max(recent.mean, takes_mean ? median(&Level::mean) : 0),

@@ -1,4 +1,9 @@
-// What a line usually carries at this time of day; docs/reference/triggers.md has the method.
+// Learns what a line usually carries at this time of day, for rules such as "total > 5x usual".
+//
+// The past week is kept in slots of five minutes. The usual level is the median, over the earlier
+// days of the same sort (weekday or weekend), of the hour around this time of day. Without such
+// days, the latest calm half hour stands in. Each slot also sums its calm traffic apart, so that an
+// attack does not become usual by lasting or by coming back.
 #pragma once
 
 #include <cstdint>
@@ -21,13 +26,14 @@ public:
 
     struct Reading {
         double multiple = 0;        ///< 0 until there is something to compare with.
-        double rate = 0, usual = 0; ///< Each second.
+        double rate = 0, usual = 0; ///< In bits or packets a second.
     };
 
     /// What is above `factor` times the usual is a surge, and is not learned.
     Usual(double factor, bool in_bits) : factor_(factor), in_bits_(in_bits) {}
 
-    /// In the order of time. Time that is never added is unknown, and not silent.
+    /// Calls must come in the order of time. Time that is never added counts as unknown, and not
+    /// as silent.
     void add(Time start, Duration length, Counter traffic);
     /// Takes over what was learned of the time before this one began.
     void inherit(Usual earlier);
@@ -41,8 +47,9 @@ private:
 
     struct Sum {
         double amount = 0, packets = 0, seconds = 0;
-        double peak = 0; ///< The highest rate over short_span,
-        double blur = 1; ///< or over so many times that, which hides a part of it.
+        double peak = 0; ///< The highest rate over short_span.
+        /// A stored period is this many times short_span long, and so understates the peak.
+        double blur = 1;
 
         void add(const Sum& more);
         [[nodiscard]] double rate() const { return seconds > 0 ? amount / seconds : 0; }
@@ -55,10 +62,10 @@ private:
     };
 
     struct Slot {
-        Sum all, calm;
+        Sum all, calm; ///< `calm` leaves out the surges.
     };
 
-    /// Rates, over several slots.
+    /// The rates of several slots: the means of amount and packets, and the two kinds of peak.
     struct Level {
         double mean = 0, packets = 0, highest_slot = 0, peak = 0;
     };
@@ -82,7 +89,7 @@ private:
     double step_seconds_ = 0;
     std::map<SlotNumber, Slot> slots_;
 
-    std::optional<SlotNumber> level_slot_; ///< For which level_ was worked out from slots_.
+    std::optional<SlotNumber> level_slot_; ///< The slot for which level_ was worked out.
     std::optional<Level> level_;
     Reading reading_;
     bool surging_ = false;
