@@ -1,7 +1,6 @@
 #include "user/sensor/triggers/new_flows.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <netinet/in.h>
 
@@ -9,28 +8,19 @@
 #include "user/common/services.hpp"
 
 namespace weir::sensor {
-namespace {
-
-constexpr std::size_t flow_buckets = 1 << 17; // A million flows in 8 MiB.
-constexpr std::size_t lookahead = 8;          // Nearly every bucket is a cache miss.
-constexpr std::uint32_t remembered_seconds = 30;
-
-} // namespace
 
 void NewFlows::add(const Sample& sample, NewFlowCounts& counts) {
-    buckets_.resize(flow_buckets);
-    // From 1 + 30 on, so that an unused place never looks recent.
-    const auto second = static_cast<std::uint32_t>(sample.steady_start().time_since_epoch() /
-                                                       std::chrono::seconds(1) +
-                                                   remembered_seconds + 1);
+    constexpr std::size_t lookahead = 8; // Nearly every look-up is a cache miss.
+    seen_.set_time(static_cast<detect::Second>(unix_seconds(sample.steady_start())));
+    seen_.reserve(sample.flows.size() * remembered_seconds);
     NewFlowCounts rows;
     std::vector<std::uint64_t> hashes(sample.flows.size() + lookahead);
     std::ranges::transform(sample.flows, hashes.begin(),
                            [](const Flow& flow) { return flow_hash(&flow.key); });
     for (std::size_t i = 0; i < sample.flows.size(); ++i) {
-        __builtin_prefetch(&buckets_[hashes[i + lookahead] % flow_buckets]);
+        seen_.prefetch(hashes[i + lookahead]);
         const Flow& flow = sample.flows[i];
-        if (!flow.is_ip() || !is_new(hashes[i], second))
+        if (!flow.is_ip() || seen_.touch(hashes[i]).idle <= remembered_seconds)
             continue;
         const int proto = flow.key.proto;
         rows.all += 1;
@@ -48,20 +38,6 @@ void NewFlows::add(const Sample& sample, NewFlowCounts& counts) {
     counts.tcp += rows.tcp * scale;
     counts.udp += rows.udp * scale;
     counts.icmp += rows.icmp * scale;
-}
-
-bool NewFlows::is_new(std::uint64_t hash, std::uint32_t second) {
-    const auto fingerprint = static_cast<std::uint32_t>(hash >> 32);
-    auto& ways = buckets_[hash % flow_buckets].ways;
-    Entry* oldest = ways.data();
-    for (Entry& way : ways) {
-        if (way.fingerprint == fingerprint)
-            return second - std::exchange(way.second, second) > remembered_seconds;
-        if (way.second < oldest->second)
-            oldest = &way;
-    }
-    *oldest = {fingerprint, second};
-    return true;
 }
 
 } // namespace weir::sensor

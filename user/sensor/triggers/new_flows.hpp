@@ -1,9 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <vector>
 
+#include "user/detect/hash_cache.hpp"
 #include "user/model/sample.hpp"
 
 namespace weir::sensor {
@@ -12,24 +11,17 @@ struct NewFlowCounts {
     double all = 0, tcp = 0, udp = 0, icmp = 0;
 };
 
-/// Counts the IP flows that were not seen in the 30 s before, in fixed memory. When more flows are
-/// about than it can remember, some count again.
+/// Counts the IP flows that were not seen in the 30 s before, in bounded memory. When more flows
+/// are about than it can remember, some count again.
 class NewFlows {
 public:
     void add(const Sample& sample, NewFlowCounts& counts);
 
 private:
-    struct Entry {
-        std::uint32_t fingerprint = 0;
-        std::uint32_t second = 0;
-    };
-    struct alignas(64) Bucket {
-        std::array<Entry, 8> ways;
-    };
+    static constexpr std::uint16_t remembered_seconds = 30;
 
-    bool is_new(std::uint64_t hash, std::uint32_t second);
-
-    std::vector<Bucket> buckets_;
+    /// It grows to 1.3 million flows, in 16 MiB.
+    detect::HashCache<> seen_{remembered_seconds + 1, 1 << 18};
 };
 
 } // namespace weir::sensor
