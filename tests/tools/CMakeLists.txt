@@ -3,3 +3,4 @@ add_executable(weir-traffic ${sources})
 target_link_libraries(weir-traffic PRIVATE weir_common)
 
 add_subdirectory(pump)
+add_subdirectory(scenes)

@@ -1,22 +1,35 @@
-"""Incidents in files, where what was sent is known. A dense second's volume is an estimate."""
+"""Incidents in the history and across restarts. tests/unit/incidents has their rules."""
 
 import csv
 import re
+import shutil
 
 import pytest
 
-from harness import traffic_file
+from harness import piped_traffic
 from harness.pcap import START
 from harness.sensor import tcpdump_count
+from verdicts import wire
+from verdicts.checks import unfiltered
 
-from .traffic import FLOOD_RATE, FLOOD_SIZE, HOME, TARGET, flood, port_scan, second_of, stream
+from .traffic import (
+    FLOOD_RATE,
+    FLOOD_SIZE,
+    HOME,
+    TARGET,
+    flood,
+    number,
+    port_scan,
+    second_of,
+    stream,
+)
 
 
 def span_of(incident):
     return second_of(incident["start"]), second_of(incident["end"])
 
 
-def test_a_pause_does_not_split_an_incident_but_a_minute_does(weir, replay):
+def test_the_history_has_the_incidents_that_a_dump_finds(weir, replay):
     replay(HOME, stream(0, 200, 2) + flood(25, 3) + flood(45, 2) + flood(120, 2))
     first, second = incidents = replay.incidents()
     assert [span_of(incident) for incident in incidents] == [(25, 47), (120, 122)]
@@ -48,21 +61,9 @@ def test_a_pause_does_not_split_an_incident_but_a_minute_does(weir, replay):
     assert periods == [[(1, False)], [(1, False)], [(1, True)], [], [(2, False)], [(2, True)], []]
 
 
-def test_a_flood_that_resumes_does_not_take_its_first_wave_for_honest_traffic(weir, open_path):
-    """Its random ports include those of collectors, such as VXLAN's, which owe no answer."""
-    waves = "reflection:pps=25000,packets=300000", "reflection:pps=25000,packets=25000,start=16.95s"
-    file = traffic_file(open_path / "waves.pcap", "--snaplen", 64, *waves)
-    reports = weir.reports("-r", file, "-a", 1)
-    suspects = [suspect for report in reports for suspect in report["suspects"]]
-    assert {s["filter"]["pcap"] for s in suspects} == {"dst host 198.19.255.5 and udp src port 123"}
-    assert [suspect["packets"] for suspect in suspects[-2:]] == [1250, 23750]
-
-
-def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir, open_path):
-    file = traffic_file(
-        open_path / "two.pcap", "--anywhere", "--snaplen", 64, "syn-flood", "reflection"
-    )
-    syn, ntp = weir.report("-r", file, "--list", "incidents")["incidents"]
+def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir):
+    with piped_traffic("--anywhere", "--snaplen", 64, "syn-flood", "reflection") as pipe:
+        syn, ntp = weir.report("-r", "-", "--list", "incidents", stdin=pipe)["incidents"]
     assert (syn["packets"], ntp["packets"]) == pytest.approx((1_000_000, 100_000), rel=0.02)
     assert [each["vector"] for each in syn["unfiltered"]] == ["syn"]
     assert ntp["filter"]["pcap"] == "dst host 198.19.255.5 and udp src port 123"
@@ -106,25 +107,30 @@ def test_an_incident_that_a_long_stop_cut_short_ends_where_it_was_last_seen(repl
     assert [tuple(map(round, span_of(i))) for i in replay.incidents()] == [(0, 2), (3600, 3602)]
 
 
-def test_the_internets_scans_crowd_out_nothing(weir, replay, namespace, receivers):
-    receiver, scanners = receivers(namespace), 400
-    packets = stream(0, 900, 1) + flood(500, 2) + port_scan(510, "192.0.2.66")
-    for i in range(scanners):
-        packets += port_scan(1.5 * i, f"198.{18 + i // 250}.{i % 250}.7")
-    replay(HOME + receiver.line, packets, "--notify", ns=namespace)
+def test_a_rule_that_proves_harmful_is_withdrawn_and_stays_so_after_a_restart(replay):
+    """At second 9.5 the target asks a time server, whose answer looks just like the flood."""
+    ends = number(TARGET), 40123, number("198.19.0.123"), 123
+    packets = [wire.udp(9.5, *ends, 440), wire.udp(9.53, *ends[2:], *ends[:2], 440)]
+    for i in range(12 * 1500):  # From too many networks for a rule to list them.
+        reflector = number("32.0.0.0") + i * 2654435761 % 2**29
+        packets.append(wire.udp(5 + i / 1500, reflector, 123, number(TARGET), 1024 + i, 440))
 
+    def incident_after(start, end):
+        replay("topn_syn 20\n", [packet for packet in packets if start <= packet[0] < end])
+        (incident,) = replay.incidents()
+        assert "end" not in incident
+        return incident.get("filter", {}).get("pcap"), unfiltered(incident)
+
+    assert incident_after(0, 9) == (f"dst host {TARGET} and udp src port 123", set())
+    shutil.rmtree(replay.out)
+    withdrawn = incident_after(0, 14)
+    assert withdrawn == (None, {"ntp-reflection"})
+    assert incident_after(14, 17) == withdrawn
+
+
+def test_the_history_says_how_many_incidents_it_lacks(weir, replay):
+    scanners = 150
+    replay(HOME, sum((port_scan(i, f"198.18.{i}.7") for i in range(scanners)), stream(0, 300, 1)))
     report = weir.report("-o", replay.out, "--list", "incidents")
-    hosts = [incident["host"] for incident in report["incidents"]]
-    assert {TARGET, "192.0.2.66"} <= set(hosts)
-    assert len(hosts) < 120
     left_out = sum(int(re.search(r"Z ([\d,]+) more", text)[1]) for text in report["warnings"])
-    assert len(hosts) + left_out == scanners + 2
-
-    told = {
-        kind: {p["incident"]["host"] for p in receiver.posts if p["event"] == kind}
-        for kind in ("suspect", "cleared")
-    }
-    assert {TARGET, "192.0.2.66"} <= told["suspect"] == told["cleared"]
-    assert len(receiver.posts) < 30
-    untold = re.findall(r"so (\d+) got none", " ".join(post["text"] for post in receiver.posts))
-    assert len(told["suspect"]) + sum(map(int, untold)) == len(hosts)
+    assert 0 < left_out == scanners - len(report["incidents"])

@@ -9,13 +9,12 @@ from datetime import datetime
 import pytest
 
 from harness import SOURCE, WEIR, read_pcap, run, wait_until
-from harness.packets import ethernet, udp_frame
+from harness.packets import udp_frame
 from harness.program import events_of
 from harness.sensor import Sensor
-from verdicts import wire
 
 from .receiver import RETRY_AFTER, SECRET
-from .traffic import HOME, flood, number, port_scan, stream
+from .traffic import HOME, flood, port_scan, stream
 
 VICTIM = "198.19.255.5"
 SHIPPED = f'include "{SOURCE}/examples/weir.conf"\n'
@@ -215,46 +214,6 @@ def test_an_end_says_what_the_lost_beginning_said(replay, namespace, receivers):
     assert "spike trigger on, total > 100 pps" in end["text"]
 
 
-def sweep(start, source, ports=(23,), hosts=60):
-    first = number("192.0.2.100")
-    return [
-        wire.tcp(start + i / 100, number(source), 40000, first + i, ports[i % len(ports)], wire.SYN)
-        for i in range(hosts)
-    ]
-
-
-def test_sweeps_are_one_notice_a_day_and_a_port_scan_is_told_at_once(replay, namespace, receivers):
-    receiver, packets = receivers(namespace), port_scan(40_000, "203.0.113.77", ports=1000)
-    for i in range(400):
-        source = f"198.{18 + i // 250}.{i % 250}.7"
-        packets += sweep(221.6 * i, source, [23] if i % 3 else [445])
-    replay(HOME + receiver.line, packets, "--notify", "-a", "1h", ns=namespace)
-    assert receiver.events == ["suspect", "cleared", "summary", "summary"]
-    scan, _, day, rest = receiver.posts
-    assert scan["incident"]["host"] == "203.0.113.77"
-    assert unix_time(scan["time"]) - unix_time(scan["incident"]["start"]) < 5
-    counts = [int(re.search(r"(\d+) sweeps", post["text"])[1]) for post in (day, rest)]
-    assert sum(counts) == 400 and counts[0] in (390, 391)
-    assert re.search(r"port 23 \(26\d\), 445 \(13\d\)", day["text"])
-
-
-def test_sweeps_crowd_out_no_port_scan(replay, namespace, receivers):
-    """The first sweeper turns to one host's ports, and the second tries a port on each host."""
-    receiver = receivers(namespace)
-    packets = sweep(0, "203.0.113.5", hosts=150) + port_scan(40, "203.0.113.5", ports=120)
-    packets += sweep(1, "198.51.100.5", range(2000, 2150), hosts=150)
-    packets += sweep(3, "198.51.100.5", range(3000, 3150), hosts=150)
-    for i in range(150):
-        packets += sweep(10 + i / 10, f"198.18.{i}.7")
-    packets += port_scan(50, "198.19.0.77")
-    replay(HOME + receiver.line, packets, "--notify", ns=namespace)
-    told = [post for post in receiver.posts if post["event"] == "suspect"]
-    assert [post["incident"]["host"] for post in told] == ["203.0.113.5", "198.19.0.77"]
-    assert re.search(r"1\d\d ports on 192.0.2.80", told[0]["text"])
-    assert set(receiver.events) <= {"suspect", "cleared", "summary"}
-    assert "at least" in receiver.posts[-1]["text"]
-
-
 def test_a_mirror_that_is_silent_is_told_and_so_is_its_recovery(weir, link, open_path, receivers):
     receiver = receivers(link.receiver)
     Sensor(weir, link, open_path, receiver.line, "--mirror")
@@ -264,16 +223,6 @@ def test_a_mirror_that_is_silent_is_told_and_so_is_its_recovery(weir, link, open
     assert receiver.events == ["feed", "feed"]
     assert "no packets come on rx0" in silent["text"]
     assert "recovered: no packets came on rx0 from" in recovered["text"]
-
-
-def test_a_feed_that_cannot_be_decoded_is_told_once_though_it_flaps(replay, namespace, receivers):
-    receiver, strange = receivers(namespace), ethernet(bytes(46), 0x88B5)
-    packets = stream(0, 300, 10) + [(i / 20, strange) for i in range(6000) if i // 600 % 2]
-    replay(receiver.line, packets, "--notify", ns=namespace)
-    blind, recovered = receiver.posts
-    assert "is EtherType 0x88b5" in blind["text"]
-    assert "add `ignore_feed undecoded`" in blind["text"]
-    assert "recovered: much of the traffic was EtherType 0x88b5" in recovered["text"]
 
 
 def test_a_certificate_is_verified(weir, namespace, receivers, open_path, config_file):

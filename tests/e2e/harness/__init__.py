@@ -4,7 +4,7 @@ from .environment import BUILD, CAMPUS80, CAPTURES, IN_VM, SOURCE, TRAFFIC, WEIR
 from .network import Link, Namespace
 from .pcap import read_pcap, write_pcap
 from .process import Process, run, wait_until
-from .program import Weir, flows_of, line_of, parse_reports, traffic_file
+from .program import Weir, flows_of, line_of, parse_reports, piped_traffic, traffic_file
 
 __all__ = [
     "BUILD",
@@ -22,6 +22,7 @@ __all__ = [
     "line_of",
     "parse_reports",
     "patience",
+    "piped_traffic",
     "read_pcap",
     "run",
     "scaled",

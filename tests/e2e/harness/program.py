@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import shutil
+import subprocess
 import tempfile
 from datetime import datetime
 from pathlib import Path
@@ -136,3 +137,12 @@ def traffic_file(path, *arguments):
     """Has weir-traffic write a capture, and returns `path`."""
     run(TRAFFIC, "-w", path, *arguments)
     return path
+
+
+@contextlib.contextmanager
+def piped_traffic(*arguments):
+    """The same capture as a pipe, for `-r -`. So a gigabyte of it needs no disk."""
+    with Process(TRAFFIC, "-w", "-", *arguments, stdout=subprocess.PIPE) as source:
+        with source.popen.stdout as pipe:
+            yield pipe
+        source.wait()

@@ -1,5 +1,1 @@
-"""Floods, scans and honest traffic from a seeded generator. WEIR_SEED chooses other traffic."""
-
-import pytest
-
-pytest.register_assert_rewrite("verdicts.checks")
+"""The verdicts that need the whole program. The tables in tests/unit/verdicts have the rest."""

@@ -1,4 +1,4 @@
-"""Verdicts on a link: nmap's rarer scans, and a filter that is put to work."""
+"""Verdicts on a link: nmap's scans, and a filter that is put to work."""
 
 import contextlib
 import socket
@@ -12,14 +12,32 @@ TARGET = "198.19.255.5"
 CHUNK = bytes(16384)
 
 
-@pytest.mark.parametrize("scan", ["-sA", "-sW", "-sO"])
-def test_nmap(weir, link, scan):
-    link.connect(arp=True)
+NMAP_RUNS = {
+    "syn": ("-Pn -sS 192.0.2.2", "port-scan"),
+    "connect": ("-Pn -sT 192.0.2.2", "port-scan"),
+    "fin": ("-Pn -sF 192.0.2.2", "port-scan"),
+    "ack": ("-Pn -sA 192.0.2.2", "port-scan"),
+    "window": ("-Pn -sW 192.0.2.2", "port-scan"),
+    "udp": ("-Pn -sU -p 1000-1199 192.0.2.2", "port-scan"),
+    "protocols": ("-Pn -sO 192.0.2.2", "port-scan"),
+    "ping sweep": ("-sn -PE 198.18.0.0/25", "address-scan"),
+    "arp sweep": ("-sn -PR 192.0.2.0/25", "address-scan"),
+    "ipv6": ("-6 -Pn -sS fd00::2", "port-scan"),
+}
+
+
+@pytest.mark.parametrize("run", NMAP_RUNS)
+def test_nmap(weir, link, run):
+    arguments, kind = NMAP_RUNS[run]
+    link.connect(ipv6=run == "ipv6", arp=True)
+    link.receiver.sysctl("net.ipv4.icmp_echo_ignore_all", int(run == "ping sweep"))
     link.receiver.sysctl("net.ipv4.icmp_ratemask", 0)
     with weir.dumping(link) as dump:
         haste = "--min-rate 5000 --max-retries 1 --max-rtt-timeout 200ms".split()
-        link.sender.run("nmap", "-n", "-Pn", *haste, scan, link.receiver_ip)
-    assert named(dump.report) == {(link.sender_ip, "port-scan")}
+        link.sender.run("nmap", "-n", *haste, *arguments.split())
+    (suspect,) = dump.report["suspects"]
+    scanner = link.sender_ip6 if run == "ipv6" else link.sender_ip
+    assert (suspect["host"], suspect["kind"]) == (scanner, kind)
 
 
 @pytest.fixture

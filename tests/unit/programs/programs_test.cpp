@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "tests/unit/analysis/samples.hpp"
+#include "tests/unit/quiet_log.hpp"
 #include "user/config/parse.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/lists/suspects.hpp"
@@ -71,18 +72,6 @@ public:
 
 private:
     fs::path folder_;
-};
-
-/// Keeps the sensor's log out of the tests' output.
-class QuietLog {
-public:
-    QuietLog() { dup2(Fd(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDERR_FILENO); }
-    QuietLog(const QuietLog&) = delete;
-    QuietLog& operator=(const QuietLog&) = delete;
-    ~QuietLog() { dup2(saved_.get(), STDERR_FILENO); }
-
-private:
-    Fd saved_{dup(STDERR_FILENO)};
 };
 
 /// One second of a reflection from the service at `port`.
@@ -223,7 +212,7 @@ TEST_CASE("each exec= runs and is undone once, through random floods, reloads an
     const unsigned seeds = std::getenv("WEIR_BRIEF") != nullptr ? 2 : 6;
     std::map<unsigned, Play> plays;
     {
-        const QuietLog quiet;
+        const test::QuietLog quiet;
         std::vector<std::jthread> threads; // The plays spend their time waiting for programs.
         for (unsigned seed = first; seed < first + seeds; ++seed)
             threads.emplace_back(&Play::run, &plays.try_emplace(seed, seed).first->second);
@@ -239,7 +228,7 @@ TEST_CASE("a program that outlives its time limit is killed") {
 }
 
 TEST_CASE("a full queue refuses both programs of a firing, and never an exec_end= alone") {
-    const QuietLog quiet;
+    const test::QuietLog quiet;
     const Stage stage;
     const Firing firing = firing_of(stage, "0");
     EventQueue events(RunMode::replay);
@@ -260,7 +249,7 @@ TEST_CASE("a full queue refuses both programs of a firing, and never an exec_end
 }
 
 TEST_CASE("a record of the journal runs only if it is whole, the sensor's own, and of its mode") {
-    const QuietLog quiet;
+    const test::QuietLog quiet;
     const Stage stage;
     const Journal journal(stage.journal());
     const auto record = [&](int number) {

@@ -1,0 +1,1 @@
+weir_unit_tests(incidents weir_scenes)

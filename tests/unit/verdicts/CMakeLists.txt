@@ -1,0 +1,1 @@
+weir_unit_tests(verdicts weir_scenes)

@@ -1,0 +1,96 @@
+#include "tests/unit/verdicts/judge.hpp"
+
+#include <sstream>
+
+#include "tests/tools/scenes/oracles.hpp"
+
+namespace weir::scenes {
+namespace {
+
+void check_figures(const Row& suspect, const Flood& flood, double tolerance) {
+    const Approx packets = about(flood.packets.size(), tolerance);
+    const Approx bytes = about(bytes_of(flood.packets), tolerance);
+    CHECK(suspect.count("packets") == packets);
+    CHECK(suspect.count("bytes") == bytes);
+
+    CHECK(vectors_of(suspect) == flood.vectors);
+    Counter sum{};
+    for (const Part& vector : suspect.get<Breakdown>("vectors"))
+        sum += vector.traffic;
+    CHECK(sum.packets == packets);
+    CHECK(sum.bytes == bytes);
+}
+
+void check_effect(const FloodFilter& filter, const Flood& flood, const Packets& honest) {
+    const double covers =
+        double(bytes_of(matching(flood.packets, filter.pcap))) / double(bytes_of(flood.packets));
+    if (flood.unfiltered.empty())
+        CHECK(covers >= 0.95);
+    CHECK(filter.covers.value() == Approx(covers).margin(0.02));
+
+    const double collateral = collateral_of(filter.pcap, flood.target, honest);
+    CHECK(std::max(collateral, filter.collateral.value()) <= 0.01);
+    CHECK(filter.collateral.value() == Approx(collateral).margin(0.005));
+}
+
+std::vector<std::string> lines_of(const std::string& text) {
+    CHECK_FALSE(text.empty());
+    std::istringstream stream(text);
+    std::vector<std::string> lines;
+    for (std::string line; std::getline(stream, line);)
+        lines.push_back(line);
+    return lines;
+}
+
+void check_languages(const FloodFilter& filter, int ip_version) {
+    CAPTURE(filter.nft, filter.flowspec);
+    for (const std::string& route : lines_of(filter.flowspec))
+        CHECK(route.starts_with("route flow" + std::to_string(ip_version) + " "));
+    CHECK(bird_complaint(filter.flowspec, ip_version) == "");
+
+    for (const std::string& rule : lines_of(filter.nft))
+        CHECK(rule.ends_with(" drop"));
+    if (can_ask_nft())
+        CHECK(nft_complaint(filter.nft) == "");
+}
+
+void check_filter(const Row& suspect, const Flood& flood, const Packets& honest) {
+    const auto& filter = suspect.get<FloodFilter>("filter");
+    CAPTURE(filter.pcap);
+    Texts unfiltered;
+    for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
+        unfiltered.insert(each.vector);
+    CHECK(unfiltered == flood.unfiltered);
+    CHECK(filter.pcap.empty() == (flood.unfiltered == flood.vectors));
+    if (filter.pcap.empty())
+        return;
+    check_effect(filter, flood, honest);
+    check_languages(filter, flood.target.address.version);
+}
+
+} // namespace
+
+Report judge(const Office& office, const std::vector<Flood>& floods, const Judging& how) {
+    Packets honest = office.packets;
+    Texts verdicts;
+    for (const Flood& flood : floods) {
+        honest += flood.answers;
+        verdicts.insert(verdict_on(flood));
+    }
+    Packets all = honest;
+    for (const Flood& flood : floods)
+        all += flood.packets;
+
+    Report report = Replay(all, how.directives).report();
+    REQUIRE(named(report) == verdicts);
+    REQUIRE(report.rows("suspects").size() == floods.size());
+    for (const Flood& flood : floods) {
+        const Row& suspect = *report.row_about("suspects", flood.target.address);
+        CAPTURE(suspect.text("evidence"));
+        check_figures(suspect, flood, how.tolerance);
+        check_filter(suspect, flood, honest);
+    }
+    return report;
+}
+
+} // namespace weir::scenes

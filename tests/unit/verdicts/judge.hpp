@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tests/unit/cases.hpp"
+
+namespace weir::scenes {
+
+struct Judging {
+    std::string directives;
+    double tolerance = 0.02; ///< Of the flood's packets and bytes.
+};
+
+/// Checks all that weir says of floods amid the office's packets. Their targets must be the only
+/// suspects, with the right vectors and figures. Each filter must stop its flood, spare the rest,
+/// and be accepted by nft and BIRD.
+Report judge(const Office& office, const std::vector<Flood>& floods, const Judging& how = {});
+
+/// As named() has it.
+inline std::string verdict_on(const Flood& flood) {
+    return "flood-target " + flood.target.short_text();
+}
+
+/// The second at which the first report with a suspect starts. There must be one.
+inline double first_named(const Reports& reports) {
+    const auto first =
+        std::ranges::find_if(reports, [](const Report& each) { return !named(each).empty(); });
+    return second_of(reports.at(first - reports.begin()).start);
+}
+
+} // namespace weir::scenes
