@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import sys
-from collections import Counter
 
 import pytest
 
@@ -11,7 +10,7 @@ from harness import WEIR, Process, parse_reports, run, wait_until
 from harness.sensor import Sensor
 from harness.terminal import Terminal
 
-from .situations import SITUATIONS, client, port_of
+from .situations import client, port_of
 from .stage import Stage
 
 LISTS = "topn_conversations 1000\ntopn_ip 10\ntopn_syn 10\n"
@@ -48,9 +47,8 @@ def test_the_right_process_is_named_and_never_a_wrong_one(namespaces, cgroup, op
     with watch(stage.link) as dump:
         stage.play()
     verdicts = stage.judge(dump.report)
-    print({title: verdict for title, verdict in verdicts.items() if verdict != "right"})
-    counts = Counter(verdicts.values())
-    assert counts["wrong"] == 0 and counts["right"] >= 0.9 * len(SITUATIONS)
+    assert len(verdicts) == 33
+    assert {title: verdict for title, verdict in verdicts.items() if verdict != "right"} == {}
 
     # A process's sum is that of its conversations, handshake and all.
     port = port_of(client)
