@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from harness import SOURCE, Link, flows_of, line_of, run, traffic_file, wait_until, write_pcap
+from harness.oracles import tshark
 from harness.packets import arp_frame, icmp_frame, tcp_frame, udp_frame
 
 RULES = SOURCE / "packaging/prometheus-alerts.yml"
@@ -395,7 +396,7 @@ def test_a_floods_record_has_its_narrow_side(weir, namespace, tmp_path, config_f
     assert flood["proto"] == expected[0] and flood["in_packets"] > 3000
     assert (network(flood, "src"), network(flood, "dst")) == expected[1:]
     assert {row["proto"] for row in records} == {expected[0]}
-    lengths = run("tshark", "-nr", capture, "-Tfields", "-eip.len", "-eipv6.plen").stdout.split()
+    lengths = tshark(capture, "-Tfields", "-eip.len", "-eipv6.plen").split()
     ipv6_headers = 40 * len(lengths) * ("ipv6" in shape)
     assert sum(row["in_bytes"] for row in records) == sum(map(int, lengths)) + ipv6_headers
 
@@ -451,7 +452,7 @@ def test_ip_bytes_add_up_in_a_flood(weir, namespace, tmp_path, config_file, engi
     words = "run", "-r", capture, "-f", config_file("max_flows 256\n"), "-o", tmp_path
     words += "--engine", engine, "--ipfix", COLLECTOR, "--ipfix-bytes", "ip"
     records = exported_records(namespace, tmp_path, lambda: weir.run(*words, ns=namespace))
-    lengths = run("tshark", "-nr", capture, "-Tfields", "-eip.len").stdout.split()
+    lengths = tshark(capture, "-Tfields", "-eip.len").split()
     assert len(records) < 1000
     assert sum(record[3] for record in records) == sum(map(int, lengths))
 

@@ -4,7 +4,7 @@ import ipaddress
 
 import pytest
 
-from harness import flows_of, traffic_file
+from harness import flows_of, piped_traffic
 
 SCANNER, WORM, VICTIM = "198.19.255.1", "198.19.255.3", "198.19.255.4"
 CULPRITS = {SCANNER: "port-scan", WORM: "address-scan", VICTIM: "flood-target"}
@@ -42,16 +42,11 @@ def assert_heavy_flows_lead(report):
 
 
 @pytest.fixture
-def report_of(weir, tmp_path):
-    """Deletes its capture at once, since it may take 100 MB."""
-
+def report_of(weir):
     def report(streams, *arguments, seed=1):
         options = "--anywhere", "--snaplen", 80, "--seed", seed
-        capture = traffic_file(tmp_path / "flood.pcap", *options, *streams.split())
-        try:
-            return weir.report("-r", capture, *arguments)
-        finally:
-            capture.unlink()
+        with piped_traffic(*options, *streams.split()) as pipe:
+            return weir.report("-r", "-", *arguments, stdin=pipe)
 
     return report
 
@@ -152,16 +147,13 @@ def bystander_flows(second):
 
 
 @pytest.fixture
-def seconds_of(weir, tmp_path):
+def seconds_of(weir):
     """A report with all the rows, for each second of the streams."""
 
     def reports(streams, *arguments):
         options = "--anywhere", "--snaplen", 80, "-d", "2s"
-        capture = traffic_file(tmp_path / "flood.pcap", *options, *streams.split())
-        try:
-            return weir.reports("-r", capture, "-a", 1, "--top", 30_000, *arguments)
-        finally:
-            capture.unlink()
+        with piped_traffic(*options, *streams.split()) as pipe:
+            return weir.reports("-r", "-", "-a", 1, "--top", 30_000, *arguments, stdin=pipe)
 
     return reports
 

@@ -45,6 +45,7 @@ def expected_flows(flows, packets):
 def test_two_million_small_frames_are_counted_exactly(weir, link, config_file, tmp_path, hook):
     flows, packets = scaled(50_000, 2000), scaled(2_000_000, 6000)
     config = config_file(CAMPUS80.read_text() + "\ntopn_ip 10\n")
+    link.disown_frames()
     with weir.dumping(link, "--hook", hook, "-f", config, "--top", 100_000) as dump:
         link.traffic(f"flows:packets={packets},flows={flows},proto=mixed", timeout=300)
 

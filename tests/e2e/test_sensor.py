@@ -31,6 +31,7 @@ def connection_to(path):
 @pytest.mark.vm
 def test_three_reloads_under_load_lose_nothing(weir, link, open_path):
     total = scaled(2_000_000, in_vm=16_000)
+    link.disown_frames()
     sensor = Sensor(weir, link, open_path, SETS, "--hook", "xdp")
     quarter = f"flows:packets={total // 4},flows=200"
 

@@ -136,6 +136,11 @@ class Link:
     def delete(self):
         self.sender.ip(f"link delete {self.tx}")
 
+    def disown_frames(self):
+        """Gives the receiving end another MAC address. Every hook still sees what is sent, but the
+        receiver's stack then drops it at once, which makes millions of frames cheaper."""
+        self.receiver.ip(f"link set {self.rx} address 02:00:00:00:00:03")
+
     def connect(self, ipv6=False, arp=False):
         """Gives both ends addresses and routes, so that the receiver answers for all it owns.
 

@@ -3,7 +3,9 @@
 import collections
 import ctypes
 import functools
+import hashlib
 import shlex
+from pathlib import Path
 
 from .process import run
 from .program import line_of
@@ -22,23 +24,25 @@ def _libpcap():
     library = ctypes.CDLL("libpcap.so")
     library.pcap_open_offline.restype = ctypes.c_void_p
     library.pcap_next.restype = ctypes.c_void_p
+    library.pcap_file.restype = ctypes.c_void_p
+    library.ftell.restype = ctypes.c_long
     return library
 
 
 @functools.cache
 def libpcap_matches(path, expression):
-    """{packet number: wire length} of the packets that libpcap accepts."""
+    """{where it ends in the file: wire length} of the packets that libpcap accepts."""
     pcap = _libpcap()
     error = ctypes.create_string_buffer(256)
     handle = ctypes.c_void_p(pcap.pcap_open_offline(bytes(path), error))
     assert handle, error.value
     program, header = _Program(), _Header()
     assert pcap.pcap_compile(handle, ctypes.byref(program), expression.encode(), 1, 0) == 0
-    matches, number, header_pointer = {}, 0, ctypes.byref(header)
-    while data := pcap.pcap_next(handle, header_pointer):
-        number += 1
-        if pcap.pcap_offline_filter(ctypes.byref(program), header_pointer, ctypes.c_void_p(data)):
-            matches[number] = header.len
+    assert pcap.pcap_setfilter(handle, ctypes.byref(program)) == 0
+    file, header_pointer = ctypes.c_void_p(pcap.pcap_file(handle)), ctypes.byref(header)
+    matches = {}
+    while pcap.pcap_next(handle, header_pointer):
+        matches[pcap.ftell(file)] = header.len
     pcap.pcap_close(handle)
     return matches
 
@@ -69,6 +73,17 @@ def check_sets(report, sets, path, times=1):
             assert line_of(report, name, label) == expected, f"{name}.{label}"
 
 
+_tshark_outputs = {}
+
+
+def tshark(path, *words):
+    """Its output. It is slow to start, so it reads the same bytes in the same way only once."""
+    key = hashlib.sha256(Path(path).read_bytes()).digest(), words
+    if key not in _tshark_outputs:
+        _tshark_outputs[key] = run("tshark", "-nr", path, *words).stdout
+    return _tshark_outputs[key]
+
+
 _FIELDS = (
     "frame.len frame.protocols ip.src ip.dst ip.proto ip.frag_offset ipv6.src ipv6.dst ipv6.nxt "
     "ipv6.hopopts.nxt ipv6.routing.nxt ipv6.dstopts.nxt ipv6.fraghdr.nxt ipv6.fraghdr.offset "
@@ -97,11 +112,10 @@ def _outer_flow(row):
     return proto, row[f"{family}.src"], ports[0], row[f"{family}.dst"], ports[1]
 
 
-@functools.cache
 def tshark_counts(path):
     """(frames, bytes), and the outermost flows in the form of flows_of(), with reassembly off."""
     options = "-oip.defragment:FALSE", "-oipv6.defragment:FALSE", "-Eoccurrence=f", "-Tfields"
-    lines = run("tshark", "-nr", path, *options, *(f"-e{name}" for name in _FIELDS)).stdout
+    lines = tshark(path, *options, *(f"-e{name}" for name in _FIELDS))
     lengths = collections.defaultdict(list)
     for line in lines.splitlines():
         row = dict(zip(_FIELDS, line.split("\t"), strict=True))
@@ -119,7 +133,7 @@ def tshark_inner_flows(path, *options):
     fields += [f"{name}.{end}port" for name in protocols for end in ("src", "dst")]
     words = "-Eoccurrence=l", "-Tfields", "-eframe.protocols", *(f"-e{name}" for name in fields)
     flows = collections.Counter()
-    for line in run("tshark", "-nr", path, *options, *words).stdout.splitlines():
+    for line in tshark(path, *options, *words).splitlines():
         stack, *values = line.split("\t")
         row, layers = dict(zip(fields, values, strict=True)), stack.split(":")[::-1]
         if name := next((layer for layer in layers if layer in protocols), None):

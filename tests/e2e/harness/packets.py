@@ -6,7 +6,8 @@
 Every payload may also be plain bytes, with `proto` or `ethertype` given.
 """
 
-import ipaddress
+import functools
+import socket
 import struct
 from dataclasses import dataclass
 
@@ -33,11 +34,9 @@ class Segment:
 
 
 def checksum(data):
-    data += b"\0" * (len(data) % 2)
-    total = sum(struct.unpack(f"!{len(data) // 2}H", data))
-    while total >> 16:
-        total = (total & 0xFFFF) + (total >> 16)
-    return total ^ 0xFFFF
+    """The one's complement sum of 16-bit words is the remainder of their number by 0xFFFF."""
+    number = int.from_bytes(data + bytes(len(data) % 2))
+    return -number % 0xFFFF if number else 0xFFFF
 
 
 def tcp(sport, dport, flags="A", payload=b"", seq=0, ack=0, options=b""):
@@ -124,9 +123,12 @@ def _with_word(data, at, value):
     return data[:at] + struct.pack("!H", value) + data[at + 2 :]
 
 
+@functools.lru_cache(maxsize=65536)
 def _packed(address):
-    return ipaddress.ip_address(address).packed
+    text = str(address)
+    return socket.inet_pton(socket.AF_INET6 if ":" in text else socket.AF_INET, text)
 
 
+@functools.cache
 def _mac(text):
     return bytes.fromhex(text.replace(":", ""))

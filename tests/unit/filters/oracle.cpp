@@ -37,13 +37,18 @@ Classic made_safe(const Classic& classic) {
 }
 
 /// libpcap leaves the ancillary loads to the kernel.
-pcap_insn with_ancillary(const sock_filter& insn, const TestFrame& frame) {
-    const auto offset = static_cast<std::int32_t>(insn.k);
-    if (insn.code == (BPF_ABS | BPF_H) && offset == SKF_AD_OFF + SKF_AD_PKTTYPE)
-        return {BPF_LD | BPF_IMM, 0, 0, frame.outbound * 4};
-    if (insn.code == (BPF_ABS | BPF_W) && offset == SKF_AD_OFF + SKF_AD_IFINDEX)
-        return {BPF_LD | BPF_IMM, 0, 0, frame.ifindex};
-    return {insn.code, insn.jt, insn.jf, insn.k};
+std::vector<pcap_insn> with_ancillary(const Classic& classic, const TestFrame& frame) {
+    // This runs for each rule and frame in a build without optimisation, where iterators are slow.
+    const auto* first = reinterpret_cast<const pcap_insn*>(classic.data());
+    std::vector<pcap_insn> program(first, first + classic.size());
+    for (pcap_insn *insn = program.data(), *end = insn + program.size(); insn != end; ++insn) {
+        const auto offset = static_cast<std::int32_t>(insn->k);
+        if (insn->code == (BPF_ABS | BPF_H) && offset == SKF_AD_OFF + SKF_AD_PKTTYPE)
+            *insn = {BPF_LD | BPF_IMM, 0, 0, frame.outbound * 4};
+        if (insn->code == (BPF_ABS | BPF_W) && offset == SKF_AD_OFF + SKF_AD_IFINDEX)
+            *insn = {BPF_LD | BPF_IMM, 0, 0, frame.ifindex};
+    }
+    return program;
 }
 
 std::string listing(const Classic& classic) {
@@ -99,14 +104,11 @@ Oracle::Oracle(const std::vector<Classic>& lines) : Oracle(Rules{.sets = {{}}}, 
 
 bool Oracle::matches(const Rule& rule, const TestFrame& frame, bool& spins) {
     std::vector<std::uint8_t> bytes = frame.bytes;
-    if (rule.strip_tags && sees_other_tags(rule.text) && frame.ends_among_tags())
+    if (rule.strip_tags && frame.ends_among_tags() && sees_other_tags(rule.text))
         return false;
     if (rule.strip_tags && frame.tag_bytes() > 0)
         bytes.erase(bytes.begin() + 12, bytes.begin() + 12 + frame.tag_bytes());
-    std::vector<pcap_insn> program;
-    program.reserve(rule.classic.size());
-    for (const sock_filter& insn : rule.classic)
-        program.push_back(with_ancillary(insn, frame));
+    const std::vector<pcap_insn> program = with_ancillary(rule.classic, frame);
     const std::uint32_t result = bpf_filter(program.data(), bytes.data(), frame.length,
                                             static_cast<std::uint32_t>(bytes.size()));
     spins = spins || result == still_looping;

@@ -231,11 +231,11 @@ TEST_CASE("a long expression, compiled term by term, means what it does to libpc
         }
         ++compiled;
         const Oracle oracle(rules, {});
-        const Classifier classifier(rules, {});
+        const Engine engine = user_engine(Classifier(rules, {}));
         for (int round = 0; round < 100; ++round) {
             TestFrame frame = random_frame(dice);
             frame.bytes.resize(200); // libpcap's optimiser may reorder tests, and so short reads.
-            require_agreement(oracle, user_engine(classifier), frame);
+            require_agreement(oracle, engine, frame);
         }
     }
     CHECK(compiled > 100);
