@@ -43,7 +43,7 @@ can_sudo() {
 # Starts this script again as root, with the settings that sudo would drop.
 rerun_as_root() {
     local name settings=("WEIR_BUILD=$build" WEIR_BUILT=1 PYTHONDONTWRITEBYTECODE=1)
-    for name in CI NO_COLOR WEIR_CAPTURES WEIR_SEED WEIR_UPDATE_GOLDEN; do
+    for name in CI NO_COLOR WEIR_CAPTURES WEIR_JOBS WEIR_SEED WEIR_UPDATE_GOLDEN; do
         [[ -z ${!name-} ]] || settings+=("$name=${!name}")
     done
     exec sudo env "${settings[@]}" "$0" "$@"

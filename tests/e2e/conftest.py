@@ -1,4 +1,4 @@
-"""Fixtures and markers. Tests run two at a time: give each its own --socket, -o and tmux server."""
+"""Fixtures and markers. Tests run side by side: give each its own --socket, -o and tmux server."""
 
 import contextlib
 import functools
@@ -14,6 +14,9 @@ from harness import CAPTURES, Link, Namespace, Weir, run, write_pcap  # noqa: E4
 from harness.environment import IN_CI, privileged  # noqa: E402
 
 IMPLIED_MARKERS = {"namespaces": "kernel", "captures": "captures", "capture": "captures"}
+# These files start first, so that none of them is left to run alone at the end. Those that mostly
+# compute take turns with those that mostly wait.
+LONGEST = "hooks notices floods fleet time storage sums top pages waiting health sensor".split()
 
 
 def pytest_generate_tests(metafunc):
@@ -25,13 +28,15 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Leaves out the tests that need WEIR_CAPTURES, if it was not given."""
+    """Leaves out the tests that need WEIR_CAPTURES, if it was not given. Sorts the rest."""
     for item in items:
         for fixture in IMPLIED_MARKERS.keys() & set(item.fixturenames):
             item.add_marker(IMPLIED_MARKERS[fixture])
     left_out = [item for item in items if not CAPTURES and item.get_closest_marker("captures")]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(LONGEST)))
 
 
 def pytest_runtest_setup(item):
