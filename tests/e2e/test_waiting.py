@@ -112,7 +112,7 @@ def test_a_reload_that_runs_out_leaves_the_old_configuration(weir, link, open_pa
         value = (status_field(pid, kind) << 10) + (spare << 20)
     old = resource.prlimit(pid, limit)
     resource.prlimit(pid, limit, (value, old[1]))
-    sensor.reload(SETS + port_lists(200))
+    sensor.reload(SETS + port_lists(2 if kind == "descriptors" else 200))
     assert "the old configuration stays" in sensor.process.stderr
     resource.prlimit(pid, limit, old)
     link.send([FRAME] * 3)

@@ -102,8 +102,8 @@ TEST_CASE("one use long ago keeps a service open") {
          {Packets{udp(0, near, nfs, 99)} + fragments_of(udp(0.01, nfs, near, 4000)),
           later_fragments()}},
         {"a tunnel",
-         {{ip(0, victim, outsider, gre, 99), ip(0, victim, outsider, gre, 999),
-           ip(0, outsider, victim, gre, 99), ip(0, outsider, victim, gre, 999)},
+         {{ip(0, victim, outsider, gre, 99), ip(0, victim, outsider, gre, 1400),
+           ip(0, outsider, victim, gre, 99), ip(0, outsider, victim, gre, 1400)},
           other_protocol(gre)}},
     };
     const bool was_used = GENERATE(true, false);
