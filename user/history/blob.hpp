@@ -212,11 +212,18 @@ private:
     std::string_view rest_;
 };
 
-/// Writes the values of the columns that are wanted, each with its tag. Blank ones are left out.
-void write_columns(BlobWriter& write, const Row& row, const auto& is_wanted) {
+/// The values of the columns that are wanted, each with its tag. Blank ones are left out.
+std::string packed_columns(const Row& row, const auto& is_wanted) {
+    std::string packed;
+    BlobWriter write(packed);
     for (const Column& column : row.list->columns)
         if (std::invoke(is_wanted, column) && row.at(column) != column.blank)
             write.tagged(column.tag, [&] { std::visit(write, row.at(column)); });
+    return packed;
+}
+
+inline std::string packed_columns(const Row& row) {
+    return packed_columns(row, [](const Column&) { return true; });
 }
 
 inline void read_columns(Row& row, BlobReader values) {

@@ -39,13 +39,18 @@ std::string sealed_heading(const Period& period, std::string heading) {
 Period checked_period(const Statement& row) {
     const std::int64_t layout = row.integer(3);
     BlobReader::expect(layout >= 1 && layout <= present_layout);
+    Totals totals;
     BlobReader heading(layout == present_layout ? row.bytes(2) : "");
     heading.each_tagged([&](std::uint64_t tag, BlobReader& value) {
         if (tag == checksum_tag)
             BlobReader::expect(value.number() ==
                                heading_checksum(row.integer(0), row.integer(1), heading.rest()));
+        if (tag == totals_tag)
+            value(totals);
     });
-    return period_in(row);
+    Period period = period_in(row);
+    period.dropped = totals.dropped;
+    return period;
 }
 
 Report checked_report(const Statement& row, Rows rows) {

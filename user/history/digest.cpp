@@ -172,12 +172,8 @@ std::vector<Row> leading(const std::unordered_map<std::string, Row>& all, std::s
 
 /// Equal for the rows that are about the same thing. By default it sorts as addresses do.
 std::string identity_of(const Row& row) {
-    if (row.list->identity != nullptr)
-        return row.list->identity(row);
-    std::string key;
-    BlobWriter write(key);
-    write_columns(write, row, &Column::is_key);
-    return key;
+    return row.list->identity != nullptr ? row.list->identity(row)
+                                         : packed_columns(row, &Column::is_key);
 }
 
 } // namespace

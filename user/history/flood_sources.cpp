@@ -1,5 +1,7 @@
 #include "user/history/flood_sources.hpp"
 
+#include "user/detect/kinds.hpp"
+
 namespace weir::history {
 namespace {
 
@@ -14,7 +16,8 @@ constexpr std::uint32_t crowd = 500;
 FloodSources::FloodSources(const analysis::Window& window, const Report& report) {
     std::vector<Network> targets = report.exact_except;
     for (const Row& suspect : report.rows("suspects"))
-        if (suspect.text("kind") == "flood-target")
+        if (const AlarmKind* kind = detect::kind_named(suspect.text("kind"));
+            kind != nullptr && kind->is_volumetric)
             targets.push_back(suspect.suspect());
     analysis::Map<HostKey, std::uint32_t> flows_to;
     bool has_crowd = false;

@@ -114,13 +114,25 @@ void OlderSums::add(Duration length, const Report& sum, std::span<const Period> 
                     std::uint64_t periods) {
     if (covered.empty())
         return;
-    const std::vector<Period> own = history_.periods({covered.front().start, covered.back().end()});
+    std::vector<Period> own = history_.periods({covered.front().start, covered.back().end()});
+    std::erase_if(own, [&](const Period& period) { // A file may have filled a gap since.
+        return std::ranges::none_of(covered, [&](const Period& piece) {
+            return period.is_in({piece.start, piece.end()});
+        });
+    });
     std::vector<Period> pieces = lacking(covered, own);
     if (pieces.empty() || own.size() >= periods)
         return;
     Report rest = sum;
-    if (!own.empty())
-        take_out(rest, sum_of(history_, own, {.top = SIZE_MAX}));
+    if (!own.empty()) {
+        const Report part = sum_of(history_, own, {.top = SIZE_MAX});
+        take_out(rest, part);
+        // Some have expired already, and their hour goes on beyond `covered`.
+        if (part.sum.value_or(Summed{}).periods < own.size())
+            rest.warnings.push_back(
+                "part of the hour before " + iso_time(covered.back().end()) +
+                " counts twice, since summaries.db and the history both had it");
+    }
     for (const Period& period : own)
         rest.length -= std::min(rest.length, period.length);
     SumHeading heading{overview_of(rest, periods - own.size()), std::move(pieces)};

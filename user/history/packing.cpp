@@ -15,7 +15,7 @@ void each_in_heading(Is<Report> auto& report, const auto& visit) {
     visit(1, report.sysname);
     visit(2, report.sources);
     visit(3, report.exact);
-    visit(4, report.totals);
+    visit(totals_tag, report.totals);
     visit(5, report.unattributed);
     visit(7, report.exact_except);
     visit(9, report.home);
@@ -130,7 +130,7 @@ PackedReport pack_report(Report report) {
     for (Ranking& ranking : report.lists)
         if (const std::optional<unsigned> id = ranking.list->id)
             for (const Row& row : std::exchange(ranking.rows, {}))
-                write.tagged(*id, [&] { write_columns(write, row, [](auto&) { return true; }); });
+                write.tagged(*id, [&] { packed.rows += packed_columns(row); });
     packed.rows = sealed(std::move(packed.rows));
     const std::string json = output::format_report(report, {.format = output::Format::json});
     packed.size = std::ssize(json);

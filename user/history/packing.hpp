@@ -27,6 +27,9 @@ PackedReport pack_report(Report report);
 Report unpack_report(std::int64_t size, std::string_view json, std::string_view rows,
                      Rows wanted = Rows::all);
 
+/// Has the Totals in a heading.
+inline constexpr unsigned totals_tag = 4;
+
 /// What a report about some hosts needs besides their rows: the sources, the totals, and which
 /// lists are on.
 std::string pack_heading(const Report& report);

@@ -26,7 +26,7 @@ inline constexpr Duration period_slack = std::chrono::milliseconds(500);
 struct Period {
     Time start;
     Duration length{};
-    std::uint64_t dropped = 0; ///< Packets. Only Reader::drops() is sure to set it.
+    std::uint64_t dropped = 0; ///< Packets.
     /// Once it has expired: the length of the shortest sum that has it. Zero while it is stored.
     Duration kept_by{};
     bool is_summed = false; ///< Whether the sums of its hour and day have it as it now is.

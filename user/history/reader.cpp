@@ -188,7 +188,7 @@ std::optional<Report> Reader::first_readable(std::string_view condition, std::in
     return report;
 }
 
-std::vector<Period> Reader::stored_periods(TimeRange range) const {
+std::vector<Period> Reader::stored_periods(TimeRange range, bool with_drops) const {
     const Time since = std::max(range.since, Time::min() + period_slack) - period_slack;
     Statement query = database_.query(
         fmt::format("SELECT start, length, heading, {}, {} FROM periods WHERE start = ?",
@@ -196,12 +196,19 @@ std::vector<Period> Reader::stored_periods(TimeRange range) const {
     std::vector<Period> periods;
     database_.snapshot([&] {
         for (const std::int64_t start : starts_in({since, range.until})) {
-            const auto add = [&](const Statement& row) {
-                periods.emplace_back(checked_period(row)).is_summed = row.integer(4) != 0;
+            std::optional<Period> period;
+            bool knows_drops = false;
+            const auto unpack = [&](const Statement& row) {
+                period = checked_period(row);
+                period->is_summed = row.integer(4) != 0;
+                knows_drops = row.integer(3) == present_layout;
             };
-            if (!read("heading", start, [&] { read_one(query, start, add); }))
+            if (!read("heading", start, [&] { read_one(query, start, unpack); }) ||
+                (with_drops && !knows_drops))
                 if (const std::optional<Report> report = at(time_from_stored(start)))
-                    periods.push_back({time_from_stored(start), report->length});
+                    period = {time_from_stored(start), report->length, report->totals.dropped};
+            if (period)
+                periods.push_back(*period);
         }
     });
     std::erase_if(periods, [&](const Period& period) { return !period.is_in(range); });

@@ -54,8 +54,9 @@ public:
     [[nodiscard]] std::optional<Report> after(Time time) const;
 
     /// Those that are in `range` by more than their slack, oldest first. This includes those that
-    /// have expired, as long as a sum has them.
-    [[nodiscard]] std::vector<Period> periods(TimeRange range) const;
+    /// have expired, as long as a sum has them. Those of schema 1 have their `dropped` only
+    /// `with_drops`, since it takes their whole reports.
+    [[nodiscard]] std::vector<Period> periods(TimeRange range, bool with_drops = false) const;
     /// The same, of those in which packets were dropped.
     [[nodiscard]] std::vector<Period> drops(TimeRange range) const;
     /// Each hour or day that begins in `range` and has any period. It has no Overview unless one
@@ -112,7 +113,8 @@ private:
     }
 
     void warn(const std::string& damage) const;
-    [[nodiscard]] std::vector<Period> stored_periods(TimeRange range) const;
+    [[nodiscard]] std::vector<Period> stored_periods(TimeRange range,
+                                                     bool with_drops = false) const;
     void each_sum_heading(Duration length, TimeRange range,
                           const std::function<void(SumHeading)>& visit) const;
     [[nodiscard]] std::vector<Period> summed_periods(TimeRange range) const;

@@ -54,9 +54,8 @@ std::vector<Period> Reader::summed_periods(TimeRange range) const {
     return periods;
 }
 
-std::vector<Period> Reader::periods(TimeRange range) const {
-    const std::vector<Period> stored = stored_periods(range);
-    std::vector<Period> own = united(stored, summed_periods(range));
+std::vector<Period> Reader::periods(TimeRange range, bool with_drops) const {
+    std::vector<Period> own = united(stored_periods(range, with_drops), summed_periods(range));
     if (!older_)
         return own;
     // The older sums have only time that the history lacked. A file may have brought it back since.
@@ -69,14 +68,8 @@ std::vector<Period> Reader::periods(TimeRange range) const {
 }
 
 std::vector<Period> Reader::drops(TimeRange range) const {
-    std::vector<Period> stored;
-    each_heading(range, [&](const Report& report) {
-        stored.push_back({report.start, report.length, report.totals.dropped});
-    });
-    std::vector<Period> all = united(stored, summed_periods(range));
-    if (older_)
-        all = united(all, older_->summed_periods(range));
-    std::erase_if(all, [&](const Period& each) { return each.dropped == 0 || !each.is_in(range); });
+    std::vector<Period> all = periods(range, true);
+    std::erase_if(all, [](const Period& period) { return period.dropped == 0; });
     return all;
 }
 

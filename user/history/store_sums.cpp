@@ -13,11 +13,15 @@ namespace weir::history {
 /// Sums the day of the oldest period that needs it, but for those in the hour of `latest`, which is
 /// not over. Returns whether there was such a period.
 bool Store::sum_up_before(const Period& latest) {
+    const Time hour = latest.step_of(hour_length);
     std::optional<Period> due;
+    // The query rules out all but the periods at the hour's two ends.
     for (Statement rows =
-             database_.query("SELECT start, length FROM periods WHERE summed = 0 ORDER BY start");
+             database_.query("SELECT start, length FROM periods WHERE summed = 0 AND "
+                             "(+start < ? OR +start >= ?) ORDER BY start",
+                             stored_time(hour), stored_time(hour + hour_length - period_slack));
          !due && rows.next();)
-        if (period_in(rows).step_of(hour_length) != latest.step_of(hour_length))
+        if (period_in(rows).step_of(hour_length) != hour)
             due = period_in(rows);
     if (due)
         sum_up(*due);
@@ -31,12 +35,8 @@ void Store::sum_up(const Period& period) {
     const Reader history(Database::open_to_read(database_.path(), history_schema), warn_);
     const Time midnight = period.step_of(day_length);
     const TimeRange range{midnight - period_slack, midnight + day_length + period_slack};
-    std::vector<Period> day = history.periods(range);
+    std::vector<Period> day = history.periods(range, true);
     std::erase_if(day, [&](const Period& each) { return each.step_of(day_length) != midnight; });
-    for (const Period& lossy : history.drops(range))
-        if (const std::size_t at = place_of(lossy, day);
-            at < day.size() && day[at].start == lossy.start)
-            day[at].dropped = lossy.dropped;
 
     const auto store = [&](std::span<const Period> periods, Duration length) {
         if (std::optional<PackedSum> sum = sum_to_store(history, periods, length))

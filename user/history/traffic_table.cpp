@@ -14,8 +14,9 @@ constexpr std::size_t rows_in_memory = 400;
 enum RowFlag : std::uint8_t { reversed_flag = 1, flood_flag = 2, facts_flag = 4 };
 constexpr unsigned flag_bits = 3;
 
-/// Calls `visit(figure, is_bytes)` for each figure of a row that PackedRow::figures holds.
-void each_figure(Is<Row> auto& row, auto visit) {
+/// Calls `visit(figure, is_bytes)` for each figure of a row that PackedRow::figures holds. Returns
+/// the first column of traffic that does not fit there, or else the end of the columns.
+const Column* each_figure(Is<Row> auto& row, auto visit) {
     std::size_t figures = 0;
     for (const Column& column : row.list->columns) {
         if (!column.is_traffic())
@@ -23,7 +24,7 @@ void each_figure(Is<Row> auto& row, auto visit) {
         auto* both = std::get_if<Counter>(&row.at(column));
         figures += both != nullptr ? 2 : 1;
         if (figures > PackedRow::most_figures)
-            return;
+            return &column;
         if (both != nullptr) {
             visit(both->packets, false);
             visit(both->bytes, true);
@@ -31,6 +32,7 @@ void each_figure(Is<Row> auto& row, auto visit) {
             visit(std::get<std::uint64_t>(row.at(column)), column.kind == Column::Kind::bytes);
         }
     }
+    return std::to_address(row.list->columns.end());
 }
 
 /// For each of those figures, whether it counts bytes.
@@ -39,13 +41,6 @@ std::vector<bool> figures_of(const List& list) {
     const Row blank = list.blank_row();
     each_figure(blank, [&](std::uint64_t, bool of_bytes) { is_bytes.push_back(of_bytes); });
     return is_bytes;
-}
-
-std::string packed_columns(const Row& row, bool of_key) {
-    std::string packed;
-    BlobWriter write(packed);
-    write_columns(write, row, [&](const Column& column) { return column.is_key() == of_key; });
-    return packed;
 }
 
 bool has_higher_end_first(const Row& row) {
@@ -67,6 +62,21 @@ public:
     TableWriter(const List& list, std::uint64_t count, std::uint64_t unkept)
         : figures_(figures_of(list).size()) {
         BlobWriter{packed}(count, unkept, 0, figures_);
+    }
+
+    /// Fills in `flagged` with the values of `row`.
+    void add(const Row& row, PackedRow flagged) {
+        const Column* const unfit =
+            each_figure(row, [figure = flagged.figures.begin()](std::uint64_t value, bool) mutable {
+                *figure++ = value;
+            });
+        const std::string key = packed_columns(row, &Column::is_key),
+                          facts = packed_columns(row, [&](const Column&column) {
+                              return column.is_traffic() ? &column >= unfit : !column.is_key();
+                          });
+        flagged.key = key;
+        flagged.facts = facts;
+        add(flagged);
     }
 
     void add(const PackedRow& row) {
@@ -141,21 +151,15 @@ std::string pack_table(const Ranking& ranking, const Report& report, bool is_par
 
     TableWriter table(list, ranking.count,
                       std::min(unlisted, std::max(cutoff, ranking.unkept) + error));
-    Row rest; // What is left of a row once its figures are taken out.
     for (const Row& row : ranking.rows) {
-        PackedRow packed{.error = row.error + (!is_partial && is_spared(row, report) ? 0 : error),
-                         .is_reversed = has_higher_end_first(row),
-                         .is_of_flood = is_of_flood && is_of_flood(row)};
-        rest = row;
-        if (packed.is_reversed)
-            rest = reversed(std::move(rest));
-        each_figure(rest, [figure = packed.figures.begin()](auto& value, bool) mutable {
-            *figure++ = std::exchange(value, 0);
-        });
-        const std::string key = packed_columns(rest, true), facts = packed_columns(rest, false);
-        packed.key = key;
-        packed.facts = facts;
-        table.add(packed);
+        const PackedRow flagged{.error =
+                                    row.error + (!is_partial && is_spared(row, report) ? 0 : error),
+                                .is_reversed = has_higher_end_first(row),
+                                .is_of_flood = is_of_flood && is_of_flood(row)};
+        if (flagged.is_reversed)
+            table.add(reversed(row), flagged);
+        else
+            table.add(row, flagged);
     }
     return std::move(table.packed);
 }
@@ -291,7 +295,7 @@ std::string TrafficTable::pack() && {
     TableWriter table(*list_, count_, unkept_);
     for (const Entry& entry : entries_.entries())
         table.add({entry.key.packed(), entry.figures,
-                   entry.facts != 0 ? packed_columns(facts_[entry.facts], false) : "",
+                   entry.facts != 0 ? packed_columns(facts_[entry.facts]) : "",
                    entry.offset + unkept_, entry.is_reversed, entry.is_of_flood});
     return std::move(table.packed);
 }

@@ -100,14 +100,14 @@ void Writer::store_first(const Retention& retention) {
         replayed_.insert(floor<milliseconds>(stored.start));
 
     store_->remove_expired(stored, retention);
+    if (waiting_.empty())
+        store_->catch_up(stored, std::clamp<Duration>(stored.length / 10, milliseconds(100),
+                                                      longest_conversion));
     removed |= shrink(stored);
     if (removed && room < retention.bytes && !std::exchange(told_of_full_disk_, true))
         faults_.note(fmt::format("the disk of {} is nearly full, so the oldest periods make way "
                                  "for new ones",
                                  path_));
-    if (waiting_.empty())
-        store_->catch_up(stored, std::clamp<Duration>(stored.length / 10, milliseconds(100),
-                                                      longest_conversion));
 }
 
 /// Removes the oldest file that was set aside. Returns whether there was one.
