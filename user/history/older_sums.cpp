@@ -144,8 +144,14 @@ void OlderSums::add(std::span<const Event> events) {
     for (const Event& event : events) {
         const std::vector<Event> own =
             history_.events({event.time, event.time + std::chrono::milliseconds(1)}, INT64_MAX);
+        // A sum finds its events by the starts of its periods. One may come as its period ends.
+        Time start = event.time;
+        for (const Time near : {event.time - period_slack, event.time})
+            for (const Period& piece : hours_[align_down(near, hour_length)])
+                if (piece.start <= event.time && event.time <= piece.end() + period_slack)
+                    start = piece.start;
         if (std::ranges::count(own, event.text, &Event::text) == 0)
-            write_events(*database_, {&event, 1}, stored_time(event.time));
+            write_events(*database_, {&event, 1}, stored_time(start));
     }
 }
 

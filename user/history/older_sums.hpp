@@ -17,7 +17,7 @@ public:
     OlderSums(const std::string& folder, const Reader& history);
 
     /// `covered` is the time that `sum` has, in order, and each stretch of drops is a piece of it.
-    /// All hours must be added before the days.
+    /// Add all hours first, then the days, and then the events.
     void add(Duration length, const Report& sum, std::span<const Period> covered,
              std::uint64_t periods);
     void add(std::span<const Event> events);

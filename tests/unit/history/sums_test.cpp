@@ -41,7 +41,7 @@ Report period_at(Duration since) {
     incident.at("id") = number + 1;
     for (const char* key : {"start", "end", "latest"})
         incident.at(key) = Moment(report.start + 1s);
-    report.events = {{report.start, "trigger", "it fired", "a.pcap", "busy", number + 1,
+    report.events = {{report.start + 1s, "trigger", "it fired", "a.pcap", "busy", number + 1,
                       Blame{{Network::of(sender), Network::parse("2001:db8::/32").value()}, {}}}};
     return report;
 }
@@ -163,7 +163,7 @@ TEST_CASE("an event keeps its facts") {
     const ScratchFolder folder;
     store_at(folder, sparse_days(), briefly);
     const Event event = Reader(folder.name()).events({}, 99).at(0),
-                stored = period_at(event.time - first_midnight).events.at(0);
+                stored = period_at(event.time - 1s - first_midnight).events.at(0);
     CHECK(event.trigger == "busy");
     CHECK(event.incident_id == stored.incident_id);
     CHECK(event.blame.culprits == stored.blame.culprits);
@@ -262,7 +262,7 @@ TEST_CASE("older sums fill in what the history lacks, and no time counts twice")
                 sum.length = 150s * run.size();
                 older.add(length, sum, run, run.size());
             }
-        older.add(truth.events(hours(0h, times[end] + 1s), 99));
+        older.add(truth.events(hours(0h, times[end] + 2s), 99));
         older.add(truth.incidents(hours(0h, times[end] + 2s)));
         older.finish();
     }
@@ -270,7 +270,7 @@ TEST_CASE("older sums fill in what the history lacks, and no time counts twice")
 
     const Reader history(folder.name(), {}, folder.name());
     for (const TimeRange range :
-         {hours(0h, 72h), hours(24h, 48h), hours(27h, 28h), hours(3h, 9h)}) {
+         {hours(0h, 72h), hours(24h, 48h), hours(27h, 28h), hours(3h, 9h), hours(11h, 12h)}) {
         const Report sum = sum_of(history, range, {}).value(),
                      whole = sum_of(truth, range, {}).value();
         CHECK(sum.totals.all == whole.totals.all);
