@@ -66,7 +66,7 @@ std::string faults_text(const std::vector<FeedFault>& faults) {
     for (const FeedFault& fault : faults)
         if (std::ranges::count(names, fault.name()) == 0)
             names.push_back(fault.name());
-    return fmt::format("backend {}", fmt::join(names, ", "));
+    return fmt::format("feed {}", fmt::join(names, ", "));
 }
 
 std::vector<Segment> left_segments(const Scene& scene, int width) {
