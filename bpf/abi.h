@@ -126,7 +126,7 @@ struct inner {
 
 #define FRAME_START_MASK 4095
 #define FRAME_TAG_BYTES_MASK 127
-#define MAX_TAG_BYTES 12 /* As much as the filters' reach allows for. */
+#define TAG_BYTES_IN_REACH 12 /* As much as the filters' reach allows for. */
 #define FRAME_REACH_MAX 65536
 
 /*

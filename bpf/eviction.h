@@ -67,7 +67,7 @@ SEPARATE int take_census(struct tables *tables, __u32 shard, const struct slot *
 		close_gaps(shared);
 	} else {
 		shared->kept = 0;
-		shared->crowded = true;
+		shared->scattered = true;
 		shared->failed_searches++;
 	}
 	__atomic_exchange_n(&shared->counted, shared->kept, __ATOMIC_SEQ_CST);
@@ -118,10 +118,10 @@ INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation 
 	return true;
 }
 
-INLINE bool fold_if_crowded(struct tables *tables, __u32 shard, const struct generation *shared,
-			    struct shard *counts, const struct slot *slot, bool wide)
+INLINE bool fold_if_scattered(struct tables *tables, __u32 shard, const struct generation *shared,
+			      struct shard *counts, const struct slot *slot, bool wide)
 {
-	if (LIKELY(!shared->crowded) || slot_packets(slot) >= HEAVY_PACKETS)
+	if (LIKELY(!shared->scattered) || slot_packets(slot) >= HEAVY_PACKETS)
 		return false;
 	if (UNLIKELY(!counts->has_folded)) {
 		if (counts->spared++ < SETTING(max_flows) / SPARED_SHARE)
@@ -165,7 +165,7 @@ INLINE void retire_evicted(struct tables *tables, __u32 shard, struct shard *cou
 		const struct slot *slot = &state->evicted[i];
 
 		if (!fold_if_flood(tables, shard, shared, state, slot, wide) &&
-		    !fold_if_crowded(tables, shard, shared, counts, slot, wide)) {
+		    !fold_if_scattered(tables, shard, shared, counts, slot, wide)) {
 			if (UNLIKELY(!append_to_log(tables, shard, shared, state, slot, wide)))
 				overflow_or_fold(tables, shard, slot, true);
 			state->unfolded++;

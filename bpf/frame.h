@@ -175,7 +175,7 @@ INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bar
 
 	if (UNLIKELY(!parse_plain(&view, &frame->packet, !bare_ip)))
 		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
-	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > MAX_TAG_BYTES)) {
+	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > TAG_BYTES_IN_REACH)) {
 		copied = copy_by_helper(frame, context, is_xdp,
 					MIN_OF(available, settings.deep_reach));
 		view = normalise(frame, skb, bare_ip, copied, size);

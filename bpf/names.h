@@ -11,7 +11,7 @@
 #define TLS_HANDSHAKE 0x16
 #define TLS_CLIENT_HELLO 1
 /* How many bytes of the transport header, and of the payload, tell a clue. */
-#define TELLING_BYTES 8
+#define CLUE_PEEK 8
 
 /* A handshake record of SSL 3 to TLS 1.3, by its first word. */
 INLINE bool is_hello(__be32 word, const __u8 *payload)
@@ -54,7 +54,7 @@ INLINE bool is_awaited(struct tables *tables, __u32 tag, const __u8 *header)
 
 /*
  * Each test nearly always fails on its first word. No load is wider than four bytes, which would
- * stall on a header just written field by field. With less than TELLING_BYTES of payload,
+ * stall on a header just written field by field. With less than CLUE_PEEK of payload,
  * `if_payload` is 0. CLUE_SEQUEL stands for any awaited segment, even an empty one.
  */
 INLINE enum clue_kind guess_clue(struct tables *tables, __u32 tag, const __u8 *header,
@@ -165,8 +165,7 @@ INLINE enum clue_kind follow_stream(struct tables *tables, struct generation *sh
 		return awaited.has_begun ? CLUE_SEQUEL : CLUE_EARLY;
 	}
 	/* A first segment that is long enough for is_hello() has already failed that test. */
-	if (!awaited.has_begun &&
-	    (segment->size >= TELLING_BYTES || *first_byte != TLS_HANDSHAKE)) {
+	if (!awaited.has_begun && (segment->size >= CLUE_PEEK || *first_byte != TLS_HANDSHAKE)) {
 		await_bytes(tables, shared, segment->tag, 0, 0, false);
 		return CLUE_NONE;
 	}
@@ -210,9 +209,8 @@ INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct 
 	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end ||
 	    !(is_tcp || packet->transport == TRANSPORT_UDP))
 		return NULL;
-	header = bytes_at(view, packet->header, TELLING_BYTES);
-	payload = segment.size >= TELLING_BYTES ? bytes_at(view, packet->offset, TELLING_BYTES)
-						: NULL;
+	header = bytes_at(view, packet->header, CLUE_PEEK);
+	payload = segment.size >= CLUE_PEEK ? bytes_at(view, packet->offset, CLUE_PEEK) : NULL;
 	if (!header)
 		return NULL;
 	segment.tag = stream_tag(header, packet->key.family == FLOW_IPV6 ? packet->key.src[3]

@@ -7,7 +7,7 @@
 #include "ring.h"
 
 #define MAX_INTERFACES 16
-#define MAX_ENTRANCES 64
+#define MAX_INGRESS_DEVICES 64
 #define GENERATIONS 2
 #define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
 
@@ -85,7 +85,8 @@ struct control {
 	__u32 replay_outbound;
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
-	__u32 entrances[MAX_ENTRANCES];  /* See was_counted_coming_in(). Ends at the first 0. */
+	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* See was_counted_coming_in(). Ends at the
+						       first 0. */
 	struct followed_streams streams; /* Here, since every packet is looked up in it. */
 };
 
@@ -122,7 +123,7 @@ struct chunk {
 struct generation {
 	struct flood_keys floods;
 	__u32 inherited; /* How many of those were found in earlier samples. */
-	__u32 crowded;   /* There are too many flows, and they have no narrow side. */
+	__u32 scattered; /* There are too many flows, and they have no narrow side. */
 
 	/* Written often, so kept apart from the above. */
 	__u32 chunks __attribute__((aligned(64)));
@@ -164,7 +165,7 @@ struct shard {
 	__u64 malformed;
 	__u64 l3_bytes;
 	__u64 irc[IRC_COMMANDS];
-	__u32 spared; /* See fold_if_crowded(). */
+	__u32 spared; /* See fold_if_scattered(). */
 	__u32 has_folded;
 	struct flow_key key; /* Room to unpack a slot in; the stack has none. */
 	struct flow_tally tally;

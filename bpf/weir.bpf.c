@@ -155,14 +155,14 @@ INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct pac
 INLINE bool may_be_clue(const __u8 *data, const __u8 *ip, const __u8 *end,
 			const struct packet *packet, __u32 shard, bool ipv6)
 {
-	__u64 if_payload = -is_below(packet->offset + TELLING_BYTES - 1, packet->end);
+	__u64 if_payload = -is_below(packet->offset + CLUE_PEEK - 1, packet->end);
 	const __u8 *payload = data + (packet->offset & if_payload & 0xff);
 	const __u8 *header = ip + ip_header_size(ipv6);
 	/* The destination ends the IP header, and the last word of the source comes before it. */
 	__be32 source = load_raw32(header - (ipv6 ? 16 : 4) - 4);
 	enum clue_kind kind;
 
-	if (payload + TELLING_BYTES > end)
+	if (payload + CLUE_PEEK > end)
 		return false;
 	kind = guess_clue(NULL, stream_tag(header, source), header, payload, if_payload,
 			  -(__u64)(packet->transport & TRANSPORT_TCP), header[13]);
@@ -244,10 +244,10 @@ int weir_xdp(struct xdp_md *xdp)
 /* A forwarded packet keeps the index of the device that it came in by, or of one on top of that. */
 INLINE bool was_counted_coming_in(const struct __sk_buff *skb)
 {
-	__u32 entrance = skb->ingress_ifindex;
+	__u32 ingress = skb->ingress_ifindex;
 
-	for (int i = 0; entrance && i < MAX_ENTRANCES && control.entrances[i]; i++)
-		if (control.entrances[i] == entrance)
+	for (int i = 0; ingress && i < MAX_INGRESS_DEVICES && control.ingress_devices[i]; i++)
+		if (control.ingress_devices[i] == ingress)
 			return true;
 	return false;
 }

@@ -149,7 +149,7 @@ const std::vector<BindingGroup>& binding_groups() {
 }
 
 void press(Session& session, Key pressed) {
-    session.notice.reset();
+    session.status.reset();
     if (session.help) {
         const int rows = rows_moved(pressed, 10);
         session.help = rows != 0 ? std::optional(*session.help + rows) : std::nullopt;

@@ -39,7 +39,7 @@ private:
     void wait() {
         using std::chrono::milliseconds;
         int timeout = -1;
-        if (const auto end = session_.notice_ends()) {
+        if (const auto end = session_.status_ends()) {
             const auto left = *end - std::chrono::steady_clock::now();
             timeout = std::max(static_cast<int>(std::chrono::ceil<milliseconds>(left).count()), 0);
         }
@@ -47,7 +47,7 @@ private:
                                        {backend_.fd(), POLLIN, 0},
                                        {signals_.fd(), POLLIN, 0}}};
         if (poll(watched.data(), watched.size(), timeout) == 0)
-            session_.notice.reset();
+            session_.status.reset();
         if ((watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0)
             session_.done = true;
     }

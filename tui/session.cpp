@@ -12,8 +12,8 @@ void Session::take(const Update& update) {
     constexpr std::size_t most_names = 10'000;
     if (const auto* snapshot = std::get_if<SnapshotPtr>(&update)) {
         scene.snapshot = *snapshot;
-        if (notice && notice->kind == Notice::Kind::busy)
-            notice.reset();
+        if (status && status->kind == Status::Kind::busy)
+            status.reset();
         scene.settings.paused |= scene.snapshot->source.origin == Origin::history;
         refresh();
     } else if (const auto* name = std::get_if<HostName>(&update)) {
@@ -21,17 +21,17 @@ void Session::take(const Update& update) {
             scene.names.clear();
         scene.names[name->address] = name->name;
         refresh();
-    } else if (const auto* news = std::get_if<Notice>(&update)) {
-        take_notice(*news);
+    } else if (const auto* news = std::get_if<Status>(&update)) {
+        take_status(*news);
     } else {
         std::rethrow_exception(std::get<std::exception_ptr>(update));
     }
 }
 
-void Session::take_notice(const Notice& news) {
-    notice = news;
-    notice_shown_ = std::chrono::steady_clock::now();
-    if (news.kind != Notice::Kind::counting)
+void Session::take_status(const Status& news) {
+    status = news;
+    status_shown_ = std::chrono::steady_clock::now();
+    if (news.kind != Status::Kind::counting)
         return;
     if (prompt && prompt->purpose() == Prompt::Purpose::expression) {
         prompt.reset();
@@ -41,14 +41,14 @@ void Session::take_notice(const Notice& news) {
     pages_[filters_view].follow(line_table, line_id({false, std::string(typed_set), news.label}));
 }
 
-std::optional<SteadyTime> Session::notice_ends() const {
-    if (!notice || notice->kind == Notice::Kind::failure || notice->kind == Notice::Kind::refused)
+std::optional<SteadyTime> Session::status_ends() const {
+    if (!status || status->kind == Status::Kind::failure || status->kind == Status::Kind::refused)
         return std::nullopt;
-    return notice_shown_ + 10s;
+    return status_shown_ + 10s;
 }
 
 void Session::say(std::string text) {
-    take_notice({Notice::Kind::note, std::move(text)});
+    take_status({Status::Kind::note, std::move(text)});
 }
 
 const TableRow* Session::selected() {
@@ -175,7 +175,7 @@ void Session::change_speed(bool faster) {
     backend_.send(request::Play{speed});
 }
 
-bool Session::has_own_probe(const std::string& action, const std::string& instead) {
+bool Session::has_own_source(const std::string& action, const std::string& instead) {
     const Origin origin = scene.snapshot->source.origin;
     if (origin == Origin::sensor)
         say("A sensor's socket is read-only, so it cannot " + action + ". " + instead +
@@ -187,7 +187,7 @@ bool Session::has_own_probe(const std::string& action, const std::string& instea
 
 void Session::ask(Prompt::Purpose purpose) {
     if (purpose == Prompt::Purpose::expression &&
-        !has_own_probe("count a new expression", "Add the line to its configuration"))
+        !has_own_source("count a new expression", "Add the line to its configuration"))
         return;
     prompt.emplace(purpose, purpose == Prompt::Purpose::search ? page().search : "");
 }
@@ -222,15 +222,15 @@ void Session::remove_line() {
     const TableRow* row = selected();
     if (row == nullptr || !row->subject.line || row->subject.line->set != typed_set)
         say("Select a line of the set cli to remove it.");
-    else if (has_own_probe("remove a line", "Change its configuration"))
+    else if (has_own_source("remove a line", "Change its configuration"))
         backend_.send(request::RemoveLine{row->subject.line->label});
 }
 
 void Session::save_packets() {
-    if (!has_own_probe("save packets", "Give it a trigger"))
+    if (!has_own_source("save packets", "Give it a trigger"))
         return;
     const TableRow* row = selected();
-    Subject subject = row != nullptr ? row->subject : Subject{};
+    RowSubject subject = row != nullptr ? row->subject : RowSubject{};
     if (host && (row == nullptr || !page().focused()->listing.chosen()))
         subject = {.name = host->text(), .host = host};
     if (subject.host || subject.flow || !subject.expression.empty())

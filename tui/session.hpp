@@ -14,14 +14,14 @@ public:
     std::size_t view = 0;
     std::optional<Address> host; ///< Open on top of the view.
     std::optional<Prompt> prompt;
-    std::optional<Notice> notice;
+    std::optional<Status> status;
     std::optional<int> help; ///< While the help is open: how far it is scrolled.
     bool done = false;
 
     /// Throws the backend's failure.
     void take(const Update& update);
-    /// When the notice is to be taken down.
-    [[nodiscard]] std::optional<SteadyTime> notice_ends() const;
+    /// When the status is to be taken down.
+    [[nodiscard]] std::optional<SteadyTime> status_ends() const;
 
     Page& page() { return host ? host_page_ : pages_[view]; }
     /// Null if there is none.
@@ -52,16 +52,16 @@ public:
     void look_up_names();
 
 private:
-    void take_notice(const Notice& news);
+    void take_status(const Status& news);
     void say(std::string text);
     void submit();
     /// False, with the reason shown, unless this program counts the packets itself.
-    bool has_own_probe(const std::string& action, const std::string& instead);
+    bool has_own_source(const std::string& action, const std::string& instead);
 
     Backend& backend_;
     std::array<Page, views.size()> pages_;
     Page host_page_;
-    SteadyTime notice_shown_;
+    SteadyTime status_shown_;
     std::vector<Address> looking_up_;
 };
 

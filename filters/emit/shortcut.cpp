@@ -36,14 +36,14 @@ public:
             out_.jump32(BPF_JGT, machine::value, max_tabled_property, otherwise_);
         }
         out_.load_map_value(tables, tables_map);
-        check(shortcut.screens);
+        check(shortcut.exclusions);
         for (std::uint32_t number = 0; number < shortcut.kept.size(); ++number) {
             look_up(machine::value, shortcut.kept[number]);
             out_.store(kept_class(number), machine::value);
         }
-        for (const Apart& apart : shortcut.aparts) {
-            look_up(index, apart.left);
-            look_up(machine::value, apart.right);
+        for (const Inequality& inequality : shortcut.inequalities) {
+            look_up(index, inequality.left);
+            look_up(machine::value, inequality.right);
             out_.jump32(BPF_JEQ, index, machine::value, otherwise_);
         }
         for (std::span grids(shortcut.grids); !grids.empty();) {
@@ -96,21 +96,21 @@ private:
 
     /// Whether a frame has a payload is hard to predict, so these read without asking. Stale bytes
     /// can do no more than send the frame the long way.
-    void check(const std::vector<Screen>& screens) {
-        const Screen* indexed = nullptr;
-        for (const Screen& screen : screens) {
-            Location bytes = location_of(screen.access);
-            if (!screen.index.empty()) {
-                if (indexed == nullptr || indexed->index != screen.index ||
-                    indexed->access.view != screen.access.view) {
-                    look_up(index, screen.index);
+    void check(const std::vector<Exclusion>& exclusions) {
+        const Exclusion* indexed = nullptr;
+        for (const Exclusion& exclusion : exclusions) {
+            Location bytes = location_of(exclusion.access);
+            if (!exclusion.index.empty()) {
+                if (indexed == nullptr || indexed->index != exclusion.index ||
+                    indexed->access.view != exclusion.access.view) {
+                    look_up(index, exclusion.index);
                     out_.alu64(BPF_ADD, index, bytes.base);
                 }
-                indexed = &screen;
+                indexed = &exclusion;
                 bytes.base = index;
             }
             out_.load(machine::value, bytes);
-            for (const std::uint32_t value : screen.values)
+            for (const std::uint32_t value : exclusion.values)
                 out_.jump32(BPF_JEQ, machine::value, as_loaded(value, bytes.size), otherwise_);
         }
     }

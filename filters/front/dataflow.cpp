@@ -47,7 +47,7 @@ std::uint64_t advance_ranges(const Instruction& insn, Ranges& ranges) {
     const std::uint64_t index = indexed ? ranges[index_register].high : 0;
     target = Range::of_bytes(insn.access.size);
     return index + insn.access.offset + insn.access.size +
-           (insn.access.view == View::untagged ? MAX_TAG_BYTES : 0);
+           (insn.access.view == View::untagged ? TAG_BYTES_IN_REACH : 0);
 }
 
 void join_ranges(std::optional<Ranges>& known, const Ranges& more) {

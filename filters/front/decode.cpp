@@ -282,9 +282,9 @@ Program behind_vlan_tags(const Program& raw) {
         insn.yes = insn.no = here() + 1;
         program.push_back(insn);
     };
-    for (std::uint32_t tags = 0; tags <= MAX_TAG_BYTES; tags += tag_size) {
+    for (std::uint32_t tags = 0; tags <= TAG_BYTES_IN_REACH; tags += tag_size) {
         append({.kind = Kind::load, .access = {View::raw, 2, mac_address_bytes + tags}});
-        if (tags < MAX_TAG_BYTES) {
+        if (tags < TAG_BYTES_IN_REACH) {
             const std::uint32_t next_copy = here() + vlan_types.size() + 1 + raw.size();
             for (const std::uint32_t type : vlan_types) {
                 append({.kind = Kind::branch, .operand = constant_operand(type)});

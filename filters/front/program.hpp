@@ -90,7 +90,7 @@ Program behind_vlan_tags(const Program& raw);
 /// For each instruction, a bit for every register whose value on arrival may still be read.
 std::vector<std::uint32_t> live_registers(const Program& program);
 
-/// How many leading bytes the program may read of a frame whose tags are within MAX_TAG_BYTES.
+/// How many leading bytes the program may read of a frame whose tags are within TAG_BYTES_IN_REACH.
 /// At most FRAME_REACH_MAX.
 std::uint32_t reach_of(const Program& program);
 

@@ -39,8 +39,8 @@ public:
         };
         return std::ranges::all_of(shortcut.facts, holds) &&
                std::ranges::all_of(shortcut.properties, fits) &&
-               std::ranges::all_of(shortcut.screens,
-                                   [&](const Screen& screen) { return passes(screen); });
+               std::ranges::all_of(shortcut.exclusions,
+                                   [&](const Exclusion& exclusion) { return passes(exclusion); });
     }
 
     void keep(const std::vector<Lookup>& lookups) {
@@ -65,11 +65,11 @@ private:
         return access.size == 2 ? be16toh(word_at<std::uint16_t>(bytes)) : *bytes;
     }
 
-    [[nodiscard]] bool passes(const Screen& screen) const {
-        const Access& access = screen.access;
-        const std::uint32_t index = look_up(screen.index);
+    [[nodiscard]] bool passes(const Exclusion& exclusion) const {
+        const Access& access = exclusion.access;
+        const std::uint32_t index = look_up(exclusion.index);
         return access.offset + index + access.size > frame_.bytes(access.view).size() ||
-               std::ranges::count(screen.values, value_at(access, index)) == 0;
+               std::ranges::count(exclusion.values, value_at(access, index)) == 0;
     }
 
     [[nodiscard]] std::uint32_t value_of(const Key& key) const {
@@ -94,8 +94,8 @@ bool take_shortcut(const Shortcut& shortcut, std::span<const std::uint8_t> table
     if (!reader.has_shape(shortcut))
         return false;
     reader.keep(shortcut.kept);
-    for (const Apart& apart : shortcut.aparts)
-        if (reader.look_up(apart.left) == reader.look_up(apart.right))
+    for (const Inequality& inequality : shortcut.inequalities)
+        if (reader.look_up(inequality.left) == reader.look_up(inequality.right))
             return false;
     for (const Grid& grid : shortcut.grids) {
         std::size_t index = 0;

@@ -24,9 +24,9 @@ bool within_limits(const Grouping& grouping) {
         for (const auto& entry : group.classes)
             edges += entry.second.edges().size();
     }
-    for (const auto& [left, right] : grouping.aparts)
+    for (const auto& [left, right] : grouping.inequalities)
         edges += left.edges.size() + right.edges.size();
-    return grouping.groups.size() + grouping.aparts.size() <= max_groups &&
+    return grouping.groups.size() + grouping.inequalities.size() <= max_groups &&
            slots <= max_shape_slots && edges <= max_shape_edges;
 }
 
@@ -60,7 +60,7 @@ std::optional<Grouping> extended(const Grouping& grouping, Group group, Forest& 
         return std::nullopt;
     Grouping larger = grouping;
     if (separation) {
-        larger.aparts.emplace_back(std::move(separation->left), std::move(separation->right));
+        larger.inequalities.emplace_back(std::move(separation->left), std::move(separation->right));
         for (Group& part : separation->groups)
             join_or_append(larger.groups, std::move(part));
     } else {

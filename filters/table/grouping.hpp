@@ -12,7 +12,7 @@ namespace weir::filters {
 struct Grouping {
     std::vector<Group> groups;
     std::vector<std::pair<Mapping, Mapping>>
-        aparts;                       ///< The two must differ for the groups to hold.
+        inequalities;                 ///< The two must differ for the groups to hold.
     std::vector<std::size_t> refused; ///< The members for which there is no room.
 };
 

@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::uint32_t byte_values = 256;
 
-/// A screen reads without a bounds check, so it must stay well within frame.bytes.
-constexpr std::uint32_t max_screened_offset = 2048;
+/// A exclusion reads without a bounds check, so it must stay well within frame.bytes.
+constexpr std::uint32_t max_excluded_offset = 2048;
 
 class Restrictor {
 public:
@@ -41,7 +41,7 @@ private:
         const TermId source = source_of(terms_, term);
         const bool is_word = terms_[source].access.size == 4;
         if ((is_word && source != term) || !require_present(source))
-            return screen(test, term);
+            return exclude(test, term);
         if (terms_[source].access.size == 1 && source != term)
             return test_of_byte(test, term, source);
         Forest::Node node{term};
@@ -61,8 +61,8 @@ private:
     }
 
     /// A test for a few values in the payload is taken to fail, as it would if they were absent.
-    TreeId screen(const Test& test, TermId term) {
-        if (!can_screen(terms_[term]))
+    TreeId exclude(const Test& test, TermId term) {
+        if (!can_exclude(terms_[term]))
             throw TooComplex();
         const TreeId typical = tree_of(test.if_absent);
         std::uint32_t first = 0;
@@ -79,9 +79,9 @@ private:
     }
 
     /// One value of a single byte is not rare enough. An index must come from a table of bytes.
-    bool can_screen(const Term& load) {
+    bool can_exclude(const Term& load) {
         if (load.kind != Term::Kind::load || load.access.size == 1 ||
-            load.access.offset > max_screened_offset)
+            load.access.offset > max_excluded_offset)
             return false;
         const TermId source = source_of(terms_, load.left);
         return load.left == Terms::zero ||

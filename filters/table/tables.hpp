@@ -51,14 +51,14 @@ struct Fact {
 };
 
 /// The bytes that lie `index` beyond the access are absent, or have none of the values.
-struct Screen {
+struct Exclusion {
     Lookup index;
     Access access;
     std::vector<std::uint32_t> values;
 };
 
 /// The two look-ups give different results.
-struct Apart {
+struct Inequality {
     Lookup left;
     Lookup right;
 };
@@ -83,9 +83,9 @@ struct Shortcut {
     std::array<std::uint32_t, 2> captured{}; ///< At least this many bytes, in each view.
     std::vector<Fact> facts;
     std::vector<Property> properties; ///< At most max_tabled_property.
-    std::vector<Screen> screens;
+    std::vector<Exclusion> exclusions;
     std::vector<Lookup> kept; ///< The classes of fields that serve more than one look-up.
-    std::vector<Apart> aparts;
+    std::vector<Inequality> inequalities;
     std::vector<Grid> grids;
 };
 

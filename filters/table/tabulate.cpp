@@ -27,8 +27,8 @@ public:
             cells.push_back(cells_of(group, digits_of(group), forest_));
         add_premises(shape, premises);
         keep_shared_classes(grouping);
-        for (const auto& [left, right] : grouping.aparts)
-            shortcut_.aparts.push_back({lookup_of(left), lookup_of(right)});
+        for (const auto& [left, right] : grouping.inequalities)
+            shortcut_.inequalities.push_back({lookup_of(left), lookup_of(right)});
         for (std::size_t i = 0; i < cells.size(); ++i)
             add_grid(grouping.groups[i], std::move(cells[i]));
         return std::move(shortcut_);
@@ -57,7 +57,7 @@ private:
             shortcut_.facts.push_back(shape.facts[number]);
         shortcut_.properties.assign(premises.properties.begin(), premises.properties.end());
         for (const auto& [load, values] : premises.rare)
-            shortcut_.screens.push_back(
+            shortcut_.exclusions.push_back(
                 {index_of(terms_[load]), terms_[load].access, {values.begin(), values.end()}});
     }
 
@@ -76,7 +76,7 @@ private:
         for (const Group& group : grouping.groups)
             for (const auto& [field, classes] : group.classes)
                 uses[field].push_back(classes);
-        for (const auto& [left, right] : grouping.aparts)
+        for (const auto& [left, right] : grouping.inequalities)
             for (const Mapping* mapping : {&left, &right})
                 uses[mapping->field].emplace_back(mapping->edges);
         for (const auto& [field, partitions] : uses)

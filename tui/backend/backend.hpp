@@ -91,7 +91,7 @@ struct FlowId {
 };
 
 /// What a row is about.
-struct Subject {
+struct RowSubject {
     std::string name; ///< For messages and file names.
     std::optional<Address> host;
     std::optional<FlowId> flow;
@@ -131,7 +131,7 @@ struct Play {
 };
 /// As Play, but a file is read to its end at once.
 struct Latest {};
-/// "EXPR" or "LABEL=EXPR". Answered by a notice: `counting` or `refused`.
+/// "EXPR" or "LABEL=EXPR". Answered by a status: `counting` or `refused`.
 struct AddLine {
     std::string text;
 };
@@ -139,7 +139,7 @@ struct RemoveLine {
     std::string label;
 };
 struct SavePackets {
-    Subject subject;
+    RowSubject subject;
 };
 struct SaveReport {
     ReportPtr report;
@@ -156,7 +156,7 @@ using Request =
                  request::Zoom, request::Play, request::Latest, request::AddLine,
                  request::RemoveLine, request::SavePackets, request::SaveReport, request::LookUp>;
 
-struct Notice {
+struct Status {
     enum class Kind { done, note, busy, failure, counting, refused };
 
     Kind kind = Kind::note;
@@ -172,7 +172,7 @@ struct HostName {
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
 /// An exception is a failure that ends the view.
-using Update = std::variant<SnapshotPtr, Notice, HostName, std::exception_ptr>;
+using Update = std::variant<SnapshotPtr, Status, HostName, std::exception_ptr>;
 
 /// No call waits for anything.
 class Backend {

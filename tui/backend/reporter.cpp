@@ -33,7 +33,7 @@ void Reporter::work() {
         try {
             std::visit([this](const auto& each) { take(each); }, mail);
         } catch (const Error& error) {
-            outbox_.post(Notice{Notice::Kind::failure, error.what()});
+            outbox_.post(Status{Status::Kind::failure, error.what()});
         }
         // The operator is answered at once. New samples wait their turn.
         publish_at_ =
@@ -52,17 +52,17 @@ std::optional<SteadyTime> Reporter::next_duty() const {
     return publish_at_ ? publish_at_ : next_play_;
 }
 
-void Reporter::take(const SourceUpdate& reading) {
-    source_ = {source_.origin, reading.state.connected, reading.state.finished,
-               reading.state.progress};
-    if (!reading.sample)
+void Reporter::take(const SourceUpdate& update) {
+    source_ = {source_.origin, update.state.connected, update.state.finished,
+               update.state.progress};
+    if (!update.sample)
         return;
     --allowed_;
     wanted_ -= std::min<std::int64_t>(wanted_, 1);
-    for (const Event& event : reading.sample->events)
+    for (const Event& event : update.sample->events)
         events_.add(event);
     if (source_.connected)
-        keep(reading.sample);
+        keep(update.sample);
 }
 
 void Reporter::keep(const SamplePtr& sample) {
@@ -80,7 +80,7 @@ void Reporter::keep(const SamplePtr& sample) {
 void Reporter::open_history(const std::string& directory) {
     constexpr std::size_t earlier_events = 100;
     stored_.emplace(directory, [this](std::string_view damage) {
-        outbox_.post(Notice{Notice::Kind::failure, std::string(damage)});
+        outbox_.post(Status{Status::Kind::failure, std::string(damage)});
     });
     for (const Event& event : stored_->reader().events({}, earlier_events))
         events_.add(event);
@@ -189,7 +189,7 @@ void Reporter::take(const request::Latest& /*request*/) {
 
 void Reporter::take(const request::SaveReport& request) {
     const Event saved = saved_event("the figures as JSON", save_json(*request.report));
-    outbox_.post(Notice{Notice::Kind::done, "Saved " + saved.text + " to " + saved.file});
+    outbox_.post(Status{Status::Kind::done, "Saved " + saved.text + " to " + saved.file});
     events_.add(saved);
 }
 
@@ -234,7 +234,7 @@ void Reporter::publish() {
             return std::holds_alternative<SnapshotPtr>(unread);
         });
     } catch (const Error& error) {
-        outbox_.post(Notice{Notice::Kind::failure, error.what()});
+        outbox_.post(Status{Status::Kind::failure, error.what()});
     }
     publish_at_.reset();
     // In a flood, reports come less often rather than take a whole core.
@@ -243,7 +243,7 @@ void Reporter::publish() {
 }
 
 void Reporter::show_stored(Snapshot& snapshot) {
-    const auto at_length = [this] { outbox_.post(Notice{Notice::Kind::busy, "Adding up…"}); };
+    const auto at_length = [this] { outbox_.post(Status{Status::Kind::busy, "Adding up…"}); };
     if (const std::optional<Zoomed>& shown = zoom_.shown(); stored_ && shown)
         stored_->show(*shown, position_.place().value_or(shown->since), rows_, snapshot, at_length);
     else if (stored_)

@@ -23,7 +23,7 @@ public:
     void work();
 
 private:
-    void take(const SourceUpdate& reading);
+    void take(const SourceUpdate& update);
     void take(const Event& event);
     void take(const request::Window& request);
     void take(const request::Host& request);
@@ -41,7 +41,7 @@ private:
     void open_history(const std::string& directory);
     void go_to(Time time);
     bool step(bool back);
-    void say(std::string text) { outbox_.post(Notice{Notice::Kind::note, std::move(text)}); }
+    void say(std::string text) { outbox_.post(Status{Status::Kind::note, std::move(text)}); }
     void stop_playing();
     void play_file();
     void ask_for_samples();

@@ -8,7 +8,7 @@
 namespace weir::tui {
 namespace {
 
-using Kind = Notice::Kind;
+using Kind = Status::Kind;
 
 /// In a flood the recorder reaches back only moments, so a quiet host needs some time ahead.
 constexpr auto saving_time = std::chrono::seconds(3);
@@ -29,12 +29,12 @@ Sampler::~Sampler() {
 }
 
 void Sampler::allow(int samples) {
-    if (bucket_.fetch_add(samples) == 0)
+    if (credit_.fetch_add(samples) == 0)
         inbox_->ring();
 }
 
 void Sampler::work() {
-    if (bucket_ > 0 && !source_->finished())
+    if (credit_ > 0 && !source_->finished())
         read();
     else
         inbox_->wait();
@@ -45,7 +45,7 @@ void Sampler::work() {
         if (orders_.size() < most_waiting_orders)
             orders_.push_back(std::move(order));
         else
-            outbox_.post(Notice{Kind::refused, "an earlier expression is still being compiled"});
+            outbox_.post(Status{Kind::refused, "an earlier expression is still being compiled"});
     }
     advance_orders();
 }
@@ -58,14 +58,14 @@ void Sampler::read() {
     std::optional<Sample> sample = source.next(wait);
 
     const auto* sensor = dynamic_cast<const ipc::SensorSource*>(&source);
-    SourceUpdate reading{.state = {.connected = sensor == nullptr || sensor->connected(),
-                                   .finished = source.finished(),
-                                   .progress = source.progress()}};
+    SourceUpdate update{.state = {.connected = sensor == nullptr || sensor->connected(),
+                                  .finished = source.finished(),
+                                  .progress = source.progress()}};
     if (sample) {
-        reading.sample = std::make_shared<const Sample>(std::move(*sample));
-        --bucket_;
+        update.sample = std::make_shared<const Sample>(std::move(*sample));
+        --credit_;
     }
-    reporter_.post(std::move(reading), [](const ReporterMail& unread) {
+    reporter_.post(std::move(update), [](const ReporterMail& unread) {
         const auto* earlier = std::get_if<SourceUpdate>(&unread);
         return earlier != nullptr && !earlier->sample;
     });
@@ -77,7 +77,7 @@ void Sampler::advance_orders() {
             task_.finish();
         } catch (const std::exception& error) {
             const bool typed = std::holds_alternative<request::AddLine>(orders_.front());
-            outbox_.post(Notice{typed ? Kind::refused : Kind::failure, reason_of(error)});
+            outbox_.post(Status{typed ? Kind::refused : Kind::failure, reason_of(error)});
         }
         orders_.pop_front();
     }
@@ -94,14 +94,14 @@ void Sampler::begin(const request::AddLine& order) {
         std::string text = "Counting " + typed.line.expression;
         for (const std::string& warning : typed.warnings)
             text += "; but " + warning;
-        return Notice{Kind::counting, text, typed.line.label};
+        return Status{Kind::counting, text, typed.line.label};
     });
 }
 
 void Sampler::begin(const request::RemoveLine& order) {
     begin_edit([order](Config& config) {
         config = without_line(config, order.label);
-        return Notice{Kind::done, "Stopped counting " + order.label};
+        return Status{Kind::done, "Stopped counting " + order.label};
     });
 }
 
@@ -115,9 +115,9 @@ void Sampler::begin(const request::SavePackets& order) {
     });
 }
 
-void Sampler::begin_edit(std::function<Notice(Config&)> edit) {
+void Sampler::begin_edit(std::function<Status(Config&)> edit) {
     task_.start([this, edit = std::move(edit), source = source_, config = setup_.config]() mutable {
-        const Notice answer = edit(config);
+        const Status answer = edit(config);
         const auto edited = std::make_shared<const Config>(config);
         return [this, answer, edited, commit = source->prepare(edited)] {
             commit();
@@ -135,7 +135,7 @@ void Sampler::start_saving(PacketSaver saver, const std::string& subject) {
         return;
     }
     saving_ends_ = std::chrono::steady_clock::now() + saving_time;
-    outbox_.post(Notice{Kind::note, fmt::format("Gathering packets of {} for {} s…", subject,
+    outbox_.post(Status{Kind::note, fmt::format("Gathering packets of {} for {} s…", subject,
                                                 saving_time.count())});
 }
 
@@ -144,10 +144,10 @@ void Sampler::finish_saving() {
         return;
     try {
         const Event saved = saver_->finish();
-        outbox_.post(Notice{Kind::done, "Saved " + saved.text + " to " + saved.file});
+        outbox_.post(Status{Kind::done, "Saved " + saved.text + " to " + saved.file});
         reporter_.post(saved);
     } catch (const Error& error) {
-        outbox_.post(Notice{Kind::failure, error.what()});
+        outbox_.post(Status{Kind::failure, error.what()});
     }
     saver_.reset();
 }

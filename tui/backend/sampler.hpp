@@ -38,7 +38,7 @@ private:
     void begin(const request::RemoveLine& order);
     void begin(const request::SavePackets& order);
     /// `edit` runs on the other thread. It changes the configuration, and words the answer.
-    void begin_edit(std::function<Notice(Config&)> edit);
+    void begin_edit(std::function<Status(Config&)> edit);
     void start_saving(PacketSaver saver, const std::string& subject);
     void finish_saving();
 
@@ -49,7 +49,7 @@ private:
     std::shared_ptr<Mailbox<Order>> inbox_ = std::make_shared<Mailbox<Order>>();
     std::deque<Order> orders_; ///< The first is under way while `task_` is busy.
     BackgroundTask task_{[inbox = inbox_] { inbox->ring(); }};
-    std::atomic<int> bucket_ = 0;
+    std::atomic<int> credit_ = 0;
     std::optional<PacketSaver> saver_;
     SteadyTime saving_ends_;
 };

@@ -85,7 +85,7 @@ flow_key key_of(const FlowId& flow) {
 
 } // namespace
 
-PacketTest packet_test_for(const Subject& subject, bool literal) {
+PacketTest packet_test_for(const RowSubject& subject, bool literal) {
     // The test runs on recorded bytes, so that a saved capture can begin before the key was
     // pressed. Those bytes do not tell a packet's direction or interface.
     for (const char* word : {"inbound", "outbound", "ifindex"})

@@ -25,7 +25,7 @@ using PacketTest = std::function<bool(const recorder::RecordedPacket&)>;
 
 /// May compile, and look up names. Throws Error if the subject's packets cannot be told from
 /// others.
-PacketTest packet_test_for(const Subject& subject, bool literal);
+PacketTest packet_test_for(const RowSubject& subject, bool literal);
 
 /// Gathers a row's packets for a pcap: those that the recorder still holds, then new ones.
 class PacketSaver {

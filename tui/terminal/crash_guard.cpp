@@ -16,23 +16,23 @@ namespace weir::tui {
 namespace {
 
 /// Prepared beforehand, since a handler may not call ncurses.
-struct RescueKit {
+struct SavedTerminal {
     std::atomic<bool> ready;
     termios modes{};
-    std::string farewell;
+    std::string reset_sequence;
     std::array<struct sigaction, NSIG> previous{};
-} rescue_kit;
+} saved_terminal;
 
 bool kills(int number) {
     for (const int harmless : {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH})
         if (number == harmless)
             return false;
-    return rescue_kit.previous[number].sa_handler != SIG_IGN;
+    return saved_terminal.previous[number].sa_handler != SIG_IGN;
 }
 
 void restore_and_die(int number) {
     CrashGuard::restore();
-    sigaction(number, &rescue_kit.previous[number], nullptr);
+    sigaction(number, &saved_terminal.previous[number], nullptr);
     raise(number);
 }
 
@@ -45,33 +45,34 @@ std::string capability(const char* name) {
 } // namespace
 
 CrashGuard::CrashGuard() {
-    tcgetattr(STDOUT_FILENO, &rescue_kit.modes);
-    rescue_kit.farewell = capability("kmous").empty() ? "" : "\x1b[?1006;1000l";
+    tcgetattr(STDOUT_FILENO, &saved_terminal.modes);
+    saved_terminal.reset_sequence = capability("kmous").empty() ? "" : "\x1b[?1006;1000l";
     for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"})
-        rescue_kit.farewell += capability(name);
+        saved_terminal.reset_sequence += capability(name);
 
-    rescue_kit.ready = true;
+    saved_terminal.ready = true;
 
     struct sigaction action {};
     action.sa_handler = restore_and_die;
     action.sa_flags = SA_ONSTACK;
     for (int number = 1; number < NSIG; ++number)
-        if (sigaction(number, nullptr, &rescue_kit.previous[number]) == 0 && kills(number))
+        if (sigaction(number, nullptr, &saved_terminal.previous[number]) == 0 && kills(number))
             sigaction(number, &action, nullptr);
 }
 
 void CrashGuard::restore() {
-    if (!rescue_kit.ready)
+    if (!saved_terminal.ready)
         return;
     if (pollfd output{STDOUT_FILENO, POLLOUT, 0}; poll(&output, 1, 0) > 0)
-        std::ignore = write(STDOUT_FILENO, rescue_kit.farewell.data(), rescue_kit.farewell.size());
-    tcsetattr(STDOUT_FILENO, TCSANOW, &rescue_kit.modes);
+        std::ignore = write(STDOUT_FILENO, saved_terminal.reset_sequence.data(),
+                            saved_terminal.reset_sequence.size());
+    tcsetattr(STDOUT_FILENO, TCSANOW, &saved_terminal.modes);
 }
 
 CrashGuard::~CrashGuard() {
     for (int number = 1; number < NSIG; ++number)
         if (kills(number))
-            sigaction(number, &rescue_kit.previous[number], nullptr);
+            sigaction(number, &saved_terminal.previous[number], nullptr);
 }
 
 } // namespace weir::tui

@@ -23,7 +23,7 @@ void draw_with_conversations(const ViewContext& context, Rect area, std::string_
         area.cut_right(row != nullptr && area.width >= wide_screen ? area.width * 11 / 20 : 0);
     context.list(area, path);
     if (row != nullptr) {
-        const Subject& subject = row->subject;
+        const RowSubject& subject = row->subject;
         context.page.narrow(its_conversations,
                             subject.host ? "host " + subject.host->text() : subject.party);
         context.list(side, its_conversations);

@@ -288,12 +288,12 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
 }
 
 /// Takes its rows from the bottom of `area`.
-void draw_notice(Canvas& canvas, Rect& area, const Notice& notice) {
-    using enum Notice::Kind;
-    Role role = notice.kind == note || notice.kind == busy ? Role::warning : Role::good;
-    if (notice.kind == failure || notice.kind == refused)
+void draw_status(Canvas& canvas, Rect& area, const Status& status) {
+    using enum Status::Kind;
+    Role role = status.kind == note || status.kind == busy ? Role::warning : Role::good;
+    if (status.kind == failure || status.kind == refused)
         role = Role::alarm;
-    const Text text{{notice.text, role}};
+    const Text text{{status.text, role}};
     const int rows = static_cast<int>(wrap(text, area.width).size());
     canvas.paragraph(area.cut_bottom(std::min(rows, 4)), text);
 }
@@ -326,8 +326,8 @@ void draw_screen(Canvas& canvas, Session& session) {
     draw_header(canvas, area.cut_top(1), session.scene);
     const Rect last_line = area.cut_bottom(1);
     draw_tabs(canvas, area.cut_top(area.height > 4 ? 1 : 0), session);
-    if (session.notice)
-        draw_notice(canvas, area, *session.notice);
+    if (session.status)
+        draw_status(canvas, area, *session.status);
     draw_view(canvas, area, session);
     if (session.help)
         draw_help(canvas, area, *session.help);

@@ -6,7 +6,7 @@
 
 namespace weir::tui {
 
-/// Draws everything on a blank canvas: header, tabs, the view, any notice, and the key bar.
+/// Draws everything on a blank canvas: header, tabs, the view, any status, and the key bar.
 void draw_screen(Canvas& canvas, Session& session);
 
 } // namespace weir::tui

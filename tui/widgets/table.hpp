@@ -34,7 +34,7 @@ struct Cell {
 struct TableRow {
     std::string id; ///< The same from one report to the next.
     std::vector<Cell> cells;
-    Subject subject;
+    RowSubject subject;
     Text detail; ///< Shown in full under the list while the row is selected. Searched too.
     std::vector<Network> hosts; ///< For the search, as are the ports and the site.
     std::vector<std::uint16_t> ports;

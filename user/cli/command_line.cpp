@@ -133,7 +133,7 @@ public:
         }
         refuse_unknown();
         refuse_conflicts(command_, given_, options_);
-        options_.needs_own_probe = needs_own_probe(given_);
+        options_.needs_own_source = needs_own_source(given_);
         options_.output.series = options_.period || options_.out_directory;
         options_.output.brief = !options_.top;
         options_.output.colour = output_takes_colour();

@@ -22,6 +22,6 @@ std::optional<Options> parse_options(Command command, std::vector<std::string> w
 void refuse_conflicts(Command command, const Given& given, const Options& options);
 
 /// Whether any of them asks for counting that a running sensor cannot do for a viewer.
-bool needs_own_probe(const Given& given);
+bool needs_own_source(const Given& given);
 
 } // namespace weir::cli

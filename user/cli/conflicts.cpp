@@ -113,7 +113,7 @@ void refuse_conflicts(Command command, const Given& given, const Options& option
         exclude_counting(given, "--socket", "a running sensor counts by its own options");
 }
 
-bool needs_own_probe(const Given& given) {
+bool needs_own_source(const Given& given) {
     return std::ranges::any_of(given, [](const std::string& option) {
         return interface_options.contains(option) || counting_options.contains(option);
     });

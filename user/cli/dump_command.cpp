@@ -26,14 +26,14 @@ SteadyTime steady_now() {
 
 /// Five seconds, or the whole periods that cover them. With -c, the packets decide.
 Duration listening_time(const Options& options) {
-    constexpr Duration usual = 5s;
+    constexpr Duration by_default = 5s;
     constexpr Duration endless = std::chrono::years(100);
     if (options.duration)
         return *options.duration;
     if (options.source.packet_limit)
         return endless;
-    const Duration period = options.period.value_or(usual);
-    return (usual + period - 1ns) / period * period;
+    const Duration period = options.period.value_or(by_default);
+    return (by_default + period - 1ns) / period * period;
 }
 
 /// Writes on a thread of its own, so that a reader who pauses does not hold up the samples.
@@ -74,7 +74,7 @@ public:
         if (const auto socket = sensor_for(options))
             source_ = ipc::connect_to_sensor(*socket, Duration{});
         else
-            open_probe();
+            open_own_source();
     }
 
     void run() {
@@ -87,7 +87,7 @@ public:
     }
 
 private:
-    void open_probe() {
+    void open_own_source() {
         const auto config = std::make_shared<const Config>(configuration_for(options_));
         printer_.warn(config->warnings);
         worm_directory_ = config->worms.directory;
@@ -96,7 +96,7 @@ private:
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
         // Beside the incidents, their events would only say it all again.
-        source_ = incidents::with_incidents(probe_for(options_, config),
+        source_ = incidents::with_incidents(own_source_for(options_, config),
                                             options_.output.list == "events");
     }
 

@@ -58,7 +58,7 @@ Config configuration_for(const Options& options) {
     return config;
 }
 
-std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config) {
+std::unique_ptr<Source> own_source_for(const Options& options, const ConfigPtr& config) {
     source::Options input = options.source;
     const detect::FeedUse use{.one_direction =
                                   input.direction != source::Direction::both && !input.mirror,
@@ -78,7 +78,7 @@ std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& confi
 }
 
 std::optional<std::string> sensor_for(const Options& options) {
-    if (!options.socket && !options.needs_own_probe && ipc::sensor_is_running(default_socket_path))
+    if (!options.socket && !options.needs_own_source && ipc::sensor_is_running(default_socket_path))
         return default_socket_path;
     return options.socket;
 }
@@ -91,7 +91,7 @@ std::unique_ptr<Source> source_for(const Options& options,
     if (adjust)
         adjust(config);
     return incidents::with_incidents(
-        probe_for(options, std::make_shared<const Config>(std::move(config))), true);
+        own_source_for(options, std::make_shared<const Config>(std::move(config))), true);
 }
 
 } // namespace weir::cli

@@ -38,7 +38,7 @@ struct Options {
     bool notify = false;
 
     /// Whether an option asks for counting that a running sensor cannot do on a viewer's behalf.
-    bool needs_own_probe = false;
+    bool needs_own_source = false;
 };
 
 /// The file that -f names, else the system's if there is one; nothing for the built-in one.
@@ -54,7 +54,7 @@ Config configuration_for(const Options& options);
 std::optional<std::string> sensor_for(const Options& options);
 
 /// The source that -r or -i names, else the default route's interface; never a sensor.
-std::unique_ptr<Source> probe_for(const Options& options, const ConfigPtr& config);
+std::unique_ptr<Source> own_source_for(const Options& options, const ConfigPtr& config);
 
 /// The source that -i, -r or --socket names; else a running sensor, or the default route's
 /// interface. `adjust` may change the configuration before a source uses it.

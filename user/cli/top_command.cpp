@@ -10,7 +10,7 @@ namespace {
 
 /// With -o and no sensor to follow, the history is all that was asked for.
 bool wants_only_history(const Options& options) {
-    return options.out_directory && !options.needs_own_probe && !sensor_for(options);
+    return options.out_directory && !options.needs_own_source && !sensor_for(options);
 }
 
 } // namespace

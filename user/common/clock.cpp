@@ -16,9 +16,9 @@ constexpr Duration widest_tolerance = 5min;
 /// At either end of a file no packet can contradict a silence, so only this long a one is doubted,
 /// and only with so few packets beyond it.
 constexpr Duration implausible_silence = std::chrono::days(30);
-constexpr std::size_t most_strays_at_end = 2;
+constexpr std::size_t most_outliers_at_end = 2;
 
-/// Sparse traffic proves less than dense traffic: two joined files of it look much like strays.
+/// Sparse traffic proves less than dense traffic: two joined files of it look much like outliers.
 Duration tolerance_beside(Duration spacing) {
     return std::max(100 * std::min(std::chrono::abs(spacing), widest_tolerance / 100),
                     PacketClock::disorder);
@@ -36,20 +36,20 @@ bool is_remote(Time one, Time other) {
 }
 
 /// For a packet that has only later ones to be held against.
-std::optional<Time> correction_at_start(Time stated, std::span<const Time> witnesses) {
-    if (witnesses.size() < 2)
+std::optional<Time> correction_at_start(Time stated, std::span<const Time> lookahead) {
+    if (lookahead.size() < 2)
         return std::nullopt;
-    std::vector<Time> sorted(witnesses.begin(), witnesses.end());
+    std::vector<Time> sorted(lookahead.begin(), lookahead.end());
     std::ranges::sort(sorted);
     const Time median = sorted[sorted.size() / 2];
     const auto agrees = [&](Time time) { return !is_remote(time, median); };
-    const auto against = static_cast<std::size_t>(std::ranges::count_if(witnesses, agrees));
-    const std::size_t strays = 1 + witnesses.size() - against;
-    const bool outvoted = !agrees(stated) && strays <= most_strays_at_end && strays < against;
-    const bool alone_ahead = stated - std::max(witnesses[0], witnesses[1]) >
-                             tolerance_beside(witnesses[1] - witnesses[0]);
+    const auto against = static_cast<std::size_t>(std::ranges::count_if(lookahead, agrees));
+    const std::size_t outliers = 1 + lookahead.size() - against;
+    const bool outvoted = !agrees(stated) && outliers <= most_outliers_at_end && outliers < against;
+    const bool alone_ahead = stated - std::max(lookahead[0], lookahead[1]) >
+                             tolerance_beside(lookahead[1] - lookahead[0]);
     if (outvoted || alone_ahead)
-        return *std::ranges::find_if(witnesses, agrees);
+        return *std::ranges::find_if(lookahead, agrees);
     return std::nullopt;
 }
 
@@ -78,15 +78,15 @@ std::optional<ClockStep> SystemClock::follow() {
     return std::chrono::abs(step.size()) >= least_step ? std::optional(step) : std::nullopt;
 }
 
-std::optional<Time> PacketClock::correction(Time stated, std::span<const Time> witnesses,
+std::optional<Time> PacketClock::correction(Time stated, std::span<const Time> lookahead,
                                             bool file_ends) const {
     if (believed_ == 0)
-        return correction_at_start(stated, witnesses);
+        return correction_at_start(stated, lookahead);
     const bool skipped = std::ranges::any_of(
-        witnesses, [&](Time witness) { return is_skipped(previous_, stated, witness); });
+        lookahead, [&](Time later) { return is_skipped(previous_, stated, later); });
     const bool outvoted =
-        file_ends && witnesses.size() < most_strays_at_end && witnesses.size() + 1 < believed_;
-    const bool alone_behind = witnesses.empty() && previous_ - stated > widest_tolerance;
+        file_ends && lookahead.size() < most_outliers_at_end && lookahead.size() + 1 < believed_;
+    const bool alone_behind = lookahead.empty() && previous_ - stated > widest_tolerance;
     if (skipped || (outvoted && (is_remote(stated, previous_) || alone_behind)))
         return previous_;
     return std::nullopt;

@@ -54,7 +54,7 @@ public:
     static constexpr Duration longest_silence = std::chrono::days(1);
 
     /// How many of the following packets date() needs to see: the more, the further the jump.
-    [[nodiscard]] std::size_t witnesses_for(Time stated) const {
+    [[nodiscard]] std::size_t lookahead_for(Time stated) const {
         constexpr std::size_t many = 15;
         const Duration jump = std::chrono::abs(stated - previous_);
         if (believed_ == 0 || jump > longest_silence)
@@ -62,10 +62,10 @@ public:
         return jump > disorder ? 1 : 0;
     }
 
-    /// The time at which a packet counts. `file_ends` if no packet comes after the witnesses.
-    Time date(Time stated, std::span<const Time> witnesses = {}, bool file_ends = false) {
-        if (!witnesses.empty() || file_ends)
-            if (const std::optional<Time> better = correction(stated, witnesses, file_ends))
+    /// The time at which a packet counts. `file_ends` if no packet comes after the lookahead.
+    Time date(Time stated, std::span<const Time> lookahead = {}, bool file_ends = false) {
+        if (!lookahead.empty() || file_ends)
+            if (const std::optional<Time> better = correction(stated, lookahead, file_ends))
                 return *better;
         ++believed_;
         return previous_ = stated;
@@ -77,7 +77,7 @@ public:
     }
 
 private:
-    [[nodiscard]] std::optional<Time> correction(Time stated, std::span<const Time> witnesses,
+    [[nodiscard]] std::optional<Time> correction(Time stated, std::span<const Time> lookahead,
                                                  bool file_ends) const;
 
     Time previous_;

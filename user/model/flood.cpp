@@ -78,15 +78,15 @@ private:
     double flows_, packets_, bytes_;
 };
 
-unsigned usual_roles(const std::vector<SampledFlow>& sample) {
-    unsigned usual = 0;
+unsigned common_roles(const std::vector<SampledFlow>& sample) {
+    unsigned common = 0;
     for (const unsigned roles : {ROLE_ATTEMPT, ROLE_ACCEPTS, ROLE_TALKS, ROLE_ANSWERS}) {
         const std::size_t flows = std::ranges::count_if(sample, [&](const SampledFlow& each) {
             return (flow_roles(&each.flow.key, &each.flow.tally) & roles) != 0;
         });
-        usual |= flows * role_share >= sample.size() ? roles : 0;
+        common |= flows * role_share >= sample.size() ? roles : 0;
     }
-    return usual;
+    return common;
 }
 
 // These two do for the sketches of the wide side what summary_add_sent() and
@@ -182,7 +182,7 @@ Flood FloodRecord::finish() const {
     merge_bits(result.peers, sum_->peers);
     Scale(*sum_, result.sample).apply(summary);
     (key_.from_network != 0 ? add_destinations : add_sources)(summary, *sum_,
-                                                              usual_roles(result.sample));
+                                                              common_roles(result.sample));
     (key_.from_network != 0 ? summary.sent.traffic : summary.received.traffic) = sum_->traffic;
     return result;
 }

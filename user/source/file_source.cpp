@@ -42,7 +42,7 @@ public:
             if (packet_.time >= second_end_)
                 return cut(second_end_);
             if (stated_ != packet_.time)
-                note_stray();
+                note_outlier();
             engine_->count(packet_);
             latest_ = std::max(latest_, packet_.time);
             earliest_ = std::min(earliest_, packet_.time);
@@ -91,7 +91,7 @@ private:
         });
     }
 
-    void note_stray() {
+    void note_outlier() {
         tell_of_jump(packet_.time, [&] {
             return fmt::format("packet {} of {} is dated {}; it counts with its neighbours, at {}",
                                counted_ + 1, packets_.name(), iso_time(stated_),

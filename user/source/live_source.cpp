@@ -47,7 +47,7 @@ Options with_uplinks(Options options) {
     for (const Interface& uplink : uplinks)
         options.interfaces.push_back(uplink.name);
     if (options.direction == Direction::both)
-        options.entrances = entrances_of(uplinks, all);
+        options.ingress_devices = ingress_devices_of(uplinks, all);
     options.promiscuous = false;
     return options;
 }

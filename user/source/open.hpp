@@ -30,7 +30,7 @@ struct Options {
     bool drop = false;
 
     /// The devices by which a forwarded packet has come in, if it is not to count going out too.
-    std::vector<std::uint32_t> entrances;
+    std::vector<std::uint32_t> ingress_devices;
 
     std::vector<std::string> files; ///< Or folders of them. "-" is standard input.
     Engine engine = Engine::user;

@@ -50,7 +50,8 @@ TEST_CASE("any is a server's cards, and a packet enters by whatever stands on th
                                 {"wg0", "wireguard", 0, 0, ARPHRD_NONE},
                                 {"eth2", "", 0, 0, ARPHRD_ETHER, false}});
     CHECK(any_of_host(all, 9) == Names{"eth0", "eth1"});
-    CHECK(entrances_of(uplinks_among(all, 9), all) == std::vector<std::uint32_t>{2, 3, 4, 5, 6});
+    CHECK(ingress_devices_of(uplinks_among(all, 9), all) ==
+          std::vector<std::uint32_t>{2, 3, 4, 5, 6});
 }
 
 TEST_CASE("any is a synthetic card and not the function under it") {

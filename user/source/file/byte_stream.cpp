@@ -37,7 +37,7 @@ ByteStream::ByteStream(const std::string& path) : name_(path == "-" ? "standard 
 std::optional<double> ByteStream::progress() const {
     if (!file_size_)
         return std::nullopt;
-    const std::uint64_t position = unpacker_ ? unpacker_->bytes_read() : bytes_read_;
+    const std::uint64_t position = decompressor_ ? decompressor_->bytes_read() : bytes_read_;
     if (position >= *file_size_)
         return 1;
     return static_cast<double>(position) / static_cast<double>(*file_size_);
@@ -55,7 +55,7 @@ bool ByteStream::fill(std::size_t size, const Wait& wait) {
 }
 
 bool ByteStream::read_more(const Wait& wait) {
-    const int from = unpacker_ ? unpacker_->output() : file_.get();
+    const int from = decompressor_ ? decompressor_->output() : file_.get();
     for (;;) {
         if (!file_size_ && await(from, wait, SteadyTime::max()) != WakeReason::readable)
             return false;
@@ -64,8 +64,8 @@ bool ByteStream::read_more(const Wait& wait) {
             end_ += got;
             bytes_read_ += got;
             ended_ = got == 0;
-            if (ended_ && unpacker_)
-                unpacked_ = unpacker_->finish();
+            if (ended_ && decompressor_)
+                ending_ = decompressor_->finish();
             return !ended_;
         }
         if (const int code = errno; code != EINTR && code != EAGAIN)
@@ -73,10 +73,10 @@ bool ByteStream::read_more(const Wait& wait) {
     }
 }
 
-bool ByteStream::unpack() {
-    if (unpacker_ || start_ == end_)
+bool ByteStream::decompress() {
+    if (decompressor_ || start_ == end_)
         return false;
-    unpacker_ = std::make_unique<Unpacker>(
+    decompressor_ = std::make_unique<Decompressor>(
         std::move(file_), std::vector(buffer_.data() + start_, buffer_.data() + end_));
     start_ = end_ = 0;
     ended_ = false;

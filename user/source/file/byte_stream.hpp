@@ -8,7 +8,7 @@
 
 #include "user/common/fd.hpp"
 #include "user/model/source.hpp"
-#include "user/source/file/unpacker.hpp"
+#include "user/source/file/decompressor.hpp"
 
 namespace weir::source {
 
@@ -25,14 +25,16 @@ public:
     }
     void skip(std::size_t size) { start_ += size; }
     /// Decompresses all that has not been skipped. False if it does so already, or nothing is left.
-    bool unpack();
+    bool decompress();
 
     [[nodiscard]] bool ended() const { return ended_; }
     /// After the end: whether it came in the middle of a record or of the compressed data.
-    [[nodiscard]] bool ended_early() const { return start_ != end_ || unpacked_.is_early; }
+    [[nodiscard]] bool ended_early() const { return start_ != end_ || ending_.is_early; }
     /// After the end: whether the compressed data was cut or damaged.
-    [[nodiscard]] bool failed_to_unpack() const { return unpacked_.is_early || !damage().empty(); }
-    [[nodiscard]] const std::string& damage() const { return unpacked_.damage; }
+    [[nodiscard]] bool failed_to_decompress() const {
+        return ending_.is_early || !damage().empty();
+    }
+    [[nodiscard]] const std::string& damage() const { return ending_.damage; }
     [[nodiscard]] const std::string& name() const { return name_; }
     /// Known for a regular file only.
     [[nodiscard]] std::optional<double> progress() const;
@@ -48,8 +50,8 @@ private:
     std::vector<std::uint8_t> buffer_;
     std::size_t start_ = 0, end_ = 0;
     bool ended_ = false;
-    std::unique_ptr<Unpacker> unpacker_;
-    Unpacker::Ending unpacked_;
+    std::unique_ptr<Decompressor> decompressor_;
+    Decompressor::Ending ending_;
 };
 
 } // namespace weir::source

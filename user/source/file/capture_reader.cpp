@@ -110,7 +110,7 @@ CaptureReader::Step CaptureReader::read_file_header(const Wait& wait) {
     constexpr std::size_t header_size = 24;
     const std::uint8_t* header = stream_.peek(header_size, wait);
     if (header == nullptr &&
-        (!stream_.ended() || stream_.failed_to_unpack() || !interfaces_.empty()))
+        (!stream_.ended() || stream_.failed_to_decompress() || !interfaces_.empty()))
         return out_of_data();
     if (header == nullptr)
         throw Error(fmt::format("{} is {}; expected a pcap or pcapng capture", stream_.name(),
@@ -134,7 +134,7 @@ CaptureReader::Step CaptureReader::read_file_header(const Wait& wait) {
         stream_.skip(header_size);
         return Step::other;
     }
-    if (stream_.unpack())
+    if (stream_.decompress())
         return Step::other;
     throw Error(stream_.name() + " is not a pcap or pcapng capture, plain or compressed; " +
                 "convert it first (editcap reads most formats)");

@@ -19,7 +19,7 @@ public:
             return release(packet, stated, wait);
         if (!reader_.next(packet, wait))
             return false;
-        if (clock_.witnesses_for(packet.time) == 0) {
+        if (clock_.lookahead_for(packet.time) == 0) {
             stated = clock_.date(packet.time);
             return true;
         }

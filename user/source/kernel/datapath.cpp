@@ -74,7 +74,7 @@ settings kernel_settings(const Config& config, const Options& options,
         return chosen;
     }
     chosen.interfaces = options.interfaces.size();
-    chosen.forwards = options.entrances.empty() ? 0 : 1;
+    chosen.forwards = options.ingress_devices.empty() ? 0 : 1;
     std::random_device entropy;
     for (__u64& word : chosen.seed)
         word = std::uniform_int_distribution<std::uint64_t>()(entropy) | 1;
@@ -155,9 +155,9 @@ Datapath::Datapath(ConfigPtr config, Options options, std::optional<std::uint32_
       barrier_value_(create_map(BPF_MAP_TYPE_ARRAY, "barrier_value", 4, 4, 1)),
       barrier_(create_map(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", 4, 4, 1, barrier_value_.get())) {
     const settings& chosen = memory_.constants();
-    std::copy_n(options_.entrances.begin(),
-                std::min<std::size_t>(options_.entrances.size(), MAX_ENTRANCES),
-                shared().entrances);
+    std::copy_n(options_.ingress_devices.begin(),
+                std::min<std::size_t>(options_.ingress_devices.size(), MAX_INGRESS_DEVICES),
+                shared().ingress_devices);
     for (Fd& map : overflow_)
         map = create_map(BPF_MAP_TYPE_LRU_HASH, "overflow", sizeof(flow_key), sizeof(flow_tally),
                          overflow_capacity(chosen, cpus_.present));

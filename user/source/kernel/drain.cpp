@@ -108,7 +108,7 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
         counts.tables[1].mask = masks[1];
     }
     struct generation& shared = pointers->generations[generation];
-    const bool took_census = shared.counted > 0 || shared.floods.count > 0 || shared.crowded != 0;
+    const bool took_census = shared.counted > 0 || shared.floods.count > 0 || shared.scattered != 0;
     std::memset(&shared, 0, offsetof(struct generation, is_counted));
     if (took_census)
         std::ranges::fill(shared.is_counted, 0);
@@ -117,7 +117,7 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
 LastingFloods lasting_floods(TableMemory& memory, std::uint32_t generation) {
     tables* pointers = memory.pointers();
     struct generation& shared = pointers->generations[generation];
-    LastingFloods lasting{.crowded = peek(shared.failed_searches) > 0};
+    LastingFloods lasting{.scattered = peek(shared.failed_searches) > 0};
     const std::uint32_t keys = std::min<std::uint64_t>(peek(shared.floods.count), MAX_FLOODS);
     for (std::uint32_t number = 0; number < keys; ++number) {
         std::uint64_t flows = 0;
@@ -133,7 +133,7 @@ void hand_on(const LastingFloods& floods, TableMemory& memory, std::uint32_t gen
     struct generation& shared = memory.pointers()->generations[generation];
     std::ranges::copy(floods.keys, shared.floods.keys);
     shared.floods.count = shared.inherited = floods.keys.size();
-    shared.crowded = floods.crowded ? 1 : 0;
+    shared.scattered = floods.scattered ? 1 : 0;
 }
 
 } // namespace weir::source

@@ -20,7 +20,7 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
 /// What one sample tells the next, so that a flood is found only once.
 struct LastingFloods {
     std::vector<flood_key> keys;
-    bool crowded = false;
+    bool scattered = false;
 };
 
 /// Programs may still be writing the generation.

@@ -42,7 +42,7 @@ public:
 private:
     void take_floods(std::uint32_t shard) {
         const settings& chosen = memory_->settings;
-        crowded_ |= memory_->shards[shard].has_folded != 0;
+        scattered_ |= memory_->shards[shard].has_folded != 0;
         for (std::uint32_t number = 0; number < shared_.floods.count; ++number) {
             flood* counts = flood_at(memory_, shard, number);
             if (std::optional<FloodRecord>& sum = floods_.at(number); counts->flows > 0) {
@@ -70,7 +70,7 @@ private:
             if (slot_packets(&packed) < least_for_row(memory_, rows_in_floods_))
                 return floods_[number]->add(packed, Wide);
             ++rows_in_floods_;
-        } else if (crowded_ && slot_packets(&packed) < HEAVY_PACKETS) {
+        } else if (scattered_ && slot_packets(&packed) < HEAVY_PACKETS) {
             const Flow light = Flow::of(packed, Wide);
             return fold_flow(memory_, shard, &light.key, &light.tally);
         }
@@ -93,7 +93,7 @@ private:
             }
         }
         state.mask = std::bit_ceil(slots_for_a_flow * (sample_.flows.size() - before)) - 1;
-        if (crowded_ || state.folding != 0) // Growing would cut heavy flows into light pieces.
+        if (scattered_ || state.folding != 0) // Growing would cut heavy flows into light pieces.
             state.mask |= FLOOD_SLOTS - 1;
 
         // An empty slot marks the end of the chunk that it was filling.
@@ -142,7 +142,7 @@ private:
             if (record)
                 elsewhere = elsewhere - sample_.add_flood(*record).traffic();
         // A CPU that was added has no tables, and so folds nothing.
-        sample_.lost_others = crowded_ || elsewhere.packets > 0;
+        sample_.lost_others = scattered_ || elsewhere.packets > 0;
         if (sample_.lost_others)
             folded();
         if (sample_.flows.size() < sample_.flows.capacity() / 4)
@@ -160,7 +160,7 @@ private:
     Sample& sample_;
     std::array<std::optional<FloodRecord>, MAX_FLOODS> floods_; ///< Of those that folded any.
     std::uint32_t rows_in_floods_ = 0;
-    bool crowded_ = false;
+    bool scattered_ = false;
     Counter in_rows_{};
 };
 

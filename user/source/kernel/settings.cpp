@@ -148,7 +148,7 @@ bool halve_flow_tables(settings& chosen) {
 }
 
 /// Without a log or a census, the overflow map still keeps max_flows flows exact.
-bool cut_isolation(settings& chosen) {
+bool shrink_log_or_drop_census(settings& chosen) {
     if (halve(chosen.log_chunks, 1))
         return true;
     chosen.census_odds = 0;
@@ -171,7 +171,7 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         if (total <= limit)
             return;
         if (!(ring > flows && halve(chosen.ring_slots, 64)) && !halve_flow_tables(chosen) &&
-            !halve(chosen.ring_slots, 64) && !cut_isolation(chosen))
+            !halve(chosen.ring_slots, 64) && !shrink_log_or_drop_census(chosen))
             throw UsageError(fmt::format("this configuration needs {} MiB of kernel memory on {} "
                                          "CPUs; raise kernel_memory or lower max_flows",
                                          (total >> 20) + 1, cpus.possible));

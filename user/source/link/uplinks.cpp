@@ -40,7 +40,7 @@ bool is_virtual_uplink(const Interface& interface, const Interfaces& all,
         interface.kind == "bridge" || interface.kind == "dummy")
         return false;
     return interface.master == 0 || default_route == 0 ||
-           std::ranges::count(entrances_of({interface}, all), default_route) > 0;
+           std::ranges::count(ingress_devices_of({interface}, all), default_route) > 0;
 }
 
 } // namespace
@@ -59,7 +59,7 @@ Interfaces uplinks_among(const Interfaces& all, int default_route) {
     return links.empty() ? tunnels : links;
 }
 
-std::vector<std::uint32_t> entrances_of(const Interfaces& uplinks, const Interfaces& all) {
+std::vector<std::uint32_t> ingress_devices_of(const Interfaces& uplinks, const Interfaces& all) {
     std::vector<std::uint32_t> found;
     const auto add = [&](std::uint32_t index) {
         if (index != 0 && std::ranges::count(found, index) == 0)

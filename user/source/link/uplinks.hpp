@@ -11,7 +11,7 @@ namespace weir::source {
 std::vector<Interface> uplinks_among(const std::vector<Interface>& all, int default_route);
 
 /// The indexes of `uplinks`, and of the bonds, bridges and VLANs that stand on them.
-std::vector<std::uint32_t> entrances_of(const std::vector<Interface>& uplinks,
-                                        const std::vector<Interface>& all);
+std::vector<std::uint32_t> ingress_devices_of(const std::vector<Interface>& uplinks,
+                                              const std::vector<Interface>& all);
 
 } // namespace weir::source

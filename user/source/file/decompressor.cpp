@@ -1,4 +1,4 @@
-#include "user/source/file/unpacker.hpp"
+#include "user/source/file/decompressor.hpp"
 
 #include <array>
 #include <cstring>
@@ -17,28 +17,28 @@ namespace weir::source {
 
 constexpr std::size_t block_size = 64 << 10;
 
-Unpacker::Unpacker(Fd input, std::vector<std::uint8_t> head)
+Decompressor::Decompressor(Fd input, std::vector<std::uint8_t> head)
     : input_(std::move(input)), buffer_(std::move(head)) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
         throw SystemError("cannot begin to decompress");
     output_ = Fd(ends[0]);
     far_end_ = Fd(ends[1]);
-    thread_ = std::thread(&Unpacker::run, this);
+    thread_ = std::thread(&Decompressor::run, this);
 }
 
-Unpacker::~Unpacker() {
+Decompressor::~Decompressor() {
     shutdown(output_.get(), SHUT_RDWR); // Wakes the thread, whichever end it waits for.
     if (thread_.joinable())
         thread_.join();
 }
 
-Unpacker::Ending Unpacker::finish() {
+Decompressor::Ending Decompressor::finish() {
     thread_.join();
     return ending_;
 }
 
-std::size_t Unpacker::read_input() {
+std::size_t Decompressor::read_input() {
     auto size = static_cast<ssize_t>(buffer_.size());
     if (bytes_read_ > 0) {
         std::array<pollfd, 2> watched{{{input_.get(), POLLIN, 0}, {far_end_.get(), POLLIN, 0}}};
@@ -55,7 +55,7 @@ std::size_t Unpacker::read_input() {
     return input_ended_ ? 0 : size;
 }
 
-bool Unpacker::send_output(const void* bytes, std::size_t size) {
+bool Decompressor::send_output(const void* bytes, std::size_t size) {
     const auto* next = static_cast<const char*>(bytes);
     for (const char* end = next + size; next < end;) {
         const ssize_t sent =
@@ -67,7 +67,7 @@ bool Unpacker::send_output(const void* bytes, std::size_t size) {
     return true;
 }
 
-void Unpacker::run() {
+void Decompressor::run() {
     leave_signals_to_others();
     if (buffer_.size() >= 2 && buffer_[0] == 0x1f && buffer_[1] == 0x8b)
         run_zlib();
@@ -77,7 +77,7 @@ void Unpacker::run() {
 }
 
 /// libarchive neither checks gzip's CRC nor gives the last 64 KiB before a cut.
-void Unpacker::run_zlib() {
+void Decompressor::run_zlib() {
     constexpr int gzip_header = 16;
     z_stream stream{};
     int status = inflateInit2(&stream, MAX_WBITS + gzip_header);
@@ -104,7 +104,7 @@ void Unpacker::run_zlib() {
     ending_.damage = std::string("gzip: ") + (stream.msg != nullptr ? stream.msg : "bad data");
 }
 
-void Unpacker::run_libarchive() {
+void Decompressor::run_libarchive() {
     const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                        archive_read_free);
     archive* reader = owner.get();
@@ -114,7 +114,7 @@ void Unpacker::run_libarchive() {
                                archive_read_support_format_raw, archive_read_support_format_empty})
         support(reader);
     const auto read_some = [](archive* /*reader*/, void* opaque, const void** bytes) {
-        auto& self = *static_cast<Unpacker*>(opaque);
+        auto& self = *static_cast<Decompressor*>(opaque);
         const auto size = static_cast<la_ssize_t>(self.read_input());
         *bytes = self.buffer_.data();
         return size;

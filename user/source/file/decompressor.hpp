@@ -11,13 +11,13 @@
 namespace weir::source {
 
 /// Decompresses on a thread of its own, since libarchive cannot be interrupted while it waits.
-class Unpacker {
+class Decompressor {
 public:
     /// `head` is what has already been read from `input`.
-    Unpacker(Fd input, std::vector<std::uint8_t> head);
-    Unpacker(const Unpacker&) = delete;
-    Unpacker& operator=(const Unpacker&) = delete;
-    ~Unpacker();
+    Decompressor(Fd input, std::vector<std::uint8_t> head);
+    Decompressor(const Decompressor&) = delete;
+    Decompressor& operator=(const Decompressor&) = delete;
+    ~Decompressor();
 
     /// Gives the data, as a pipe does.
     [[nodiscard]] int output() const { return output_.get(); }
