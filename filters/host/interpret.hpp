@@ -6,6 +6,7 @@
 
 #include "filters/compiler.hpp"
 #include "filters/plan/term.hpp"
+#include "filters/table/tables.hpp"
 
 namespace weir::filters {
 
@@ -43,5 +44,9 @@ private:
 bool interpret(const Program& program, const FrameReader& frame);
 
 Value evaluate(const Terms& terms, TermId id, const FrameReader& frame, std::uint32_t matched);
+
+/// Returns false, having added to nothing, if the frame does not meet the shortcut's conditions.
+bool take_shortcut(const Shortcut& shortcut, std::span<const std::uint8_t> tables,
+                   const FrameView& frame, std::span<counter> slots, std::uint64_t& marks);
 
 } // namespace weir::filters

@@ -1,5 +1,3 @@
-#include "filters/host/shortcut.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstring>

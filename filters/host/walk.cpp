@@ -8,7 +8,6 @@
 #include <endian.h>
 
 #include "filters/host/interpret.hpp"
-#include "filters/host/shortcut.hpp"
 
 namespace weir::filters {
 

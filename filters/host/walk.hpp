@@ -1,7 +1,6 @@
 // Follows a plan in user space.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tui/backend/backend.hpp"
-#include "user/analysis/recent.hpp"
 #include "user/common/mailbox.hpp"
 
 namespace weir::tui {

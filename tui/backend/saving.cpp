@@ -30,8 +30,8 @@ std::string file_stem(const std::string& subject, Time time) {
     return stem + file_stamp(time);
 }
 
-} // namespace
-
+/// Calls `create` with weir-SUBJECT-TIME.EXTENSION, and with further names while it throws
+/// SystemError for EEXIST. Returns the name that it took.
 std::string create_new_file(const std::string& subject, Time time, const std::string& extension,
                             const std::function<void(const std::string&)>& create) {
     const std::string stem = file_stem(subject, time);
@@ -46,6 +46,8 @@ std::string create_new_file(const std::string& subject, Time time, const std::st
         }
     }
 }
+
+} // namespace
 
 std::string save_json(const Report& report) {
     const std::string text = output::format_report(report, {.format = output::Format::json});

@@ -10,11 +10,6 @@
 
 namespace weir::tui {
 
-/// Calls `create` with weir-SUBJECT-TIME.EXTENSION, and with further names while it throws
-/// SystemError for EEXIST. Returns the name that it took.
-std::string create_new_file(const std::string& subject, Time time, const std::string& extension,
-                            const std::function<void(const std::string&)>& create);
-
 /// Returns the file's name. Throws SystemError, leaving no file.
 std::string save_json(const Report& report);
 

@@ -68,8 +68,7 @@ bool start_colours() {
            use_default_colors() == OK && COLOR_PAIRS > static_cast<int>(role_count);
 }
 
-} // namespace
-
+/// The best that the open terminal can do: 256 colours, 8, or, as under NO_COLOR, none.
 Palette make_palette() {
     const bool coloured = start_colours();
     Palette palette;
@@ -83,8 +82,6 @@ Palette make_palette() {
     }
     return palette;
 }
-
-namespace {
 
 constexpr int escape_delay_ms = 25;
 

@@ -22,9 +22,6 @@ struct Attributes {
 
 using Palette = std::array<Attributes, role_count>;
 
-/// The best that the open terminal can do: 256 colours, 8, or, as under NO_COLOR, none.
-Palette make_palette();
-
 /// The real terminal, taken over for as long as this exists.
 class Terminal {
 public:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "tui/session.hpp"
-#include "tui/views/scene.hpp"
 #include "tui/widgets/canvas.hpp"
 
 namespace weir::tui {

@@ -101,8 +101,8 @@ void share_out(Placed& placed, const Table& table, int room) {
     }
 }
 
-} // namespace
-
+/// Shares `width` among the columns, to suit the rows in sight. Where it is short, spare columns
+/// go, but never `sorted`; then the widest are squeezed.
 std::vector<PlacedColumn> place_columns(const Table& table, std::span<const TableRow* const> rows,
                                         std::size_t sorted, int width) {
     Placed placed = natural_widths(table, rows);
@@ -126,8 +126,6 @@ std::vector<PlacedColumn> place_columns(const Table& table, std::span<const Tabl
     }
     return placed;
 }
-
-namespace {
 
 Rect cell_area(Rect line, const PlacedColumn& column) {
     return {line.x + column.offset, line.y, column.width, line.height};

@@ -12,11 +12,6 @@ struct PlacedColumn {
     int offset = 0, width = 0;
 };
 
-/// Shares `width` among the columns, to suit the rows in sight. Where it is short, spare columns
-/// go, but never `sorted`; then the widest are squeezed.
-std::vector<PlacedColumn> place_columns(const Table& table, std::span<const TableRow* const> rows,
-                                        std::size_t sorted, int width);
-
 /// A listing in a box: headings, the rows in sight, and the selected row in full.
 class Panel {
 public:

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "user/cli/options.hpp"
+#include "user/common/error.hpp"
 #include "user/common/file.hpp"
-#include "user/common/resolver_error.hpp"
 #include "user/sensor/output_lock.hpp"
 #include "user/sensor/privileges.hpp"
 #include "user/sensor/sensor.hpp"

@@ -24,10 +24,6 @@ std::optional<Address> Address::parse(std::string_view text) {
     return address;
 }
 
-bool Address::is_multicast() const {
-    return is_v6() ? bytes[0] == 0xff : (bytes[0] & 0xf0) == 0xe0;
-}
-
 std::string Address::text() const {
     std::array<char, INET6_ADDRSTRLEN> buffer{};
     inet_ntop(is_v6() ? AF_INET6 : AF_INET, bytes.data(), buffer.data(), buffer.size());

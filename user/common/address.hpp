@@ -22,7 +22,6 @@ struct Address {
 
     [[nodiscard]] bool is_v6() const { return version == 6; }
     [[nodiscard]] std::size_t size() const { return is_v6() ? 16 : 4; }
-    [[nodiscard]] bool is_multicast() const;
     [[nodiscard]] std::string text() const;
 
     auto operator<=>(const Address&) const = default;

@@ -18,6 +18,13 @@ public:
     using Error::Error;
 };
 
+/// A configuration names a host, and no name server answered. Unlike other faults of a
+/// configuration, this one may pass by itself.
+class ResolverError : public UsageError {
+public:
+    using UsageError::UsageError;
+};
+
 /// A failed system call, as "ACTION: REASON".
 class SystemError : public Error {
 public:

@@ -1,7 +1,6 @@
 // Every directive, with its form and its effect.
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include <fmt/format.h>
 

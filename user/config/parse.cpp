@@ -11,7 +11,6 @@
 #include "filters/rules.hpp"
 #include "user/common/error.hpp"
 #include "user/common/fd.hpp"
-#include "user/common/resolver_error.hpp"
 #include "user/common/text.hpp"
 #include "user/config/draft.hpp"
 

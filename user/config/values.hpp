@@ -5,7 +5,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "user/common/address.hpp"
 #include "user/common/time.hpp"

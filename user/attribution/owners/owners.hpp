@@ -2,7 +2,7 @@
 
 #include "user/attribution/owners/cgroup_hooks.hpp"
 #include "user/attribution/owners/nat.hpp"
-#include "user/attribution/owners/surveyor.hpp"
+#include "user/attribution/owners/survey.hpp"
 #include "user/model/sample.hpp"
 #include "user/source/open.hpp"
 

@@ -1,6 +1,6 @@
 #include "user/attribution/owners/survey.hpp"
 
-#include <cinttypes>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 
 #include "user/attribution/owners/unit.hpp"
+#include "user/common/error.hpp"
 #include "user/common/text.hpp"
 #include "user/source/link/netlink.hpp"
 #include "user/source/link/netlink_request.hpp"
@@ -72,8 +73,7 @@ void add_for_each_address(const OpenSocket& socket, bool is_v6_only,
     }
 }
 
-} // namespace
-
+/// Covers only the processes whose descriptors weir is allowed to read.
 Holders survey_holders() {
     Holders holders;
     each_entry("/proc", [&](const fs::path& folder) {
@@ -97,6 +97,8 @@ Holders survey_holders() {
     return holders;
 }
 
+/// TCP's connections and UDP's sockets in this network namespace. One that is bound to every
+/// address is there once for each. Throws SystemError.
 std::vector<OpenSocket> survey_sockets() {
     // A router's NAT may give a forwarded flow the very port that a socket is bound to.
     const bool wants_unconnected = !is_router();
@@ -124,6 +126,44 @@ std::vector<OpenSocket> survey_sockets() {
                                add);
     }
     return sockets;
+}
+
+} // namespace
+
+using std::chrono::steady_clock;
+
+void Surveyor::ask(bool with_sockets) {
+    constexpr std::chrono::milliseconds patience(50);
+    if (const std::lock_guard lock(mutex_); steady_clock::now() < rested_)
+        return;
+    if (worker_.offer(with_sockets, 1))
+        worker_.wait_until_idle(steady_clock::now() + patience);
+}
+
+std::optional<Survey> Surveyor::take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(made_, std::nullopt);
+}
+
+void Surveyor::make(bool with_sockets) {
+    constexpr int rest_for_work = 50;
+    const auto work_so_far = [] {
+        timespec time{};
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+        return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+    };
+    const Duration before = work_so_far();
+    Survey survey{.began = steady_clock::now()};
+    try {
+        survey.holders = survey_holders();
+        if (with_sockets)
+            survey.sockets = survey_sockets();
+    } catch (const std::exception& error) {
+        survey.failure = reason_of(error);
+    }
+    const std::lock_guard lock(mutex_);
+    rested_ = survey.began + rest_for_work * (work_so_far() - before);
+    made_ = std::move(survey);
 }
 
 } // namespace weir::attribution

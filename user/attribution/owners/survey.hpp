@@ -2,9 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "user/common/worker.hpp"
 #include "user/model/flow.hpp"
 #include "user/model/process.hpp"
 
@@ -15,16 +18,34 @@ using ProcessPtr = std::shared_ptr<const Process>;
 /// By a socket's inode. Null if several processes hold it, since any of them may be its user.
 using Holders = std::unordered_map<std::uint64_t, ProcessPtr>;
 
-/// Of the processes that this one may look into.
-Holders survey_holders();
-
 struct OpenSocket {
     flow_key flow; ///< As it would send it. The far end is zero if it is not connected.
     std::uint64_t inode;
 };
 
-/// TCP's connections and UDP's sockets in this network namespace. One that is bound to every
-/// address is there once for each. Throws SystemError.
-std::vector<OpenSocket> survey_sockets();
+struct Survey {
+    Holders holders;
+    std::vector<OpenSocket> sockets;
+    std::string failure; ///< Why there are no sockets.
+    SteadyTime began;
+};
+
+/// Makes surveys on a thread of its own, in at most a fiftieth of the time: a host may have a
+/// million descriptors.
+class Surveyor {
+public:
+    /// Begins one, unless it is too soon, and gives it a moment to end.
+    void ask(bool with_sockets);
+    /// The one that has ended since the last call, if any.
+    std::optional<Survey> take();
+
+private:
+    void make(bool with_sockets);
+
+    std::mutex mutex_;
+    std::optional<Survey> made_;
+    SteadyTime rested_;
+    Worker<bool> worker_{[this](bool with_sockets) { make(with_sockets); }};
+};
 
 } // namespace weir::attribution

@@ -15,7 +15,7 @@
 #include <linux/pkt_cls.h>
 
 #include "filters/front/parse.hpp"
-#include "user/common/resolver_error.hpp"
+#include "user/common/error.hpp"
 #include "user/source/kernel/drain.hpp"
 #include "user/source/kernel/kernel_support.hpp"
 #include "user/source/kernel/map_drain.hpp"

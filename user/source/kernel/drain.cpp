@@ -6,8 +6,6 @@
 #include <cstring>
 #include <span>
 
-#include "user/source/kernel/flow_drain.hpp"
-
 namespace weir::source {
 namespace {
 

@@ -17,6 +17,12 @@ std::vector<std::uint32_t> active_shards(TableMemory& memory, std::uint32_t gene
 void drain_generation(TableMemory& memory, std::uint32_t generation,
                       const std::vector<std::uint32_t>& shards, Sample& sample);
 
+/// The part of drain_generation() that empties the queues, the flow tables, the log, the floods and
+/// the summaries. It leaves in each table's `mask` the size that the table should start with.
+/// `sample` already has its totals.
+void drain_flows(TableMemory& memory, std::uint32_t generation,
+                 const std::vector<std::uint32_t>& shards, Sample& sample);
+
 /// What one sample tells the next, so that a flood is found only once.
 struct LastingFloods {
     std::vector<flood_key> keys;

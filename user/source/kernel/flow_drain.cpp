@@ -1,4 +1,4 @@
-#include "user/source/kernel/flow_drain.hpp"
+#include "user/source/kernel/drain.hpp"
 
 #include <algorithm>
 #include <array>

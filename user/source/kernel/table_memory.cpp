@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include <bpf/bpf.h>
 #include <fmt/format.h>

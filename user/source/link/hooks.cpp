@@ -53,6 +53,24 @@ Fd filtered_socket(int program, int interface_index) {
     return packets;
 }
 
+/// Keeps the interface promiscuous for as long as the result is open.
+Fd hold_promiscuous(int interface_index) {
+    Fd packets = idle_packet_socket();
+    bind_packets(packets, interface_index, 0); // Only so that is_bound_to() can tell.
+    const packet_mreq request{.mr_ifindex = interface_index, .mr_type = PACKET_MR_PROMISC};
+    if (setsockopt(packets.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request) != 0)
+        throw SystemError("cannot join all traffic");
+    return packets;
+}
+
+/// A packet socket is unbound for good when its interface leaves the namespace.
+bool is_bound_to(const Fd& packets, int interface_index) {
+    sockaddr_ll address{};
+    socklen_t size = sizeof address;
+    getsockname(packets.get(), reinterpret_cast<sockaddr*>(&address), &size);
+    return address.sll_ifindex == interface_index;
+}
+
 class Attacher {
 public:
     Attacher(Hooks& hooks, interface_state& shared, const Options& options, Datapath& datapath)
@@ -150,22 +168,6 @@ bool Attachment::is_on(int interface_index) const {
     // A tc link has its index in the same place.
     return bpf_obj_get_info_by_fd(fd_.get(), &info, &size) != 0 ||
            static_cast<int>(info.xdp.ifindex) == interface_index;
-}
-
-Fd hold_promiscuous(int interface_index) {
-    Fd packets = idle_packet_socket();
-    bind_packets(packets, interface_index, 0); // Only so that is_bound_to() can tell.
-    const packet_mreq request{.mr_ifindex = interface_index, .mr_type = PACKET_MR_PROMISC};
-    if (setsockopt(packets.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request) != 0)
-        throw SystemError("cannot join all traffic");
-    return packets;
-}
-
-bool is_bound_to(const Fd& packets, int interface_index) {
-    sockaddr_ll address{};
-    socklen_t size = sizeof address;
-    getsockname(packets.get(), reinterpret_cast<sockaddr*>(&address), &size);
-    return address.sll_ifindex == interface_index;
 }
 
 bool Hooks::is_intact() const {

@@ -31,12 +31,6 @@ private:
     Fd fd_;
 };
 
-/// Keeps the interface promiscuous for as long as the result is open.
-Fd hold_promiscuous(int interface_index);
-
-/// A packet socket is unbound for good when its interface leaves the namespace.
-bool is_bound_to(const Fd& packets, int interface_index);
-
 struct Hooks {
     Device device;
     Hook hook = Hook::automatic; ///< The one for incoming packets, if they are counted.

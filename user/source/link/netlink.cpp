@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <functional>
 
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
