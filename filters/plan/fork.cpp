@@ -78,23 +78,11 @@ private:
         return cuts;
     }
 
-    /// Where the most values of its first term lead.
-    [[nodiscard]] DiagramId typical(DiagramId diagram) const {
-        const Test& test = diagrams_.top(diagram);
-        const std::vector<std::uint64_t> widths = widths_of(test, terms_);
-        std::map<DiagramId, std::uint64_t> values;
-        for (std::size_t i = 0; i < widths.size(); ++i)
-            values[test.edges[i].to] += widths[i];
-        return std::max_element(values.begin(), values.end(),
-                                [](const auto& a, const auto& b) { return a.second < b.second; })
-            ->first;
-    }
-
     /// Returns what each part usually is after this test, and notes the tests that those make.
     Parts survey(Parts parts) {
         for (Part& part : parts) {
             if (first_term(part) == fork_.term)
-                part.diagram = typical(part.diagram);
+                part.diagram = typical_of(diagrams_.top(part.diagram), terms_);
             if (!diagrams_.is_constant(part.diagram))
                 later_[first_term(part)].parts.push_back(part);
             else if (part.diagram != Diagrams::never)

@@ -194,6 +194,14 @@ std::vector<std::uint64_t> widths_of(const Test& test, const Terms& terms) {
     return widths;
 }
 
+std::uint32_t typical_of(const Test& test, const Terms& terms) {
+    const std::vector<std::uint64_t> widths = widths_of(test, terms);
+    std::map<std::uint32_t, std::uint64_t> values;
+    for (std::size_t i = 0; i < widths.size(); ++i)
+        values[test.edges[i].to] += widths[i];
+    return std::ranges::max_element(values, {}, [](auto& place) { return place.second; })->first;
+}
+
 Plan make_plan(const ParsedRules& rules, Strategy strategy) {
     return Planner(strategy).run(rules);
 }

@@ -36,6 +36,8 @@ struct Test {
 
 /// How many of the term's possible values take each edge.
 std::vector<std::uint64_t> widths_of(const Test& test, const Terms& terms);
+/// The test's *typical* outcome: the place that most of the term's possible values lead to.
+std::uint32_t typical_of(const Test& test, const Terms& terms);
 
 /// All of these are sums that wrap, so a later effect can take back an earlier one.
 struct Effect {

@@ -53,14 +53,7 @@ std::vector<TreeId> Forest::tests_of(TreeId tree) const {
 }
 
 TreeId Forest::typical(TreeId test) const {
-    const Node& node = *nodes_[test];
-    const std::vector<std::uint64_t> widths = widths_of({node.field, node.edges}, terms_);
-    std::map<TreeId, std::uint64_t> values;
-    for (std::size_t i = 0; i < widths.size(); ++i)
-        values[node.edges[i].to] += widths[i];
-    return std::max_element(values.begin(), values.end(),
-                            [](const auto& a, const auto& b) { return a.second < b.second; })
-        ->first;
+    return typical_of({nodes_[test]->field, nodes_[test]->edges}, terms_);
 }
 
 TreeId Forest::with_typical(TreeId tree, const std::set<TermId>& fields) {

@@ -7,23 +7,10 @@
 #include "filters/rules.hpp"
 #include "tui/backend/backend.hpp"
 #include "user/common/error.hpp"
+#include "user/common/text.hpp"
 
 namespace weir::tui {
 namespace {
-
-std::string without_margins(const std::string& text) {
-    const std::size_t first = text.find_first_not_of(' ');
-    return first == std::string::npos ? ""
-                                      : text.substr(first, text.find_last_not_of(' ') - first + 1);
-}
-
-TypedLine reviewed(const std::string& label, const std::string& expression, bool literal) {
-    if (label.empty() && !expression.empty())
-        throw filters::ExpressionError("the label is empty");
-    if (expression.empty())
-        throw filters::ExpressionError("the expression is empty");
-    return {{label, expression, "weir top"}, filters::review(expression, {.literal = literal})};
-}
 
 bool is_typed_set(const FilterSet& set) {
     return set.name == typed_set;
@@ -32,8 +19,14 @@ bool is_typed_set(const FilterSet& set) {
 } // namespace
 
 TypedLine read_typed_line(const std::string& text, bool literal) {
-    const auto [label, expression] = filters::split_label(without_margins(text));
-    return reviewed(without_margins(label), without_margins(expression), literal);
+    const auto parts = filters::split_label(std::string(trimmed(text)));
+    const std::string label(trimmed(parts.first));
+    const std::string expression(trimmed(parts.second));
+    if (expression.empty())
+        throw filters::ExpressionError("the expression is empty");
+    if (label.empty())
+        throw filters::ExpressionError("the label is empty");
+    return {{label, expression, "weir top"}, filters::review(expression, {.literal = literal})};
 }
 
 Config with_line(Config config, const FilterLine& line) {

@@ -1,18 +1,11 @@
 #include "tui/widgets/search.hpp"
 
-#include <charconv>
 #include <cstring>
 #include <iterator>
 #include <sstream>
 
 namespace weir::tui {
 namespace {
-
-std::optional<std::uint16_t> port_in(std::string_view word) {
-    std::uint16_t port = 0;
-    const auto [end, error] = std::from_chars(word.begin(), word.end(), port);
-    return error == std::errc() && end == word.end() ? std::optional(port) : std::nullopt;
-}
 
 /// Figures are left out, or "80" would find every row whose rate has those digits just now.
 std::string text_of(const TableRow& row, const Table& table) {
@@ -37,7 +30,7 @@ Search::Search(const std::string& text) {
         if (word.empty())
             continue;
         Term& term = terms_.emplace_back(Term{word, std::exchange(is_negated, false)});
-        if (const auto port = port_in(next); port && word == "port") {
+        if (const auto port = parse_integer<std::uint16_t>(next); port && word == "port") {
             term.wanted = *port;
             ++i;
         } else if (word == "site" && !next.empty()) {

@@ -1,10 +1,11 @@
 #include "user/common/address.hpp"
 
 #include <bit>
-#include <charconv>
 #include <cstring>
 
 #include <arpa/inet.h>
+
+#include "user/common/text.hpp"
 
 namespace weir {
 
@@ -49,16 +50,15 @@ std::optional<Network> Network::parse(std::string_view text) {
     if (!address)
         return std::nullopt;
     if (slash == std::string_view::npos)
-        return with_prefix(*address, 8 * address->size());
+        return of(*address);
 
     const std::string_view suffix = text.substr(slash + 1);
     if (const auto mask = Address::parse(suffix); mask && mask->version == address->version)
         return masked(*address, *mask);
-    unsigned length = 0;
-    const auto [end, error] = std::from_chars(suffix.begin(), suffix.end(), length);
-    if (error != std::errc{} || end != suffix.end() || length > 8 * address->size())
+    const auto length = parse_integer<unsigned>(suffix);
+    if (!length || *length > 8 * address->size())
         return std::nullopt;
-    return with_prefix(*address, length);
+    return with_prefix(*address, *length);
 }
 
 bool Network::contains(const Address& host) const {

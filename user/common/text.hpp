@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,9 +19,20 @@ std::string to_utf8(std::u32string_view points);
 /// The columns of a terminal that printable text fills, whatever the locale.
 std::size_t display_width(std::string_view text);
 
+inline constexpr std::string_view blanks = " \t\f\v";
+std::string_view trimmed(std::string_view text);
+
 /// Of ASCII letters.
 std::string upper_case(std::string text);
 std::string lower_case(std::string_view text);
+
+/// Nothing unless all of `text` is a decimal number that fits the type.
+template <typename Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+    Integer number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
+}
 
 /// Three significant digits and a decimal prefix: "0", "999", "1.20k", "34.5M".
 std::string si_number(double value);

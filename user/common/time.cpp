@@ -10,6 +10,8 @@
 
 #include <fmt/format.h>
 
+#include "user/common/text.hpp"
+
 namespace weir {
 
 namespace {
@@ -186,9 +188,8 @@ std::optional<Time> parse_when(std::string_view text, Time now) {
     if (text == "now")
         return now;
     if (text.starts_with('@')) {
-        std::int64_t count = 0;
-        const auto [end, error] = std::from_chars(text.begin() + 1, text.end(), count);
-        return error == std::errc{} && end == text.end() ? from_unix_seconds(count) : std::nullopt;
+        const auto count = parse_integer<std::int64_t>(text.substr(1));
+        return count ? from_unix_seconds(*count) : std::nullopt;
     }
     if (const auto time = parse_calendar(text, now))
         return time;

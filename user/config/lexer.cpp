@@ -17,8 +17,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view blanks = " \t\f\v";
-
 /// Windows often leaves the byte-order mark out; an ASCII first letter then tells the order.
 const char* wide_encoding_of(std::string_view bytes) {
     if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv))
@@ -156,11 +154,6 @@ bool is_plain_word(std::string_view text, std::string_view punctuation) {
         return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
                punctuation.find(letter) != std::string_view::npos;
     });
-}
-
-std::string_view trimmed(std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 std::string shown(std::string_view text) {

@@ -29,8 +29,6 @@ std::vector<std::string> split_command(std::string_view command);
 /// Whether `text` has only ASCII letters, digits and `punctuation`.
 bool is_plain_word(std::string_view text, std::string_view punctuation);
 
-std::string_view trimmed(std::string_view text);
-
 /// A user's word for a message: in quotes, harmless and short. A URL may be a secret, and is cut.
 std::string shown(std::string_view text);
 

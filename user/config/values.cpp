@@ -41,12 +41,11 @@ bool looks_like_mask(const Address& address) {
 } // namespace
 
 std::uint64_t to_number(std::string_view word, std::uint64_t least, std::uint64_t most) {
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-    if (error != std::errc{} || end != word.end() || number < least || number > most)
+    const auto number = parse_integer<std::uint64_t>(word);
+    if (!number || *number < least || *number > most)
         throw UsageError(
             fmt::format("{} is not a whole number from {} to {}", shown(word), least, most));
-    return number;
+    return *number;
 }
 
 Quantity to_quantity(std::string_view text) {

@@ -1,6 +1,5 @@
 #include "user/exporter/host_port.hpp"
 
-#include <charconv>
 #include <functional>
 #include <memory>
 
@@ -10,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "user/common/error.hpp"
+#include "user/common/text.hpp"
 
 namespace weir::exporter {
 namespace {
@@ -52,10 +52,8 @@ HostPort HostPort::parse(std::string_view text, std::string_view option) {
         host = host.substr(1, host.size() - 2);
 
     const std::string_view digits = colon == std::string_view::npos ? "" : text.substr(colon + 1);
-    std::uint16_t port = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
-    if (error != std::errc{} || end != digits.end() || port == 0 ||
-        host.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string_view::npos)
+    const std::uint16_t port = parse_integer<std::uint16_t>(digits).value_or(0);
+    if (port == 0 || host.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string_view::npos)
         throw UsageError(fmt::format("{} '{}': expected HOST:PORT or [IPV6]:PORT, with a port from "
                                      "1 to 65535",
                                      option, text));
