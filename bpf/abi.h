@@ -35,7 +35,7 @@ INLINE bool protocol_has_ports(__u8 proto)
 
 enum flow_family {
 	FLOW_NONE = 0,
-	FLOW_ARP = 1, /* Kept to find sweeps; outside the IP totals. */
+	FLOW_ARP = 1, /* Kept to detect ARP sweeps. The IP totals leave these flows out. */
 	FLOW_IPV4 = 4,
 	FLOW_IPV6 = 6,
 };
@@ -50,7 +50,7 @@ struct flow_key {
 	__u16 zero; /* The key is hashed, so it has no hidden padding. */
 } __attribute__((aligned(8)));
 
-/* The kinds of TCP packet in a flow. A packet is of just one. */
+/* The kinds of TCP packet that a flow has had. Each packet is of exactly one kind. */
 enum flow_seen {
 	SEEN_ACK = 1,     /* ACK without SYN or RST: a conversation is under way. */
 	SEEN_STEALTH = 2, /* No SYN, ACK or RST: a FIN, null or Xmas probe. */
@@ -59,7 +59,7 @@ enum flow_seen {
 	SEEN_RST = 16,
 };
 
-/* A TCP packet counts once, tested in the order SYN, FIN, RST. */
+/* A TCP packet adds to only one of syn, fin and rst: the first of these whose flag is set. */
 struct flow_tally {
 	__u64 packets;
 	__u64 bytes;
@@ -101,7 +101,7 @@ enum tcp_flag {
 /* What the parser found. Offsets count from the start of the frame. */
 struct packet {
 	struct flow_key key; /* For PACKET_ARP and PACKET_IP. */
-	__u32 offset;        /* The parser's place; in the end, the payload. */
+	__u32 offset;        /* Where the parser is. After parsing, where the payload begins. */
 	__u32 end;           /* Where the IP packet ends, before any padding. */
 	__u32 size;          /* The whole frame, captured or not. */
 	__u16 type;          /* The EtherType of the header at `offset`. */
@@ -113,9 +113,9 @@ struct packet {
 	bool has_ports;
 	bool cut_short; /* The parser wanted bytes that the frame has, but were not captured. */
 	bool overlong;  /* Malformed because the IP length is beyond the frame. */
-	bool has_mac; /* If not, any Ethernet header is made up, and no part of the wire length. */
+	bool has_mac;   /* If false, weir made up the Ethernet header, so it adds no length. */
 	__u32 ip_length;
-	__u32 header; /* Of the transport, if it has ports. */
+	__u32 header; /* The offset of the transport header, if has_ports. */
 };
 
 /* What a tunnel carries, and where. A type of 0 means that there is no tunnel. */
@@ -126,7 +126,7 @@ struct inner {
 
 #define FRAME_START_MASK 4095
 #define FRAME_TAG_BYTES_MASK 127
-#define TAG_BYTES_IN_REACH 12 /* As much as the filters' reach allows for. */
+#define TAG_BYTES_IN_REACH 12 /* The first copy allows for three VLAN tags; see parse_copy(). */
 #define FRAME_REACH_MAX 65536
 
 /*
@@ -134,19 +134,20 @@ struct inner {
  * filter compiler serve direct, non-linear and socket-filter packets alike. One for each CPU.
  */
 struct frame {
-	struct counter weight; /* What the frame is on the wire; more than 1 packet under GSO. */
+	struct counter weight; /* Packets and bytes on the wire. A GSO frame is several packets. */
 	__u64 marks;           /* Set by the filters: bit N if recording filter N matched. */
 	__u32 shard;           /* Which counters: one shard for each CPU and generation. */
 	__u32 start;           /* Where the frame begins in bytes[]; within FRAME_START_MASK. */
 	__u32 captured;        /* How many bytes from there on are valid. */
 	__u32 length;          /* The wire length of one packet: a filter's `len`. */
-	__u32 tag_bytes;       /* To see through; within FRAME_TAG_BYTES_MASK. */
-	__u32 outbound;        /* 0 or 1. */
+	/* The size of the tags, which filters skip; within FRAME_TAG_BYTES_MASK. */
+	__u32 tag_bytes;
+	__u32 outbound; /* 0 or 1. */
 	__u32 ifindex;
 	__u32 interface; /* Its index among those watched. */
 	struct packet packet;
 	struct packet inner; /* Room to parse a tunnel's contents without entering it. */
-	struct inner found;  /* Here, where the verifier does not follow each value. */
+	struct inner found;  /* Not on the stack, where the verifier would track each value. */
 	__u32 scratch[32];   /* Private to the filters. */
 	__u8 bytes[FRAME_START_MASK + 1 + FRAME_TAG_BYTES_MASK + 1 + FRAME_REACH_MAX + 48];
 };
@@ -187,14 +188,14 @@ enum irc_command {
 	IRC_COMMANDS,
 };
 
-/* Frames that have no flow though they may hold IP, by the reason. */
+/* Counts the frames that may hold IP but could not be parsed into a flow, by the reason. */
 struct unread {
 	__u64 overlong, cut_short; /* As in struct packet. */
 	__u64 undecoded;
-	__u32 type, votes; /* Where the parser stopped, if that was the same for most. */
+	__u32 type, votes; /* The EtherType at which the parser mostly gave up, and its lead. */
 };
 
-/* Boyer and Moore's vote, which finds a majority with one counter. */
+/* Boyer and Moore's vote: one counter finds the EtherType that has a majority, if any does. */
 INLINE void vote_for_type(struct unread *unread, __u32 type, __u32 votes)
 {
 	if (unread->type == type) {

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Finds the narrow sides of floods in a census, which is a uniform sample of flows. The kernel does
- * this when a sample has too many flows, and user space when a window has.
+ * Finds the narrow sides of floods (see flood.h) in a census, which is a uniform flow sample. The
+ * kernel does this when a sample has too many flows, and user space does it when a window has.
  *
- * The search takes some of the flows in turn, and asks how many others share a prefix of its
- * source or of its destination.
+ * The search picks a flow, makes a trial key from a prefix of its source or destination, and counts
+ * the flows of the census that match. If enough do, the key becomes a flood's key.
  */
 #pragma once
 
 #include "flood.h"
 
 #define CENSUS_SIZE 256
-#define LEAST_FLOOD (CENSUS_SIZE / 8)
-#define TOLERABLE_REST (CENSUS_SIZE * 3 / 8)
-#define TRIED_FLOWS 20 /* For each size of flood. */
+#define LEAST_FLOOD (CENSUS_SIZE / 8)        /* The fewest flows of the census that make a flood. */
+#define TOLERABLE_REST (CENSUS_SIZE * 3 / 8) /* The search ends when only this many are left. */
+#define TRIED_FLOWS 20                       /* In each of the three rounds of find_floods(). */
 
 struct census {
-	struct slot flows[CENSUS_SIZE]; /* All wide. One that a flood has claimed is emptied. */
+	/* Wide slots. Those of a known flood are emptied. */
+	struct slot flows[CENSUS_SIZE];
 	struct flood_key trial;
 };
 
@@ -28,7 +29,7 @@ INLINE __be32 prefix_word(__u32 prefix, int word)
 	return load_be32((const __u8 *)&mask);
 }
 
-/* Puts a prefix of the flow's address on trial. */
+/* Makes the trial key from a prefix of one flow's source or destination. */
 SEPARATE int propose(struct census *census, __u32 flow, __u32 from_network, __u32 prefix)
 {
 	const struct slot *slot;
@@ -51,7 +52,7 @@ SEPARATE int propose(struct census *census, __u32 flow, __u32 from_network, __u3
 	return 0;
 }
 
-/* How many flows are the trial's. With `claim` 1, it empties them. */
+/* Counts the flows that match the trial key. If `claim` is 1, it also empties them. */
 SEPARATE int count_trial(struct census *census, __u64 claim)
 {
 	__u64 count = 0;
@@ -73,7 +74,7 @@ INLINE __u32 try_prefix(struct census *census, __u32 flow, __u32 from_network, _
 	return count_trial(census, 0);
 }
 
-/* The longest prefix that has LEAST_FLOOD flows, given one that has. */
+/* Bisects for the longest prefix that matches LEAST_FLOOD flows. `prefix` is known to match. */
 SEPARATE int longest_prefix(struct census *census, __u32 flow, __u32 from_network, __u32 prefix,
 			    __u32 longest)
 {
@@ -87,7 +88,7 @@ SEPARATE int longest_prefix(struct census *census, __u32 flow, __u32 from_networ
 	return (int)MIN_OF(prefix, longest);
 }
 
-/* Puts the smallest network that holds the flow's flood on trial. Returns its count, or 0. */
+/* Makes the trial key the smallest network that holds the flow's flood. Returns its count, or 0. */
 SEPARATE int find_network(struct census *census, __u32 flow, __u32 from_network, __u32 longest)
 {
 	__u32 shortest = longest == 32 ? 16 : 32, prefix, count;
@@ -96,13 +97,19 @@ SEPARATE int find_network(struct census *census, __u32 flow, __u32 from_network,
 		return 0;
 	prefix = longest_prefix(census, flow, from_network, shortest, longest);
 	count = try_prefix(census, flow, from_network, prefix);
-	/* If the flow's own half is nearly empty, it is only the neighbour of a flood. */
+	/*
+	 * If the flow's half of this network is nearly empty, the flood is in the other half, and
+	 * the flow is only its neighbour.
+	 */
 	if (prefix < longest && 4 * try_prefix(census, flow, from_network, prefix + 1) < count)
 		return 0;
 	for (int step = 0; step < 6 && prefix > shortest; step++) {
 		__u32 wider = try_prefix(census, flow, from_network, prefix - 1);
 
-		/* A host needs a twin, and not just a busy neighbour, to become a network. */
+		/*
+		 * Widen the network by a bit if that adds over a quarter more flows. A single host
+		 * needs over half more, so that a busy neighbour does not turn it into a network.
+		 */
 		if (4 * wider <= (prefix == longest ? 6 : 5) * count)
 			break;
 		count = wider;
@@ -111,7 +118,7 @@ SEPARATE int find_network(struct census *census, __u32 flow, __u32 from_network,
 	return (int)try_prefix(census, flow, from_network, prefix);
 }
 
-/* If the flow is in a flood of at least `least`, adds that one's key and returns its count. */
+/* If the flow is part of a flood of `least` flows or more, adds its key and returns its count. */
 SEPARATE int claim_flood(struct census *census, struct flood_keys *floods, __u32 flow, __u32 least)
 {
 	__u32 family, longest, sent, sent_prefix, count;
@@ -126,7 +133,7 @@ SEPARATE int claim_flood(struct census *census, struct flood_keys *floods, __u32
 	sent = find_network(census, flow, true, longest);
 	sent_prefix = census->trial.prefix;
 	count = find_network(census, flow, false, longest);
-	/* The side with clearly more flows wins, or else the narrower. */
+	/* Choose the side that matches clearly more flows, or else the longer prefix. */
 	if (4 * sent > 5 * count || (5 * sent >= 4 * count && sent_prefix > census->trial.prefix))
 		count = sent ? try_prefix(census, flow, true, sent_prefix) : 0;
 
@@ -138,12 +145,15 @@ SEPARATE int claim_flood(struct census *census, struct flood_keys *floods, __u32
 	return count_trial(census, 1);
 }
 
-/* Adds keys until the flows that are left are few, or have no narrow side. Returns how many are. */
+/* Adds keys until few flows are left or the rest have no narrow side. Returns how many are left. */
 SEPARATE int find_floods(struct census *census, struct flood_keys *floods)
 {
 	__u32 left = CENSUS_SIZE;
 
-	/* The largest first, since then a busy server may be left alone. */
+	/*
+	 * Three rounds look for floods of a half, a quarter and an eighth of the census. Large ones
+	 * go first, so that the search can end before it mistakes a busy server for a flood.
+	 */
 	for (__u32 tried = 0; tried < 3 * TRIED_FLOWS && left > TOLERABLE_REST; tried++)
 		left -= claim_flood(census, floods, tried * 37,
 				    4 * LEAST_FLOOD >> tried / TRIED_FLOWS);

@@ -7,14 +7,14 @@
 enum clue_kind {
 	CLUE_NONE,
 	CLUE_ANSWER, /* A DNS answer. */
-	CLUE_HELLO,  /* The start of a TLS ClientHello, */
-	CLUE_SEQUEL, /* and a later segment of it. */
+	CLUE_HELLO,  /* The first segment of a TLS ClientHello. */
+	CLUE_SEQUEL, /* A later segment of a ClientHello. */
 	CLUE_EARLY,  /* A segment that overtook a connection's first, which may be a ClientHello. */
-	CLUE_SYN, /* Of this and QUIC's first packet, only the place among the answers is kept: */
-	CLUE_INITIAL, /* the latest answer before it is the one that it follows. */
+	CLUE_SYN,    /* A connection's first packet. It shows which DNS answers came before it. */
+	CLUE_INITIAL, /* The same for QUIC. */
 };
 
-/* Each generation has these, so that a flood of one kind leaves the others alone. */
+/* Each generation has three logs, so a flood of one kind of clue cannot push out the others. */
 enum clue_log {
 	LOG_OF_ANSWERS,
 	LOG_OF_HELLOS,
@@ -22,8 +22,8 @@ enum clue_log {
 	CLUE_LOGS,
 };
 
-#define ANSWER_BYTES 1024 /* The most that is kept of one answer, */
-#define HELLO_BYTES 4096  /* and of a ClientHello. */
+#define ANSWER_BYTES 1024 /* The most that is kept of one DNS answer. */
+#define HELLO_BYTES 4096  /* The most that is kept of one ClientHello. */
 
 /* Followed by `size` bytes of payload. */
 struct clue {
@@ -59,7 +59,7 @@ INLINE __u32 clue_log_size(__u32 limit)
 struct awaited {
 	__u32 sequence; /* TCP's number of the first of them. */
 	__u16 size;
-	__u16 has_begun; /* The start of a ClientHello came before them. */
+	__u16 has_begun; /* The ClientHello's first segment has been seen. */
 };
 
 /* Every packet is looked up in `tags`, so those lie together and fill few cache lines. */

@@ -18,7 +18,7 @@ INLINE void add_weight(struct counter *sum, const struct counter *weight)
 	sum->bytes += weight->bytes;
 }
 
-/* Each segment of a super-packet has link headers of its own. */
+/* Each segment of a GSO packet has link headers of its own. */
 INLINE __u64 l3_bytes_of(const struct packet *packet, const struct counter *weight)
 {
 	if (weight->packets == 1)
@@ -71,7 +71,7 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 		count_not_ip(counts, packet, weight);
 	if (SETTING(slots[0]) && packet->kind >= PACKET_ARP)
 		count_in_flow(tables, counts, packet, arrival);
-	/* Last, since some CPUs hold every load back until this store's address is known. */
+	/* This comes last, because some CPUs delay later loads until a store's address is known. */
 	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
 }
 

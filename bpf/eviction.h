@@ -3,7 +3,7 @@
  * Where a flow goes when it leaves the table. The first of these that will have it:
  *
  *   a flood's record   if it is light, and on a flood's narrow side
- *   host summaries     if it is light, and there is a flood with no narrow side
+ *   host summaries     if it is light, and there is a scattered flood: one with no narrow side
  *   the log            which all CPUs share in chunks, and user space reads with the generation
  *   the overflow map   once the log is full, up to max_flows keys
  *   host summaries
@@ -14,12 +14,15 @@
 
 #include "overflow.h"
 
-/* The table's size in a flood: enough for a flow of a few packets to show itself. */
+/* The table's size in a flood: it fits the cache, yet lets real flows last until they are heavy. */
 #define FLOOD_SLOTS 32768
-/* See least_for_row(). */
+/* The bar of least_for_row() doubles for every max_flows / ROWS_SHARE rows that pass it. */
 #define ROWS_SHARE 16
 #define MOST_DOUBLINGS 10
-/* This share of max_flows is still logged, so that the sample after a flood is exact again. */
+/*
+ * A generation can inherit the key of a flood that has just ended. So each CPU first logs max_flows
+ * / SPARED_SHARE matching flows, and folds only if more of them come.
+ */
 #define SPARED_SHARE 64
 #define MAX_FAILED_SEARCHES 8
 
@@ -40,8 +43,8 @@ SEPARATE int close_gaps(struct generation *shared)
 }
 
 /*
- * Notes one of the flows whose hash is low. The odds are such that the census fills up a little
- * after max_flows, and the CPU that fills it searches it while the others go on.
+ * Adds a flow to the census. Only flows with a hash up to census_odds get here, so the census fills
+ * a little after max_flows flows. The CPU that fills it searches it while the others go on.
  */
 SEPARATE int take_census(struct tables *tables, __u32 shard, const struct slot *packet, __u32 hash)
 {
@@ -75,8 +78,8 @@ SEPARATE int take_census(struct tables *tables, __u32 shard, const struct slot *
 }
 
 /*
- * The packets that a flow on a flood's narrow side needs to keep its row. It doubles as `rows` of
- * them are kept, so that a flood whose flows have a few packets each cannot fill the log.
+ * How many packets a flow on a flood's narrow side needs to keep its row. The number doubles as
+ * such `rows` add up, so that a flood with a few packets in each flow cannot fill the log.
  */
 INLINE __u64 least_for_row(struct tables *tables, __u32 rows)
 {
@@ -85,7 +88,7 @@ INLINE __u64 least_for_row(struct tables *tables, __u32 rows)
 	return HEAVY_PACKETS << MIN_OF(doublings, MOST_DOUBLINGS);
 }
 
-/* A table may have grown large before the flood was known. */
+/* Shrinks the table, which may have grown large before the flood was found. */
 INLINE void begin_folding(struct table_state *state)
 {
 	state->mask &= FLOOD_SLOTS - 1;
@@ -139,7 +142,7 @@ INLINE bool append_to_log(struct tables *tables, __u32 shard, struct generation 
 	struct chunk *chunk;
 
 	if (UNLIKELY(!place)) {
-		__u32 number = shared->chunks; /* Read first, to spare a full log the atomic. */
+		__u32 number = shared->chunks; /* A full log then costs no atomic. */
 
 		if (number < SETTING(log_chunks))
 			number = __sync_fetch_and_add(&shared->chunks, 1);

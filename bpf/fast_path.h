@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Parses the common frame, where it lies: whole, with one VLAN tag at most, and with TCP or UDP
- * right after a plain IPv4 or IPv6 header. Each branch here nearly always goes one way. What is
- * found is what parse_ethernet() would find; any other frame is left to that.
+ * The fast path parses the commonest frames in place, without a copy: those in one buffer, with at
+ * most one VLAN tag, and with TCP or UDP right after a plain IPv4 or IPv6 header. It finds the same
+ * as parse_ethernet(), which handles every other frame.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ INLINE __u32 ip_header_size(bool ipv6)
 	return ipv6 ? 40 : 20;
 }
 
-/* All ones for TCP, and zero for UDP. They come in any order, so no branch tells them apart. */
+/* All ones for TCP and zero for UDP. Traffic mixes the two, so a branch would be mispredicted. */
 INLINE __u64 tcp_mask(__u64 proto)
 {
 	__u64 mask = (proto & 1) - 1;
@@ -44,7 +44,7 @@ INLINE __u64 tcp_mask(__u64 proto)
 	return mask;
 }
 
-/* Whether the frame can take the fast path. Sets the packet's offsets.  */
+/* Whether the frame can take the fast path. Sets the packet's offsets. */
 INLINE bool check_fast(const __u8 *ip, const __u8 *end, struct packet *packet, bool ipv6)
 {
 	__u64 before = ip_header_size(ipv6), start = ETH_HLEN + packet->tag_bytes;
@@ -54,6 +54,7 @@ INLINE bool check_fast(const __u8 *ip, const __u8 *end, struct packet *packet, b
 		     (ipv6 ? ip[0] >> 4 != 6 : ip[0] != 0x45 || load_be16(ip + 6) & 0x3fff)))
 		return false;
 	proto = ip[ipv6 ? 6 : 9];
+	/* This is zero for TCP and UDP, and tests for both with one branch. */
 	other = (proto - PROTO_TCP) * (proto - PROTO_UDP);
 	OPAQUE(other);
 	if_tcp = tcp_mask(proto);
@@ -65,12 +66,12 @@ INLINE bool check_fast(const __u8 *ip, const __u8 *end, struct packet *packet, b
 	packet->offset = start + least + options;
 	packet->end = start + packet->ip_length;
 	packet->transport = TRANSPORT_UDP + if_tcp;
-	/* A longer frame may have more buffers, unless it is only padded. */
+	/* If the lengths differ, the frame is either padded or goes on in another buffer. */
 	return LIKELY(packet->end == packet->size) ||
 	       (packet->end < packet->size && packet->size <= PADDED_FRAME);
 }
 
-/* A step of its own, to be taken late: BPF has too few registers to keep all this meanwhile. */
+/* Reads the flow's key. Call it late, since BPF has too few registers to hold the key for long. */
 INLINE void read_fast(const __u8 *ip, struct packet *packet, bool ipv6)
 {
 	const __u8 *header = ip + ip_header_size(ipv6);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Ourmon's fixed filters. A packet adds to one counter for all of them; see enum fixed_bits. */
+/* Ourmon's fixed filters. Their answers form the index of one counter; see enum fixed_bits. */
 #pragma once
 
 #include "parse.h"

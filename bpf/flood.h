@@ -1,8 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Nearly every flood has a narrow side: a victim, a victim's network, or a worm's source. The light
- * flows on that side are folded into one record that stays in the CPU's cache, and so leave the
- * flow table and the log to everyone else.
+ * A flood with random addresses or ports makes a new flow of nearly every packet, and no table can
+ * hold them all. But it nearly always has a *narrow side*, which all its flows share: a victim, a
+ * victim's network, or a worm's source. The light flows on that side are *folded*: added to one
+ * record that stays in the CPU's cache, instead of each keeping a row of its own.
+ *
+ * For example, max_flows is 300,000, and 192.0.2.10 gets 2 million spoofed SYNs a second.
+ *
+ * 1. At first every flow that leaves the table goes to the log (eviction.h). One new flow in 1600,
+ *    chosen by its hash, also enters the census.
+ * 2. After 0.2 s and 405,000 flows the census has its 256, nearly all from the flood. The search
+ *    (census.h) makes the key "TCP to 192.0.2.10/32, with no packets but SYNs".
+ * 3. From then on, an evicted flow that matches the key and has one or two packets is folded. When
+ *    the second ends, user space folds the SYNs that were logged in step 1 as well.
+ * 4. The sample then has one record in place of 2 million rows. It holds the flood's exact packets
+ *    and bytes, an estimate of the number of sources, and 1024 of the flows.
+ * 5. The next second inherits the key, and so folds without waiting for a census.
+ *
+ * A bystander's DNS query to another host does not match the key, so it keeps its exact row. So
+ * does a real client of the victim, whose flow has ACKs in it. At worst that client loses its SYN
+ * to the flood's record, if the SYN is evicted before the ACK arrives.
  */
 #pragma once
 
@@ -11,11 +28,14 @@
 #define MAX_FLOODS 8
 #define FLOOD_SAMPLES 1024
 
-/* After this many flows, only the highest 1 in 32 can still win a sample or show a new port. */
+/*
+ * Once a record has this many flows, only those in the top 1/32 by hash can still win a place in
+ * the flow sample or are likely to show a new port. So the others skip that work.
+ */
 #define SKIP_AFTER (1 << 17)
 #define SKIPPED_BITS 5
 
-/* The flows to or from one network, of one protocol and with only certain kinds of TCP packet. */
+/* Matches the flows of one protocol, with certain kinds of TCP packet, to or from one network. */
 struct flood_key {
 	__u64 id, id_mask;
 	__u64 addresses[4], mask[4];
@@ -29,14 +49,14 @@ struct flood_keys {
 };
 
 /*
- * Exact totals, sketches of the wide side, and a uniform sample of the flows, from which user space
- * learns the rest: ports, TCP flags, fragments, sizes and busy hosts. All zero is an empty one.
+ * A flood's record: exact totals, sketches of the wide side, and a uniform flow sample, from which
+ * user space learns the ports, TCP flags, fragments, sizes and busy hosts. All zero is empty.
  */
 struct flood {
 	struct counter traffic;
 	__u64 l3_bytes;
-	__u64 flows;  /* Folded in; one may come more than once. */
-	__u64 spared; /* See fold_if_flood(). */
+	__u64 flows;  /* A flow that is evicted twice counts twice. */
+	__u64 spared; /* The flows that were logged before folding began; see SPARED_SHARE. */
 	__u32 flow_sketch[1 << FLOW_SKETCH_BITS];
 	__u32 peers[1 << PEER_SKETCH_BITS];
 	__u32 peer_ports[1 << PORT_SKETCH_BITS];
@@ -44,13 +64,13 @@ struct flood {
 	struct slot samples[FLOOD_SAMPLES] __attribute__((aligned(64)));
 };
 
-/* A flood with fewer samples ends early. */
+/* When memory is short the flow sample is smaller, and the end of the struct is not allocated. */
 INLINE __u32 flood_size(__u32 samples)
 {
 	return offsetof(struct flood, samples) + samples * sizeof(struct slot);
 }
 
-/* 0 if the flow is the key's. */
+/* 0 if the flow matches the key. */
 INLINE __u64 distance_from(const struct flood_key *key, const struct slot *slot, bool wide)
 {
 	__u64 difference = (slot->id ^ key->id) & key->id_mask;
@@ -62,7 +82,7 @@ INLINE __u64 distance_from(const struct flood_key *key, const struct slot *slot,
 	return difference;
 }
 
-/* The number of the flow's key, or MAX_FLOODS. */
+/* The index of the first key that the flow matches, or MAX_FLOODS if there is none. */
 INLINE __u32 flood_of(const struct flood_keys *floods, const struct slot *slot, bool wide)
 {
 	UNROLL
@@ -75,7 +95,7 @@ INLINE __u32 flood_of(const struct flood_keys *floods, const struct slot *slot, 
 	return MAX_FLOODS;
 }
 
-/* Each place keeps the flow with the highest priority. */
+/* Each place in the flow sample keeps the flow with the highest priority. */
 INLINE void keep_sample(struct flood *flood, __u64 place, __u32 priority, const struct slot *slot,
 			bool wide)
 {
@@ -90,7 +110,7 @@ INLINE void keep_sample(struct flood *flood, __u64 place, __u32 priority, const 
 	copy_slot(&flood->samples[place], slot, wide);
 }
 
-/* The same for a flow and its reply, so the samples of two floods show what was asked for. */
+/* A flow and its reply hash alike, so the flow samples of two opposite floods can be paired. */
 INLINE __u64 sample_hash(__u64 seed, const struct slot *slot, bool wide)
 {
 	__u64 sum = (slot->id >> 48) + (__u16)(slot->id >> 32);
@@ -112,7 +132,7 @@ INLINE void fold_into_flood(struct flood *flood, __u32 samples, __u64 seed,
 	UNROLL
 	for (int word = 0; word < address_words(wide); word++)
 		peer[word] = slot->addresses[word] >> (32 * from_network);
-	/* All hashes come before any store that they place; see count_packet(). */
+	/* Work out the hashes before any store whose address depends on one; see count_packet(). */
 	flow = slot_flow_hash(slot, wide);
 	hash = sample_hash(seed, slot, wide);
 	flood->traffic.packets += slot_packets(slot);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What a flow is to a conversation, as far as one direction can tell. */
+/* The part that a flow plays in a conversation, judged without seeing the other direction. */
 #pragma once
 
 #include "abi.h"
 
-/* A flow may have several roles: UDP between equals could be question or answer. */
+/* A flow may have several roles. UDP between two high ports could be a question or an answer. */
 enum flow_role {
 	ROLE_SYN = 1 << 0,
 	ROLE_STEALTH = 1 << 1,
@@ -18,7 +18,7 @@ enum flow_role {
 	ROLE_ANSWERS = 1 << 7, /* A TCP server past it, or a reply to any other attempt. */
 };
 
-/* What ICMP and ICMPv6 both can say. */
+/* The messages of ICMP and ICMPv6, under one set of names. */
 enum icmp_message {
 	MESSAGE_OTHER,
 	MESSAGE_PING,
@@ -71,7 +71,7 @@ INLINE bool flow_is_to_group(const struct flow_key *key)
 	return *(const __u8 *)key->dst >= (key->family == FLOW_IPV6 ? 0xff : 0xe0);
 }
 
-/* What goes from a service to a client is a reply, even if its question passed unseen. */
+/* A packet from a low port to a high one is taken for a reply, even if no question was seen. */
 INLINE bool service_to_client(__u16 from, __u16 to)
 {
 	return from < FIRST_CLIENT_PORT && to >= FIRST_CLIENT_PORT;

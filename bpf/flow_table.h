@@ -1,21 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The flow table: four-way, least recently used, one for each shard. It takes no lock, no atomic
- * and no helper call.
+ * and no helper call. Packets wait in a queue, so that the cache misses of a whole batch overlap.
  *
- * Packets wait in a queue, so that the cache misses of a whole batch overlap. A flow may be in a
- * sample more than once, so the table can change its size at any moment with nothing moved: it
- * stays as small as the traffic allows, and with that in the CPU's caches and TLB.
+ * User space adds up the entries that have the same key. So the table can change its size at any
+ * moment without moving anything: a flow that is no longer found simply gets a second entry. The
+ * table stays as small as the traffic allows, which keeps it in the CPU's caches and TLB.
  */
 #pragma once
 
 #include "eviction.h"
 
-/* A flow seen again counts as this many ticks younger, so a flood displaces only itself. */
+/*
+ * A flow that gets a second packet is stamped this many ticks younger than a new one. So the
+ * one-packet flows of a flood evict each other, and not the real flows.
+ */
 #define PROTECTION 32
-/* The clock ticks 4 times for each eviction that a bucket can expect. */
+/* Evictions drive the LRU clock. It ticks this often while the average bucket has one. */
 #define TICKS_PER_TURN 4
-/* The table grows while more than one packet in 8 batches, and in 8 folded flows, is logged. */
+/*
+ * The table grows under *pressure*. Each evicted flow that has to be logged adds this much, and
+ * each batch takes 1 off. A folded flow takes 1 off too, once the table has FLOOD_SLOTS.
+ */
 #define LOG_PRESSURE 8
 
 INLINE bool needs_wide_slot(struct tables *tables, __u8 family)
@@ -28,7 +34,7 @@ INLINE __u64 mask_of(struct tables *tables, const struct table_state *state, boo
 	return (state->mask | (LEAST_SLOTS - 1)) & (SETTING(slots[wide]) - 1);
 }
 
-/* Without the seed, nobody can aim flows at one bucket. */
+/* The seed is secret, so that an attacker cannot aim flows at one bucket. */
 INLINE __u32 slot_hash(struct tables *tables, const struct slot *slot, bool wide)
 {
 	__u64 hash = SETTING(seed[5]);
@@ -59,6 +65,7 @@ INLINE __u64 age_of(const struct slot *slot, __u64 fresh)
 	return (fresh - slot->id) & ID_STAMP;
 }
 
+/* Which of the bucket's ways holds the oldest flow. It finds the maximum without a branch. */
 INLINE __u64 least_recent_way(void *slots, __u64 home, __u64 fresh, __u64 ways, bool wide)
 {
 	__u64 worst = age_of(slot_at(slots, home, wide), fresh) * WAYS;
@@ -75,7 +82,7 @@ INLINE __u64 least_recent_way(void *slots, __u64 home, __u64 fresh, __u64 ways, 
 	return worst % WAYS;
 }
 
-/* The slot's flow, if it has one, joins the evicted. */
+/* Puts a new flow into the slot. The flow that was there, if any, goes to state->evicted. */
 INLINE void replace(struct table_state *state, struct slot *slot, const struct slot *packet,
 		    __u64 fresh, bool wide)
 {
@@ -117,7 +124,8 @@ INLINE void update_slots(struct table_state *state, void *slots, __u64 mask, __u
 	__u64 fresh = (state->clock + PROTECTION) & ID_STAMP;
 
 	fetch_ways(state, slots, mask, 0, wide);
-	if (state->evictions) { /* Buckets are full, so all their lines will be read. */
+	/* Buckets are full, so all their cache lines are needed. */
+	if (state->evictions) {
 		UNROLL
 		for (__u64 way = wide ? 1 : 2; way < ways; way += wide ? 1 : 2)
 			fetch_ways(state, slots, mask, way, wide);
@@ -142,11 +150,11 @@ INLINE int flush_queue(struct tables *tables, __u32 shard, bool wide)
 		return 0;
 	state = &counts->tables[wide];
 	state->queued = 0;
-	if (!slots) /* On a CPU that was added. */
+	if (!slots) /* A CPU that was hot-plugged after loading has no table. */
 		return 0;
 	mask = mask_of(tables, state, wide);
 	state->touched |= mask;
-	/* A flood's packets are nearly all new, and would search and rank four ways for nothing. */
+	/* In a flood nearly every packet is a new flow, so searching all four ways is wasted. */
 	if (state->folding)
 		update_slots(state, slots, mask, 2, wide);
 	else
@@ -164,7 +172,7 @@ INLINE void advance_clock(struct table_state *state, __u64 mask)
 	}
 }
 
-/* More room would not save a flood's flows, so only a small table grows for them. */
+/* Grows the table if its pressure is high. A flood alone grows it only to FLOOD_SLOTS. */
 INLINE void adjust_size(struct table_state *state, __u64 mask)
 {
 	__s64 logged = state->unfolded, folded = state->evictions - logged;
@@ -192,7 +200,7 @@ INLINE int finish_batch(struct tables *tables, __u32 shard, bool wide)
 	return 0;
 }
 
-/* Each step is its own call, since nested they would pass the verifier's 512 bytes of stack. */
+/* These are called one after the other. Nested, they would exceed BPF's 512 bytes of stack. */
 
 SEPARATE int finish_narrow(struct tables *tables, __u32 shard)
 {
@@ -218,6 +226,7 @@ SEPARATE int flush_wide(struct tables *tables, __u32 shard)
 	return flush_queue(tables, shard, true);
 }
 
+/* Queues a packet. The packet that fills the queue pays for moving the batch into the table. */
 INLINE void count_flow(struct tables *tables, __u32 shard, struct shard *counts,
 		       const struct packet *packet, const struct counter *weight, __u64 l3_bytes,
 		       bool wide)

@@ -12,7 +12,9 @@
 #define SIGHTINGS_TO_ADMIT 3
 #define NEWCOMER_WEIGHT 4
 
-/* A cell holds a host's hash, with the count in its two low bits. The last writer wins. */
+/*
+ * A cell holds a host's hash, with its sightings in the two low bits. A collision starts it anew.
+ */
 INLINE bool sighted_often(struct tables *tables, __u32 shard, __u64 hash)
 {
 	__u32 cells = SETTING(sightings);
@@ -26,7 +28,10 @@ INLINE bool sighted_often(struct tables *tables, __u32 shard, __u64 hash)
 	return count == SIGHTINGS_TO_ADMIT;
 }
 
-/* Each contender wears down the lightest owner, so busy hosts stay and the rest take turns. */
+/*
+ * Every folded flow adds 1 to its host's weight. A host without a summary takes 1 off the lowest
+ * weight in its bucket, and gets that way when nothing is left. So busy hosts keep theirs.
+ */
 INLINE int claim_way(struct host_bucket *bucket, __u32 tag)
 {
 	__u64 lightest = 0;
@@ -55,7 +60,10 @@ INLINE void reset_summary(struct host_summary *summary, const __be32 *address, _
 	summary->family = family == FLOW_IPV6 ? FLOW_IPV6 : FLOW_IPV4;
 }
 
-/* Roles are sighted apart: an answered spoofed packet must not count twice. */
+/*
+ * Finds or admits a host's summary. Sightings as a source and as a destination (`role`) are counted
+ * apart, or a spoofed packet and its reply would be two sightings of one made-up host.
+ */
 INLINE struct host_summary *summary_of(struct tables *tables, __u32 shard, const __be32 *address,
 				       __u8 family, __u64 role)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Brings a packet from any hook into this CPU's struct frame, parsed and weighed. BPF only. */
+/* Copies a packet from any hook into this CPU's struct frame, parses it and sizes it. BPF only. */
 #pragma once
 
 #include <bpf/bpf_endian.h>
@@ -20,7 +20,7 @@ INLINE struct view view_of(struct frame *frame, __u32 size)
 			     size, false};
 }
 
-/* A frame may span buffers. The helper is spared when an IP length says that this one does not. */
+/* A frame may span buffers. The helper call is skipped if the IP length shows that it does not. */
 INLINE __u32 xdp_length(struct xdp_md *xdp)
 {
 	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
@@ -39,7 +39,7 @@ INLINE __u32 xdp_length(struct xdp_md *xdp)
 	return bpf_xdp_get_buff_len(xdp);
 }
 
-/* Copies 32 bytes at a time, the last of them overlapping. False if a helper must do it. */
+/* Copies in pieces of 32 bytes, of which the last may overlap. False if a helper must do it. */
 INLINE bool copy_linear(__u8 *to, const __u8 *data, const __u8 *end, __u64 size)
 {
 	__u64 last = size - 32;
@@ -77,8 +77,8 @@ INLINE bool copy_fast(struct frame *frame, const __u8 *data, const __u8 *end,
 INLINE __u32 copy_by_helper(struct frame *frame, void *context, bool is_xdp, __u64 size)
 {
 	__u8 *to = frame->bytes + HEADROOM;
-	__u64 last =
-		size - 1; /* Linux 6.1 does not learn from `size != 0` that it is at least 1. */
+	/* Linux 6.1 does not learn from `size != 0` that it is at least 1. */
+	__u64 last = size - 1;
 
 	OPAQUE(last);
 	if (last >= MAX_COPY)
@@ -96,7 +96,7 @@ INLINE void push_header(struct view *view, __u32 size)
 	view->size += size;
 }
 
-/* The stack holds the outer tag beside the packet, but it was or will be on the wire. */
+/* The stack keeps the outer VLAN tag as metadata. This puts it back, as it is on the wire. */
 INLINE void restore_vlan_tag(struct view *view, const struct __sk_buff *skb)
 {
 	__u32 *words;
@@ -131,7 +131,7 @@ INLINE struct view normalise(struct frame *frame, const struct __sk_buff *skb, b
 	return view;
 }
 
-/* The whole parser, so that the verifier need not follow a copy of it on each path. */
+/* This is a global function, so that the verifier checks the parser once and not on each path. */
 SEPARATE int parse_frame(struct frame *frame, __u32 size, bool has_mac, bool trusts_length)
 {
 	struct view view;
@@ -144,7 +144,7 @@ SEPARATE int parse_frame(struct frame *frame, __u32 size, bool has_mac, bool tru
 	return 0;
 }
 
-/* Moves the frame on to what its tunnel carries. False if it is in none. */
+/* Makes the frame begin at the packet inside its tunnel. Returns false if it is in no tunnel. */
 SEPARATE int decapsulate(struct frame *frame)
 {
 	struct view view;
@@ -189,7 +189,7 @@ INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bar
 			break;
 }
 
-/* The headers that each segment of a super-packet repeats; in a tunnel, up to the inner TCP. */
+/* The size of the headers that each segment of a GSO packet repeats, a tunnel's included. */
 SEPARATE int repeated_headers(struct frame *frame)
 {
 	struct inner *inner;
@@ -212,6 +212,7 @@ SEPARATE int repeated_headers(struct frame *frame)
 	return frame->inner.kind == PACKET_IP ? frame->inner.offset : frame->packet.offset;
 }
 
+/* Sets the frame's *weight*: the packets and bytes that it adds to every counter. */
 INLINE void weigh_packet(struct frame *frame)
 {
 	frame->tag_bytes = frame->packet.tag_bytes;
@@ -219,7 +220,7 @@ INLINE void weigh_packet(struct frame *frame)
 	frame->weight = (struct counter){1, frame->length};
 }
 
-/* skb->wire_len is wrong at ingress and missing from socket filters, so it is worked out. */
+/* Works out a GSO packet's wire size. skb->wire_len is wrong at ingress, and sockets lack it. */
 INLINE void weigh_segments(struct frame *frame, __u32 segments, __u32 segment_size)
 {
 	__u32 headers = repeated_headers(frame) - (frame->packet.has_mac ? 0 : ETH_HLEN);

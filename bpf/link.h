@@ -26,7 +26,7 @@ enum ether_type {
 	ETH_P_ARISTA = 0xd28b,
 
 	/* Ours, from the numbers that are neither a length nor an EtherType. */
-	TYPE_CONTROL = ETH_DATA_LEN + 1, /* A link's own business, which hides no IP. */
+	TYPE_CONTROL = ETH_DATA_LEN + 1, /* Link control traffic, which carries no IP. */
 	TYPE_OTHER_PPP,
 	TYPE_ENCRYPTED_WIFI,
 	TYPE_AGGREGATED_WIFI,
@@ -49,7 +49,7 @@ INLINE bool is_llc_type(__u16 type)
 	return type >= 3 && type <= ETH_DATA_LEN;
 }
 
-/* The size of a tag, from after its own EtherType up to and with the next; 0 if it is no tag. */
+/* The bytes after a tag's EtherType, up to the end of the next EtherType. 0 if it is no tag. */
 INLINE __u32 least_tag_size(__u16 type)
 {
 	switch (type) {
@@ -75,7 +75,7 @@ INLINE __u32 least_tag_size(__u16 type)
 	}
 }
 
-/* 0 if what follows this one cannot be read. */
+/* Returns 0 if what follows the tag cannot be read. */
 INLINE __u32 tag_size(__u16 type, const __u8 *tag)
 {
 	__u32 least = least_tag_size(type);
@@ -98,7 +98,7 @@ INLINE __u32 tag_size(__u16 type, const __u8 *tag)
 	return least;
 }
 
-/* What switches and hosts say among themselves. A quiet link may have little else. */
+/* Link control protocols, which carry no IP. A quiet link is full of them, and that is no fault. */
 INLINE bool is_control_type(__u16 type)
 {
 	switch (type) {
@@ -201,8 +201,8 @@ INLINE bool fits_as_ip(const __u8 *ip, __u32 rest)
 }
 
 /*
- * Nothing says what follows the last label: IP, or a pseudowire's frame with or without a control
- * word. The version alone would take a MAC address that begins with 4 or 6 for IP.
+ * MPLS does not say what follows the last label: IP, or a pseudowire's frame with or without a
+ * control word. Testing only the IP version would mistake a MAC address that begins with 4 or 6.
  */
 INLINE enum link_step pass_label(const struct view *view, struct packet *packet, __u32 start)
 {
@@ -261,7 +261,7 @@ INLINE enum link_step pass_link_header(const struct view *view, struct packet *p
 	return size ? pass_tag(view, packet, start, size) : STEP_LAST;
 }
 
-/* False for a broken header. At one that it cannot pass, packet->type is that header's. */
+/* Returns false for a broken header. At an unknown one it stops, with its type in packet->type. */
 INLINE bool skip_link_headers(const struct view *view, struct packet *packet)
 {
 	__u32 start = packet->offset;

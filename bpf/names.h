@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Picks out the packets that name a site, by the start of their header and of their payload. */
+/*
+ * Picks out *clues*: the packets from which user space learns the names of sites. They are DNS
+ * answers, TLS ClientHellos, and the first packets of connections. This file only recognises them
+ * by a few bytes and copies them to a log. User space does the parsing.
+ */
 #pragma once
 
 #include "parse.h"
@@ -10,7 +14,7 @@
 #define TLS_HANDSHAKE_HEADER 4
 #define TLS_HANDSHAKE 0x16
 #define TLS_CLIENT_HELLO 1
-/* How many bytes of the transport header, and of the payload, tell a clue. */
+/* How many bytes of the transport header, and of the payload, are read to recognise a clue. */
 #define CLUE_PEEK 8
 
 /* A handshake record of SSL 3 to TLS 1.3, by its first word. */
@@ -32,7 +36,7 @@ INLINE bool is_answer(const __u8 *message)
 	return (load_raw32(message + 2) & BE32(0xf80fffff)) == BE32(0x80000001);
 }
 
-/* Stands for one direction of a connection. `source` is the last word of the sender's address. */
+/* A hash of one direction of a connection. `source` is the last word of the sender's address. */
 INLINE __u32 stream_tag(const __u8 *header, __be32 source)
 {
 	return load_raw32(header) ^ source;
@@ -53,9 +57,9 @@ INLINE bool is_awaited(struct tables *tables, __u32 tag, const __u8 *header)
 }
 
 /*
- * Each test nearly always fails on its first word. No load is wider than four bytes, which would
- * stall on a header just written field by field. With less than CLUE_PEEK of payload,
- * `if_payload` is 0. CLUE_SEQUEL stands for any awaited segment, even an empty one.
+ * Every packet runs this, so each test rejects on its first word. Loads are of four bytes at most,
+ * since wider ones stall on a header that was just written field by field. `if_payload` is all ones
+ * if there are CLUE_PEEK bytes of payload, else 0. Any awaited segment gives CLUE_SEQUEL.
  */
 INLINE enum clue_kind guess_clue(struct tables *tables, __u32 tag, const __u8 *header,
 				 const __u8 *payload, __u32 if_payload, __u32 if_tcp, __u32 flags)
@@ -193,8 +197,8 @@ INLINE struct clue *reserve_clue(struct tables *tables, __u32 shard, struct gene
 }
 
 /*
- * Logs the packet if it is a clue, of whose payload `available` bytes can be had. The caller copies
- * clue->size of them behind it, since only it knows where they are.
+ * Logs the packet if it is a clue. `available` bytes of its payload can be read. The caller must
+ * copy clue->size of them to just after the clue, since only it knows where they are.
  */
 INLINE struct clue *begin_clue(struct tables *tables, __u32 shard, const struct view *view,
 			       const struct packet *packet, __u32 available)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The overflow map: an LRU hash map for the flows that a full log has no room for. Its budget of
- * keys keeps it from ever evicting, which it would do silently.
+ * The overflow map takes the flows that a full log has no room for. An LRU map evicts silently when
+ * it is full, so this one is given only max_flows keys, which is less than its size.
  */
 #pragma once
 
@@ -58,7 +58,10 @@ bool overflow_add(struct tables *tables, __u32 generation, const struct flow_key
 
 #endif
 
-/* Takes a wide slot, which a narrow one among the evicted also is. */
+/*
+ * Adds a flow to the overflow map if it `wants_row` and there is room, or else folds it into the
+ * host summaries. The slot is read as a wide one; a narrow one in `evicted` is padded with zeros.
+ */
 SEPARATE int overflow_or_fold(struct tables *tables, __u32 shard, const struct slot *slot,
 			      bool wants_row)
 {

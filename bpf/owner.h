@@ -8,17 +8,17 @@
 #define MAX_CGROUPS 4096
 #define CGROUP_DEPTH 8
 
-/* A socket, and a flow as it would send it. With no flow, it only names the socket's user. */
+/* A socket, and a flow as that socket would send it. The flow is zero for a read or a close. */
 struct use_key {
 	struct flow_key flow;
 	__u64 cookie;
 };
 
-/* How well a packet shows whose its socket is. */
+/* How surely an event shows that the current task is the socket's user. */
 enum evidence {
-	EVIDENCE_NONE, /* It came or went in an interrupt. */
-	EVIDENCE_HELD, /* Whoever opens or closes a connection may do so for a child. */
-	EVIDENCE_USED,
+	EVIDENCE_NONE, /* The packet was handled in an interrupt, so the task is a bystander. */
+	EVIDENCE_HELD, /* The task opened or closed the socket, perhaps for a child. */
+	EVIDENCE_USED, /* The task sent or read data. */
 };
 
 struct use {
@@ -31,7 +31,7 @@ struct use {
 	char name[16];
 };
 
-/* Kept by the cgroup's id, since that of a short job is gone before user space could look. */
+/* The kernel side records names, since a short job's cgroup is gone before user space can look. */
 struct cgroup_name {
 	__u64 parent;
 	char name[120];

@@ -30,7 +30,7 @@ struct {
 	__uint(max_entries, MAX_USES);
 	__type(key, struct use_key);
 	__type(value, struct use);
-} uses SEC(".maps"), receptions SEC(".maps"); /* Apart, since strangers can fill the second. */
+} uses SEC(".maps"), receptions SEC(".maps"); /* Two maps, since outsiders can fill the second. */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -39,8 +39,7 @@ struct {
 	__type(value, struct cgroup_name);
 } cgroup_names SEC(".maps");
 
-/* The verifier allows no arithmetic on a socket's pointer, but does on a copy that it cannot see.
- */
+/* The verifier forbids arithmetic on a socket pointer, but not on a copy read as plain data. */
 INLINE struct sock *kernel_socket(const struct bpf_sock *socket)
 {
 	struct sock *copy = NULL;
@@ -105,7 +104,7 @@ static __noinline void note_use(void *map, const struct use_key *key, const stru
 		.network_namespace = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum),
 	};
 
-	/* The kernel makes the sockets of MPTCP too, but those have a process's file. */
+	/* Skip the kernel's own sockets, except MPTCP's subflows, which have a process's file. */
 	if (!use.inode && BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock))
 		return;
 	if (evidence != EVIDENCE_NONE && !(BPF_CORE_READ(leader, flags) & TASK_IS_KTHREAD)) {
@@ -113,18 +112,20 @@ static __noinline void note_use(void *map, const struct use_key *key, const stru
 		use.task = task_id();
 		use.pid = pid_of(leader);
 		use.cgroup = note_cgroup(leader);
-		BPF_CORE_READ_INTO(&use.name, leader, comm); /* A thread's is often its job. */
+		BPF_CORE_READ_INTO(&use.name, leader, comm); /* Threads often rename themselves. */
 	}
 	bpf_map_update_elem(map, key, &use, BPF_ANY);
 }
 
-/* Whether the packet is sent by the current task, rather than by an interrupt that it suffers. */
+/* Whether the current task sends this packet, and is not merely interrupted by its sending. */
 INLINE bool is_in_system_call(const struct sock *sk, __u32 type)
 {
-	/* While a task owns TCP's lock, interrupts leave their work to it. */
+	/*
+	 * If a task owns the socket's lock, softirqs do not send on it, so the sender is that task.
+	 */
 	if (type == TYPE_STREAM)
 		return BPF_CORE_READ(sk, sk_lock.owned);
-	/* The kernel sends through a tunnel's socket for whoever has a packet. */
+	/* A UDP tunnel's socket sends other tasks' packets, so the current task is no guide. */
 	return type != TYPE_DATAGRAM || !BPF_CORE_READ((const struct udp_sock *)sk, encap_type);
 }
 
@@ -168,7 +169,7 @@ int weir_sent(struct __sk_buff *skb)
 	const __u8 *header;
 	struct sock *sk;
 
-	/* A listener answers SYNs for whoever will accept them. */
+	/* A listener's SYN+ACK says nothing of which process will accept the connection. */
 	if (!socket || (socket->type == TYPE_STREAM && socket->state == BPF_TCP_LISTEN))
 		return PASS;
 	header = read_flow(skb, &key.flow);
@@ -190,7 +191,7 @@ int weir_sent(struct __sk_buff *skb)
 	return PASS;
 }
 
-/* TCP acknowledges what it gets, so only UDP is looked at on the way in. */
+/* A TCP socket that receives also sends ACKs, which weir_sent() sees. So only UDP needs this. */
 SEC("cgroup_skb/ingress")
 int weir_received(struct __sk_buff *skb)
 {
@@ -234,7 +235,7 @@ int weir_read6(struct bpf_sock_addr *call)
 	return note_reader(call);
 }
 
-/* Those run only if the sender's address is asked for. A reader that does not is seen here. */
+/* The recvmsg hooks run only if the caller wants the sender's address. This catches the others. */
 SEC("cgroup/sock_release")
 int weir_closed(struct bpf_sock *socket)
 {

@@ -139,7 +139,7 @@ INLINE enum transport transport_of(__u8 proto)
 	return proto == PROTO_ICMP || proto == PROTO_ICMPV6 ? TRANSPORT_ICMP : TRANSPORT_OTHER;
 }
 
-/* A header must be whole on the wire, but a short snap length need keep only what is read. */
+/* The whole header must be on the wire, but only the fields that are read need be captured. */
 INLINE bool parse_transport(const struct view *view, struct packet *packet)
 {
 	__u8 proto = packet->key.proto;
@@ -238,7 +238,7 @@ INLINE void parse_ethernet(const struct view *view, struct packet *packet, bool 
 	parse_from(view, packet, ETH_HLEN, ethernet_type(view), has_mac);
 }
 
-/* The same for a frame with IP right after Ethernet; false, with nothing done, for any other. */
+/* As parse_ethernet(), if IP follows right after Ethernet. Otherwise it only returns false. */
 INLINE bool parse_plain(const struct view *view, struct packet *packet, bool has_mac)
 {
 	__u16 type = ethernet_type(view);

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Keeps the start of recent packets in a ring that overwrites itself; see struct ring_head. */
+/*
+ * The recorder keeps the start of each recent packet in a ring that overwrites itself; see ring.h.
+ *
+ * A flood would overwrite its own beginning long before a trigger fires. So when the rate jumps,
+ * the writer *holds* the latest blocks, and does not reuse them until user space has copied them.
+ */
 #pragma once
 
 #include "parse.h"
 #include "tables.h"
 
-/* Packets are dense if a group of them comes within DENSE_GROUP_NS. */
+/* Traffic is *dense* while CLOCK_GROUP packets come within DENSE_GROUP_NS; see record_time(). */
 #define CLOCK_GROUP 16
 #define DENSE_GROUP_NS (CLOCK_GROUP * 2000ULL)
 
@@ -15,9 +20,9 @@
  * to leave half of the ring for the lead-up.
  */
 #define JUMP_BLOCKS 8
-#define SHORTEST_LULL_NS 10000000 /* A flood's own stutter is no jump. */
+#define SHORTEST_LULL_NS 10000000 /* A shorter pause within a flood is no new onset. */
 #define HELD_BLOCKS 24            /* At most; the writer goes on in the others. */
-#define BLOCKS_BETWEEN_HOLDS 12   /* By then, the same jump no longer shows. */
+#define BLOCKS_BETWEEN_HOLDS 12   /* By then, rate_has_jumped() has stopped seeing the same jump. */
 
 #ifdef __bpf__
 INLINE void copy32(void *to, const void *from)
@@ -58,8 +63,8 @@ INLINE void publish(__u64 *word, __u64 value)
 }
 
 /*
- * The clock costs more than the rest of a record, so dense packets share one reading to a group.
- * The tick, which the verifier turns into a load, keeps it from outliving the burst.
+ * Reading the clock costs more than the rest of a record, so in dense traffic a group of packets
+ * shares one reading. In case traffic stops, the reading expires with the jiffy, a cheap load.
  */
 INLINE __u64 record_time(struct tables *tables, struct ring_head *head, __u64 replay_time)
 {
@@ -96,7 +101,7 @@ INLINE __u64 record_time(struct tables *, struct ring_head *, __u64 replay_time)
 }
 #endif
 
-/* `turn` counts the blocks that were filled before. Turns before the first have the time 0. */
+/* When the writer began its block number `turn`. A turn before the first gives the time 0. */
 INLINE __u64 opening_time(const struct ring_head *head, __u64 turn)
 {
 	return head->opened[turn % RING_BLOCKS];
@@ -111,13 +116,14 @@ INLINE bool rate_has_jumped(const struct ring_head *head, __u64 turn)
 	return earlier >= SHORTEST_LULL_NS && recent < earlier / 2;
 }
 
+/* Only one run of blocks is held at a time, and only if user space has asked for a lead-up. */
 INLINE bool may_hold(const struct ring_head *head, __u64 slots)
 {
 	return head->lead_up && head->taken == head->held_to &&
 	       (!head->held_to || head->next - head->held_to >= BLOCKS_BETWEEN_HOLDS * slots);
 }
 
-/* Holds the latest blocks, but for those that were full before the lead-up began. */
+/* Holds the latest blocks for user space, back to `lead_up` before the jump in the rate. */
 INLINE void hold_onset(struct ring_head *head, __u64 turn, __u64 slots)
 {
 	__u64 onset = opening_time(head, turn - JUMP_BLOCKS / 2);
@@ -131,6 +137,7 @@ INLINE void hold_onset(struct ring_head *head, __u64 turn, __u64 slots)
 	publish(&head->held_to, head->next);
 }
 
+/* Chooses the oldest block that is not held as the next one to fill. */
 INLINE void choose_block(struct ring_head *head, __u32 blocks)
 {
 	__u64 held = head->taken == head->held_to ? 0 : head->held_to - head->held_from;

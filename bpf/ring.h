@@ -9,24 +9,27 @@
  * its records from 0. The ring is cut into blocks. The writer fills one block at a time, and then
  * reuses the oldest that is not held.
  *
- * It changes a block's `end` before it touches the slots, and adds 1 to `next` after it has filled
- * one. So a copy of record N is whole if N < next before copying, and `end` is the same afterwards.
+ * The writer changes a block's `end` before it reuses the slots, and adds 1 to `next` after it
+ * fills one. So a copy of record N is whole if N < next beforehand, and `end` stays the same.
  */
 #define RING_BLOCKS 32
 
-/* Records are counted by their first four marks, so that a gap can say which ones it swallowed. */
+/*
+ * A record's `marks` have a bit for each capture filter that matched. Records are also counted by
+ * their first four marks, so that a capture can tell how many of its packets were overwritten.
+ */
 #define COUNTED_MARKS 4
 #define MARK_CLASSES (1 << COUNTED_MARKS)
 
 struct ring_block {
 	__u64 end;                  /* The number after its last record; 0 if it has none. */
-	__u64 marked[MARK_CLASSES]; /* The head's counts before its first record. */
+	__u64 marked[MARK_CLASSES]; /* ring_head.marked as it was when this block was begun. */
 };
 
 struct ring_head {
 	__u64 next;
-	__u32 block;      /* The one being filled, */
-	__u32 first_slot; /* and its place among the slots of all CPUs. */
+	__u32 block;      /* The block that is being filled. */
+	__u32 first_slot; /* The index of that block's first slot, among the slots of all CPUs. */
 	__u64 time;       /* The last reading of the clock; see record_time(). */
 	__u64 group_time;
 	__u64 dense_jiffy;

@@ -64,7 +64,7 @@ INLINE void sketch_add(__u8 *registers, int bits, __u64 hash)
 		registers[index] = rank;
 }
 
-/* The same in a quarter of the time and four times the room: a register has a bit for each rank. */
+/* As sketch_add(), but four times as fast and as large: a register has one bit for each rank. */
 INLINE void bit_sketch_add(__u32 *registers, int bits, __u64 hash)
 {
 	registers[hash >> (64 - bits)] |= hash & -hash;

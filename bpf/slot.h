@@ -3,8 +3,8 @@
  * A flow and its counts, packed into words. A packet waiting in the queue, an entry of the flow
  * table and an entry of the log all have this form, so adding one to another takes two additions.
  *
- * `wide` is a constant at every call. A narrow slot is the first half of the struct, and holds
- * IPv4 or ARP; only a wide one has room for IPv6 and for l3_bytes.
+ * A *narrow* slot is only the first half of the struct, and holds IPv4 or ARP. A *wide* one has
+ * room for IPv6 and for l3_bytes. `wide` is a constant at every call, so it costs no branch.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct slot {
 #define ONE_FIN (1ULL << 32)
 #define ONE_RST (1ULL << 48)
 
-/* A flow with fewer packets is light: it may be one of a flood's. */
+/* A flow with this many packets is *heavy*. One with fewer is *light*, and may be folded. */
 #define HEAVY_PACKETS 3
 
 INLINE __u64 slot_size(bool wide)
@@ -116,7 +116,7 @@ INLINE bool same_flow(const struct slot *one, const struct slot *other, bool wid
 	return !difference;
 }
 
-/* Adds the counts, unless one is so high that it might carry into its neighbour. */
+/* Adds the counts. Returns false, and adds nothing, if a field could overflow into the next. */
 INLINE bool add_counts(struct slot *sum, const struct slot *more, bool wide)
 {
 	__u64 traffic = sum->traffic, classes = sum->classes;

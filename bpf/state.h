@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The layout of the data path's settings and tables, which user space maps and reads directly. */
+/*
+ * The layout of the data path's settings and tables, which user space maps and reads directly.
+ *
+ * Every counter and table exists twice, in two *generations*. The programs write one of them, while
+ * user space reads and clears the other. A *shard* is one CPU's part of one generation.
+ */
 #pragma once
 
 #include "census.h"
@@ -31,9 +36,9 @@ struct flag_effect {
 struct settings {
 	__u64 seed[6];    /* Odd. */
 	__u64 clue_bytes; /* In each log; 0 if names are off. */
-	__u32 fast_reach; /* Bytes to copy from a common frame, for the filters and the recorder, */
-	__u32 reach;      /* from any other, */
-	__u32 deep_reach; /* and when headers may be long. */
+	__u32 fast_reach; /* Bytes that the fast path copies, for the filters and the recorder. */
+	__u32 reach;      /* Bytes that are copied of any other frame. */
+	__u32 deep_reach; /* Bytes that are copied if its headers turn out to be long. */
 	__u32 decapsulates;
 	struct tunnels tunnels;
 	__u32 truncated; /* See trusts_length in struct view. */
@@ -62,7 +67,7 @@ struct settings {
 	__u16 record_all;
 	__u16 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
 
-	struct route range[2]; /* Either way. */
+	struct route range[2]; /* One for each direction. */
 	struct flag_effect by_flags[ALL_FLAGS + 1];
 };
 
@@ -74,19 +79,18 @@ enum direction {
 struct interface_state {
 	__u32 ifindex;
 	__u16 bare_ip;           /* The device has no link header. */
-	__u16 socket_directions; /* A packet socket sees both, and another hook may have one. */
+	__u16 socket_directions; /* Which to count, since another hook may count the other. */
 };
 
 /* What user space changes while programs run. */
 struct control {
 	__u32 generation;
-	__u32 replay_captured; /* What a test run cannot say about its frame. */
+	__u32 replay_captured; /* For BPF_PROG_TEST_RUN: what the file says of the frame. */
 	__u32 replay_size;
 	__u32 replay_outbound;
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
-	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* See was_counted_coming_in(). Ends at the
-						       first 0. */
+	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
 	struct followed_streams streams; /* Here, since every packet is looked up in it. */
 };
 
@@ -104,15 +108,15 @@ struct table_state {
 	struct slot evicted[BATCH];
 	__u32 hashes[BATCH];
 	__u32 queued;
-	__u32 mask;    /* With LEAST_SLOTS - 1, the part of the table that is in use now, */
-	__u32 touched; /* and that has been. */
-	__s32 pressure;
+	__u32 mask;     /* Chooses the part of the table that is in use; see mask_of(). */
+	__u32 touched;  /* The largest mask so far: user space reads this much of the table. */
+	__s32 pressure; /* The table grows when this is high; see adjust_size(). */
 	__u32 clock, clock_fraction;
-	__u32 evictions; /* By the last batch, */
-	__u32 unfolded;  /* and how many of those kept their rows. */
+	__u32 evictions; /* The flows that the last batch evicted. */
+	__u32 unfolded;  /* How many of those were not folded as a flood's. */
 	__u32 folding;   /* A flood with a narrow side has begun. */
-	__u32 chunk;     /* The piece of the log that it is filling, */
-	__u32 logged;    /* and the flows in all its pieces. */
+	__u32 chunk;     /* The chunk of the log that this table is filling. */
+	__u32 logged;    /* The flows that this table has logged, in all its chunks. */
 } __attribute__((aligned(64)));
 
 struct chunk {
@@ -125,16 +129,16 @@ struct generation {
 	__u32 inherited; /* How many of those were found in earlier samples. */
 	__u32 scattered; /* There are too many flows, and they have no narrow side. */
 
-	/* Written often, so kept apart from the above. */
+	/* These are written often, so they do not share a cache line with the fields above. */
 	__u32 chunks __attribute__((aligned(64)));
 	__u32 overflow_keys;
 	__u32 rows_in_floods;
 	__u32 counted; /* The flows in the census. */
-	__u32 kept;    /* Those that a search leaves in it. */
+	__u32 kept;    /* How many of them belong to no flood, after a search. */
 	__u32 failed_searches;
 	__u32 clue_bytes[CLUE_LOGS];
 	__u8 amid_hello[FOLLOWED_STREAMS]; /* A SYN may not take these places; see follow_syn(). */
-	__u64 is_counted[CENSUS_WORDS];    /* A bit for each hash. */
+	__u64 is_counted[CENSUS_WORDS];    /* So that a flow enters the census only once. */
 	struct census census;
 } __attribute__((aligned(64)));
 
@@ -165,9 +169,9 @@ struct shard {
 	__u64 malformed;
 	__u64 l3_bytes;
 	__u64 irc[IRC_COMMANDS];
-	__u32 spared; /* See fold_if_scattered(). */
+	__u32 spared; /* As in struct flood, for a scattered flood. */
 	__u32 has_folded;
-	struct flow_key key; /* Room to unpack a slot in; the stack has none. */
+	struct flow_key key; /* Room to unpack a slot, since the BPF stack is too small. */
 	struct flow_tally tally;
 	struct table_state tables[2]; /* By `wide`. */
 	struct counter fixed[FIXED_CLASSES];

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * What is kept about a host when its flows are too many to keep.
+ * A host summary is what is kept about a host when its flows are too many to keep.
  *
- * A flow is folded in alone, without its reply. So a summary notes whom the host tried and who
- * answered it as separate sets: a scanner is a host for which the first is much the larger.
+ * Each flow is folded in alone, so it cannot be paired with its reply. Instead a summary has one
+ * sketch of the peers that the host tried, and another of those that answered it. A scanner is a
+ * host for which the first is much the larger.
  */
 #pragma once
 
@@ -16,7 +17,7 @@
 #define ANSWERED_SKETCH_BITS 5
 #define SAMPLED_PORTS 4
 
-/* But for `attempts`, which are flows, these count IP packets. */
+/* `attempts` counts flows, and the other fields count IP packets. */
 struct sent_counts {
 	struct counter traffic;
 	__u64 attempts;
@@ -43,10 +44,10 @@ struct port_sample {
 struct host_summary {
 	__be32 address[4];
 	__u32 family;     /* FLOW_IPV4 (for ARP too) or FLOW_IPV6. */
-	__u16 tried_by;   /* The roles of its attempts, */
-	__u16 called_by;  /* and of those made on it. */
-	__u64 flows;      /* Folded in, either way: the summary's claim to its place. */
-	__be32 target[4]; /* Of its latest attempt. */
+	__u16 tried_by;   /* The enum flow_role bits of the attempts that this host made. */
+	__u16 called_by;  /* The same for the attempts that others made on it. */
+	__u64 flows;      /* How many were folded in. It ranks the summaries. */
+	__be32 target[4]; /* The destination of its latest attempt. */
 
 	struct sent_counts sent;
 	struct port_sample sent_ports;
@@ -72,7 +73,7 @@ INLINE __u32 port_id(__u8 proto, __u16 port)
 	return (__u32)proto << 16 | port;
 }
 
-/* A port that is not in the sample takes the place of the lightest. */
+/* A port that is not listed takes the place of the one with the fewest packets. */
 INLINE void port_sample_add(struct port_sample *sample, __u32 id, __u64 packets, __u64 bytes)
 {
 	struct counter *traffic = &sample->traffic[0];

@@ -16,7 +16,7 @@
 
 const volatile struct settings settings = {};
 
-/* A variable needs no look-up. User space puts a map of its own in the place of this section. */
+/* A global needs no map look-up. User space backs this section with a map that it shares. */
 struct control control SEC(".data.control");
 
 /* User space makes the maps, in the sizes that the settings call for. */

@@ -85,7 +85,7 @@ INLINE void find_in_tzsp(const struct view *view, const __u8 *header, struct inn
 
 		if (!tag)
 			return;
-		inner->offset += tag[0] <= 1 ? 1 : 2 + tag[1]; /* Padding and the end are bare. */
+		inner->offset += tag[0] <= 1 ? 1 : 2 + tag[1]; /* Tags 0 and 1 have no length. */
 		if (tag[0] == 1) {
 			inner->type = ETH_P_TEB;
 			return;

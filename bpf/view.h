@@ -12,7 +12,7 @@ struct view {
 	__u8 *data;
 	__u32 captured;
 	__u32 size;         /* The whole frame, captured or not. */
-	bool trusts_length; /* A mirror may have cut the frame, so its IP header knows better. */
+	bool trusts_length; /* Believe the IP length, since a mirror may have cut the frame. */
 };
 
 INLINE __u8 *bytes_at(const struct view *view, __u64 offset, __u32 size)

@@ -102,7 +102,7 @@ INLINE void record_frame(struct frame *frame, __u32 cpu, __u64 marks)
 		record_packet(NULL, cpu, &view, marks, control.replay_time, LINKTYPE_ETHERNET);
 }
 
-/* Before anything moves the parser's place, and whatever the selector will say. */
+/* Logs a clue whatever the selector says. Call it before the IRC search moves packet.offset. */
 INLINE void keep_clue(struct frame *frame, void *context, bool is_xdp, __u32 available)
 {
 	struct view view;
@@ -130,21 +130,23 @@ INLINE void keep_clue(struct frame *frame, void *context, bool is_xdp, __u32 ava
 		clue->kind = CLUE_NONE;
 }
 
-/* An empty stage is passed over: there may be no filters, and nothing that waits for them. */
+/* A tail call to an empty slot falls through, as when there are no filters or no last stage. */
 INLINE int run_stages(void *context, struct frame *frame, const struct arrival *arrival)
 {
 	MERGE_PATHS();
-	if (!settings.has_last_stage) /* The ring's cache misses then overlap with the filters. */
+	if (!settings.has_last_stage) /* Record now, so that cache misses overlap the filters. */
 		record_frame(frame, arrival->shard / GENERATIONS, 0);
 	bpf_tail_call_static(context, &stages, STAGE_FIRST_PIECE);
 	bpf_tail_call_static(context, &stages, STAGE_COUNT);
 	return settings.verdict;
 }
 
-/* Whether a frame has the payload of an IRC message, as far as its first word tells. */
+/* Whether the TCP payload begins with text, and so may be an IRC message. */
 INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct packet *packet)
 {
-	/* Without a payload it reads the link header instead, since that takes no branch. */
+	/*
+	 * If there is no payload, this reads the link header and masks it out, to avoid a branch.
+	 */
 	__u64 if_payload =
 		-(is_below(packet->offset + 4, packet->end) & packet->transport & TRANSPORT_TCP);
 	const __u8 *word = data + (packet->offset & if_payload & 0xff);
@@ -171,8 +173,8 @@ INLINE bool may_be_clue(const __u8 *data, const __u8 *ip, const __u8 *end,
 }
 
 /*
- * False, with nothing counted, if the frame must go the long way after all. Each family has its own
- * copy of this, in which the other's words are constants.
+ * Returns false, having counted nothing, if the frame needs the slow path after all. This is
+ * inlined once for each family, so that IPv4 does not pay for IPv6's longer addresses.
  */
 INLINE bool count_fast(const __u8 *data, const __u8 *ip, const __u8 *end, struct packet *packet,
 		       struct arrival *arrival, struct frame *frame, struct shard *counts,
@@ -241,7 +243,7 @@ int weir_xdp(struct xdp_md *xdp)
 	return run_stages(xdp, frame, &arrival);
 }
 
-/* A forwarded packet keeps the index of the device that it came in by, or of one on top of that. */
+/* A forwarded packet keeps the index of the device that it came in by, or of one above that. */
 INLINE bool was_counted_coming_in(const struct __sk_buff *skb)
 {
 	__u32 ingress = skb->ingress_ifindex;
@@ -268,7 +270,7 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 		return settings.verdict;
 	bare_ip = interface->bare_ip;
 
-	/* A super-packet may be a tunnel's, whose inner headers are needed to weigh it. */
+	/* A GSO packet may be tunnelled, and its inner headers are needed to count its segments. */
 	copied = copy_by_helper(frame, skb, false,
 				MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
 	parse_copy(frame, skb, false, bare_ip, copied, size, size);
@@ -302,7 +304,7 @@ int enter_socket(struct __sk_buff *skb)
 	return enter_skb(skb, skb->pkt_type == PACKET_TYPE_OUTGOING, true);
 }
 
-/* A socket's own filter must fit in net.core.optmem_max, which is 20 KiB on Linux 6.1. */
+/* A socket's filter must fit in net.core.optmem_max, 20 KiB on Linux 6.1, so it only tail-calls. */
 SEC("socket")
 int weir_socket(struct __sk_buff *skb)
 {

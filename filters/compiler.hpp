@@ -1,4 +1,13 @@
 // Compiles many tcpdump expressions into one classifier, which runs as eBPF or in user space.
+//
+// front/   libpcap compiles each expression, or *rule*, and its classic BPF becomes a Program.
+// plan/    Each Program becomes a decision diagram. The diagrams are merged into one Plan, so that
+//          a field is tested about once, however many rules ask about it.
+// table/   For the common shapes of frame, a *shortcut* replaces those tests by table look-ups.
+// emit/    Writes the Plan as eBPF, in *pieces* that tail-call each other. host/ interprets it.
+//
+// A frame adds to a few counters, or *slots*, and not to one for each line that it matches.
+// decode() works out the lines from the slots. docs/reference/filters.md has an example.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +50,7 @@ struct FrameView {
 struct Verdict {
     bool selected = true;
     std::uint64_t marks = 0;
-    bool by_table = false; ///< The frame had a common shape, and so skipped the searches.
+    bool by_table = false; ///< A shortcut counted the frame. Only the tests read this.
 };
 
 struct SetCounts {

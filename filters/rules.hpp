@@ -21,7 +21,7 @@ struct Dialect {
 };
 
 struct Rules {
-    std::string selector;                       ///< Other traffic counts nowhere. Empty: all.
+    std::string selector;                       ///< Only its matches count. Empty selects all.
     std::vector<std::vector<std::string>> sets; ///< The expression of each line of each set.
     std::vector<std::string> marks;             ///< Up to 64: a match sets that bit. Empty: unused.
 

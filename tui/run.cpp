@@ -68,7 +68,7 @@ private:
             const auto input = terminal_.read();
             if (!input)
                 return;
-            // A key acts on the panels that the one before it brought up.
+            // Draw between keys, since a key acts on the panels that the last one opened.
             if (!first && !session_.prompt)
                 draw();
             handle(*input);
@@ -100,7 +100,7 @@ Signals view_signals() {
 }
 
 void run(Backend& backend, Signals& signals) {
-    const StreamWrite under_way; // ncurses writes whenever it likes, and all else here is quick.
+    const StreamWrite under_way; // ncurses may block in a write at any time.
     Loop(backend, signals).run();
 }
 

@@ -20,7 +20,7 @@ public:
 
     /// Throws the backend's failure.
     void take(const Update& update);
-    /// When the status is to be taken down.
+    /// When the status message is to be taken down.
     [[nodiscard]] std::optional<SteadyTime> status_ends() const;
 
     Page& page() { return host ? host_page_ : pages_[view]; }

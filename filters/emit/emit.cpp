@@ -1,5 +1,5 @@
-// Each section's steps to eBPF, leaving out the checks and sums that every path there has done;
-// then the sections are packed into pieces.
+// Writes each section's steps as eBPF, and packs the sections into pieces. A bounds check or an
+// index is left out if every path to that step has already worked it out.
 #include "filters/emit/emit.hpp"
 
 #include <algorithm>
@@ -94,7 +94,7 @@ private:
         out_.jump(towards(effect.next));
     }
 
-    /// Tests of a field's other bits, such as the TCP flags, tend to follow.
+    /// Keeps the unmasked field in a register, since tests of its other bits often follow.
     void evaluate_masked(TermId field, std::uint32_t mask) {
         if (facts_.staged == field) {
             out_.alu32(BPF_MOV, machine::value, machine::staging);

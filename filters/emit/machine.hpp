@@ -1,7 +1,7 @@
 // How generated code uses the registers and struct frame, and the sequences common to all of it.
 //
-// The verifier knows nothing of map memory. Whatever outlives a test is kept there rather than in
-// a register, so paths that join have equal states and are checked once.
+// The verifier does not track the contents of map memory. So a value that outlives a test is kept
+// there and not in a register: paths that join then have equal states, and are checked only once.
 #pragma once
 
 #include <cstddef>

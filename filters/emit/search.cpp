@@ -9,7 +9,7 @@
 namespace weir::filters {
 namespace {
 
-/// Up to this many single values on a common background are tried one by one.
+/// If all but this many values lead to one place, those few are tested one by one.
 constexpr std::size_t max_tried_values = 3;
 
 class SearchEmitter {

@@ -94,8 +94,8 @@ private:
         out_.jump32(BPF_JNE, machine::value, as_loaded(fact.value, size), otherwise_);
     }
 
-    /// Whether a frame has a payload is hard to predict, so these read without asking. Stale bytes
-    /// can do no more than send the frame the long way.
+    /// These loads have no bounds check, since a branch on the frame's length predicts badly. If
+    /// stale bytes happen to match, the frame only misses the shortcut and is still counted right.
     void check(const std::vector<Exclusion>& exclusions) {
         const Exclusion* indexed = nullptr;
         for (const Exclusion& exclusion : exclusions) {

@@ -275,7 +275,7 @@ Program behind_vlan_tags(const Program& raw) {
     using Kind = Instruction::Kind;
     constexpr std::array<std::uint32_t, 3> vlan_types{ETH_P_8021Q, ETH_P_8021AD, ETH_P_QINQ1};
     constexpr std::uint32_t tag_size = 4;
-    // A copy for each number of tags, after a test that leads on to the next if there is one more.
+    // The result has a copy of `raw` for each number of tags, and tests that choose among them.
     Program program;
     const auto here = [&] { return static_cast<std::uint32_t>(program.size()); };
     const auto append = [&](Instruction insn) {

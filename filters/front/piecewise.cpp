@@ -132,7 +132,8 @@ private:
         if (is_slow_to_compile(shifts_))
             throw ExpressionError("too many shifts to repeat for each term");
         Code code = compile_(fmt::format("{}{} {}", shifts_, qualifiers, text_of(words)));
-        if (std::ranges::any_of(words, shifts_offsets)) // Parsed again each time, and never run.
+        // Later terms need the same shift of offsets, so they get this prefix. It is always true.
+        if (std::ranges::any_of(words, shifts_offsets))
             shifts_ += fmt::format("(len >= 0 or {}) and ", text_of(words));
         return code;
     }

@@ -21,7 +21,7 @@ inline constexpr Register register_count = 18;
 /// What a rule can know of a frame apart from its bytes.
 enum class Property : std::uint8_t { length, outbound, ifindex };
 
-/// Where offsets count from: the frame's start, or as much later as its tags are long.
+/// Offsets in the `raw` view count from the frame's start. The `untagged` view skips its tags.
 enum class View : std::uint8_t { untagged, raw };
 
 struct Operand {

@@ -54,9 +54,9 @@ private:
         Kind kind = Kind::step;
         Field field;
         std::uint32_t slot = 0;
-        std::uint32_t likely_low = 0; ///< The values of a test's widest edge,
+        std::uint32_t likely_low = 0; ///< The lowest value of a test's widest edge.
         std::uint32_t likely_span = 0;
-        const Node* next = nullptr; ///< and where it leads.
+        const Node* next = nullptr; ///< Where the widest edge leads.
         const Node* otherwise = nullptr;
         std::vector<Arm> arms;
         const Step* step = nullptr;

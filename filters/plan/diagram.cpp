@@ -9,7 +9,7 @@ namespace {
 /// In a condition: neither true nor false, since the frame is too short to say.
 constexpr std::int32_t undecided = -1;
 
-/// Tells a subtraction from a choice among the remembered results.
+/// Fills a subtraction's unused operand, so that its key in results_ differs from any choice's.
 constexpr DiagramId no_operand = Diagrams::never;
 
 /// Bounds memory, whatever the rules.
@@ -128,7 +128,7 @@ DiagramId Diagrams::subtract(Operands operands) {
 }
 
 DiagramId Diagrams::substitute(DiagramId id, DiagramId first, DiagramId second) {
-    results_.clear(); // Its operands would be taken for those of a choice.
+    results_.clear(); // Or these results would be confused with those of choose().
     const DiagramId result = fill_in({id, first, second});
     results_.clear();
     return result;

@@ -23,8 +23,8 @@ using DiagramId = std::uint32_t;
 /// Work or size has passed its limit; the caller takes a simpler way.
 struct TooComplex : std::exception {};
 
-/// What the tests of a diagram, or of a section, may add up to: far enough below the 32767
-/// instructions that a jump can span for an estimate to do.
+/// The most instructions that a diagram or a section may need. Costs are only estimates, so this is
+/// well below the 32767 that a jump can span.
 inline constexpr std::size_t max_section_cost = 24'000;
 
 /// Roughly how many instructions the test takes, at most.

@@ -1,17 +1,15 @@
-// Two rules that test a later term should share that test. There are two ways to bring them
-// together.
+// Two rules that test a later term should share that test. There are two ways to arrange that.
 //
-// A small test is copied into each arm of this one, as in any decision tree.
+// If the later test is small, it is copied into each arm of this one, as in any decision tree.
 //
-// That would give N rules such as "source or destination is in my subnet" N * N leaves. But
-// counters are sums, and so a rule f can be taken apart as
+// But copying would give N rules such as "source or destination is in my subnet" N * N leaves.
+// Since counters are sums, a rule f can instead be taken apart as
 //
 //     f = typical + (f - typical)
 //
 // where `typical` is what f comes to for most values of this term. The typical parts of all rules
-// are deferred, and tested together in the sequel. The differences are zero but for a few values
-// each, so an arm holds few of them. A difference can be negative; decode() then subtracts its
-// counter.
+// are tested together in the sequel. Each difference is zero for all but a few values, so an arm
+// holds few of them. A difference can be negative, and decode() then subtracts its counter.
 #include "filters/plan/fork.hpp"
 
 #include <algorithm>
@@ -78,7 +76,7 @@ private:
         return cuts;
     }
 
-    /// Returns what each part usually is after this test, and notes the tests that those make.
+    /// Returns each part's typical outcome of this test, and notes the tests that come next.
     Parts survey(Parts parts) {
         for (Part& part : parts) {
             if (first_term(part) == fork_.term)
@@ -91,7 +89,8 @@ private:
         return parts;
     }
 
-    /// In order, since a test that is copied brings its own later tests into the arms.
+    /// Decides which later tests to copy into the arms. It goes in the order of the terms, since a
+    /// test that is copied brings its own later tests into the arms.
     void choose_copies() {
         Parts in_arms = here_;
         for (auto& entry : later_) {
@@ -106,7 +105,8 @@ private:
         }
     }
 
-    /// Either answer counts correctly. Deferring pays only if the sequel's work is shared.
+    /// Whether to move a typical part to the sequel. The counts are right either way, but it saves
+    /// work only if other parts share its test there.
     [[nodiscard]] bool is_deferred(Part typical) const {
         if (diagrams_.is_constant(typical.diagram))
             return typical_constants_ > max_copied_constants;

@@ -19,7 +19,8 @@ struct Part {
 /// Sorted, and none of them zero.
 using Parts = std::vector<Part>;
 
-/// For any frame, the parts that were forked add up to one arm (or `if_absent`) plus the sequel.
+/// A test with one *arm* for each range of values, and a *sequel* that runs after every arm. For
+/// any frame, its arm (or `if_absent`) and the sequel add up to the parts that were forked.
 struct Fork {
     TermId term = Terms::zero;
     std::vector<std::uint32_t> cuts; ///< The last value of each arm.

@@ -14,8 +14,8 @@ public:
         : program_(program), live_(live_registers(program)), diagrams_(diagrams),
           terms_(diagrams.terms()) {}
 
-    /// A long list is a chain of parts, each of which jumps to the next. Carrying all that follows
-    /// a part through each of its tests would be most of the work, so it is put in at the end.
+    /// A long expression is a chain of parts, each of which jumps to the next. Each part is lifted
+    /// with placeholders for those that follow, since carrying them through its tests is slow.
     DiagramId run() {
         parts_[0];
         for (const Instruction& insn : program_)
@@ -49,7 +49,7 @@ private:
             return std::nullopt;
         const auto number =
             static_cast<std::size_t>(std::ranges::find(exits_, *part->second) - exits_.begin());
-        if (number == 2) // There are only two placeholders, but a finished part can stand itself.
+        if (number == 2) // Both placeholders are taken, so use the finished part itself.
             return part->second;
         if (number == exits_.size())
             exits_.push_back(*part->second);
@@ -73,7 +73,8 @@ private:
         return lifted_[state] = result;
     }
 
-    /// Runs to the next branch or end. A failed load rejects even if nothing tests its value.
+    /// Runs to the next branch or end. A load past the captured bytes rejects the frame even if
+    /// nothing tests its value, so each such load becomes a test that it is present.
     DiagramId block(std::uint32_t pc, Registers& registers, unsigned depth) {
         std::vector<TermId> needed;
         for (; !program_[pc].ends() && program_[pc].kind != Instruction::Kind::branch;

@@ -124,8 +124,7 @@ std::vector<Bundle> bundle_up(const std::vector<Goal>& goals, const Diagrams& di
     return bundles;
 }
 
-/// Halving ends, since lift() and the planner pass only diagrams that fit in a section by
-/// themselves.
+/// Halving comes to an end, because every single diagram is known to fit in a section.
 void merge_or_halve(std::span<const Bundle> bundles, Diagrams& diagrams, Plan& plan) {
     if (bundles.empty())
         return;

@@ -14,10 +14,12 @@ struct Outcome {
     std::uint32_t matched = 0;
 };
 
+/// A rule as a diagram, and what a match does.
 struct Goal {
     DiagramId diagram = Diagrams::never; ///< Within max_section_cost, to be merged.
     Outcome outcome;
-    /// The set that it belongs to, if the diagram for "any line" of that is too large to merge.
+    /// The rule's set, if that set is *tallied*: the diagram for "any of its lines" is too large,
+    /// so the lines that match are counted in `matched` instead.
     std::optional<std::size_t> tallied_set;
 };
 

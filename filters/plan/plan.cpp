@@ -15,7 +15,7 @@ namespace {
 /// How much larger than its lines the diagram for "any line of the set" may be.
 constexpr std::size_t max_union_growth = 4;
 
-/// Unless every rule looks at the tags, the headers are where they would be without any.
+/// Shapes are described in the untagged view, unless no rule uses that view.
 View view_of(const ParsedRules& rules) {
     const auto sees_through = [](const Program& program) {
         return std::ranges::any_of(
@@ -50,8 +50,8 @@ public:
     }
 
 private:
-    /// The goals that it cannot take go before it, for every frame. The others stay in shared_, for
-    /// the frames that pass it by. Returns whether those may have another shape.
+    /// Goals that the shortcut cannot take are tested before it, for every frame. The others stay
+    /// in shared_, for frames of other shapes. Returns whether a further shortcut could be of use.
     bool add_shortcut(const Shape& shape) {
         Tabulation tabulation = tabulate(shared_, shape, diagrams_, layout_, plan_);
         branch_on(tabulation.refused);

@@ -39,7 +39,7 @@ std::vector<std::uint64_t> widths_of(const Test& test, const Terms& terms);
 /// The test's *typical* outcome: the place that most of the term's possible values lead to.
 std::uint32_t typical_of(const Test& test, const Terms& terms);
 
-/// All of these are sums that wrap, so a later effect can take back an earlier one.
+/// What a frame adds on its path. The sums wrap, so a later effect can take back an earlier one.
 struct Effect {
     std::optional<std::uint32_t> slot; ///< Gets the frame's weight.
     std::uint64_t marks = 0;
@@ -79,7 +79,7 @@ struct Section {
 /// The figures that decode() works out: for each set its lines, then "any of its lines".
 using FigureId = std::uint32_t;
 
-/// A figure is a sum of slots. This one counts `times` times in it, which may be negative.
+/// A figure is a weighted sum of slots. This is one slot's weight in it, which may be negative.
 struct Coefficient {
     FigureId figure = 0;
     std::int32_t times = 0;

@@ -37,7 +37,7 @@ struct Term {
     Range range;
     std::uint32_t size = 1;       ///< Terms in its tree, counting repeats.
     bool fallible = false;        ///< Whether it can be absent.
-    std::optional<TermId> anchor; ///< A load that is absent just when this term is.
+    std::optional<TermId> anchor; ///< A load that is absent exactly when this term is.
     std::uint64_t rank = std::numeric_limits<std::uint64_t>::max();
 };
 

@@ -1,6 +1,6 @@
-// What is left of diagrams within a shape: tests of fields that are sure to be present.
+// A *tree* is a diagram, simplified for frames of one shape, in which no field can be absent.
 //
-// A field is a term that depends on one fixed load or one property. Unlike a diagram, a tree may
+// A *field* is a term that depends on one fixed load or one property. Unlike a diagram, a tree may
 // test fields in any order, and more than once.
 #pragma once
 
@@ -15,7 +15,7 @@ namespace weir::filters {
 
 using TreeId = std::uint32_t;
 
-/// What the term comes from, through operations with constants.
+/// The load or property that the term is computed from, by operations with constants.
 TermId source_of(const Terms& terms, TermId term);
 
 /// The term's value when its source has this one.

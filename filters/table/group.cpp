@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::size_t max_painting_work = 1'000'000;
 
-/// Follows each path of a tree while narrowing a box of cells, so the work goes by the cells where
-/// the tree is 1. A class goes where its lowest value does, and so an edge takes a run of classes.
+/// Finds the cells of the grid in which a tree is 1. Each test on a path narrows a box of cells,
+/// and classes are in the order of their lowest values, so an edge takes a run of them.
 class Painter {
 public:
     Painter(const Group& group, std::span<const TermId> fields, const Forest& forest)

@@ -13,10 +13,10 @@
 
 namespace weir::filters {
 
-/// The most counters that a grid takes on by choice.
+/// Groups are joined freely while their grid stays within this many counters.
 inline constexpr std::uint64_t modest_grid = 4096;
 
-/// The most that it may have, which holds a few thousand ports for each protocol.
+/// No grid has more counters than this, which is enough for a few thousand ports a protocol.
 inline constexpr std::uint64_t largest_grid = 20'000;
 
 /// The outcome applies `times` times where the tree is 1.

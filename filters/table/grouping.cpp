@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t max_groups = 12;
 
-/// Every CPU has them twice, and they are read each second.
+/// Each CPU has these counters in both generations, and user space reads them every second.
 constexpr std::uint64_t max_shape_slots = 48'000;
 
 /// This bounds the tables' memory, and keeps the numbers of classes and rows within 16 bits.

@@ -131,7 +131,8 @@ Lookup Layout::of_key(Key key, std::span<const std::uint16_t> entries) {
 Level Layout::add_level(Key key, std::span<const std::uint16_t> entries, std::uint32_t rows) {
     const bool narrow = *std::max_element(entries.begin(), entries.end()) < row_entries;
     const std::uint8_t entry_size = narrow ? 1 : 2;
-    // The verifier knows only the width of a key, and of the entry that picks a row.
+    // The verifier assumes that a key, and the entry that picks a row, can have any value of their
+    // width. So the map must extend as far as such an index could reach.
     const std::size_t reach = std::max<std::size_t>(std::bit_ceil(rows), row_entries) * row_entries;
     const std::uint32_t table =
         add(narrow ? std::vector<std::uint8_t>(entries.begin(), entries.end()) : bytes_in(entries),

@@ -1,10 +1,11 @@
-// With u for a field's typical values, a tree f of two fields has
+// With 1000 subnets, a grid of source by destination would need a million counters. But if u stands
+// for a field's typical values, a tree f of two fields has
 //
 //     f(a, b) = f(a, u) + f(u, b) - f(u, u)
 //
 // unless both a and b are atypical for that same tree. So each field gets a grid of its own. The
-// classes that are atypical for one tree form a block, blocks that overlap are joined, and a frame
-// with both fields in one block is left to the branching code.
+// classes that are atypical for one tree form a block, and blocks that overlap are joined. A frame
+// with both fields in one block breaks the equation, and so is left to the branching code.
 //
 // A broad tree, such as "any line" of a large set, would join all blocks. But broad trees tell few
 // classes apart, so they share a third grid, which has both fields.
@@ -21,7 +22,7 @@ namespace {
 /// A tree is broad if it finds more than one class in this many atypical.
 constexpr std::size_t broad_share = 48;
 
-/// With fewer, as for the protocol, a field's classes are all common.
+/// A field with fewer classes, such as the protocol, has no rare ones, and is not separated.
 constexpr std::uint32_t min_separated_classes = 16;
 
 /// Disjoint sets of numbers.

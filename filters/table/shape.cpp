@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint32_t byte_values = 256;
 
-/// A exclusion reads without a bounds check, so it must stay well within frame.bytes.
+/// An Exclusion is read without a bounds check, so it must stay well within frame.bytes.
 constexpr std::uint32_t max_excluded_offset = 2048;
 
 class Restrictor {
@@ -60,7 +60,7 @@ private:
         return forest_.intern(std::move(node));
     }
 
-    /// A test for a few values in the payload is taken to fail, as it would if they were absent.
+    /// Assumes that a test for a few payload values fails. Frames that pass it miss the shortcut.
     TreeId exclude(const Test& test, TermId term) {
         if (!can_exclude(terms_[term]))
             throw TooComplex();

@@ -15,7 +15,7 @@ namespace weir::filters {
 
 struct Shape {
     std::vector<Fact> facts;
-    std::uint32_t headers = 0; ///< Up to here most such frames have their bytes.
+    std::uint32_t headers = 0; ///< Most frames of this shape are at least this long.
 };
 
 /// IPv4 with no options and in one piece, and then IPv6.
@@ -32,7 +32,7 @@ struct Premises {
     [[nodiscard]] std::size_t rare_values() const;
 };
 
-/// Each costs every frame a comparison.
+/// Each rare value costs every frame one comparison.
 inline constexpr std::size_t max_rare_values = 8;
 
 struct Restriction {

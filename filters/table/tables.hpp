@@ -1,4 +1,5 @@
-// Counting by table: what the eBPF and user space do with a frame of a common shape.
+// A *shortcut* counts a frame of a common shape without searching. Tables turn each field into its
+// *class*, a set of values that no rule tells apart, and the classes index a *grid* of counters.
 #pragma once
 
 #include <array>
@@ -43,21 +44,21 @@ struct Level {
 /// A trie of fixed depth. Rows below the first level have 256 entries. Without levels it gives 0.
 using Lookup = std::vector<Level>;
 
-/// The bytes of the access, under the mask, have this value.
+/// A condition: the bytes of the access, under the mask, have this value.
 struct Fact {
     Access access;
     std::uint32_t mask = 0;
     std::uint32_t value = 0;
 };
 
-/// The bytes that lie `index` beyond the access are absent, or have none of the values.
+/// A condition: the bytes `index` beyond the access are absent, or have none of these values.
 struct Exclusion {
     Lookup index;
     Access access;
     std::vector<std::uint32_t> values;
 };
 
-/// The two look-ups give different results.
+/// A condition: the two look-ups give different results; see pair.cpp.
 struct Inequality {
     Lookup left;
     Lookup right;

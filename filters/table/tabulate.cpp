@@ -11,7 +11,7 @@
 namespace weir::filters {
 namespace {
 
-/// Digits whose classes multiply to no more than this have their weights in tables of bytes.
+/// While digits have at most this many combinations, their scaled values fit in tables of bytes.
 constexpr std::uint32_t max_run_product = 256;
 
 /// Turns a grouping into look-ups.
@@ -40,7 +40,7 @@ private:
         Partition classes;
     };
 
-    /// The most significant first. With the protocol there, the counters in use lie together.
+    /// Fields with few classes, such as the protocol, come first, so busy counters lie together.
     static std::vector<TermId> digits_of(const Group& group) {
         std::vector<TermId> fields;
         for (const auto& entry : group.classes)
@@ -70,7 +70,8 @@ private:
         return layout_.of_key({.access = terms_[source_of(terms_, load.left)].access}, offsets);
     }
 
-    /// A wide field goes through its large tables once, and then through a small one for each use.
+    /// A wide field that several look-ups need goes through its large tables only once. Its class
+    /// is *kept*, and each of those look-ups then needs only a small table.
     void keep_shared_classes(const Grouping& grouping) {
         std::map<TermId, std::vector<Partition>> uses;
         for (const Group& group : grouping.groups)
@@ -104,7 +105,8 @@ private:
         return layout_.of_key(kept.key, entries);
     }
 
-    /// A run of small digits is weighted in its tables, and needs just one multiplication.
+    /// The tables of neighbouring small digits hold values that are already scaled, so that the
+    /// whole run needs only one multiplication.
     std::vector<Digit> index_of(const Group& group) {
         const std::vector<TermId> fields = digits_of(group);
         std::vector<Digit> digits(fields.size());
@@ -198,7 +200,7 @@ private:
         return grouping;
     }
 
-    /// A tally needs every line of its set. Returns whether that refused any more.
+    /// A tallied set must be taken whole or not at all. Returns whether that refused any more.
     bool complete_refusals() {
         std::set<std::optional<std::size_t>> broken;
         for (std::size_t i = 0; i < goals_.size(); ++i)

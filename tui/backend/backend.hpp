@@ -1,4 +1,4 @@
-// All that the terminal view knows of the world: immutable snapshots in, requests out.
+// The terminal view's only link to the traffic: it sends requests, and gets immutable snapshots.
 #pragma once
 
 #include <exception>
@@ -73,15 +73,15 @@ struct Snapshot {
     Duration step = std::chrono::seconds(1);
     Time cursor;         ///< The start of the last tick that `report` covers.
     bool stored = false; ///< `report` is from the history.
-    /// What `report` is the sum of. The cursor is then the place to zoom in on.
+    /// The span that `report` adds up, when zoomed out. The cursor is then where `Z` zooms in.
     std::optional<Zoomed> zoomed;
     bool latest = true; ///< Nothing newer has been read.
 
     std::vector<Event> events; ///< Oldest first.
 
-    /// Whether `report` is of so long a time that its volumes say more than its rates.
+    /// Whether `report` covers so long a time that volumes say more than rates.
     [[nodiscard]] bool is_total() const { return since_start || zoomed; }
-    /// Of the time that `report` covers.
+    /// The end of the time that `report` covers.
     [[nodiscard]] Time end() const { return zoomed ? zoomed->until : cursor + step; }
 };
 
@@ -97,7 +97,7 @@ struct RowSubject {
     std::optional<FlowId> flow;
     std::string expression; ///< Picks its packets, in place of the host or flow.
     std::optional<LineName> line;
-    std::string party; ///< A site or a process, in words that find its conversations.
+    std::string party; ///< For a site or a process: the search that finds its conversations.
 };
 
 namespace request {
@@ -131,7 +131,7 @@ struct Play {
 };
 /// As Play, but a file is read to its end at once.
 struct Latest {};
-/// "EXPR" or "LABEL=EXPR". Answered by a status: `counting` or `refused`.
+/// "EXPR" or "LABEL=EXPR". The answer is a Status of the kind `counting` or `refused`.
 struct AddLine {
     std::string text;
 };
@@ -156,6 +156,7 @@ using Request =
                  request::Zoom, request::Play, request::Latest, request::AddLine,
                  request::RemoveLine, request::SavePackets, request::SaveReport, request::LookUp>;
 
+/// A message for the operator, shown at the foot of the screen.
 struct Status {
     enum class Kind { done, note, busy, failure, counting, refused };
 

@@ -6,7 +6,7 @@
 
 namespace weir::tui {
 
-/// One turn of the source.
+/// The result of one call of Source::next().
 struct SourceUpdate {
     SamplePtr sample; ///< Null if there was none.
     SourceState state;

@@ -6,7 +6,7 @@
 
 namespace weir::tui {
 
-/// The latest events, so that one who was away can catch up.
+/// The latest events in order of time, each only once.
 class RecentEvents {
 public:
     void add(const Event& event);

@@ -35,7 +35,7 @@ void Reporter::work() {
         } catch (const Error& error) {
             outbox_.post(Status{Status::Kind::failure, error.what()});
         }
-        // The operator is answered at once. New samples wait their turn.
+        // A request is answered at once, but a new sample waits until this thread has rested.
         publish_at_ =
             std::min(publish_at_.value_or(SteadyTime::max()),
                      std::holds_alternative<SourceUpdate>(mail) ? rested_at_ : SteadyTime());
@@ -250,7 +250,7 @@ void Reporter::show_stored(Snapshot& snapshot) {
         stored_->show(position_.period(), snapshot);
 }
 
-/// A sum cannot be taken back, so a pause keeps a copy, and other moments have only the window.
+/// The total since the start exists only for the newest second, so a pause keeps a copy of it.
 const analysis::Window* Reporter::total_at(Time second) {
     if (!since_start_ || position_.at_newest()) {
         held_total_.reset();

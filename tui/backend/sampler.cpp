@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Status::Kind;
 
-/// In a flood the recorder reaches back only moments, so a quiet host needs some time ahead.
+/// In a flood the recorder holds only a moment, so saving goes on this long to catch a quiet host.
 constexpr auto saving_time = std::chrono::seconds(3);
 
 constexpr std::size_t most_waiting_orders = 16;

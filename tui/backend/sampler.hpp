@@ -49,7 +49,7 @@ private:
     std::shared_ptr<Mailbox<Order>> inbox_ = std::make_shared<Mailbox<Order>>();
     std::deque<Order> orders_; ///< The first is under way while `task_` is busy.
     BackgroundTask task_{[inbox = inbox_] { inbox->ring(); }};
-    std::atomic<int> credit_ = 0;
+    std::atomic<int> credit_ = 0; ///< The samples that it may still read; see allow().
     std::optional<PacketSaver> saver_;
     SteadyTime saving_ends_;
 };

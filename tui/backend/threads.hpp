@@ -1,6 +1,6 @@
-// Supplies the terminal view. All that is slow happens here, on other threads than the view's:
+// The backend of `weir top`. All slow work happens on these threads, so the view never waits:
 //
-//   Sampler  owns the source; changes its rules and saves its packets
+//   Sampler    owns the source; changes its rules and saves its packets
 //   Reporter   keeps recent samples, and makes the reports for the time that is asked for
 //   Resolver   asks DNS for names
 #pragma once

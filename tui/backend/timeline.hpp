@@ -21,7 +21,7 @@ private:
 /// Adds an earlier part of the same second.
 void absorb(Tick& tick, const Tick& earlier);
 
-/// A copy that stays as it is while time goes on. Seconds are named by their starts.
+/// A copy of the timeline, which later samples do not change. A second is named by its start.
 struct Past {
     std::deque<SamplePtr> samples;
     Trail trail; ///< Reaches further back than the samples.
@@ -53,7 +53,7 @@ private:
     TickMaker ticks_;
 };
 
-/// Reports on runs of samples. Asking about the same run again, as for one host, costs less.
+/// Adds up a run of samples, and reuses the last sum if the run is the same or only longer.
 class WindowCache {
 public:
     const analysis::Window& window_of(std::vector<SamplePtr> samples);

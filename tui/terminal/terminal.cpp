@@ -29,8 +29,8 @@ struct Look {
     attr_t monochrome = A_NORMAL;
 };
 
-// Text keeps the terminal's own colours, and the rest are mid-tones that read on black and on
-// white alike: so nothing depends on a guess at the background.
+// Text keeps the terminal's own colours. The rest are mid-tones that are legible on both black and
+// white, so weir need not guess the background.
 constexpr std::array<Look, role_count> looks{{
     /* text */ {},
     /* strong */ {{own, own, A_BOLD}, {own, own, A_BOLD}, A_BOLD},
@@ -190,7 +190,7 @@ Terminal::Terminal()
 }
 
 Terminal::~Terminal() {
-    screen_.reset(); // While the rescue still stands by.
+    screen_.reset(); // While crash_guard_ still exists.
 }
 
 std::optional<Input> Terminal::read() {

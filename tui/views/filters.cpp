@@ -24,7 +24,7 @@ double seconds_counted(const Scene& scene, const LineName& name) {
     return scene.seconds();
 }
 
-/// Not only in the window, or a line that is busy now and then would come and go.
+/// Looks back 60 steps, beyond the window, or a line that is busy now and then would come and go.
 bool is_idle(const Scene& scene, const SetLine& line) {
     constexpr int steps = 60;
     const auto pick = [&](const Tick& tick) { return tick.line(line.name); };
@@ -118,7 +118,8 @@ Table busiest_line_table(const Scene& scene) {
     auto sets = shown_sets(scene);
     if (!scene.report().sets.empty())
         sets.resize(scene.report().sets.size());
-    // The smallest "other" is of the set that explains most. It stays if no line is as large.
+    // Of the sets' "other" lines, only the smallest is shown, since that set explains the most
+    // traffic. It is left out too unless it is larger than every real line.
     const SetLine* least_other = nullptr;
     double most_held = 0;
     for (const ShownSet& set : sets) {

@@ -131,7 +131,7 @@ void draw_facts(const ViewContext& context, Rect& area) {
     const Address& host = *scene.snapshot->host;
     std::vector<Fact> facts = facts_about(scene, *scene.snapshot->host_report, host);
     const bool suspect = facts.front().name.role == Role::alarm;
-    // A part of a filter would match more than the whole, so a fact is shown whole or not at all.
+    // Show each fact whole or not at all, since a flood filter that is cut short matches too much.
     int rows = 2;
     const std::size_t left_out = std::erase_if(facts, [&](const Fact& fact) {
         const auto needs = static_cast<int>(wrap(fact.text, area.width - 4 - name_width).size());

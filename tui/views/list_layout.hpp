@@ -1,4 +1,4 @@
-// What a list's table makes of all its rows together.
+// The choices about a list's table that depend on all of its rows.
 #pragma once
 
 #include <functional>
@@ -13,12 +13,12 @@ struct Layout {
     double largest = 0;             ///< The size that fills a bar.
     std::function<std::string(const Row&)> name_of; ///< If they are to have a column of names.
     bool has_units = false;
-    const Column* own_end = nullptr; ///< Beside a process, the address of its host says least.
+    const Column* own_end = nullptr; ///< The column of this host's address, which is dropped early.
 };
 
 Layout layout_of(const Report& report, const List& list);
 
-/// A download gives its client's port as many bytes as its server's, and that port means nothing.
+/// Moves clients' ports to the end. They carry as many bytes as servers' ports, but mean nothing.
 void demote_client_ports(Table& table, const Report& report);
 
 } // namespace weir::tui

@@ -293,7 +293,7 @@ Text text_if_empty(const List& list, bool is_on) {
             {" to the configuration.", Role::faint}};
 }
 
-/// The flood's target or the host that gets most of the `rest`, which is in none of `flows`.
+/// The host or flood target that gets over half of `rest`, which is the rate outside `flows`.
 std::string receiver_of(const Scene& scene, double rest, std::span<const Row> flows) {
     const auto gets_most = [&](const Network& network, Counter traffic) {
         double rate = scene.rate(traffic);

@@ -60,7 +60,7 @@ void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     }
 }
 
-/// What an alert must not lose: a flood's target and its main vector.
+/// The width of a flood's target and main vector, which an alert must always show.
 int least_alert_width(const Report& report) {
     std::size_t width = 10;
     for (const Row& suspect : report.rows("suspects"))

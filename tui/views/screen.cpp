@@ -255,7 +255,7 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
     add(key::enter, "Enter", "Open", 8);
     add('/', "/", "Search", 3);
     add('s', "s", "Sort", 5);
-    // A narrow screen has no tabs for them.
+    // A narrow screen has no room for the tabs of these two views.
     if (const ReportPtr& report = session.scene.snapshot->report; report && line.width < 100) {
         if (!report->rows("sites").empty())
             add('S', "S", "Sites", 3);

@@ -66,7 +66,7 @@ std::vector<PlacedColumn*> of_kind(Placed& placed, const Table& table, TableColu
     return found;
 }
 
-/// One long IPv6 address is to lose its middle before every row loses its figures.
+/// Caps the width of names, so that one long IPv6 address does not cost every row its figures.
 void limit_names(const std::vector<PlacedColumn*>& names, int width) {
     const int limit = std::max((width + 2) / (static_cast<int>(names.size()) + 1), 26);
     for (PlacedColumn* column : names)
@@ -84,7 +84,7 @@ void widen_to_fit(const std::vector<PlacedColumn*>& columns, std::span<const Tab
     }
 }
 
-/// To the pictures or, failing those, the text.
+/// Gives spare room to the pictures or, if there are none, to the text.
 void share_out(Placed& placed, const Table& table, int room) {
     for (const auto kind :
          {TableColumn::Kind::picture, TableColumn::Kind::prose, TableColumn::Kind::name}) {

@@ -42,7 +42,7 @@ Search::Search(const std::string& text) {
             ++i;
         } else if (const auto network = Network::parse(word);
                    network && (term.is_negated || word.find('/') != std::string::npos)) {
-            // An address alone may be the start of a longer one, but `!` is to hide just that host.
+            // A bare address matches as text, since it may be half typed. With `!` it is exact.
             term.wanted = *network;
         }
     }

@@ -4,8 +4,7 @@
 
 namespace weir::tui {
 
-/// Words that a row must all meet: a network, `port N`, `host A`, `site S`, or any text; `!`
-/// negates one.
+/// Terms that a row must all match: a network, `port N`, `host A`, `site S` or text. `!` negates.
 class Search {
 public:
     explicit Search(const std::string& text);

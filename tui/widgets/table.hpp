@@ -26,8 +26,8 @@ struct TableColumn {
 
 struct Cell {
     Text text;
-    double value = 0;  ///< Sorts first,
-    std::string order; ///< and this second.
+    double value = 0;  ///< The first key for sorting.
+    std::string order; ///< The second key.
     std::function<void(Canvas&, Rect)> picture;
 };
 
@@ -39,7 +39,7 @@ struct TableRow {
     std::vector<Network> hosts; ///< For the search, as are the ports and the site.
     std::vector<std::uint16_t> ports;
     std::string site;
-    bool is_minor = false; ///< It comes after the others, in any order.
+    bool is_minor = false; ///< It comes last, whatever the sort order.
 };
 
 struct Table {
@@ -47,7 +47,7 @@ struct Table {
     std::vector<TableColumn> columns;
     std::size_t sort_column = 0;
     std::vector<TableRow> rows;
-    std::uint64_t count = 0; ///< Of which `rows` are the first.
+    std::uint64_t count = 0; ///< How many rows there are in all; `rows` has the first of them.
     Text if_empty;
     Text footer;
     bool headings = true;

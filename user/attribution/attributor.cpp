@@ -6,7 +6,7 @@
 namespace weir::attribution {
 namespace {
 
-/// In one sample; beyond that, only the heaviest.
+/// If a sample has more flows than this, only the heaviest get a site or a process.
 constexpr std::size_t most_flows = 1 << 17;
 
 std::vector<const Flow*> flows_to_attribute(Sample& sample) {

@@ -5,8 +5,8 @@
 
 namespace weir::attribution {
 
-/// A map that forgets. A key lasts for `lifetime` after its last use, or until `capacity` others
-/// have been used, and then for at most as long again.
+/// A cache in two generations. A key lasts for at least `lifetime` after its last use, or until
+/// `capacity` others have been used, and for at most twice that.
 template <typename Key, typename Value>
 class Memory {
 public:

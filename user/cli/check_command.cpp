@@ -24,7 +24,7 @@ std::vector<filters::Piece> compile_expressions(const Config& config, bool liter
     }
 }
 
-/// As an empty file does, which is more often an accident than a wish.
+/// An empty file does this, and that is more often an accident than a wish.
 bool counts_only_totals(const Config& config) {
     const FixedFilters& fixed = config.fixed;
     return config.sets.empty() && config.selector.empty() && config.triggers.empty() &&

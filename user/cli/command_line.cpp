@@ -163,7 +163,7 @@ private:
         app_.add_option(names, CLI::callback_t(take_each), help)->type_name(kind)->take_all();
     }
 
-    /// An option that is stored, so that a second one would silently undo the first.
+    /// An option that may be given only once, since a second value would silently undo the first.
     template <typename T, typename Convert = std::identity>
     void single(const std::string& names, const char* kind, const char* help, T& target,
                 Convert convert = {}) {

@@ -11,7 +11,7 @@ namespace weir::cli {
 
 enum class Command { top, dump, run, check };
 
-/// The options that were typed, each by its usual name: "-i", "--hook", "an expression".
+/// The options that were typed, each by its first name: "-i", "--hook", "an expression".
 using Given = std::set<std::string>;
 
 /// Reads the words after the command's name. Gives nothing if they asked for help, which is then

@@ -91,11 +91,11 @@ private:
         const auto config = std::make_shared<const Config>(configuration_for(options_));
         printer_.warn(config->warnings);
         worm_directory_ = config->worms.directory;
-        // The refusal comes before the wait, and not after it.
+        // Refuse a list that is off now, rather than after listening.
         if (const std::string list = output::list_asked_for(options_.output);
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
-        // Beside the incidents, their events would only say it all again.
+        // Events only repeat the list of incidents, so they are made only if they were asked for.
         source_ = incidents::with_incidents(own_source_for(options_, config),
                                             options_.output.list == "events");
     }
@@ -148,8 +148,7 @@ private:
             line.show(source_->progress());
     }
 
-    /// analysis::Periods begin when listening does, not by the clock, so that the first is whole
-    /// too.
+    /// Periods count from when listening begins, not by the clock, so the first is whole too.
     void listen() {
         BackgroundOutput output;
         output.post([lines = source_->greeting()] { std::ranges::for_each(lines, log_line); });
@@ -176,7 +175,7 @@ private:
 
     /// Adds samples until listening has lasted for `end`.
     void gather(analysis::Window& window, Duration end) {
-        // A sensor sends whole seconds, a little late: so those are counted, with time to spare.
+        // A sensor's samples come a little late, so add up their lengths and allow extra time.
         const bool follows = source_->kind() == SourceKind::sensor;
         const SteadyTime deadline = began_ + end + (follows ? 2s : 0s);
         do

@@ -21,7 +21,7 @@ bool writes_monlite(const Options& options) {
            options.out_directory;
 }
 
-/// Every report repeats them, and the history stores every report.
+/// Every report repeats the warnings, and the history stores every report.
 void shorten_warnings(std::vector<std::string>& warnings) {
     constexpr std::size_t most = 20;
     if (warnings.size() <= most)

@@ -66,14 +66,14 @@ int run_sensor(const Options& options) {
     sensor::keep_only({.bpf = live || options.source.engine == source::Engine::kernel,
                        .low_ports = options.metrics.has_value(),
                        .descriptors = plan.config.learns_owners()});
-    // A limit on file size is to be a fault of the disk like any other.
+    // Let a write beyond RLIMIT_FSIZE fail like any other, instead of killing the sensor.
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 
     const Fd directory =
         plan.outputs.directory ? sensor::lock_directory(*plan.outputs.directory) : Fd();
     const Fd file = options.monlite_file ? sensor::lock_file(*options.monlite_file) : Fd();
     const bool reported = sensor::Sensor(std::move(plan)).run();
-    // Stopping a service on a full disk is no failure of it.
+    // A live sensor that is stopped exits with 0, even if a full disk refused its last report.
     return reported || live ? 0 : 1;
 }
 

@@ -13,13 +13,13 @@ std::atomic<void*> emergency_memory;
 std::atomic<bool> task_is_running;
 thread_local bool is_task_thread;
 
-/// operator new tries again when this returns.
+/// The new-handler. It fails a task's allocation, but has other threads try theirs again.
 void find_memory() {
     if (is_task_thread)
         throw std::bad_alloc();
     if (void* memory = emergency_memory.exchange(nullptr))
         std::free(memory);
-    else if (task_is_running) // It is about to fail, and give back what it took.
+    else if (task_is_running) // The task will soon fail too, and free its memory.
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     else
         throw std::bad_alloc();
@@ -47,8 +47,8 @@ BackgroundTask::BackgroundTask(const std::function<void()>& wake)
 
 void BackgroundTask::start(std::function<Continuation()> work) {
     set_memory_aside();
-    // A future shares its exception with the worker, by a count that ThreadSanitizer cannot see.
-    // A continuation is moved out, and so has one owner.
+    // An exception travels in the continuation. In the future itself it would have two owners, and
+    // ThreadSanitizer cannot see the reference count that makes that safe.
     Task task([work = std::move(work)]() -> Continuation {
         try {
             return work();

@@ -7,9 +7,9 @@
 
 namespace weir {
 
-/// Slow work on behalf of a thread that must not wait, one task at a time. Compiling can take
-/// seconds, and looking up a host's name as long as the resolver likes; not even exit waits for it.
-/// If memory runs out meanwhile, it is the task that fails and not the other threads.
+/// Runs slow work, such as compiling or a DNS look-up, for a thread that must not wait. It runs one
+/// task at a time, and the process may exit without waiting for it. If memory runs out meanwhile,
+/// the task fails and the other threads do not.
 class BackgroundTask {
 public:
     /// What remains to be done by the thread that started the task.
@@ -24,7 +24,7 @@ public:
         return is_busy() && result_.wait_for(Duration::zero()) == std::future_status::ready;
     }
 
-    /// `work` may outlive this, and so must own what it uses. Its continuation need not.
+    /// `work` must own what it uses, since it may outlive this object. Its continuation need not.
     void start(std::function<Continuation()> work);
 
     /// Runs the continuation, or throws what the work threw.

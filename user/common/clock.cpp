@@ -13,12 +13,12 @@ using namespace std::chrono_literals;
 constexpr Duration least_step = 100ms;
 constexpr Duration widest_tolerance = 5min;
 
-/// At either end of a file no packet can contradict a silence, so only this long a one is doubted,
-/// and only with so few packets beyond it.
+/// An outlier at either end of a file has neighbours on only one side, and looks like a real pause.
+/// So it takes a gap this long, with this few packets beyond it, to be corrected.
 constexpr Duration implausible_silence = std::chrono::days(30);
 constexpr std::size_t most_outliers_at_end = 2;
 
-/// Sparse traffic proves less than dense traffic: two joined files of it look much like outliers.
+/// Sparse traffic gets more tolerance, or two such files joined together would look like outliers.
 Duration tolerance_beside(Duration spacing) {
     return std::max(100 * std::min(std::chrono::abs(spacing), widest_tolerance / 100),
                     PacketClock::disorder);
@@ -35,7 +35,7 @@ bool is_remote(Time one, Time other) {
     return std::chrono::abs(one - other) > implausible_silence;
 }
 
-/// For a packet that has only later ones to be held against.
+/// Judges the first packet of a file, which can be compared only with later ones.
 std::optional<Time> correction_at_start(Time stated, std::span<const Time> lookahead) {
     if (lookahead.size() < 2)
         return std::nullopt;

@@ -1,10 +1,8 @@
-// Time is input, and can be wrong. This is all that weir believes about it:
+// The system's clock and a capture's timestamps can be wrong. weir reports two kinds of fault:
 //
-// - A stray is a timestamp that its neighbours contradict. It is given their time.
-// - A step is a jump that lasts. Dates follow it, but nothing that measures an age does: rates,
-//   triggers and what is kept go by the time that was counted. See Sample::steady_start().
-//
-// Both are reported.
+// - An *outlier* is a timestamp that its neighbours contradict. The packet is given their time.
+// - A *step* is a jump that lasts. Dates follow it. Rates, triggers and retention measure ages, and
+//   so they ignore it; see Sample::steady_start().
 #pragma once
 
 #include <cstdint>
@@ -24,12 +22,12 @@ struct ClockStep {
     [[nodiscard]] std::string text() const;
 };
 
-/// The system's clock, held against the monotonic one. Slewing moves both, and is no step.
+/// Finds steps by comparing the system's clock with the monotonic one. NTP's slewing moves both.
 class SystemClock {
 public:
     SystemClock() : offset_(read_offset()) {}
 
-    /// Catches up with the system's clock. Until then the conversions go by the old time.
+    /// Returns the step since the last call, if any. The conversions below change only here.
     std::optional<ClockStep> follow();
 
     [[nodiscard]] Time date_of(SteadyTime time) const {
@@ -45,7 +43,7 @@ private:
     Duration offset_;
 };
 
-/// The clock of a capture file, which only the other packets can be held against.
+/// Finds outliers in a capture file, by comparing each timestamp with those around it.
 class PacketClock {
 public:
     /// Capture programs write packets this far out of order.
@@ -53,7 +51,7 @@ public:
     /// A longer gap is a step.
     static constexpr Duration longest_silence = std::chrono::days(1);
 
-    /// How many of the following packets date() needs to see: the more, the further the jump.
+    /// How many later timestamps date() needs to judge this one. A larger jump needs more.
     [[nodiscard]] std::size_t lookahead_for(Time stated) const {
         constexpr std::size_t many = 15;
         const Duration jump = std::chrono::abs(stated - previous_);
@@ -71,7 +69,7 @@ public:
         return previous_ = stated;
     }
 
-    /// Whether a packet breaks with those before it, the latest of which came at `latest`.
+    /// Whether a packet at `time` is a step away from the `latest` of those before it.
     static bool is_step(Time latest, Time time) {
         return time < latest - disorder || time > latest + longest_silence;
     }

@@ -15,7 +15,7 @@ enum class DiskUse {
     period,    ///< Leaves only enough for mon.lite.
     digest,    ///< Leaves the reserve, since merging digests fills SQLite's log.
     capture,   ///< Leaves the reserve.
-    overview,  ///< The few pages in the menu, which tell of the shortage. Leaves the reserve.
+    overview,  ///< The menu's pages, which report the shortage. Leaves the reserve.
     report,    ///< The other pages, baselines and summaries. Leaves one and a half reserves.
     retention, ///< Keeping more of the past. Leaves two reserves, so that all the others have room.
 };

@@ -70,7 +70,7 @@ void replace_file(const std::string& path, std::string_view data, mode_t mode) {
         return;
     }
 
-    // A fixed name leaves one stray file at most after a kill; O_EXCL follows no planted link.
+    // With a fixed name, kills leave at most one draft behind. O_EXCL refuses a planted symlink.
     const std::string draft = path + ".new";
     unlink(draft.c_str());
     const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));

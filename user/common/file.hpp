@@ -23,8 +23,8 @@ bool is_stream(const std::string& path);
 /// Makes the folder of `path`, if it is missing. Throws SystemError.
 void restore_folder_of(const std::string& path);
 
-/// Takes from a file's mode what the umask denies, for a file whose maker ignored that. Only for a
-/// program with one thread, since the umask is changed for a moment. Throws SystemError.
+/// Applies the umask to a file that a library made without it. Only for a program with one thread,
+/// since the umask is changed for a moment. Throws SystemError.
 void apply_umask(const std::string& path);
 
 /// Writes beside `path`, then renames, so that a reader never sees half a file. A stream

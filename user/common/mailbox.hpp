@@ -14,7 +14,7 @@
 
 namespace weir {
 
-/// Messages from any thread to one, which can wait for them beside other descriptors.
+/// A queue from any thread to one reader, which can poll() it along with other descriptors.
 template <typename Message>
 class Mailbox {
 public:

@@ -27,7 +27,7 @@ public:
     void update(std::size_t done, std::size_t all);
     static void clear();
 
-    /// What any thread must print before a line of its own. Usually nothing.
+    /// The codes that erase the progress line, if one is shown. Print them before any other line.
     static std::string_view eraser();
 
 private:

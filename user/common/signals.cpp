@@ -41,7 +41,7 @@ void relay_signals(const sigset_t& set, Mailbox<int>& pending, void (*before_dyi
     }
     if (before_dying != nullptr)
         before_dying();
-    die_of(stop_signal == SIGQUIT ? SIGTERM : stop_signal, set); // There is no call for a core.
+    die_of(stop_signal == SIGQUIT ? SIGTERM : stop_signal, set); // Without a core dump.
 }
 
 } // namespace

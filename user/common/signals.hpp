@@ -12,8 +12,8 @@ namespace weir {
 /// Blocks signals for the rest of the process and delivers them through a descriptor. Make it
 /// before any thread, so that all inherit the mask.
 ///
-/// A program that is told to stop while a stream does not take its output could wait for ever.
-/// After four seconds of that it dies of the signal.
+/// A program that is blocked in writing to a stalled pipe or terminal never reads the descriptor.
+/// If that lasts for four seconds after a signal to stop, the signal kills the process.
 class Signals {
 public:
     /// `before_dying` runs on another thread, and must not wait.
@@ -32,7 +32,7 @@ private:
     std::shared_ptr<Mailbox<int>> pending_ = std::make_shared<Mailbox<int>>();
 };
 
-/// Stands around a write to a terminal or a pipe, so that Signals can tell that it is stuck.
+/// Keep one alive during a write to a terminal or pipe, so that Signals can tell if it is stuck.
 class StreamWrite {
 public:
     StreamWrite();
@@ -41,7 +41,7 @@ public:
     ~StreamWrite();
 };
 
-/// For a thread that may start before there is a Signals: blocks all that one may wait for.
+/// Blocks the signals that Signals may wait for, in a thread that may have started before it.
 void leave_signals_to_others();
 
 } // namespace weir

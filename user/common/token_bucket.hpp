@@ -1,4 +1,4 @@
-// Limits on how often something is done, and the account of what they left out.
+// Rate limits, and a count of what they suppressed.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ private:
     Time full_at_ = Time::min();
 };
 
-/// Owns up a minute after the first omission, and from then on once an hour at most.
+/// Counts what was suppressed. A report is due a minute after the first, and then at most hourly.
 class Omissions {
 public:
     void add(Time now) {

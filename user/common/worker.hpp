@@ -15,15 +15,15 @@
 
 namespace weir {
 
-/// Set once a Worker has been left behind. Then the process must end without running destructors.
+/// Set if a Worker's thread was abandoned while busy. The process must then skip destructors.
 inline std::atomic<bool> worker_left_behind;
 
 /// A thread that does jobs in order.
 template <typename Job>
 class Worker {
 public:
-    /// `work` must not throw. The destructor waits until all jobs are done; with `patience`, for no
-    /// longer than that, and so neither `work` nor a job may refer to what it does not own.
+    /// `work` must not throw. The destructor waits for all jobs. With `patience` it abandons the
+    /// thread after that long, so `work` and the jobs must then own all that they use.
     explicit Worker(std::function<void(Job&)> work, std::optional<Duration> patience = {})
         : patience_(patience),
           thread_([queue = queue_, work = std::move(work)] { queue->run(work); }) {}
@@ -67,7 +67,7 @@ public:
         queue_->changed.wait(lock, [this] { return queue_->jobs.empty(); });
     }
 
-    /// Returns whether it is.
+    /// Returns false if the deadline came first.
     bool wait_until_idle(SteadyTime deadline) {
         std::unique_lock lock(queue_->mutex);
         return queue_->changed.wait_until(lock, deadline, [this] { return queue_->jobs.empty(); });

@@ -261,7 +261,7 @@ void carry_out(Draft& draft, std::span<const Word> words, std::string_view usage
         if (!is_ourmons)
             throw UsageError("unexpected " + surplus);
         draft.warn("ignoring " +
-                   surplus); // As Ourmon does, so its users' files have remarks there.
+                   surplus); // Ourmon ignores extra words, so its users put remarks there.
     }
 }
 

@@ -19,12 +19,13 @@ struct Draft {
 
     Unit unit = Unit::bytes; ///< For sets opened from here on.
     std::size_t expressions = 0;
-    bool for_ourmon = true; ///< Whether to warn of labels that its back end cannot take.
+    bool for_ourmon = true; ///< Whether to warn of labels that Ourmon's back end cannot take.
     std::optional<Network> ourmon_home;
 
     std::function<void(const std::string& path)> include;
     std::vector<std::string> open_files; ///< The one being read, after those that include it.
-    std::map<std::string, std::size_t> trigger_depths; ///< How many were open, by trigger.
+    /// For each trigger, the number of files that were open at its line.
+    std::map<std::string, std::size_t> trigger_depths;
 
     /// Adds "ORIGIN: TEXT" to the warnings.
     void warn(std::string_view text);

@@ -28,7 +28,7 @@ std::string path_named(const Draft& draft, const std::string& name) {
 
 namespace {
 
-/// More than this is no configuration with slips in it, but some other file.
+/// A file with more errors and warnings than this is probably no configuration at all.
 constexpr std::size_t max_messages = 5 * max_expressions;
 
 constexpr std::size_t max_files = 256;

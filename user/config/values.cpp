@@ -30,7 +30,7 @@ std::optional<Address> resolve_ipv4(const std::string& name) {
     return address;
 }
 
-/// Tells a mask from the next address of a list. A mask with gaps begins with eight ones.
+/// Tells a netmask from the next address of a list. A mask is 255.x.x.x or x.0.0.0.
 bool looks_like_mask(const Address& address) {
     constexpr std::array<std::uint8_t, 16> no_bits{};
     std::array<std::uint8_t, 16> later_bytes = address.bytes;

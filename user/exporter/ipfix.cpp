@@ -46,7 +46,7 @@ void IpfixExporter::finish() {
 
 void IpfixExporter::send_period(Job& job) {
     try {
-        // A distant refusal arrives after its period was sent, and must not cost this one.
+        // An ICMP error for the last period may be pending. Clear it, or it would fail this one.
         const bool was_open = socket_ && take_socket_error() == 0;
         if (socket_ && !was_open)
             faults_.fail(fmt::format("the collector at {} refuses flows", collector_.text()));

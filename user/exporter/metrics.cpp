@@ -74,7 +74,7 @@ public:
                 const std::string labels = metric_label("set", set.name) + ",";
                 for (const LineReport& line : set.lines)
                     value(line.traffic.*member, labels + metric_label("label", line.label));
-                // No line may be labelled xtra, Ourmon's name for the remainder.
+                // If a line is labelled "other", the remainder takes Ourmon's name for it.
                 const bool taken = std::ranges::count(set.lines, "other", &LineReport::label) > 0;
                 value(set.other.*member, labels + metric_label("label", taken ? "xtra" : "other"));
             }
@@ -90,7 +90,7 @@ private:
     std::string text_, name_;
 };
 
-// increase() misses the first step of a counter that does not begin at zero.
+// Every series starts at zero, since Prometheus's increase() misses a series' first value.
 Metrics::Metrics() {
     for (const EventKind& kind : event_kinds)
         if (kind.of_sensor)

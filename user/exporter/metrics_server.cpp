@@ -59,8 +59,8 @@ MHD_Result reply(MHD_Connection* connection, unsigned status, const char* header
 
 } // namespace
 
-/// The library's own limits would let stuck clients shut scrapes out: it turns the newest client
-/// away, and times only silence. So the oldest connection is hung up on from here.
+/// libmicrohttpd's limits would let stuck clients lock Prometheus out: it refuses the newest
+/// client, and times out only silent ones. So this class closes the oldest connection instead.
 class MetricsServer::Daemon {
 public:
     Daemon(MetricsServer& owner, const HostPort& address) : listener_(address.listen_tcp()) {
@@ -119,7 +119,7 @@ private:
         const std::stop_callback wake(stop, [this] { shutdown(listener_.get(), SHUT_RDWR); });
         while (!stop.stop_requested()) {
             MHD_run_wait(daemon_.get(), clients_.empty() ? -1 : 1000);
-            if (clients_.empty()) // Out of descriptors, the listener stays readable.
+            if (clients_.empty()) // Do not spin if accept() keeps failing for lack of descriptors.
                 std::this_thread::sleep_for(std::chrono::milliseconds(10));
             for (const SteadyTime now = std::chrono::steady_clock::now();
                  clients_.size() > most_connections ||

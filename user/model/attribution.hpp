@@ -1,5 +1,4 @@
-// The sites and processes of a sample's flows. They lie beside the flows, and cost nothing if
-// absent.
+// The sites and processes of a sample's flows, in side tables that cost nothing when unused.
 #pragma once
 
 #include <array>
@@ -13,7 +12,7 @@
 
 namespace weir {
 
-/// A log of the data path, as it wrote it.
+/// A copy of one of the data path's logs of clues; see bpf/clue.h.
 struct Clues {
     std::vector<std::uint8_t> bytes;
     std::size_t end = 0; ///< No clue begins here or later.
@@ -28,7 +27,7 @@ struct Attribution {
     std::array<std::uint32_t, 2> site{}, process{};
 };
 
-/// Numbers count from 1.
+/// The numbers in an Attribution are indexes into `sites` and `processes`, plus 1.
 struct Attributions {
     std::vector<std::string> sites;
     std::vector<Process> processes;

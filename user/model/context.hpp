@@ -48,7 +48,7 @@ struct Totals {
     Counter ip{};
     std::uint64_t dropped = 0;
     std::uint64_t malformed = 0;
-    std::uint64_t l3_bytes = 0; ///< As in flow_tally. Only for the export; no report shows it.
+    std::uint64_t l3_bytes = 0; ///< From the IP header on. Only IPFIX uses it.
 
     Totals& operator+=(const Totals& more) {
         all += more.all;

@@ -5,7 +5,7 @@
 
 namespace weir {
 
-/// Its lines are counted by bpf/fixed.h. Their expressions only choose a capture's packets.
+/// bpf/fixed.h counts these lines. Their expressions serve only to choose a capture's packets.
 struct FixedSet : FilterSet {
     fixed_counter first{}; ///< The lines' counters are consecutive.
 

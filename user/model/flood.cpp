@@ -10,7 +10,7 @@
 namespace weir {
 namespace {
 
-/// With fewer flows in the sample, a host's or a port's share is mostly chance.
+/// With fewer flows in the flow sample, a host's or a port's share is mostly chance.
 constexpr std::uint64_t least_sampled = 8;
 
 /// The wide side is taken to have a role if one in so many of the sampled flows has.
@@ -29,7 +29,7 @@ host_summary blank_summary(const Address& host) {
     return summary;
 }
 
-/// From the counts of a sample to those of the whole.
+/// Scales the counts of a flow sample up to those of the whole flood.
 class Scale {
 public:
     Scale(const flood& whole, const std::vector<SampledFlow>& sample) {

@@ -17,17 +17,17 @@ using PeerSketch = std::array<std::uint8_t, 1 << PEER_SKETCH_BITS>;
 
 struct SampledFlow {
     Flow flow;
-    std::uint64_t priority = 0; ///< Of two samples, the flows with the highest are one again.
+    std::uint64_t priority = 0; ///< Merging two flow samples keeps the flows with the highest.
 };
 
 struct Flood {
     flood_key key{};
-    /// As if the network were one host. Its traffic is exact, and the rest is worked out from the
-    /// sketches and the sample.
+    /// The narrow side, summarised as if it were one host. The packets and bytes are exact, and the
+    /// rest is estimated from the sketches and the flow sample.
     host_summary summary{};
     std::vector<SampledFlow> sample; ///< At most FLOOD_SAMPLES flows, chosen uniformly.
     PeerSketch peers{};              ///< The hosts of the wide side.
-    std::uint64_t l3_bytes = 0;      ///< As in flow_tally. Only for the export.
+    std::uint64_t l3_bytes = 0;      ///< From the IP header on. Only IPFIX uses it.
 
     /// What its flows share: the family, the protocol and the narrow side. The rest is zero.
     [[nodiscard]] flow_key shared_key() const;
@@ -41,7 +41,7 @@ struct Flood {
     [[nodiscard]] bool holds(const flow_key& flow, flow_seen seen) const;
 };
 
-/// A light flow as the data path would hold it.
+/// Packs a light flow as the data path would. Returns nothing for a heavy one.
 std::optional<slot> light_slot(const Flow& flow);
 
 /// A `struct flood` in user space, where those of several CPUs are added up.
@@ -53,12 +53,12 @@ public:
     void add(const slot& flow, bool wide) {
         fold_into_flood(sum_.get(), samples_, seed_, &key_, &flow, wide);
     }
-    /// It has the same number of samples, and the same seed.
+    /// `more` must have been made with the same size of flow sample and the same seed.
     void add(const flood& more);
 
     [[nodiscard]] bool empty() const { return sum_->flows == 0; }
     [[nodiscard]] Flood finish() const;
-    /// Estimates for the hosts, on either side, that have a clear share of the sample.
+    /// Estimated summaries of the hosts, on either side, with many flows in the flow sample.
     [[nodiscard]] std::vector<host_summary> busy_hosts(const Flood& finished) const;
     void add_flows_to(flow_sketch& sketch) const;
 

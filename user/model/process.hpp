@@ -6,7 +6,7 @@
 
 namespace weir {
 
-/// One without a name is not known.
+/// An empty name means that the process is not known.
 struct Process {
     std::uint32_t pid = 0; ///< 0 if it is outside weir's namespace, or stands for several.
     std::string name;

@@ -36,20 +36,20 @@ struct Sample {
     Totals totals;
     struct unread unread {};
     std::vector<SetSample> sets;                 ///< In the order of config->sets.
-    std::array<Counter, FIXED_COUNTERS> fixed{}; ///< What is in none of a filter's is its "other".
+    std::array<Counter, FIXED_COUNTERS> fixed{}; ///< Indexed by enum fixed_counter.
     std::array<std::uint64_t, IRC_COMMANDS> irc{};
 
     /// In no order, and a key may repeat. Empty unless config->needs_flows().
     std::vector<Flow> flows;
     /// IP traffic that is in none of `flows`.
     Counter unattributed{};
-    /// The distinct IP flows that lost their rows. Present exactly when any flow, even ARP, did.
+    /// Estimates how many IP flows were folded. It is present if any flow was, even one of ARP.
     std::optional<flow_sketch> folded;
-    /// That traffic, for the hosts that were busy enough to get a summary. A host may repeat.
+    /// The folded traffic of each host that was busy enough to get a summary. A host may repeat.
     std::vector<host_summary> summaries;
-    /// That traffic again, as far as it belongs to floods with a narrow side.
+    /// The part of the folded traffic that belongs to floods with a narrow side.
     std::vector<Flood> floods;
-    /// Whether flows of no such flood lost their rows too.
+    /// Whether flows outside `floods` were folded too.
     bool lost_others = false;
 
     std::array<Clues, CLUE_LOGS> clues; ///< Until attribution::with_names() has read them.
@@ -73,7 +73,7 @@ struct Sample {
         return flood;
     }
 
-    /// The start by a clock that was never set. Ages are measured by this.
+    /// The start, less all steps of the clock. Ages are measured by this.
     [[nodiscard]] Time steady_start() const { return start - clock_steps; }
     [[nodiscard]] Time steady_end() const { return steady_start() + length; }
 };

@@ -1,4 +1,4 @@
-// Copying records out of the writer's reach; see struct ring_head.
+// Copies records out of the ring before the writer overwrites them; see struct ring_head.
 #pragma once
 
 #include <array>

@@ -51,7 +51,8 @@ void RingKeeper::keep(std::uint32_t cpu, std::vector<BlockPtr> blocks) {
             ? rate_of(end - before->tallies[cpu].records, time - before->time)
             : rate_of(end, std::chrono::seconds(1));
 
-    // Not the oldest, or a flood that stutters would push out its own beginning.
+    // Drop the onset after which the rate rose least. Dropping the oldest would let a flood that
+    // stutters push out its own beginning.
     const auto lasting_rise = [&](const Onset& onset) {
         return rate_of(end - onset.end, time - onset.time) / onset.rate_before;
     };

@@ -9,8 +9,9 @@
 
 namespace weir::recorder {
 
-/// Remembers what a ring forgets in a flood: the packets around each jump in the rate, and how many
-/// records there were at each moment. Times are on the records' clock. A ring has one at most.
+/// Keeps what a flood would overwrite in a ring: the packets around each *onset*, which is a jump
+/// in the rate, and the count of records at each moment. Times are on the records' clock. A ring
+/// may have only one keeper.
 class RingKeeper {
 public:
     struct Checkpoint {
@@ -36,8 +37,8 @@ public:
 private:
     struct Onset {
         std::vector<BlockPtr> blocks;
-        std::uint64_t end = 0; ///< The number after its last record,
-        Duration time{};       ///< and that record's time.
+        std::uint64_t end = 0; ///< The number after its last record.
+        Duration time{};       ///< The time of its last record.
         double rate_before = 0;
     };
 

@@ -41,7 +41,7 @@ Time RingReader::find_start(Time from, const PacketSelection& wanted) {
     if (!keeper_ || first == Time::max())
         return clear;
 
-    // One CPU reaches further back than another. A checkpoint tells what the other has lost since.
+    // One CPU's ring reaches further back than another's. A checkpoint shows what that one lost.
     const auto* checkpoint = keeper_->checkpoint_at(first.time_since_epoch() - clock_offset_);
     if (checkpoint == nullptr || Time(checkpoint->time + clock_offset_) >= clear)
         return clear;
@@ -166,7 +166,7 @@ void RingReader::merge(Time until, const Visitor& visit, const GapVisitor& lose)
         std::pop_heap(heap.begin(), heap.end(), later);
         auto [packet, lane] = heap.back();
         heap.pop_back();
-        // One that was published later still keeps its place, at the price of its exact time.
+        // A record that was published too late gets the last one's time, to keep the order.
         if (!ring_->replayed)
             packet.time = latest_ = std::max(latest_, packet.time);
         visit(packet);

@@ -47,7 +47,7 @@ public:
     /// Told of each gap before any packet that follows it.
     using GapVisitor = std::function<void(const Gap&)>;
 
-    /// With a keeper, which only the reading thread may change meanwhile, it reads that too.
+    /// If there is a keeper, its blocks are read too. Only the reading thread may change it.
     explicit RingReader(std::shared_ptr<const RecordRing> ring,
                         std::shared_ptr<const RingKeeper> keeper = nullptr);
 
@@ -55,11 +55,11 @@ public:
     [[nodiscard]] RingReader successor(std::shared_ptr<const RecordRing> ring,
                                        std::shared_ptr<const RingKeeper> keeper) const;
 
-    /// Before the first read: finds the time nearest to `from` after which every record will be
-    /// visited or lie in a gap that begins no earlier. It is no later than the first wanted packet.
+    /// Call it before the first read. Returns the time nearest to `from` after which every record
+    /// is either visited or counted in a gap. That is no later than the first wanted packet.
     Time find_start(Time from, const PacketSelection& wanted);
 
-    /// Visits what is new, but holds back the last moment, for which a CPU may yet add a packet.
+    /// Visits new packets, except the last 100 ms, in which another CPU may still publish one.
     void read(const Visitor& visit, const GapVisitor& lose = {});
     /// Visits what is new and holds nothing back.
     void drain(const Visitor& visit, const GapVisitor& lose = {});

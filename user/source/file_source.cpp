@@ -111,7 +111,7 @@ private:
         earliest_ = latest_ = *start_;
     }
 
-    /// A caller that stops here must not lose what was counted.
+    /// Ends the sample before its second is over, since the caller may not ask for another.
     std::optional<Sample> cut_early() {
         return start_ ? std::optional(cut(latest_)) : std::nullopt;
     }

@@ -59,7 +59,7 @@ public:
           datapath_(std::make_shared<Datapath>(std::move(config), options_, netmask_, nullptr)) {
         for (std::size_t number = 0; number < options_.interfaces.size(); ++number)
             interfaces_.emplace_back(options_, number, *datapath_);
-        // Hooks go on one by one. Time and counts begin together, once all are there.
+        // The hooks were attached one by one, so discard what the first ones have counted.
         clock_.follow();
         take_sample(*datapath_, now());
     }
@@ -109,7 +109,7 @@ private:
             interface.move_to(*next);
 
         const std::shared_ptr<Datapath> old = std::exchange(datapath_, next);
-        // First, or a program that is under way could count in the generation left undrained.
+        // Wait first, or a running program could count in the generation that is never drained.
         old->wait_for_programs();
         before_reload_.push_back(take_sample(*old, now()));
         if (options_.logs_sizes && next->sizes().is_cut && next->sizes().text != old->sizes().text)
@@ -121,7 +121,7 @@ private:
 
     [[nodiscard]] Time now() const { return clock_.date_of(std::chrono::steady_clock::now()); }
 
-    /// Returns the time at which the sample ends: the whole second itself, if that was met.
+    /// Returns when the sample ends: exactly on the second, unless the wait ended well off it.
     Time wait_for_second(Wait wait) {
         using namespace std::chrono_literals;
         if (!datapath_->ring())
@@ -133,7 +133,7 @@ private:
                                "the clock jumped " + step->text()});
             start_ += step->size();
             clock_steps_ += step->size();
-            // A long second is judged at its true rate, and a short one is not.
+            // Run on to the next whole second. A short sample's rates would be misjudged.
             boundary = std::chrono::ceil<std::chrono::seconds>(now() - typical_lateness);
             sleep_until(boundary, wait);
         }

@@ -29,7 +29,7 @@ struct Options {
     bool mirror = false;
     bool drop = false;
 
-    /// The devices by which a forwarded packet has come in, if it is not to count going out too.
+    /// A packet forwarded from one of these devices was counted coming in, and not again going out.
     std::vector<std::uint32_t> ingress_devices;
 
     std::vector<std::string> files; ///< Or folders of them. "-" is standard input.

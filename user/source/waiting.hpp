@@ -6,8 +6,7 @@ namespace weir::source {
 
 enum class WakeReason { readable, time_reached, wait_ended };
 
-/// Sleeps until `fd` (which may be -1) is readable, `until` comes or `wait` ends, pumping
-/// meanwhile.
+/// Sleeps until `fd` (or -1) is readable, `until` comes or `wait` ends. Calls `wait.pump` often.
 WakeReason await(int fd, const Wait& wait, SteadyTime until);
 
 bool is_readable(int fd);

@@ -17,7 +17,7 @@
 namespace weir::attribution {
 namespace {
 
-/// The latest, since one that a container inherits lies under or beside its own.
+/// Takes the last mount, since a container may inherit another before it mounts its own.
 std::string cgroup2_mount() {
     const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "re"),
                                                        endmntent);

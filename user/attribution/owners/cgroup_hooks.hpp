@@ -28,7 +28,7 @@ public:
 
     /// Adds the entries since the last call: those of senders first. False if some had no room.
     bool drain(std::vector<Use>& uses) const;
-    /// For an entry with evidence.
+    /// The entry's evidence must not be EVIDENCE_NONE.
     Process process_of(const use& entry);
 
 private:

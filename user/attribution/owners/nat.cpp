@@ -29,7 +29,7 @@ flow_key flow_in(const nf_conntrack* connection, const Direction& way, flow_key 
     return flow;
 }
 
-/// A flow leaves as the reverse of what is expected back. The kernel finds it by either direction.
+/// After NAT, a flow is the reverse of the other direction of its conntrack entry.
 int translate(nf_conntrack_msg_type /*type*/, nf_conntrack* connection, void* asked) {
     flow_key& flow = *static_cast<flow_key*>(asked);
     const bool is_original = flow_in(connection, original, flow) == flow;

@@ -8,7 +8,7 @@
 namespace weir::attribution {
 namespace {
 
-/// Each takes some ten microseconds.
+/// Each query takes about ten microseconds.
 constexpr std::size_t nat_queries_in_a_sample = 2000;
 /// After this, a socket may have changed hands.
 constexpr std::chrono::seconds survey_lifetime(5);
@@ -79,7 +79,7 @@ void Owners::note_users(std::span<const Use> uses) {
         users_.set(key.cookie, {std::make_shared<const Process>(hooks_->process_of(value)),
                                 value.evidence, sample_});
         if (const auto holder = survey_.holders.find(value.inode); holder != survey_.holders.end())
-            holder->second = nullptr; // This is the later news.
+            holder->second = nullptr; // The cgroup programs' report is newer than the survey.
     }
 }
 
@@ -147,7 +147,7 @@ void Owners::attribute(const Flow& flow, Attribution& found,
     const std::array ends{claim_on(flow.key), claim_on(reversed(flow.key))};
     for (const std::size_t end : {0, 1}) {
         const Claim *claim = ends[end], *other = ends[1 - end];
-        // Seen from the host's own socket, one in another namespace is the far end.
+        // If a host's socket talks to a container's, the flow belongs only to the host's.
         if (claim != nullptr && claim->process && !claim->process->empty() &&
             !(claim->is_foreign && other != nullptr && !other->is_foreign))
             found.process[end] = processes.place(*claim->process) + 1;

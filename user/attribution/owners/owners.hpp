@@ -8,8 +8,8 @@
 
 namespace weir::attribution {
 
-/// Knows which process of this host is at an end of a flow. The cgroup programs say so for most;
-/// surveys add the sockets that are never caught in use, or that the programs cannot see.
+/// Knows which process of this host is at an end of a flow. The cgroup programs report most. A
+/// *survey* of /proc adds the sockets that those programs cannot see or never catch in use.
 class Owners {
 public:
     explicit Owners(const source::Options& options);
@@ -25,7 +25,9 @@ public:
     void attribute(const Flow& flow, Attribution& found, analysis::ProcessTable& processes) const;
 
 private:
-    /// The higher wins a flow. Equals that disagree leave it without an owner.
+    /// If several sockets claim a flow, the highest rank wins, and a tie between processes leaves
+    /// the flow without an owner. A claim comes from the `earlier` sample, from a survey, or from
+    /// the cgroup programs, about a socket in a `foreign` network namespace or in weir's `own`.
     enum class Rank : std::uint8_t { none, earlier, surveyed, foreign, own };
 
     struct Claim {

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A process may end at any moment, and then its folder just ends too.
+/// Ignores errors, since a process may exit while its folder is being read.
 void each_entry(const fs::path& folder, const auto& visit) {
     std::error_code error;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;

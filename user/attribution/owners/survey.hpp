@@ -30,8 +30,8 @@ struct Survey {
     SteadyTime began;
 };
 
-/// Makes surveys on a thread of its own, in at most a fiftieth of the time: a host may have a
-/// million descriptors.
+/// Makes surveys on a thread of its own. A host may have a million descriptors, so the thread rests
+/// between surveys and works for at most a fiftieth of the time.
 class Surveyor {
 public:
     /// Begins one, unless it is too soon, and gives it a moment to end.

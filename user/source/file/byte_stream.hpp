@@ -24,7 +24,7 @@ public:
         return end_ - start_ >= size || fill(size, wait) ? buffer_.data() + start_ : nullptr;
     }
     void skip(std::size_t size) { start_ += size; }
-    /// Decompresses all that has not been skipped. False if it does so already, or nothing is left.
+    /// Decompresses the stream from here on. False if it does so already, or nothing is left.
     bool decompress();
 
     [[nodiscard]] bool ended() const { return ended_; }

@@ -47,7 +47,7 @@ private:
         std::int64_t offset_seconds = 0;
         std::uint64_t dropped_by_statistics = 0, dropped_by_packets = 0;
 
-        /// Both tell of the same losses.
+        /// A file may report the same losses in both ways, so they are not added up.
         [[nodiscard]] std::uint64_t dropped() const {
             return std::max(dropped_by_statistics, dropped_by_packets);
         }

@@ -16,7 +16,7 @@
 namespace weir::source {
 namespace {
 
-/// Hidden files are a copying program's or a desktop's.
+/// Skips hidden files, such as those that rsync or a desktop leaves in a folder.
 std::vector<std::string> files_in(const std::string& folder) {
     std::vector<std::string> paths;
     std::error_code error, vanished;
@@ -38,7 +38,7 @@ bool is_shortage(const Error& error) {
     return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOBUFS;
 }
 
-/// The usual soft limit is 1024, for the sake of select(), and the hard one is far higher.
+/// The soft limit is often 1024, for the sake of select(), and the hard one is far higher.
 void allow_descriptors_for(std::size_t files) {
     constexpr rlim_t for_each = 3;       // A compressed file also has a pair of sockets.
     constexpr rlim_t for_the_rest = 256; // The history, captures, viewers and so on.
@@ -84,8 +84,8 @@ std::deque<CaptureSet::File> CaptureSet::files_at(const std::vector<std::string>
     return files;
 }
 
-/// One bad file does not end a set. But a good file that cannot be opened does, since a report
-/// without its packets would pass for complete.
+/// Runs `step`. A bad file in a set is only noted as a problem. But running out of descriptors or
+/// memory throws, since a report without a good file's packets would pass for complete.
 template <typename Step>
 bool CaptureSet::attempt(Step step) {
     try {
@@ -128,7 +128,7 @@ bool CaptureSet::comes_later(const OpenFilePtr& one, const OpenFilePtr& other) {
     return std::tie(one->head.time, one->serial) > std::tie(other->head.time, other->serial);
 }
 
-/// What can be read only once stays undated, and so is opened first.
+/// Reads the time of a file's first packet. A pipe cannot be read twice, so it just goes first.
 void CaptureSet::date_next() {
     File file = std::move(undated_.front());
     undated_.pop_front();

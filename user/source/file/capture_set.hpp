@@ -47,7 +47,7 @@ private:
             : size(file.size.value_or(0)), serial(number), reader(file.path) {}
 
         std::uint64_t size;
-        std::size_t serial; ///< Of two packets with one time, that of the file opened first leads.
+        std::size_t serial; ///< The order of opening, which breaks ties between equal times.
         CaptureReader reader;
         TimestampRepair packets{reader};
         CapturedPacket head; ///< Its next packet.

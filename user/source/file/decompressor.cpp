@@ -76,7 +76,7 @@ void Decompressor::run() {
     shutdown(far_end_.get(), SHUT_WR);
 }
 
-/// libarchive neither checks gzip's CRC nor gives the last 64 KiB before a cut.
+/// gzip goes through zlib: libarchive skips its CRC, and loses the last 64 KiB of a cut file.
 void Decompressor::run_zlib() {
     constexpr int gzip_header = 16;
     z_stream stream{};
@@ -108,7 +108,7 @@ void Decompressor::run_libarchive() {
     const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                        archive_read_free);
     archive* reader = owner.get();
-    // Not all that it knows, since it would run other programs for some.
+    // Only these formats are enabled, since libarchive runs outside programs for some others.
     for (const auto support : {archive_read_support_filter_zstd, archive_read_support_filter_xz,
                                archive_read_support_filter_bzip2, archive_read_support_filter_lz4,
                                archive_read_support_format_raw, archive_read_support_format_empty})

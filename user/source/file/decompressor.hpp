@@ -19,7 +19,7 @@ public:
     Decompressor& operator=(const Decompressor&) = delete;
     ~Decompressor();
 
-    /// Gives the data, as a pipe does.
+    /// The descriptor from which to read the decompressed data.
     [[nodiscard]] int output() const { return output_.get(); }
     [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 

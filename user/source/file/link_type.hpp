@@ -42,7 +42,7 @@ bool is_decodable(std::uint16_t link_type);
 int data_link_of(std::uint16_t link_type);
 std::string link_type_name(std::uint16_t link_type);
 
-/// A packet without what a capturing program has put before it.
+/// A packet, without any header that the capturing program put before it, such as NFLOG or PKTAP.
 struct LinkFrame {
     std::uint16_t link_type = link_ethernet;
     view bytes{};
@@ -61,7 +61,7 @@ struct FilterView {
     filters::FrameView frame;
 };
 
-/// Where they would misread the bytes, these are put right in `copy`.
+/// If libpcap's code would misread the link header, the view is of a corrected frame in `copy`.
 FilterView filter_view(const LinkFrame& frame, const packet& parsed, bool literal,
                        std::vector<std::uint8_t>& copy);
 

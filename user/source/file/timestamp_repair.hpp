@@ -8,7 +8,7 @@
 
 namespace weir::source {
 
-/// A capture's packets in the file's order, with each stray timestamp put right.
+/// Gives a capture's packets in the file's order, and corrects outliers among their timestamps.
 class TimestampRepair {
 public:
     explicit TimestampRepair(CaptureReader& reader) : reader_(reader) {}

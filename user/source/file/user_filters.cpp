@@ -12,7 +12,7 @@
 namespace weir::source {
 namespace {
 
-/// Returns a warning that names them, if there are any.
+/// Makes the expressions that are invalid for this link type match nothing, and returns a warning.
 std::optional<std::string> disable_invalid_expressions(Config& config,
                                                        const filters::Dialect& dialect,
                                                        const std::string& link_name) {
@@ -55,7 +55,7 @@ FilterChain user_filters_for(const Config& config, std::uint16_t link_type, bool
     if (link_type != link_ethernet) {
         const auto warning =
             disable_invalid_expressions(usable, dialect, link_type_name(link_type));
-        if (warning && is_decodable(link_type)) // Or else a warning about the whole type says it.
+        if (warning && is_decodable(link_type)) // An undecodable type has its own warning.
             warnings.push_back(*warning);
     }
     try {
@@ -94,7 +94,7 @@ void FilterThread::finish() {
 }
 
 void FilterThread::classify(Batch& batch) const {
-    // Copies, since the originals lie beside what the other thread writes for each packet.
+    // These are copied, since the originals share cache lines with what the other thread writes.
     const filters::Classifier classifier = filters_.classifier();
     const std::span<counter> slots = filters_.counters(0);
     for (const filters::FrameView& frame : batch.frames)

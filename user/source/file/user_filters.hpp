@@ -17,8 +17,8 @@ namespace weir::source {
 FilterChain user_filters_for(const Config& config, std::uint16_t link_type, bool literal,
                              std::vector<std::string>& warnings);
 
-/// Counts a file's filter-sets on a second thread, in batches, while the first counts its flows.
-/// For rules whose verdicts nothing waits for: no selector and no capture filter.
+/// Counts a file's filter-sets on a second thread, in batches, while the first counts its flows. It
+/// cannot serve a selector or a capture filter, whose verdict the first thread needs at once.
 class FilterThread {
 public:
     explicit FilterThread(const FilterChain& filters);

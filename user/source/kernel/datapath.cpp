@@ -70,7 +70,7 @@ settings kernel_settings(const Config& config, const Options& options,
                          const filters::Classifier& classifier, Cpus cpus) {
     settings chosen = settings_for(config, cpus, classifier.reach(), classifier.counter_slots());
     if (options.interfaces.empty()) {
-        chosen.replay = 1; // And the seed stays, so that a file always gives the same report.
+        chosen.replay = 1; // The seed stays fixed, so a file always gives the same report.
         return chosen;
     }
     chosen.interfaces = options.interfaces.size();
@@ -179,7 +179,7 @@ bool Datapath::can_serve(const Config& config) const {
 
 void Datapath::serve(ConfigPtr config) {
     config_ = std::move(config);
-    has_new_cpu_ = false; // If it were still there, can_serve() would have said no.
+    has_new_cpu_ = false; // can_serve() has found that the CPUs are as they were at first.
 }
 
 int Datapath::entry(ProgramType type, bool outbound) {
@@ -195,8 +195,8 @@ int Datapath::entry(ProgramType type, bool outbound) {
 }
 
 void Datapath::wait_for_programs() const {
-    // An update of a map of maps returns only after an RCU grace period. Unlike membarrier(2),
-    // it does so under nohz_full too.
+    // An update of a map of maps returns only after an RCU grace period, and so after every running
+    // program has ended. membarrier(2) would do the same, but fails under nohz_full.
     const std::uint32_t key = 0;
     const int value = barrier_value_.get();
     if (bpf_map_update_elem(barrier_.get(), &key, &value, BPF_ANY) != 0)

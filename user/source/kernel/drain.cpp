@@ -9,7 +9,7 @@
 namespace weir::source {
 namespace {
 
-/// A key is handed on while it folds this share of max_flows: about what a window has room for.
+/// An inherited key is kept while it folds over max_flows / 8: about the room in a window.
 constexpr std::uint32_t lasting_share = 8;
 
 /// Adds a class's traffic to each line of the fixed filters that it is in.

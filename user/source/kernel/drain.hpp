@@ -23,7 +23,7 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
 void drain_flows(TableMemory& memory, std::uint32_t generation,
                  const std::vector<std::uint32_t>& shards, Sample& sample);
 
-/// What one sample tells the next, so that a flood is found only once.
+/// The floods that the next generation inherits, so that it need not find them again.
 struct LastingFloods {
     std::vector<flood_key> keys;
     bool scattered = false;
@@ -32,7 +32,7 @@ struct LastingFloods {
 /// Programs may still be writing the generation.
 LastingFloods lasting_floods(TableMemory& memory, std::uint32_t generation);
 
-/// The generation is drained, and not yet in use.
+/// Call it on a generation that has been drained and is not yet in use.
 void hand_on(const LastingFloods& floods, TableMemory& memory, std::uint32_t generation);
 
 } // namespace weir::source

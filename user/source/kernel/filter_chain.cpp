@@ -45,7 +45,7 @@ Fd load_piece(const filters::Piece& piece, const ChainTarget& target, const int*
     throw VerifierError(refusal.what(), std::move(log));
 }
 
-/// The verifier takes most of a second over a full piece. One that it refuses is left empty.
+/// Loads in parallel, since verifying a piece can take a second. A refused piece gets an empty Fd.
 std::vector<Fd> load_side_by_side(const std::vector<filters::Piece>& pieces,
                                   const ChainTarget& target, const int* maps) {
     std::vector<Fd> programs(pieces.size());

@@ -13,8 +13,8 @@
 namespace weir::source {
 namespace {
 
-/// Once the kernel has folded some of a flood, its light flows that happen to be in a table or in
-/// the log are folded like the rest. That keeps a sample small however many CPUs there are.
+/// Moves a generation's flows into a sample. If the kernel folded some of a flood, this also folds
+/// the flood's light flows that are in a table or the log, so more CPUs do not mean more rows.
 class FlowDrain {
 public:
     FlowDrain(tables* memory, std::uint32_t generation, Sample& sample)
@@ -54,7 +54,7 @@ private:
         }
     }
 
-    /// Growing by doubling would copy tens of megabytes, and untouched pages cost nothing.
+    /// Reserves for the worst case. Untouched pages cost nothing, while regrowing would copy a lot.
     void reserve_rows(const std::vector<std::uint32_t>& shards) {
         std::size_t most = sample_.flows.size();
         for (const std::uint32_t shard : shards)
@@ -93,7 +93,8 @@ private:
             }
         }
         state.mask = std::bit_ceil(slots_for_a_flow * (sample_.flows.size() - before)) - 1;
-        if (scattered_ || state.folding != 0) // Growing would cut heavy flows into light pieces.
+        // A table that starts small evicts heavy flows in light pieces, which a flood would fold.
+        if (scattered_ || state.folding != 0)
             state.mask |= FLOOD_SLOTS - 1;
 
         // An empty slot marks the end of the chunk that it was filling.
@@ -151,7 +152,7 @@ private:
 
     flow_sketch& folded() { return sample_.folded ? *sample_.folded : sample_.folded.emplace(); }
 
-    /// At this load nearly every flow is in its first slot, which a branch can predict.
+    /// The next table is sized to be a quarter full, so that nearly every flow is in its first way.
     static constexpr std::size_t slots_for_a_flow = 4;
 
     tables* memory_;

@@ -44,7 +44,7 @@ KernelName this_kernel() {
     return {system.release, system.version};
 }
 
-// A CPU's frame and tables have no lock: they rely on its bottom halves running one at a time.
+// A CPU's frame and tables have no lock, and PREEMPT_RT can let one softirq preempt another.
 std::vector<std::string> kernel_warnings(const KernelName& kernel) {
     const bool serialises = strverscmp(kernel.release.c_str(), "6.13") < 0;
     if (serialises || kernel.version.find("PREEMPT_RT") == std::string::npos)

@@ -15,7 +15,7 @@ struct KernelName {
 
 KernelName this_kernel();
 
-/// This thread's, with any verifier's log. From the first call on they are kept from the terminal.
+/// libbpf's warnings and verifier logs on this thread. The first call stops libbpf printing them.
 std::string& libbpf_messages();
 
 /// What may make a kernel's counts wrong.

@@ -19,10 +19,11 @@
 namespace weir::source {
 namespace {
 
-/// The verifier takes no variable offset of 512 MiB.
+/// The verifier refuses a variable offset of 512 MiB or more into a map's value.
 constexpr std::uint32_t most_slots = 1U << 22;
 
-/// The census fills at this many times max_flows, which is five standard deviations above it.
+/// The census fills at about this many times max_flows, so that chance (five standard deviations)
+/// does not fill it before max_flows.
 constexpr double census_margin = 1.35;
 
 /// About 25,000 DNS answers a second, and 2000 of the largest ClientHellos.
@@ -93,7 +94,7 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
         chosen.fast_reach = std::max({filter_reach, chosen.snaplen, least_copy});
 }
 
-/// The log and the overflow maps leave room for each CPU's tables.
+/// Lowers max_flows if the log and overflow maps would leave too little for each CPU's tables.
 std::uint32_t affordable_flows(const Config& config, Cpus cpus) {
     constexpr std::uint64_t for_each_flow = 512;
     constexpr std::uint64_t least_for_each_cpu = 768 << 10;
@@ -110,8 +111,8 @@ void choose_flow_tables(settings& chosen, std::uint32_t max_flows, Cpus cpus) {
     const bool all_wide = chosen.l3_bytes != 0; // See needs_wide_slot().
     chosen.slots[0] = all_wide ? LEAST_SLOTS : slots;
     chosen.slots[1] = std::max<std::uint32_t>(slots / (all_wide ? 2 : 8), LEAST_SLOTS);
-    // With the overflow map, the log holds all the flows that a late census lets by, even wide
-    // ones. Each CPU's two tables may leave a chunk nearly empty.
+    // The log and the overflow map together must hold every flow that comes before a late census,
+    // even in wide slots. Each CPU's two tables may also leave a chunk nearly empty.
     const std::uint32_t logged = max_flows - max_flows / 5;
     chosen.log_chunks = logged / (CHUNK_SIZE / slot_size(true)) + 2 * cpus.present;
     chosen.max_flows = max_flows;
@@ -147,7 +148,7 @@ bool halve_flow_tables(settings& chosen) {
     return std::ranges::find(halved, true) != halved.end();
 }
 
-/// Without a log or a census, the overflow map still keeps max_flows flows exact.
+/// The last resort. The overflow map alone still keeps max_flows flows exact.
 bool shrink_log_or_drop_census(settings& chosen) {
     if (halve(chosen.log_chunks, 1))
         return true;

@@ -37,7 +37,7 @@ struct Sizes {
 };
 Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus);
 
-/// Room for the whole budget, and for the free entries that each CPU holds back.
+/// Room for max_flows keys, and for the free entries that an LRU map reserves for each CPU.
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus);
 
 /// What the kernel spends on both overflow maps.

@@ -16,7 +16,7 @@
 namespace weir::source {
 namespace {
 
-/// The kernel fills in as many statistics as there are by then, and a new queue brings more.
+/// The ioctl ignores our buffer's size, and a new queue can add statistics between two calls.
 constexpr std::size_t spare_statistics = 16384;
 
 bool ask_driver(const std::string& interface_name, void* command) {
@@ -27,8 +27,8 @@ bool ask_driver(const std::string& interface_name, void* command) {
     return ioctl(any.get(), SIOCETHTOOL, &request) == 0;
 }
 
-/// The stack adds to rx_dropped the packets that it has no use for, which weir has counted. So a
-/// driver that counts there is asked for its own figure, if it has one.
+/// rx_dropped also counts packets that the stack had no use for, which weir did see. So a driver
+/// that puts its losses there is asked for its own ethtool statistics instead.
 struct OwnStatistics {
     std::string_view driver;
     std::array<std::string_view, 2> names; ///< "name" also stands for each queue's "name[0]".
@@ -70,7 +70,8 @@ std::uint64_t xdp_drops(const DropCounters& counters) {
                   [](std::string_view name) { return name.ends_with("_xdp_drop"); });
 }
 
-/// Some releases of ena add XDP_DROP verdicts to rx_dropped, which then never falls behind them.
+/// Some releases of ena add XDP_DROP verdicts to rx_dropped, so those are subtracted. If rx_dropped
+/// is lower than the earlier count of verdicts, this release cannot be one of them.
 std::uint64_t ena_drops(const DropCounters& now, const DropCounters& earlier) {
     const std::uint64_t dropped = now.link.rx_dropped;
     return dropped < xdp_drops(earlier) ? dropped : dropped - std::min(dropped, xdp_drops(now));

@@ -1,5 +1,5 @@
-// What a device's driver says of it, and of the packets that it had no room for, which each driver
-// counts in its own place. A device that does not answer gives nothing.
+// Asks a device's driver for its features, and for the packets that it dropped for lack of room.
+// Each driver counts those in a different place.
 #pragma once
 
 #include <cstdint>

@@ -14,17 +14,18 @@ bool is_xdp(Hook hook) {
     return hook == Hook::xdp || hook == Hook::xdp_generic;
 }
 
-/// Generic XDP keeps only its own device from merging packets, and is not told their segments.
+/// Generic XDP turns off GRO only on its own device, so one below may still merge packets.
 bool receives_through_another(const Interface& interface) {
     constexpr std::array kinds{"bridge", "bond", "team", "vlan", "macvlan", "ipvlan"};
     return std::ranges::count(kinds, interface.kind) > 0;
 }
 
-/// XDP turns off offloads that a host's own traffic depends on, so it is kept for sensor ports.
+/// XDP turns off offloads that the host's own traffic depends on. So weir chooses it by itself only
+/// for a port that the host does not use.
 std::vector<Hook> incoming_hooks(const Device& device, const Options& options) {
     if (options.hook != Hook::automatic)
         return {options.hook};
-    if (options.drop) // Which a socket cannot.
+    if (options.drop) // A socket filter cannot drop packets.
         return {Hook::xdp, Hook::tc, Hook::xdp_generic};
     if (options.mirror)
         return {Hook::xdp, Hook::tc, Hook::socket, Hook::xdp_generic};

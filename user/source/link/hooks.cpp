@@ -199,7 +199,7 @@ std::string use_of(const Interface& interface) {
         if (const std::string use = for_guest ? "a guest" : use_of(upper); !use.empty())
             return fmt::format("{} above it, with {}", upper.name, use);
     }
-    // A VXLAN device's entries of that kind are its peers.
+    // On a VXLAN device, further MAC addresses belong to remote peers.
     const bool shared = interface.kind != "vxlan" && has_second_mac(interface);
     return shared ? "a second MAC address, as for a macvlan" : "";
 }
@@ -214,7 +214,7 @@ Hooks attach_hooks(const Interface& interface, std::size_t number, const Options
     hooks.promiscuous = promiscuous_if_wanted(hooks.device, options);
 
     Attacher attacher(hooks, shared, options, datapath);
-    if (!choice.out.empty()) // First, since attaching XDP only to give up may reset the link twice.
+    if (!choice.out.empty()) // Before XDP, whose attaching and detaching can reset the link.
         hooks.hook = attacher.attach(choice.out, DIRECTION_OUT, hooks.outgoing_fallback);
     if (!choice.in.empty())
         hooks.hook = attacher.attach(choice.in, DIRECTION_IN, hooks.fallback);

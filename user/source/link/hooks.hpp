@@ -16,11 +16,11 @@ public:
     /// Throws SystemError with the kernel's reason. Only tc cares for `outbound`.
     Attachment(Hook hook, bool outbound, int interface_index, Datapath& datapath);
 
-    /// Loads what move_to() needs, which is where it could fail.
+    /// Loads the programs that move_to() needs, so that a failure comes before anything has moved.
     void prepare(Datapath& datapath) const;
     /// Swaps the program in one step, with no packet missed and no driver reset.
     void move_to(Datapath& datapath) const;
-    /// False once the kernel has taken it off, with the interface.
+    /// False once the kernel has detached it, as it does when the interface goes away.
     [[nodiscard]] bool is_on(int interface_index) const;
 
 private:

@@ -47,8 +47,8 @@ struct Uppers {
     std::vector<Interface> here, elsewhere; ///< By their own namespace.
 };
 Uppers uppers_of(int index);
-/// Whether it accepts frames for another unicast address, as it does for a macvlan that is up. That
-/// shows even one in a namespace which this one has no id for.
+/// Whether it accepts frames for a second unicast address, as it does for a macvlan that is up.
+/// This reveals a macvlan even in a namespace that uppers_of() cannot look into.
 bool has_second_mac(const Interface& interface);
 /// "lo, eth0, eth1".
 std::string interface_names();

@@ -20,7 +20,7 @@ bool is_hardware(const Interface& interface) {
            (interface.kind.empty() || interface.kind == "wwan");
 }
 
-/// Hyper-V and virtio put a synthetic device on top of the function that is passed through.
+/// Hyper-V and virtio put a synthetic device above an SR-IOV function. Only the upper one counts.
 bool is_outermost_hardware(const Interface& interface, const Interfaces& all) {
     const Interface* master = numbered(all, interface.master);
     return is_hardware(interface) && (master == nullptr || !is_hardware(*master));
@@ -32,7 +32,8 @@ bool is_tunnel(const Interface& interface) {
     return interface.hardware_type != ARPHRD_ETHER || std::ranges::count(kinds, interface.kind) > 0;
 }
 
-/// In a container. A bridge that the default route does not use has guests, not the way out.
+/// For a container, which has no hardware. A bridge's port counts only if the default route uses
+/// that bridge, since any other bridge leads to guests and not off the host.
 bool is_virtual_uplink(const Interface& interface, const Interfaces& all,
                        std::uint32_t default_route) {
     const bool has_ports = std::ranges::count(all, interface.index, &Interface::master) > 0;
@@ -53,7 +54,7 @@ Interfaces uplinks_among(const Interfaces& all, int default_route) {
         else if (interface.enabled && is_virtual_uplink(interface, all, default_route))
             (is_tunnel(interface) ? tunnels : links).push_back(interface);
     }
-    // The packets of each sort pass one of the sort before, if there is any.
+    // Tunnels run over virtual links, and those over hardware. Only the lowest layer is counted.
     if (!hardware.empty())
         return hardware;
     return links.empty() ? tunnels : links;
