@@ -5,6 +5,7 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 
+#include "bpf/abi.h"
 #include "filters/front/program.hpp"
 
 namespace weir::filters {

@@ -3,6 +3,7 @@
 
 #include "tui/backend/backend.hpp"
 #include "user/common/mailbox.hpp"
+#include "user/model/sample.hpp"
 
 namespace weir::tui {
 
