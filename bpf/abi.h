@@ -93,7 +93,7 @@ enum tcp_flag {
 	FLAG_FIN = 0x01,
 	FLAG_SYN = 0x02,
 	FLAG_RST = 0x04,
-	FLAG_PRESENT = 0x08, /* In the place of PSH: there is a TCP header. */
+	FLAG_PRESENT = 0x08, /* Set for every TCP header. It takes the place of PSH. */
 	FLAG_ACK = 0x10,
 	ALL_FLAGS = 0x1f,
 };
@@ -144,7 +144,7 @@ struct frame {
 	__u32 tag_bytes;
 	__u32 outbound; /* 0 or 1. */
 	__u32 ifindex;
-	__u32 interface; /* Its index among those watched. */
+	__u32 interface; /* The interface's index among those that weir watches. */
 	struct packet packet;
 	struct packet inner; /* Room to parse a tunnel's contents without entering it. */
 	struct inner found;  /* Not on the stack, where the verifier would track each value. */

@@ -29,7 +29,7 @@ enum clue_log {
 struct clue {
 	struct flow_key key;
 	union {
-		__u32 answers;  /* In the log of openings: how full the log of answers was. */
+		__u32 answers;  /* For a SYN or Initial: how full the log of answers was. */
 		__u32 sequence; /* In the log of hellos: TCP's number of the first byte. */
 	};
 	__u16 size;

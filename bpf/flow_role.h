@@ -13,7 +13,7 @@ enum flow_role {
 	ROLE_LOOKUP = 1 << 4, /* An ARP request or a neighbour solicitation. */
 	ROLE_ATTEMPT = (1 << 5) - 1,
 
-	ROLE_ACCEPTS = 1 << 5, /* Only a SYN+ACK, which spoofed SYNs get too. */
+	ROLE_ACCEPTS = 1 << 5, /* A SYN+ACK and no more. Spoofed SYNs get that too. */
 	ROLE_TALKS = 1 << 6,   /* A TCP client past its handshake. */
 	ROLE_ANSWERS = 1 << 7, /* A TCP server past it, or a reply to any other attempt. */
 };

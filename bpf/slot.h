@@ -20,7 +20,7 @@ struct slot {
 
 #define ID_STAMP 0xffULL
 #define ID_SEEN 0xff00ULL
-#define ID_PROTOCOL 0xffff0000ULL /* With the family. */
+#define ID_PROTOCOL 0xffff0000ULL /* The protocol and the family. */
 #define ID_FLOW_SHIFT 16          /* Leaves what is part of the flow's key. */
 
 #define ONE_SYN 1ULL

@@ -34,8 +34,8 @@ struct flag_effect {
 
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
-	__u64 seed[6];    /* Odd. */
-	__u64 clue_bytes; /* In each log; 0 if names are off. */
+	__u64 seed[6];    /* Odd multipliers for the hashes. */
+	__u64 clue_bytes; /* The size of each log of clues; 0 if names are off. */
 	__u32 fast_reach; /* Bytes that the fast path copies, for the filters and the recorder. */
 	__u32 reach;      /* Bytes that are copied of any other frame. */
 	__u32 deep_reach; /* Bytes that are copied if its headers turn out to be long. */
@@ -55,8 +55,8 @@ struct settings {
 	__u32 range_family;  /* FLOW_NONE without fixed_iprange1. */
 
 	__u32 slots[2];   /* The most that a narrow and a wide table grow to; 0 if flows are off. */
-	__u32 log_chunks; /* In each generation; any number. */
-	__u32 max_flows;  /* The overflow map's budget; any number. */
+	__u32 log_chunks; /* The log's size in each generation; need not be a power of two. */
+	__u32 max_flows;  /* The overflow map's budget; need not be a power of two. */
 	__u32 census_odds; /* A flow with a hash up to this is in the census. */
 	__u32 flood_samples;
 	__u32 host_buckets;
@@ -91,7 +91,7 @@ struct control {
 	__u64 replay_time;
 	struct interface_state interfaces[MAX_INTERFACES];
 	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
-	struct followed_streams streams; /* Here, since every packet is looked up in it. */
+	struct followed_streams streams;            /* A global, since every packet looks here. */
 };
 
 /* The flow table */

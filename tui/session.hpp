@@ -29,7 +29,7 @@ public:
 
     void show_view(std::size_t index);
     void open_host(const Address& address);
-    /// For a flow: its source, or else its destination.
+    /// Opens the selected row's host. For a flow, `source` chooses the end.
     void open_selected(bool source = true);
     void back();
 

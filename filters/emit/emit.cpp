@@ -71,7 +71,7 @@ private:
     }
 
     void emit(const Run& run) {
-        facts_ = {}; // It uses the temporaries and the staging register.
+        facts_ = {}; // A Program overwrites the temporaries and the staging register.
         emit_program(out_, run.program, towards(run.if_match), towards(run.otherwise));
     }
 

@@ -73,7 +73,7 @@ void compute(Assembler& out, Operator op, Reg target, RegOrImm source, Label if_
 /// Adds the frame's weight to a counter. Changes `operand` and `spare`, as does add_to().
 void count(Assembler& out, std::uint32_t slot);
 
-/// The same for the counter that begins there. Changes `operand`.
+/// As count(), for the counter at `field`. Changes `operand`.
 void count_at(Assembler& out, Location field);
 
 void add_to(Assembler& out, Location sum, std::uint64_t amount);

@@ -134,7 +134,7 @@ UserSpacePlan::UserSpacePlan(const Plan& plan)
     std::size_t count = 1;
     for (const Section& section : plan.sections)
         count += section.steps.size();
-    nodes_.reserve(count); // They must not move.
+    nodes_.reserve(count); // Nodes point at each other, so they must not move.
     entry_ = &nodes_.emplace_back(Node{.kind = Node::Kind::done});
     Linker linker(*this);
     for (std::size_t i = plan.sections.size(); i-- > leading_.size();)

@@ -31,7 +31,7 @@ private:
 
     /// The four bytes before `end` plus an index, under a mask: one form for loads of every size.
     struct Field {
-        std::uint32_t end = max_word; ///< By default in no frame.
+        std::uint32_t end = max_word; ///< The default lies beyond every frame.
         std::uint32_t mask = 0;
         std::uint32_t origin = 0; ///< index * views + view, or length_origin.
     };
@@ -64,7 +64,7 @@ private:
 
     const Terms& terms_;
     std::span<const std::uint8_t> tables_;
-    std::vector<const Shortcut*> leading_; ///< Those before any other section have no nodes.
+    std::vector<const Shortcut*> leading_; ///< The shortcuts that run first; they need no nodes.
     std::vector<Index> indexes_;
     std::vector<Node> nodes_;
     const Node* entry_ = nullptr;

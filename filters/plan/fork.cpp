@@ -59,7 +59,7 @@ private:
     struct Later {
         Parts parts;
         bool small = false;
-        bool copied = false; ///< It is small, and the arms make it anyway.
+        bool copied = false; ///< It is small, and some arm has to make this test anyway.
     };
 
     [[nodiscard]] TermId first_term(Part part) const { return diagrams_.top(part.diagram).term; }

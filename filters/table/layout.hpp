@@ -15,10 +15,10 @@ class Layout {
 public:
     explicit Layout(std::vector<std::uint8_t>& memory) : memory_(memory) {}
 
-    /// From the field to where the edges lead, which is at most 65535.
+    /// Builds tables that map the field's value to its edge's `to`, which is at most 65535.
     Lookup of_field(const Terms& terms, TermId field, std::span<const Edge> edges);
 
-    /// From the key to the entry with that number.
+    /// Builds a table that maps the key to entries[key].
     Lookup of_key(Key key, std::span<const std::uint16_t> entries);
 
     std::uint32_t add_marks(std::span<const std::uint64_t> marks);

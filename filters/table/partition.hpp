@@ -24,7 +24,7 @@ public:
     /// Values share a class if they do in all; there must be at least one.
     static Partition common(std::span<const Partition> partitions);
 
-    /// They lead to classes.
+    /// Each edge's `to` is the number of a class.
     [[nodiscard]] const std::vector<Edge>& edges() const { return edges_; }
     [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(lowest_.size()); }
     [[nodiscard]] std::uint32_t lowest(std::uint32_t number) const { return lowest_[number]; }

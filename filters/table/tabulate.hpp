@@ -12,7 +12,7 @@ namespace weir::filters {
 /// Goals keep their order, and those of a tallied set stay together.
 struct Tabulation {
     Shortcut shortcut;
-    std::vector<Goal> taken; ///< Those that the shortcut sees to.
+    std::vector<Goal> taken; ///< The goals that the shortcut counts.
     std::vector<Goal> refused;
 };
 

@@ -17,7 +17,7 @@
 namespace weir::tui {
 namespace {
 
-/// Only what needs no quoting in a shell.
+/// Keeps only the characters that need no quoting in a shell.
 std::string file_stem(const std::string& subject, Time time) {
     constexpr std::size_t longest_subject = 120;
     std::string stem = "weir-";

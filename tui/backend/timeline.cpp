@@ -63,7 +63,7 @@ ReportPtr report_for_view(const analysis::Window& window, const ReportOptions& o
 }
 
 Time second_of(const Sample& sample) {
-    // By its middle, since a live sample begins and ends just about on a second.
+    // Use the middle, since a live sample may begin just before or after the whole second.
     return align_down(sample.start + sample.length / 2, one_second);
 }
 

@@ -23,7 +23,7 @@ const Column* own_end_of(const List& list, std::span<const Row> rows) {
     return found;
 }
 
-/// The same for a conversation and for each of its flows.
+/// A key that is equal for a conversation and for each of its flows.
 std::pair<std::uint8_t, std::vector<Endpoint>> conversation_of(const Row& row) {
     std::vector<Endpoint> ends = row.endpoints();
     for (Endpoint& end : ends)

@@ -9,7 +9,7 @@ namespace weir::tui {
 
 /// What the rows of a table have in common.
 struct Layout {
-    std::vector<std::size_t> shown; ///< By place, since several lists may share a table.
+    std::vector<std::size_t> shown; ///< Column numbers, since several lists may share a table.
     double largest = 0;             ///< The size that fills a bar.
     std::function<std::string(const Row&)> name_of; ///< If they are to have a column of names.
     bool has_units = false;

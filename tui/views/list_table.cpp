@@ -216,7 +216,7 @@ private:
         if (row_.is_fragments())
             destination.text += {{" fragments", Role::service}};
         made.subject = {.name = protocol + " " + from + " " + to, .flow = flow};
-        if (is_icmp(proto) && list_.is_two_way()) // It is of many flows: one for each type.
+        if (is_icmp(proto) && list_.is_two_way()) // The row has a flow for each ICMP type.
             made.subject.expression = fmt::format("{} and host {} and host {}", protocol, from, to);
         made.detail = {
             {protocol + "  ", Role::faint},

@@ -16,7 +16,7 @@ struct Settings {
     Duration window = default_window;
     bool paused = false;
     int speed = 1;
-    bool since_start = false; ///< In place of the window.
+    bool since_start = false; ///< Show the total since the start, not the window.
     bool one_way = false;     ///< The overview has flows in place of conversations.
     bool host_names = false;
     bool service_names = true;

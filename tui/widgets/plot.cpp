@@ -108,7 +108,7 @@ Plot::Plot(Rect area, int dots_per_step, double top, Grow grow)
     : area_(area), dots_per_step_(dots_per_step), top_(top), grow_(grow),
       cells_(static_cast<std::size_t>(area.width) * area.height, {no_dots}) {}
 
-/// From 0 to 1; sloping from each step to the next.
+/// The height at dot `x`, from 0 to 1, interpolated between steps.
 std::optional<double> Plot::level(const Series& series, int x) const {
     const int from_right = area_.width * dots_across - 1 - x;
     const auto step = std::ssize(series) - 1 - from_right / dots_per_step_;

@@ -45,7 +45,7 @@ public:
             take_result();
         Job task(std::move(job));
         results_.push_back(task.get_future());
-        worker_.offer(std::move(task), most_unwritten + 1); // With room for the last.
+        worker_.offer(std::move(task), most_unwritten + 1); // The final report always fits.
     }
 
     [[nodiscard]] bool is_full() const { return worker_.backlog() >= most_unwritten; }
@@ -78,7 +78,7 @@ public:
     }
 
     void run() {
-        // Not before now, so that an interrupt still ends a start that hangs.
+        // Signals are caught only from here on, so Ctrl-C still ends a start that hangs.
         signals_.emplace(std::initializer_list<int>{SIGINT, SIGTERM});
         if (source_->kind() == SourceKind::file)
             read_file();

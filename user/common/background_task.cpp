@@ -57,7 +57,7 @@ void BackgroundTask::start(std::function<Continuation()> work) {
         }
     });
     std::future<Continuation> result = task.get_future();
-    worker_.offer(std::move(task), 2); // The last one may not quite have returned.
+    worker_.offer(std::move(task), 2); // The previous task may still be returning.
     result_ = std::move(result);
 }
 

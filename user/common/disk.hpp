@@ -31,7 +31,7 @@ class Disk {
 public:
     static constexpr std::uint64_t block_size = 4096;
 
-    /// The one that holds `path`, or that would hold it.
+    /// Measures the file system that holds `path`, or that would hold it.
     explicit Disk(const std::string& path);
 
     [[nodiscard]] std::uint64_t size() const { return size_; }

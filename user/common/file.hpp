@@ -14,7 +14,7 @@ void write_all(int fd, std::string_view data, std::string_view name);
 /// As write_all, to a terminal or a pipe, whose reader may stall; see Signals.
 void write_stream(int fd, std::string_view data, std::string_view name);
 
-/// To standard error, whose failure there is nowhere to report.
+/// Writes to standard error. A failure is ignored, since there is nowhere to report it.
 void write_log(std::string_view text);
 
 /// Whether `path` is a device, a pipe or a name for a descriptor, such as /dev/stdout.

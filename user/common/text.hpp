@@ -22,7 +22,7 @@ std::size_t display_width(std::string_view text);
 inline constexpr std::string_view blanks = " \t\f\v";
 std::string_view trimmed(std::string_view text);
 
-/// Of ASCII letters.
+/// These change only ASCII letters.
 std::string upper_case(std::string text);
 std::string lower_case(std::string_view text);
 

@@ -15,7 +15,7 @@ namespace weir::config {
 
 struct Draft {
     Config config;
-    std::string origin; ///< Of the line being read.
+    std::string origin; ///< "FILE:LINE" of the line being read.
 
     Unit unit = Unit::bytes; ///< For sets opened from here on.
     std::size_t expressions = 0;

@@ -42,7 +42,8 @@ void add_line(Draft& draft, std::string_view label, std::string_view expression)
     if (trimmed(expression).empty())
         throw UsageError("the expression is empty; \"len >= 0\" matches every packet");
 
-    const bool is_own_label = label == trimmed(expression); // Which may be long, or hold colons.
+    // An expression that serves as its own label may be long, or hold colons.
+    const bool is_own_label = label == trimmed(expression);
     set.lines.push_back({is_own_label ? printable(label) : to_name(label, "a label"),
                          std::string(expression), draft.origin});
     ++draft.expressions;

@@ -59,7 +59,7 @@ void IpfixExporter::send_period(Job& job) {
         // The rest of the period is given up; the sequence number tells the collector how much.
         sequence_ += job.period.records_left();
         lost_ += job.period.records_left();
-        socket_ = Fd(); // Its name may point elsewhere by the next period.
+        socket_ = Fd(); // The collector's name is resolved again for the next period.
         faults_.fail(fmt::format("{}; flows are not exported until it is back", error.what()));
     }
 }

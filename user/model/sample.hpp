@@ -52,8 +52,8 @@ struct Sample {
     /// Whether flows outside `floods` were folded too.
     bool lost_others = false;
 
-    std::array<Clues, CLUE_LOGS> clues; ///< Until attribution::with_names() has read them.
-    Attributions attributions;          ///< From that, and from attribution::with_owners().
+    std::array<Clues, CLUE_LOGS> clues; ///< Kept until attribution has read them.
+    Attributions attributions;          ///< From attribution::with_attributions().
 
     Findings findings; ///< From detect::with_findings().
     /// Those that were open during it, as they stood at its end. From user/incidents/.

@@ -27,7 +27,7 @@ struct Tally {
 /// Consecutive records of one CPU: a block of its ring, or a part of one.
 struct Block {
     std::uint64_t first = 0, end = 0; ///< Record numbers.
-    Tally opening;                    ///< Of the records before the whole block.
+    Tally opening;                    ///< The count of all records before the ring's block.
     std::uint32_t slot_size = 0;
     std::vector<std::byte> slots;
 

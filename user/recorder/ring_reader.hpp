@@ -34,7 +34,7 @@ struct PacketSelection {
 struct Gap {
     std::uint32_t cpu = 0;
     Time from, to;       ///< They lie between these; `from` is Time::min() if that is unknown.
-    Tally before, after; ///< Of all records up to either end.
+    Tally before, after; ///< The counts of records where the gap begins and ends.
     std::vector<BlockPtr> neighbours; ///< The records on either side.
 
     [[nodiscard]] bool spans(Time time) const { return from < time && time <= to; }
@@ -92,7 +92,7 @@ private:
     std::shared_ptr<const RingKeeper> keeper_;
     Duration clock_offset_{}; ///< From a record's time to Unix time.
     std::vector<Lane> lanes_;
-    std::vector<Gap> gaps_; ///< Not yet told of.
+    std::vector<Gap> gaps_; ///< Those not yet passed to a GapVisitor.
     Time latest_;
     bool begun_ = false;
     std::uint64_t missed_ = 0;

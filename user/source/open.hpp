@@ -32,7 +32,7 @@ struct Options {
     /// A packet forwarded from one of these devices was counted coming in, and not again going out.
     std::vector<std::uint32_t> ingress_devices;
 
-    std::vector<std::string> files; ///< Or folders of them. "-" is standard input.
+    std::vector<std::string> files; ///< Files or folders. "-" is standard input.
     Engine engine = Engine::user;
     std::optional<std::uint64_t> packet_limit; ///< A file ends after this many packets.
 

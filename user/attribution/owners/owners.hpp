@@ -40,7 +40,7 @@ private:
     struct User {
         ProcessPtr process;
         std::uint64_t evidence = EVIDENCE_NONE;
-        std::uint64_t sample = 0; ///< In which it was last seen.
+        std::uint64_t sample = 0; ///< The number of the sample in which it was last seen.
     };
 
     [[nodiscard]] bool polls() const { return !hooks_ || !hooks_->sees_all(); }

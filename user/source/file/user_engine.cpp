@@ -44,7 +44,7 @@ public:
             parse_ethernet(&bytes, &parsed_, true);
         if (config_->decapsulates() && tunnels_of_packet() != 0)
             return count_wrapped(captured, {link_ethernet, bytes});
-        bytes.size = parsed_.size; // With what a mirror has cut off.
+        bytes.size = parsed_.size; // This includes what a mirror has cut off.
         const filters::FrameView seen{.data = bytes.data,
                                       .captured = bytes.captured,
                                       .length = bytes.size,

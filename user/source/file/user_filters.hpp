@@ -28,7 +28,7 @@ public:
     void finish();
 
 private:
-    struct alignas(64) Batch { // Each thread writes its own.
+    struct alignas(64) Batch { // Aligned, so that the two threads share no cache line.
         std::vector<filters::FrameView> frames;
         std::vector<std::uint8_t> bytes;
         std::size_t used = 0;

@@ -97,7 +97,7 @@ void FilterChain::load(const ChainTarget& target) const {
     std::vector<Fd> programs = load_side_by_side(pieces, target, maps.data());
     for (std::uint32_t i = 0; i < pieces.size(); ++i) {
         if (!programs[i])
-            programs[i] = load_piece(pieces[i], target, maps.data()); // To learn why.
+            programs[i] = load_piece(pieces[i], target, maps.data()); // Again, for the log.
         set_stage(target.stages_fd, STAGE_FIRST_PIECE + i, programs[i].get());
     }
 }

@@ -159,7 +159,7 @@ private:
     std::uint32_t generation_;
     const struct generation& shared_;
     Sample& sample_;
-    std::array<std::optional<FloodRecord>, MAX_FLOODS> floods_; ///< Of those that folded any.
+    std::array<std::optional<FloodRecord>, MAX_FLOODS> floods_; ///< Empty if nothing was folded.
     std::uint32_t rows_in_floods_ = 0;
     bool scattered_ = false;
     Counter in_rows_{};

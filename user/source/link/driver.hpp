@@ -12,7 +12,7 @@ namespace weir::source {
 
 struct DriverInfo {
     std::string name;
-    bool strips_vlan_tags = false; ///< It moves them out of the frame before XDP sees it.
+    bool strips_vlan_tags = false; ///< The NIC removes them before XDP sees the frame.
     bool has_lro = false;
 };
 

@@ -26,7 +26,7 @@ Fd create_link(int program, int interface_index, int attach_type, std::uint32_t 
     return link;
 }
 
-/// With protocol 0 it receives nothing.
+/// A packet socket with protocol 0, which receives nothing.
 Fd idle_packet_socket() {
     Fd packets(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
     if (!packets)
@@ -56,7 +56,7 @@ Fd filtered_socket(int program, int interface_index) {
 /// Keeps the interface promiscuous for as long as the result is open.
 Fd hold_promiscuous(int interface_index) {
     Fd packets = idle_packet_socket();
-    bind_packets(packets, interface_index, 0); // Only so that is_bound_to() can tell.
+    bind_packets(packets, interface_index, 0); // So that is_bound_to() can tell if it went away.
     const packet_mreq request{.mr_ifindex = interface_index, .mr_type = PACKET_MR_PROMISC};
     if (setsockopt(packets.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request) != 0)
         throw SystemError("cannot join all traffic");

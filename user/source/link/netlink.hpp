@@ -36,7 +36,7 @@ struct InterfaceAddress {
 
 inline constexpr int any_interface = 0;
 
-/// Also by an alternative name.
+/// `name` may also be one of the interface's alternative names.
 std::optional<Interface> find_interface(const std::string& name);
 std::vector<Interface> all_interfaces();
 /// The index of the default route's interface, IPv4 first; 0 if there is none.
@@ -44,7 +44,7 @@ int default_route_index();
 std::vector<InterfaceAddress> addresses_of(int index);
 /// The VLANs, macvlans and the like that stand directly on an interface of this namespace.
 struct Uppers {
-    std::vector<Interface> here, elsewhere; ///< By their own namespace.
+    std::vector<Interface> here, elsewhere; ///< In this namespace, and in others.
 };
 Uppers uppers_of(int index);
 /// Whether it accepts frames for a second unicast address, as it does for a macvlan that is up.
