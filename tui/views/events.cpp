@@ -1,5 +1,3 @@
-#include <sstream>
-
 #include "tui/views/graphs.hpp"
 #include "tui/views/views.hpp"
 
@@ -7,7 +5,7 @@ namespace weir::tui {
 namespace {
 
 TableRow event_row(const Scene& scene, const Event& event) {
-    const auto host = address_in(event.text);
+    const auto host = host_of(event);
     const std::string file_name = event.file.substr(event.file.rfind('/') + 1);
     Text detail{{local_text(event.time, "%F %T %Z  "), Role::strong}, {event.text}};
     if (event.text.find(event.file) == std::string::npos)
@@ -42,17 +40,9 @@ Role event_role(const Event& event) {
     return by_severity[static_cast<std::size_t>(event.severity())];
 }
 
-std::optional<Address> address_in(const std::string& text) {
-    std::istringstream words(text);
-    for (std::string word; words >> word;) {
-        word.erase(0, word.find_first_not_of('('));
-        word.resize(std::min(word.size(), word.find('/')));
-        if (const auto address = Address::parse(word))
-            return address;
-        if (const auto address = Address::parse(word.substr(0, word.find_last_not_of(",;:.)") + 1)))
-            return address;
-    }
-    return std::nullopt;
+std::optional<Address> host_of(const Event& event) {
+    const auto& named = event.blame.culprits.empty() ? event.blame.victims : event.blame.culprits;
+    return named.empty() ? std::nullopt : std::optional(named.front().address);
 }
 
 void draw_events(const ViewContext& context, Rect area) {

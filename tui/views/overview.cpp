@@ -48,7 +48,7 @@ void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     constexpr std::size_t most = 50;
     const Snapshot& snapshot = *scene.snapshot;
     for (auto event = snapshot.events.rbegin(); event != snapshot.events.rend(); ++event) {
-        const auto host = address_in(event->text);
+        const auto host = host_of(*event);
         const bool present =
             event_kind(event->kind).of_incident && host && suspect_named(scene.report(), *host);
         const bool later = !snapshot.latest && event->time > snapshot.end();

@@ -52,6 +52,6 @@ Table line_table(const Scene& scene);
 Table busiest_line_table(const Scene& scene);
 std::string line_id(const LineName& name);
 Role event_role(const Event& event);
-/// The first address that a text names.
-std::optional<Address> address_in(const std::string& text);
+/// The host that Enter opens: the event's worst culprit, or else its worst victim.
+std::optional<Address> host_of(const Event& event);
 } // namespace weir::tui

@@ -37,6 +37,12 @@ std::string closing_text(const Incident& incident, const Incident* successor) {
                        incident.peak.text());
 }
 
+/// An incident's own events name only the host or network that it is about.
+Blame subject_as_blame(const Incident& incident) {
+    return incident.is_of_victim() ? Blame{.victims = {incident.network}}
+                                   : Blame{.culprits = {incident.network}};
+}
+
 } // namespace
 
 /// Notes whether the incident is new or has changed. A change began `age` before this sample.
@@ -70,6 +76,7 @@ void Incidents::announce(Entry& entry) {
                        .kind = is_change ? KnownKind("changed") : KnownKind("suspect"),
                        .text = std::move(text),
                        .incident_id = entry.record->id,
+                       .blame = subject_as_blame(*entry.record),
                        .incident = entry.record});
 
     announced = {announced.count + 1,
@@ -95,7 +102,8 @@ void Incidents::close(Entry& entry, const Incident* successor) {
          .kind = KnownKind("cleared"),
          .text = closing_text(record, successor),
          .file = record.file,
-         .incident_id = record.id});
+         .incident_id = record.id,
+         .blame = subject_as_blame(record)});
     update(entry, std::move(record));
     events_.back().incident = entry.record;
 }
