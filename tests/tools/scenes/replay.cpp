@@ -47,7 +47,7 @@ void write_capture(const MemoryFile& file, const Packets& packets) {
     file.append(bytes);
 }
 
-/// The stages must be those of cli::probe_for().
+/// The stages must be those of cli::own_source_for().
 std::unique_ptr<Source> judged_source(const std::string& path, const ConfigPtr& config) {
     const source::Options input{.files = {path}};
     const auto conversations = std::make_shared<detect::Conversations>();
