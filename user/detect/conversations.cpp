@@ -53,8 +53,8 @@ void Conversation::add(const Flow& flow, Second idle) {
     own().seen |= is_tcp ? flow.seen() : unsigned{SEEN_ACK};
 
     const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
-    const std::uint64_t payload_or_options = is_tcp ? 40 : 22;
-    if (tally.bytes > tally.packets * (headers + payload_or_options) || tally.fin + tally.rst > 0)
+    const std::uint64_t rest = is_tcp ? tuning::bare_tcp_bytes : tuning::bare_other_bytes;
+    if (tally.bytes > tally.packets * (headers + rest) || tally.fin + tally.rst > 0)
         own().has_data = 1;
 }
 
@@ -81,9 +81,8 @@ void Conversations::set_time(const Sample& sample) {
 }
 
 void Conversations::pair(Sample& sample) {
-    constexpr std::uint64_t enough = 4096;
     set_time(sample);
-    for (; established_ > enough; both_ways_ /= 2)
+    for (; established_ > tuning::view_conversations; both_ways_ /= 2)
         established_ /= 2;
     ids_.clear();
     if (!sample.config->needs_conversations())
@@ -118,11 +117,11 @@ Conversation Conversations::add(ConversationId id, const Flow& flow) {
 }
 
 View Conversations::view() const {
-    constexpr std::uint64_t least = 3, one_in = 5;
     const std::uint64_t one_way = established_ - std::min(both_ways_, established_);
-    if (one_way >= least && one_way * one_in >= established_)
+    if (one_way >= tuning::least_view_conversations &&
+        one_way * tuning::one_way_one_in >= established_)
         return View::one_way;
-    return both_ways_ >= least ? View::both_ways : View::unknown;
+    return both_ways_ >= tuning::least_view_conversations ? View::both_ways : View::unknown;
 }
 
 bool is_from_client(const Flow& flow, const Flow* reply) {

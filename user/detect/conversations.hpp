@@ -119,7 +119,8 @@ public:
 private:
     void set_time(const Sample& sample);
 
-    HashCache<Conversation::State> cache_{120, 1 << 18};
+    HashCache<Conversation::State> cache_{tuning::conversation_lifetime,
+                                          tuning::conversation_lines};
     std::vector<ConversationId> ids_;
     std::optional<Time> origin_;
     Second now_ = 0;

@@ -18,8 +18,7 @@ class Crowds {
 public:
     /// Keeps ever fewer of a crowd's light flows, with weights, and every other flow.
     bool keeps(WeightedFlow& flow) {
-        constexpr std::uint64_t heavy = 16;
-        if (flow.own.packets >= heavy || flow.weight > 1)
+        if (flow.own.packets >= tuning::unthinned_packets || flow.weight > 1)
             return true;
         const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow.key);
         const std::uint64_t kind = flow.vector_id() << 2 | static_cast<unsigned>(flow.reply);
@@ -27,7 +26,7 @@ public:
         Tally* tally =
             &count(blend(words[2] ^ hash_seeds[0], words[3] ^ hash_seeds[1]) + kind, source);
         // A flood at one host must not make a crowd of its neighbours' traffic.
-        if (tally->flows < unthinned / 8) {
+        if (tally->flows < tuning::host_cluster_flows) {
             const std::uint64_t region =
                 be32toh(flow.key.dst[0]) >> (flow.key.family == FLOW_IPV6 ? 0 : 16);
             const bool is_reply = flow.vector == Vector::reflection || looks_like_reply(flow.key);
@@ -35,10 +34,10 @@ public:
             tally =
                 &count(blend((region << 32 | kind) ^ hash_seeds[2], port ^ hash_seeds[1]), source);
         }
-        if (tally->flows < unthinned)
+        if (tally->flows < tuning::unthinned_flows)
             return true;
 
-        const std::uint32_t one_in = 2 * std::bit_floor(tally->flows / unthinned);
+        const std::uint32_t one_in = 2 * std::bit_floor(tally->flows / tuning::unthinned_flows);
         if ((tally->flows & (one_in - 1)) == 0) {
             flow.weight = one_in;
             return true;
@@ -59,8 +58,6 @@ public:
     }
 
 private:
-    static constexpr std::uint32_t unthinned = 1024;
-
     struct Tally {
         std::uint32_t key = 0, flows = 0;
         std::uint32_t source = 0; ///< Of the latest flow. A lone scanner makes no crowd.
@@ -74,7 +71,7 @@ private:
         if (tally.flows == 0)
             tally = {static_cast<std::uint32_t>(hash >> 32)};
         if (tally.key != hash >> 32) {
-            tally.flows -= tally.flows < unthinned ? 1 : 0;
+            tally.flows -= tally.flows < tuning::unthinned_flows ? 1 : 0;
             return nobody_;
         }
         if (std::exchange(tally.source, source) == source)

@@ -1,11 +1,6 @@
 #include "user/detect/culprits.hpp"
 
 namespace weir::detect {
-namespace {
-
-constexpr std::size_t most_blamed = 256;
-
-} // namespace
 
 void Culprits::note_attempt(const Subject& subject, const flow_key& flow, const Sample& sample) {
     if (!sample.config->learns_owners())
@@ -36,7 +31,7 @@ Process Culprits::winner_of(const Votes& votes) {
 }
 
 void Culprits::blame(std::span<Finding> findings, const Sample& sample) {
-    if (blamed_.size() > most_blamed || !sample.config->learns_owners())
+    if (blamed_.size() > tuning::most_blamed || !sample.config->learns_owners())
         blamed_.clear();
     for (Finding& finding : findings) {
         const Subject subject = finding.subject();

@@ -14,23 +14,18 @@
 namespace weir::detect {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr Duration window_length = 5s;
-
-/// A fault is there if at least `least` packets or flows show it, and `percent` of all.
 struct Check {
     Fault fault;
     Signs (FeedSigns::*signs)() const;
-    std::uint64_t least, percent;
+    tuning::FaultLimit limit;
 };
 
 constexpr std::array checks = std::to_array<Check>({
-    {Fault::undecoded, &FeedSigns::undecoded, 20, 25},
-    {Fault::tunnelled, &FeedSigns::tunnelled, 20, 50},
-    {Fault::truncated, &FeedSigns::truncated, 20, 5},
-    {Fault::doubled, &FeedSigns::doubled, 12, 90},
-    {Fault::one_way, &FeedSigns::one_way, 3, 90},
+    {Fault::undecoded, &FeedSigns::undecoded, tuning::undecoded_fault},
+    {Fault::tunnelled, &FeedSigns::tunnelled, tuning::tunnelled_fault},
+    {Fault::truncated, &FeedSigns::truncated, tuning::truncated_fault},
+    {Fault::doubled, &FeedSigns::doubled, tuning::doubled_fault},
+    {Fault::one_way, &FeedSigns::one_way, tuning::one_way_fault},
 });
 
 /// Follows one check from window to window.
@@ -44,15 +39,15 @@ public:
     }
 
     void add_window(const Check& check, const Signs& signs, Time start, Time end) {
-        constexpr int most_gathered = 6, most_patience = 64;
         if (gathered_ == 0)
             recent_start_ = start;
         recent_ += signs;
         whole_ += signs;
-        if (recent_.all < check.least && ++gathered_ < most_gathered)
+        if (recent_.all < check.limit.least && ++gathered_ < tuning::most_gathered_intervals)
             return;
-        // It takes less to keep a warning than to raise one.
-        if (holds(recent_, check.least, text_.empty() ? check.percent : check.percent * 2 / 3)) {
+        const auto [least, percent] = check.limit;
+        if (holds(recent_, least,
+                  text_.empty() ? percent : percent * tuning::fault_hysteresis_percent / 100)) {
             if ((text_.empty() || std::exchange(may_differ_, false)) && text_ != recent_.text) {
                 text_ = recent_.text;
                 since_ = recent_start_;
@@ -61,7 +56,7 @@ public:
             sound_windows_ = 0;
         } else if (!text_.empty() && ++sound_windows_ >= patience_) {
             text_.clear();
-            patience_ = std::min(2 * patience_, most_patience); // So that a fault cannot flap.
+            patience_ = std::min(2 * patience_, tuning::most_sound_intervals);
         }
         recent_ = {};
         gathered_ = 0;
@@ -69,8 +64,8 @@ public:
 
     /// A short run or a small file is judged by what there is.
     void finish(const Check& check) {
-        constexpr std::uint64_t least = 3;
-        if (text_.empty() && patience_ == 1 && holds(whole_, least, check.percent))
+        if (text_.empty() && patience_ == 1 &&
+            holds(whole_, tuning::least_fault_count, check.limit.percent))
             text_ = whole_.text;
     }
 
@@ -93,20 +88,20 @@ private:
 class Silence {
 public:
     bool add(std::uint64_t packets, Duration length, bool is_last) {
-        constexpr Duration longest_wait = 10min, least_for_a_run = 2s;
         if (packets > 0) {
-            wait_ = std::clamp(3 * std::exchange(pause_, {}), wait_, longest_wait);
+            wait_ = std::clamp<Duration>(tuning::silence_factor * std::exchange(pause_, {}), wait_,
+                                         tuning::most_silence);
             has_heard_ = true;
             return false;
         }
         pause_ += length;
-        return pause_ >= (is_last && !has_heard_ ? least_for_a_run : wait_);
+        return pause_ >= (is_last && !has_heard_ ? tuning::least_silent_run : wait_);
     }
 
     [[nodiscard]] Duration pause() const { return pause_; }
 
 private:
-    Duration pause_{}, wait_ = 10s;
+    Duration pause_{}, wait_ = tuning::least_silence;
     bool has_heard_ = false;
 };
 
@@ -142,7 +137,8 @@ private:
         if (window_ == Duration{})
             window_start_ = sample.start;
         window_ += sample.length;
-        const bool closes = is_last || window_ >= window_length - 100ms;
+        const bool closes =
+            is_last || window_ >= tuning::feed_interval - tuning::feed_interval_slack;
         for (std::size_t i = 0; i < checks.size(); ++i) {
             if (closes)
                 symptoms_[i].add_window(checks[i], (signs_.*checks[i].signs)(), window_start_,

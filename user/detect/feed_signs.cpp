@@ -36,8 +36,7 @@ std::pair<std::string, std::string_view> explain_type(std::uint32_t type) {
 
 /// About a thousand whole flows at most, each with its reply.
 FlowTable sample_of(const std::vector<Flow>& flows) {
-    constexpr std::size_t enough = 1024;
-    const std::size_t one_in = std::bit_ceil(flows.size() / enough + 1);
+    const std::size_t one_in = std::bit_ceil(flows.size() / tuning::feed_flows + 1);
     FlowTable chosen;
     for (const Flow& flow : flows) {
         const flow_key& key = flow.key;
@@ -82,12 +81,12 @@ void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
 /// Where each packet comes twice, no count is odd. Only small counts tell, since a steady stream
 /// may well have an even rate; and a resolver asks for two addresses at once.
 void FeedSigns::add_parity(const Flow& flow) {
-    constexpr std::uint64_t small = 8, dns = 53;
+    constexpr std::uint64_t dns = 53;
     const flow_tally& tally = flow.tally;
     const flow_key& key = flow.key;
     const bool is_even = ((tally.packets | tally.bytes | tally.syn | tally.fin) & 1) == 0;
-    const bool tells =
-        key.sport != dns && key.dport != dns && (tally.packets <= small || tally.syn == 2);
+    const bool tells = key.sport != dns && key.dport != dns &&
+                       (tally.packets <= tuning::most_parity_packets || tally.syn == 2);
     if (tells || !is_even)
         parity_.add_flow(flow_hash(&key), is_even);
 }
@@ -95,10 +94,10 @@ void FeedSigns::add_parity(const Flow& flow) {
 /// A lone ACK may be a probe, so a connection counts only once it shows a handshake or several
 /// packets. It is one-way if it is so in every sample from then on.
 void FeedSigns::add_directions(std::span<const Flow> flows, Conversations& conversations) {
-    constexpr std::uint64_t lasting = 3;
     for (const auto& [key, tally] : flows) {
         const ConversationId id = ConversationId::of(key);
-        if ((tally.seen & SEEN_ACK) != 0 && (tally.syn > 0 || tally.packets >= lasting))
+        if ((tally.seen & SEEN_ACK) != 0 &&
+            (tally.syn > 0 || tally.packets >= tuning::least_connection_packets))
             is_one_way_.try_emplace(id.hash, true);
         if (const auto counted = is_one_way_.find(id.hash); counted != is_one_way_.end())
             if (const auto conversation = conversations.find(id))

@@ -13,10 +13,6 @@ namespace {
 /// FTP, SSH, Telnet, RDP and VNC. Mail and databases get short connections all day.
 constexpr std::array<std::uint16_t, 5> login_ports{21, 22, 23, 3389, 5900};
 
-/// Health checks and scripts stay under this many connections a second, but for short bursts.
-constexpr double honest_rate = 0.4, longest_burst = 100;
-constexpr std::size_t most_bursts = 4096;
-
 class GuessingDetector final : public Detector {
 public:
     void judge(Input& input, Findings& findings) override;
@@ -31,7 +27,7 @@ private:
         double level = 0;
 
         [[nodiscard]] double level_at(Second now) const {
-            return std::max(level - honest_rate * (now - latest), 0.0);
+            return std::max(level - tuning::honest_login_rate * (now - latest), 0.0);
         }
     };
 
@@ -46,22 +42,23 @@ private:
 
 std::set<GuessingDetector::Login> GuessingDetector::find_overflowing(const Input& input) {
     const Second now = input.now;
-    if (bursts_.size() > most_bursts / 2)
-        std::erase_if(bursts_, [&](const auto& entry) { return entry.second.level_at(now) < 2; });
+    if (bursts_.size() > tuning::most_login_buckets / 2)
+        std::erase_if(bursts_, [&](const auto& entry) {
+            return entry.second.level_at(now) < tuning::idle_login_level;
+        });
     std::set<Login> overflowing;
     for (const flow_key& key : input.flows.visits) {
         const Login login = login_of(key);
         if (std::ranges::count(login_ports, key.dport) == 0 ||
             within(input.sample.config->trusted, std::get<0>(login).address()) ||
-            (bursts_.size() >= most_bursts && !bursts_.contains(login)))
+            (bursts_.size() >= tuning::most_login_buckets && !bursts_.contains(login)))
             continue;
         Burst& burst = bursts_[login];
         if (burst.level_at(now) == 0)
             burst = {now, now};
-        // With the cap, the bucket soon drains, and an honest login after the guessing is not told.
         burst = {burst.first, now, burst.visits + 1,
-                 std::min(burst.level_at(now) + 1, 1.2 * longest_burst)};
-        if (burst.level >= longest_burst)
+                 std::min(burst.level_at(now) + 1, tuning::login_bucket)};
+        if (burst.level >= tuning::login_burst)
             overflowing.insert(login);
     }
     return overflowing;

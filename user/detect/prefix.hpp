@@ -6,13 +6,11 @@
 
 #include "user/analysis/findings.hpp"
 #include "user/analysis/keys.hpp"
+#include "user/detect/tuning.hpp"
 
 namespace weir::detect {
 
 using namespace analysis; // Verdicts are worked out with its tables.
-
-/// Whole seconds of a clock that is never set.
-using Second = std::uint32_t;
 
 inline HostKey source_of(const WeightedFlow& flow) {
     return HostKey::of(flow.key.family, flow.key.src);

@@ -5,7 +5,6 @@
 namespace weir::detect {
 
 void Targets::add(Target target) {
-    constexpr std::size_t most = 256;
     std::erase_if(all_, [&](const Target& old) {
         if (!old.prefix.contains(target.prefix) && !target.prefix.contains(old.prefix))
             return false;
@@ -15,7 +14,7 @@ void Targets::add(Target target) {
         target.vectors |= old.vectors;
         return true;
     });
-    if (all_.size() >= most)
+    if (all_.size() >= tuning::most_targets)
         all_.erase(std::ranges::min_element(all_, {}, &Target::peak));
     all_.insert(std::ranges::upper_bound(all_, target.prefix, {}, &Target::prefix), target);
 
@@ -25,7 +24,9 @@ void Targets::add(Target target) {
 
 /// Two hosts side by side are still two targets, so the least network has eight addresses.
 std::optional<Prefix> Targets::filled_around(const Prefix& part) const {
-    const unsigned wider = part.host_bits() < 3 ? 3 - part.host_bits() : 1;
+    const unsigned wider = part.host_bits() < tuning::least_network_bits
+                               ? tuning::least_network_bits - part.host_bits()
+                               : 1;
     if (part.length < wider)
         return std::nullopt;
     const Prefix whole = Prefix::of(part.first, part.length - wider);

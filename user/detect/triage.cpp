@@ -5,17 +5,6 @@
 namespace weir::detect {
 namespace {
 
-constexpr std::size_t sampled_others = 2048, dense_flows = 65'536;
-constexpr Second sign_lifetime = 30;
-/// More packets than a probe has with its retries, and more than a login has.
-constexpr unsigned stream_packets = 5, session_packets = 100;
-/// Hosts limit the rate of their refusals, so nmap tries a UDP port up to so many times.
-constexpr unsigned most_tries = 11;
-/// Links that cut a packet seldom make the first piece smaller.
-constexpr std::uint64_t first_fragment = 1200;
-/// Larger than nearly all honest answers of an amplifier.
-constexpr std::uint64_t amplified_size = 600;
-
 bool is_icmp_error(const flow_key& key) {
     constexpr std::uint16_t first_informational = 128, parameter_problem = 12;
     const icmp_message message = flow_message(&key);
@@ -54,7 +43,7 @@ Sorted& Triage::sort(const Sample& sample, Conversations& conversations, const T
     view_ = sample.lost_others ? View::one_way : conversations_->view();
 
     // A sample that was cut short gives an answer too little time.
-    const bool early = sample.steady_end() - waiting_since_ < std::chrono::milliseconds(500);
+    const bool early = sample.steady_end() - waiting_since_ < tuning::least_wait;
     if (!early || waited_.empty())
         waiting_since_ = sample.steady_end();
     for (std::size_t i = 0; i < waited_.size(); ++i) {
@@ -89,13 +78,14 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
         flow.grow_older(now - now_);
     now_ = now;
     settle_ = settle;
-    dense_ = sample.flows.size() > dense_flows;
+    dense_ = sample.flows.size() > tuning::dense_flows;
     in_folded_ = false;
     signs_.set_time(now);
-    signs_.reserve(sample.flows.size() / 4);
+    signs_.reserve(sample.flows.size() / tuning::hints_one_in);
     // A flood that is not yet known must not thin out its target's honest flows.
     const Load before = std::exchange(honest_, Load{}).value_or(Load{UINT32_MAX, UINT64_MAX / 2});
-    thinning_ = {sampled_others, std::min<std::uint64_t>(sample.flows.size(), before.flows),
+    thinning_ = {tuning::flow_sample_size,
+                 std::min<std::uint64_t>(sample.flows.size(), before.flows),
                  std::min<std::uint64_t>(sample.totals.ip.bytes, before.bytes), now};
 
     home_ = home_networks(*sample.config, sample.local_networks);
@@ -144,7 +134,7 @@ bool Triage::has(Sign sign, const flow_key& key) {
 void Triage::note_signs(const Flow& flow) {
     const auto note = [&](Sign sign) {
         signs_.touch(hash_of(sign, reversed(flow.key)));
-        sign_expiry_[static_cast<std::size_t>(sign)] = now_ + sign_lifetime;
+        sign_expiry_[static_cast<std::size_t>(sign)] = now_ + tuning::hint_lifetime;
     };
     const icmp_message message = flow_message(&flow.key);
     // A switch shows everyone the ARP requests but not the replies, so any sign of life will do.
@@ -155,7 +145,8 @@ void Triage::note_signs(const Flow& flow) {
     else if (flow_has_ports(&flow.key))
         note(Sign::open_call);
     else if (vector_of(flow.key) == Vector::fragments ||
-             (message == MESSAGE_PING && flow.tally.bytes >= flow.tally.packets * first_fragment))
+             (message == MESSAGE_PING &&
+              flow.tally.bytes >= flow.tally.packets * tuning::first_fragment_bytes))
         fragmented_.place(pair_of(flow.key));
 }
 
@@ -238,7 +229,7 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> talk, bool may
     const bool is_like_flood =
         target != nullptr && target->vectors[static_cast<std::size_t>(flow.vector)];
     // A light flow that was forgotten at once is no honest traffic for a filter to spare.
-    if (!talk && flow.own.packets < stream_packets && flow.reply != ReplyState::stray) {
+    if (!talk && flow.own.packets < tuning::stream_packets && flow.reply != ReplyState::stray) {
         if (!is_like_flood)
             return;
         flow.reply = ReplyState::stray;
@@ -271,7 +262,7 @@ void Triage::count_success(const WeightedFlow& flow, Conversation& talk) {
         talk.set_counted())
         sorted_.successes.push_back(key);
     if (flow.closes != 0 && (called || (talk.received() & SEEN_SYN) != 0) &&
-        talk.packets() < session_packets && talk.set(Conversation::closed))
+        talk.packets() < tuning::session_packets && talk.set(Conversation::closed))
         sorted_.visits.push_back(called ? key : reversed(key));
 }
 
@@ -299,7 +290,7 @@ void Triage::judge_tcp(WeightedFlow& flow, const Conversation& talk, View view) 
     default: // It may belong to a connection that is older than this memory.
         if (!refused && view == View::one_way)
             flow.reply = ReplyState::doubtful;
-        else if (!refused && talk.packets() >= stream_packets)
+        else if (!refused && talk.packets() >= tuning::stream_packets)
             flow.reply = view == View::both_ways ? ReplyState::unanswered : ReplyState::doubtful;
         else if (talk.is_bare() && !looks_like_reply(flow.key))
             flow.probe = failure;
@@ -309,7 +300,7 @@ void Triage::judge_tcp(WeightedFlow& flow, const Conversation& talk, View view) 
 void Triage::judge_udp(WeightedFlow& flow, const Conversation& talk, View view) {
     const flow_key& key = flow.key;
     const bool refused = has(Sign::refusal, key);
-    const bool lasts = talk.packets() >= stream_packets;
+    const bool lasts = talk.packets() >= tuning::stream_packets;
     const bool from_service = flow.vector == Vector::reflection || is_popular(key.sport);
     if (has(Sign::open_call, key)) { // It answers a search by multicast.
         flow.reply = ReplyState::wanted;
@@ -317,8 +308,8 @@ void Triage::judge_udp(WeightedFlow& flow, const Conversation& talk, View view) 
         flow.reply = ReplyState::stray;
     } else if (flow.vector == Vector::reflection && !is_collector(key.dport)) {
         const bool is_usual = view == View::one_way || (view == View::unknown && key.sport == 53);
-        flow.reply = is_usual && flow.mean_size() < amplified_size ? ReplyState::doubtful
-                                                                   : ReplyState::stray;
+        flow.reply = is_usual && flow.mean_size() < tuning::amplified_bytes ? ReplyState::doubtful
+                                                                            : ReplyState::stray;
     } else if (is_collector(key.dport) ||
                (view != View::both_ways && (lasts || from_service || is_popular(key.dport)))) {
         flow.reply = ReplyState::doubtful;
@@ -328,7 +319,7 @@ void Triage::judge_udp(WeightedFlow& flow, const Conversation& talk, View view) 
 
     // Scanners borrow a service's port to pass firewalls, but have nothing to say from it.
     const bool is_reply = from_service || looks_like_reply(key);
-    const bool gave_up = refused ? talk.packets() <= most_tries : !lasts;
+    const bool gave_up = refused ? talk.packets() <= tuning::most_udp_tries : !lasts;
     if (flow.reply == ReplyState::stray && gave_up && (!is_reply || (refused && talk.is_bare())))
         flow.probe = refused ? Probe::refused : Probe::ignored;
 }
@@ -341,7 +332,7 @@ void Triage::judge_portless(WeightedFlow& flow, const Conversation& talk, View v
         flow.reply = ReplyState::stray;
     else if (view == View::one_way)
         flow.reply = ReplyState::doubtful;
-    else if (talk.packets() >= stream_packets ||
+    else if (talk.packets() >= tuning::stream_packets ||
              (flow.vector == Vector::icmp && is_icmp_error(key)))
         flow.reply = ReplyState::unanswered;
     else

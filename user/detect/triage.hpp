@@ -55,7 +55,7 @@ private:
     static std::uint64_t hash_of(Sign sign, const flow_key& key);
 
     ServiceMemory services_;
-    HashCache<> signs_{30, 1 << 16};
+    HashCache<> signs_{tuning::hint_lifetime, tuning::hint_lines};
     std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
     Sorted sorted_;
     Crowds judged_crowds_, waiting_crowds_;

@@ -7,10 +7,6 @@
 namespace weir::detect {
 namespace {
 
-/// A surge has so many times the usual packets. The latest seconds may be its own beginning.
-constexpr std::uint64_t surge = 10;
-constexpr Second onset = 2;
-
 /// Three standard errors below the estimate, so that one lucky flow of a sample is no flood.
 double sure_sum(FlowSpan flows, const auto& amount) {
     double sum = 0, variance = 0;
@@ -19,7 +15,7 @@ double sure_sum(FlowSpan flows, const auto& amount) {
         sum += own * flow.weight;
         variance += own * own * flow.weight * (flow.weight - 1.0);
     }
-    return sum - 3 * std::sqrt(variance);
+    return sum - tuning::standard_errors * std::sqrt(variance);
 }
 
 bool has_packets(FlowSpan flows, std::uint64_t least) {
@@ -62,17 +58,18 @@ public:
 
     /// A scan comes from a few hosts or from one subnet, and tries each port about once.
     [[nodiscard]] FlowSample without_scans(FlowSpan flows) const {
-        constexpr double few = 4.5;
-        constexpr std::uint64_t least_probes = 20, retries = 4, beyond_scanners = 5;
         FlowSample rest(flows.begin(), flows.end());
         const Map<HostKey> subnets = packets_by(flows, Prefix::subnet);
         const std::uint64_t packets = traffic_of(flows).packets;
-        if (effective_sources(flows) > few &&
-            (effective_number(subnets) >= 2 || packets >= beyond_scanners * rate_))
+        if (effective_sources(flows) > tuning::most_scanners &&
+            (effective_number(subnets) >= tuning::least_flood_subnets ||
+             packets >= tuning::scan_rate_factor * rate_))
             return rest;
 
         const auto is_prominent = [&](const WeightedFlow& flow) {
-            return subnets.find(Prefix::subnet(source_of(flow)).first)->second * 8 >= packets;
+            return subnets.find(Prefix::subnet(source_of(flow)).first)->second *
+                       tuning::scanner_one_in >=
+                   packets;
         };
         Map<std::uint64_t> probed;
         std::uint64_t sent = 0;
@@ -81,7 +78,8 @@ public:
             if (is_prominent(flow) && flow.probe != Probe::none)
                 probed.place(address_hash(flow.key.dst) + port_id(flow.key.proto, flow.key.dport));
         }
-        if (probed.size() >= least_probes && probed.size() * 2 * retries >= sent)
+        if (probed.size() >= tuning::least_scan_probes &&
+            probed.size() * tuning::most_packets_per_probe >= sent)
             std::erase_if(rest, is_prominent);
         return rest;
     }
@@ -98,14 +96,12 @@ public:
 
     /// Honest streams go unanswered too, so these must be many, and new.
     [[nodiscard]] bool is_surge(const Prefix& target, FlowSpan flows, ReplyState least) const {
-        constexpr double least_sources = 10;
-        constexpr Second learning = 60;
-        if (least == ReplyState::doubtful && context_.watched < learning)
+        if (least == ReplyState::doubtful && context_.watched < tuning::learning_seconds)
             return false;
-        if (effective_sources(flows) < least_sources)
+        if (effective_sources(flows) < tuning::least_surge_sources)
             return false;
-        if (context_.watched > onset)
-            return traffic_of(flows).packets >= surge * usual(target, least) &&
+        if (context_.watched > tuning::onset_seconds)
+            return traffic_of(flows).packets >= tuning::surge_factor * usual(target, least) &&
                    has_packets(flows, surge_rate(least));
         // With no past to go by, only what cannot be media counts.
         FlowSample odd;
@@ -117,14 +113,13 @@ public:
     }
 
     [[nodiscard]] std::uint64_t surge_rate(ReplyState least) const {
-        return rate_ * (least == ReplyState::doubtful ? 5 : 2);
+        return rate_ * (least == ReplyState::doubtful ? tuning::doubtful_rate_factor
+                                                      : tuning::unanswered_rate_factor);
     }
 
 private:
     /// From a busy server's failures, and from the noise that every public network gets.
     [[nodiscard]] bool stands_out(const Prefix& target, FlowSpan flows, Second since) const {
-        constexpr double network_sources = 20;
-        constexpr std::uint64_t wanted_for_each_failure = 3;
         Map<std::uint32_t> protocols;
         for (const WeightedFlow& flow : flows)
             protocols.entry(flow.key.proto).second += flow.packets();
@@ -136,7 +131,7 @@ private:
                     flow.reply <= ReplyState::doubtful && target.contains(destination_of(flow)))
                     wanted += flow.weight;
             });
-        if (packets * wanted_for_each_failure < wanted)
+        if (packets * tuning::wanted_flows_per_packet < wanted)
             return false;
         if (target.host_bits() == 0)
             return true;
@@ -145,9 +140,9 @@ private:
             packets_at(target, ReplyState::stray, context_.now, context_.now);
         const bool is_dense =
             target.first.version == 6 || latest >> target.host_bits() >= context_.seconds;
-        return effective_sources(flows) >= network_sources &&
-               (is_dense ||
-                (context_.watched > onset && latest >= surge * usual(target, ReplyState::stray)));
+        return effective_sources(flows) >= tuning::least_network_sources &&
+               (is_dense || (context_.watched > tuning::onset_seconds &&
+                             latest >= tuning::surge_factor * usual(target, ReplyState::stray)));
     }
 
     [[nodiscard]] std::uint64_t packets_at(const Prefix& target, ReplyState least, Second first,
@@ -163,8 +158,10 @@ private:
 
     /// In a time as long as the latest sample.
     [[nodiscard]] std::uint64_t usual(const Prefix& target, ReplyState least) const {
-        const Second seconds = std::min(context_.watched, Past::span - 1) - onset;
-        return packets_at(target, least, 0, context_.now - onset - 1) * context_.seconds / seconds;
+        const Second seconds =
+            std::min(context_.watched, tuning::recent_seconds - 1) - tuning::onset_seconds;
+        return packets_at(target, least, 0, context_.now - tuning::onset_seconds - 1) *
+               context_.seconds / seconds;
     }
 
     const FloodContext& context_;
@@ -188,7 +185,8 @@ std::vector<Target> find_targets(const FloodContext& context) {
                     flows.push_back(flow);
             });
         for (const Prefix& prefix : locate(std::move(flows), packets, test))
-            found.push_back({prefix, least, std::min(since, context.now - onset), context.now});
+            found.push_back(
+                {prefix, least, std::min(since, context.now - tuning::onset_seconds), context.now});
     };
     search(ReplyState::stray, context.now, tests.rate(), std::bind_front(&Tests::is_fast, &tests));
     search(ReplyState::stray, 0, context.sources, std::bind_front(&Tests::is_wide, &tests));
@@ -202,11 +200,12 @@ std::vector<Target> find_targets(const FloodContext& context) {
 
 std::vector<Prefix> find_brewing(FlowSample flows, const FloodContext& context) {
     const Tests tests(context);
-    const std::uint64_t least = tests.rate() / 10;
+    const std::uint64_t least = tests.rate() / tuning::likely_flood_one_in;
     return locate(std::move(flows), least, [&](const Prefix& target, FlowSpan all) {
         const FlowSample rest = tests.without_scans(all);
         return has_packets(rest, least) &&
-               (target.host_bits() == 0 || effective_sources(rest) >= 20);
+               (target.host_bits() == 0 ||
+                effective_sources(rest) >= tuning::least_network_sources);
     });
 }
 

@@ -16,7 +16,7 @@ struct FloodContext {
 
 /// A flood has this many packets a second, or else too many sources.
 inline std::uint64_t flood_rate(std::uint64_t sources) {
-    return std::max<std::uint64_t>(sources, 1000);
+    return std::max<std::uint64_t>(sources, tuning::flood_rate);
 }
 
 std::vector<Target> find_targets(const FloodContext& context);

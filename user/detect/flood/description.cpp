@@ -38,11 +38,6 @@ struct HomeSenders {
 };
 
 HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& home) {
-    // Some forged addresses fall at home by chance, but each is used only once or twice.
-    constexpr std::uint64_t least_seen = 5;
-    // If thousands of hosts send alike, chance puts a few of them into the sample five times too.
-    // So a host must also have this share of the flood.
-    constexpr double least_share = 0.005;
     const auto all = static_cast<double>(traffic_of(attack.flows).packets);
     Map<HostKey, std::pair<std::uint64_t, std::uint64_t>> senders;
     for (const WeightedFlow& flow : attack.flows)
@@ -54,23 +49,23 @@ HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& 
     HomeSenders found;
     for (const auto& [host, counts] : senders.entries()) {
         const double share = static_cast<double>(counts.second) / all;
-        const bool is_named = counts.first >= least_seen && share >= least_share;
+        const bool is_named =
+            counts.first >= tuning::least_home_packets && share >= tuning::least_home_share;
         (is_named ? found.named_share : found.other_share) += share;
         if (is_named)
             found.packets.entry(host).second = counts.second;
     }
     const double unnamed = (1 - found.named_share) * static_cast<double>(attack.traffic().packets);
-    if (unnamed < static_cast<double>(least_seen * size_of(attack.sources)))
+    if (unnamed < static_cast<double>(tuning::least_home_packets * size_of(attack.sources)))
         found.other_share = 0;
     return found;
 }
 
 /// "; about 60% sent by 10.0.0.7 at home", if hosts at home send a notable part of the flood.
 std::string home_senders(const Attack& attack, const std::vector<Network>& home) {
-    constexpr double notable = 0.05;
     constexpr std::size_t most_named = 3;
     const auto [packets, named_share, other_share] = find_home_senders(attack, home);
-    if (named_share + other_share < notable)
+    if (named_share + other_share < tuning::notable_home_share)
         return "";
 
     auto busiest = ranked(packets, most_named);
@@ -79,7 +74,7 @@ std::string home_senders(const Attack& attack, const std::vector<Network>& home)
     for (const auto& [host, amount] : busiest)
         names.push_back(host.address().text());
     std::string senders = fmt::to_string(fmt::join(names, ", "));
-    if (names.empty() || other_share >= notable)
+    if (names.empty() || other_share >= tuning::notable_home_share)
         senders += names.empty() ? "many hosts" : " and many more hosts";
     else if (packets.size() > names.size())
         senders += " and " + amount(packets.size() - names.size(), "more host");
@@ -138,13 +133,12 @@ std::string flood_evidence(const Finding& flood, const Attack& attack,
 
 } // namespace
 
-// A vector with under a fiftieth of the traffic is the noise that comes with or without a flood.
 std::vector<std::uint32_t> main_vectors(const Attack& attack) {
-    constexpr std::uint64_t minor = 50;
     const Counter all = attack.traffic();
     Map<std::uint32_t> bytes;
     for (const auto& [id, traffic] : attack.vectors)
-        if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
+        if (traffic.packets * tuning::noise_one_in >= all.packets ||
+            traffic.bytes * tuning::noise_one_in >= all.bytes)
             bytes.entry(id).second = traffic.bytes;
     std::vector<std::uint32_t> ids;
     for (const auto& [id, amount] : ranked(bytes, bytes.size()))

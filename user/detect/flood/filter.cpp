@@ -13,12 +13,6 @@ namespace {
 
 using Field = std::uint16_t (*)(const WeightedFlow&);
 
-/// Of a vector's bytes, what a term must let the rule keep.
-constexpr double nearly_all = 0.99;
-/// The same for a term that is there to spare honest traffic.
-constexpr double least_cover = 0.97;
-constexpr std::size_t few_sources = 8, most_sources = 64;
-
 std::uint16_t protocol_field(const WeightedFlow& flow) {
     return flow.key.proto;
 }
@@ -46,12 +40,12 @@ std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
     std::vector<Key> keys;
     double sum = 0;
     for (const auto& [key, amount] : ranked(bytes, most))
-        if (sum < nearly_all * all) {
+        if (sum < tuning::dominant_share * all) {
             keys.push_back(key);
             sum += static_cast<double>(amount);
         }
     std::ranges::sort(keys);
-    return sum >= nearly_all * all ? keys : std::vector<Key>{};
+    return sum >= tuning::dominant_share * all ? keys : std::vector<Key>{};
 }
 
 /// Makes the rule for one vector.
@@ -77,7 +71,7 @@ public:
             rule_.vector != Vector::reflection && rule_.vector != Vector::fragments;
         if (const Rule listed = from_sources(32, 128);
             has_own_sources &&
-            (listed.sources.size() <= few_sources || harm_.of(listed) < harm_.of(rule_)))
+            (listed.sources.size() <= tuning::few_sources || harm_.of(listed) < harm_.of(rule_)))
             rule_ = listed;
         if (has_ports() && rule_.sources.empty() && rule_.source_port.is_any() &&
             rule_.destination_port.is_any() &&
@@ -92,16 +86,15 @@ private:
     [[nodiscard]] bool has_ports() const { return rule_.vector <= Vector::reflection; }
 
     [[nodiscard]] Choice dominant_values(Field field) const {
-        constexpr std::size_t most = 4;
-        const auto values = dominant(bytes_by(flood_, field), bytes_of(flood_), most);
+        const auto values =
+            dominant(bytes_by(flood_, field), bytes_of(flood_), tuning::most_values);
         return {{values.begin(), values.end()}};
     }
 
     /// Adds the term that spares most, if one is worth its place.
     bool narrow() {
-        constexpr double harmless = 0.002, worthwhile = 0.75;
-        double least_harm = harm_.of(rule_) * worthwhile;
-        if (least_harm < harmless)
+        double least_harm = harm_.of(rule_) * tuning::worthwhile_share;
+        if (least_harm < tuning::harmless_share)
             return false;
         std::optional<Rule> best;
         for (const Rule& rule :
@@ -110,8 +103,8 @@ private:
               from_sources(24, 48), from_sources(16, 32)}) {
             // The earlier ones are the simpler.
             if (harm_.of(rule) < least_harm &&
-                harm_.matcher().share({&rule, 1}, flood_) >= least_cover) {
-                least_harm = harm_.of(rule) * worthwhile;
+                harm_.matcher().share({&rule, 1}, flood_) >= tuning::least_cover) {
+                least_harm = harm_.of(rule) * tuning::worthwhile_share;
                 best = rule;
             }
         }
@@ -123,9 +116,7 @@ private:
     /// sample shows only once stands for many unseen ones, which the rule would miss. A source that
     /// sends very little may be a client whose attempts fail in the flood.
     [[nodiscard]] Rule from_sources(unsigned ipv4_length, unsigned ipv6_length) const {
-        // If the most sources that a rule can list shared the flood equally, each would send ten
-        // times this much.
-        const double least_bytes = bytes_of(flood_) / (10 * most_sources);
+        const double least_bytes = bytes_of(flood_) / tuning::least_source_one_in;
         Map<HostKey> sent, sightings, bytes;
         const auto network_of = [&](const HostKey& host) {
             return Prefix::of(host, ipv4_length, ipv6_length);
@@ -137,20 +128,19 @@ private:
                 flow.weight == 1 || sightings.entry(network).second > 1)
                 sent.entry(network).second += flow.bytes();
         double listed = 0;
-        for (const auto& [network, amount] : ranked(sent, most_sources))
+        for (const auto& [network, amount] : ranked(sent, tuning::most_sources))
             if (static_cast<double>(amount) >= least_bytes)
                 listed += static_cast<double>(bytes.entry(network).second = amount);
 
         Rule rule = rule_;
-        if (rule.sources.empty() && listed >= least_cover * bytes_of(flood_))
-            for (const HostKey& network : dominant(bytes, listed, most_sources))
+        if (rule.sources.empty() && listed >= tuning::least_cover * bytes_of(flood_))
+            for (const HostKey& network : dominant(bytes, listed, tuning::most_sources))
                 rule.sources.push_back(network_of(network).network());
         return rule;
     }
 
     /// Leaves out the ports that honest traffic uses and the flood hardly does.
     [[nodiscard]] Rule sparing(Choice Rule::*ports, Field field) const {
-        constexpr std::size_t most_sampled = 8, most = 16; // To keep the rule readable.
         Rule rule = rule_;
         if (!has_ports() || !(rule.*ports).is_any())
             return rule;
@@ -160,34 +150,34 @@ private:
                 spared.push_back(use.port());
         const FlowSample harmed = harm_.flows_hit(rule_);
         // A client's port is another one next time.
-        for (const auto& [port, bytes] : ranked(bytes_by(harmed, field), most_sampled))
-            if (static_cast<double>(bytes) > (1 - nearly_all) * bytes_of(harmed) &&
+        for (const auto& [port, bytes] :
+             ranked(bytes_by(harmed, field), tuning::most_sampled_ports))
+            if (static_cast<double>(bytes) > (1 - tuning::dominant_share) * bytes_of(harmed) &&
                 port < first_ephemeral_port)
                 spared.push_back(port);
 
         Map<std::uint32_t> flooded = bytes_by(flood_, field);
-        const double notable = (1 - nearly_all) * bytes_of(flood_);
+        const double notable = (1 - tuning::dominant_share) * bytes_of(flood_);
         std::erase_if(spared, [&](std::uint16_t port) {
             return static_cast<double>(flooded.entry(port).second) >= notable;
         });
         sort_unique(spared);
-        spared.resize(std::min(spared.size(), most));
+        spared.resize(std::min<std::size_t>(spared.size(), tuning::most_spared_ports));
         (rule.*ports).except = true;
         return rule;
     }
 
     /// A mean hides the spread of a flow's sizes, so it takes lone packets or sizes all alike.
     [[nodiscard]] Rule of_lengths() const {
-        constexpr std::uint64_t enough_loners = 50;
         FlowSample by_size = flood_;
         std::ranges::sort(by_size, {}, &WeightedFlow::mean_size);
-        const std::size_t outliers = by_size.size() / 400;
+        const std::size_t outliers = by_size.size() / tuning::length_outliers_one_in;
         const std::uint64_t least = by_size[outliers].mean_size(),
                             most = by_size[by_size.size() - 1 - outliers].mean_size();
         const std::uint64_t loners = std::ranges::count(
             flood_, 1, [](const WeightedFlow& flow) { return flow.own.packets; });
         Rule rule = rule_;
-        if (knows_lengths_ && (least == most || loners >= enough_loners))
+        if (knows_lengths_ && (least == most || loners >= tuning::least_exact_lengths))
             rule.lengths = Lengths::of_frames(least, most);
         return rule;
     }
@@ -215,7 +205,7 @@ Mitigation mitigation_for(const Attack& attack, const Config& config,
             std::ranges::count(ruled_out, vector_name(id), &Unfiltered::vector) == 0) {
             rules.push_back(RuleMaker(attack.target, harm, std::move(flood), knows_lengths).make());
             // The vectors come largest first, so the larger ones get what collateral is allowed.
-            if (std::max(harm.of(rules.back()), harm.collateral(rules)) <= most_collateral)
+            if (std::max(harm.of(rules.back()), harm.collateral(rules)) <= tuning::most_collateral)
                 continue;
             rules.pop_back();
         }
@@ -232,14 +222,13 @@ Mitigation mitigation_for(const Attack& attack, const Config& config,
     return {std::move(filter), std::move(rules)};
 }
 
-// Without the margin, the error of the sample would have a rule near the limit withdrawn and
-// offered again in turn. A rule for one host is not judged once the flood has spread to a network,
-// because the sample then holds other hosts' traffic too.
+// A rule for one host is not judged once the flood has spread to a network, because the flow sample
+// then holds other hosts' traffic too.
 bool have_proved_harmful(std::span<const Rule> rules, const Attack& attack) {
-    constexpr double margin = 2;
     const Harm harm(attack);
     return std::ranges::any_of(rules, [&](const Rule& rule) {
-        return rule.target == attack.target && harm.of(rule) > margin * most_collateral;
+        return rule.target == attack.target &&
+               harm.of(rule) > tuning::withdrawal_factor * tuning::most_collateral;
     });
 }
 

@@ -12,17 +12,6 @@
 namespace weir::detect {
 namespace {
 
-/// A flood has changed when it grows tenfold. Rates may be estimates, so a little less counts too.
-constexpr double notable_growth = 9.5;
-
-/// In one second, a vector must have this many packets and this share of the flood's packets or
-/// bytes. Less than that may be the target's usual noise, or a flood's random ports.
-constexpr std::uint64_t least_vector_packets = 200;
-constexpr double strong_share = 0.1;
-
-/// The evidence names a vector that has 2% of a flood. This is a little more, as a margin.
-constexpr double visible_share = 0.03;
-
 double ratio(std::uint64_t one, std::uint64_t other) {
     return static_cast<double>(one) / static_cast<double>(std::max<std::uint64_t>(other, 1));
 }
@@ -42,9 +31,10 @@ bool would_hide_a_vector(const Attack& sum, const Attack& second, const Finding&
     const Counter in_second = second.traffic(), in_all = sum.traffic() + in_second;
     return std::ranges::any_of(second.vectors, [&](const auto& vector) {
         const auto& [id, traffic] = vector;
-        return !has_vector(known, vector_name(id)) && traffic.packets >= least_vector_packets &&
-               share_of(traffic, in_second) >= strong_share &&
-               share_of(traffic, in_all) < visible_share;
+        return !has_vector(known, vector_name(id)) &&
+               traffic.packets >= tuning::new_vector_packets &&
+               share_of(traffic, in_second) >= tuning::new_vector_share &&
+               share_of(traffic, in_all) < tuning::hidden_vector_share;
     });
 }
 
@@ -84,10 +74,10 @@ void FloodTracker::add(Incident& record, Finding finding, const Sample& sample) 
     Finding sum =
         describe_attack(attack_, home_networks(*sample.config, sample.local_networks), earlier_);
     sum.filter = record.filter;
-    // A filter is costly to work out, and the longer a flood has lasted, the less it changes.
     if (const Time now = sample.steady_end(); now >= filter_due_) {
         filter_due_ =
-            now + std::min<Duration>((record.latest - record.start) / 4, std::chrono::seconds(10));
+            now + std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
+                                     tuning::longest_review_interval);
         sum.filter = review_filter(*sample.config);
     }
     static_cast<Finding&>(record) = std::move(sum);
@@ -115,7 +105,7 @@ std::vector<std::string> FloodTracker::changes(const Incident& announced,
         phrases.push_back("has spread from " + announced.network.short_text());
     const double growth = std::max(ratio(record.peak.pps, announced.peak.pps),
                                    ratio(record.peak.bps, announced.peak.bps));
-    if (growth >= notable_growth)
+    if (growth >= tuning::notable_growth)
         phrases.push_back(fmt::format("has grown {:.0f}-fold", growth));
     if (offered_do_harm_)
         phrases.emplace_back("needs its earlier filter removed, which has proved harmful");

@@ -7,17 +7,12 @@
 namespace weir::detect {
 namespace {
 
-/// A target is forgotten when its flood has been weak for so long.
-constexpr Second lapse = 3;
-
 /// The vectors of a flood, each with its port if it keeps to one. Other stray flows to the target
 /// are the usual noise, or a scan.
 class Shape {
 public:
     explicit Shape(FlowSpan flows) {
-        constexpr std::size_t enough = 2048;
-        constexpr std::uint64_t minor = 100, astray = 50; // One part in so many.
-        const FlowSample sample = thinned(flows, enough);
+        const FlowSample sample = thinned(flows, tuning::flow_sample_size);
         const Counter all = traffic_of(sample);
         Map<std::uint32_t, Counter> vectors;
         Map<std::uint64_t> ports;
@@ -27,12 +22,13 @@ public:
                 flow.packets();
         }
         for (const auto& [id, traffic] : vectors.entries())
-            if (traffic.packets * minor >= all.packets || traffic.bytes * minor >= all.bytes)
+            if (traffic.packets * tuning::shape_vector_one_in >= all.packets ||
+                traffic.bytes * tuning::shape_vector_one_in >= all.bytes)
                 ports_.place(id);
         for (const auto& [id_and_port, packets] : ports.entries()) {
             const std::uint64_t whole = vectors.entry(id_and_port >> 16).second.packets;
             if (auto* vector = ports_.find(id_and_port >> 16);
-                vector != nullptr && (whole - packets) * astray < whole)
+                vector != nullptr && (whole - packets) * tuning::other_ports_one_in < whole)
                 vector->second = id_and_port & 0xffff;
         }
     }
@@ -63,8 +59,8 @@ std::uint32_t exempt_port(const WeightedFlow& flow) {
 /// false at a port that gets more packets than chance would give it, since that port has real
 /// traffic.
 auto chance_hits(const Target& target, const Shape& shape, FlowSpan flood, FlowSpan others) {
-    constexpr std::uint64_t by_chance = 4, ports_over_margin = 65536 / 8;
-    const std::uint64_t share = by_chance + traffic_of(flood).packets / ports_over_margin;
+    const std::uint64_t share =
+        tuning::chance_packets + traffic_of(flood).packets * tuning::chance_factor / 65536;
     const auto is_alike = [&target, &shape](const WeightedFlow& flow) {
         return flow.reply == ReplyState::doubtful && flow.key.proto == PROTO_UDP &&
                exempt_port(flow) != 0 && target.prefix.contains(destination_of(flow)) &&
@@ -126,7 +122,9 @@ std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
     const std::uint64_t addresses =
         target.prefix.first.version == 4 ? 1ULL << target.prefix.host_bits() : 0;
     return std::max<std::uint64_t>(
-        std::min(target.peak / 10, std::max(flood_rate(sources), addresses) / 2), 1);
+        std::min(target.peak / tuning::strong_peak_one_in,
+                 std::max(flood_rate(sources), addresses) / tuning::strong_rate_one_in),
+        1);
 }
 
 Attack attack_of(const Target& target, const FlowSample& flood, const FlowSample& others,
@@ -144,15 +142,16 @@ Attack attack_of(const Target& target, const FlowSample& flood, const FlowSample
     return attack;
 }
 
-/// For Finding::fresh. It leaves out the seconds that have under a fiftieth of the busiest one,
+/// For Finding::fresh. It leaves out the seconds that have far less than the busiest one,
 /// since those hold the target's usual noise, and are not the flood's beginning.
 std::map<unsigned, Counter> traffic_by_age(const FlowSample& flood) {
-    constexpr std::uint64_t noise = 50;
     std::map<unsigned, Counter> by_age;
     std::uint64_t most = 0;
     for (const WeightedFlow& flow : flood)
         most = std::max<std::uint64_t>(most, (by_age[flow.age] += flow.traffic()).packets);
-    std::erase_if(by_age, [&](const auto& second) { return second.second.packets * noise < most; });
+    std::erase_if(by_age, [&](const auto& second) {
+        return second.second.packets * tuning::noise_one_in < most;
+    });
     return by_age;
 }
 
@@ -166,7 +165,8 @@ void FloodDetector::judge(Input& input, Findings& findings) {
     stray_.expire(now);
     others_.expire(now);
     std::vector<Target>& all = input.targets.all();
-    std::erase_if(all, [&](const Target& target) { return target.strong_at + lapse < now; });
+    std::erase_if(
+        all, [&](const Target& target) { return target.strong_at + tuning::target_lapse < now; });
     claim(std::vector<Inbound>(all.size(), {.taken = true}), input, findings.all);
 
     stray_.add(now, flows.stray);
@@ -197,9 +197,9 @@ void FloodDetector::judge(Input& input, Findings& findings) {
 
     for (const Target& target : all)
         findings.under_attack.push_back(target.prefix.network());
-    FlowSample fresh = thinned(flows.stray, 2048);
+    FlowSample fresh = thinned(flows.stray, tuning::flow_sample_size);
     std::ranges::copy_if(
-        thinned(flows.waiting, 2048), std::back_inserter(fresh),
+        thinned(flows.waiting, tuning::flow_sample_size), std::back_inserter(fresh),
         [](const WeightedFlow& flow) { return flow.reply > ReplyState::doubtful; });
     for (const Prefix& prefix : find_brewing(std::move(fresh), context))
         findings.under_attack.push_back(prefix.network());
@@ -245,7 +245,9 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
     std::erase_if(flows.stray, is_taken);
     std::erase_if(flows.others, is_taken);
 
-    const std::size_t budget = std::clamp<std::size_t>(4096 / all.size(), 32, 1024);
+    const std::size_t budget =
+        std::clamp<std::size_t>(tuning::findings_flows / all.size(), tuning::least_finding_flows,
+                                tuning::most_finding_flows);
     for (std::size_t i = 0; i < all.size(); ++i) {
         if (!inbound[i].taken)
             continue;
@@ -276,14 +278,16 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
             others_.take(target.since, now, std::cref(is_hit));
         }
 
-        const auto rate = static_cast<std::uint64_t>(static_cast<double>(packets) /
-                                                     std::max(to_seconds(sample.length), 0.5));
+        const auto rate = static_cast<std::uint64_t>(
+            static_cast<double>(packets) /
+            std::max(to_seconds(sample.length), tuning::least_rate_seconds));
         target.peak = std::max(target.peak, rate);
         if (rate >= least_rate(target, sample.config->suspects.flood_sources))
             target.strong_at = now;
         // A flood's last second is only a part of one.
         if (kept == 0 ||
-            (target.strong_at != now && (target.strong_at + 1 < now || rate * 200 < target.peak)))
+            (target.strong_at != now &&
+             (target.strong_at + 1 < now || rate * tuning::last_second_one_in < target.peak)))
             continue;
         Attack attack = attack_of(target, flood, inbound[i].others, budget);
         add_sketched_sources(attack, target, shape, sample, flows.crowds);

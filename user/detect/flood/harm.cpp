@@ -111,7 +111,6 @@ double Harm::collateral(std::span<const Rule> rules) const {
 /// target has a good number of clients and they are elsewhere. A reflector is an honest server, and
 /// may be the very one that the target uses.
 bool Harm::singles_out_senders(const Rule& rule) const {
-    constexpr std::size_t enough_clients = 20;
     if (rule.sources.empty() || rule.vector == Vector::reflection)
         return false;
     if (std::ranges::all_of(rule.sources, &Network::is_host))
@@ -122,7 +121,7 @@ bool Harm::singles_out_senders(const Rule& rule) const {
     for (const WeightedFlow& flow : flows_hit(from_anywhere))
         if (!within(rule.sources, source_of(flow).address()))
             spared.place(source_of(flow));
-    return spared.size() >= enough_clients;
+    return spared.size() >= tuning::least_spared_clients;
 }
 
 /// The UDP services that the target may well use, even if it was not seen to.

@@ -5,9 +5,6 @@
 
 namespace weir::detect {
 
-/// weir offers no filter with more collateral than this.
-inline constexpr double most_collateral = 0.01;
-
 /// There are three kinds of evidence: a sample of the target's recent traffic, the services that it
 /// was ever seen to use, and what any host needs even if weir never saw it.
 class Harm {

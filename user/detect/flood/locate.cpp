@@ -7,11 +7,6 @@ namespace {
 
 using Run = FlowSpan; ///< In the order of their destinations.
 
-/// A host with one part in so many is judged by itself, and a network is spread over so many.
-constexpr std::uint64_t crowd = 16;
-/// A half with less than one part in so many is no part of the flood.
-constexpr std::uint64_t negligible = 25;
-
 /// Calls `visit` with each run that shares a prefix.
 void for_each_run(Run all, unsigned ipv4_length, unsigned ipv6_length, const auto& visit) {
     while (!all.empty()) {
@@ -46,7 +41,7 @@ public:
             return;
         FlowSample rest;
         for_each_run(region, 32, 128, [&](Run host) {
-            if (traffic_of(host).packets * crowd < packets || !name(host))
+            if (traffic_of(host).packets * tuning::spread_hosts < packets || !name(host))
                 rest.insert(rest.end(), host.begin(), host.end());
         });
         search(rest);
@@ -77,18 +72,18 @@ private:
     }
 
     static bool is_spread(Run run, Run lower, Run upper) {
-        constexpr unsigned widest_gap = 4; // In bits. Beyond it, the halves are floods apart.
         const Prefix prefix = prefix_of(run);
         const std::uint64_t packets = traffic_of(run).packets;
         for (const Run half : {lower, upper})
-            if (traffic_of(half).packets * negligible < packets ||
-                prefix_of(half).length > prefix.length + widest_gap)
+            if (traffic_of(half).packets * tuning::empty_half_one_in < packets ||
+                prefix_of(half).length > prefix.length + tuning::widest_gap_bits)
                 return false;
         Map<HostKey> hosts;
         for (const WeightedFlow& flow : run)
             hosts.entry(destination_of(flow)).second += flow.packets();
         const double half_of_all = std::ldexp(0.5, static_cast<int>(prefix.host_bits()));
-        return effective_number(hosts) >= std::clamp<double>(half_of_all, 4, crowd);
+        return effective_number(hosts) >=
+               std::clamp<double>(half_of_all, tuning::least_spread_hosts, tuning::spread_hosts);
     }
 
     std::uint64_t least_packets_;
@@ -111,7 +106,8 @@ std::vector<Prefix> locate(FlowSample flows, std::uint64_t least_packets, const 
         return {};
     std::ranges::sort(flows, {}, destination_of);
     Locator locator(least_packets, test);
-    for_each_run(flows, 16, 32, [&](Run region) { locator.search_region(region); });
+    for_each_run(flows, tuning::region_ipv4_bits, tuning::region_ipv6_bits,
+                 [&](Run region) { locator.search_region(region); });
     return std::move(locator.found);
 }
 

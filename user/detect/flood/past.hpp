@@ -9,25 +9,23 @@ namespace weir::detect {
 /// A sample of the flows of each of the last 30 seconds.
 class Past {
 public:
-    static constexpr Second span = 30;
-
     void add(Second now, FlowSpan flows) {
         if (flows.empty())
             return;
         // Once a second is over it needs less detail.
-        if (!seconds_.empty() && seconds_.back().first != now && size() > most_flows)
+        if (!seconds_.empty() && seconds_.back().first != now && size() > tuning::recent_flows)
             for (auto& [time, old] : seconds_)
-                if (old.size() > most_flows / span)
+                if (old.size() > tuning::recent_flows / tuning::recent_seconds)
                     old = thinned(old, old.size() / 2);
         if (seconds_.empty() || seconds_.back().first != now)
             seconds_.emplace_back(now, FlowSample{});
-        const FlowSample kept = thinned(flows, flows_in_second);
+        const FlowSample kept = thinned(flows, tuning::latest_second_flows);
         FlowSample& latest = seconds_.back().second;
         latest.insert(latest.end(), kept.begin(), kept.end());
     }
 
     void expire(Second now) {
-        while (!seconds_.empty() && seconds_.front().first + span <= now)
+        while (!seconds_.empty() && seconds_.front().first + tuning::recent_seconds <= now)
             seconds_.pop_front();
     }
 
@@ -53,8 +51,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t flows_in_second = 4096, most_flows = 8192;
-
     [[nodiscard]] std::size_t size() const {
         std::size_t sum = 0;
         for (const auto& [time, flows] : seconds_)

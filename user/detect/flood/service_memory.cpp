@@ -1,15 +1,10 @@
 #include "user/detect/flood/service_memory.hpp"
 
-#include "user/detect/flood/past.hpp"
 #include "user/detect/flood/rule.hpp"
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
 namespace {
-
-/// Enough for a few thousand hosts, in 4 MiB. The table is trimmed only between samples, and until
-/// then the entries of hosts at home may take it to twice this size.
-constexpr std::size_t most_uses = 32'768;
 
 HostKey user_of(const ServiceUse& use) {
     return HostKey::of(use.key.family, use.key.dst);
@@ -40,11 +35,11 @@ ServiceUse use_in(const WeightedFlow& flow) {
 void ServiceMemory::begin_sample(Second now, std::vector<Network> home) {
     now_ = now;
     home_ = std::move(home);
-    if (entries_.size() < most_uses)
+    if (entries_.size() < tuning::most_service_uses)
         return;
     // The clients of a busy server are many, and must not push out the server's own entries.
     auto all = entries_.release();
-    const auto kept = all.begin() + most_uses * 3 / 4;
+    const auto kept = all.begin() + tuning::most_service_uses * 3 / 4;
     std::ranges::nth_element(all, kept, std::greater{}, [](const auto& each) {
         return std::pair(each.second.at_home, each.second.seen);
     });
@@ -57,7 +52,8 @@ ServiceMemory::Entry* ServiceMemory::entry_for(const ServiceUse& use) {
     if (auto* known = entries_.find(hash))
         return &known->second;
     const bool at_home = within(home_, user_of(use).address());
-    if (entries_.size() >= (at_home ? 2 * most_uses : most_uses))
+    // The table is trimmed only between samples, and until then hosts at home get extra room.
+    if (entries_.size() >= (at_home ? 2 * tuning::most_service_uses : tuning::most_service_uses))
         return nullptr;
     return &(entries_.entry(hash).second = {.at_home = at_home});
 }
@@ -86,7 +82,7 @@ void ServiceMemory::forget_onset(std::span<const Target> found) {
         const auto is_in_onset = [&](const Target& target) {
             return entry.seen >= target.since && target.prefix.contains(user_of(entry.use));
         };
-        if (entry.state == State::tentative && entry.seen + Past::span > now_ &&
+        if (entry.state == State::tentative && entry.seen + tuning::recent_seconds > now_ &&
             std::ranges::any_of(found, is_in_onset))
             entry.state = State::unused;
     }

@@ -21,15 +21,14 @@ inline std::uint32_t service_of(const flow_key& key) {
 class Credit {
 public:
     void add(Second now, std::span<const flow_key> successes) {
-        constexpr std::size_t seconds_kept = 60;
         table_.set_time(now);
-        table_.reserve(successes.size() * seconds_kept);
+        table_.reserve(successes.size() * tuning::credit_reserve_seconds);
         for (std::size_t i = 0; i < successes.size(); ++i) {
             if (i + prefetch_distance < successes.size())
                 for (const std::uint64_t hash : accounts_of(successes[i + prefetch_distance]))
                     table_.prefetch(hash);
             const auto [host, port, service] = accounts_of(successes[i]);
-            earn(host, failures_for_success);
+            earn(host, tuning::failures_per_success);
             earn(port, 1);
             earn(service, 1);
         }
@@ -47,16 +46,12 @@ public:
             return Exemption::routine;
         }
         const bool is_busy = pay(host, 1);
-        if (pay(port, successes_for_failure))
+        if (pay(port, tuning::successes_per_failure))
             return Exemption::routine;
         return is_busy ? Exemption::busy : Exemption::none;
     }
 
 private:
-    static constexpr std::uint32_t successes_for_failure = 3; ///< On one port,
-    static constexpr std::uint32_t failures_for_success = 8;  ///< and over all, as among peers.
-    static constexpr std::uint32_t most_saved = 1500;
-
     static std::array<std::uint64_t, 3> accounts_of(const flow_key& key) {
         const std::uint64_t host = HostKey::of(key.family, key.src).hash();
         const std::uint64_t port = scramble(host + service_of(key));
@@ -65,7 +60,7 @@ private:
 
     void earn(std::uint64_t account, std::uint32_t amount) {
         std::uint32_t& balance = table_.touch(account).word;
-        balance = std::min(balance + amount, most_saved);
+        balance = std::min(balance + amount, tuning::most_credit);
     }
 
     bool pay(std::uint64_t account, std::uint32_t amount) {
@@ -76,7 +71,7 @@ private:
         return true;
     }
 
-    HashCache<> table_{3600, 1 << 16};
+    HashCache<> table_{tuning::credit_lifetime, tuning::credit_lines};
 };
 
 } // namespace weir::detect

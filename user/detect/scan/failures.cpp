@@ -6,15 +6,6 @@
 namespace weir::detect {
 namespace {
 
-constexpr std::size_t most_failures = 1 << 17;
-constexpr std::size_t most_overflows = 1024;
-/// A sender has room for every port of a host, until room is short.
-constexpr std::uint32_t most_of_sender = 66'000, kept_of_sender = 2048;
-constexpr Second compaction_interval = 600;
-
-/// Over an hour, any router seeks many absent neighbours, and any client misses many servers.
-constexpr Second short_memory = 30;
-
 bool is_everyday(const flow_key& key) {
     return flow_has_ports(&key) && (key.dport == 80 || is_popular(key.dport));
 }
@@ -34,12 +25,12 @@ void Overflow::add(const Failure::Key& key) {
 
 void Failures::begin_sample(Second now) {
     now_ = now;
-    if (now >= compacted_at_ + compaction_interval)
+    if (now >= compacted_at_ + tuning::compaction_interval)
         compact();
 }
 
 void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
-    if (failures_.size() >= most_failures || senders_.size() >= most_failures)
+    if (failures_.size() >= tuning::most_failures || senders_.size() >= tuning::most_failures)
         compact();
     const HostKey host = source_of(probe);
     const Failure::Key key{destination_of(probe), place_sender(host), service_of(probe.key)};
@@ -55,7 +46,8 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
         failure.exemption = Exemption::routine;
     const bool is_brief =
         failure.is_lookup || (failure.exemption != Exemption::none && is_everyday(probe.key));
-    failure.expiry = now_ + (is_brief ? std::min(short_memory, memory) : memory);
+    failure.expiry =
+        now_ + (is_brief ? std::min(tuning::everyday_failure_lifetime, memory) : memory);
 
     if (known != nullptr) {
         failure.previous = known->second.previous;
@@ -64,12 +56,12 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
             failure.outcome = std::max(failure.outcome, known->second.outcome);
         }
         known->second = failure;
-    } else if (sender.failures < most_of_sender) {
+    } else if (sender.failures < tuning::most_sender_failures) {
         link(key, failure);
     }
     if (failure.exemption == Exemption::routine)
         return;
-    if (probe.weight > 1 || (known == nullptr && sender.failures >= most_of_sender))
+    if (probe.weight > 1 || (known == nullptr && sender.failures >= tuning::most_sender_failures))
         overflow(host, key, probe.weight, failure.expiry);
     if (!std::exchange(sender.active, true))
         active_.push_back(host);
@@ -97,7 +89,7 @@ void Failures::link(const Failure::Key& key, const Failure& failure) {
 
 void Failures::overflow(const HostKey& sender, const Failure::Key& key, std::uint32_t weight,
                         Second expiry) {
-    if (overflows_.size() >= most_overflows && !overflows_.contains(sender))
+    if (overflows_.size() >= tuning::most_overflows && !overflows_.contains(sender))
         return;
     Overflow& more = overflows_[sender];
     if (more.expiry <= now_)
@@ -126,7 +118,7 @@ void Failures::compact() {
     const std::vector<Entry> old = failures_.release();
     const auto senders = senders_.release();
     const std::size_t subnets = subnets_.release().size();
-    const bool is_short = old.size() > most_failures / 2;
+    const bool is_short = old.size() > tuning::most_failures / 2;
 
     std::vector<std::uint32_t> by_sender(senders.size()), by_subnet(subnets);
     std::vector<const Entry*> kept;
@@ -135,7 +127,7 @@ void Failures::compact() {
         const auto& [host, sender] = senders[key.sender];
         if (failure.expiry <= now_)
             continue;
-        if (++by_sender[key.sender] <= kept_of_sender || !is_short) {
+        if (++by_sender[key.sender] <= tuning::kept_sender_failures || !is_short) {
             kept.push_back(&*entry);
             ++by_subnet[sender.subnet];
         } else if (failure.exemption != Exemption::routine) {
@@ -145,11 +137,12 @@ void Failures::compact() {
     // Senders that failed more than once come first, and then the subnets that did.
     const auto worth = [&](const Entry* entry) {
         const std::uint32_t sender = entry->first.sender;
-        return std::pair(std::min(by_sender[sender], 8U),
-                         std::min(by_subnet[senders[sender].second.subnet], 8U));
+        return std::pair(
+            std::min(by_sender[sender], tuning::persistent_failures),
+            std::min(by_subnet[senders[sender].second.subnet], tuning::persistent_failures));
     };
     std::ranges::stable_sort(kept, std::greater{}, worth);
-    kept.resize(std::min(kept.size(), most_failures / 2));
+    kept.resize(std::min<std::size_t>(kept.size(), tuning::most_failures / 2));
     std::ranges::sort(kept);
     for (const Entry* entry : kept) {
         Failure::Key key = entry->first;

@@ -124,8 +124,8 @@ Scans::Entries Scans::unexplained(Entries failures) const {
     const bool is_aimless =
         kind_of_scan(inexcusable(targets), inexcusable(services), limits_) != nullptr;
     // Peers listen on all sorts of high ports, of which a few are favourites.
-    const bool has_peers =
-        services.size() >= limits_.addresses && services.size() * 4 > targets.size();
+    const bool has_peers = services.size() >= limits_.addresses &&
+                           services.size() * tuning::targets_per_peer_port > targets.size();
     const std::size_t all = failures.size();
     std::erase_if(failures, [&](const auto* entry) {
         const auto& [key, failure] = *entry;

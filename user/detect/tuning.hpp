@@ -1,0 +1,243 @@
+// The detector's thresholds and bounds, in the order of its steps. The limits that an operator can
+// set are in SuspectLimits, and what holds for one kind of alarm is in its AlarmKind.
+//
+// Each comment says why there is a limit, and why it has about that size. Unless it cites a
+// standard or a measurement, the exact figure has only been tuned on the tests' generated traffic.
+// A name that ends in "one_in" is a share: 50 means a fiftieth.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace weir::detect {
+
+/// Whole seconds of a clock that is never set.
+using Second = std::uint32_t;
+
+namespace tuning {
+
+using Count = std::uint64_t;
+using namespace std::chrono_literals;
+
+// 1. Pairing (conversations.cpp)
+
+/// An idle conversation is remembered this long, so that a keep-alive is not taken for a probe.
+constexpr Second conversation_lifetime = 120;
+/// 16 MiB of cache lines hold 1.3 million conversations, which is four seconds at `max_flows`.
+constexpr Count conversation_lines = 1 << 18;
+/// Bytes after the UDP header's end that a packet without data can have. For TCP that is the rest
+/// of its header with the usual options, and for others a tag and the padding of a short frame.
+constexpr Count bare_tcp_bytes = 40, bare_other_bytes = 22;
+/// The view goes by about this many of the latest conversations, so that it follows a change, and
+/// takes at least a few, so that one broken connection decides nothing.
+constexpr Count view_conversations = 4096, least_view_conversations = 3;
+/// With this share of one-way conversations, a missing answer is too common to count against a
+/// flow. The operator is warned only at a much higher share: see one_way_fault.
+constexpr Count one_way_one_in = 5;
+
+// 2. Triage (triage.cpp, clusters.hpp)
+
+/// An answer needs time to come. After a shorter sample, a flow waits for one more.
+constexpr auto least_wait = 500ms;
+/// A stream has more packets than a probe with its retries, and a session more than a login.
+constexpr Count stream_packets = 5, session_packets = 100;
+/// Hosts limit the rate of their ICMP errors, so nmap tries a UDP port up to this many times.
+constexpr Count most_udp_tries = 11;
+/// Bytes. A first fragment fills its link's MTU, so a ping this large may have later fragments.
+constexpr Count first_fragment_bytes = 1200;
+/// Bytes. Nearly all honest answers of an amplifier are smaller: DNS without EDNS keeps to 512.
+constexpr Count amplified_bytes = 600;
+/// A hint about a host, such as an ICMP error, explains its flows for this long, and all hints
+/// together get up to 4 MiB of cache lines. The cache grows to hold one for this share of the
+/// flows.
+constexpr Second hint_lifetime = 30;
+constexpr Count hint_lines = 1 << 16, hints_one_in = 4;
+/// The size of a flow sample from which shares are read. It puts them within a few percent.
+constexpr Count flow_sample_size = 2048;
+/// A sample with more flows is dense, and its clusters are thinned. Without that, a flood under
+/// `max_flows` was measured to triple the cost of user space.
+constexpr Count dense_flows = 65'536;
+/// A cluster keeps its first flows, and every flow with many packets, since one of those would
+/// distort the weighted sum. A host with an eighth as many flows is a cluster apart from its
+/// region.
+constexpr Count unthinned_flows = 1024, unthinned_packets = 16, host_cluster_flows = 128;
+
+// 3. Finding the targets of floods (flood/criteria.cpp, locate.cpp, recent_flows.hpp)
+
+/// How far back the criteria look, both for sources and for a target's normal rate. A flow sample
+/// of the latest second and one of all those seconds have these sizes, which bound the work.
+constexpr Second recent_seconds = 30;
+constexpr Count latest_second_flows = 4096, recent_flows = 8192;
+/// Stray packets a second that make a flood. A higher `suspect_sources` raises it.
+constexpr Count flood_rate = 1000;
+/// Honest streams go unanswered too, so they need a multiple of that rate, and a higher one if no
+/// answer was to be expected. They also need several senders, since one may be a media stream.
+constexpr Count unanswered_rate_factor = 2, doubtful_rate_factor = 5, least_surge_sources = 10;
+/// A surge has this many times the normal rate. The last seconds before it may be its own start, so
+/// they are not counted as normal. Doubtful traffic is watched for a while before it is judged.
+constexpr Count surge_factor = 10;
+constexpr Second onset_seconds = 2, learning_seconds = 60;
+/// An estimate is lowered by this many standard errors, so that one lucky draw makes no flood.
+constexpr double standard_errors = 3;
+/// Up to four equal senders may be scanners; the half allows for uneven shares. So may the hosts of
+/// fewer than two subnets, unless they send a multiple of the flood rate.
+constexpr double most_scanners = 4.5, least_flood_subnets = 2;
+constexpr Count scan_rate_factor = 5;
+/// They are scanners if the subnets with a large share probe enough ports, with few packets to
+/// each. The limit on packets is twice the four tries that a scanner is expected to make.
+constexpr Count scanner_one_in = 8, least_scan_probes = 20, most_packets_per_probe = 8;
+/// A busy server always has some failures, so a flood needs a packet for this many wanted flows.
+constexpr Count wanted_flows_per_packet = 3;
+/// Every public network is swept by a few hosts, so a flood at a network needs this many senders.
+constexpr Count least_network_sources = 20;
+/// At this share of the flood rate a flood may be starting, so scans of its target are held back.
+constexpr Count likely_flood_one_in = 10;
+/// The prefix lengths of the widest network that can be one target.
+constexpr unsigned region_ipv4_bits = 16, region_ipv6_bits = 32;
+/// A flood at a network is spread over half of its hosts, but at least 4, and 16 always suffice. A
+/// host with a sixteenth of its region's packets is therefore judged by itself first.
+constexpr Count least_spread_hosts = 4, spread_hosts = 16;
+/// A network is too wide for its flood if one half has less than this share, or if that half's
+/// packets go to a prefix that is more than this many bits longer.
+constexpr Count empty_half_one_in = 25, widest_gap_bits = 4;
+
+// 4. Following floods (flood/floods.cpp, flood_kind.cpp, description.cpp, targets.cpp)
+
+/// Bounds the work for each flow. Past it, the weakest target is forgotten.
+constexpr Count most_targets = 256;
+/// Two flooded neighbours are two targets. They become one network from eight addresses up.
+constexpr unsigned least_network_bits = 3;
+/// A flood is strong while it has this share of its peak, or this share of the rate that makes a
+/// flood. After some seconds below that, its target is forgotten, so that noise cannot keep it.
+constexpr Count strong_peak_one_in = 10, strong_rate_one_in = 2;
+constexpr Second target_lapse = 3;
+/// A flood ends in the middle of a second, so one weak second counts if it has this share of the
+/// peak.
+constexpr Count last_second_one_in = 200;
+/// Seconds. A shorter sample is too noisy for a rate, and counts as this long.
+constexpr double least_rate_seconds = 0.5;
+/// A vector with less than the first share of a flood is the target's everyday noise. A vector is
+/// tied to one port if less than the second share of it goes to others.
+constexpr Count shape_vector_one_in = 100, other_ports_one_in = 50;
+/// A flood at random ports hits each with 1/65536 of its packets. A port may get this many times
+/// that, and a few packets more, before it is taken to have real traffic.
+constexpr Count chance_factor = 8, chance_packets = 4;
+/// The findings of one sample share this many flows for their filters, within limits for each.
+constexpr Count findings_flows = 4096, least_finding_flows = 32, most_finding_flows = 1024;
+/// A vector with less than this share of a flood is not named, and a second with less than this
+/// share of the busiest one is not its beginning. Both are noise that comes with or without a
+/// flood.
+constexpr Count noise_one_in = 50;
+/// A vector is new if it has this many packets and this share of one second. It would be hidden if
+/// its share of the whole flood is less than a little over the share at which it is named.
+constexpr Count new_vector_packets = 200;
+constexpr double new_vector_share = 0.1, hidden_vector_share = 0.03;
+/// A flood has changed when it grows tenfold. Rates may be estimates, so a little less counts too.
+constexpr double notable_growth = 9.5;
+/// The evidence mentions senders at home if together they have this share of the flood.
+constexpr double notable_home_share = 0.05;
+/// It names one only if the flow sample has several of its packets, since a forged address that
+/// falls at home has one or two. It also needs a share: among thousands of equal senders, chance
+/// repeats some.
+constexpr Count least_home_packets = 5;
+constexpr double least_home_share = 0.005;
+
+// 5. The flood filter (flood/filter.cpp, harm.cpp, service_memory.cpp)
+
+/// The share of honest traffic that a filter may hit. A rule is withdrawn only at a multiple of
+/// that, or the flow sample's error would have one near the limit come and go.
+constexpr double most_collateral = 0.01, withdrawal_factor = 2;
+/// The share of a vector's bytes that a term must keep, and the lower one if it spares honest
+/// traffic.
+constexpr double dominant_share = 0.99, least_cover = 0.97;
+/// Each term lengthens a rule and may cost it cover. So one is added only while the harm is above
+/// the first share, and only if it cuts the harm to the second share of what it was.
+constexpr double harmless_share = 0.002, worthwhile_share = 0.75;
+/// An operator must be able to read a rule. It lists a few sources always and more only to avoid
+/// harm, and has limits on the values of a field, on spared ports, and on those from the flow
+/// sample.
+constexpr Count few_sources = 8, most_sources = 64;
+constexpr Count most_values = 4, most_spared_ports = 16, most_sampled_ports = 8;
+/// A source with less than a tenth of an equal share among `most_sources` may be a failing client.
+constexpr Count least_source_one_in = 10 * most_sources;
+/// A range of lengths needs this many flows of one packet, whose lengths are exact. It leaves out
+/// this share of the flows at each end, so that a stray packet does not widen it.
+constexpr Count least_exact_lengths = 50, length_outliers_one_in = 400;
+/// A rule on source networks spares the clients only if this many were seen outside of them.
+constexpr Count least_spared_clients = 20;
+/// A filter is costly and settles with time, so it is reviewed after a share of the flood's age.
+constexpr int review_one_in = 4;
+constexpr auto longest_review_interval = 10s;
+/// Pairs of a host and a service: enough for a few thousand hosts, in 4 MiB.
+constexpr Count most_service_uses = 32'768;
+
+// 6. Scans (scan/)
+
+/// Successes pay for failures. On one port a failure costs several successes, so that a sweep
+/// cannot hide there. Over all ports a success pays for several failures, since peer-to-peer
+/// programs fail often.
+constexpr std::uint32_t successes_per_failure = 3, failures_per_success = 8;
+/// The cap on an account, so that a busy host cannot save up for a large scan.
+constexpr std::uint32_t most_credit = 1500;
+/// Accounts last as long as failures do by default. They get up to 4 MiB of cache lines, and the
+/// cache grows to hold this many seconds of successes.
+constexpr Second credit_lifetime = 3600, credit_reserve_seconds = 60;
+constexpr Count credit_lines = 1 << 16;
+/// Bounds on memory: failures in all, and senders whose further failures are only sketched.
+constexpr Count most_failures = 1 << 17, most_overflows = 1024;
+/// A sender has room for every port of one host. When room is short it keeps only its latest.
+constexpr Count most_sender_failures = 66'000, kept_sender_failures = 2048;
+/// When room is short, senders with this many failures rank alike, far above forged sources.
+constexpr std::uint32_t persistent_failures = 8;
+/// Removing expired failures rebuilds the tables, so it is seldom done.
+constexpr Second compaction_interval = 600;
+/// Over an hour, any router asks for many absent neighbours and any client misses many web and DNS
+/// servers. So such failures are remembered only this long.
+constexpr Second everyday_failure_lifetime = 30;
+/// A sender with more than one port for this many targets talks to peers, which each pick a port.
+constexpr Count targets_per_peer_port = 4;
+
+// 7. Password guessing (guessing.cpp), and the processes of culprits
+
+/// Health checks and scripts make fewer short connections a second than this, apart from bursts of
+/// this many. The bucket holds a little more, so that it soon drains once the guessing ends.
+constexpr double honest_login_rate = 0.4, login_burst = 100, login_bucket = 1.2 * login_burst;
+/// The most buckets. When half are in use, those below this many connections are dropped.
+constexpr Count most_login_buckets = 4096, idle_login_level = 2;
+
+/// Bounds the culprits whose process is remembered (culprits.cpp). Past it, all are forgotten.
+constexpr Count most_blamed = 256;
+
+// The feed's health (feed_health.cpp, feed_signs.cpp)
+
+/// A fault is there if at least `least` packets or flows show it, and `percent` of all.
+struct FaultLimit {
+    Count least, percent;
+};
+/// A sound link has some frames and tunnels that weir does not open, but hardly any cut frames.
+constexpr FaultLimit undecoded_fault{20, 25}, tunnelled_fault{20, 50}, truncated_fault{20, 5};
+/// A mirror with either of these faults has it in nearly every flow. An even count is common by
+/// chance, so it takes more flows to show doubling.
+constexpr FaultLimit doubled_fault{12, 90}, one_way_fault{3, 90};
+/// A run or a file that is too short for those counts is judged by this many.
+constexpr Count least_fault_count = 3;
+/// The feed is judged after each interval, or on a quiet link after several, to gather enough. The
+/// slack is for live samples, which are never exactly a second long.
+constexpr auto feed_interval = 5000ms, feed_interval_slack = 100ms;
+constexpr int most_gathered_intervals = 6;
+/// So that a warning cannot flap, it stays at two thirds of its limit, and each time it returns it
+/// takes twice as many sound intervals to clear, up to this many.
+constexpr Count fault_hysteresis_percent = 67;
+constexpr int most_sound_intervals = 64;
+/// About this many flows of a sample are examined, so that the cost does not grow with the traffic.
+constexpr Count feed_flows = 1024;
+/// Packets in a flow. An even count above the first may be a steady stream's, and so is no sign of
+/// doubling. ACKs below the second may be probes, and so are no sign of a missing direction.
+constexpr Count most_parity_packets = 8, least_connection_packets = 3;
+/// A link is silent after the first time, or after a multiple of its longest pause, up to the
+/// second. A run that ends without any packet is told so if it lasted the third.
+constexpr std::chrono::seconds least_silence = 10s, most_silence = 10min, least_silent_run = 2s;
+constexpr int silence_factor = 3;
+
+} // namespace tuning
+} // namespace weir::detect
