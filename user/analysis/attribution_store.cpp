@@ -26,7 +26,7 @@ private:
     std::vector<std::uint32_t> numbers_;
 };
 
-/// Returns the others.
+/// Returns those that it removed.
 std::vector<Attribution> keep_heaviest(std::vector<Attribution>& all, std::size_t keep) {
     const auto cut = all.begin() + static_cast<std::ptrdiff_t>(std::min(keep, all.size()));
     std::ranges::nth_element(all, cut, std::greater{},
@@ -111,7 +111,7 @@ void AttributionStore::add_flow(const Attribution& more, const FlowTable& rows) 
     // Once thinned, a flow's earlier traffic may be in a sum already.
     if (const Flow* row = sum.traffic.packets == 0 && !is_thinned_ ? rows.find(more.flow) : nullptr)
         sum.traffic = row->traffic();
-    // A handshake goes with whatever its connection proves to be.
+    // A handshake has only a guessed name until its ClientHello comes, so a later name replaces it.
     const bool is_handshake = more.flow.proto == PROTO_TCP && sum.traffic.packets < HEAVY_PACKETS;
     if (!is_handshake && (disagree(sum.site, more.site) || disagree(sum.process, more.process)))
         closed_.push_back(std::exchange(sum, {more.flow}));

@@ -5,13 +5,15 @@
 
 namespace weir::analysis {
 
-/// The `keep` heaviest, and as many more without a flow, which hold the sums of the others.
+/// Keeps the `keep` heaviest flows. The others are added up by site and process, into at most as
+/// many entries without a flow.
 Attributions thinned(const Attributions& all, std::size_t keep);
 
 /// The sum of samples' attributions, in bounded memory.
 class AttributionStore {
 public:
-    /// `rows` are the flows before this sample. What a flow had before it was known goes with it.
+    /// `rows` are the window's flows before this sample. When a flow first gets a site or a
+    /// process, its earlier traffic is taken from there and credited too.
     void add(const Attributions& more, const FlowTable& rows, std::size_t limit);
 
     /// A flow comes once for each site or process that it has had. Some have a key of zeros.

@@ -68,13 +68,14 @@ public:
 
     /// Folds the flows that were not kept, and shows each to `on_folded`.
     void finish(const auto& on_folded) {
-        const unsigned bar = sightings_.bar_for(2 * summary_limit, sightings_for_summary);
+        const unsigned threshold =
+            sightings_.threshold_for(2 * summary_limit, sightings_for_summary);
         for (std::size_t i = 0; i < size(); ++i) {
             if (const std::size_t ahead = i + prefetch_distance; ahead < size()) {
                 sightings_.prefetch(notes_[ahead].source);
                 sightings_.prefetch(notes_[ahead].destination);
             }
-            if (!notes_[i].kept && settle(flow(i), notes_[i], bar))
+            if (!notes_[i].kept && settle(flow(i), notes_[i], threshold))
                 on_folded(flow(i));
         }
     }
@@ -129,11 +130,11 @@ private:
         return bytes[rank];
     }
 
-    /// False if the flow has a row after all.
-    bool settle(const Flow& flow, const Note& note, unsigned bar) {
+    /// Folds the flow and returns true, unless another piece of it has kept a row to add it to.
+    bool settle(const Flow& flow, const Note& note, unsigned threshold) {
         const unsigned source = sightings_.count(note.source);
         const unsigned destination = sightings_.count(note.destination);
-        // It may be a small piece of a heavy flow, unless one of its hosts was seen only here.
+        // A flow with a host that was seen only once has no other piece, which saves the lookup.
         if (Flow* row = std::min(source, destination) > 1 ? store_.rows.find(flow.key) : nullptr) {
             row->tally += flow.tally;
             return false;
@@ -145,9 +146,9 @@ private:
             sketch_add(store_.folded->registers, FLOW_SKETCH_BITS, flow_hash(&flow.key));
         }
         SummaryTable& summaries = store_.summaries;
-        if (source >= bar)
+        if (source >= threshold)
             summary_add_sent(&summaries.entry(HostKey::source(flow)), &flow.key, &flow.tally);
-        if (destination >= bar)
+        if (destination >= threshold)
             summary_add_received(&summaries.entry(HostKey::destination(flow)), &flow.key,
                                  &flow.tally);
         return true;
@@ -160,7 +161,7 @@ private:
     std::vector<Note> notes_;
 };
 
-/// Leaves slack, so that pruning is rare.
+/// The table may grow by half beyond its limit, so that pruning is rare.
 void bound_summaries(SummaryTable& summaries) {
     if (summaries.size() > summary_limit + summary_limit / 2)
         prune_summaries(summaries, summary_limit);
@@ -187,7 +188,7 @@ public:
             records_.emplace_back(key, FLOOD_SAMPLES, mix64(1) | 1);
     }
 
-    /// False unless it is a light flow of one of them.
+    /// Adds the flow and returns true, if it is a light flow of one of the floods.
     bool add(const Flow& flow) {
         const std::optional<slot> light = light_slot(flow);
         if (!light)

@@ -12,7 +12,8 @@ namespace {
 /// A live sample's start and length come from two clocks, which differ a little.
 constexpr Duration clock_slack = std::chrono::milliseconds(2);
 
-/// About 16 MiB. A flood's period outweighs it, and is reported at once.
+/// The rows of all periods that are held back, about 16 MiB. A flood's period has more, and so is
+/// reported at once.
 constexpr std::size_t most_rows_held = 100'000;
 
 std::size_t weight_of(const Window& window, const Config& config) {
@@ -53,7 +54,7 @@ void Periods::finish() {
 
 void Periods::follow_file(const Sample& sample) {
     // What lies days apart stays in the file's order, so that the last report is of the file's end
-    // and not of a spell in which its clock was wrong.
+    // and not of a time in which its clock was wrong.
     const Duration step = sample.clock_steps - std::exchange(clock_steps_, sample.clock_steps);
     if (period_ && std::chrono::abs(step) > PacketClock::longest_silence) {
         finish();

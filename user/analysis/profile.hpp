@@ -13,7 +13,7 @@ struct Profile {
     bool opens_or_talks = false;                           ///< Sent TCP other than FINs and resets.
 };
 
-// For Ourmon's formulas, which multiply counts.
+// Ourmon's formulas multiply and subtract counts, and these keep them from wrapping.
 
 inline std::uint64_t saturating_product(std::uint64_t left, std::uint64_t right) {
     std::uint64_t product = 0;

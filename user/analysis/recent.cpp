@@ -8,7 +8,7 @@ namespace weir::analysis {
 
 namespace {
 
-// Enough for any screen; and 120 such samples fit the default limit.
+// These rows fill any screen, and 120 such samples fit the default limit on memory.
 constexpr std::size_t thinned_rows = 1024;
 constexpr std::size_t thinned_summaries = 512;
 constexpr std::size_t dense_rows = 65536;
@@ -39,7 +39,7 @@ bool is_dense(const Sample& sample) {
     return sample.flows.size() > dense_rows;
 }
 
-/// A dense sample loses only its flood, if that is enough.
+/// In a dense sample it folds only the flood's flows, if that leaves few enough rows.
 std::shared_ptr<Sample> thinned(const Sample& sample) {
     FlowStore store;
     store.add_folded(sample);

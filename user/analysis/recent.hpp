@@ -8,16 +8,16 @@
 
 namespace weir::analysis {
 
-/// What RecentSamples would keep in place of a sample that has lost other flows than its floods';
-/// null for any other.
+/// A thinned copy of a large sample that has lost flows outside its floods, or else null.
 std::shared_ptr<Sample> thinned_if_flooded(const Sample& sample);
 
-/// The sample itself, unless it has too many rows to rank every second.
+/// A thinned copy if the sample has too many rows to rank every second, or else the sample itself.
 SamplePtr thinned_if_dense(SamplePtr sample);
 
-/// The latest samples, oldest first, within a span of time and a limit on memory. Those of a flood
-/// with no narrow side are thinned, small flows into summaries, so that it does not shorten the
-/// span much. The others are thinned only when memory runs short: the densest, then the oldest.
+/// The latest samples, oldest first, within a span of time and a limit on memory. To thin a sample
+/// is to fold its small flows into summaries. Samples of a flood with no narrow side are thinned at
+/// once, or they would crowd out the rest. Others are thinned when memory runs short, densest
+/// first.
 class RecentSamples {
 public:
     explicit RecentSamples(Duration span = std::chrono::seconds(120),

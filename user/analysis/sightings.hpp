@@ -8,8 +8,8 @@
 
 namespace weir::analysis {
 
-/// How often each host was seen, by its hash alone: four bytes for a host, most of which a flood
-/// shows only once.
+/// Counts how often each host was seen. Most of a flood's hosts come only once, so a host gets just
+/// four bytes: a part of its hash, and the count.
 class Sightings {
 public:
     static constexpr unsigned most = 255;
@@ -36,12 +36,12 @@ public:
     [[nodiscard]] unsigned count(std::uint32_t place) const { return slots_[place] & most; }
 
     /// The lowest count, from `least` up, that no more than `hosts` have reached; or else `most`.
-    [[nodiscard]] unsigned bar_for(std::size_t hosts, unsigned least) const {
+    [[nodiscard]] unsigned threshold_for(std::size_t hosts, unsigned least) const {
         std::size_t passing = hosts_seen_[most];
-        unsigned bar = most;
-        while (bar > least && (passing += hosts_seen_[bar - 1]) <= hosts)
-            --bar;
-        return bar;
+        unsigned threshold = most;
+        while (threshold > least && (passing += hosts_seen_[threshold - 1]) <= hosts)
+            --threshold;
+        return threshold;
     }
 
 private:

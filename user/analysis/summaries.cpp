@@ -33,9 +33,9 @@ bool gets_few_answers(const host_summary& summary) {
             mostly_unanswered(estimate(summary.tried_ports), estimate(summary.answered_ports)));
 }
 
-std::uint64_t claim_to_stay(const host_summary& summary) {
-    constexpr std::uint64_t start_for_scanners = 64;
-    return summary.flows * (gets_few_answers(summary) ? start_for_scanners : 1);
+std::uint64_t priority_of(const host_summary& summary) {
+    constexpr std::uint64_t scanner_factor = 64;
+    return summary.flows * (gets_few_answers(summary) ? scanner_factor : 1);
 }
 
 } // namespace
@@ -66,16 +66,16 @@ void merge_summary(host_summary& sum, const host_summary& more) {
 void prune_summaries(SummaryTable& summaries, std::size_t limit) {
     if (summaries.size() <= limit)
         return;
-    std::vector<std::pair<std::uint64_t, std::size_t>> claims;
+    std::vector<std::pair<std::uint64_t, std::size_t>> priorities;
     for (std::size_t i = 0; i < summaries.size(); ++i)
-        claims.emplace_back(claim_to_stay(summaries[i]), i);
-    std::ranges::nth_element(claims, claims.begin() + static_cast<std::ptrdiff_t>(limit),
+        priorities.emplace_back(priority_of(summaries[i]), i);
+    std::ranges::nth_element(priorities, priorities.begin() + static_cast<std::ptrdiff_t>(limit),
                              std::greater{});
 
     SummaryTable kept;
     kept.reserve(limit);
-    for (const auto& claim : std::span(claims).first(limit)) {
-        const host_summary& summary = summaries[claim.second];
+    for (const auto& priority : std::span(priorities).first(limit)) {
+        const host_summary& summary = summaries[priority.second];
         kept.entry(SummaryTraits::key(summary)) = summary;
     }
     summaries = std::move(kept);

@@ -16,7 +16,8 @@ using SummaryTable = FlatTable<SummaryTraits>;
 
 void merge_summary(host_summary& sum, const host_summary& more);
 
-/// Keeps `limit` summaries at most: the busiest, with a start for hosts that get few answers.
+/// Keeps `limit` summaries at most: those with most flows. Hosts that get few answers may be
+/// scanners, so their flows count many times.
 void prune_summaries(SummaryTable& summaries, std::size_t limit);
 
 /// Whether so few of the things tried were answered that lost rows cannot explain it.

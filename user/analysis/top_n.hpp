@@ -21,7 +21,7 @@ public:
 
     void offer(const Entry& entry) {
         ++top_.count;
-        if (bar_ && !(entry < *bar_))
+        if (cutoff_ && !(entry < *cutoff_))
             return;
         top_.entries.push_back(entry);
         if (top_.entries.size() / 2 > limit_)
@@ -40,12 +40,12 @@ private:
         std::vector<Entry>& entries = top_.entries;
         const auto first_out = entries.begin() + static_cast<std::ptrdiff_t>(limit_);
         std::nth_element(entries.begin(), first_out, entries.end());
-        bar_ = *first_out;
+        cutoff_ = *first_out;
         entries.erase(first_out, entries.end());
     }
 
     std::size_t limit_;
-    std::optional<Entry> bar_;
+    std::optional<Entry> cutoff_;
     Top<Entry> top_;
 };
 

@@ -8,8 +8,8 @@ namespace weir::analysis {
 
 namespace {
 
-/// Once exactness is lost, more rows would only be more of the flood. It keeps this share of
-/// report_flows, and folds again at twice that.
+/// Once a window has lost flows outside any flood, more rows would mostly hold more of the flood.
+/// It then keeps one in this many of report_flows, and folds again when it has twice that.
 constexpr std::size_t kept_share = 16;
 
 void add_flows(FlowStore& store, const Sample& sample, std::size_t limit) {
@@ -22,7 +22,7 @@ void add_flows(FlowStore& store, const Sample& sample, std::size_t limit) {
             store.add_rows(sample.flows, SIZE_MAX);
         return;
     }
-    // A flood that has filled the rows once is not left to do so again.
+    // A flood that has filled the rows once would do so again, so its flows are folded at once.
     std::vector<Flow> others;
     std::span<const Flow> left = sample.flows;
     if (store.isolated.count > 0)

@@ -15,7 +15,7 @@ struct Input {
     /// follow, so a detector must put off no verdict.
     bool settle = false;
     /// The flows after triage. A volumetric detector removes those that it has explained.
-    Sorted& flows;
+    Triaged& flows;
     ServiceMemory& services;
     Targets& targets;                ///< Those of the floods that are going on.
     std::vector<Target> new_targets; ///< Those among them that this sample has brought to light.

@@ -28,8 +28,8 @@ constexpr std::array checks = std::to_array<Check>({
     {Fault::one_way, &FeedSigns::one_way, tuning::one_way_fault},
 });
 
-/// Follows one check from window to window.
-class Symptom {
+/// Follows one check from one interval to the next.
+class FaultState {
 public:
     /// The warning; empty while all is well.
     [[nodiscard]] const std::string& text() const { return text_; }
@@ -38,7 +38,7 @@ public:
         return {check.fault, text_, since_, until_};
     }
 
-    void add_window(const Check& check, const Signs& signs, Time start, Time end) {
+    void add_interval(const Check& check, const Signs& signs, Time start, Time end) {
         if (gathered_ == 0)
             recent_start_ = start;
         recent_ += signs;
@@ -53,10 +53,10 @@ public:
                 since_ = recent_start_;
             }
             until_ = end;
-            sound_windows_ = 0;
-        } else if (!text_.empty() && ++sound_windows_ >= patience_) {
+            sound_intervals_ = 0;
+        } else if (!text_.empty() && ++sound_intervals_ >= intervals_to_clear_) {
             text_.clear();
-            patience_ = std::min(2 * patience_, tuning::most_sound_intervals);
+            intervals_to_clear_ = std::min(2 * intervals_to_clear_, tuning::most_sound_intervals);
         }
         recent_ = {};
         gathered_ = 0;
@@ -64,27 +64,27 @@ public:
 
     /// A short run or a small file is judged by what there is.
     void finish(const Check& check) {
-        if (text_.empty() && patience_ == 1 &&
+        if (text_.empty() && intervals_to_clear_ == 1 &&
             holds(whole_, tuning::least_fault_count, check.limit.percent))
             text_ = whole_.text;
     }
 
-    /// The cure may have been tried, and have uncovered another cause.
+    /// After a reload the warning may change, since the cure for one cause may uncover another.
     void reconsider() { may_differ_ = true; }
 
 private:
     static bool holds(const Signs& signs, std::uint64_t least, std::uint64_t percent) {
-        return signs.witnesses() >= least && 100 * signs.faulty >= percent * signs.all;
+        return signs.distinct() >= least && 100 * signs.faulty >= percent * signs.all;
     }
 
     Signs recent_, whole_;
-    int gathered_ = 0, sound_windows_ = 0, patience_ = 1;
+    int gathered_ = 0, sound_intervals_ = 0, intervals_to_clear_ = 1;
     bool may_differ_ = false;
     std::string text_;
     Time recent_start_, since_, until_;
 };
 
-/// A link that has paused before must pause for longer to be called silent.
+/// Pauses are normal on some links, so one that has paused before must pause longer to be silent.
 class Silence {
 public:
     bool add(std::uint64_t packets, Duration length, bool is_last) {
@@ -115,42 +115,43 @@ private:
     void amend(Sample& sample, const Wait& wait) override {
         const bool is_last = wait.is_last || finished();
         sample.from_mirror = use_.is_mirror;
-        add_symptoms(sample, is_last);
+        add_faults(sample, is_last);
         if (!sample.replayed)
             add_silences(sample, is_last);
-        std::erase_if(sample.faults,
-                      [&](const FeedFault& fault) { return is_meant(fault.kind, *sample.config); });
-        tell(sample);
+        std::erase_if(sample.faults, [&](const FeedFault& fault) {
+            return is_intended(fault.kind, *sample.config);
+        });
+        announce(sample);
     }
 
-    [[nodiscard]] bool is_meant(Fault fault, const Config& config) const {
+    [[nodiscard]] bool is_intended(Fault fault, const Config& config) const {
         const bool selects = !config.selector.empty();
         return std::ranges::count(config.ignored_faults, fault) > 0 ||
                (fault == Fault::one_way && (selects || use_.one_direction)) ||
                (fault == Fault::silent && selects);
     }
 
-    void add_symptoms(Sample& sample, bool is_last) {
+    void add_faults(Sample& sample, bool is_last) {
         if (std::exchange(config_, sample.config) != sample.config)
-            std::ranges::for_each(symptoms_, &Symptom::reconsider);
-        signs_.add(sample, is_meant(Fault::one_way, *config_) ? nullptr : conversations_.get());
-        if (window_ == Duration{})
-            window_start_ = sample.start;
-        window_ += sample.length;
+            std::ranges::for_each(states_, &FaultState::reconsider);
+        signs_.add(sample, is_intended(Fault::one_way, *config_) ? nullptr : conversations_.get());
+        if (interval_ == Duration{})
+            interval_start_ = sample.start;
+        interval_ += sample.length;
         const bool closes =
-            is_last || window_ >= tuning::feed_interval - tuning::feed_interval_slack;
+            is_last || interval_ >= tuning::feed_interval - tuning::feed_interval_slack;
         for (std::size_t i = 0; i < checks.size(); ++i) {
             if (closes)
-                symptoms_[i].add_window(checks[i], (signs_.*checks[i].signs)(), window_start_,
+                states_[i].add_interval(checks[i], (signs_.*checks[i].signs)(), interval_start_,
                                         sample.start + sample.length);
             if (is_last)
-                symptoms_[i].finish(checks[i]);
-            if (!symptoms_[i].text().empty())
-                sample.faults.push_back(symptoms_[i].fault(checks[i]));
+                states_[i].finish(checks[i]);
+            if (!states_[i].text().empty())
+                sample.faults.push_back(states_[i].fault(checks[i]));
         }
         if (closes) {
             signs_ = {};
-            window_ = {};
+            interval_ = {};
         }
     }
 
@@ -172,12 +173,12 @@ private:
         }
     }
 
-    void tell(Sample& sample) {
+    void announce(Sample& sample) {
         const auto raise = [&](std::string text) {
             sample.events.push_back(
                 {sample.start + sample.length, KnownKind("feed"), std::move(text)});
         };
-        for (const FeedFault& old : told_) {
+        for (const FeedFault& old : announced_) {
             if (std::ranges::count(sample.faults, old.text, &FeedFault::text) > 0)
                 continue;
             raise("no longer so: " + old.text.substr(0, old.text.find_first_of(",;")));
@@ -185,21 +186,21 @@ private:
         }
         for (const FeedFault& fault : sample.faults) {
             sample.warnings.push_back(fault.text);
-            if (std::ranges::count(told_, fault.text, &FeedFault::text) == 0)
+            if (std::ranges::count(announced_, fault.text, &FeedFault::text) == 0)
                 raise(fault.text);
         }
-        told_ = sample.faults;
+        announced_ = sample.faults;
     }
 
     std::shared_ptr<Conversations> conversations_;
     FeedUse use_;
     ConfigPtr config_;
     FeedSigns signs_;
-    Time window_start_;
-    Duration window_{};
-    std::array<Symptom, checks.size()> symptoms_;
+    Time interval_start_;
+    Duration interval_{};
+    std::array<FaultState, checks.size()> states_;
     std::map<std::string, Silence> silences_;
-    std::vector<FeedFault> told_;
+    std::vector<FeedFault> announced_;
 };
 
 } // namespace

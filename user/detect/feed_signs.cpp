@@ -34,8 +34,8 @@ std::pair<std::string, std::string_view> explain_type(std::uint32_t type) {
     }
 }
 
-/// About a thousand whole flows at most, each with its reply.
-FlowTable sample_of(const std::vector<Flow>& flows) {
+/// The choice depends on the sum of both ends, so a flow is chosen together with its reply.
+FlowTable flow_sample_of(const std::vector<Flow>& flows) {
     const std::size_t one_in = std::bit_ceil(flows.size() / tuning::feed_flows + 1);
     FlowTable chosen;
     for (const Flow& flow : flows) {
@@ -58,16 +58,16 @@ void FeedSigns::add(const Sample& sample, Conversations* conversations) {
     // An attack's flows say nothing about the link, and a flood's have lost their rows.
     if (sample.folded || std::ranges::any_of(sample.findings.all, &Finding::is_of_victim))
         return;
-    const FlowTable followed = sample_of(sample.flows);
-    for (const Flow& flow : followed.entries())
+    const FlowTable chosen = flow_sample_of(sample.flows);
+    for (const Flow& flow : chosen.entries())
         add_parity(flow);
     if (conversations == nullptr)
         return;
     if (!sample.config
              ->needs_conversations()) // Then nobody has paired them, and these few will do.
-        for (const Flow& flow : followed.entries())
+        for (const Flow& flow : chosen.entries())
             conversations->add(ConversationId::of(flow.key), flow);
-    add_directions(followed.entries(), *conversations);
+    add_directions(chosen.entries(), *conversations);
 }
 
 void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
@@ -78,8 +78,9 @@ void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
         tunnel_packets_[missing] += flow.tally.packets;
 }
 
-/// Where each packet comes twice, no count is odd. Only small counts tell, since a steady stream
-/// may well have an even rate; and a resolver asks for two addresses at once.
+/// If each packet comes twice, no count is odd. An even count is a sign of that only if it is
+/// small, since a steady stream may have an even rate, and not in DNS, where clients send queries
+/// in pairs.
 void FeedSigns::add_parity(const Flow& flow) {
     constexpr std::uint64_t dns = 53;
     const flow_tally& tally = flow.tally;

@@ -14,11 +14,11 @@ namespace weir::detect {
 /// Of the packets or flows that could show a fault, those that do.
 struct Signs {
     std::uint64_t faulty = 0, all = 0;
-    std::string text;       ///< The warning, if any do.
-    std::bitset<256> flows; ///< By their hashes, since one flow may show it second after second.
+    std::string text;       ///< The warning, if any are faulty.
+    std::bitset<256> flows; ///< Hashes of the faulty ones, so that a lasting flow counts once.
 
     /// How many different packets or flows show it, at least.
-    [[nodiscard]] std::uint64_t witnesses() const { return flows.any() ? flows.count() : faulty; }
+    [[nodiscard]] std::uint64_t distinct() const { return flows.any() ? flows.count() : faulty; }
 
     void add_flow(std::uint64_t hash, bool is_faulty) {
         ++all;

@@ -23,7 +23,7 @@ private:
     /// A leaky bucket, which each short connection fills and which drains at the honest rate.
     struct Burst {
         Second first = 0, latest = 0;
-        std::uint64_t visits = 0;
+        std::uint64_t short_connections = 0;
         double level = 0;
 
         [[nodiscard]] double level_at(Second now) const {
@@ -47,7 +47,7 @@ std::set<GuessingDetector::Login> GuessingDetector::find_overflowing(const Input
             return entry.second.level_at(now) < tuning::idle_login_level;
         });
     std::set<Login> overflowing;
-    for (const flow_key& key : input.flows.visits) {
+    for (const flow_key& key : input.flows.short_connections) {
         const Login login = login_of(key);
         if (std::ranges::count(login_ports, key.dport) == 0 ||
             within(input.sample.config->trusted, std::get<0>(login).address()) ||
@@ -56,7 +56,7 @@ std::set<GuessingDetector::Login> GuessingDetector::find_overflowing(const Input
         Burst& burst = bursts_[login];
         if (burst.level_at(now) == 0)
             burst = {now, now};
-        burst = {burst.first, now, burst.visits + 1,
+        burst = {burst.first, now, burst.short_connections + 1,
                  std::min(burst.level_at(now) + 1, tuning::login_bucket)};
         if (burst.level >= tuning::login_burst)
             overflowing.insert(login);
@@ -70,14 +70,14 @@ Finding GuessingDetector::finding_for(const Login& login) const {
     const std::chrono::seconds span(burst.latest - burst.first);
     return {.kind = &guessing,
             .network = Network::of(client.address()),
-            .count = burst.visits,
+            .count = burst.short_connections,
             .evidence = fmt::format(
-                "{} to port {} of {} in {}", amount(burst.visits, "short connection"), port,
-                server.address().text(), rough_duration(span + std::chrono::seconds(1))),
+                "{} to port {} of {} in {}", amount(burst.short_connections, "short connection"),
+                port, server.address().text(), rough_duration(span + std::chrono::seconds(1))),
             .protocols = {"tcp"},
             .ports = {port},
             .targets = {server.address().text()},
-            .attempts = burst.visits,
+            .attempts = burst.short_connections,
             .span = span};
 }
 

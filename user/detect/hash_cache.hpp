@@ -8,8 +8,8 @@
 
 namespace weir::detect {
 
-/// A word for each of very many keys, which are known only by their hashes. A lookup costs one
-/// cache line, and a full line forgets the key that was used least recently.
+/// A set-associative cache with four bytes for each key, of which it stores only a hash. A lookup
+/// costs one cache line, and a full line forgets the key that was used least recently.
 template <typename Word = std::uint32_t>
 class HashCache {
 public:
@@ -47,7 +47,7 @@ public:
             if (way == ways)
                 way = std::ranges::min_element(line.keys, {}, [](Key key) { return key.life; }) -
                       line.keys.begin();
-            // A key of this very second is about to be asked for.
+            // If even the oldest key is from this second it is still needed, so the cache grows.
             if (line.keys[way].life == lifetime_ && lines_.size() < most_lines_) {
                 double_lines();
                 return touch(hash);
@@ -95,7 +95,7 @@ private:
         return hash & (lines_.size() - 1);
     }
 
-    /// Each line becomes two copies, of which each frees the ways that are now the other's.
+    /// Copies every line, and then frees in each copy the keys that belong in the other.
     void double_lines() {
         const std::size_t half = lines_.size();
         lines_.resize(2 * half);

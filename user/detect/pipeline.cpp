@@ -35,7 +35,7 @@ Findings Pipeline::judge(const Sample& sample, Conversations& conversations, boo
     Input input{.sample = sample,
                 .now = conversations.now(),
                 .settle = settle,
-                .flows = triage_.sort(sample, conversations, targets_, settle),
+                .flows = triage_.classify(sample, conversations, targets_, settle),
                 .services = triage_.services(),
                 .targets = targets_,
                 .culprits = culprits_};

@@ -10,7 +10,7 @@
 
 namespace weir::detect {
 
-using namespace analysis; // Verdicts are worked out with its tables.
+using namespace analysis; // The detectors use its tables throughout.
 
 inline HostKey source_of(const WeightedFlow& flow) {
     return HostKey::of(flow.key.family, flow.key.src);
@@ -34,7 +34,7 @@ struct Prefix {
         return of(host, host.version == 6 ? ipv6_length : ipv4_length);
     }
     static Prefix host(const HostKey& host) { return of(host, 32, 128); }
-    /// What one owner is sure to hold all of.
+    /// The smallest network that is usually given out whole, so that one sender may use all of it.
     static Prefix subnet(const HostKey& host) { return of(host, 24, 64); }
     /// The smallest that holds both.
     static Prefix around(const HostKey& one, const HostKey& other) {

@@ -22,7 +22,7 @@ void Targets::add(Target target) {
         add({*whole, target.least, target.since, target.strong_at});
 }
 
-/// Two hosts side by side are still two targets, so the least network has eight addresses.
+/// The next wider network, if targets fill more than half of it.
 std::optional<Prefix> Targets::filled_around(const Prefix& part) const {
     const unsigned wider = part.host_bits() < tuning::least_network_bits
                                ? tuning::least_network_bits - part.host_bits()

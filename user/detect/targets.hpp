@@ -9,11 +9,11 @@ namespace weir::detect {
 
 struct Target {
     Prefix prefix;
-    ReplyState least = ReplyState::stray; ///< What a flow must have to be part of the flood.
-    Second since = 0;
-    Second strong_at = 0;    ///< When it last had a fair share of its peak,
-    std::uint64_t peak = 0;  ///< in packets a second.
-    std::bitset<16> vectors; ///< Those of the latest sample, by enum Vector.
+    ReplyState least = ReplyState::stray; ///< The flood's flows are at least this unwanted.
+    Second since = 0;                     ///< When the flood may have begun.
+    Second strong_at = 0;                 ///< When the flood was last strong; see tuning.hpp.
+    std::uint64_t peak = 0;               ///< In packets a second.
+    std::bitset<16> vectors;              ///< Those of the latest sample, by enum Vector.
 };
 
 /// The hosts and networks that are being flooded. None is within another.

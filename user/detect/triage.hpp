@@ -1,8 +1,23 @@
-// Decides, for each flow, whether its receiver wanted it and whether it is a failed probe.
+// Triage decides two things about each flow: whether its receiver wanted it (ReplyState), which the
+// search for floods needs, and whether it is a failed attempt (Probe), which the search for scans
+// needs. On a feed that has both directions, one second might hold these flows:
+//
+//     Flow                           What else was seen     ReplyState  Probe    Goes to
+//     A:40000 > B:443  SYN, ACK      B's SYN+ACK            wanted      none     others, successes
+//     C:40001 > B:23   SYN           B's RST                stray       refused  stray
+//     C:40002 > B:25   SYN           nothing yet            stray       ignored  waiting
+//     D:40003 > B:443  SYN           B's SYN+ACK, no ACK    stray       none     waiting
+//     E:123   > B:9000 1 datagram    no question from B     stray       none     waiting
+//     F:5004  > B:6000 50 datagrams  nothing yet            unanswered  none     waiting
+//     G:40004 > B:514  1 datagram    syslog never answers   doubtful    none     others
+//
+// The waiting flows are judged again with the next sample. If nothing more has come, F's goes to
+// `others` and the rest to `stray`. C has then failed twice, which counts towards a scan. D and E
+// have probed nothing, but a thousand like them would be a SYN flood and an NTP reflection at B.
 #pragma once
 
+#include "user/detect/clusters.hpp"
 #include "user/detect/conversations.hpp"
-#include "user/detect/crowds.hpp"
 #include "user/detect/flood/service_memory.hpp"
 #include "user/detect/targets.hpp"
 #include "user/model/sample.hpp"
@@ -10,60 +25,62 @@
 namespace weir::detect {
 
 /// A sample's flows, with those of the sample before that had to wait for their answers.
-struct Sorted {
+struct Triaged {
     FlowSample stray;
-    FlowSample others;         ///< Only a sample of them, but for those that go to a target.
-    FlowSample waiting;        ///< With the reply that they will have if no answer comes.
-    FlowSample lookups;        ///< ARP requests and neighbour solicitations that found nobody.
-    std::vector<Crowd> crowds; ///< Those of `stray` and `others` that were thinned.
-    std::vector<flow_key> successes; ///< Attempts that led to a conversation.
-    std::vector<flow_key> visits;    ///< TCP conversations that ended after a few packets.
+    FlowSample others;  ///< All that go to a flood's target, and a flow sample of the rest.
+    FlowSample waiting; ///< Each has the state that it will keep if no answer comes.
+    FlowSample lookups; ///< ARP requests and neighbour solicitations that found nobody.
+    std::vector<Cluster> clusters;           ///< Those of `stray` and `others` that were thinned.
+    std::vector<flow_key> successes;         ///< Attempts that led to a conversation.
+    std::vector<flow_key> short_connections; ///< TCP conversations that ended after a few packets.
 };
 
 class Triage {
 public:
-    /// With `settle`, nothing is left waiting. The caller may take from the result.
-    Sorted& sort(const Sample& sample, Conversations& conversations, const Targets& targets,
-                 bool settle);
+    /// `conversations` must just have paired the sample. With `settle`, no flow is left waiting.
+    /// The caller may remove flows from the result.
+    Triaged& classify(const Sample& sample, Conversations& conversations, const Targets& targets,
+                      bool settle);
 
-    /// Of all the flows that were sorted so far.
+    /// The services that the flows of all samples so far have shown.
     [[nodiscard]] ServiceMemory& services() { return services_; }
 
 private:
-    /// What is remembered of hosts, besides their conversations.
-    enum class Sign : std::uint8_t { refusal, open_call, life };
+    /// An ICMP error, a query by multicast or a sign of life explains a flow of another
+    /// conversation, so each is remembered for a while.
+    enum class Hint : std::uint8_t { unreachable, multicast_query, alive };
 
     void begin(const Sample& sample, Second now, const Targets& targets, bool settle);
-    void note_signs(std::span<const Flow> flows);
-    void note_signs(const Flow& flow);
+    void note_hints(std::span<const Flow> flows);
+    void note_hints(const Flow& flow);
     void judge_flows(std::span<const Flow> flows, std::size_t first,
                      std::uint64_t weight_in_256ths);
-    void judge(WeightedFlow flow, std::optional<Conversation> talk, bool may_wait);
+    void judge(WeightedFlow flow, std::optional<Conversation> conversation, bool may_wait);
     void judge_lookup(WeightedFlow flow, bool may_wait);
     void judge_fragments();
-    void count_success(const WeightedFlow& flow, Conversation& talk);
-    void judge_tcp(WeightedFlow& flow, const Conversation& talk, View view);
-    void judge_udp(WeightedFlow& flow, const Conversation& talk, View view);
-    void judge_portless(WeightedFlow& flow, const Conversation& talk, View view);
-    void file(WeightedFlow& flow, bool waits);
+    void count_success(const WeightedFlow& flow, Conversation& conversation);
+    void judge_tcp(WeightedFlow& flow, const Conversation& conversation, View view);
+    void judge_udp(WeightedFlow& flow, const Conversation& conversation, View view);
+    void judge_portless(WeightedFlow& flow, const Conversation& conversation, View view);
+    void put_in_result(WeightedFlow& flow, bool waits);
     void note_service(const WeightedFlow& flow, bool is_certain);
     void note_request(const WeightedFlow& flow);
 
     [[nodiscard]] bool is_to_group(const flow_key& key) const;
     [[nodiscard]] bool may_have_lost_answer(const WeightedFlow& flow) const;
-    bool has(Sign sign, const flow_key& key);
-    static std::uint64_t hash_of(Sign sign, const flow_key& key);
+    bool has(Hint hint, const flow_key& key);
+    static std::uint64_t hash_of(Hint hint, const flow_key& key);
 
     ServiceMemory services_;
-    HashCache<> signs_{tuning::hint_lifetime, tuning::hint_lines};
-    std::array<Second, 3> sign_expiry_{}; ///< Of the latest of each Sign.
-    Sorted sorted_;
-    Crowds judged_crowds_, waiting_crowds_;
+    HashCache<> hints_{tuning::hint_lifetime, tuning::hint_lines};
+    std::array<Second, 3> hint_expiry_{}; ///< When the latest of each Hint expires.
+    Triaged result_;
+    Clusters judged_clusters_, waiting_clusters_;
     Time waiting_since_;
     struct Load {
         std::uint64_t flows = 0, bytes = 0;
     };
-    std::optional<Load> honest_; ///< What `others` is a sample of.
+    std::optional<Load> honest_; ///< What `others` is a flow sample of.
 
     // These hold for one sample.
     struct Fragmented {
@@ -76,7 +93,7 @@ private:
     Second now_ = 0;
     bool settle_ = false;
     bool dense_ = false;
-    bool in_folded_ = false; ///< While a flood's sample is judged.
+    bool in_folded_ = false; ///< While a folded flood's flow sample is judged.
     View view_ = View::unknown;
     Thinning thinning_{0, 0, 0, 0};
     std::vector<Network> home_;

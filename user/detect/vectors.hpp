@@ -11,9 +11,9 @@ inline constexpr std::uint16_t first_ephemeral_port = 32768;
 
 /// A service whose answers are much larger than the questions.
 bool is_amplifier(std::uint16_t port);
-/// One that takes datagrams and never answers, such as syslog.
+/// A service that takes datagrams and never answers, such as syslog.
 bool is_collector(std::uint16_t port);
-/// One that many honest hosts use at once.
+/// A service that many honest hosts use at once.
 bool is_popular(std::uint16_t port);
 
 /// "syn-ack" or "ntp-reflection", for a WeightedFlow::vector_id().
@@ -44,36 +44,38 @@ inline Vector vector_of(const flow_key& key) {
     return is_amplifier(key.sport) ? Vector::reflection : Vector::udp;
 }
 
-/// Calls `visit` with a sampled for each vector in the flow.
+/// A TCP flow may hold SYNs, resets and data, which belong to different vectors. This splits it,
+/// and calls `visit` with a WeightedFlow for each vector.
 void for_each_vector(const Flow& flow, std::uint32_t weight, const auto& visit) {
     const flow_tally& tally = flow.tally;
-    WeightedFlow sampled{.key = flow.key,
-                         .own = flow.traffic(),
-                         .weight = weight,
-                         .vector = vector_of(flow.key),
-                         .closes = tally.fin + tally.rst > 0};
-    if (sampled.vector == Vector::ack && flow.seen() != SEEN_ACK) {
-        // Only the flow's bytes are known. Beside data, the other packets are taken to be bare.
+    WeightedFlow rest{.key = flow.key,
+                      .own = flow.traffic(),
+                      .weight = weight,
+                      .vector = vector_of(flow.key),
+                      .closes = tally.fin + tally.rst > 0};
+    if (rest.vector == Vector::ack && flow.seen() != SEEN_ACK) {
+        // Only the whole flow's bytes are known. If it has data, its SYNs and resets are taken to
+        // be headers with the usual options.
         const std::uint64_t bare = flow.version() == 6 ? 86 : 66;
-        const bool has_rest = (tally.seen & (SEEN_ACK | SEEN_STEALTH)) != 0;
+        const bool has_other_kinds = (tally.seen & (SEEN_ACK | SEEN_STEALTH)) != 0;
         for (auto [vector, packets] :
              {std::pair(Vector::syn, tally.syn - tally.synack),
               std::pair(Vector::syn_ack, tally.synack), std::pair(Vector::rst, tally.rst)}) {
-            if (packets == 0 || packets > sampled.own.packets)
+            if (packets == 0 || packets > rest.own.packets)
                 continue;
-            WeightedFlow part = sampled;
+            WeightedFlow part = rest;
             part.vector = vector;
-            part.own = {packets, sampled.own.bytes * packets / sampled.own.packets};
-            if (has_rest)
+            part.own = {packets, rest.own.bytes * packets / rest.own.packets};
+            if (has_other_kinds)
                 part.own.bytes = std::min<std::uint64_t>(part.own.bytes, bare * packets);
-            sampled.own = sampled.own - part.own;
+            rest.own = rest.own - part.own;
             visit(part);
         }
         if ((tally.seen & SEEN_ACK) == 0) // A reset with a FIN is tallied as a FIN.
-            sampled.vector = has_rest ? Vector::stealth : Vector::rst;
+            rest.vector = has_other_kinds ? Vector::stealth : Vector::rst;
     }
-    if (sampled.own.packets > 0)
-        visit(sampled);
+    if (rest.own.packets > 0)
+        visit(rest);
 }
 
 } // namespace weir::detect

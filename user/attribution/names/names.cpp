@@ -37,7 +37,7 @@ unsigned far_side(ConversationId id) {
     return id.side ^ 1U;
 }
 
-/// A web server's address stands for many sites.
+/// Many sites share a web server's address, so a DNS answer about it may be for another connection.
 bool is_web(const flow_key& key) {
     const std::uint16_t service = std::min(key.sport, key.dport);
     return service == 80 || service == 443;
@@ -157,8 +157,8 @@ Names::Name Names::looked_up(const flow_key& key, bool by_anyone) {
     return by_anyone ? *latest : nullptr;
 }
 
-// A client may ask through a resolver, or from another address, so any answer names a server. A
-// client gets no name from that, or all that a named host fetched would go under its own name.
+// A client may ask through a resolver, or from another address, so anyone's answer names a server.
+// It does not name a client, or all that a named host fetched would go under that host's own name.
 Names::Naming Names::naming_by_dns(const Flow& flow, ConversationId id) {
     const flow_key& key = flow.key;
     // Only a handshake makes the role certain enough to rule an end out.
@@ -174,8 +174,9 @@ Names::Naming Names::naming_by_dns(const Flow& flow, ConversationId id) {
             static_cast<unsigned>(id.side)};
 }
 
-// If the answer was for a connection that was seen to open, one that was not is older than it. QUIC
-// can change its ports in mid-conversation, so this holds only for TCP.
+// If weir saw a connection open after the answer, the answer was for that one. A connection whose
+// opening it did not see is then older. QUIC can change its ports midway, so this holds only for
+// TCP.
 bool Names::is_older_than_answer(const Flow& flow, bool site_is_source) {
     const flow_key& key = flow.key;
     return key.proto == PROTO_TCP && flow.tally.syn == 0 && is_web(key) &&

@@ -7,8 +7,9 @@
 namespace weir::detect {
 namespace {
 
-/// Three standard errors below the estimate, so that one lucky flow of a sample is no flood.
-double sure_sum(FlowSpan flows, const auto& amount) {
+/// A lower confidence bound on the sum of `amount` over all the flows that a flow sample stands
+/// for.
+double lower_bound_of(FlowSpan flows, const auto& amount) {
     double sum = 0, variance = 0;
     for (const WeightedFlow& flow : flows) {
         const auto own = static_cast<double>(amount(flow));
@@ -19,7 +20,7 @@ double sure_sum(FlowSpan flows, const auto& amount) {
 }
 
 bool has_packets(FlowSpan flows, std::uint64_t least) {
-    return sure_sum(flows, [](const WeightedFlow& flow) { return flow.own.packets; }) >=
+    return lower_bound_of(flows, [](const WeightedFlow& flow) { return flow.own.packets; }) >=
            static_cast<double>(least);
 }
 
@@ -34,29 +35,31 @@ double effective_sources(FlowSpan flows) {
     return effective_number(packets_by(flows, Prefix::host));
 }
 
-/// A source that a sample shows only once stands for others that it does not show.
+/// A flow sample misses most light sources. So a source that it shows only once counts with its
+/// weight, and any other counts as one.
 bool has_sources(FlowSpan flows, std::uint64_t least) {
     Map<HostKey> seen;
     for (const WeightedFlow& flow : flows)
         ++seen.entry(source_of(flow)).second;
-    FlowSample loners;
+    FlowSample singletons;
     for (const WeightedFlow& flow : flows)
         if (seen.entry(source_of(flow)).second == 1)
-            loners.push_back(flow);
-    const double unseen = sure_sum(loners, [](const WeightedFlow&) { return 1; });
-    return static_cast<double>(seen.size() - loners.size()) +
-               std::max(unseen, static_cast<double>(loners.size())) >=
+            singletons.push_back(flow);
+    const double unseen = lower_bound_of(singletons, [](const WeightedFlow&) { return 1; });
+    return static_cast<double>(seen.size() - singletons.size()) +
+               std::max(unseen, static_cast<double>(singletons.size())) >=
            static_cast<double>(least);
 }
 
-class Tests {
+class Criteria {
 public:
-    explicit Tests(const FloodContext& context)
+    explicit Criteria(const FloodContext& context)
         : context_(context), rate_(flood_rate(context.sources) * context.seconds) {}
 
     [[nodiscard]] std::uint64_t rate() const { return rate_; }
 
-    /// A scan comes from a few hosts or from one subnet, and tries each port about once.
+    /// A fast scan has the rate of a flood. But it comes from a few hosts or from one subnet, and
+    /// tries each port about once, so such flows are left out.
     [[nodiscard]] FlowSample without_scans(FlowSpan flows) const {
         FlowSample rest(flows.begin(), flows.end());
         const Map<HostKey> subnets = packets_by(flows, Prefix::subnet);
@@ -84,12 +87,12 @@ public:
         return rest;
     }
 
-    [[nodiscard]] bool is_fast(const Prefix& target, FlowSpan all) const {
+    [[nodiscard]] bool has_flood_rate(const Prefix& target, FlowSpan all) const {
         const FlowSample flows = without_scans(all);
         return has_packets(flows, rate_) && stands_out(target, flows, context_.now);
     }
 
-    [[nodiscard]] bool is_wide(const Prefix& target, FlowSpan all) const {
+    [[nodiscard]] bool has_many_sources(const Prefix& target, FlowSpan all) const {
         const FlowSample flows = without_scans(all);
         return has_sources(flows, context_.sources) && stands_out(target, flows, 0);
     }
@@ -101,15 +104,17 @@ public:
         if (effective_sources(flows) < tuning::least_surge_sources)
             return false;
         if (context_.watched > tuning::onset_seconds)
-            return traffic_of(flows).packets >= tuning::surge_factor * usual(target, least) &&
+            return traffic_of(flows).packets >=
+                       tuning::surge_factor * normal_packets(target, least) &&
                    has_packets(flows, surge_rate(least));
-        // With no past to go by, only what cannot be media counts.
-        FlowSample odd;
-        std::ranges::copy_if(flows, std::back_inserter(odd), [](const WeightedFlow& flow) {
+        // In the first seconds the normal rate is unknown, and media streams would look like a
+        // surge. So only TCP counts, and UDP to a well-known port.
+        FlowSample not_media;
+        std::ranges::copy_if(flows, std::back_inserter(not_media), [](const WeightedFlow& flow) {
             return flow.key.proto == PROTO_TCP ||
                    (flow.vector == Vector::udp && flow.key.dport < FIRST_CLIENT_PORT);
         });
-        return has_packets(odd, surge_rate(least));
+        return has_packets(not_media, surge_rate(least));
     }
 
     [[nodiscard]] std::uint64_t surge_rate(ReplyState least) const {
@@ -118,7 +123,8 @@ public:
     }
 
 private:
-    /// From a busy server's failures, and from the noise that every public network gets.
+    /// Whether the flows are more than a busy server's own failures and, at a network, more than
+    /// the background noise of the internet.
     [[nodiscard]] bool stands_out(const Prefix& target, FlowSpan flows, Second since) const {
         Map<std::uint32_t> protocols;
         for (const WeightedFlow& flow : flows)
@@ -141,23 +147,24 @@ private:
         const bool is_dense =
             target.first.version == 6 || latest >> target.host_bits() >= context_.seconds;
         return effective_sources(flows) >= tuning::least_network_sources &&
-               (is_dense || (context_.watched > tuning::onset_seconds &&
-                             latest >= tuning::surge_factor * usual(target, ReplyState::stray)));
+               (is_dense ||
+                (context_.watched > tuning::onset_seconds &&
+                 latest >= tuning::surge_factor * normal_packets(target, ReplyState::stray)));
     }
 
     [[nodiscard]] std::uint64_t packets_at(const Prefix& target, ReplyState least, Second first,
                                            Second last) const {
         std::uint64_t packets = 0;
-        for (const Past* past : {&context_.stray, &context_.others})
-            past->for_each(first, last, [&](const WeightedFlow& flow) {
+        for (const RecentFlows* recent : {&context_.stray, &context_.others})
+            recent->for_each(first, last, [&](const WeightedFlow& flow) {
                 if (flow.reply >= least && target.contains(destination_of(flow)))
                     packets += flow.packets();
             });
         return packets;
     }
 
-    /// In a time as long as the latest sample.
-    [[nodiscard]] std::uint64_t usual(const Prefix& target, ReplyState least) const {
+    /// What the target got before the onset, on average, in a time as long as the latest sample.
+    [[nodiscard]] std::uint64_t normal_packets(const Prefix& target, ReplyState least) const {
         const Second seconds =
             std::min(context_.watched, tuning::recent_seconds - 1) - tuning::onset_seconds;
         return packets_at(target, least, 0, context_.now - tuning::onset_seconds - 1) *
@@ -171,7 +178,7 @@ private:
 } // namespace
 
 std::vector<Target> find_targets(const FloodContext& context) {
-    const Tests tests(context);
+    const Criteria criteria(context);
     std::vector<Target> found;
     const auto search = [&](ReplyState least, Second since, std::uint64_t packets,
                             const FloodTest& test) {
@@ -188,21 +195,23 @@ std::vector<Target> find_targets(const FloodContext& context) {
             found.push_back(
                 {prefix, least, std::min(since, context.now - tuning::onset_seconds), context.now});
     };
-    search(ReplyState::stray, context.now, tests.rate(), std::bind_front(&Tests::is_fast, &tests));
-    search(ReplyState::stray, 0, context.sources, std::bind_front(&Tests::is_wide, &tests));
+    search(ReplyState::stray, context.now, criteria.rate(),
+           std::bind_front(&Criteria::has_flood_rate, &criteria));
+    search(ReplyState::stray, 0, context.sources,
+           std::bind_front(&Criteria::has_many_sources, &criteria));
     for (const ReplyState least : {ReplyState::unanswered, ReplyState::doubtful})
-        search(least, context.now, tests.surge_rate(least),
+        search(least, context.now, criteria.surge_rate(least),
                [&](const Prefix& target, FlowSpan flows) {
-                   return tests.is_surge(target, flows, least);
+                   return criteria.is_surge(target, flows, least);
                });
     return found;
 }
 
-std::vector<Prefix> find_brewing(FlowSample flows, const FloodContext& context) {
-    const Tests tests(context);
-    const std::uint64_t least = tests.rate() / tuning::likely_flood_one_in;
+std::vector<Prefix> find_likely_targets(FlowSample flows, const FloodContext& context) {
+    const Criteria criteria(context);
+    const std::uint64_t least = criteria.rate() / tuning::likely_flood_one_in;
     return locate(std::move(flows), least, [&](const Prefix& target, FlowSpan all) {
-        const FlowSample rest = tests.without_scans(all);
+        const FlowSample rest = criteria.without_scans(all);
         return has_packets(rest, least) &&
                (target.host_bits() == 0 ||
                 effective_sources(rest) >= tuning::least_network_sources);

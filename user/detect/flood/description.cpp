@@ -32,7 +32,7 @@ std::string vector_text(const std::string& name, const Attack& attack) {
 
 /// The senders at home, and their shares of a flood's packets.
 struct HomeSenders {
-    Map<HostKey> packets; ///< Of the hosts that send enough for the sample to single them out.
+    Map<HostKey> packets; ///< Of the hosts that send enough for the flow sample to single them out.
     double named_share = 0;
     double other_share = 0; ///< Of the rest together, unless their addresses seem to be forged.
 };
@@ -78,7 +78,8 @@ std::string home_senders(const Attack& attack, const std::vector<Network>& home)
         senders += names.empty() ? "many hosts" : " and many more hosts";
     else if (packets.size() > names.size())
         senders += " and " + amount(packets.size() - names.size(), "more host");
-    const long percent = 5 * std::lround(20 * (named_share + other_share)); // The sample is rough.
+    const long percent =
+        5 * std::lround(20 * (named_share + other_share)); // An estimate, so to 5%.
     return fmt::format("; {}sent by {} at home",
                        percent < 100 ? fmt::format("about {}% ", percent) : "", senders);
 }

@@ -66,7 +66,8 @@ public:
         if (has_ports())
             rule_.destination_port = dominant_values(destination_field);
 
-        // Reflectors are honest servers, and the attacker has more.
+        // Listing reflectors is no use: they are honest servers, and the attacker can switch to
+        // others.
         const bool has_own_sources =
             rule_.vector != Vector::reflection && rule_.vector != Vector::fragments;
         if (const Rule listed = from_sources(32, 128);
@@ -101,7 +102,7 @@ private:
              {of_lengths(), sparing(&Rule::source_port, source_field),
               sparing(&Rule::destination_port, destination_field), from_sources(32, 128),
               from_sources(24, 48), from_sources(16, 32)}) {
-            // The earlier ones are the simpler.
+            // The simpler terms come first, so a later one must do clearly better to replace them.
             if (harm_.of(rule) < least_harm &&
                 harm_.matcher().share({&rule, 1}, flood_) >= tuning::least_cover) {
                 least_harm = harm_.of(rule) * tuning::worthwhile_share;
@@ -149,7 +150,7 @@ private:
             if (use.is_client == (ports == &Rule::source_port))
                 spared.push_back(use.port());
         const FlowSample harmed = harm_.flows_hit(rule_);
-        // A client's port is another one next time.
+        // A client picks a new port each time, so sparing an ephemeral port would not help.
         for (const auto& [port, bytes] :
              ranked(bytes_by(harmed, field), tuning::most_sampled_ports))
             if (static_cast<double>(bytes) > (1 - tuning::dominant_share) * bytes_of(harmed) &&
@@ -167,17 +168,18 @@ private:
         return rule;
     }
 
-    /// A mean hides the spread of a flow's sizes, so it takes lone packets or sizes all alike.
+    /// Only a flow's mean size is known, and that hides the spread. So the rule gets a range of
+    /// lengths only if many flows have one packet, or all means are the same.
     [[nodiscard]] Rule of_lengths() const {
         FlowSample by_size = flood_;
         std::ranges::sort(by_size, {}, &WeightedFlow::mean_size);
         const std::size_t outliers = by_size.size() / tuning::length_outliers_one_in;
         const std::uint64_t least = by_size[outliers].mean_size(),
                             most = by_size[by_size.size() - 1 - outliers].mean_size();
-        const std::uint64_t loners = std::ranges::count(
+        const std::uint64_t singletons = std::ranges::count(
             flood_, 1, [](const WeightedFlow& flow) { return flow.own.packets; });
         Rule rule = rule_;
-        if (knows_lengths_ && (least == most || loners >= tuning::least_exact_lengths))
+        if (knows_lengths_ && (least == most || singletons >= tuning::least_exact_lengths))
             rule.lengths = Lengths::of_frames(least, most);
         return rule;
     }

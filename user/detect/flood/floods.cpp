@@ -35,7 +35,7 @@ public:
 
     [[nodiscard]] bool holds(const WeightedFlow& flow) const {
         const auto* vector = ports_.find(flow.vector_id());
-        // Random source ports are now and then an amplifier's.
+        // A UDP flood with random source ports sometimes draws an amplifier's. That is still UDP.
         if (vector == nullptr && flow.vector == Vector::reflection &&
             flow.key.sport >= FIRST_CLIENT_PORT)
             vector = ports_.find(WeightedFlow{.vector = Vector::udp}.vector_id());
@@ -92,10 +92,10 @@ bool fits_flood(const WeightedFlow& flow, const Target& target, const Shape& sha
            shape.holds(flow);
 }
 
-/// A sketch of a flood's sources is better than a sample of them.
+/// Thinning and folding leave out most of a flood's sources, but keep sketches of them all.
 void add_sketched_sources(Attack& attack, const Target& target, const Shape& shape,
-                          const Sample& sample, std::span<const Crowd> crowds) {
-    for (const auto& [example, sources] : crowds)
+                          const Sample& sample, std::span<const Cluster> clusters) {
+    for (const auto& [example, sources] : clusters)
         if (fits_flood(example, target, shape))
             add_sketch(attack.sources, sources);
     for (const Flood& flood : sample.floods) {
@@ -117,7 +117,8 @@ Counter unjudged_traffic(const Target& target, const Shape& shape, FlowSpan wait
     return sum;
 }
 
-/// The noise that a network always gets must not keep its alarm going.
+/// The rate at which a flood is still strong. Background noise grows with the size of a network and
+/// must not keep its alarm going, so this grows too.
 std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
     const std::uint64_t addresses =
         target.prefix.first.version == 4 ? 1ULL << target.prefix.host_bits() : 0;
@@ -160,14 +161,14 @@ std::map<unsigned, Counter> traffic_by_age(const FlowSample& flood) {
 void FloodDetector::judge(Input& input, Findings& findings) {
     const Sample& sample = input.sample;
     const Second now = input.now;
-    const Sorted& flows = input.flows;
+    const Triaged& flows = input.flows;
     first_second_ = first_second_.value_or(now);
     stray_.expire(now);
     others_.expire(now);
     std::vector<Target>& all = input.targets.all();
     std::erase_if(
         all, [&](const Target& target) { return target.strong_at + tuning::target_lapse < now; });
-    claim(std::vector<Inbound>(all.size(), {.taken = true}), input, findings.all);
+    claim(std::vector<Inbound>(all.size(), {.is_due = true}), input, findings.all);
 
     stray_.add(now, flows.stray);
     others_.add(now, flows.others);
@@ -178,19 +179,19 @@ void FloodDetector::judge(Input& input, Findings& findings) {
         now - *first_second_,
         static_cast<std::uint64_t>(std::max(std::llround(to_seconds(sample.length)), 1LL)),
         sample.config->suspects.flood_sources};
-    const bool has_news =
+    const bool has_unwanted =
         !flows.stray.empty() || std::ranges::any_of(flows.others, [](const WeightedFlow& flow) {
             return flow.reply != ReplyState::wanted;
         });
     const std::vector<Target>& found = input.new_targets =
-        has_news ? find_targets(context) : std::vector<Target>{};
+        has_unwanted ? find_targets(context) : std::vector<Target>{};
     for (const Target& target : found)
         input.targets.add(target);
     std::vector<Inbound> inbound(all.size());
     for (const Target& target : found)
         if (const Target* joined = input.targets.find(target.prefix.first);
-            joined != nullptr && !inbound[joined - all.data()].taken)
-            inbound[joined - all.data()] = recall(*joined, now);
+            joined != nullptr && !inbound[joined - all.data()].is_due)
+            inbound[joined - all.data()] = take_from_recent(*joined, now);
     claim(std::move(inbound), input, findings.all);
     input.services.forget_onset(found);
     input.services.describe(input.targets, findings.all);
@@ -201,21 +202,21 @@ void FloodDetector::judge(Input& input, Findings& findings) {
     std::ranges::copy_if(
         thinned(flows.waiting, tuning::flow_sample_size), std::back_inserter(fresh),
         [](const WeightedFlow& flow) { return flow.reply > ReplyState::doubtful; });
-    for (const Prefix& prefix : find_brewing(std::move(fresh), context))
+    for (const Prefix& prefix : find_likely_targets(std::move(fresh), context))
         findings.under_attack.push_back(prefix.network());
 }
 
 /// The beginning of a new target's flood, and its other traffic from before.
-FloodDetector::Inbound FloodDetector::recall(const Target& target, Second now) {
-    Inbound inbound{.taken = true};
+FloodDetector::Inbound FloodDetector::take_from_recent(const Target& target, Second now) {
+    Inbound inbound{.is_due = true};
     const auto is_suspect = [&](const WeightedFlow& flow) {
         return flow.reply >= target.least && target.prefix.contains(destination_of(flow));
     };
-    for (Past* past : {&stray_, &others_}) {
-        past->take(now, now, is_suspect); // The sample itself has these in full.
-        std::ranges::copy(past->take(target.since, now, is_suspect),
+    for (RecentFlows* recent : {&stray_, &others_}) {
+        recent->take(now, now, is_suspect); // Dropped, since claim() gets them unthinned.
+        std::ranges::copy(recent->take(target.since, now, is_suspect),
                           std::back_inserter(inbound.suspect));
-        past->for_each(0, now - 1, [&](const WeightedFlow& flow) {
+        recent->for_each(0, now - 1, [&](const WeightedFlow& flow) {
             if (target.prefix.contains(destination_of(flow)))
                 inbound.others.push_back(flow);
         });
@@ -227,16 +228,16 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
                           std::vector<Finding>& floods) {
     const Sample& sample = input.sample;
     const Second now = input.now;
-    Sorted& flows = input.flows;
-    if (std::ranges::none_of(inbound, &Inbound::taken))
+    Triaged& flows = input.flows;
+    if (std::ranges::none_of(inbound, &Inbound::is_due))
         return;
     std::vector<Target>& all = input.targets.all();
-    std::vector<std::size_t> recalled;
-    std::ranges::transform(inbound, std::back_inserter(recalled),
+    std::vector<std::size_t> from_earlier;
+    std::ranges::transform(inbound, std::back_inserter(from_earlier),
                            [](const Inbound& each) { return each.suspect.size(); });
     const auto is_taken = [&](const WeightedFlow& flow) {
         const Target* target = input.targets.find(destination_of(flow));
-        if (target == nullptr || !inbound[target - all.data()].taken)
+        if (target == nullptr || !inbound[target - all.data()].is_due)
             return false;
         Inbound& to = inbound[target - all.data()];
         (flow.reply >= target->least ? to.suspect : to.others).push_back(flow);
@@ -249,7 +250,7 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
         std::clamp<std::size_t>(tuning::findings_flows / all.size(), tuning::least_finding_flows,
                                 tuning::most_finding_flows);
     for (std::size_t i = 0; i < all.size(); ++i) {
-        if (!inbound[i].taken)
+        if (!inbound[i].is_due)
             continue;
         Target& target = all[i];
         FlowSample& flood = inbound[i].suspect;
@@ -261,11 +262,11 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
             const WeightedFlow flow = flood[at];
             if (shape.holds(flow)) {
                 flood[kept++] = flow;
-                packets += at >= recalled[i] ? flow.packets() : 0;
+                packets += at >= from_earlier[i] ? flow.packets() : 0;
                 target.vectors.set(static_cast<std::size_t>(flow.vector));
             } else {
                 inbound[i].others.push_back(flow);
-                if (at >= recalled[i])
+                if (at >= from_earlier[i])
                     (flow.reply == ReplyState::stray ? flows.stray : flows.others).push_back(flow);
             }
         }
@@ -273,7 +274,8 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
         const auto is_hit = chance_hits(target, shape, flood, inbound[i].others);
         std::ranges::copy_if(inbound[i].others, std::back_inserter(flood), std::cref(is_hit));
         if (std::erase_if(inbound[i].others, std::cref(is_hit)) > 0) {
-            // Or a flood that resumes would recall them, as honest traffic for its filter to spare.
+            // If they stayed among the recent flows, the filter of a resumed flood would spare
+            // them.
             std::erase_if(flows.others, std::cref(is_hit));
             others_.take(target.since, now, std::cref(is_hit));
         }
@@ -284,13 +286,13 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
         target.peak = std::max(target.peak, rate);
         if (rate >= least_rate(target, sample.config->suspects.flood_sources))
             target.strong_at = now;
-        // A flood's last second is only a part of one.
+        // A weak second is reported only right after a strong one, as the flood's end.
         if (kept == 0 ||
             (target.strong_at != now &&
              (target.strong_at + 1 < now || rate * tuning::last_second_one_in < target.peak)))
             continue;
         Attack attack = attack_of(target, flood, inbound[i].others, budget);
-        add_sketched_sources(attack, target, shape, sample, flows.crowds);
+        add_sketched_sources(attack, target, shape, sample, flows.clusters);
         add_finding(floods, {.kind = &flood_target,
                              .network = attack.target,
                              .traffic = attack.traffic(),

@@ -13,14 +13,15 @@ public:
 private:
     /// What goes to one target.
     struct Inbound {
-        bool taken = false; ///< Whether it is the target's turn.
+        bool is_due = false; ///< Whether this call of claim() is to handle the target.
         FlowSample suspect, others;
     };
 
+    /// Moves each due target's flood out of the input's flows, and into a finding.
     void claim(std::vector<Inbound> inbound, Input& input, std::vector<Finding>& floods);
-    Inbound recall(const Target& target, Second now);
+    Inbound take_from_recent(const Target& target, Second now);
 
-    Past stray_, others_;
+    RecentFlows stray_, others_;
     std::optional<Second> first_second_;
 };
 

@@ -70,7 +70,7 @@ ServiceUse udp_use(std::uint16_t sport, std::uint16_t dport, bool is_client,
             .is_client = is_client};
 }
 
-/// One conversation may have several flows: for its SYN and its data, and for each second.
+/// A conversation appears once for each vector and second, so this counts each key once.
 double conversations_in(FlowSpan flows) {
     Map<flow_key> weights;
     for (const WeightedFlow& flow : flows) {

@@ -34,14 +34,15 @@ public:
     Locator(std::uint64_t least_packets, const FloodTest& test)
         : least_packets_(least_packets), test_(test) {}
 
-    /// Busy hosts go first, or they would hide a flood that is spread around them.
+    /// A busy host makes its network look unevenly hit, which would hide a flood that is spread
+    /// around it. So busy hosts are tried first, and removed if they are targets.
     void search_region(Run region) {
         const std::uint64_t packets = traffic_of(region).packets;
         if (packets < least_packets_)
             return;
         FlowSample rest;
         for_each_run(region, 32, 128, [&](Run host) {
-            if (traffic_of(host).packets * tuning::spread_hosts < packets || !name(host))
+            if (traffic_of(host).packets * tuning::spread_hosts < packets || !try_as_target(host))
                 rest.insert(rest.end(), host.begin(), host.end());
         });
         search(rest);
@@ -50,7 +51,7 @@ public:
     std::vector<Prefix> found;
 
 private:
-    bool name(Run run) {
+    bool try_as_target(Run run) {
         if (traffic_of(run).packets < least_packets_ || !test_(prefix_of(run), run))
             return false;
         found.push_back(prefix_of(run));
@@ -61,11 +62,11 @@ private:
         if (run.empty() || traffic_of(run).packets < least_packets_)
             return;
         if (prefix_of(run).host_bits() == 0) {
-            name(run);
+            try_as_target(run);
             return;
         }
         const auto [lower, upper] = halves_of(run);
-        if (is_spread(run, lower, upper) && name(run))
+        if (is_spread(run, lower, upper) && try_as_target(run))
             return;
         search(lower);
         search(upper);

@@ -11,10 +11,11 @@ namespace weir::detect {
 using FloodTest = std::function<bool(const Prefix&, FlowSpan)>;
 
 /// The hosts that pass the test, and the smallest networks that do where the flows are spread
-/// evenly. What has fewer than `least_packets` is not tested.
+/// evenly. A host or network with fewer than `least_packets` is not tested.
 std::vector<Prefix> locate(FlowSample flows, std::uint64_t least_packets, const FloodTest& test);
 
-/// How many equal parts would be as even as these are: the inverse of Simpson's index.
+/// The inverse of Simpson's index. It is 10 for ten equal amounts, and near 1 if one dwarfs the
+/// rest.
 double effective_number(const Map<HostKey>& amounts);
 
 } // namespace weir::detect

@@ -13,7 +13,8 @@ std::uint32_t headers_of(const WeightedFlow& flow) {
 
 } // namespace
 
-/// Many flows have only bare segments, so theirs is the commonest size that divides a flow evenly.
+/// Many flows hold only ACKs without data. So the commonest small mean size that is a whole number
+/// tells how long the target's TCP options are.
 Matcher::Matcher(FlowSpan honest) {
     constexpr std::uint64_t most_options = 24;
     Map<std::uint32_t> flows;

@@ -5,8 +5,8 @@
 
 namespace weir::detect {
 
-/// A host may ask its time server twice an hour, and no sample of the last 30 s would show that.
-/// So this keeps one entry for each host and service, until it needs the room.
+/// A host may ask its time server twice an hour, and no flow sample of the last 30 s would show
+/// that. So this keeps one entry for each host and service, until it needs the room.
 ///
 /// It leaves out TCP, since weir assumes that every TCP port is in use (see harm.cpp).
 class ServiceMemory {

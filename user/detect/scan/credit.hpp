@@ -18,6 +18,8 @@ inline std::uint32_t service_of(const flow_key& key) {
     return port_id(key.proto, flow_has_ports(&key) ? key.dport : 0);
 }
 
+/// A sender has three accounts: one for all its attempts, one for each port, and one for each port
+/// of each host. Successes pay into them, and a failure that they can pay for is exempt.
 class Credit {
 public:
     void add(Second now, std::span<const flow_key> successes) {
@@ -41,7 +43,7 @@ public:
     /// Charges the sender for an attempt that has not failed before.
     Exemption spend(const flow_key& key) {
         const auto [host, port, service] = accounts_of(key);
-        if (table_.find(service) != nullptr) { // It is down, and may stay so.
+        if (table_.find(service) != nullptr) { // It has answered before, so it is only down.
             table_.touch(service);
             return Exemption::routine;
         }

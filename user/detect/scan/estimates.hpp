@@ -1,4 +1,5 @@
-// Finds scanners among host summaries, for when a flood with no narrow side left little else.
+// A flood with no narrow side takes the rows of all light flows, so that triage cannot see their
+// probes. This finds the scanners in the host summaries that remain.
 #pragma once
 
 #include "user/analysis/host_graph.hpp"

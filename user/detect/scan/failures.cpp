@@ -51,7 +51,7 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
 
     if (known != nullptr) {
         failure.previous = known->second.previous;
-        if (!is_new && known->second.latest == now_) { // Neither of them is the later.
+        if (!is_new && known->second.latest == now_) { // Flows come in no order.
             failure.vector = std::min(failure.vector, known->second.vector);
             failure.outcome = std::max(failure.outcome, known->second.outcome);
         }
@@ -111,7 +111,8 @@ void Failures::forget(const Prefix& target, Second since) {
             failure.expiry = 0;
 }
 
-/// A flood's made-up sources have a failure or two in each subnet, so they go before a slow scan.
+/// When room is short, this keeps the senders and subnets that failed most. A flood's forged
+/// sources fail only once or twice in each subnet, so they are forgotten before a slow scanner is.
 void Failures::compact() {
     compacted_at_ = now_;
     std::erase_if(overflows_, [&](const auto& entry) { return entry.second.expiry <= now_; });

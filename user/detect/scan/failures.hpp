@@ -28,7 +28,7 @@ struct Failure {
     bool is_lookup = false;
 };
 
-/// What is kept of a sender's failures when they are too many, or are known only by a sample.
+/// What is kept of a sender's failures when they are too many, or are known only by a flow sample.
 struct Overflow {
     PeerSketch targets{}, services{};
     std::uint64_t attempts = 0;
@@ -51,13 +51,13 @@ public:
     /// Forgets the probes that went to a target since its flood began.
     void forget(const Prefix& target, Second since);
 
-    /// The senders that have failed for no usual reason since the last call, in order.
+    /// The senders with a failure that was not routine since the last call, in order.
     std::vector<HostKey> take_active();
 
     [[nodiscard]] std::vector<const Entry*> of_host(const HostKey& sender) const;
     [[nodiscard]] const Overflow* overflow_of(const HostKey& sender) const;
     [[nodiscard]] std::vector<HostKey> senders_in(const Prefix& subnet) const;
-    /// At least as many as are remembered.
+    /// An upper bound on its remembered failures, since expired ones count until they are removed.
     [[nodiscard]] std::uint64_t most_of(const Prefix& host_or_subnet) const;
     [[nodiscard]] const HostKey& sender_of(const Entry& failure) const {
         return senders_[failure.first.sender].first;

@@ -24,7 +24,7 @@ void choose_budget(Finding& scan, const ScannedHost& most_scanned, const Config&
 } // namespace
 
 void Scans::remember_probes(const Input& input, const std::vector<Network>& under_attack) {
-    const Sorted& flows = input.flows;
+    const Triaged& flows = input.flows;
     const auto memory =
         static_cast<Second>(std::chrono::ceil<std::chrono::seconds>(limits_.memory).count());
     credit_.add(now_, flows.successes);
@@ -97,33 +97,35 @@ bool Scans::may_be_scan(const Prefix& sender) const {
     return failures_.most_of(sender) >= std::min(limits_.ports, limits_.addresses);
 }
 
-/// Keeps the sweeps of one port, the scans of one host and, of a sender that has no successes to
-/// speak of, everything.
+/// Returns the failures that point to a scan: those on a port that was tried on many hosts, and
+/// those at a host that was tried on many ports. If the conclusive ones reach a limit by
+/// themselves, the sender is scanning at random, and they are all returned.
 Scans::Entries Scans::unexplained(Entries failures) const {
-    struct Line {
-        std::uint64_t failures = 0, inexcusable = 0;
+    struct Group {
+        std::uint64_t failures = 0, conclusive = 0;
     };
-    Map<std::uint32_t, Line> services;
-    Map<HostKey, Line> targets;
-    // Connections that have died get ACKs too, so those count only in a line.
-    const auto is_inexcusable = [](const Failure& failure) {
+    Map<std::uint32_t, Group> services;
+    Map<HostKey, Group> targets;
+    // A connection that has died leaves unanswered ACKs too, so ACKs alone are not conclusive.
+    const auto is_conclusive = [](const Failure& failure) {
         return failure.exemption == Exemption::none && failure.vector != Vector::ack;
     };
     for (const auto* entry : failures) {
         const auto& [key, failure] = *entry;
-        for (Line* line :
+        for (Group* group :
              {&services.entry(key.service).second, &targets.entry(key.target).second}) {
-            line->failures += failure.exemption != Exemption::routine ? 1 : 0;
-            line->inexcusable += is_inexcusable(failure) ? 1 : 0;
+            group->failures += failure.exemption != Exemption::routine ? 1 : 0;
+            group->conclusive += is_conclusive(failure) ? 1 : 0;
         }
     }
-    const auto inexcusable = [](const auto& lines) -> std::uint64_t {
-        return std::ranges::count_if(lines.entries(),
-                                     [](const auto& line) { return line.second.inexcusable > 0; });
+    const auto conclusive = [](const auto& groups) -> std::uint64_t {
+        return std::ranges::count_if(groups.entries(),
+                                     [](const auto& group) { return group.second.conclusive > 0; });
     };
-    const bool is_aimless =
-        kind_of_scan(inexcusable(targets), inexcusable(services), limits_) != nullptr;
-    // Peers listen on all sorts of high ports, of which a few are favourites.
+    const bool is_random_scan =
+        kind_of_scan(conclusive(targets), conclusive(services), limits_) != nullptr;
+    // Peer-to-peer programs listen on many high ports, and a few of those are common. Many failures
+    // on such a port are no sweep, unless they are half of all the sender's.
     const bool has_peers = services.size() >= limits_.addresses &&
                            services.size() * tuning::targets_per_peer_port > targets.size();
     const std::size_t all = failures.size();
@@ -134,7 +136,7 @@ Scans::Entries Scans::unexplained(Entries failures) const {
             swept >= limits_.addresses &&
             !(has_peers && number_of(key.service) >= FIRST_CLIENT_PORT && swept * 2 < all);
         return !is_sweep && targets.entry(key.target).second.failures < limits_.ports &&
-               !(is_aimless && is_inexcusable(failure));
+               !(is_random_scan && is_conclusive(failure));
     });
     return failures;
 }
@@ -185,7 +187,7 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
 std::optional<Finding> Scans::verdict_on(const Prefix& sender, Entries failures,
                                          Second since) const {
     failures = unexplained(std::move(failures));
-    // A scan that is over is not told again for the sake of a timeout.
+    // One unrelated failure of a former scanner must not report its old scan again.
     const bool goes_on = std::ranges::any_of(
         failures, [&](const auto* entry) { return entry->second.latest >= since; });
     if (failures.empty() || (!goes_on && failures_.overflow_of(sender.first) == nullptr))

@@ -6,13 +6,13 @@
 
 namespace weir::detect {
 
-/// A sample of the flows of each of the last 30 seconds.
-class Past {
+/// A flow sample of each of the last tuning::recent_seconds.
+class RecentFlows {
 public:
     void add(Second now, FlowSpan flows) {
         if (flows.empty())
             return;
-        // Once a second is over it needs less detail.
+        // Earlier seconds are only added up, so they are thinned further when room is short.
         if (!seconds_.empty() && seconds_.back().first != now && size() > tuning::recent_flows)
             for (auto& [time, old] : seconds_)
                 if (old.size() > tuning::recent_flows / tuning::recent_seconds)
@@ -29,14 +29,14 @@ public:
             seconds_.pop_front();
     }
 
-    /// Visits those of the seconds from `first` to `last`.
+    /// Visits the flows of the seconds from `first` to `last`.
     void for_each(Second first, Second last, const auto& visit) const {
         for (const auto& [time, flows] : seconds_)
             if (time >= first && time <= last)
                 std::ranges::for_each(flows, visit);
     }
 
-    /// Those that `chosen` is true for leave the past.
+    /// Removes and returns the flows from second `first` on for which `chosen` is true.
     FlowSample take(Second first, Second now, const auto& chosen) {
         FlowSample taken;
         for (auto& [time, flows] : seconds_) {

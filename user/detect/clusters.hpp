@@ -1,4 +1,5 @@
-// Keeps the work on a dense second small, without losing a quiet scan in it.
+// In a second with very many flows, judging each would cost too much, and a uniform flow sample
+// would lose a quiet scan. So only the large groups of similar flows are thinned.
 #pragma once
 
 #include <bit>
@@ -8,15 +9,16 @@
 
 namespace weir::detect {
 
-/// Very many like flows from several sources, to one host or to one port of a region.
-struct Crowd {
+/// Very many similar flows from several sources, to one host or to one port of a region.
+struct Cluster {
     WeightedFlow example;
     PeerSketch sources{}; ///< Of the flows that were left out.
 };
 
-class Crowds {
+class Clusters {
 public:
-    /// Keeps ever fewer of a crowd's light flows, with weights, and every other flow.
+    /// Whether to keep the flow. The larger its cluster grows, the fewer light flows are kept, and
+    /// the more weight each of those gets.
     bool keeps(WeightedFlow& flow) {
         if (flow.own.packets >= tuning::unthinned_packets || flow.weight > 1)
             return true;
@@ -25,7 +27,8 @@ public:
         const auto source = static_cast<std::uint32_t>(mix64(words[0] + words[1]));
         Tally* tally =
             &count(blend(words[2] ^ hash_seeds[0], words[3] ^ hash_seeds[1]) + kind, source);
-        // A flood at one host must not make a crowd of its neighbours' traffic.
+        // Once a host has many flows they stop counting for its region. Otherwise a flood at that
+        // host would have its neighbours' traffic thinned too.
         if (tally->flows < tuning::host_cluster_flows) {
             const std::uint64_t region =
                 be32toh(flow.key.dst[0]) >> (flow.key.family == FLOW_IPV6 ? 0 : 16);
@@ -42,29 +45,31 @@ public:
             flow.weight = one_in;
             return true;
         }
-        if (tally->crowd == 0) {
-            crowds_.push_back({flow});
-            tally->crowd = crowds_.size();
+        if (tally->cluster == 0) {
+            clusters_.push_back({flow});
+            tally->cluster = clusters_.size();
         }
-        sketch_add(crowds_[tally->crowd - 1].sources.data(), PEER_SKETCH_BITS,
+        sketch_add(clusters_[tally->cluster - 1].sources.data(), PEER_SKETCH_BITS,
                    address_hash(flow.key.src));
         return false;
     }
 
     /// Those that were thinned since the last call.
-    std::vector<Crowd> take() {
+    std::vector<Cluster> take() {
         tallies_.fill({});
-        return std::exchange(crowds_, {});
+        return std::exchange(clusters_, {});
     }
 
 private:
     struct Tally {
         std::uint32_t key = 0, flows = 0;
-        std::uint32_t source = 0; ///< Of the latest flow. A lone scanner makes no crowd.
-        std::uint32_t crowd = 0;  ///< A position, plus 1.
+        std::uint32_t source =
+            0; ///< Of the latest flow. Repeats do not count, so a scanner is not thinned.
+        std::uint32_t cluster = 0; ///< A position, plus 1.
     };
 
-    /// Keys that share a place vote for it, and the loser gets a tally of nothing.
+    /// Keys that hash to one place compete for it: each flow of another key lowers the holder's
+    /// count, until that is large. A flow that is not counted gets an empty tally.
     Tally& count(std::uint64_t key, std::uint32_t source) {
         const std::uint64_t hash = mix64(key);
         Tally& tally = tallies_[hash % tallies_.size()];
@@ -82,7 +87,7 @@ private:
 
     std::array<Tally, 1024> tallies_{};
     Tally nobody_;
-    std::vector<Crowd> crowds_;
+    std::vector<Cluster> clusters_;
 };
 
 } // namespace weir::detect
