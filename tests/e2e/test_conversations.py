@@ -90,7 +90,8 @@ def test_equals_and_a_host_that_talks_to_itself(weir, tmp_path):
 
 def test_a_sensor_serves_and_stores_them(weir, link, open_path):
     sensor = Sensor(weir, link, open_path, "topn_conversations 5\n", "-a", "1h")
-    link.send([udp_frame(LOW, 40000, HIGH, 53, size=60)] * 3)
+    # The ports suggest the other client, so the viewer must have the roles from the sensor.
+    link.send([tcp_frame(LOW, 20, HIGH, 50000, "S", size=60)] * 3)
     rows = sensor.counted(3)["conversations"]
     assert [(row["client"], row["up"]) for row in rows] == [(LOW, {"packets": 3, "bytes": 180})]
 

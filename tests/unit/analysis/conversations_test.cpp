@@ -4,7 +4,7 @@
 
 #include "tests/unit/analysis/samples.hpp"
 #include "tests/unit/catch.hpp"
-#include "user/detect/conversations.hpp"
+#include "user/detect/triage.hpp"
 
 namespace weir::test::pairing {
 
@@ -173,6 +173,50 @@ TEST_CASE("only a flow and its reply share an id") {
             hashes.insert(std::uint64_t{id.hash});
         }
     CHECK(hashes.size() == 32 * 32);
+}
+
+TEST_CASE("triage does what the example at the head of triage.hpp says") {
+    const auto ports_of = [](const FlowSample& flows, ReplyState reply, Probe probe) {
+        std::set<int> ports;
+        for (const WeightedFlow& flow : flows)
+            if (flow.key.dst[0] == htonl(bob) && flow.reply == reply && flow.probe == probe)
+                ports.insert(flow.key.sport);
+        return ports;
+    };
+    using Ports = std::set<int>;
+    detect::Conversations conversations;
+    Exchange{PROTO_TCP, 50000, 80, {{0, alice, ack}, {0, bob, ack}}}.play(conversations,
+                                                                          config_with_lists(), 3);
+    Sample first = sample_at(config_with_lists(), 1), second = sample_at(first.config, 2);
+    add_flow(first, PROTO_TCP, {1, 40000}, {bob, 443},
+             {.packets = 2, .bytes = 120, .syn = 1, .seen = SEEN_SYN | SEEN_ACK});
+    add_flow(first, PROTO_TCP, {bob, 443}, {1, 40000}, syn_ack);
+    add_flow(first, PROTO_TCP, {3, 40001}, {bob, 23}, syn);
+    add_flow(first, PROTO_TCP, {bob, 23}, {3, 40001}, reset);
+    add_flow(first, PROTO_TCP, {3, 40002}, {bob, 25}, syn);
+    add_flow(first, PROTO_TCP, {4, 40003}, {bob, 443}, syn);
+    add_flow(first, PROTO_TCP, {bob, 443}, {4, 40003}, syn_ack);
+    add_flow(first, PROTO_UDP, {5, 123}, {bob, 9000}, datagram);
+    add_flow(first, PROTO_UDP, {6, 5004}, {bob, 6000}, {.packets = 50, .bytes = 10'000});
+    add_flow(first, PROTO_UDP, {7, 40004}, {bob, 514}, datagram);
+
+    detect::Triage triage;
+    const detect::Targets targets;
+    conversations.pair(first);
+    const detect::Triaged& now = triage.classify(first, conversations, targets, false);
+    CHECK(now.successes.size() == 1);
+    CHECK(ports_of(now.others, ReplyState::wanted, Probe::none) == Ports{40000});
+    CHECK(ports_of(now.stray, ReplyState::stray, Probe::refused) == Ports{40001});
+    CHECK(ports_of(now.waiting, ReplyState::stray, Probe::ignored) == Ports{40002});
+    CHECK(ports_of(now.waiting, ReplyState::stray, Probe::none) == Ports{40003, 123});
+    CHECK(ports_of(now.waiting, ReplyState::unanswered, Probe::none) == Ports{5004});
+    CHECK(ports_of(now.others, ReplyState::doubtful, Probe::none) == Ports{40004});
+
+    conversations.pair(second);
+    const detect::Triaged& next = triage.classify(second, conversations, targets, false);
+    CHECK(ports_of(next.stray, ReplyState::stray, Probe::ignored) == Ports{40002});
+    CHECK(ports_of(next.stray, ReplyState::stray, Probe::none) == Ports{40003, 123});
+    CHECK(ports_of(next.others, ReplyState::unanswered, Probe::none) == Ports{5004});
 }
 
 } // namespace weir::test::pairing
