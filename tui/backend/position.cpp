@@ -14,6 +14,13 @@ Time place_of(const Report& period) {
     return period.start + history::Period{period.start, period.length}.slack();
 }
 
+/// By way of noon, since a day may have 23 or 25 hours.
+Time midnight(Time time, int days_later = 0) {
+    const Time today = parse_calendar("today", time).value_or(time);
+    return parse_calendar("today", today + std::chrono::hours(24 * days_later + 12))
+        .value_or(today);
+}
+
 } // namespace
 
 std::optional<Time> Position::place() const {
@@ -24,6 +31,7 @@ void Position::go_to_newest() {
     held_ = {};
     second_.reset();
     period_.reset();
+    end_zoom();
 }
 
 void Position::hold(Past past, Time second) {
@@ -35,7 +43,8 @@ void Position::hold(Past past, Time second) {
 bool Position::enter(std::optional<Report> period) {
     if (!period)
         return false;
-    go_to_newest();
+    held_ = {};
+    second_.reset();
     period_ = std::make_shared<const Report>(std::move(*period));
     return true;
 }
@@ -44,11 +53,11 @@ void Position::go_to(Time time) {
     // After a long pause, the samples that are held may be the only ones of that time.
     const bool held = !held_.empty() && time >= held_.first() && time <= held_.last();
     const Past past = held ? held_ : timeline_.past();
-    const bool recent = !past.empty() && time >= past.first();
-    if (!recent && go_to_stored(time))
-        return;
-    if (!past.empty())
+    const bool recent = !zoomed_ && !past.empty() && time >= past.first();
+    const bool stored = !recent && go_to_stored(time);
+    if (!stored && !past.empty())
         hold(past, past.before(time + Duration(1)).value_or(past.first()));
+    keep_place_in_view();
 }
 
 bool Position::go_to_stored(Time time) {
@@ -56,12 +65,19 @@ bool Position::go_to_stored(Time time) {
                        enter(stored_->reader().after(time)));
 }
 
+bool Position::step(bool back) {
+    if (!zoomed_)
+        return back ? step_back() : step_forward();
+    const bool moved = step_out_of(*zoomed_, back);
+    keep_place_in_view();
+    return moved;
+}
+
+/// Goes to the same place in the span before or after, or as near as there is anything.
 bool Position::step_out_of(const Zoomed& span, bool back) {
-    const Time here = place().value_or(span.since);
+    const Time here = *place();
     const Time there = back ? std::min(here - span.length(), span.since - std::chrono::seconds(1))
                             : std::max(here + span.length(), span.until);
-    if (!stored_)
-        return false;
     for (const auto& period :
          {stored_->reader().before(there + history::period_slack), stored_->reader().after(there)})
         if (period && (back ? place_of(*period) < span.since : place_of(*period) >= span.until))
@@ -100,6 +116,33 @@ bool Position::step_forward() {
     if (later)
         hold(now, *later);
     return later.has_value();
+}
+
+bool Position::zoom(bool out) {
+    if (zoom_level_ == (out ? week : one_period))
+        return false;
+    zoom_level_ += out ? 1 : -1;
+    zoomed_ = span_around(*place());
+    return true;
+}
+
+void Position::end_zoom() {
+    zoom_level_ = one_period;
+    zoomed_.reset();
+}
+
+void Position::keep_place_in_view() {
+    if (zoomed_ && (place() < zoomed_->since || place() >= zoomed_->until))
+        zoomed_ = span_around(*place());
+}
+
+std::optional<Zoomed> Position::span_around(Time time) const {
+    if (zoom_level_ == one_period)
+        return std::nullopt;
+    if (zoom_level_ != hour)
+        return Zoomed{midnight(time, zoom_level_ == week ? -6 : 0), midnight(time, 1)};
+    const Time since = time - (time - midnight(time)) % std::chrono::hours(1);
+    return Zoomed{since, since + std::chrono::hours(1)};
 }
 
 } // namespace weir::tui

@@ -22,7 +22,7 @@ Reporter::Reporter(const BackendSetup& setup, Origin origin, Outbox& outbox,
         open_history(*setup.history_directory);
     if (is_file())
         next_play_ = steady_clock::now();
-    if (origin == Origin::history && !position_.step_back())
+    if (origin == Origin::history && !position_.step(/*back=*/true))
         throw Error("the history in " + setup.history_directory.value_or("") +
                     " holds no report yet: let the sensor finish a period");
 }
@@ -101,7 +101,7 @@ void Reporter::take(const request::Host& request) {
 
 void Reporter::take(const request::Pause& request) {
     stop_playing();
-    go_to(request.time);
+    position_.go_to(request.time);
 }
 
 void Reporter::take(const request::GoTo& request) {
@@ -112,7 +112,7 @@ void Reporter::take(const request::GoTo& request) {
     if (!time)
         throw Error("cannot read \"" + request.time +
                     "\" as a time: try 2h, 14:30, yesterday or ISO 8601");
-    go_to(*time);
+    position_.go_to(*time);
 
     const Time found = position_.place().value_or(*time);
     const Duration reach = position_.period() ? position_.period()->length : Duration();
@@ -121,27 +121,12 @@ void Reporter::take(const request::GoTo& request) {
             (found < *time ? "the last before it." : "the first after it."));
 }
 
-void Reporter::go_to(Time time) {
-    if (!zoom_.shown() || !position_.go_to_stored(time))
-        position_.go_to(time);
-    zoom_.follow(position_.place().value_or(time));
-}
-
-bool Reporter::step(bool back) {
-    const std::optional<Zoomed> shown = zoom_.shown();
-    if (!shown)
-        return back ? position_.step_back() : position_.step_forward();
-    const bool moved = position_.step_out_of(*shown, back);
-    zoom_.follow(position_.place().value_or(shown->since));
-    return moved;
-}
-
 void Reporter::take(const request::Zoom& request) {
     take(request::Step{0});
     if (request.out && !position_.period() &&
         !position_.go_to_stored(position_.place().value_or(newest_)))
         return say("Only a history can be zoomed out. Give -o the folder of a `weir run -o DIR`.");
-    if (!zoom_.change(request.out, position_.place().value_or(newest_)))
+    if (!position_.zoom(request.out))
         say(request.out ? "A week is the most. Z zooms in."
                         : "There is nothing shorter. z zooms out.");
 }
@@ -153,9 +138,9 @@ void Reporter::take(const request::Step& request) {
         position_.go_to(newest_);
 
     int left = std::abs(request.ticks);
-    while (left > 0 && step(request.ticks < 0))
+    while (left > 0 && position_.step(request.ticks < 0))
         --left;
-    if (request.ticks > 0 && left > 0 && is_file() && !source_.finished && !zoom_.shown()) {
+    if (request.ticks > 0 && left > 0 && is_file() && !source_.finished && !position_.zoomed()) {
         position_.go_to_newest();
         wanted_ += left;
     } else if (request.ticks < 0 && left == -request.ticks) {
@@ -170,17 +155,16 @@ void Reporter::take(const request::Play& request) {
         take(request::Latest{});
         return;
     }
-    zoom_ = {};
+    position_.end_zoom();
     wanted_ = 0;
     play_interval_ = Duration(1s) / request.speed;
     next_play_ = steady_clock::now();
 }
 
 void Reporter::take(const request::Latest& /*request*/) {
-    zoom_ = {};
     position_.go_to_newest();
     if (source_.origin == Origin::history)
-        position_.step_back();
+        position_.step(/*back=*/true);
     if (is_file()) {
         wanted_ = std::numeric_limits<std::int32_t>::max();
         next_play_ = steady_clock::now();
@@ -203,7 +187,7 @@ void Reporter::play_file() {
     if (!next_play_ || *next_play_ > now)
         return;
     next_play_ = std::max(*next_play_ + play_interval_, now);
-    if (!position_.step_forward()) {
+    if (!position_.step(/*back=*/false)) {
         position_.go_to_newest();
         wanted_ = std::max<std::int64_t>(wanted_, 1);
         if (source_.finished)
@@ -244,9 +228,9 @@ void Reporter::publish() {
 
 void Reporter::show_stored(Snapshot& snapshot) {
     const auto at_length = [this] { outbox_.post(Status{Status::Kind::busy, "Adding up…"}); };
-    if (const std::optional<Zoomed>& shown = zoom_.shown(); stored_ && shown)
-        stored_->show(*shown, position_.place().value_or(shown->since), rows_, snapshot, at_length);
-    else if (stored_)
+    if (const std::optional<Zoomed>& span = position_.zoomed())
+        stored_->show(*span, *position_.place(), rows_, snapshot, at_length);
+    else
         stored_->show(position_.period(), snapshot);
 }
 

@@ -6,7 +6,6 @@
 #include "tui/backend/position.hpp"
 #include "tui/backend/recent_events.hpp"
 #include "tui/backend/threads.hpp"
-#include "tui/backend/zoom.hpp"
 
 namespace weir::tui {
 
@@ -39,8 +38,6 @@ private:
     [[nodiscard]] std::optional<SteadyTime> next_duty() const;
     void keep(const SamplePtr& sample);
     void open_history(const std::string& directory);
-    void go_to(Time time);
-    bool step(bool back);
     void say(std::string text) { outbox_.post(Status{Status::Kind::note, std::move(text)}); }
     void stop_playing();
     void play_file();
@@ -58,7 +55,6 @@ private:
     Timeline timeline_;
     std::optional<StoredPeriods> stored_;
     Position position_{timeline_, stored_};
-    Zoom zoom_;
     RecentEvents events_;
     WindowCache windows_;
     Time newest_;
