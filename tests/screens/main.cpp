@@ -8,7 +8,6 @@
 
 #include <fmt/format.h>
 
-#include "tui/backend/recent_events.hpp"
 #include "tui/backend/timeline.hpp"
 #include "tui/bindings.hpp"
 #include "tui/views/screen.hpp"
@@ -28,11 +27,10 @@ class StillBackend final : public Backend {
 public:
     explicit StillBackend(Source& source) {
         Timeline timeline;
-        RecentEvents log;
         while (!source.finished())
             if (std::optional<Sample> sample = source.next({})) {
                 for (const Event& event : sample->events)
-                    log.add(event);
+                    timeline.add(event);
                 timeline.add(std::make_shared<const Sample>(std::move(*sample)));
             }
         const Past past = timeline.past();
@@ -43,7 +41,7 @@ public:
                      .window = shown_window,
                      .trail = past.trail,
                      .cursor = past.last()};
-        snapshot_.events = log.events();
+        snapshot_.events = timeline.events();
     }
 
     [[nodiscard]] int fd() const override { return -1; }

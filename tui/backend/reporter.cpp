@@ -60,7 +60,7 @@ void Reporter::take(const SourceUpdate& update) {
     --allowed_;
     wanted_ -= std::min<std::int64_t>(wanted_, 1);
     for (const Event& event : update.sample->events)
-        events_.add(event);
+        timeline_.add(event);
     if (source_.connected)
         keep(update.sample);
 }
@@ -83,11 +83,11 @@ void Reporter::open_history(const std::string& directory) {
         outbox_.post(Status{Status::Kind::failure, std::string(damage)});
     });
     for (const Event& event : stored_->reader().events({}, earlier_events))
-        events_.add(event);
+        timeline_.add(event);
 }
 
 void Reporter::take(const Event& event) {
-    events_.add(event);
+    timeline_.add(event);
 }
 
 void Reporter::take(const request::Window& request) {
@@ -174,7 +174,7 @@ void Reporter::take(const request::Latest& /*request*/) {
 void Reporter::take(const request::SaveReport& request) {
     const Event saved = saved_event("the figures as JSON", save_json(*request.report));
     outbox_.post(Status{Status::Kind::done, "Saved " + saved.text + " to " + saved.file});
-    events_.add(saved);
+    timeline_.add(saved);
 }
 
 void Reporter::stop_playing() {
@@ -260,7 +260,7 @@ void Reporter::show_recent(Snapshot& snapshot) {
         if (host_)
             snapshot.host_report = report_for_view(*window, {rows_, Network::of(*host_)});
     }
-    snapshot.events = events_.events();
+    snapshot.events = timeline_.events();
 }
 
 } // namespace weir::tui

@@ -4,7 +4,6 @@
 
 #include "tui/backend/messages.hpp"
 #include "tui/backend/position.hpp"
-#include "tui/backend/recent_events.hpp"
 #include "tui/backend/threads.hpp"
 
 namespace weir::tui {
@@ -55,7 +54,6 @@ private:
     Timeline timeline_;
     std::optional<StoredPeriods> stored_;
     Position position_{timeline_, stored_};
-    RecentEvents events_;
     WindowCache windows_;
     Time newest_;
 

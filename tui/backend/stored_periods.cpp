@@ -94,10 +94,7 @@ void StoredPeriods::add_up(std::span<const history::Period> periods, history::Sp
     const auto add_tick = [&](const history::Period& period, const Report& report) {
         Tick tick = ticks_.make(report, period.step_of(sum_.step),
                                 std::max<Duration>(report.length, std::chrono::seconds(1)));
-        if (!sum_.trail.empty() && sum_.trail.back()->start == tick.start) {
-            absorb(tick, *sum_.trail.back());
-            sum_.trail.pop_back();
-        }
+        absorb_last(tick, sum_.trail);
         sum_.trail.push_back(std::make_shared<const Tick>(std::move(tick)));
     };
     if (by_period)

@@ -5,6 +5,14 @@
 #include "user/lists/catalogue.hpp"
 
 namespace weir::tui {
+namespace {
+
+constexpr Duration one_second = std::chrono::seconds(1);
+constexpr Duration trail_span = std::chrono::minutes(10);
+constexpr std::size_t most_total_rows = 200'000;
+constexpr std::size_t most_events = 1000;
+
+} // namespace
 
 Tick TickMaker::make(const Report& report, Time start, Duration length) {
     Tick tick{start, std::max(length, Duration(1)), report.totals};
@@ -30,7 +38,10 @@ Tick TickMaker::make(const Report& report, Time start, Duration length) {
     return tick;
 }
 
-void absorb(Tick& tick, const Tick& earlier) {
+void absorb_last(Tick& tick, Trail& trail) {
+    if (trail.empty() || trail.back()->start != tick.start)
+        return;
+    const Tick& earlier = *trail.back();
     const double stretch = to_seconds(tick.length + earlier.length) / to_seconds(tick.length);
     tick.length += earlier.length;
     tick.totals.all += earlier.totals.all;
@@ -43,15 +54,8 @@ void absorb(Tick& tick, const Tick& earlier) {
             line = {static_cast<__u64>(static_cast<double>(line.packets) * stretch),
                     static_cast<__u64>(static_cast<double>(line.bytes) * stretch)};
     }
+    trail.pop_back();
 }
-
-namespace {
-
-constexpr Duration one_second = std::chrono::seconds(1);
-constexpr Duration trail_span = std::chrono::minutes(10);
-constexpr std::size_t most_total_rows = 200'000;
-
-} // namespace
 
 ReportPtr report_for_view(const analysis::Window& window, const ReportOptions& options) {
     if (window.empty())
@@ -98,15 +102,14 @@ std::vector<SamplePtr> Past::ending_with(Time second, Duration length) const {
 }
 
 void Timeline::add(const SamplePtr& sample) {
-    Tick tick = tick_of(*sample);
+    analysis::Counters counters;
+    counters.add(*sample);
+    Tick tick = ticks_.make(counters.sum(), second_of(*sample), sample->length);
     if (!trail_.empty() && tick.start < trail_.back()->start) { // The clock was set back.
         trail_.clear();
         recent_ = analysis::RecentSamples();
     }
-    if (!trail_.empty() && tick.start == trail_.back()->start) {
-        absorb(tick, *trail_.back());
-        trail_.pop_back();
-    }
+    absorb_last(tick, trail_);
     if (sample->replayed)
         tick.length = one_second;
 
@@ -116,10 +119,17 @@ void Timeline::add(const SamplePtr& sample) {
     total_.add(*sample, most_total_rows);
 }
 
-Tick Timeline::tick_of(const Sample& sample) {
-    analysis::Counters counters;
-    counters.add(sample);
-    return ticks_.make(counters.sum(), second_of(sample), sample.length);
+void Timeline::add(const Event& event) {
+    // An event may come from both the history, which rounds its time, and a replayed sample.
+    const auto earlier = [](const Event& a, const Event& b) {
+        using std::chrono::milliseconds;
+        return std::chrono::floor<milliseconds>(a.time) < std::chrono::floor<milliseconds>(b.time);
+    };
+    const auto [first, last] = std::equal_range(events_.begin(), events_.end(), event, earlier);
+    if (std::none_of(first, last, [&](const Event& known) { return known.text == event.text; }))
+        events_.insert(last, event);
+    if (events_.size() > most_events)
+        events_.erase(events_.begin());
 }
 
 const analysis::Window& WindowCache::window_of(std::vector<SamplePtr> samples) {

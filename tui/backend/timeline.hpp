@@ -18,8 +18,8 @@ private:
     std::shared_ptr<const LineIndex> index_;
 };
 
-/// Adds an earlier part of the same second.
-void absorb(Tick& tick, const Tick& earlier);
+/// If the last tick of `trail` has the same start as `tick`, takes it off and adds it to `tick`.
+void absorb_last(Tick& tick, Trail& trail);
 
 /// A copy of the timeline, which later samples do not change. A second is named by its start.
 struct Past {
@@ -40,17 +40,20 @@ struct Past {
 class Timeline {
 public:
     void add(const SamplePtr& sample);
+    void add(const Event& event);
+
     [[nodiscard]] Past past() const { return {recent_.samples(), trail_}; }
     /// The sum of all samples so far.
     [[nodiscard]] const analysis::Window& total() const { return total_; }
+    /// The latest events, oldest first and each only once.
+    [[nodiscard]] const std::vector<Event>& events() const { return events_; }
 
 private:
-    Tick tick_of(const Sample& sample);
-
     analysis::RecentSamples recent_;
     analysis::Window total_;
     Trail trail_;
     TickMaker ticks_;
+    std::vector<Event> events_;
 };
 
 /// Adds up a run of samples, and reuses the last sum if the run is the same or only longer.
