@@ -13,16 +13,24 @@ using std::chrono::steady_clock;
 
 constexpr int samples_in_flight = 8;
 
+Origin origin_of(const Source* source) {
+    if (source == nullptr)
+        return Origin::history;
+    if (source->kind() == SourceKind::file)
+        return Origin::file;
+    return source->kind() == SourceKind::sensor ? Origin::sensor : Origin::interface;
+}
+
 } // namespace
 
-Reporter::Reporter(const BackendSetup& setup, Origin origin, Outbox& outbox,
-                   std::function<void(int)> allow)
-    : outbox_(outbox), allow_(std::move(allow)), rows_(setup.rows), source_{origin} {
+Reporter::Reporter(const BackendSetup& setup, Outbox& outbox, std::function<void(int)> allow)
+    : outbox_(outbox), allow_(std::move(allow)),
+      rows_(setup.rows), source_{origin_of(setup.source.get())} {
     if (setup.history_directory)
         open_history(*setup.history_directory);
     if (is_file())
         next_play_ = steady_clock::now();
-    if (origin == Origin::history && !position_.step(/*back=*/true))
+    if (source_.origin == Origin::history && !position_.step(/*back=*/true))
         throw Error("the history in " + setup.history_directory.value_or("") +
                     " holds no report yet: let the sensor finish a period");
 }
@@ -86,17 +94,9 @@ void Reporter::open_history(const std::string& directory) {
         timeline_.add(event);
 }
 
-void Reporter::take(const Event& event) {
-    timeline_.add(event);
-}
-
 void Reporter::take(const request::Window& request) {
     window_ = request.length;
     since_start_ = request.since_start;
-}
-
-void Reporter::take(const request::Host& request) {
-    host_ = request.address;
 }
 
 void Reporter::take(const request::Pause& request) {
@@ -151,10 +151,8 @@ void Reporter::take(const request::Step& request) {
 }
 
 void Reporter::take(const request::Play& request) {
-    if (!is_file()) {
-        take(request::Latest{});
-        return;
-    }
+    if (!is_file())
+        return take(request::Latest{});
     position_.end_zoom();
     wanted_ = 0;
     play_interval_ = Duration(1s) / request.speed;

@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "tui/backend/messages.hpp"
 #include "tui/backend/position.hpp"
 #include "tui/backend/threads.hpp"
 
@@ -14,17 +13,16 @@ public:
     Mailbox<ReporterMail> inbox;
 
     /// `allow` lets the sampler read that many more samples.
-    Reporter(const BackendSetup& setup, Origin origin, Outbox& outbox,
-             std::function<void(int)> allow);
+    Reporter(const BackendSetup& setup, Outbox& outbox, std::function<void(int)> allow);
 
     /// Waits for mail or for a file's next second, and deals with it.
     void work();
 
 private:
     void take(const SourceUpdate& update);
-    void take(const Event& event);
+    void take(const Event& event) { timeline_.add(event); }
     void take(const request::Window& request);
-    void take(const request::Host& request);
+    void take(const request::Host& request) { host_ = request.address; }
     void take(const request::Pause& request);
     void take(const request::GoTo& request);
     void take(const request::Step& request);

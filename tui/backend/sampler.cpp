@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "tui/backend/typed_lines.hpp"
+#include "filters/rules.hpp"
+#include "user/common/entry_of.hpp"
+#include "user/common/text.hpp"
 #include "user/ipc/sensor_source.hpp"
 
 namespace weir::tui {
@@ -14,6 +16,38 @@ using Kind = Status::Kind;
 constexpr auto saving_time = std::chrono::seconds(3);
 
 constexpr std::size_t most_waiting_orders = 16;
+
+/// Reads "EXPR", which is its own label, or "LABEL=EXPR". Throws filters::ExpressionError.
+FilterLine typed_line(const std::string& text) {
+    const auto parts = filters::split_label(std::string(trimmed(text)));
+    const std::string label(trimmed(parts.first));
+    const std::string expression(trimmed(parts.second));
+    if (expression.empty())
+        throw filters::ExpressionError("the expression is empty");
+    if (label.empty())
+        throw filters::ExpressionError("the label is empty");
+    return {label, expression, "weir top"};
+}
+
+void remove_typed_line(Config& config, const std::string& label) {
+    const auto set = std::ranges::find(config.sets, typed_set, &FilterSet::name);
+    if (set == config.sets.end())
+        return;
+    std::erase_if(set->lines, [&](const FilterLine& line) { return line.label == label; });
+    if (set->lines.empty())
+        config.sets.erase(set);
+}
+
+/// The line takes the place of any with its label. Throws Error if there is no room.
+void add_typed_line(Config& config, const FilterLine& line) {
+    remove_typed_line(config, line.label);
+    std::size_t lines = 0;
+    for (const FilterSet& set : config.sets)
+        lines += set.lines.size();
+    if (lines >= max_expressions)
+        throw Error(fmt::format("there are {} expressions already, which is the limit", lines));
+    entry_of(config.sets, &FilterSet::name, std::string(typed_set)).lines.push_back(line);
+}
 
 } // namespace
 
@@ -87,20 +121,21 @@ void Sampler::advance_orders() {
 
 void Sampler::begin(const request::AddLine& order) {
     begin_edit([order, literal = setup_.literal, finished = source_->finished()](Config& config) {
-        const TypedLine typed = read_typed_line(order.text, literal);
+        const FilterLine line = typed_line(order.text);
+        const auto warnings = filters::review(line.expression, {.literal = literal});
         if (finished)
             throw Error("the file has been read to its end: start again with -e LABEL=EXPR");
-        config = with_line(config, typed.line);
-        std::string text = "Counting " + typed.line.expression;
-        for (const std::string& warning : typed.warnings)
+        add_typed_line(config, line);
+        std::string text = "Counting " + line.expression;
+        for (const std::string& warning : warnings)
             text += "; but " + warning;
-        return Status{Kind::counting, text, typed.line.label};
+        return Status{Kind::counting, text, line.label};
     });
 }
 
 void Sampler::begin(const request::RemoveLine& order) {
     begin_edit([order](Config& config) {
-        config = without_line(config, order.label);
+        remove_typed_line(config, order.label);
         return Status{Kind::done, "Stopped counting " + order.label};
     });
 }

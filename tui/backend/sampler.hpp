@@ -3,7 +3,6 @@
 #include <atomic>
 #include <deque>
 
-#include "tui/backend/messages.hpp"
 #include "tui/backend/saving.hpp"
 #include "tui/backend/threads.hpp"
 #include "user/common/background_task.hpp"

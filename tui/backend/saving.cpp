@@ -47,6 +47,19 @@ std::string create_new_file(const std::string& subject, Time time, const std::st
     }
 }
 
+constexpr std::uint64_t most_saved_packets = 250'000;
+
+flow_key key_of(const FlowId& flow) {
+    const auto& [proto, from, to] = flow;
+    flow_key key{.sport = from.port,
+                 .dport = to.port,
+                 .proto = proto,
+                 .family = static_cast<__u8>(from.address.is_v6() ? FLOW_IPV6 : FLOW_IPV4)};
+    std::memcpy(key.src, from.address.bytes.data(), sizeof key.src);
+    std::memcpy(key.dst, to.address.bytes.data(), sizeof key.dst);
+    return key;
+}
+
 } // namespace
 
 std::string save_json(const Report& report) {
@@ -69,23 +82,6 @@ Event saved_event(const std::string& text, const std::string& name) {
     return {std::chrono::system_clock::now(), KnownKind("saved"), text,
             std::filesystem::current_path(ignored) / name};
 }
-
-namespace {
-
-constexpr std::uint64_t most_saved_packets = 250'000;
-
-flow_key key_of(const FlowId& flow) {
-    const auto& [proto, from, to] = flow;
-    flow_key key{.sport = from.port,
-                 .dport = to.port,
-                 .proto = proto,
-                 .family = static_cast<__u8>(from.address.is_v6() ? FLOW_IPV6 : FLOW_IPV4)};
-    std::memcpy(key.src, from.address.bytes.data(), sizeof key.src);
-    std::memcpy(key.dst, to.address.bytes.data(), sizeof key.dst);
-    return key;
-}
-
-} // namespace
 
 PacketTest packet_test_for(const RowSubject& subject, bool literal) {
     // The test runs on recorded bytes, so that a saved capture can begin before the key was

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "tui/backend/backend.hpp"
+#include "user/common/mailbox.hpp"
 #include "user/model/source.hpp"
 
 namespace weir::tui {
@@ -21,6 +22,19 @@ struct BackendSetup {
     std::optional<std::string> history_directory; ///< Else a followed sensor's own, if readable.
     std::size_t rows = 1000;                      ///< In each list.
 };
+
+/// The result of one call of Source::next().
+struct SourceUpdate {
+    SamplePtr sample; ///< Null if there was none.
+    SourceState state;
+};
+
+using ReporterMail =
+    std::variant<SourceUpdate, Event, request::Window, request::Host, request::Pause, request::GoTo,
+                 request::Step, request::Zoom, request::Play, request::Latest, request::SaveReport>;
+
+/// To the view.
+using Outbox = Mailbox<Update>;
 
 /// Has the recorder keep all recent packets, so that any row can be saved as a pcap.
 void prepare_config(Config& config);
