@@ -96,7 +96,7 @@ private:
 } // namespace
 
 Signals view_signals() {
-    return Signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP}, CrashGuard::restore);
+    return Signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP}, Terminal::restore);
 }
 
 void run(Backend& backend, Signals& signals) {

@@ -1,17 +1,23 @@
 #include "tui/terminal/terminal.hpp"
 
+#include <atomic>
 #include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <cwchar>
+#include <tuple>
 
 #include <langinfo.h>
+#include <poll.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
-#include "tui/terminal/curses.hpp"
+#define NCURSES_NOMACROS // They would take names such as move, erase and clear.
+#include <curses.h>
+
 #include "user/common/error.hpp"
 
 namespace weir::tui {
@@ -62,25 +68,24 @@ constexpr std::array<Look, role_count> looks{{
     {{106}, {COLOR_MAGENTA, own, A_BOLD}},
 }};
 
-bool start_colours() {
-    const char* refusal = std::getenv("NO_COLOR");
-    return (refusal == nullptr || *refusal == '\0') && has_colors() && start_color() == OK &&
-           use_default_colors() == OK && COLOR_PAIRS > static_cast<int>(role_count);
+const Colours& colours_of(std::size_t role) {
+    return COLORS >= 256 ? looks[role].rich : looks[role].basic;
 }
 
-/// The best that the open terminal can do: 256 colours, 8, or, as under NO_COLOR, none.
-Palette make_palette() {
-    const bool coloured = start_colours();
-    Palette palette;
-    for (std::size_t role = 0; role < role_count; ++role) {
-        palette[role] = {looks[role].monochrome, 0};
-        if (!coloured)
-            continue;
-        const Colours& colours = COLORS >= 256 ? looks[role].rich : looks[role].basic;
-        palette[role] = {colours.attributes, static_cast<short>(role + 1)};
-        init_pair(palette[role].pair, colours.foreground, colours.background);
-    }
-    return palette;
+/// Pair 0 is the terminal's own colours.
+short pair_of(std::size_t role) {
+    return static_cast<short>(role + 1);
+}
+
+/// Gives each role a pair of colours. False if the terminal has too few, or under NO_COLOR.
+bool start_colours() {
+    const char* refusal = std::getenv("NO_COLOR");
+    const bool usable = (refusal == nullptr || *refusal == '\0') && has_colors() &&
+                        start_color() == OK && use_default_colors() == OK &&
+                        COLOR_PAIRS > static_cast<int>(role_count);
+    for (std::size_t role = 0; usable && role < role_count; ++role)
+        init_pair(pair_of(role), colours_of(role).foreground, colours_of(role).background);
+    return usable;
 }
 
 constexpr int escape_delay_ms = 25;
@@ -163,6 +168,51 @@ bool skip_unknown_sequence() {
     return true;
 }
 
+/// Prepared beforehand, since a handler may not call ncurses.
+struct SavedTerminal {
+    std::atomic<bool> ready;
+    termios modes{};
+    std::string reset_sequence;
+    std::array<struct sigaction, NSIG> previous{};
+} saved_terminal;
+
+bool kills(int number) {
+    for (const int harmless : {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH})
+        if (number == harmless)
+            return false;
+    return saved_terminal.previous[number].sa_handler != SIG_IGN;
+}
+
+void restore_and_die(int number) {
+    Terminal::restore();
+    sigaction(number, &saved_terminal.previous[number], nullptr);
+    raise(number);
+}
+
+std::string capability(const char* name) {
+    const char* value = tigetstr(name);
+    const std::string text = value != nullptr ? value : "";
+    return text.substr(0, text.find("$<")); // Padding is for tputs() to interpret.
+}
+
+/// Makes any signal that kills the process, a crash included, restore the terminal first. Call it
+/// after ncurses has read the terminal's description, while the modes are still the shell's.
+void guard_against_crashes() {
+    tcgetattr(STDOUT_FILENO, &saved_terminal.modes);
+    saved_terminal.reset_sequence = capability("kmous").empty() ? "" : "\x1b[?1006;1000l";
+    for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"})
+        saved_terminal.reset_sequence += capability(name);
+
+    saved_terminal.ready = true;
+
+    struct sigaction action {};
+    action.sa_handler = restore_and_die;
+    action.sa_flags = SA_ONSTACK;
+    for (int number = 1; number < NSIG; ++number)
+        if (sigaction(number, nullptr, &saved_terminal.previous[number]) == 0 && kills(number))
+            sigaction(number, &action, nullptr);
+}
+
 } // namespace
 
 Terminal::Terminal()
@@ -172,12 +222,12 @@ Terminal::Terminal()
                                 "xterm-256color, or use `weir dump`",
                                 terminal_type()));
     reset_shell_mode();
-    crash_guard_.emplace();
+    guard_against_crashes();
     reset_prog_mode();
 
     // The fonts of Linux's console lack the dots that graphs are made of.
     unicode_ = std::string_view(nl_langinfo(CODESET)) == "UTF-8" && terminal_type() != "linux";
-    palette_ = make_palette();
+    coloured_ = start_colours();
     cbreak();
     noecho();
     curs_set(0);
@@ -190,7 +240,19 @@ Terminal::Terminal()
 }
 
 Terminal::~Terminal() {
-    screen_.reset(); // While crash_guard_ still exists.
+    screen_.reset(); // While a crash would still restore the terminal.
+    for (int number = 1; number < NSIG; ++number)
+        if (kills(number))
+            sigaction(number, &saved_terminal.previous[number], nullptr);
+}
+
+void Terminal::restore() {
+    if (!saved_terminal.ready)
+        return;
+    if (pollfd output{STDOUT_FILENO, POLLOUT, 0}; poll(&output, 1, 0) > 0)
+        std::ignore = write(STDOUT_FILENO, saved_terminal.reset_sequence.data(),
+                            saved_terminal.reset_sequence.size());
+    tcsetattr(STDOUT_FILENO, TCSANOW, &saved_terminal.modes);
 }
 
 std::optional<Input> Terminal::read() {
@@ -225,7 +287,8 @@ void Terminal::show(const Canvas& canvas) {
 void Terminal::show_row(int y, std::span<const Glyph> glyphs) {
     std::vector<cchar_t> cells;
     for (std::size_t x = 0; x < glyphs.size(); ++x) {
-        const Attributes ink = palette_[static_cast<std::size_t>(glyphs[x].role)];
+        const auto role = static_cast<std::size_t>(glyphs[x].role);
+        const attr_t attributes = coloured_ ? colours_of(role).attributes : looks[role].monochrome;
         auto point = static_cast<wchar_t>(unicode_ ? glyphs[x].point : ascii_for(glyphs[x].point));
         const int columns = wcwidth(point);
         if (columns == 2 && x + 1 < glyphs.size() && glyphs[x + 1].point == 0)
@@ -233,7 +296,8 @@ void Terminal::show_row(int y, std::span<const Glyph> glyphs) {
         else if (columns != 1) // Half of a wide character, or one that the C library lacks.
             point = columns < 0 ? L'?' : L' ';
         const std::array<wchar_t, 2> text{point, 0};
-        setcchar(&cells.emplace_back(), text.data(), ink.attributes, ink.pair, nullptr);
+        setcchar(&cells.emplace_back(), text.data(), attributes, coloured_ ? pair_of(role) : 0,
+                 nullptr);
     }
     mvwadd_wchnstr(stdscr, y, 0, cells.data(), static_cast<int>(cells.size()));
 }

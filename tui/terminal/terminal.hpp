@@ -1,28 +1,17 @@
 #pragma once
 
-#include <array>
 #include <cstdio>
 #include <memory>
 #include <optional>
 
-#include "tui/terminal/crash_guard.hpp"
 #include "tui/terminal/key.hpp"
 #include "tui/widgets/canvas.hpp"
-#include "tui/widgets/role.hpp"
 
 struct screen;
 
 namespace weir::tui {
 
-/// How ncurses is to show a role.
-struct Attributes {
-    unsigned attributes = 0;
-    short pair = 0;
-};
-
-using Palette = std::array<Attributes, role_count>;
-
-/// The real terminal, taken over for as long as this exists.
+/// The real terminal, taken over for as long as this exists. Even a crash hands it back.
 class Terminal {
 public:
     /// Throws Error if the terminal cannot show a full screen.
@@ -30,6 +19,9 @@ public:
     Terminal(const Terminal&) = delete;
     Terminal& operator=(const Terminal&) = delete;
     ~Terminal();
+
+    /// Hands the terminal back without waiting for it. For any thread, or a signal handler.
+    static void restore();
 
     [[nodiscard]] int input_fd() const { return fileno(keyboard_.get()); }
     /// The next key or click, without waiting.
@@ -49,8 +41,7 @@ private:
 
     std::unique_ptr<std::FILE, int (*)(std::FILE*)> keyboard_;
     std::unique_ptr<::screen, void (*)(::screen*)> screen_;
-    std::optional<CrashGuard> crash_guard_;
-    Palette palette_;
+    bool coloured_ = false;
     bool unicode_ = false;
     std::vector<Glyphs> shown_;
 };
