@@ -1,26 +1,94 @@
 #include "tui/widgets/listing.hpp"
 
+#include <cstring>
+#include <iterator>
+#include <sstream>
 #include <tuple>
-
-#include "tui/widgets/search.hpp"
+#include <utility>
 
 namespace weir::tui {
+namespace {
+
+/// Figures are left out, or "80" would find every row whose rate has those digits just now.
+std::string text_of(const TableRow& row, const Table& table) {
+    std::string text = plain(row.detail);
+    for (std::size_t column = 0; column < table.columns.size(); ++column)
+        if (table.columns[column].kind != TableColumn::Kind::number)
+            text += " " + plain(row.cells[column].text);
+    return text;
+}
+
+struct Site {
+    std::string name;
+};
+
+/// One term of a search: text, `site S`, a network or `host A`, or `port N`. `!` negates it.
+struct Term {
+    std::variant<std::string, Site, Network, std::uint16_t> wanted;
+    bool is_negated = false;
+};
+
+std::vector<Term> terms_of(const std::string& search) {
+    std::istringstream stream(search);
+    const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
+    std::vector<Term> terms;
+    bool is_negated = false;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        const std::size_t marks = std::min(words[i].find_first_not_of('!'), words[i].size());
+        const std::string word = words[i].substr(marks);
+        const std::string next = i + 1 < words.size() ? words[i + 1] : "";
+        is_negated ^= marks % 2 == 1;
+        if (word.empty())
+            continue;
+        Term& term = terms.emplace_back(Term{word, std::exchange(is_negated, false)});
+        if (const auto port = parse_integer<std::uint16_t>(next); port && word == "port") {
+            term.wanted = *port;
+            ++i;
+        } else if (word == "site" && !next.empty()) {
+            term.wanted = Site{lower_case(next)};
+            ++i;
+        } else if (const auto hosts = Network::parse(next);
+                   hosts && (word == "host" || word == "net")) {
+            term.wanted = *hosts;
+            ++i;
+        } else if (const auto network = Network::parse(word);
+                   network && (term.is_negated || word.find('/') != std::string::npos)) {
+            // A bare address matches as text, since it may be half typed. With `!` it is exact.
+            term.wanted = *network;
+        }
+    }
+    return terms;
+}
+
+bool meets_all(const std::vector<Term>& terms, const TableRow& row, const Table& table) {
+    const std::string text = terms.empty() ? "" : text_of(row, table);
+    const auto meets = [&](const Term& term) {
+        if (const auto* port = std::get_if<std::uint16_t>(&term.wanted))
+            return std::ranges::count(row.ports, *port) > 0;
+        if (const auto* site = std::get_if<Site>(&term.wanted))
+            return row.site == site->name;
+        if (const auto* network = std::get_if<Network>(&term.wanted))
+            return std::ranges::any_of(row.hosts, std::bind_front(&Network::overlaps, network));
+        return strcasestr(text.c_str(), std::get<std::string>(term.wanted).c_str()) != nullptr;
+    };
+    return std::ranges::all_of(terms,
+                               [&](const Term& term) { return meets(term) != term.is_negated; });
+}
+
+} // namespace
+
 void Listing::load(Table table, const std::string& search) {
     table_ = std::move(table);
     rows_.clear();
-    const Search wanted(search);
+    const std::vector<Term> terms = terms_of(search);
     for (const TableRow& row : table_.rows)
-        if (wanted.keeps(row, table_))
+        if (meets_all(terms, row, table_))
             rows_.push_back(&row);
     arrange();
 }
 
 const TableRow* Listing::selected() const {
     return rows_.empty() ? nullptr : rows_[position_];
-}
-
-std::size_t Listing::sort_column() const {
-    return sort_column_.value_or(table_.sort_column);
 }
 
 bool Listing::descending() const {
@@ -32,10 +100,6 @@ void Listing::select(int position) {
         return;
     position_ = std::clamp(position, 0, static_cast<int>(rows_.size()) - 1);
     followed_ = rows_[position_]->id;
-}
-
-void Listing::follow(std::string id) {
-    followed_ = std::move(id);
 }
 
 void Listing::release() {

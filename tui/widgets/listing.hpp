@@ -15,13 +15,15 @@ public:
     [[nodiscard]] const TableRow* selected() const;
     /// Whether the operator has picked a row, rather than left the selection at the top.
     [[nodiscard]] bool chosen() const { return followed_.has_value(); }
-    [[nodiscard]] std::size_t sort_column() const;
+    [[nodiscard]] std::size_t sort_column() const {
+        return sort_column_.value_or(table_.sort_column);
+    }
     [[nodiscard]] bool descending() const;
 
     /// From now on the selection follows that row, wherever it is ranked.
     void select(int position);
     /// As select(), for a row that may be yet to come.
-    void follow(std::string id);
+    void follow(std::string id) { followed_ = std::move(id); }
     /// Leaves the selection at the top, whichever row is there.
     void release();
 
