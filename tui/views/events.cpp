@@ -1,8 +1,19 @@
-#include "tui/views/graphs.hpp"
+// The tables of what has happened: all events, and the alerts of the overview.
 #include "tui/views/views.hpp"
 
 namespace weir::tui {
 namespace {
+
+Role event_role(const Event& event) {
+    constexpr std::array by_severity{Role::faint, Role::good, Role::warning, Role::alarm};
+    return by_severity[static_cast<std::size_t>(event.severity())];
+}
+
+/// The host that Enter opens: the event's worst culprit, or else its worst victim.
+std::optional<Address> host_of(const Event& event) {
+    const auto& named = event.blame.culprits.empty() ? event.blame.victims : event.blame.culprits;
+    return named.empty() ? std::nullopt : std::optional(named.front().address);
+}
 
 TableRow event_row(const Scene& scene, const Event& event) {
     const auto host = host_of(event);
@@ -20,6 +31,67 @@ TableRow event_row(const Scene& scene, const Event& event) {
             std::move(detail)};
 }
 
+TableRow alert_row(const std::string& when, const std::string& kind, Role role,
+                   const std::string& text, std::optional<Address> host) {
+    return {kind + (host ? host->text() : text),
+            {{.text = {{when, when == "now" ? role : Role::faint}}},
+             text_cell(kind, role),
+             text_cell(text)},
+            {.name = host ? host->text() : kind, .host = host},
+            {},
+            host ? std::vector{Network::of(*host)} : std::vector<Network>()};
+}
+
+void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
+    const Report& report = scene.report();
+    const std::string now = scene.snapshot->is_total() ? "" : "now";
+    for (const Row& suspect : report.rows("suspects"))
+        rows.push_back(alert_row(now, suspect.text("kind"), Role::alarm,
+                                 suspect.suspect().short_text() + "  " + suspect.text("evidence"),
+                                 suspect.host()));
+    if (report.totals.dropped > 0)
+        rows.push_back(alert_row(now, "drops", Role::alarm,
+                                 grouped(report.totals.dropped) +
+                                     " packets were lost before they could be counted",
+                                 {}));
+    if (!report.exact)
+        rows.push_back(
+            alert_row(now, "estimates", Role::warning,
+                      report.exact_except.empty()
+                          ? "too many flows to list them all; totals are still exact"
+                          : "all is exact but the flows of " + listed(report.exact_except),
+                      {}));
+}
+
+/// What happened up to the time shown, newest first, less what is still going on.
+void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
+    constexpr std::size_t most = 50;
+    const Snapshot& snapshot = *scene.snapshot;
+    for (auto event = snapshot.events.rbegin(); event != snapshot.events.rend(); ++event) {
+        const auto host = host_of(*event);
+        const bool present =
+            event_kind(event->kind).of_incident && host && suspect_named(scene.report(), *host);
+        const bool later = !snapshot.latest && event->time > snapshot.end();
+        if (present || later || event_role(*event) == Role::faint || rows.size() >= most)
+            continue;
+        rows.push_back(alert_row(scene.time_text(event->time), event->kind, event_role(*event),
+                                 event->text, host));
+        rows.back().id += iso_time(event->time);
+    }
+}
+
+/// The width of a flood's target and main vector, which an alert must always show.
+int least_alert_width(const Report& report) {
+    std::size_t width = 10;
+    for (const Row& suspect : report.rows("suspects"))
+        if (const auto& vectors = suspect.get<Breakdown>("vectors"); !vectors.empty())
+            width =
+                std::max(width, suspect.suspect().short_text().size() + vectors[0].name.size() + 3);
+    return static_cast<int>(width);
+}
+
+} // namespace
+
 Table event_table(const Scene& scene) {
     using enum TableColumn::Kind;
     Table table{.title = "Events",
@@ -33,24 +105,20 @@ Table event_table(const Scene& scene) {
     return table;
 }
 
-} // namespace
-
-Role event_role(const Event& event) {
-    constexpr std::array by_severity{Role::faint, Role::good, Role::warning, Role::alarm};
-    return by_severity[static_cast<std::size_t>(event.severity())];
-}
-
-std::optional<Address> host_of(const Event& event) {
-    const auto& named = event.blame.culprits.empty() ? event.blame.victims : event.blame.culprits;
-    return named.empty() ? std::nullopt : std::optional(named.front().address);
-}
-
-void draw_events(const ViewContext& context, Rect area) {
-    draw_traffic_strip(context, area);
-    if (!context.scene.report().rows("incidents").empty())
-        context.list(area.cut_top(std::min(context.height_for("incidents") + 1, area.height / 2)),
-                     "incidents");
-    context.list(area, event_table);
+Table alert_table(const Scene& scene) {
+    using enum TableColumn::Kind;
+    Table table{.title = "Alerts",
+                .columns = {{"When", name, 0, 2},
+                            {"Kind", name, 0, 1},
+                            {"What", prose, least_alert_width(scene.report())}},
+                .if_empty = {{"● ", Role::good}, {"No suspects, drops or triggers", Role::faint}},
+                .headings = false};
+    add_present_alerts(scene, table.rows);
+    table.alarming = !table.rows.empty();
+    add_past_alerts(scene, table.rows);
+    for (const std::string& warning : scene.report().warnings)
+        table.rows.push_back(alert_row("", "warning", Role::warning, warning, {}));
+    return table;
 }
 
 } // namespace weir::tui

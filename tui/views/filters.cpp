@@ -6,6 +6,30 @@
 namespace weir::tui {
 namespace {
 
+ShownSet shown_set(const SetReport& set, bool fixed, Measure measure) {
+    ShownSet shown{set.name, set.unit == Unit::packets ? Measure::packets : measure};
+    for (const LineReport& line : set.lines)
+        shown.lines.push_back({{fixed, set.name, line.label},
+                               line.label,
+                               line.expression,
+                               line.traffic,
+                               series_role(shown.lines.size())});
+    if (set.name != typed_set && (!fixed || set.other.packets > 0))
+        shown.lines.push_back({{fixed, set.name, ""}, "other", "", set.other, Role::faint});
+    return shown;
+}
+
+/// The report's sets: typed expressions first, the fixed filters last.
+std::vector<ShownSet> shown_sets(const Scene& scene) {
+    std::vector<ShownSet> sets;
+    for (const SetReport& set : scene.report().sets)
+        sets.insert(set.name == typed_set ? sets.begin() : sets.end(),
+                    shown_set(set, false, scene.settings.measure));
+    for (const SetReport& set : scene.report().fixed)
+        sets.push_back(shown_set(set, true, scene.settings.measure));
+    return sets;
+}
+
 /// A line that is newer than the window has a rate over its own life.
 double seconds_counted(const Scene& scene, const LineName& name) {
     const Snapshot& snapshot = *scene.snapshot;

@@ -1,7 +1,6 @@
 // One host: the evidence on it, its flows and its ports.
 #include <fmt/format.h>
 
-#include "tui/views/list_table.hpp"
 #include "tui/views/views.hpp"
 #include "tui/widgets/canvas.hpp"
 #include "user/common/text.hpp"

@@ -1,5 +1,4 @@
-#include "tui/views/list_table.hpp"
-
+// Any list of the catalogue as a table, by the kinds of its columns.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -7,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tui/views/list_layout.hpp"
+#include "tui/views/views.hpp"
 #include "tui/widgets/plot.hpp"
 #include "user/common/services.hpp"
 #include "user/lists/catalogue.hpp"

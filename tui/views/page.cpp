@@ -1,6 +1,6 @@
 #include "tui/views/page.hpp"
 
-#include "tui/views/list_table.hpp"
+#include "tui/views/views.hpp"
 
 namespace weir::tui {
 

@@ -228,7 +228,7 @@ void draw_tabs(Canvas& canvas, Rect line, Session& session) {
     for (std::size_t index = 0; index < views.size(); ++index) {
         const char digit = views[index].key;
         const bool current = index == session.view;
-        const Role role = suspects && views[index].draw == draw_scans ? Role::alarm : Role::text;
+        const Role role = suspects && index == scans_view ? Role::alarm : Role::text;
         const std::string name = current || named ? views[index].name : "";
         Text text{{gap + digit, Role::key}, {name.empty() ? "" : " " + name + gap, role}, {" "}};
         if (current)

@@ -1,13 +1,66 @@
-// The views that only lay out lists of the catalogue.
+// Where each view puts its graphs and tables.
+#include "tui/views/views.hpp"
+
 #include <algorithm>
 
 #include "tui/views/graphs.hpp"
-#include "tui/views/list_table.hpp"
-#include "tui/views/views.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::tui {
 namespace {
+
+Table top_port_table(const Scene& scene) {
+    return list_table(scene, scene.report(), {"ports.tcp", "ports.udp"}, "Ports");
+}
+
+void draw_compact_overview(const ViewContext& context, Rect area, std::string_view lead) {
+    Rect upper = area.cut_top(area.height * 2 / 5);
+    draw_traffic_graph(context, upper.cut_left(upper.width * 3 / 5));
+    context.list(upper, busiest_line_table, false);
+    if (lead == "flows.top") {
+        context.list(area.cut_left(area.width * 2 / 3), lead, false);
+        context.list(area, "hosts", false);
+    } else {
+        context.list(area, lead, false);
+    }
+}
+
+void draw_tall_overview(const ViewContext& context, Rect area, std::string_view lead) {
+    constexpr int least_panel_width = 42;
+    Rect upper = area.cut_top(area.height * 7 / 25);
+    draw_traffic_graph(context, upper.cut_left(upper.width * 3 / 5));
+    context.list(upper, busiest_line_table, false);
+
+    std::vector<TableMaker> sums;
+    for (const std::string_view path : {"sites", "processes"})
+        if (!context.scene.report().rows(path).empty())
+            sums.emplace_back(path);
+    sums.insert(sums.end(), {"hosts", top_port_table});
+    sums.resize(std::clamp<std::size_t>(area.width / least_panel_width, 2, sums.size()));
+    Rect lower = area.cut_bottom(area.height * 2 / 5);
+    context.list(area, lead, false);
+    for (auto left = static_cast<int>(sums.size()); const TableMaker& table : sums)
+        context.list(lower.cut_left(lower.width / left--), table, false);
+}
+
+/// How busy is the link, with what, who, and is anything wrong.
+void draw_overview(const ViewContext& context, Rect area) {
+    const bool one_way =
+        context.scene.settings.one_way || context.scene.report().list("conversations") == nullptr;
+    const std::string_view lead = one_way ? "flows.top" : "conversations";
+    context.page.prefer(lead);
+    const bool tall = area.height >= 30;
+    const int most_alerts = std::max(area.height / (tall ? 6 : 4), 3);
+    const Rect alerts = area.cut_bottom(std::min(context.height_for(alert_table), most_alerts));
+    (tall ? draw_tall_overview : draw_compact_overview)(context, area, lead);
+    context.list(alerts, alert_table, false);
+}
+
+/// On a tall screen, cuts a strip from the top of `area` and draws the traffic there.
+void draw_traffic_strip(const ViewContext& context, Rect& area) {
+    if (area.height >= 36)
+        draw_traffic_graph(context, area.cut_top(area.height / 10 * 2 + 2));
+}
 
 Table its_conversations(const Scene& scene) {
     Table table = list_table(scene, scene.report(), {"conversations"}, "Its conversations");
@@ -29,8 +82,6 @@ void draw_with_conversations(const ViewContext& context, Rect area, std::string_
         context.list(side, its_conversations);
     }
 }
-
-} // namespace
 
 void draw_flows(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
@@ -87,6 +138,15 @@ void draw_errors(const ViewContext& context, Rect area) {
     context.list(area, "udp_errors");
 }
 
+void draw_events(const ViewContext& context, Rect area) {
+    draw_traffic_strip(context, area);
+    if (!context.scene.report().rows("incidents").empty())
+        context.list(area.cut_top(std::min(context.height_for("incidents") + 1, area.height / 2)),
+                     "incidents");
+    context.list(area, event_table);
+}
+
+/// Any list of the catalogue, one at a time.
 void draw_lists(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
     const std::span<const List* const> all = lists::catalogue();
@@ -102,5 +162,22 @@ void draw_lists(const ViewContext& context, Rect area) {
     }
     context.list(area, all[shown]->path);
 }
+
+} // namespace
+
+const std::array<View, 12> views{{
+    {'1', "Overview", draw_overview},
+    {'2', "Filters", draw_filters},
+    {'3', "Flows", draw_flows},
+    {'4', "Hosts", draw_hosts},
+    {'5', "Ports", draw_ports},
+    {'6', "SYN", draw_syn},
+    {'7', "Scans", draw_scans},
+    {'8', "Errors", draw_errors},
+    {'9', "Events", draw_events},
+    {'0', "Lists", draw_lists},
+    {'S', "Sites", draw_sites},
+    {'P', "Processes", draw_processes},
+}};
 
 } // namespace weir::tui
