@@ -21,21 +21,11 @@ void Page::narrow(TableMaker maker, const std::string& terms) {
         std::erase(fresh_, maker);
 }
 
-void Page::note_drawn(TableMaker maker) {
-    drawn_.push_back(maker);
-}
-
 bool Page::end_drawing() {
     if (drawn_.empty() || focused() != nullptr)
         return false;
     focus_ = std::ranges::count(drawn_, preferred_) > 0 ? preferred_ : drawn_.front();
     return true;
-}
-
-void Page::prefer(TableMaker maker) {
-    preferred_ = maker;
-    if (!focus_)
-        focus_ = maker;
 }
 
 void Page::focus_next(int direction) {

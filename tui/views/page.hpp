@@ -21,14 +21,14 @@ public:
 
     // Panels come and go with the size of the screen, so each drawing lists them again.
     void begin_drawing() { drawn_.clear(); }
-    void note_drawn(TableMaker maker);
+    void note_drawn(TableMaker maker) { drawn_.push_back(maker); }
     /// Whether the focus had to move, so that the page should be drawn again.
     bool end_drawing();
 
     [[nodiscard]] bool has_focus(TableMaker maker) const { return maker == focus_; }
     void focus(TableMaker maker) { focus_ = maker; }
-    /// Gives the focus, unless a panel that is still there has it.
-    void prefer(TableMaker maker);
+    /// Names the panel that gets the focus when none of those drawn has it.
+    void prefer(TableMaker maker) { preferred_ = maker; }
     void focus_next(int direction);
     void focus_at(int x, int y);
     /// Null if nothing is drawn.

@@ -6,6 +6,11 @@
 namespace weir::tui {
 namespace {
 
+struct PlacedColumn : TableColumn {
+    std::size_t index = 0; ///< In Table::columns.
+    int offset = 0, width = 0;
+};
+
 using Placed = std::vector<PlacedColumn>;
 
 int widest_cell(std::span<const TableRow* const> rows, std::size_t column) {
@@ -28,40 +33,36 @@ Placed natural_widths(const Table& table, std::span<const TableRow* const> rows)
         const TableColumn& column = table.columns[index];
         const int title_and_arrow = table.headings ? width_of({{column.title}}) + 1 : 0;
         const int cells = column.kind == TableColumn::Kind::prose ? 0 : widest_cell(rows, index);
-        placed.push_back({index, 0, std::max({column.least_width, title_and_arrow, cells})});
+        placed.push_back(
+            {column, index, 0, std::max({column.least_width, title_and_arrow, cells})});
     }
     return placed;
 }
 
-void drop_spare_columns(Placed& placed, const Table& table, std::size_t sorted, int width) {
-    const auto spare = [&](const PlacedColumn& column) {
-        return column.index == sorted ? 0 : table.columns[column.index].spare;
-    };
+void drop_spare_columns(Placed& placed, int width) {
     while (total_width(placed, 1) > width) {
-        const auto most = std::max_element(placed.begin(), placed.end(),
-                                           [&](auto& a, auto& b) { return spare(a) < spare(b); });
-        if (spare(*most) == 0)
+        const auto most = std::ranges::max_element(placed, {}, &PlacedColumn::spare);
+        if (most->spare == 0)
             return;
-        const bool is_paired = table.columns[most->index].is_paired;
+        const bool is_paired = most->is_paired;
         placed.erase(most);
         std::erase_if(placed, [&](const PlacedColumn& column) {
-            return is_paired && table.columns[column.index].is_paired && spare(column) != 0;
+            return is_paired && column.is_paired && column.spare != 0;
         });
     }
 }
 
 void squeeze(Placed& placed, int width) {
     for (int excess = total_width(placed, 1) - width; excess > 0; --excess) {
-        auto& widest = *std::max_element(placed.begin(), placed.end(),
-                                         [](auto& a, auto& b) { return a.width < b.width; });
+        PlacedColumn& widest = *std::ranges::max_element(placed, {}, &PlacedColumn::width);
         widest.width = std::max(widest.width - 1, 0);
     }
 }
 
-std::vector<PlacedColumn*> of_kind(Placed& placed, const Table& table, TableColumn::Kind kind) {
+std::vector<PlacedColumn*> of_kind(Placed& placed, TableColumn::Kind kind) {
     std::vector<PlacedColumn*> found;
     for (PlacedColumn& column : placed)
-        if (table.columns[column.index].kind == kind)
+        if (column.kind == kind)
             found.push_back(&column);
     return found;
 }
@@ -85,14 +86,13 @@ void widen_to_fit(const std::vector<PlacedColumn*>& columns, std::span<const Tab
 }
 
 /// Gives spare room to the pictures or, if there are none, to the text.
-void share_out(Placed& placed, const Table& table, int room) {
+void share_out(Placed& placed, int room) {
     for (const auto kind :
          {TableColumn::Kind::picture, TableColumn::Kind::prose, TableColumn::Kind::name}) {
-        auto takers = of_kind(placed, table, kind);
+        auto takers = of_kind(placed, kind);
         for (; room > 0; --room) {
-            std::erase_if(takers, [&](const PlacedColumn* column) {
-                const int most = table.columns[column->index].most_width;
-                return most != 0 && column->width >= most;
+            std::erase_if(takers, [](const PlacedColumn* column) {
+                return column->most_width != 0 && column->width >= column->most_width;
             });
             if (takers.empty())
                 break;
@@ -103,20 +103,20 @@ void share_out(Placed& placed, const Table& table, int room) {
 
 /// Shares `width` among the columns, to suit the rows in sight. Where it is short, spare columns
 /// go, but never `sorted`; then the widest are squeezed.
-std::vector<PlacedColumn> place_columns(const Table& table, std::span<const TableRow* const> rows,
-                                        std::size_t sorted, int width) {
+Placed place_columns(const Table& table, std::span<const TableRow* const> rows, std::size_t sorted,
+                     int width) {
     Placed placed = natural_widths(table, rows);
-    limit_names(of_kind(placed, table, TableColumn::Kind::name), width);
-    drop_spare_columns(placed, table, sorted, width);
+    limit_names(of_kind(placed, TableColumn::Kind::name), width);
+    placed[sorted].spare = 0;
+    drop_spare_columns(placed, width);
     squeeze(placed, width);
     // Twice, so that what one column does not need is not lost to those before it.
     for (int pass = 0; pass < 2; ++pass)
-        widen_to_fit(of_kind(placed, table, TableColumn::Kind::name), rows,
+        widen_to_fit(of_kind(placed, TableColumn::Kind::name), rows,
                      width - total_width(placed, 1));
     const int gap = total_width(placed, 2) <= width ? 2 : 1;
-    widen_to_fit(of_kind(placed, table, TableColumn::Kind::prose), rows,
-                 width - total_width(placed, gap));
-    share_out(placed, table, width - total_width(placed, gap));
+    widen_to_fit(of_kind(placed, TableColumn::Kind::prose), rows, width - total_width(placed, gap));
+    share_out(placed, width - total_width(placed, gap));
 
     int offset = 0;
     for (PlacedColumn& column : placed) {
@@ -132,9 +132,27 @@ Rect cell_area(Rect line, const PlacedColumn& column) {
 }
 
 Align alignment_of(const TableColumn& column) {
-    const bool words =
-        column.kind == TableColumn::Kind::name || column.kind == TableColumn::Kind::prose;
-    return words ? Align::left : Align::right;
+    return column.kind == TableColumn::Kind::name || column.kind == TableColumn::Kind::prose
+               ? Align::left
+               : Align::right;
+}
+
+void draw_heading(Canvas& canvas, Rect area, const PlacedColumn& column, const Listing& listing) {
+    Text title{{column.title, Role::faint}};
+    if (column.index == listing.sort_column()) {
+        const Span arrow{listing.descending() ? "▼" : "▲", Role::key};
+        title.front().role = Role::strong;
+        title.insert(alignment_of(column) == Align::right ? title.begin() : title.end(), arrow);
+    }
+    canvas.print(area, title, alignment_of(column));
+}
+
+void draw_cell(Canvas& canvas, Rect area, const PlacedColumn& column, const Cell& cell) {
+    const Elide where = column.kind == TableColumn::Kind::name ? Elide::middle : Elide::end;
+    if (cell.picture)
+        cell.picture(canvas, area);
+    else
+        canvas.write(area, elide(shape(cell.text), area.width, where), alignment_of(column));
 }
 
 Text count_note(const Listing& listing) {
@@ -166,18 +184,20 @@ void Panel::draw(Canvas& canvas, Rect area, Style style,
     scroll_to_selection();
     const auto columns = place_columns(table, rows_in_sight(), listing.sort_column(), body_.width);
     for (const PlacedColumn& column : columns) {
-        draw_heading(canvas, cell_area(headings, column), column.index);
-        if (table.columns[column.index].kind != TableColumn::Kind::picture)
-            canvas.on_click(cell_area(headings, column), [this, clicked, column](int) {
-                listing.sort_by(column.index);
-                clicked(std::nullopt);
-            });
+        draw_heading(canvas, cell_area(headings, column), column, listing);
+        if (column.kind != TableColumn::Kind::picture)
+            canvas.on_click(cell_area(headings, column),
+                            [this, clicked, index = column.index](int) {
+                                listing.sort_by(index);
+                                clicked(std::nullopt);
+                            });
     }
 
     int position = first_;
     for (const TableRow* row : rows_in_sight()) {
         const Rect line = body_.row(position - first_);
-        draw_row(canvas, line, *row, columns);
+        for (const PlacedColumn& column : columns)
+            draw_cell(canvas, cell_area(line, column), column, row->cells[column.index]);
         if (style.focused && position == listing.position())
             canvas.recolour(line.inset(-1, 0), Role::selected);
         canvas.on_click(line.inset(-1, 0), [clicked, position](int) { clicked(position); });
@@ -217,31 +237,6 @@ void Panel::draw_detail(Canvas& canvas, Rect& inside) const {
     if (area.height > 1)
         canvas.fill(area.cut_top(1), {U'─', Role::border});
     canvas.paragraph(area, detail);
-}
-
-void Panel::draw_heading(Canvas& canvas, Rect area, std::size_t index) const {
-    const TableColumn& column = listing.table().columns[index];
-    Text title{{column.title, Role::faint}};
-    if (index == listing.sort_column()) {
-        const Span arrow{listing.descending() ? "▼" : "▲", Role::key};
-        title.front().role = Role::strong;
-        title.insert(alignment_of(column) == Align::right ? title.begin() : title.end(), arrow);
-    }
-    canvas.print(area, title, alignment_of(column));
-}
-
-void Panel::draw_row(Canvas& canvas, Rect line, const TableRow& row,
-                     std::span<const PlacedColumn> columns) const {
-    for (const PlacedColumn& placed : columns) {
-        const TableColumn& column = listing.table().columns[placed.index];
-        const Cell& cell = row.cells[placed.index];
-        const Elide where = column.kind == TableColumn::Kind::name ? Elide::middle : Elide::end;
-        if (cell.picture)
-            cell.picture(canvas, cell_area(line, placed));
-        else
-            canvas.write(cell_area(line, placed), elide(shape(cell.text), placed.width, where),
-                         alignment_of(column));
-    }
 }
 
 void Panel::draw_scroll_bar(Canvas& canvas, bool focused) const {

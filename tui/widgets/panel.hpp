@@ -7,11 +7,6 @@
 
 namespace weir::tui {
 
-struct PlacedColumn {
-    std::size_t index = 0; ///< In Table::columns.
-    int offset = 0, width = 0;
-};
-
 /// A listing in a box: headings, the rows in sight, and the selected row in full.
 class Panel {
 public:
@@ -33,9 +28,6 @@ public:
 private:
     Rect draw_border(Canvas& canvas, bool focused) const;
     void draw_detail(Canvas& canvas, Rect& inside) const;
-    void draw_heading(Canvas& canvas, Rect area, std::size_t index) const;
-    void draw_row(Canvas& canvas, Rect line, const TableRow& row,
-                  std::span<const PlacedColumn> columns) const;
     void draw_scroll_bar(Canvas& canvas, bool focused) const;
     void scroll_to_selection();
 
