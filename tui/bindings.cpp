@@ -69,7 +69,8 @@ void change_setting(Session& session, Key pressed) {
 }
 
 void step_in_time(Session& session, Key pressed) {
-    session.step((is_one_of(pressed, U"[{") ? -1 : 1) * (is_one_of(pressed, U"{}") ? 10 : 1));
+    const int ticks = is_one_of(pressed, U"{}") ? 10 : 1;
+    session.pause(request::Step{is_one_of(pressed, U"[{") ? -ticks : ticks});
 }
 
 template <void (Session::*Action)()>
@@ -82,71 +83,64 @@ void ask(Session& session, Key /*pressed*/) {
     session.ask(Purpose);
 }
 
-BindingGroup moving_keys() {
-    return {
-        "Move",
-        {{U"0123456789", "0-9", "a view", change_view},
-         {U"SP", "S P", "sites, processes", change_view},
-         {{key::tab, key::back_tab}, "Tab", "the next view", change_view},
-         {{key::up, key::down, 'j', 'k', key::wheel_up, key::wheel_down},
-          "↑ ↓ j k",
-          "a row",
-          move_selection},
-         {{key::page_up, key::page_down, control('b'), control('f'), control('u'), control('d')},
-          "PgUp PgDn",
-          "a page",
-          move_selection},
-         {{key::home, key::end, 'g', 'G'}, "g G", "the first row, the last", move_selection},
-         {{key::left, key::right, 'h', 'l'}, "← → h l", "another panel or list", move_focus},
-         {{key::enter, 'd'},
-          "Enter d",
-          "open host, or destination",
-          [](Session& session, Key pressed) { session.open_selected(pressed == key::enter); }},
-         {{key::escape, key::backspace}, "Esc", "back; clear the search", call<&Session::back>}}};
-}
+const BindingGroup moving_keys{
+    "Move",
+    {{U"0123456789", "0-9", "a view", change_view},
+     {U"SP", "S P", "sites, processes", change_view},
+     {{key::tab, key::back_tab}, "Tab", "the next view", change_view},
+     {{key::up, key::down, 'j', 'k', key::wheel_up, key::wheel_down},
+      "↑ ↓ j k",
+      "a row",
+      move_selection},
+     {{key::page_up, key::page_down, control('b'), control('f'), control('u'), control('d')},
+      "PgUp PgDn",
+      "a page",
+      move_selection},
+     {{key::home, key::end, 'g', 'G'}, "g G", "the first row, the last", move_selection},
+     {{key::left, key::right, 'h', 'l'}, "← → h l", "another panel or list", move_focus},
+     {{key::enter, 'd'},
+      "Enter d",
+      "open host, or destination",
+      [](Session& session, Key pressed) { session.open_selected(pressed == key::enter); }},
+     {{key::escape, key::backspace}, "Esc", "back; clear the search", call<&Session::back>}}};
 
-BindingGroup showing_keys() {
-    return {"Show",
-            {{{'/', key::f3}, "/", "search: a/24, port 80, !x", ask<Prompt::Purpose::search>},
-             {{'s', '<', '>', key::f6}, "s < >", "sort by another column", change_order},
-             {U"rI", "r", "reverse the order", change_order},
-             {U"f", "f", "flows or conversations", change_setting},
-             {U"u", "u", "bits, bytes or packets", change_setting},
-             {U"n", "n", "host names, by DNS", change_setting},
-             {U"N", "N", "port numbers or names", change_setting}}};
-}
+const BindingGroup showing_keys{
+    "Show",
+    {{{'/', key::f3}, "/", "search: a/24, port 80, !x", ask<Prompt::Purpose::search>},
+     {{'s', '<', '>', key::f6}, "s < >", "sort by another column", change_order},
+     {U"rI", "r", "reverse the order", change_order},
+     {U"f", "f", "flows or conversations", change_setting},
+     {U"u", "u", "bits, bytes or packets", change_setting},
+     {U"n", "n", "host names, by DNS", change_setting},
+     {U"N", "N", "port numbers or names", change_setting}}};
 
-BindingGroup time_keys() {
-    return {"Time",
-            {{U" p", "Space", "pause, or play", call<&Session::toggle_pause>},
-             {U"[]", "[ ]", "a step back, or forward", step_in_time},
-             {U"{}", "{ }", "ten steps", step_in_time},
-             {U"t", "t", "go to a time", ask<Prompt::Purpose::time>},
-             {U"zZ", "z Z", "zoom the history out, in",
-              [](Session& session, Key pressed) { session.zoom(pressed == 'z'); }},
-             {U"L", "L", "go to now, or a file's end", call<&Session::go_to_latest>},
-             {U"w", "w", "window of 1, 10 or 30 s", call<&Session::next_window>},
-             {U"W", "W", "all since the start", call<&Session::toggle_total>},
-             {U"+=-", "+ -", "play a file faster, slower",
-              [](Session& session, Key pressed) { session.change_speed(pressed != '-'); }}}};
-}
+const BindingGroup time_keys{
+    "Time",
+    {{U" p", "Space", "pause, or play", call<&Session::toggle_pause>},
+     {U"[]", "[ ]", "a step back, or forward", step_in_time},
+     {U"{}", "{ }", "ten steps", step_in_time},
+     {U"t", "t", "go to a time", ask<Prompt::Purpose::time>},
+     {U"zZ", "z Z", "zoom the history out, in",
+      [](Session& session, Key pressed) { session.pause(request::Zoom{pressed == 'z'}); }},
+     {U"L", "L", "go to now, or a file's end",
+      [](Session& session, Key) { session.play(request::Latest{}); }},
+     {U"w", "w", "window of 1, 10 or 30 s", call<&Session::next_window>},
+     {U"W", "W", "all since the start", call<&Session::toggle_total>},
+     {U"+=-", "+ -", "play a file faster, slower",
+      [](Session& session, Key pressed) { session.change_speed(pressed != '-'); }}}};
 
-BindingGroup action_keys() {
-    return {"Do",
-            {{U"e", "e", "count a tcpdump expression", ask<Prompt::Purpose::expression>},
-             {{'x', key::del}, "x", "stop counting it", call<&Session::remove_line>},
-             {U"c", "c", "save the selection as pcap", call<&Session::save_packets>},
-             {U"J", "J", "save the figures as JSON", call<&Session::save_report>},
-             {{'?', key::f1}, "?", "this help", [](Session& session, Key) { session.help = 0; }},
-             {{'q', key::f10}, "q", "quit", [](Session& session, Key) { session.done = true; }}}};
-}
+const BindingGroup action_keys{
+    "Do",
+    {{U"e", "e", "count a tcpdump expression", ask<Prompt::Purpose::expression>},
+     {{'x', key::del}, "x", "stop counting it", call<&Session::remove_line>},
+     {U"c", "c", "save the selection as pcap", call<&Session::save_packets>},
+     {U"J", "J", "save the figures as JSON", call<&Session::save_report>},
+     {{'?', key::f1}, "?", "this help", [](Session& session, Key) { session.help = 0; }},
+     {{'q', key::f10}, "q", "quit", [](Session& session, Key) { session.done = true; }}}};
 
 } // namespace
 
-const std::vector<BindingGroup>& binding_groups() {
-    static const std::vector groups{moving_keys(), showing_keys(), time_keys(), action_keys()};
-    return groups;
-}
+const std::array<BindingGroup, 4> binding_groups{moving_keys, showing_keys, time_keys, action_keys};
 
 void press(Session& session, Key pressed) {
     session.status.reset();
@@ -158,7 +152,7 @@ void press(Session& session, Key pressed) {
     } else if (session.prompt) {
         session.answer(pressed);
     } else {
-        for (const BindingGroup& group : binding_groups())
+        for (const BindingGroup& group : binding_groups)
             for (const Binding& binding : group.bindings)
                 if (is_one_of(pressed, binding.keys))
                     binding.act(session, pressed);

@@ -17,7 +17,7 @@ struct BindingGroup {
     std::vector<Binding> bindings;
 };
 
-const std::vector<BindingGroup>& binding_groups();
+extern const std::array<BindingGroup, 4> binding_groups;
 
 /// Does what a key means just now: in the help, at a prompt, or in a view.
 void press(Session& session, Key pressed);

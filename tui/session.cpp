@@ -112,12 +112,10 @@ void Session::refresh() {
 
 void Session::next_window() {
     Duration& window = scene.settings.window;
-    if (scene.snapshot->stored) {
-        say(scene.snapshot->zoomed ? "z and Z choose how much of the history is shown."
-                                   : "The history holds whole periods of " +
-                                         span_text(scene.snapshot->step) + ". z zooms out.");
-        return;
-    }
+    if (scene.snapshot->stored)
+        return say(scene.snapshot->zoomed ? "z and Z choose how much of the history is shown."
+                                          : "The history holds whole periods of " +
+                                                span_text(scene.snapshot->step) + ". z zooms out.");
     if (!std::exchange(scene.settings.since_start, false))
         window = window == 30s ? 1s : window == 1s ? 10s : 30s;
     backend_.send(request::Window{window});
@@ -125,54 +123,37 @@ void Session::next_window() {
 
 void Session::toggle_total() {
     Settings& settings = scene.settings;
-    if (!scene.snapshot->since_start && !scene.snapshot->latest) {
-        say("The sum since the start is only of the newest moment. L goes there; z sums a "
-            "history.");
-        return;
-    }
+    if (!scene.snapshot->since_start && !scene.snapshot->latest)
+        return say("The sum since the start is only of the newest moment. L goes there; z sums a "
+                   "history.");
     settings.since_start = !scene.snapshot->since_start;
     backend_.send(request::Window{settings.window, settings.since_start});
 }
 
 void Session::toggle_pause() {
-    if (!scene.settings.paused) {
-        pause_at(scene.snapshot->cursor);
-        return;
-    }
+    if (scene.settings.paused)
+        play(request::Play{scene.settings.speed});
+    else
+        pause(request::Pause{scene.snapshot->cursor});
+}
+
+void Session::pause(Request request) {
+    scene.settings.paused = true;
+    backend_.send(std::move(request));
+}
+
+void Session::play(Request request) {
     scene.settings.paused = false;
-    backend_.send(request::Play{scene.settings.speed});
-}
-
-void Session::pause_at(Time time) {
-    scene.settings.paused = true;
-    backend_.send(request::Pause{time});
-}
-
-void Session::step(int ticks) {
-    scene.settings.paused = true;
-    backend_.send(request::Step{ticks});
-}
-
-void Session::zoom(bool out) {
-    scene.settings.paused = true;
-    backend_.send(request::Zoom{out});
-}
-
-void Session::go_to_latest() {
-    scene.settings.paused = false;
-    backend_.send(request::Latest{});
+    backend_.send(std::move(request));
 }
 
 void Session::change_speed(bool faster) {
     constexpr int fastest = 1024;
-    if (scene.snapshot->source.origin != Origin::file) {
-        say("Only a capture file has a speed.");
-        return;
-    }
+    if (scene.snapshot->source.origin != Origin::file)
+        return say("Only a capture file has a speed.");
     int& speed = scene.settings.speed;
     speed = std::clamp(faster ? speed * 2 : speed / 2, 1, fastest);
-    scene.settings.paused = false;
-    backend_.send(request::Play{speed});
+    play(request::Play{speed});
 }
 
 bool Session::has_own_source(const std::string& action, const std::string& instead) {
@@ -194,10 +175,8 @@ void Session::ask(Prompt::Purpose purpose) {
 
 void Session::answer(Key pressed) {
     const bool searching = prompt->purpose() == Prompt::Purpose::search;
-    if (pressed == key::enter && !searching && !prompt->text().empty()) {
-        submit();
-        return;
-    }
+    if (pressed == key::enter && !searching && !prompt->text().empty())
+        return submit();
     prompt->edit(pressed);
     if (searching) {
         page().search = pressed == key::escape ? "" : prompt->text();
@@ -213,8 +192,7 @@ void Session::submit() {
         backend_.send(request::AddLine{prompt->text()});
         return;
     }
-    scene.settings.paused = true;
-    backend_.send(request::GoTo{prompt->text()});
+    pause(request::GoTo{prompt->text()});
     prompt.reset();
 }
 
@@ -242,10 +220,8 @@ void Session::save_packets() {
 void Session::save_report() {
     const Snapshot& snapshot = *scene.snapshot;
     const ReportPtr shown = host && snapshot.host == host ? snapshot.host_report : snapshot.report;
-    if (!shown) {
-        say("There are no figures to save yet.");
-        return;
-    }
+    if (!shown)
+        return say("There are no figures to save yet.");
     auto report = std::make_shared<Report>(*shown);
     if (!host && view == events_view)
         report->events = snapshot.events;

@@ -38,10 +38,9 @@ public:
     void next_window();
     void toggle_total();
     void toggle_pause();
-    void pause_at(Time time);
-    void step(int ticks);
-    void zoom(bool out);
-    void go_to_latest();
+    /// These send a request that moves the view in time, and note whether it then stands still.
+    void pause(Request request);
+    void play(Request request);
     void change_speed(bool faster);
 
     void ask(Prompt::Purpose purpose);

@@ -168,7 +168,7 @@ std::vector<Text> help_lines(std::span<const BindingGroup> groups) {
 
 /// The keys, in a box over the middle of `area`. Keeps `scroll` within what there is to see.
 void draw_help(Canvas& canvas, Rect area, int& scroll) {
-    const std::span<const BindingGroup> groups = binding_groups();
+    const std::span<const BindingGroup> groups = binding_groups;
     std::vector<std::vector<Text>> columns{help_lines(groups)};
     if (area.width >= 2 * help_column_width + 4)
         columns = {help_lines(groups.first(2)), help_lines(groups.subspan(2))};
@@ -312,7 +312,7 @@ void draw_view(Canvas& canvas, Rect area, Session& session) {
     } else {
         const ViewContext context{canvas, session.scene, page,
                                   [&session] { session.open_selected(); },
-                                  [&session](Time time) { session.pause_at(time); }};
+                                  [&session](Time time) { session.pause(request::Pause{time}); }};
         (session.host ? draw_host : views[session.view].draw)(context, area);
         if (page.end_drawing())
             draw_view(canvas, area, session);
