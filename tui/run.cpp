@@ -7,6 +7,7 @@
 #include "tui/bindings.hpp"
 #include "tui/terminal/terminal.hpp"
 #include "tui/views/screen.hpp"
+#include "user/common/signals.hpp"
 
 namespace weir::tui {
 namespace {
@@ -95,13 +96,12 @@ private:
 
 } // namespace
 
-Signals view_signals() {
-    return Signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP}, Terminal::restore);
-}
-
-void run(Backend& backend, Signals& signals) {
+void run(BackendSetup setup) {
+    // The signals are blocked before the backend starts its threads, which inherit the mask.
+    Signals signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP}, Terminal::restore);
+    const std::unique_ptr<Backend> backend = open_backend(std::move(setup));
     const StreamWrite under_way; // ncurses may block in a write at any time.
-    Loop(backend, signals).run();
+    Loop(*backend, signals).run();
 }
 
 } // namespace weir::tui

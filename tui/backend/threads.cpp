@@ -121,10 +121,6 @@ private:
 
 } // namespace
 
-void prepare_config(Config& config) {
-    config.recording = {.everything = true};
-}
-
 std::unique_ptr<Backend> open_backend(BackendSetup setup) {
     return std::make_unique<ThreadedBackend>(std::move(setup));
 }

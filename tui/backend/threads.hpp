@@ -36,9 +36,6 @@ using ReporterMail =
 /// To the view.
 using Outbox = Mailbox<Update>;
 
-/// Has the recorder keep all recent packets, so that any row can be saved as a pcap.
-void prepare_config(Config& config);
-
 /// Throws Error if there is a history directory and it cannot be read.
 std::unique_ptr<Backend> open_backend(BackendSetup setup);
 

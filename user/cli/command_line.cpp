@@ -1,6 +1,4 @@
 // The options of each command, and their help.
-#include "user/cli/command_line.hpp"
-
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -10,6 +8,7 @@
 #include <CLI/Formatter.hpp>
 #include <fmt/format.h>
 
+#include "user/cli/options.hpp"
 #include "user/cli/printer.hpp"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
@@ -49,20 +48,6 @@ SIGHUP reloads the configuration. SIGTERM writes a last report.)"},
   weir check --notify
   weir check -f /dev/null --disassemble tcp port 443)"},
 }};
-
-template <typename T>
-using Choices = std::vector<std::pair<std::string, T>>;
-
-template <typename T>
-T choose(const std::string& word, const Choices<T>& choices) {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : choices) {
-        if (name == word)
-            return value;
-        names.push_back(name);
-    }
-    throw UsageError(fmt::format("{} is not {}", config::shown(word), alternatives(names)));
-}
 
 Duration positive_duration(const std::string& word) {
     const Duration duration = config::to_duration(word);
@@ -132,12 +117,10 @@ public:
             throw UsageError(fmt::format("{}; see `{} --help`", error.what(), help_.name));
         }
         refuse_unknown();
-        refuse_conflicts(command_, given_, options_);
-        options_.needs_own_source = needs_own_source(given_);
+        refuse_conflicts(command_, options_);
         options_.output.series = options_.period || options_.out_directory;
         options_.output.brief = !options_.top;
-        options_.output.colour = output_takes_colour();
-        options_.output.width = output_width();
+        suit_terminal(options_.output);
         return std::move(options_);
     }
 
@@ -150,7 +133,7 @@ private:
     void value(const std::string& names, const char* kind, const char* help, const Take& take) {
         const std::string name = names.substr(0, names.find(','));
         const auto take_each = [this, name, take](const CLI::results_t& words) {
-            given_.insert(name);
+            options_.given.insert(name);
             try {
                 if (std::ranges::count(words, "") > 0)
                     throw UsageError("its value is empty");
@@ -176,9 +159,16 @@ private:
 
     template <typename T>
     void choice(const std::string& names, const char* kind, const char* help, T& target,
-                const Choices<T>& choices) {
-        single(names, kind, help, target,
-               [choices](const std::string& word) { return choose(word, choices); });
+                const std::vector<std::pair<std::string, T>>& choices) {
+        single(names, kind, help, target, [choices](const std::string& word) {
+            std::vector<std::string> known;
+            for (const auto& [name, meaning] : choices) {
+                if (name == word)
+                    return meaning;
+                known.push_back(name);
+            }
+            throw UsageError(fmt::format("{} is not {}", config::shown(word), alternatives(known)));
+        });
     }
 
     template <typename T>
@@ -186,7 +176,7 @@ private:
         app_.add_flag_callback(
             name,
             [this, name, &target, setting] {
-                given_.insert(name);
+                options_.given.insert(name);
                 target = setting;
             },
             help);
@@ -244,7 +234,7 @@ private:
 
         const auto join = [this](const CLI::results_t& words) {
             options_.expression = CLI::detail::join(words, " ");
-            given_.insert("an expression");
+            options_.given.insert("an expression");
             return true;
         };
         app_.add_option("EXPRESSION", CLI::callback_t(join),
@@ -350,7 +340,6 @@ private:
     const CommandHelp& help_;
     CLI::App app_;
     Options options_;
-    Given given_;
 };
 
 } // namespace

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "filters/rules.hpp"
-#include "user/cli/command_line.hpp"
+#include "user/cli/options.hpp"
 #include "user/common/error.hpp"
 
 namespace weir::cli {
@@ -104,7 +104,8 @@ void check_dump(const Given& given, const Options& options) {
 
 } // namespace
 
-void refuse_conflicts(Command command, const Given& given, const Options& options) {
+void refuse_conflicts(Command command, const Options& options) {
+    const Given& given = options.given;
     check_traffic(given, options);
     demand(given, "--ipfix-bytes", "--ipfix", "name the collector");
     if (command == Command::dump)
@@ -113,8 +114,8 @@ void refuse_conflicts(Command command, const Given& given, const Options& option
         exclude_counting(given, "--socket", "a running sensor counts by its own options");
 }
 
-bool needs_own_source(const Given& given) {
-    return std::ranges::any_of(given, [](const std::string& option) {
+bool needs_own_source(const Options& options) {
+    return std::ranges::any_of(options.given, [](const std::string& option) {
         return interface_options.contains(option) || counting_options.contains(option);
     });
 }

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "user/cli/command_line.hpp"
+#include "user/cli/options.hpp"
 #include "user/cli/printer.hpp"
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"

@@ -8,7 +8,6 @@
 #include "user/config/parse.hpp"
 #include "user/detect/feed_health.hpp"
 #include "user/detect/pipeline.hpp"
-#include "user/incidents/incidents.hpp"
 #include "user/ipc/sensor_source.hpp"
 
 namespace weir::cli {
@@ -78,20 +77,10 @@ std::unique_ptr<Source> own_source_for(const Options& options, const ConfigPtr& 
 }
 
 std::optional<std::string> sensor_for(const Options& options) {
-    if (!options.socket && !options.needs_own_source && ipc::sensor_is_running(default_socket_path))
+    if (!options.socket && !needs_own_source(options) &&
+        ipc::sensor_is_running(default_socket_path))
         return default_socket_path;
     return options.socket;
-}
-
-std::unique_ptr<Source> source_for(const Options& options,
-                                   const std::function<void(Config&)>& adjust) {
-    if (const auto socket = sensor_for(options))
-        return ipc::connect_to_sensor(*socket);
-    Config config = configuration_for(options);
-    if (adjust)
-        adjust(config);
-    return incidents::with_incidents(
-        own_source_for(options, std::make_shared<const Config>(std::move(config))), true);
 }
 
 } // namespace weir::cli

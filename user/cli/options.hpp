@@ -1,9 +1,9 @@
 // The command line, parsed and checked.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +14,11 @@
 namespace weir::cli {
 
 inline constexpr const char* default_socket_path = "/run/weir/weir.sock";
+
+enum class Command { top, dump, run, check };
+
+/// The options that were typed, each by its first name: "-i", "--hook", "an expression".
+using Given = std::set<std::string>;
 
 struct Options {
     source::Options source;                 ///< -i, -I, -r, -p, -c, --hook, --direction, ...
@@ -37,9 +42,18 @@ struct Options {
     bool disassemble = false;
     bool notify = false;
 
-    /// Whether an option asks for counting that a running sensor cannot do on a viewer's behalf.
-    bool needs_own_source = false;
+    Given given;
 };
+
+/// Reads the words after the command's name. Gives nothing if they asked for help, which is then
+/// printed. Throws UsageError.
+std::optional<Options> parse_options(Command command, std::vector<std::string> words);
+
+/// Throws UsageError for options that make no sense together.
+void refuse_conflicts(Command command, const Options& options);
+
+/// Whether an option asks for counting that a running sensor cannot do for a viewer.
+bool needs_own_source(const Options& options);
 
 /// The file that -f names, else the system's if there is one; nothing for the built-in one.
 std::optional<std::string> config_path_for(const Options& options);
@@ -55,11 +69,6 @@ std::optional<std::string> sensor_for(const Options& options);
 
 /// The source that -r or -i names, else the default route's interface; never a sensor.
 std::unique_ptr<Source> own_source_for(const Options& options, const ConfigPtr& config);
-
-/// The source that -i, -r or --socket names; else a running sensor, or the default route's
-/// interface. `adjust` may change the configuration before a source uses it.
-std::unique_ptr<Source> source_for(const Options& options,
-                                   const std::function<void(Config&)>& adjust = {});
 
 // The commands. Each returns the exit status, or throws Error or UsageError.
 int check_command(const Options& options);

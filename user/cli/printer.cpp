@@ -10,6 +10,7 @@
 #include "user/common/progress.hpp"
 
 namespace weir::cli {
+
 void print(std::string_view text) {
     try {
         write_stream(STDOUT_FILENO, text, "standard output");
@@ -20,14 +21,11 @@ void print(std::string_view text) {
     }
 }
 
-bool output_takes_colour() {
+void suit_terminal(output::FormatOptions& options) {
     const char* refusal = std::getenv("NO_COLOR");
-    return is_capable_terminal(STDOUT_FILENO) && (refusal == nullptr || *refusal == '\0');
-}
-
-std::size_t output_width() {
+    options.colour = is_capable_terminal(STDOUT_FILENO) && (refusal == nullptr || *refusal == '\0');
     winsize size{};
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+    options.width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 void ReportPrinter::warn(const std::vector<std::string>& warnings) {

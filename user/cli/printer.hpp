@@ -17,10 +17,8 @@ class OutputClosed : public std::exception {};
 /// Writes to standard output. Throws OutputClosed or SystemError.
 void print(std::string_view text);
 
-bool output_takes_colour();
-
-/// The columns of the terminal on standard output; 0 if there is none.
-std::size_t output_width();
+/// Sets the colour and the width by what standard output is.
+void suit_terminal(output::FormatOptions& options);
 
 /// Prints reports on standard output, and each of their warnings once on standard error.
 class ReportPrinter {

@@ -1,19 +1,12 @@
 #include <unistd.h>
 
-#include "tui/backend/threads.hpp"
 #include "tui/run.hpp"
 #include "user/cli/options.hpp"
 #include "user/common/error.hpp"
+#include "user/incidents/incidents.hpp"
+#include "user/ipc/sensor_source.hpp"
 
 namespace weir::cli {
-namespace {
-
-/// With -o and no sensor to follow, the history is all that was asked for.
-bool wants_only_history(const Options& options) {
-    return options.out_directory && !options.needs_own_source && !sensor_for(options);
-}
-
-} // namespace
 
 int top_command(const Options& options) {
     if (isatty(STDOUT_FILENO) == 0)
@@ -22,17 +15,20 @@ int top_command(const Options& options) {
     tui::BackendSetup setup{.literal = options.source.literal,
                             .history_directory = options.out_directory};
     setup.rows = options.top.value_or(setup.rows);
-    if (!wants_only_history(options))
-        setup.source = source_for(options, [&](Config& config) {
-            tui::prepare_config(config);
-            config.names = config.names.value_or(true);
-            if (!config.owners)
-                config.owners = source::watches_own_traffic(options.source);
-            setup.config = config;
-        });
-
-    Signals signals = tui::view_signals();
-    tui::run(*tui::open_backend(std::move(setup)), signals);
+    // With -o and no source named or sensor running, the history is all that is shown.
+    if (const auto socket = sensor_for(options)) {
+        setup.source = ipc::connect_to_sensor(*socket);
+    } else if (!options.out_directory || needs_own_source(options)) {
+        Config config = configuration_for(options);
+        config.recording = {.everything = true}; // So that any row can be saved as a pcap.
+        config.names = config.names.value_or(true);
+        if (!config.owners)
+            config.owners = source::watches_own_traffic(options.source);
+        setup.source = incidents::with_incidents(
+            own_source_for(options, std::make_shared<const Config>(config)), true);
+        setup.config = std::move(config);
+    }
+    tui::run(std::move(setup));
     return 0;
 }
 
