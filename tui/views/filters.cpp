@@ -115,9 +115,8 @@ void draw_set_graphs(const ViewContext& context, Rect area, int graphs) {
     const auto sets = shown_sets(context.scene);
     const TableRow* row = context.page.panel(line_table, context.scene).listing.selected();
     const auto front = row != nullptr ? row->subject.line : std::nullopt;
-    const auto selected = std::find_if(sets.begin(), sets.end(), [&](const ShownSet& set) {
-        return front && std::any_of(set.lines.begin(), set.lines.end(),
-                                    [&](const SetLine& line) { return line.name == front; });
+    const auto selected = std::ranges::find_if(sets, [&](const ShownSet& set) {
+        return front && std::ranges::count(set.lines, *front, &SetLine::name) > 0;
     });
     const int count = static_cast<int>(sets.size());
     const int place = selected == sets.end() ? 0 : static_cast<int>(selected - sets.begin());

@@ -139,9 +139,8 @@ void draw_scale(Canvas& canvas, Rect plot, double top, Plot::Grow grow = Plot::G
 void draw_filled(Canvas& canvas, Rect area, const TimeAxis& axis, const Series& series,
                  double per_row, Plot::Grow grow) {
     const double top = per_row * area.height;
-    Plot plot(area, axis.dots_per_step(), top, grow);
+    Plot plot(canvas, area, axis.dots_per_step(), top, grow);
     plot.fill(series, grow == Plot::Grow::up ? in_shades : out_shades);
-    plot.draw(canvas);
     draw_scale(canvas, area, top, grow);
 }
 
@@ -159,11 +158,9 @@ std::vector<const SetLine*> lines_to_plot(const ShownSet& set,
     std::vector<const SetLine*> lines;
     for (const SetLine& line : set.lines)
         lines.push_back(&line);
-    const auto rank = [&](const SetLine* line) {
+    std::ranges::stable_sort(lines, {}, [&](const SetLine* line) {
         return std::pair(line->name == front, amount(line->traffic, set.measure));
-    };
-    std::stable_sort(lines.begin(), lines.end(),
-                     [&](const SetLine* a, const SetLine* b) { return rank(a) < rank(b); });
+    });
     lines.erase(lines.begin(), lines.end() - static_cast<int>(std::min(lines.size(), most)));
     return lines;
 }
@@ -227,11 +224,10 @@ void draw_set_graph(const ViewContext& context, Rect area, const ShownSet& set,
 
     const Text title{{set.name, Role::strong}, {" " + rate_unit(set.measure), Role::faint}};
     draw_box(context.canvas, area, {title, legend_of(lines, area.width - width_of(title) - 7)});
-    Plot plot(whole, axis.dots_per_step(), scale_for(peak));
+    Plot plot(context.canvas, whole, axis.dots_per_step(), scale_for(peak));
     for (std::size_t index = 0; index < lines.size(); ++index)
         if (peak_of(series[index]) > 0 || lines[index]->name == front)
             plot.line(series[index], lines[index]->role);
-    plot.draw(context.canvas);
     draw_scale(context.canvas, whole, scale_for(peak));
     axis.draw(context);
 }

@@ -385,8 +385,7 @@ const Row* suspect_named(const Report& report, const Address& host) {
 }
 
 Text signature_text(Signature ports) {
-    std::stable_sort(ports.begin(), ports.end(),
-                     [](SampledPort a, SampledPort b) { return a.packets > b.packets; });
+    std::ranges::stable_sort(ports, std::greater{}, &SampledPort::packets);
     std::uint64_t total = 0;
     for (const SampledPort& port : ports)
         total += port.packets;

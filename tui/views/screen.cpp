@@ -203,8 +203,7 @@ void draw_buttons(Canvas& canvas, Rect line, Session& session, std::vector<Butto
     for (const Button& button : buttons)
         width += width_of(button.text);
     while (width > line.width) {
-        const auto most = std::max_element(buttons.begin(), buttons.end(),
-                                           [](auto& a, auto& b) { return a.spare < b.spare; });
+        const auto most = std::ranges::max_element(buttons, {}, &Button::spare);
         if (most->spare == 0)
             break;
         width -= width_of(most->text);

@@ -11,10 +11,6 @@ constexpr std::array<std::array<char32_t, Plot::dots_across>, Plot::dots_down> d
 
 } // namespace
 
-Plot::Plot(Rect area, int dots_per_step, double top, Grow grow)
-    : area_(area), dots_per_step_(dots_per_step), top_(top), grow_(grow),
-      cells_(static_cast<std::size_t>(area.width) * area.height, {no_dots}) {}
-
 /// The height at dot `x`, from 0 to 1, interpolated between steps.
 std::optional<double> Plot::level(const Series& series, int x) const {
     const int from_right = area_.width * dots_across - 1 - x;
@@ -29,8 +25,11 @@ std::optional<double> Plot::level(const Series& series, int x) const {
 
 void Plot::set(int x, int height, Role role) {
     const int y = grow_ == Grow::up ? area_.height * dots_down - 1 - height : height;
-    Glyph& cell = cells_[y / dots_down * area_.width + x / dots_across];
-    cell = {cell.point | dot_bits[y % dots_down][x % dots_across], role};
+    const int column = area_.x + x / dots_across, row = area_.y + y / dots_down;
+    const char32_t drawn = canvas_.row(row)[column].point;
+    canvas_.put(
+        column, row,
+        {(drawn == U' ' ? no_dots : drawn) | dot_bits[y % dots_down][x % dots_across], role});
 }
 
 void Plot::fill(const Series& series, const Shades& shades) {
@@ -63,13 +62,6 @@ void Plot::line(const Series& series, Role role) {
             set(x, dot, role);
         previous = height;
     }
-}
-
-void Plot::draw(Canvas& canvas) const {
-    for (int y = 0; y < area_.height; ++y)
-        for (int x = 0; x < area_.width; ++x)
-            if (const Glyph cell = cells_[y * area_.width + x]; cell.point != no_dots)
-                canvas.put(area_.x + x, area_.y + y, cell);
 }
 
 void draw_bar(Canvas& canvas, Rect area, double share, Role role) {

@@ -16,24 +16,23 @@ public:
     enum class Grow { up, down };
     using Shades = std::array<Role, 3>; ///< From the base line outwards.
 
-    /// `top` is the rate that reaches the far edge.
-    Plot(Rect area, int dots_per_step, double top, Grow grow = Grow::up);
+    /// `area` is a blank part of the canvas. `top` is the rate that reaches its far edge.
+    Plot(Canvas& canvas, Rect area, int dots_per_step, double top, Grow grow = Grow::up)
+        : canvas_(canvas), area_(area), dots_per_step_(dots_per_step), top_(top), grow_(grow) {}
 
     void fill(const Series& series, const Shades& shades);
     /// A cell has one colour: that of the last line to cross it.
     void line(const Series& series, Role role);
 
-    void draw(Canvas& canvas) const;
-
 private:
     [[nodiscard]] std::optional<double> level(const Series& series, int x) const;
     void set(int x, int height, Role role);
 
+    Canvas& canvas_;
     Rect area_;
     int dots_per_step_;
     double top_;
     Grow grow_;
-    Glyphs cells_;
 };
 
 /// Fills `share`, from 0 to 1, of the area.
