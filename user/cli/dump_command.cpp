@@ -211,14 +211,8 @@ private:
     std::uint64_t packets_ = 0;
 };
 
-} // namespace
-
-int dump_command(const Options& options) {
-    Dump(options).run();
-    return 0;
-}
-
-int dump_last_command(const Options& options) {
+/// With --last: one report of the samples that a running sensor has kept.
+void dump_last(const Options& options) {
     constexpr auto patience = std::chrono::seconds(10);
     const std::string path = options.socket.value_or(default_socket_path);
     const std::unique_ptr<ipc::SensorSource> sensor =
@@ -236,6 +230,17 @@ int dump_last_command(const Options& options) {
 
     ReportPrinter print_report(options.output);
     print_report(lists::report_of(window, {options.top, options.host}));
+}
+
+} // namespace
+
+int dump_command(const Options& options) {
+    if (options.last)
+        dump_last(options);
+    else if (options.out_directory)
+        dump_history(options);
+    else
+        Dump(options).run();
     return 0;
 }
 

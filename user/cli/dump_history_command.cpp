@@ -44,7 +44,6 @@ Report shortened(Report report, std::size_t top) {
     return report;
 }
 
-/// "-" if the host has no row.
 std::string bytes_of_hosts(const Report& report, std::string_view way) {
     Counter all{};
     for (const Row& host : report.rows("hosts"))
@@ -223,7 +222,7 @@ private:
 
 } // namespace
 
-int dump_history_command(const Options& options) {
+void dump_history(const Options& options) {
     const history::TimeRange range = range_asked_for(options);
     const std::string& list = options.output.list;
     if (const List* asked = lists::find(list);
@@ -232,7 +231,6 @@ int dump_history_command(const Options& options) {
             fmt::format("the history does not keep {} by host; leave out --host", list));
 
     HistoryDump(options, range).run();
-    return 0;
 }
 
 } // namespace weir::cli

@@ -42,26 +42,11 @@ Examples:
 The manual is in weir(8) and weir.conf(5).
 )";
 
-const std::map<std::string, Command> commands{{"top", Command::top},
-                                              {"dump", Command::dump},
-                                              {"run", Command::run},
-                                              {"check", Command::check}};
-
-int carry_out(Command command, const Options& options) {
-    switch (command) {
-    case Command::top:
-        return top_command(options);
-    case Command::run:
-        return run_command(options);
-    case Command::check:
-        return check_command(options);
-    case Command::dump:
-        break;
-    }
-    if (options.last)
-        return dump_last_command(options);
-    return options.out_directory ? dump_history_command(options) : dump_command(options);
-}
+const std::map<std::string, std::pair<Command, int (*)(const Options&)>> commands{
+    {"top", {Command::top, top_command}},
+    {"dump", {Command::dump, dump_command}},
+    {"run", {Command::run, run_command}},
+    {"check", {Command::check, check_command}}};
 
 /// A program of its own, so that a sensor does not load librrd and its graphics libraries.
 [[noreturn]] void become_report_program(Words words) {
@@ -100,18 +85,17 @@ int run_command_line(Words words) {
         return 0;
     }
 
-    Command command = Command::top;
-    if (commands.contains(first)) {
-        command = commands.at(first);
+    const bool is_named = commands.contains(first);
+    if (is_named)
         words.erase(words.begin());
-    } else if (!words.empty() && !first.starts_with('-')) {
+    else if (!words.empty() && !first.starts_with('-'))
         refuse_command(first);
-    }
+    const auto [command, carry_out] = commands.at(is_named ? first : "top");
     const std::optional<Options> options = parse_options(command, std::move(words));
     if (options && commands.contains(options->expression))
         throw UsageError(
             fmt::format("the command comes first: weir {} OPTIONS", options->expression));
-    return options ? carry_out(command, *options) : 0;
+    return options ? carry_out(*options) : 0;
 }
 
 int exit_status_of(Words words) {

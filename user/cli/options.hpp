@@ -73,9 +73,10 @@ std::unique_ptr<Source> own_source_for(const Options& options, const ConfigPtr& 
 // The commands. Each returns the exit status, or throws Error or UsageError.
 int check_command(const Options& options);
 int dump_command(const Options& options);
-int dump_history_command(const Options& options); ///< dump with -o
-int dump_last_command(const Options& options);    ///< dump with --last
 int run_command(const Options& options);
 int top_command(const Options& options);
+
+/// The part of dump_command() that reads the folder of -o.
+void dump_history(const Options& options);
 
 } // namespace weir::cli
