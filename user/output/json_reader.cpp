@@ -74,6 +74,12 @@ private:
             throw Error(fmt::format("cannot read a report: expected {}", what));
     }
 
+    template <typename T>
+    static T expected(std::optional<T> value, std::string_view what) {
+        expect(value.has_value(), what);
+        return *value;
+    }
+
     template <typename Visit>
     void within(Element json, const Visit& visit) {
         expect(json.is_object(), "an object");
@@ -104,30 +110,21 @@ private:
     }
 
     static void read(Element json, Time& value) {
-        const auto time = parse_calendar(std::string_view(json));
-        expect(time.has_value(), "a time");
-        value = time.value_or(value);
+        value = expected(parse_calendar(std::string_view(json)), "a time");
     }
 
     static void read(Element json, Address& value) {
-        const auto address = Address::parse(std::string_view(json));
-        expect(address.has_value(), "an address");
-        value = address.value_or(value);
+        value = expected(Address::parse(std::string_view(json)), "an address");
     }
 
     static void read(Element json, Network& value) {
-        const auto network = Network::parse(std::string_view(json));
-        expect(network.has_value(), "a network");
-        value = network.value_or(value);
+        value = expected(Network::parse(std::string_view(json)), "a network");
     }
 
     static void read(Element json, Names& names) {
         expect(json.is_object(), "an object");
-        for (const auto [key, name] : json.get_object()) {
-            const auto address = Address::parse(key);
-            expect(address.has_value(), "an address");
-            read(name, names[address.value_or(Address{})]);
-        }
+        for (const auto [key, name] : json.get_object())
+            read(name, names[expected(Address::parse(key), "an address")]);
     }
 
     template <typename T>

@@ -56,8 +56,6 @@ std::string sample_cell(Signature ports) {
 /// A row's cells, each with its heading in the form that Grid takes.
 class Cells {
 public:
-    Cells(const Row& row, const Report& report) : Cells(row, report, row.list->shown_in({})) {}
-
     Cells(const Row& row, const Report& report, std::span<const Column* const> shown)
         : row_(row), report_(report) {
         // The protocol names the service, so it follows the ports; and rates come last.
@@ -160,7 +158,7 @@ void close_sum(Grid& grid, const List& list, std::span<const Row> shown, const R
                                         std::pair("(unattributed)", report.unattributed)}) {
         Row row = list.blank_row();
         row.values[list.find(Column::Kind::traffic) - list.columns.data()] = traffic;
-        std::vector<std::string> cells = Cells(row, report).texts;
+        std::vector<std::string> cells = Cells(row, report, list.shown_in({})).texts;
         std::ranges::copy(std::array{name, "", ""}, cells.begin());
         if (traffic.packets > 0)
             grid.add(std::move(cells));
@@ -398,15 +396,12 @@ private:
     void add_incidents() {
         if (options_.list.empty() ? incidents_->rows.empty() : options_.list != "incidents")
             return;
-        const std::size_t shown = brief_ ? notable_rows(*incidents_) : incidents_->rows.size();
-        shortened_ |= shown < incidents_->rows.size();
-        const auto brief = [](std::vector<std::string> cells) {
-            cells.pop_back();
-            return cells;
-        };
-        Grid grid(brief(Cells(incidents_->list->blank_row(), report_).headings));
-        for (const Row& row : std::span(incidents_->rows).first(shown)) {
-            grid.add(brief(Cells(row, report_).texts));
+        const std::span<const Row> rows = rows_to_show(*incidents_);
+        std::vector<const Column*> columns = incidents_->list->shown_in({});
+        std::erase(columns, incidents_->list->find(Column::Kind::prose));
+        Grid grid(Cells(incidents_->list->blank_row(), report_, columns).headings);
+        for (const Row& row : rows) {
+            grid.add(Cells(row, report_, columns).texts);
             if (options_.list.empty()) // The suspects, above, have the rest.
                 continue;
             grid.add_note(fmt::format("{}; {} in all", row.text("evidence"),
@@ -418,8 +413,8 @@ private:
             if (!row.text("file").empty())
                 grid.add_note("capture: " + row.text("file"));
         }
-        add_section("incidents", fmt::format("Incidents ({})", part_of(shown, incidents_->count)),
-                    grid);
+        add_section("incidents",
+                    fmt::format("Incidents ({})", part_of(rows.size(), incidents_->count)), grid);
     }
 
     /// An empty list is left out, unless it was asked for.
@@ -432,28 +427,31 @@ private:
         text_ += grid.text(options_.colour, options_.width);
     }
 
-    /// How many leading rows deserve a brief table's room.
-    static std::size_t notable_rows(const Ranking& ranking) {
+    /// A brief table has room only for the leading rows that are notable.
+    std::span<const Row> rows_to_show(const Ranking& ranking) {
+        if (!brief_)
+            return ranking.rows;
         const Column* lead = ranking.list->lead();
         const std::size_t notable = std::ranges::count_if(ranking.rows, [&](const Row& row) {
             return lead == nullptr || row.count(*lead) >= ranking.list->least_notable;
         });
-        return std::min(notable, ranking.list->brief_rows);
+        const std::size_t shown = std::min(notable, ranking.list->brief_rows);
+        shortened_ |= shown < ranking.rows.size();
+        return std::span(ranking.rows).first(shown);
     }
 
     void add_ranking(const Ranking& ranking) {
         const List& list = *ranking.list;
         if (!options_.list.empty() && options_.list != list.path)
             return;
-        const std::size_t shown = brief_ ? notable_rows(ranking) : ranking.rows.size();
-        shortened_ |= shown < ranking.rows.size();
-        has_errors_ |= std::ranges::any_of(std::span(ranking.rows).first(shown), &Row::error);
+        const std::span<const Row> rows = rows_to_show(ranking);
+        has_errors_ |= std::ranges::any_of(rows, &Row::error);
         const char* doubt = list.estimates_count && !report_.sum ? "about " : "at least ";
         add_section(list.path,
                     fmt::format("{} ({})", list.title,
-                                part_of(shown, ranking.count,
+                                part_of(rows.size(), ranking.count,
                                         report_.exact && ranking.unkept == 0 ? "" : doubt)),
-                    list_grid(list, std::span(ranking.rows).first(shown), report_));
+                    list_grid(list, rows, report_));
     }
 
     /// The top of a long table has scrolled away by now, so the alarm is repeated.
