@@ -185,6 +185,7 @@ TEST_CASE("every list can be had in every format that holds one") {
 
 TEST_CASE("a column that a list gains comes last in CSV, even after the time") {
     List longer = *lists::find("scans.ports");
+    longer.first_columns = longer.columns.size();
     longer.columns.push_back({.tag = 3, .key = "new"});
     const Report report{.lists = {{&longer, 1, {longer.blank_row()}}}};
     CHECK(format_report(report, {.format = Format::csv, .list = "scans.ports", .series = true}) ==
