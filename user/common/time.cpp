@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <ctime>
 #include <utility>
 
@@ -44,12 +45,21 @@ std::string iso_time(Time time) {
 }
 
 std::string rough_duration(Duration duration) {
-    constexpr std::array<std::pair<std::string_view, double>, 3> units{
-        {{"d", 86400}, {"h", 3600}, {"min", 60}}};
+    const auto two_units = [](double small, int in_large, const char* large_name,
+                              const char* small_name) {
+        const auto [whole, rest] = std::lldiv(std::llround(small), in_large);
+        return rest == 0 ? fmt::format("{} {}", whole, large_name)
+                         : fmt::format("{} {} {} {}", whole, large_name, rest, small_name);
+    };
     const double seconds = to_seconds(duration);
-    for (const auto& [name, length] : units)
-        if (seconds >= 2 * length)
-            return fmt::format("{:.0f} {}", seconds / length, name);
+    if (seconds >= 2 * day_seconds)
+        return two_units(seconds / hour_seconds, 24, "d", "h");
+    if (seconds >= 2 * hour_seconds)
+        return two_units(seconds / 60, 60, "h", "min");
+    if (seconds >= 600) // From here on, half a minute is an error of a twentieth at most.
+        return fmt::format("{:.0f} min", seconds / 60);
+    if (seconds >= 120)
+        return two_units(seconds, 60, "min", "s");
     return fmt::format("{:.{}f} s", seconds, seconds < 2 ? 1 : 0);
 }
 
