@@ -228,6 +228,13 @@ std::optional<PackedTable> table_in(std::string_view tables, std::string_view pa
     return section ? std::optional(PackedTable(section->table)) : std::nullopt;
 }
 
+bool lacks_seen(const Report& report, std::string_view tables) {
+    return std::ranges::any_of(report.lists, [&](const Ranking& ranking) {
+        return ranking.list->verdicts && !ranking.rows.empty() &&
+               section_in(tables, ranking.list->path).value_or(Section{}).table.empty();
+    });
+}
+
 Digest::Digest(const Scope& scope) : host_(scope.host) {
     if (host_)
         filter_.emplace(*host_);

@@ -29,6 +29,9 @@ std::string tables_of(const Report& report);
 /// One list's table. Throws DamagedError.
 std::optional<PackedTable> table_in(std::string_view tables, std::string_view path);
 
+/// Whether it has suspects or worm hosts without their Row::seen.
+bool lacks_seen(const Report& report, std::string_view tables);
+
 /// What a sum is to have.
 struct Scope {
     std::optional<Network> host;

@@ -13,9 +13,34 @@ TimeRange range_of(std::span<const Period> periods) {
     return {periods.front().start, std::ranges::max(periods, {}, &Period::end).end()};
 }
 
+/// A digest of schema 4 does not say in which of its periods each suspect and worm host was seen.
+/// So this takes those two lists from the periods' own reports.
+DigestedReport with_seen(const Reader& history, const StoredDigest& stored) {
+    Digest verdicts({.list = "suspects"});
+    history.each_report(
+        {stored.period.start + stored.period.slack(), stored.period.end() - stored.period.slack()},
+        [&](const Report& period) { verdicts.add(period, tables_of(period)); }, Rows::verdicts);
+    const DigestedReport counted = std::move(verdicts).pack();
+    // Of two tables for one list, the first is used.
+    DigestedReport whole{stored.report, counted.tables + std::string(stored.tables)};
+    for (Ranking& ranking : whole.report.lists)
+        if (const Ranking* own = counted.report.list(ranking.list->path))
+            ranking = *own;
+    return whole;
+}
+
+/// Those that count for `range`.
+std::vector<Period> periods_of(const Reader& history, TimeRange range) {
+    std::vector<Period> periods = history.periods(range);
+    std::erase_if(
+        periods, [&](const Period& period) { return period.start + period.slack() < range.since; });
+    return periods;
+}
+
 struct Total {
     Digest digest;
     FiveMinuteMeans means;
+    bool needs_seen = false; ///< Whether Row::seen must be right even if that takes longer.
     std::vector<Period> left_out;
     std::uint64_t periods = 0;
     bool is_coarse = false, lacks_means = false;
@@ -23,7 +48,12 @@ struct Total {
     void add(const Reader& history, std::span<const Period> more, Duration grain,
              const SpanQuery& query) {
         const auto add_digest = [&](const StoredDigest& stored) {
-            digest.add(stored.report, stored.tables);
+            if (needs_seen && stored.periods > 1 && lacks_seen(stored.report, stored.tables)) {
+                const DigestedReport whole = with_seen(history, stored);
+                digest.add(whole.report, whole.tables);
+            } else {
+                digest.add(stored.report, stored.tables);
+            }
             if (!stored.means)
                 means.add(stored.period, stored.report);
             else if (!stored.means->empty())
@@ -129,20 +159,24 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
 }
 
 std::optional<Report> sum_of(const Reader& history, TimeRange range, const SpanQuery& query) {
-    std::vector<Period> periods = history.periods(range);
-    std::erase_if(
-        periods, [&](const Period& period) { return period.start + period.slack() < range.since; });
+    const std::vector<Period> periods = periods_of(history, range);
     if (periods.empty())
         return std::nullopt;
     Report sum = sum_of(history, periods, query);
     return sum.sum.value_or(Summed{}).periods > 0 ? std::optional(std::move(sum)) : std::nullopt;
 }
 
+Digest digest_of(const Reader& history, TimeRange range, const std::string& list, Duration grain) {
+    Total total{Digest({.list = list}), FiveMinuteMeans(), list.empty()};
+    total.add(history, periods_of(history, range), grain, {});
+    return std::move(total.digest);
+}
+
 // A day is made again from its hours, and not added to, since each cut to a digest's rows costs
 // some.
 std::optional<PackedSum> sum_to_store(const Reader& history, std::span<const Period> periods,
                                       Duration length) {
-    Total total{Digest(), FiveMinuteMeans()};
+    Total total{Digest(), FiveMinuteMeans(), true};
     total.add(history, periods, length == day_length ? hour_length : slot_length, {});
     if (total.periods == 0)
         return std::nullopt;

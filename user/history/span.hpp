@@ -23,6 +23,11 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
 /// The sum of the periods that count for `range`, if there is any.
 std::optional<Report> sum_of(const Reader& history, TimeRange range, const SpanQuery& query);
 
+/// The same as a digest, which can be ranked in several ways, of one list or with "" of all. Every
+/// stored digest keeps as many rows, so a shorter `grain` finds more quiet rows, and takes longer.
+Digest digest_of(const Reader& history, TimeRange range, const std::string& list,
+                 Duration grain = day_length);
+
 std::string left_out_warning(std::span<const Period> left_out);
 
 /// The sum of the hour or day that `periods` are in, to be stored. Nothing if none can be read.
