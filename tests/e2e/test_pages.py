@@ -70,7 +70,8 @@ def backgrounds(browser, selector):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_kind_of_page_fits_and_can_be_read(browser, www, size, scheme):
     browser.set_up(size, scheme)
-    names = "index top signatures summaries events hosts set-ports day-2027-01-15 hosts-1".split()
+    names = "index top signatures summaries events hosts set-ports day-2027-01-15".split()
+    names += "hosts-1", "hosts-40"
     for name in OUTBREAK, BACKUP, *(f"{name}.html" for name in names):
         browser.open(www / name)
         if folder := os.environ.get("WEIR_PICTURES"):
@@ -130,7 +131,7 @@ def test_from_an_alarm_to_its_cause(browser, www, size, script):
 
     browser.click(".bars a").arrives_at(f"hosts-40.html#{night.SERVER}")
     (card,) = wait_until(lambda: [text for text in browser.texts(".host") if text])
-    assert "Sent 57.6 MB in 960 packets" in card and "between Fri 15 02:00 and Fri 15 03:00" in card
+    assert "Sent 57.6 MB in 960 packets" in card and "The busiest hour was 02:00" in card
     assert f"{night.STORE} 57.6 MB 0 B" in card
     browser.click(".host:target p a").arrives_at(BACKUP)
     browser.click("[rel=prev]").arrives_at("hour-2027-01-15T01.html")
@@ -142,10 +143,11 @@ def test_from_an_alarm_to_its_cause(browser, www, size, script):
 def test_a_graph_gives_its_values_and_leads_to_the_hour(browser, www):
     plot = f"{DAY_GRAPH} .plot"
     browser.open(www / "set-ports.html").point(plot, across_the_day(night.OUTAGE.start + 1200))
-    assert browser.texts(".tip") == ["Fri 2027-01-15 04:25 Nothing was counted"]
+    assert browser.texts(".tip") == ["Fri 2027-01-15 04:25 to 04:30 Nothing was counted"]
 
     browser.point(plot, across_the_day(night.BACKUP.start + 1800))
-    assert browser.texts(".tip b") == ["Fri 2027-01-15 02:30"]
+    assert browser.texts(".tip b") == ["Fri 2027-01-15 02:30 to 02:35"]
+    assert browser.texts(".tip small")[0].startswith("Average bit/s")
     assert browser.texts(".tip tr")[:2] == ["p0 136k", "p1 7.73k"]  # (30 + 8 * 60) kB in 30 s.
     (tip,) = browser.boxes(".tip")
     assert 0 <= tip["left"] and tip["right"] <= browser.evaluate("innerWidth")
@@ -178,6 +180,17 @@ def test_a_quiet_line_is_drawn_and_can_be_shown_alone(browser, www):
     assert browser.texts(f"{DAY_GRAPH} .plot i span") == before
 
 
+@pytest.mark.parametrize("size", [PHONE], ids=["phone"])
+def test_a_finger_that_misses_a_spike_of_the_week_still_opens_its_hour(browser, www):
+    plot = f"{WEEK_GRAPH} .plot"
+    (box,) = browser.open(www / "worms.html").boxes(plot)
+    spike, pixel = 1 + night.OUTBREAK / (7 * 86400), 1 / box["width"]
+    browser.click(plot, spike + 7 * pixel)
+    assert browser.texts(".tip b") == ["Thu 2027-01-14 22:00 to 22:30"]
+    assert browser.texts(".tip small") == ["Most in a period; tap again to open"]
+    browser.click(plot, spike - 3 * pixel).arrives_at(OUTBREAK)
+
+
 def test_an_outbreak_on_thursday_night_stands_over_thursday(browser, www):
     browser.open(www / "worms.html")
     (path, *_) = browser.each(f"{WEEK_GRAPH} g.bad .line", "e.getAttribute('d')")
@@ -195,9 +208,11 @@ def test_an_outbreak_on_thursday_night_stands_over_thursday(browser, www):
     [
         (" 2001:DB8:0::0A07 ", f"hosts-7.html#{night.QUIET}", "Sent 54.0 kB in 6 packets"),
         (night.SCANNERS[0], f"hosts-1.html#{night.SCANNERS[0]}", "address-scan"),
-        ("192.0.2.1", "hosts-1.html#192.0.2.1", "192.0.2.1 is not in the history"),
+        ("192.0.2.1", "hosts-1.html#192.0.2.1", "192.0.2.1 has no page"),
+        ("198.18.0.9/24", "hosts-0.html#198.18.0.0/24", f"{night.SERVER} 57.6 MB"),
+        ("2001:db8::1:2/112", "hosts-0.html#2001:db8::1:0/112", "2001:db8::1:0/112 has no page"),
     ],
-    ids=["quiet", "suspect", "unknown"],
+    ids=["quiet", "suspect", "unknown", "network", "unknown network"],
 )
 def test_any_host_can_be_looked_up(browser, www, typed, page, says):
     browser.open(www / "hosts.html").type("input", "<b>198.18").click(".search button")

@@ -11,7 +11,7 @@ from harness import SOURCE, WEIR, Weir, run, write_pcap
 from harness.clock import WrongClock
 from harness.packets import tcp_frame, udp_frame
 from harness.sensor import Sensor
-from harness.site import Page, baseline, follow_every_link
+from harness.site import Page, baseline, follow_every_link, log_rows
 
 HOUR, DAY, PERIOD = 3600, 86400, 600
 STOPPED = range(2 * DAY, 2 * DAY + 6 * HOUR)
@@ -148,13 +148,23 @@ def test_updates_in_steps_give_the_pages_of_one_update(weir, tmp_path):
     assert "360 kB" in Page(tmp_path / "www/hour-2027-01-15T08.html").text
 
 
+def test_no_link_leads_to_an_hour_that_has_lost_its_page(weir, tmp_path):
+    early = steady(0, 60) + steady(3 * HOUR + 600, 3 * HOUR + 660) + steady(5 * HOUR, 5 * HOUR + 60)
+    replay(weir, tmp_path, early, SETS, period=30)
+    for time in 8 * DAY - HOUR, 8 * DAY + HOUR, 8 * DAY + 4 * HOUR, 9 * DAY:
+        replay(weir, tmp_path, steady(time, time + 60), SETS, period=30)
+        weir.run("report", "-o", tmp_path)
+        pages = follow_every_link(tmp_path / "www")
+        assert ("hour-2027-01-15T08.html" in pages) == (time < 8 * DAY)
+
+
 def test_only_what_is_due_is_redrawn(weir, tmp_path):
     def redrawn(first, end, *words):
         for page in tmp_path.glob("www/*"):
-            os.utime(page, (0, 0))
+            page.write_text("old")
         replay(weir, tmp_path, steady(first, end), SETS, period=30)
         weir.run("report", "-o", tmp_path, *words)
-        return {page.name for page in tmp_path.glob("www/*") if page.stat().st_mtime > 0}
+        return {page.name for page in tmp_path.glob("www/*") if page.read_text() != "old"}
 
     everything = redrawn(0, 3900)
     old_hour = "hour-2027-01-15T08.html"
@@ -234,7 +244,7 @@ def test_of_very_many_lines_one_that_bursts_is_drawn(weir, tmp_path):
     assert "quiet" in legend_of(page, "many, last day") and "36 of 52 lines" in page.text
 
 
-def test_a_page_of_hosts_is_bounded_and_keeps_the_busiest(weir, tmp_path):
+def test_the_pages_of_hosts_are_bounded_and_keep_the_busiest(weir, tmp_path):
     def frame(number):
         return udp_frame(f"2001:db8::{number:x}:7", 9, "2001:db8::1", 9)
 
@@ -243,8 +253,8 @@ def test_a_page_of_hosts_is_bounded_and_keeps_the_busiest(weir, tmp_path):
     weir.run("report", "-o", tmp_path)
     page = Page(tmp_path / "www/hosts-7.html")
     sizes = re.findall(r"Sent ([\d.]+) (k?)B in 1 packet", page.text)
-    assert len(sizes) == 2000 and min(float(size) for size, kilo in sizes if not kilo) == 877
-    assert "not among the 2,000 busiest" in page.text
+    assert len(sizes) == 999 and min(float(size) for size, kilo in sizes if not kilo) == 989
+    assert "1,000 busiest other hosts" in page.text
 
 
 def test_an_empty_capture_makes_no_site(weir, tmp_path):
@@ -264,7 +274,13 @@ def test_every_page_says_that_the_sensor_has_stopped_until_it_is_back(weir, link
     sensor = Sensor(weir, link, open_path, SETS, "-a", 1, out=open_path / "out")
     sensor.stores(2)
     sensor.process.stop()
-    assert [pages_with_notice(seconds) for seconds in (0, 600, 0)] == [0, 1, 0]
+    assert [pages_with_notice(seconds) for seconds in (0, 9000)] == [0, 1]
+    assert re.search(r"Gaps 2 h 3[01] min", Page(open_path / "out/www/index.html").text)
+    assert (
+        "gap Nothing has been counted since then" in log_rows(open_path / "out/www/index.html")[0]
+    )
+    assert pages_with_notice(0) == 0
+    assert "Gaps 0" in Page(open_path / "out/www/index.html").text
 
 
 def test_an_hour_outlasts_its_periods_and_its_events(weir, tmp_path):
@@ -273,7 +289,7 @@ def test_an_hour_outlasts_its_periods_and_its_events(weir, tmp_path):
         replay(weir, tmp_path, steady(start, start + 360), config, period=30)
         weir.run("report", "-o", tmp_path, "--redraw")
     text = Page(tmp_path / "www/hour-2027-01-15T08.html").text
-    assert re.search(r"198.18.1.1\s+180 kB", text) and "lower bounds" in text
+    assert re.search(r"198.18.1.1\s+180 kB", text) and "lower bounds" not in text
     assert "08:00:00" in text and "any trigger on" in text
 
 
@@ -332,7 +348,7 @@ def test_all_that_is_made_obeys_the_umask(weir, tmp_path):
 def test_damaged_baselines_are_set_aside(weir, tmp_path):
     replay(weir, tmp_path, steady(0, 600), SETS, period=30)
     weir.run("report", "-o", tmp_path)
-    for name in "set-ports/web.rrd", "summaries.db":
+    for name in "set-ports/web.rrd", "state.db":
         (tmp_path / "rrd" / name).write_bytes(b"nonsense" * 1000)
     assert weir.run("report", "-o", tmp_path).stderr.count("set aside") == 2
     assert len(list(tmp_path.glob("rrd/**/*.damaged-*Z"))) == 2

@@ -78,15 +78,17 @@ def test_a_history_that_was_set_aside_goes_before_any_period(weir, disk, replay)
     assert not aside.exists() and len(weir.reports("-o", disk, "--top", 0)) == 200
 
 
-def test_the_pages_leave_the_sensor_its_room(weir, disk, tmp_path):
+def test_the_pages_leave_the_sensor_its_room(weir, disk, tmp_path, config_file):
+    config = config_file("home 0.0.0.0/0\ntopn_ip 20\n")
+
     def store(start):
         """Two periods, and far more hosts than the disk has room for pages of."""
-        words = "-d", "60s", "--origin", START + start, "--anywhere", "new-flows:packets=5000"
-        capture = traffic_file(tmp_path / "in.pcap", *words, "worm:packets=5000")
-        log = weir.run("run", "-r", capture, "-o", disk).stderr
+        words = "-d", "60s", "--origin", START + start, "--seed", 1 + start, "--anywhere"
+        capture = traffic_file(tmp_path / "in.pcap", *words, "syn-flood:packets=10000")
+        log = weir.run("run", "-r", capture, "-f", config, "-o", disk).stderr
         assert "cannot write" not in log and "make way" not in log
 
-    for start in range(0, 1800, 300):
+    for start in range(0, 6 * 1800, 1800):
         store(start)
     log = weir.run("report", "-o", disk, status=1).stderr
     assert "of the pages in" in log and "kept for the sensor" in log
@@ -95,7 +97,7 @@ def test_the_pages_leave_the_sensor_its_room(weir, disk, tmp_path):
 
     # As the history grows, the pages of hosts make way.
     host_pages = len(list(disk.glob("www/hosts-*")))
-    for start in range(1800, 2400, 300):
+    for start in range(6 * 1800, 8 * 1800, 1800):
         store(start)
     weir.run("report", "-o", disk, status=1)
     assert 0 < len(list(disk.glob("www/hosts-*"))) < host_pages
@@ -103,8 +105,8 @@ def test_the_pages_leave_the_sensor_its_room(weir, disk, tmp_path):
     assert summed["periods"] == 16 and summed["total"]["packets"] == 80_000
 
 
-@pytest.mark.parametrize("short", ["summaries.db", ".rrd", ".kept"])
-def test_baselines_and_summaries_leave_the_reserve(weir, disk, tmp_path, short):
+@pytest.mark.parametrize("short", ["state.db", ".rrd", ".kept"])
+def test_the_baselines_and_their_state_leave_the_reserve(weir, disk, tmp_path, short):
     def store(time):
         weir.run("run", "-r", write_pcap(tmp_path / "in.pcap", [(time, FRAME)]), "-o", disk)
 
@@ -112,7 +114,7 @@ def test_baselines_and_summaries_leave_the_reserve(weir, disk, tmp_path, short):
     if short == ".kept":  # A baseline is copied before it crosses a long gap.
         weir.run("report", "-o", disk)
         store(7200)
-    fill(disk, leaving=RESERVE + (50 << 10) if short == "summaries.db" else 2 * RESERVE)
+    fill(disk, leaving=RESERVE + (50 << 10) if short == "state.db" else 2 * RESERVE)
     log = weir.run("report", "-o", disk, status=1).stderr
     assert short in log and "kept for the sensor" in log
     assert shutil.disk_usage(disk).free > RESERVE

@@ -6,57 +6,80 @@
 namespace weir::web {
 namespace {
 
-/// The hours of the hosts' graphs: those that have pages, and at least a day.
-Steps host_hours(const PageData& data) {
-    const std::int64_t end = (data.end + hour_seconds - 1) / hour_seconds * hour_seconds;
-    const std::int64_t start =
-        std::clamp(data.slots.empty() ? end : data.slots.begin()->first.start,
-                   end - history::hours_kept, end - day_seconds);
-    return {start, hour_seconds, static_cast<std::size_t>((end - start) / hour_seconds)};
+/// The start of the earliest incident that has begun or ended since the pages were drawn.
+std::optional<std::int64_t> incident_news(const PageData& data, const Changes& changes) {
+    const Time drawn{std::chrono::seconds(changes.drawn)};
+    for (const Row& row : data.history.incidents_since(drawn - history::period_slack))
+        if (const LogEntry entry = entry_for(row);
+            !entry.is_open || std::cmp_greater(entry.incident_id, changes.last_incident))
+            return entry.start;
+    return std::nullopt;
 }
 
-// These take a reading of the whole history, so a large one has them drawn less often. The page of
-// a new suspect does not wait.
+using HostFiles = std::array<std::map<Network, Html>, host_files>;
+
+HostFiles draw_hosts(const history::Reader& history, const PageData& data) {
+    Log alarms, of_networks; // Most hosts are named by none, and need only the few of networks.
+    std::set<Network> named(data.home.begin(), data.home.end());
+    for (const LogEntry& entry : data.week) {
+        if (!entry.hosts.empty())
+            alarms.push_back(entry);
+        if (!std::ranges::all_of(entry.hosts, &Network::is_host))
+            of_networks.push_back(entry);
+        named.insert(entry.hosts.begin(), entry.hosts.end());
+    }
+    HostFiles files;
+    const auto card_of = [&](const Network& host) -> Html& {
+        const auto [card, is_new] = files[host_file_of(host.address)].try_emplace(host);
+        if (is_new)
+            card->second = host_incidents(
+                data, host, host.is_host() && !named.contains(host) ? of_networks : alarms);
+        return card->second;
+    };
+    for (const LogEntry& alarm : alarms)
+        std::ranges::for_each(alarm.hosts, card_of);
+    for (Interval day = data.today(); day.start >= data.week_start(); day.start -= day_seconds)
+        if (data.slots.contains(day))
+            for (const auto& [host, its_day] : hosts_of_day(history, day, data.home, named))
+                card_of(host) += host_day(data, host, day, its_day);
+    return files;
+}
+
 void write_host_pages(PageWriter& pages, const history::Reader& history, const PageData& data,
-                      const Changes& changes) {
-    const bool all = changes.passed(day_span.step, data.end) || data.current.step == 1 ||
-                     (is_replayed(data.latest) && changes.drawn != data.end);
-    HostQuery query{.hours = host_hours(data)};
+                      bool due) {
+    std::optional<HostFiles> files; // The week is read only if a page needs it.
     for (std::size_t file = 0; file < host_files; ++file)
-        query.files[file] = all || !pages.has(host_file(file));
-    for (const LogEntry& incident : changes.incidents)
-        if (const std::optional<Network> suspect = incident.suspect())
-            query.files[host_file_of(suspect->address)] = true;
-    if (query.files.none())
-        return;
-
-    std::vector<HostIncident> incidents;
-    for (auto entry = data.week.rbegin(); entry != data.week.rend(); ++entry)
-        if (const std::optional<Network> suspect = entry->suspect()) {
-            incidents.push_back({*suspect, &*entry});
-            query.suspects.push_back(suspect->address);
-        }
-    const std::vector<HostFile> files = read_hosts(history, query);
-    for (std::size_t file = 0; file < host_files; ++file)
-        pages.write(host_file(file), fmt::format("Hosts whose address ends in {}", file),
-                    query.files[file], PageWriter::Kind::hosts,
-                    [&] { return host_page(data, query.hours, files[file], incidents); });
+        pages.write(host_file(file), fmt::format("Hosts whose address ends in {}", file), due,
+                    PageWriter::Kind::hosts, [&] {
+                        if (!files)
+                            files = draw_hosts(history, data);
+                        return host_page((*files)[file]);
+                    });
 }
 
-void write_slot_pages(PageWriter& pages, const PageData& data, const Changes& changes) {
-    std::int64_t since = changes.drawn;
-    for (const LogEntry& incident : changes.incidents)
-        since = std::min(since, incident.start);
-    // Hours come and go, and so must the links to them: from their neighbours, and from their days.
-    if (changes.passed(hour_seconds, data.end))
-        since = std::min(since, changes.drawn - history::hours_kept - day_seconds);
+/// Draws the hours and days that reach `since`, and once an hour those that have grown out of date.
+void write_slot_pages(PageWriter& pages, const PageData& data, const Changes& changes,
+                      std::int64_t since) {
+    // The oldest hours have lost their pages. Links to them must go from their days, from the next
+    // hour, and from the hours into which one of their incidents or gaps lasted.
+    const bool is_hourly = changes.passed(hour_seconds, data.end);
+    const std::int64_t lost_since = changes.drawn - hours_shown - hour_seconds,
+                       first_hour = data.slots.empty() ? 0 : data.slots.begin()->first.start;
+    std::int64_t lost_until = first_hour;
+    for (const LogEntry& entry : is_hourly ? data.log.between(lost_since, data.end) : Log()) {
+        if (entry.start < first_hour)
+            lost_until = std::max(lost_until, entry.end);
+        if (entry.is_open) // Its row says how long it has lasted.
+            since = std::min(since, entry.start);
+    }
     const auto first_day = data.slots.lower_bound({day_seconds, INT64_MIN});
     for (auto slot = data.slots.begin(); slot != data.slots.end(); ++slot) {
-        const history::Interval own = slot->first;
+        const Interval own = slot->first;
         const auto next = std::next(slot);
         const bool is_followed = next != data.slots.end() && next->first.length == own.length;
         const bool due = changes.everything ||
                          (is_followed ? next->first.start : own.end()) >= since ||
+                         (is_hourly && own.end() > lost_since && own.start <= lost_until) ||
                          (slot == first_day && changes.passed(day_seconds, data.end));
         pages.write(slot_file(own), slot_title(own), due, PageWriter::Kind::summary,
                     [&] { return slot_page(data, own); });
@@ -77,16 +100,17 @@ std::uint64_t room_to_grow(const history::Reader& history, const std::string& fo
 
 // The pages of hosts get the room that the others leave. The menu comes last, since it links to all
 // of them and says whether any was left out.
-void write_pages(const std::string& folder, const history::Reader& history, const PageData& data,
-                 const Changes& changes) {
-    PageWriter pages(folder, data, room_to_grow(history, folder));
-    write_slot_pages(pages, data, changes);
-    const bool graphs_due =
-        changes.lines || data.current.step == 1 || changes.passed(day_span.step, data.end);
+void write_pages(const std::string& folder, const history::Reader& host_history,
+                 const PageData& data, const Changes& changes) {
+    PageWriter pages(folder, data, room_to_grow(data.history, folder));
+    const std::optional<std::int64_t> news = incident_news(data, changes);
+    write_slot_pages(pages, data, changes, std::min(changes.drawn, news.value_or(changes.drawn)));
+    const bool is_due = data.current.step == 1 || changes.passed(day_span.step, data.end);
     for (const Graph& graph : data.graphs)
-        pages.write(graph.page(), graph.title(), graphs_due, PageWriter::Kind::graph,
+        pages.write(graph.page(), graph.title(), is_due, PageWriter::Kind::graph,
                     [&] { return graph_page(data, graph); });
-    write_host_pages(pages, history, data, changes);
+    write_host_pages(pages, host_history, data,
+                     is_due || news || (is_replayed(data.latest) && changes.drawn != data.end));
 
     const auto write = [&](const MenuItem& item, Html body) {
         pages.write(item.file, item.title, true, PageWriter::Kind::menu,

@@ -1,9 +1,8 @@
-// Brings a history's new periods into the baselines and the summaries.
+// Brings a history's new periods into the baselines.
 #pragma once
 
 #include "user/history/reader.hpp"
-#include "user/history/summaries.hpp"
-#include "user/web/baselines/known_lines.hpp"
+#include "user/web/state.hpp"
 
 namespace weir::web {
 
@@ -12,7 +11,6 @@ struct Intake {
     Time earliest; ///< Of the periods that were new; Time::max() if none was.
 };
 
-Intake take_in(const history::Reader& history, const std::string& baseline_folder,
-               history::SumStore& sums, KnownLines& lines);
+Intake take_in(const history::Reader& history, const std::string& baseline_folder, State& state);
 
 } // namespace weir::web

@@ -47,7 +47,7 @@ std::optional<ReportArguments> parse_report_arguments(int argc, char** argv) {
                "The sensor's folder, or a copy of it (/var/lib/weir)");
     add_folder(app, "--www", arguments.folders.pages, "Where the pages go (DIR/www)");
     add_folder(app, "--rrd", arguments.folders.baselines, "Where the baselines are kept (DIR/rrd)");
-    app.add_flag("--redraw", arguments.redraw, "Write every page, not only those that are due");
+    app.add_flag("--redraw", arguments.redraw, "Draw every page, not only those that are due");
     app.set_version_flag("--version", "weir " WEIR_VERSION, "Print the version and exit");
     try {
         app.parse(argc, argv);

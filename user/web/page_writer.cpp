@@ -1,6 +1,7 @@
 #include "user/web/page_writer.hpp"
 
 #include <filesystem>
+#include <fstream>
 
 #include "user/common/disk.hpp"
 #include "user/common/file.hpp"
@@ -41,6 +42,13 @@ std::string sensor_name(const Report& report) {
     return name;
 }
 
+bool has_text(const std::string& path, std::string_view text) {
+    std::string stored(text.size() + 1, '\0');
+    std::ifstream file(path, std::ios::binary);
+    stored.resize(file.read(stored.data(), std::ssize(stored)).gcount());
+    return stored == text;
+}
+
 } // namespace
 
 PageWriter::PageWriter(std::string folder, const PageData& data, std::uint64_t history_room)
@@ -54,14 +62,10 @@ PageWriter::PageWriter(std::string folder, const PageData& data, std::uint64_t h
     store("weir.js", Kind::menu, script);
 }
 
-bool PageWriter::has(const std::string& file) const {
-    return std::filesystem::exists(folder_ + "/" + file);
-}
-
 void PageWriter::write(const std::string& file, std::string_view title, bool due, Kind kind,
                        const std::function<Html()>& draw) {
     pages_.insert(file);
-    if (!due && has(file))
+    if (!due && std::filesystem::exists(folder_ + "/" + file))
         return;
     Html links;
     for (const MenuItem& item :
@@ -69,9 +73,10 @@ void PageWriter::write(const std::string& file, std::string_view title, bool due
         links += html(R"(<a href="{}"{}>{}</a>)", item.file,
                       Html{item.file == file ? R"( aria-current="page")" : ""}, item.title);
     const Html notices{notice_.markup + (kind == Kind::menu && left_out_ > 0 ? shortage : "")};
+    const bool is_live = kind == Kind::graph || kind == Kind::menu;
     store(file, kind,
-          html(frame, Html{kind == Kind::graph || kind == Kind::menu ? reload : ""}, title, sensor_,
-               sensor_, links, title, kind == Kind::summary ? "UTC" : as_of_, notices, draw())
+          html(frame, Html{is_live ? reload : ""}, title, sensor_, sensor_, links, title,
+               is_live ? as_of_ : "UTC", notices, draw())
               .markup);
 }
 
@@ -86,8 +91,10 @@ void PageWriter::store(const std::string& file, Kind kind, std::string_view text
                                 old_size + disk.available()
                           : size <= old_size + disk.spare(kind == Kind::menu ? DiskUse::overview
                                                                              : DiskUse::report);
+    if (fits && !has_text(path, text))
+        replace_file(path, text);
     if (fits)
-        return replace_file(path, text);
+        return;
     ++left_out_;
     if (kind == Kind::hosts)
         std::filesystem::remove(path);

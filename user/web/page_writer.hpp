@@ -22,7 +22,7 @@ class PageWriter {
 public:
     enum class Kind {
         summary,
-        hosts, ///< Shows the time of its latest data, and is removed when the disk is short.
+        hosts, ///< Is removed when the disk is short.
         graph, ///< Shows the time of its latest data, and reloads itself.
         menu,  ///< Like a graph, and is the last to be left out when the disk is short.
     };
@@ -31,8 +31,7 @@ public:
     /// history to grow into.
     PageWriter(std::string folder, const PageData& data, std::uint64_t history_room);
 
-    [[nodiscard]] bool has(const std::string& file) const;
-    /// `draw` is called if the page is due or missing.
+    /// `draw` is called if the page is due or missing. A file that would not change is not written.
     void write(const std::string& file, std::string_view title, bool due, Kind kind,
                const std::function<Html()>& draw);
     /// Removes the pages of hours, days and sets that have passed out of the baselines.

@@ -12,14 +12,16 @@
 #include "user/common/fd.hpp"
 #include "user/common/file.hpp"
 #include "user/history/span.hpp"
+#include "user/model/config.hpp"
 #include "user/web/drawing.hpp"
 #include "user/web/intake.hpp"
+#include "user/web/migration.hpp"
 
 namespace weir::web {
 namespace {
 
 /// Raised when the pages of one release no longer go with the style sheet of the next.
-constexpr Time design(std::chrono::seconds(2));
+constexpr std::int64_t design = 3;
 
 /// What root makes in a service's folder must belong to the service, or its next run fails. Root
 /// keeps its rights meanwhile.
@@ -69,13 +71,35 @@ Report with_period_before(const history::Reader& history, const Report& latest) 
     return history::gaps_between(both).empty() ? history::sum_of(history, both, {}) : latest;
 }
 
-bool has_stopped(const Report& latest, const Report& recent) {
+/// The time since the sensor's last period, if that is so long that it must have stopped.
+std::optional<Gap> silence_after(const Report& latest, const Report& recent) {
+    const Time now = std::chrono::system_clock::now(), end = latest.start + latest.length;
     const Duration patience = 3 * recent.length + std::chrono::minutes(2);
-    return !is_replayed(latest) && std::chrono::system_clock::now() >= latest.start + patience;
+    return is_replayed(latest) || now < latest.start + patience
+               ? std::nullopt
+               : std::optional(Gap{end, now - end});
 }
 
-PageData gather(const history::Reader& history, const Baselines& baselines,
-                const history::SumStore& sums, const Logbook& logbook, const KnownLines& lines,
+Slots slots_up_to(const history::Reader& history, Time present) {
+    Slots slots;
+    for (const auto& [length, shown] :
+         {std::pair(hour_seconds, hours_shown), {day_seconds, days_shown}})
+        for (const auto& [start, overview] : history::overviews(
+                 history, std::chrono::seconds(length),
+                 {present - std::chrono::seconds(shown), present + history::period_slack}))
+            slots[{length, unix_seconds(start)}] = overview;
+    return slots;
+}
+
+/// A period's heading has the home networks, unless an earlier release stored it.
+std::vector<Network> home_of(const history::Reader& history, const Report& period) {
+    std::vector<Network> home;
+    history.each_heading({period.start, period.start + std::chrono::milliseconds(1)},
+                         [&](auto& heading) { home = heading.home; });
+    return home_networks({}, home);
+}
+
+PageData gather(const history::Reader& history, const Baselines& baselines, const State& state,
                 Time since, Time present) {
     const Report latest = history.before(present + std::chrono::milliseconds(1)).value_or(Report{});
     // If the report of the present is damaged, the one before it stands in.
@@ -86,67 +110,70 @@ PageData gather(const history::Reader& history, const Baselines& baselines,
                         iso_time(present)));
     const Report recent = with_period_before(history, latest);
     const std::int64_t end = whole_seconds_of(latest).end;
-    return {baselines,
-            sums,
-            logbook,
-            latest,
-            recent,
-            end,
-            has_stopped(latest, recent),
-            current_span(latest, end - unix_seconds(since)),
-            lines.graphs(present),
-            sums.slots(present),
-            logbook.between(end - history::hours_kept - hour_seconds, end + 1),
-            history.events({}, events_shown)};
+    const std::optional<Gap> silence = silence_after(latest, recent);
+    // An earlier release stored a period of 1970 for an empty capture. No gap follows that.
+    const Time oldest =
+        std::max(present - std::chrono::seconds(days_shown), Time(std::chrono::seconds(1)));
+    PageData data{
+        baselines,
+        history,
+        LogReader(history, {oldest, latest.start + latest.length + history::period_slack}, silence),
+        latest,
+        recent,
+        end,
+        silence.has_value(),
+        current_span(latest, end - unix_seconds(since)),
+        state.graphs(oldest, present),
+        slots_up_to(history, present),
+        home_of(history, latest)};
+    data.week = data.log.between(end - hours_shown - hour_seconds, end + 1);
+    return data;
 }
 
 /// The start of the first period. An earlier release stored one of 1970 for an empty capture.
 Time first_date(const history::Reader& history, const std::string& folder) {
-    std::optional<Time> first;
-    if (const std::optional<history::TimeRange> span = history.span())
-        first = span->since;
-    if (first == Time() && is_undated(history.after(Time::min()).value_or(Report{}))) {
-        const std::optional<Report> next = history.after(Time());
-        first = next ? std::optional(next->start) : std::nullopt;
-    }
+    std::optional<Report> first = history.after(Time::min());
+    if (first && is_undated(*first))
+        first = history.after(Time());
     if (!first)
         throw Error(
             fmt::format("the history in {} is empty; wait for the sensor's first period, or "
                         "give `weir run -r` a capture that has packets",
                         folder));
-    return *first;
+    return first->start;
 }
 
 } // namespace
 
 void update_site(const SiteFolders& folders, bool redraw) {
-    const history::Reader history(folders.history, log_line);
-    const Time since = first_date(history, folders.history);
+    // The migrated summaries do not tell sent from received, so hosts are drawn without them.
+    const history::Reader without_older(folders.history, {}, "");
+    const Time since = first_date(without_older, folders.history);
     make_folder(folders.baselines, "--rrd");
     make_folder(folders.pages, "--www");
     create_files_as_owner_of(folders.baselines);
     const Fd lock = lock_folder(folders.baselines);
 
-    history::SumStore sums(folders.baselines + "/summaries.db");
-    KnownLines lines(sums.database());
-    const Intake intake = take_in(history, folders.baselines, sums, lines);
-    Logbook logbook(sums);
-    std::vector<LogEntry> incidents = logbook.update(history, intake.earliest, intake.present);
+    State state(folders.baselines);
+    migrate_summaries(without_older, folders.baselines, state);
+    const history::Reader history(folders.history, log_line, folders.baselines);
+    const Intake intake = take_in(history, folders.baselines, state);
+    const auto last_incident = static_cast<std::int64_t>(without_older.last_incident_id());
 
     const Baselines baselines(folders.baselines);
-    const PageData data = gather(history, baselines, sums, logbook, lines, since, intake.present);
+    const PageData data = gather(history, baselines, state, since, intake.present);
     create_files_as_owner_of(folders.pages);
-    const Time drawn = sums.mark("drawn"), end{std::chrono::seconds(data.end)};
+    const Time drawn = state.time("drawn"), end{std::chrono::seconds(data.end)};
     const Time stopped = data.has_stopped ? end : Time(); // Every page says so.
-    write_pages(folders.pages, history, data,
-                {.everything = redraw || drawn > end || sums.mark("stopped") != stopped ||
-                               sums.mark("design") != design,
-                 .lines = lines.has_new(),
-                 .drawn = unix_seconds(std::min(drawn, intake.earliest)),
-                 .incidents = std::move(incidents)});
-    sums.set_mark("drawn", end);
-    sums.set_mark("stopped", stopped);
-    sums.set_mark("design", design);
+    write_pages(folders.pages, without_older, data,
+                {.everything = redraw || drawn > end || state.time("stopped") != stopped ||
+                               state.mark("design") != design,
+                 .drawn = unix_seconds(std::max(std::min(drawn, intake.earliest), Time())),
+                 .last_incident = state.mark("incident")});
+    state.set("drawn", end);
+    state.set("stopped", stopped);
+    state.set("design", design);
+    state.set("incident", last_incident);
 }
 
 } // namespace weir::web

@@ -10,7 +10,7 @@ struct SiteFolders {
     std::string pages;
 };
 
-/// Brings the baselines up to date from the history, and writes the pages that are due, or with
+/// Brings the baselines up to date from the history, and draws the pages that are due, or with
 /// `redraw` all. Throws Error.
 void update_site(const SiteFolders& folders, bool redraw);
 

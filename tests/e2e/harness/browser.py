@@ -86,7 +86,8 @@ class Browser:
         return self.arrives_at(Path(path).name + fragment)
 
     def arrives_at(self, page):
-        place = "document.readyState == 'complete' && location.href.split('/').pop()"
+        name = "location.pathname.split('/').pop() + location.hash"
+        place = f"document.readyState == 'complete' && {name}"
         wait_until(lambda: self.evaluate(place) == page, page)
         return self
 

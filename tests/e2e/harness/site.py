@@ -1,5 +1,7 @@
 """Reading what `weir report` leaves."""
 
+import html
+import ipaddress
 import re
 from html.parser import HTMLParser
 
@@ -36,6 +38,23 @@ class Page(HTMLParser):
 
     def graph(self, label):
         return re.search(rf'<svg[^>]*aria-label="{label}">.*?</svg>', self.markup)[0]
+
+
+def _plain(markup):
+    spaced = re.sub(r"</?(?:td|th|p|h\d|br)\b[^>]*>", " ", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", spaced)).split())
+
+
+def log_rows(page):
+    """The text of each row in the page's first table of incidents and events."""
+    table = re.search(r'class="rows log">.*?<tbody>(.*?)</tbody>', page.read_text(), re.S)
+    return [_plain(row) for row in table[1].strip().splitlines()] if table else []
+
+
+def host_card(www, name):
+    """The text of a host's or a network's card."""
+    page = www / f"hosts-{ipaddress.ip_network(name)[0].packed[-1]}.html"
+    return _plain(re.search(f'id="{name}">(.*?)</article>', page.read_text(), re.S)[1])
 
 
 def follow_every_link(www):

@@ -2,6 +2,7 @@
 "use strict";
 
 const PREFIXES = ["", "k", "M", "G", "T", "P"];
+const FINGER = 12; // How many pixels a tap may be off.
 
 /** An element with a class, and children that are elements or plain text. */
 function element(tag, className, ...children) {
@@ -36,7 +37,7 @@ class Graph {
     for (const title of plot.querySelectorAll("title")) title.remove();
     plot.addEventListener("pointerdown", (event) => this.press(event));
     plot.addEventListener("pointermove", (event) => this.point(event));
-    plot.addEventListener("click", (event) => this.isFirstTap && event.preventDefault());
+    plot.addEventListener("click", (event) => this.click(event));
     plot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.leave());
     document.addEventListener("pointerdown", (event) => plot.contains(event.target) || this.leave());
   }
@@ -83,40 +84,74 @@ class Graph {
 
   /** A finger cannot hover, so its first tap gives the values and its second follows the link. */
   press(event) {
-    const link = event.target.closest("a");
-    this.isFirstTap = event.pointerType === "touch" && link !== this.tapped;
-    this.tapped = link;
-    this.point(event);
+    this.isTouch = event.pointerType === "touch";
+    const isSecond = this.isTouch && Math.abs(event.clientX - this.tapped?.x) <= FINGER;
+    this.followed = isSecond ? this.tapped.link : undefined;
+    if (!isSecond) this.point(event);
+  }
+
+  click(event) {
+    if (!this.isTouch) return;
+    event.preventDefault();
+    if (this.followed) location.href = this.followed.href.baseVal;
+  }
+
+  /** The step of a spike within `reach` steps, or else `step`. A week has several to a pixel. */
+  spikeNear(step, reach, lines) {
+    const first = Math.max(step - reach, 0);
+    const top = parseNumber(this.labels.at(-1).textContent);
+    let spike = { step, rise: top / 10 }; // A lower one does not look like a spike.
+    for (const { texts } of lines) {
+      const values = texts.slice(first, step + reach + 1).map(parseNumber);
+      const sorted = values.filter(Number.isFinite).sort((one, other) => one - other);
+      const level = Math.max(sorted[(sorted.length - 1) >> 1], values[step - first] || 0);
+      const rise = sorted.at(-1) - level;
+      if (rise > spike.rise) spike = { step: first + values.indexOf(sorted.at(-1)), rise };
+    }
+    return spike.step;
+  }
+
+  linkAt(step) {
+    const areas = [...this.plot.querySelectorAll("a rect")];
+    const covers = ({ x, width }) => x.baseVal.value <= step && step < x.baseVal.value + width.baseVal.value;
+    return areas.find(covers)?.parentElement;
   }
 
   point(event) {
     const { left, width } = this.plot.getBoundingClientRect();
     const share = (event.clientX - left) / width;
     if (share < 0 || share >= 1) return this.leave();
-    const step = Math.floor(share * this.box.width);
-    const known = (this.alone ? [this.alone] : this.lines).filter((line) => line.texts[step] !== "-");
+    const lines = this.alone ? [this.alone] : this.lines;
+    const isTouch = event.pointerType === "touch";
+    const reach = isTouch ? Math.round((FINGER * this.box.width) / width) : 0;
+    const step = this.spikeNear(Math.floor(share * this.box.width), reach, lines);
+    this.tapped = isTouch ? { x: event.clientX, link: this.linkAt(step) } : undefined;
+    const known = lines.filter((line) => line.texts[step] !== "-");
     const busy = known.filter((line) => line.texts[step] !== "0");
     const rows = (known.length > 8 ? busy : known).map((line) =>
       element("tr", "", element("th", line.colour, line.label), element("td", "", line.texts[step])),
     );
-    const again = event.pointerType === "touch" && this.tapped ? "; tap again to open" : "";
+    const meaning = `${this.unit.endsWith("/s") ? "Average" : "Most"} ${this.unit}`;
+    const again = this.tapped?.link ? "; tap again to open" : "";
     this.tip.replaceChildren(
-      element("b", "", this.timeOf(step)),
+      element("b", "", this.spanOf(step)),
       element("table", "", ...rows),
-      element("small", "", known.length > 0 ? this.unit + again : "Nothing was counted"),
+      element("small", "", known.length > 0 ? meaning + again : "Nothing was counted"),
     );
     this.plot.append(this.rule, this.tip);
-    const x = share * width;
+    const x = ((step + 0.5) * width) / this.box.width;
     const beside = share < 0.5 ? x + 10 : x - 10 - this.tip.offsetWidth;
     this.rule.style.left = `${x}px`;
     this.tip.style.left = `${Math.max(Math.min(beside, width - this.tip.offsetWidth), -left)}px`;
   }
 
-  timeOf(step) {
+  /** "Fri 2027-01-15 02:30 to 02:35" */
+  spanOf(step) {
     const seconds = Number(this.plot.dataset.step);
-    const time = new Date(1000 * (Number(this.plot.dataset.start) + step * seconds));
-    const end = seconds >= 86400 ? 10 : seconds >= 60 ? 16 : 19;
-    return `${time.toUTCString().slice(0, 3)} ${time.toISOString().slice(0, end).replace("T", " ")}`;
+    const at = (place) => new Date(1000 * (Number(this.plot.dataset.start) + place * seconds));
+    const clock = (place) => at(place).toISOString().slice(11, seconds >= 60 ? 16 : 19);
+    const day = `${at(step).toUTCString().slice(0, 3)} ${at(step).toISOString().slice(0, 10)}`;
+    return seconds >= 86400 ? `${day}, all day` : `${day} ${clock(step)} to ${clock(step + 1)}`;
   }
 
   leave() {
@@ -126,14 +161,32 @@ class Graph {
   }
 }
 
-/** One spelling of an address, and its last byte; nothing if it is no address. */
-function parseAddress(text) {
-  const bytes = text.match(/^(\d+)\.(\d+)\.(\d+)\.(\d+)$/)?.slice(1).map(Number);
-  if (bytes) return bytes.every((byte) => byte < 256) ? [bytes.join("."), bytes[3]] : undefined;
-  const link = Object.assign(document.createElement("a"), { href: `http://[${text}]/` });
-  if (!/^[\da-f:.]+$/i.test(text) || !link.hostname) return undefined;
-  const address = link.hostname.slice(1, -1);
-  return [address, parseInt(`0${address.split(":").at(-1)}`, 16) % 256];
+/** The bytes of an address; nothing if it is none. */
+function addressBytes(text) {
+  const four = text.match(/^(\d+)\.(\d+)\.(\d+)\.(\d+)$/)?.slice(1).map(Number);
+  if (four) return four.every((byte) => byte < 256) ? four : undefined;
+  const spelling = /^[\da-f.]*:[\da-f:.]+$/i.test(text) && shortIpv6(text);
+  if (!spelling) return undefined;
+  const [front, back = []] = spelling.split("::").map((half) => half.split(":").filter(Boolean));
+  const groups = [...front, ...Array(8 - front.length - back.length).fill("0"), ...back];
+  return groups.flatMap((group) => [parseInt(group, 16) >> 8, parseInt(group, 16) & 255]);
+}
+
+/** The browser checks and shortens the address in a URL. Empty if it is no address. */
+function shortIpv6(text) {
+  return Object.assign(document.createElement("a"), { href: `http://[${text}]/` }).hostname.slice(1, -1);
+}
+
+/** One spelling of an address or a network, and its last byte; nothing if it is neither. */
+function parseNetwork(text) {
+  const [, address = "", prefix] = text.match(/^\[?([^\]/]*)\]?(?:\/(\d+))?$/) ?? [];
+  const all = addressBytes(address);
+  const bits = Number(prefix ?? 8 * all?.length);
+  if (!all || bits > 8 * all.length) return undefined;
+  const bytes = all.map((byte, place) => byte & (0xff00 >> Math.min(Math.max(bits - 8 * place, 0), 8)));
+  const hex = bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  const name = bytes.length === 4 ? bytes.join(".") : shortIpv6(hex.match(/..../g).join(":"));
+  return [bits < 8 * bytes.length ? `${name}/${bits}` : name, bytes.at(-1)];
 }
 
 function enableSearch(form) {
@@ -142,22 +195,22 @@ function enableSearch(form) {
   input.addEventListener("input", () => input.setCustomValidity(""));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    const found = parseAddress(input.value.trim().replace(/^\[(.*)\]$/, "$1"));
-    input.setCustomValidity(found ? "" : "This is not an IPv4 or IPv6 address.");
+    const found = parseNetwork(input.value.trim());
+    input.setCustomValidity(found ? "" : "This is not an IPv4 or IPv6 address or network.");
     if (form.reportValidity()) location.href = `hosts-${found[1]}.html#${found[0]}`;
   });
 }
 
 /** Says by name that a host is missing, in place of showing all the others. */
 function showAskedHost() {
-  const asked = parseAddress(location.hash.slice(1))?.[0];
+  const asked = parseNetwork(location.hash.slice(1))?.[0];
   const hosts = [...document.querySelectorAll(".host")];
-  const found = asked && hosts.find((host) => parseAddress(host.id)[0] === asked);
+  const found = asked && hosts.find((host) => parseNetwork(host.id)?.[0] === asked);
   for (const host of hosts) host.hidden = Boolean(asked) && host !== found;
-  if (asked) document.querySelector("h1").textContent = `Host ${asked}`;
+  if (asked) document.querySelector("h1").textContent = `${asked.includes("/") ? "Network" : "Host"} ${asked}`;
   const missing = document.querySelector(".missing");
   missing.hidden = Boolean(found);
-  missing.firstElementChild.textContent = asked ?? "A host that is not on this page";
+  missing.firstElementChild.textContent = asked ?? "Any other host";
 }
 
 const graphs = [...document.querySelectorAll(".plot:has(+ .legend)")].map((plot) => new Graph(plot));

@@ -23,6 +23,9 @@ struct GraphLine {
     std::string label;
     std::string expression;
     Counter value{}; ///< A count is in `packets`.
+
+    /// Whether it is the same line, whatever its value.
+    bool operator==(const GraphLine& other) const { return label == other.label; }
 };
 
 struct Graph {
@@ -36,6 +39,8 @@ struct Graph {
     /// Unique, and safe in a path or a link.
     [[nodiscard]] std::string file_name() const;
     [[nodiscard]] std::string page() const;
+
+    bool operator==(const Graph&) const = default;
 };
 
 std::vector<Graph> graphs_of(const Report& report);

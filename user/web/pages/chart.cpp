@@ -202,7 +202,7 @@ Html slot_links(const Slots& slots, const Steps& steps) {
     const std::int64_t length = steps.step > hour_seconds ? day_seconds : hour_seconds;
     Html links;
     for (auto slot = slots.lower_bound({length, steps.start - steps.start % length});
-         slot != slots.end() && slot->first < history::Interval{length, steps.end()}; ++slot) {
+         slot != slots.end() && slot->first < Interval{length, steps.end()}; ++slot) {
         const std::int64_t since = std::max(slot->first.start, steps.start),
                            until = std::min(slot->first.end(), steps.end());
         links += html(R"(<a href="{}" tabindex="-1"><rect x="{}" width="{}" height="{}"/></a>)",

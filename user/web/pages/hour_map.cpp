@@ -9,7 +9,6 @@ namespace {
 
 using Type = LogEntry::Type;
 
-constexpr int days_in_map = 8;
 constexpr std::array<std::pair<Type, std::string_view>, 4> marked{{{Type::incident, "incidents"},
                                                                    {Type::trigger, "triggers"},
                                                                    {Type::drops, "drops"},
@@ -30,7 +29,7 @@ public:
         }
     }
 
-    Html row(history::Interval day) {
+    Html row(Interval day) {
         const std::string name = utc_text(day.start, "%a %e");
         Html cells = data_.slots.contains(day)
                          ? html(R"(<b><a href="{}">{}</a></b>)", slot_file(day), name)
@@ -41,7 +40,7 @@ public:
     }
 
 private:
-    Html cell(history::Interval hour) {
+    Html cell(Interval hour) {
         const auto found = data_.slots.find(hour);
         if (found == data_.slots.end()) {
             if (counts_[{hour.start, Type::gap}] > 0)
@@ -49,7 +48,7 @@ private:
                             slot_title(hour));
             return html(R"(<i class="{}"></i>)", hour.start < data_.end ? "none" : "future");
         }
-        const history::IntervalOverview& overview = found->second;
+        const history::Overview& overview = found->second;
         const std::uint64_t alarms = std::max(
             {overview.suspects, overview.worm_hosts, counts_[{hour.start, Type::incident}]});
         std::string classes = alarms > 0 ? "alarm" : "calm";
@@ -82,20 +81,17 @@ constexpr const char* map_key =
 
 } // namespace
 
-Html hour_map(const PageData& data, std::optional<history::Interval> only) {
-    const history::Interval today =
-        history::interval_of({data.latest.start, data.latest.length}, day_seconds);
-    const auto oldest =
-        data.slots.lower_bound({day_seconds, today.start - (days_in_map - 1) * day_seconds});
-    const history::Interval first =
-                                only.value_or(oldest == data.slots.end() ? today : oldest->first),
-                            last = only.value_or(today);
+Html hour_map(const PageData& data, std::optional<Interval> only) {
+    const Interval today = data.today();
+    const auto oldest = data.slots.lower_bound({day_seconds, data.week_start()});
+    const Interval first = only.value_or(oldest == data.slots.end() ? today : oldest->first),
+                   last = only.value_or(today);
 
     Html cells = html("<b></b>");
     for (int hour = 0; hour < 24; hour += 3)
         cells += html("<small>{:02}</small>", hour);
     HourMap map(data, first.start, last.end());
-    for (history::Interval day = first; day <= last; day.start += day_seconds)
+    for (Interval day = first; day <= last; day.start += day_seconds)
         cells += map.row(day);
     return html("<div class=\"hours\">{}</div>{}", cells, Html{map_key});
 }

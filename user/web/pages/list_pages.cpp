@@ -8,7 +8,6 @@ namespace weir::web {
 namespace {
 
 constexpr std::size_t bars_shown = 20;
-constexpr std::size_t signatures_shown = 500;
 
 Bar bar_of(const Row& row, const Report& report) {
     if (!row.list->has_traffic()) {
@@ -82,12 +81,24 @@ Html current_signatures(std::vector<Row> hosts) {
                   fmt::format("{}%", row.count("work_weight")),
                   fmt::format("{}%", syns == 0 ? 0 : 100 * row.count("synacks") / syns),
                   grouped(syns), fmt::format("{}/{}", sampled, row.count("sent")),
-                  html("<code>{}</code>", history::port_signature(ports)));
+                  html("<code>{}</code>", port_signature(ports)));
     }
     return table.finish("No host passed the worm test.");
 }
 
 } // namespace
+
+std::string port_signature(Signature ports) {
+    std::ranges::sort(ports, {}, &SampledPort::port);
+    std::uint64_t sampled = 0;
+    for (const SampledPort& port : ports)
+        sampled += port.packets;
+    std::string signature;
+    for (const SampledPort& port : ports)
+        signature +=
+            fmt::format("[{},{}]", port.port, sampled == 0 ? 0 : 100 * port.packets / sampled);
+    return signature;
+}
 
 Html top_page(const Report& report) {
     Html page = current_suspects(report.rows("suspects"));
@@ -116,14 +127,11 @@ Html signatures_page(const PageData& data) {
     page += card("Latest period",
                  worms != nullptr ? current_signatures(worms->rows)
                                   : remark("The sensor's configuration leaves the worm test off."));
-    const std::int64_t since = data.end - data.end % day_seconds - 7 * day_seconds;
-    std::vector<history::NamedSum> week =
-        data.sums.sums_since(since, history::Topic::worm, INT64_MAX);
-    const std::size_t count = week.size();
-    week.resize(std::min(count, signatures_shown));
-    page += card("Today and the seven days before",
-                 worm_table(data, week) += cut_note(week.size(), count));
-    return page;
+    const std::optional<Report> week = history::sum_of(
+        data.history, {Time(std::chrono::seconds(data.week_start())), data.today().range().until},
+        {.scope = {.list = "worm_hosts"}});
+    return page +=
+           card("Today and the seven days before", worm_table(data, week.value_or(Report{})));
 }
 
 } // namespace weir::web

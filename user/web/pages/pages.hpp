@@ -3,19 +3,17 @@
 
 #include <vector>
 
-#include "user/web/logbook.hpp"
+#include "user/web/log.hpp"
 #include "user/web/pages/chart.hpp"
-#include "user/web/pages/host_records.hpp"
+#include "user/web/pages/host_days.hpp"
 
 namespace weir::web {
-
-inline constexpr std::size_t events_shown = 1000;
 
 /// What the pages are drawn from.
 struct PageData {
     const Baselines& baselines;
-    const history::SumStore& sums;
-    const Logbook& logbook;
+    const history::Reader& history;
+    LogReader log;
     Report latest;
     Report recent;        ///< The same, or if that is too short for rates, with the period before.
     std::int64_t end = 0; ///< Of the latest period. Graphs end here, whatever the clock says.
@@ -23,8 +21,15 @@ struct PageData {
     ChartSpan current; ///< Of the front page's graphs.
     std::vector<Graph> graphs;
     Slots slots;
-    std::vector<LogEntry> week; ///< What happened in the hours that have pages.
-    std::vector<Event> events;  ///< The latest, oldest first.
+    std::vector<Network> home;
+    Log week; ///< What happened in the hours that have pages.
+
+    [[nodiscard]] Interval today() const {
+        return {day_seconds, unix_seconds(history::Period{latest.start, latest.length}.step_of(
+                                 history::day_length))};
+    }
+    /// The start of the seventh day before today.
+    [[nodiscard]] std::int64_t week_start() const { return today().start - 7 * day_seconds; }
 };
 
 Html front_page(const PageData& data);
@@ -36,25 +41,25 @@ Html signatures_page(const PageData& data);
 /// The incidents, triggers, drops and gaps of the last day.
 Html last_day(const PageData& data);
 /// A card with all that happened in an hour or a day.
-Html slot_log(const PageData& data, history::Interval slot);
+Html slot_log(const PageData& data, Interval slot);
 Html events_page(const PageData& data);
-/// `entries` in their order, each leading to its hour.
-Html log_table(const PageData& data, std::span<const LogEntry> entries, std::string_view if_empty);
 
 /// A row for each day, or for that one, and a cell for each hour.
-Html hour_map(const PageData& data, std::optional<history::Interval> only = {});
+Html hour_map(const PageData& data, std::optional<Interval> only = {});
 
 Html summaries_page(const PageData& data);
-Html slot_page(const PageData& data, history::Interval slot);
-Html worm_table(const PageData& data, const std::vector<history::NamedSum>& hosts);
+Html slot_page(const PageData& data, Interval slot);
+Html busiest_hosts_today(const PageData& data);
+/// With a note if that is not all of them.
+Html worm_table(const PageData& data, const Report& sum);
+/// Ourmon's: "[139,20][445,80]", each port with its percentage of the sampled packets.
+std::string port_signature(Signature ports);
 
 Html host_index_page(const PageData& data);
-struct HostIncident {
-    Network suspect;
-    const LogEntry* entry = nullptr;
-};
-/// `incidents` are those of all hosts, newest first.
-Html host_page(const PageData& data, const Steps& hours, const HostFile& file,
-               std::span<const HostIncident> incidents);
+/// Those of `alarms` that are about the host.
+Html host_incidents(const PageData& data, const Network& host, const Log& alarms);
+Html host_day(const PageData& data, const Network& name, Interval day, const HostDay& host);
+/// Has a card for each host, made of the two parts above.
+Html host_page(const std::map<Network, Html>& hosts);
 
 } // namespace weir::web

@@ -1,36 +1,36 @@
 #include <algorithm>
-#include <set>
 
+#include "user/common/entry_of.hpp"
 #include "user/common/text.hpp"
 #include "user/lists/catalogue.hpp"
+#include "user/web/migration.hpp"
 #include "user/web/pages/pages.hpp"
 
 namespace weir::web {
 namespace {
 
 constexpr std::size_t summary_bars = 20;
+// More rows are ranked than shown, so that equal ones can be taken in the order of their names.
+constexpr std::size_t ranked_rows = 200;
 constexpr std::size_t summary_rows = 500;
 
-Html sighting_time(const PageData& data, std::int64_t time) {
-    return time_link(data.slots, time, "%b %e %H:%M");
+Html sighting_time(const PageData& data, Time time) {
+    return time_link(data.slots, unix_seconds(time), "%b %e %H:%M");
 }
 
-Html slot_tiles(const PageData& data, history::Interval slot) {
-    std::map<std::string, Counter> totals;
-    for (const history::NamedSum& row : data.sums.sums(slot, history::Topic::total, summary_rows))
-        totals[row.name] = row.sum.traffic;
-    const double seconds = static_cast<double>(totals["milliseconds"].packets) / 1000;
+Html slot_tiles(const PageData& data, Interval slot) {
+    const history::Overview& overview = data.slots.at(slot);
+    const double seconds = to_seconds(overview.counted);
     Html row;
     const auto add = [&](std::string_view name, std::string_view value) {
         row += tile(name, value);
     };
-    add("Bytes", byte_size(totals["all"].bytes));
+    add("Bytes", byte_size(overview.traffic.bytes));
     add("Average",
-        si_quantity(8 * static_cast<double>(totals["all"].bytes) / std::max(seconds, 1.0),
+        si_quantity(8 * static_cast<double>(overview.traffic.bytes) / std::max(seconds, 1.0),
                     "bit/s"));
-    add("Packets", si_number(static_cast<double>(totals["all"].packets)));
-    add("Dropped", si_number(static_cast<double>(totals["dropped"].packets)));
-    const history::IntervalOverview& overview = data.slots.at(slot);
+    add("Packets", si_number(static_cast<double>(overview.traffic.packets)));
+    add("Dropped", si_number(static_cast<double>(overview.dropped)));
     if (overview.suspects > 0)
         row += tile("Suspects", grouped(overview.suspects), "#suspects", "alarm");
     if (overview.worm_hosts > 0)
@@ -39,62 +39,84 @@ Html slot_tiles(const PageData& data, history::Interval slot) {
     return html("<div class=\"tiles\">{}</div>\n", row);
 }
 
-/// Clears `has_errors` if it is not known how far the figures may be short.
-Html sum_card(const PageData& data, history::Interval slot, std::string_view title,
-              history::Topic topic, bool& has_errors) {
-    const bool by_packets = topic == history::Topic::hosts_by_packets;
-    std::vector<Bar> bars;
-    for (const auto& [name, sum] : data.sums.sums(slot, topic, summary_bars)) {
-        const auto size = static_cast<double>(by_packets ? sum.traffic.packets : sum.traffic.bytes);
-        std::string value =
-            by_packets ? grouped(sum.traffic.packets) : byte_size(sum.traffic.bytes);
-        if (const std::uint64_t error = sum.error.value_or(0); error > 0)
-            value = by_packets || 100 * error < sum.traffic.bytes
-                        ? "≥ " + value
-                        : fmt::format("{} to {}", value, byte_size(sum.traffic.bytes + error));
-        has_errors &= sum.error || topic == history::Topic::line;
-        if (size > 0)
-            bars.push_back(
-                {topic == history::Topic::line ? html("{}", name) : with_host_links(name), size,
-                 value});
-    }
-    const Html note = bars.size() < summary_bars
-                          ? Html{}
-                          : cut_note(bars.size(), data.sums.count(slot, topic),
-                                     topic == history::Topic::line ? "" : "at least ");
-    return bars.empty() ? Html{} : card(title, histogram(bars) += note);
-}
-
-Html busiest(const PageData& data, history::Interval slot) {
-    Html cards;
-    bool has_errors = true;
-    std::set<int> shown;
-    const auto add = [&](const List* list) {
-        if (const auto& topic = list->sums; topic && shown.insert(topic->number).second)
-            cards += sum_card(data, slot, topic->title, history::topic_of(*list), has_errors);
+/// The rows of one card, which may come from several lists.
+struct Busiest {
+    struct Item {
+        std::string name;
+        std::uint64_t size = 0, packets = 0, error = 0;
     };
-    add(lists::find("hosts"));
-    cards +=
-        sum_card(data, slot, "Hosts, by packets", history::Topic::hosts_by_packets, has_errors);
-    cards += sum_card(data, slot, "Lines", history::Topic::line, has_errors);
-    std::ranges::for_each(lists::catalogue(), add);
-    Html section = card_section("Busiest", cards);
-    if (!has_errors)
-        section +=
-            remark("The history no longer held all of this time when these lists were made, so "
-                   "their figures are lower bounds. Totals and lines are exact.");
-    return section;
+
+    Busiest& add(const Ranking& ranking) {
+        for (const Row& row : ranking.rows)
+            items.push_back({row.name(),
+                             by == Unit::bytes ? row.traffic().bytes : row.traffic().packets,
+                             row.traffic().packets, row.error});
+        count += ranking.count;
+        return *this;
+    }
+
+    std::string_view title;
+    Unit by = Unit::bytes;
+    std::vector<Item> items;
+    std::uint64_t count = 0; ///< The least that the lists had; 0 if `items` is all there is.
+};
+
+Html sum_card(Busiest list) {
+    std::ranges::sort(list.items, [](const Busiest::Item& one, const Busiest::Item& other) {
+        return std::tie(other.size, other.packets, one.name) <
+               std::tie(one.size, one.packets, other.name);
+    });
+    std::vector<Bar> bars;
+    for (const auto& [name, size, packets, error] : list.items) {
+        std::string value = list.by == Unit::packets ? grouped(size) : byte_size(size);
+        if (error > 0)
+            value = list.by == Unit::packets || 100 * error < size
+                        ? "≥ " + value
+                        : fmt::format("{} to {}", value, byte_size(size + error));
+        if (size > 0 && bars.size() < summary_bars)
+            bars.push_back({with_host_links(name), static_cast<double>(size), value});
+    }
+    const Html note = list.count > 0 ? cut_note(summary_bars, list.count, "at least ")
+                                     : cut_note(summary_bars, list.items.size());
+    return bars.empty()
+               ? Html{}
+               : card(list.title, histogram(bars) += bars.size() < summary_bars ? Html{} : note);
 }
 
-Html suspect_table(const PageData& data, const std::vector<history::NamedSum>& suspects) {
-    HtmlTable table({"Suspect", ">Periods", "First", "Last", "Latest evidence"});
-    for (const auto& [name, sum] : suspects)
-        table.add(with_host_links(name), grouped(sum.periods), sighting_time(data, sum.first),
-                  sighting_time(data, sum.last), with_host_links(sum.note));
-    return table.finish("None.");
+Html busiest(const history::Digest& digest, const Report& sum) {
+    std::vector<Busiest> all{{"Hosts"}, {"Hosts, by packets", Unit::packets}, {"Lines"}};
+    all[1].add(digest.ranking(*lists::find("hosts"), ranked_rows, Unit::packets));
+    for (const SetReport& set : sum.sets)
+        for (const LineReport& line : set.lines)
+            all[2].items.push_back(
+                {set.name + "." + line.label, line.traffic.bytes, line.traffic.packets});
+    // The ports of TCP and UDP share a card, and the flows of one protocol need none of their own.
+    for (const Ranking& ranking : sum.lists) {
+        const List& list = *ranking.list;
+        const std::string_view title = list.protocol != 0 ? "Ports" : list.title;
+        if (list.has_traffic() && (!list.is_of_flows() || list.adds_up_to_ip))
+            entry_of(all, &Busiest::title, title).add(ranking);
+    }
+    Html cards;
+    for (const Busiest& list : all)
+        cards += sum_card(list);
+    return card_section("Busiest", cards);
 }
 
-Html neighbours(const PageData& data, history::Interval slot) {
+std::span<const Row> first_rows(const Report& sum, std::string_view list) {
+    return sum.rows(list).first(std::min(sum.rows(list).size(), summary_rows));
+}
+
+Html suspect_table(const PageData& data, const Report& sum, std::uint64_t count) {
+    HtmlTable table({"Suspect", ">Periods", "First", "Last", "Evidence"});
+    for (const Row& row : first_rows(sum, "suspects"))
+        table.add(with_host_links(row.suspect().short_text() + " " + row.text("kind")),
+                  grouped(row.seen.periods), sighting_time(data, row.seen.first),
+                  sighting_time(data, row.seen.last), with_host_links(row.text("evidence")));
+    return table.finish("None.") += cut_note(summary_rows, count);
+}
+
+Html neighbours(const PageData& data, Interval slot) {
     const auto link = [&](Slots::const_iterator to, const char* relation, const char* format) {
         return to == data.slots.end() || to->first.length != slot.length
                    ? Html{}
@@ -104,7 +126,7 @@ Html neighbours(const PageData& data, history::Interval slot) {
     const auto here = data.slots.find(slot);
     Html links = link(here == data.slots.begin() ? data.slots.end() : std::prev(here), "prev",
                       slot.is_day() ? "‹ %a %e" : "‹ %a %H:00");
-    if (const history::Interval day{day_seconds, slot.start - slot.start % day_seconds};
+    if (const Interval day{day_seconds, slot.start - slot.start % day_seconds};
         !slot.is_day() && data.slots.contains(day))
         links += html(R"(<a rel="up" href="{}">{}</a>)", slot_file(day),
                       utc_text(day.start, "All of %A"));
@@ -114,13 +136,23 @@ Html neighbours(const PageData& data, history::Interval slot) {
 
 } // namespace
 
-Html worm_table(const PageData& data, const std::vector<history::NamedSum>& hosts) {
+Html worm_table(const PageData& data, const Report& sum) {
     HtmlTable table({"Host", ">SYNs", ">Periods", "First", "Last", "Flags and signature"});
-    for (const auto& [name, sum] : hosts)
-        table.add(with_host_links(name), grouped(sum.traffic.packets), grouped(sum.periods),
-                  sighting_time(data, sum.first), sighting_time(data, sum.last),
-                  html("<code>{}</code>", sum.note));
-    return table.finish("No host passed the worm test.");
+    for (const Row& row : first_rows(sum, "worm_hosts"))
+        table.add(with_host_links(row.name()), grouped(row.count("syns")),
+                  grouped(row.seen.periods), sighting_time(data, row.seen.first),
+                  sighting_time(data, row.seen.last),
+                  html("<code>({}) {}</code>", row.text("flags"),
+                       port_signature(row.get<Signature>("ports"))));
+    const Ranking* worms = sum.list("worm_hosts");
+    return table.finish("No host passed the worm test.") +=
+           cut_note(summary_rows, worms != nullptr ? worms->count : 0);
+}
+
+Html busiest_hosts_today(const PageData& data) {
+    const history::Digest today = digest_of(data.history, data.today().range(), "hosts");
+    return sum_card(
+        Busiest{"The busiest today"}.add(today.ranking(*lists::find("hosts"), ranked_rows)));
 }
 
 Html summaries_page(const PageData& data) {
@@ -136,25 +168,28 @@ Html summaries_page(const PageData& data) {
     return html("{}{}", card("Hours", hour_map(data)), card("Days", table.finish("")));
 }
 
-Html slot_page(const PageData& data, history::Interval slot) {
+Html slot_page(const PageData& data, Interval slot) {
     Html page = neighbours(data, slot);
     page += slot_log(data, slot);
     page += slot_tiles(data, slot);
     if (const auto hour = data.slots.lower_bound({hour_seconds, slot.start});
         slot.is_day() && !hour->first.is_day() && hour->first.start < slot.end())
         page += card("Hours", hour_map(data, slot));
-    page += busiest(data, slot);
 
-    const history::IntervalOverview& overview = data.slots.at(slot);
-    const auto add = [&](std::string_view title, history::Topic topic, std::uint64_t count,
-                         auto table) {
-        const std::vector<history::NamedSum> rows = data.sums.sums(slot, topic, summary_rows);
-        page += html(R"(<a id="{}"></a>)", topic == history::Topic::worm ? "worms" : "suspects");
-        page += card(count > 0 ? fmt::format("{} ({})", title, grouped(count)) : std::string(title),
-                     table(data, rows) += cut_note(rows.size(), count));
+    const history::Digest digest = digest_of(data.history, slot.range(), "");
+    const Report sum = digest.report(ranked_rows);
+    page += busiest(digest, sum);
+    if (std::ranges::count(sum.warnings, lower_bounds_warning) > 0)
+        page += remark("The figures in these lists are lower bounds. Totals and lines are exact.");
+
+    const auto add = [&](const char* anchor, const char* title, std::uint64_t count,
+                         const Html& table) {
+        page += html(R"(<a id="{}"></a>)", anchor);
+        page += card(count > 0 ? fmt::format("{} ({})", title, grouped(count)) : title, table);
     };
-    add("Suspects", history::Topic::suspect, overview.suspects, suspect_table);
-    add("Worm hosts", history::Topic::worm, overview.worm_hosts, worm_table);
+    const history::Overview& overview = data.slots.at(slot);
+    add("suspects", "Suspects", overview.suspects, suspect_table(data, sum, overview.suspects));
+    add("worms", "Worm hosts", overview.worm_hosts, worm_table(data, sum));
     return page;
 }
 
