@@ -100,7 +100,6 @@ void add_conversations(Definitions& definitions) {
                     .directive = "topn_conversations",
                     .id = 13,
                     .first_columns = 5,
-                    .sums = SumTopic{7, "Conversations"},
                     .digest_rows = 200,
                     .brief_rows = 5};
     const Fields<Conversation> fields{

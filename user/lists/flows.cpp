@@ -101,13 +101,8 @@ void add_flows(Definitions& definitions) {
             return top_flows(tables, protocol, rows);
         });
     };
-    const SumTopic sums{2, "Flows"};
-    const List all{.path = "flows.top",
-                   .title = "Flows",
-                   .id = 0,
-                   .sums = sums,
-                   .brief_rows = 10,
-                   .adds_up_to_ip = true};
+    const List all{
+        .path = "flows.top", .title = "Flows", .id = 0, .brief_rows = 10, .adds_up_to_ip = true};
     add(all, 0).finish = account_for_ip;
     add({.path = "flows.tcp", .title = "TCP flows", .id = 1}, PROTO_TCP);
     add({.path = "flows.udp", .title = "UDP flows", .id = 2}, PROTO_UDP);

@@ -20,7 +20,6 @@ void add_hosts(Definitions& definitions) {
                     .title = "Hosts",
                     .directive = "topn_host",
                     .id = 4,
-                    .sums = SumTopic{3, "Hosts"},
                     .digest_rows = 5000,
                     .brief_rows = 10};
     const Fields<Host> fields{

@@ -60,7 +60,6 @@ void add_pairs(Definitions& definitions) {
                     .title = "Pairs of hosts",
                     .directive = "topn_pairs",
                     .id = 14,
-                    .sums = SumTopic{8, "Pairs of hosts"},
                     .digest_rows = 5000};
     const Fields<Pair> fields{
         {1, "host", "Host", kind::host, [](auto& pair) { return pair.host.address(); }},

@@ -64,7 +64,6 @@ void add_site_list(Definitions& definitions) {
                     .title = "Sites",
                     .directive = "topn_sites",
                     .needs = "--names",
-                    .sums = SumTopic{10, "Sites"},
                     .digest_rows = 1000,
                     .brief_rows = 10};
     const Fields<Site> fields{
@@ -87,7 +86,6 @@ void add_process_list(Definitions& definitions) {
                     .title = "Processes",
                     .directive = "topn_processes",
                     .needs = "--owners, on an interface with this host's own traffic",
-                    .sums = SumTopic{11, "Processes"},
                     .digest_rows = 500,
                     .brief_rows = 10};
     const Fields<Owner> fields{

@@ -80,7 +80,6 @@ void add_ports(Definitions& definitions) {
         const List list{.path = path,
                         .title = title,
                         .directive = "topn_port",
-                        .sums = SumTopic{4, "Ports"},
                         .digest_rows = 1000,
                         .brief_rows = 5,
                         .protocol = protocol};

@@ -163,12 +163,6 @@ struct Column {
     [[nodiscard]] bool is_shown() const { return !heading.empty() || is_traffic(); }
 };
 
-/// Where rows are added up by hour and day. The number is stored, and lists may share one.
-struct SumTopic {
-    int number = 0;
-    std::string_view title;
-};
-
 struct List {
     std::string_view path; ///< For --list, and in JSON, where a dot leads into an object.
     std::string_view title;
@@ -179,7 +173,6 @@ struct List {
     /// In CSV a report's time follows the columns, and released columns must not move. So a list
     /// that has gained columns since its release says how many it had then.
     std::optional<std::size_t> first_columns;
-    std::optional<SumTopic> sums;
     /// How many rows the history keeps in each digest. With 0, sums leave the list out.
     std::size_t digest_rows = 0;
     /// For a list without traffic whose key columns do not tell which rows are about the same
