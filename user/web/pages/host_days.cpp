@@ -7,6 +7,7 @@ namespace weir::web {
 namespace {
 
 constexpr std::size_t peers_shown = 5;
+constexpr std::size_t most_subnets = 256; // Their addresses end in 0, so all are in one file.
 
 Exchange exchange_in(const Row& row) {
     return {row.get<Counter>("sent"), row.get<Counter>("received")};
@@ -27,8 +28,8 @@ public:
         const auto is_home_host = [&](const Row& row) {
             return within(home, row.host()) && row.get<Counter>("sent").packets > 0;
         };
-        for (std::size_t count = 0; const Row& row : hosts)
-            if (is_home_host(row) && count++ < most_home_hosts)
+        for (const std::size_t most = named_.size() + most_subnets; const Row& row : hosts)
+            if (is_home_host(row) && named_.size() < most)
                 named_.insert(Network::with_prefix(row.host(), row.host().is_v6() ? 64 : 24));
         for (const Network& network : named_)
             if (!network.is_host())
