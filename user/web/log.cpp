@@ -58,9 +58,10 @@ LogEntry entry_for(const Event& event) {
                    .kind = event.kind,
                    .subject = event.trigger,
                    .text = event.text,
-                   .file = file_name(event.file),
-                   .hosts = event.blame.culprits};
-    entry.hosts.insert(entry.hosts.end(), event.blame.victims.begin(), event.blame.victims.end());
+                   .file = file_name(event.file)};
+    if (entry.type == Type::trigger) // The hosts of an incident's events are in its own entry.
+        for (const std::vector<Network>* hosts : {&event.blame.culprits, &event.blame.victims})
+            entry.hosts.insert(entry.hosts.end(), hosts->begin(), hosts->end());
     if (entry.text.ends_with(event.file))
         entry.text.resize(entry.text.size() - event.file.size());
     else if (const std::size_t at = entry.text.find(event.file); at != std::string::npos)
