@@ -39,6 +39,10 @@ private:
     Memory<std::uint64_t, std::string> units_{MAX_CGROUPS, std::chrono::hours(1)};
 };
 
+/// The outermost container in a cgroup's path, as in "docker-0123456789ab", or else the innermost
+/// systemd unit. Empty if it has neither.
+std::string unit_of(std::string_view path);
+
 /// The kernel knows a namespace or a cgroup by this number. 0 if there is no such file.
 std::uint64_t inode_of(const std::string& path);
 

@@ -9,7 +9,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "user/attribution/owners/unit.hpp"
+#include "user/attribution/owners/cgroup_hooks.hpp"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
 #include "user/source/link/netlink.hpp"

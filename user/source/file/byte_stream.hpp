@@ -8,7 +8,6 @@
 
 #include "user/common/fd.hpp"
 #include "user/model/source.hpp"
-#include "user/source/file/decompressor.hpp"
 
 namespace weir::source {
 
@@ -18,6 +17,7 @@ class ByteStream {
 public:
     /// "-" is standard input.
     explicit ByteStream(const std::string& path);
+    ~ByteStream();
 
     /// The next `size` bytes, valid until the next call. Null if the data or the wait ends first.
     std::uint8_t* peek(std::size_t size, const Wait& wait) {
@@ -40,6 +40,13 @@ public:
     [[nodiscard]] std::optional<double> progress() const;
 
 private:
+    class Decompressor;
+    /// How the compressed data ended.
+    struct Ending {
+        bool is_early = false;
+        std::string damage;
+    };
+
     bool fill(std::size_t size, const Wait& wait);
     bool read_more(const Wait& wait);
 
@@ -51,7 +58,7 @@ private:
     std::size_t start_ = 0, end_ = 0;
     bool ended_ = false;
     std::unique_ptr<Decompressor> decompressor_;
-    Decompressor::Ending ending_;
+    Ending ending_;
 };
 
 } // namespace weir::source

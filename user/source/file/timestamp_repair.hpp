@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <vector>
 
@@ -35,8 +36,33 @@ private:
         std::vector<std::uint8_t> bytes;
     };
 
-    void hold(const CapturedPacket& packet);
-    bool release(CapturedPacket& packet, Time& stated, Wait wait);
+    /// A pipe may be carrying live traffic, whose next packet can be long in coming.
+    static constexpr auto longest_lookahead_wait = std::chrono::milliseconds(250);
+
+    void hold(const CapturedPacket& packet) {
+        held_.push_back({packet, {packet.data, packet.data + packet.captured}});
+    }
+
+    bool release(CapturedPacket& packet, Time& stated, Wait wait) {
+        stated = held_.front().packet.time;
+        const std::size_t wanted = clock_.lookahead_for(stated);
+        wait.deadline = std::min(wait.deadline.value_or(SteadyTime::max()),
+                                 std::chrono::steady_clock::now() + longest_lookahead_wait);
+        while (held_.size() <= wanted && reader_.next(packet, wait))
+            hold(packet);
+
+        std::vector<Time> lookahead;
+        for (std::size_t i = 1; i <= wanted && i < held_.size(); ++i)
+            lookahead.push_back(held_[i].packet.time);
+        packet = held_.front().packet;
+        packet.time =
+            clock_.date(stated, lookahead, lookahead.size() < wanted && reader_.finished());
+        released_ = std::move(held_.front().bytes);
+        released_.reserve(1); // Even a packet of no bytes needs an address.
+        packet.data = released_.data();
+        held_.pop_front();
+        return true;
+    }
 
     CaptureReader& reader_;
     PacketClock clock_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <thread>
@@ -11,11 +12,12 @@
 #include "bpf/names.h"
 #include "bpf/recorder.h"
 #include "bpf/tunnel.h"
+#include "user/common/text.hpp"
+#include "user/common/worker.hpp"
 #include "user/source/file/engine.hpp"
 #include "user/source/file/link_type.hpp"
-#include "user/source/file/user_filters.hpp"
 #include "user/source/kernel/drain.hpp"
-#include "user/source/kernel/settings.hpp"
+#include "user/source/kernel/filter_chain.hpp"
 
 namespace weir::source {
 namespace {
@@ -28,6 +30,116 @@ using UserOverflow = std::unordered_map<flow_key, flow_tally, FlowKeyHash>;
 /// This engine uses one CPU and one generation.
 constexpr std::array<std::uint32_t, 1> only_shard{0};
 constexpr std::size_t most_link_types = 64;
+
+/// Makes the expressions that are invalid for this link type match nothing, and returns a warning.
+std::optional<std::string> disable_invalid_expressions(Config& config,
+                                                       const filters::Dialect& dialect,
+                                                       const std::string& link_name) {
+    std::string first;
+    std::vector<std::string> others;
+    const auto check = [&](std::string& expression, const std::string& subject) {
+        try {
+            if (!expression.empty())
+                filters::review(expression, dialect);
+        } catch (const filters::ExpressionError& error) {
+            if (first.empty())
+                first = fmt::format("{} (\"{}\") matches nothing on link type {}: {}", subject,
+                                    expression, link_name, error.what());
+            else
+                others.push_back(subject);
+            expression = "len = 0 and len = 1";
+        }
+    };
+    check(config.selector, "the expression");
+    for (FilterSet& set : config.sets)
+        for (FilterLine& line : set.lines)
+            check(line.expression, set.name + "." + line.label);
+    for (std::string& mark : config.recording.marks)
+        check(mark, "a capture filter");
+    if (!others.empty())
+        first += "; nor does " + alternatives(others);
+    return first.empty() ? std::nullopt : std::optional(first);
+}
+
+/// A configuration's expressions, compiled for one link type. One that means nothing there matches
+/// nothing, and is named in `warnings`.
+FilterChain user_filters_for(const Config& config, std::uint16_t link_type, bool literal,
+                             std::vector<std::string>& warnings) {
+    const filters::Dialect dialect{.link_type = data_link_of(link_type), .literal = literal};
+    Config usable = config;
+    if (link_type != link_ethernet) {
+        const auto warning =
+            disable_invalid_expressions(usable, dialect, link_type_name(link_type));
+        if (warning && is_decodable(link_type)) // An undecodable type has its own warning.
+            warnings.push_back(*warning);
+    }
+    try {
+        return {{rules_of(usable), dialect}, Memory::user, 1};
+    } catch (const filters::ExpressionError& error) {
+        throw UsageError(error.what());
+    }
+}
+
+/// Counts a file's filter-sets on a second thread, in batches, while the first counts its flows. It
+/// cannot serve a selector or a capture filter, whose verdict the first thread needs at once.
+class FilterThread {
+public:
+    explicit FilterThread(const FilterChain& filters)
+        : filters_(filters), reach_(filters.classifier().reach()),
+          worker_([this](Batch* batch) { classify(*batch); }) {
+        for (Batch& batch : batches_)
+            batch.bytes.resize(batch_bytes + reach_ + FRAME_TAG_BYTES_MASK);
+    }
+
+    void add(filters::FrameView frame) {
+        Batch& batch = batches_[filling_];
+        frame.captured = std::min(frame.captured, reach_ + frame.tag_bytes);
+        std::uint8_t* copy = batch.bytes.data() + batch.used;
+        std::memcpy(copy, frame.data, frame.captured);
+        frame.data = copy;
+        batch.frames.push_back(frame);
+        batch.used += frame.captured;
+        if (batch.frames.size() < batch_frames && batch.used < batch_bytes)
+            return;
+
+        worker_.wait_until_idle();
+        worker_.offer(&batch, 1);
+        filling_ ^= 1;
+    }
+
+    /// Returns once every frame is in the counters.
+    void finish() {
+        worker_.wait_until_idle();
+        classify(batches_[filling_]);
+    }
+
+private:
+    // About a millisecond's work, which dwarfs the cost of waking the thread.
+    static constexpr std::size_t batch_frames = 8192;
+    static constexpr std::size_t batch_bytes = std::size_t{1} << 20;
+
+    struct alignas(64) Batch { // Aligned, so that the two threads share no cache line.
+        std::vector<filters::FrameView> frames;
+        std::vector<std::uint8_t> bytes;
+        std::size_t used = 0;
+    };
+
+    void classify(Batch& batch) const {
+        // Copy these, since the originals share cache lines with what the other thread writes.
+        const filters::Classifier classifier = filters_.classifier();
+        const std::span<counter> slots = filters_.counters(0);
+        for (const filters::FrameView& frame : batch.frames)
+            classifier.classify(frame, slots);
+        batch.frames.clear();
+        batch.used = 0;
+    }
+
+    const FilterChain& filters_;
+    std::uint32_t reach_;
+    std::array<Batch, 2> batches_;
+    std::size_t filling_ = 0;
+    Worker<Batch*> worker_; ///< Last, so that it stops before the batches go.
+};
 
 class UserEngine final : public FileEngine {
 public:
@@ -173,10 +285,10 @@ private:
         if (!is_decodable(link_type))
             faults_.push_back(
                 {Fault::undecoded,
-                 fmt::format("weir cannot decode link type {}, so its packets are in no list, and "
-                             "expressions may "
-                             "miss them; capture on an Ethernet or IP interface instead",
-                             link_type_name(link_type))});
+                 fmt::format(
+                     "weir cannot decode link type {}, so its packets are in no list, and "
+                     "expressions may miss them; capture on an Ethernet or IP interface instead",
+                     link_type_name(link_type))});
         return links_
             .emplace(link_type,
                      LinkFilters{user_filters_for(*config_, link_type, literal_, warnings_)})

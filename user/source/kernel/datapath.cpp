@@ -18,7 +18,6 @@
 #include "user/common/error.hpp"
 #include "user/source/kernel/drain.hpp"
 #include "user/source/kernel/kernel_support.hpp"
-#include "user/source/kernel/map_drain.hpp"
 #include "weir.skel.h"
 
 namespace weir::source {

@@ -1,8 +1,12 @@
+// Moves what the programs have counted out of their maps and arrays.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include <bpf/bpf.h>
+
+#include "user/common/error.hpp"
 #include "user/model/sample.hpp"
 #include "user/source/kernel/table_memory.hpp"
 
@@ -17,11 +21,23 @@ std::vector<std::uint32_t> active_shards(TableMemory& memory, std::uint32_t gene
 void drain_generation(TableMemory& memory, std::uint32_t generation,
                       const std::vector<std::uint32_t>& shards, Sample& sample);
 
-/// The part of drain_generation() that empties the queues, the flow tables, the log, the floods and
-/// the summaries. It leaves in each table's `mask` the size that the table should start with.
-/// `sample` already has its totals.
-void drain_flows(TableMemory& memory, std::uint32_t generation,
-                 const std::vector<std::uint32_t>& shards, Sample& sample);
+/// Moves the entries of a hash map to the end of `entries`, each as {key, value}.
+template <typename Key, typename Value, typename Entry>
+void drain_map(int map, std::vector<Entry>& entries) {
+    constexpr std::uint32_t batch_size = 1024;
+    std::vector<Key> keys(batch_size);
+    std::vector<Value> values(batch_size);
+    std::uint32_t position = 0;
+    for (int status = 0; status != -ENOENT;) { // The last batch comes with ENOENT.
+        std::uint32_t count = batch_size;
+        status = bpf_map_lookup_and_delete_batch(map, &position, &position, keys.data(),
+                                                 values.data(), &count, nullptr);
+        if (status != 0 && status != -ENOENT)
+            throw SystemError("cannot read a map of the kernel", -status);
+        for (std::uint32_t i = 0; i < count; ++i)
+            entries.push_back({keys[i], values[i]});
+    }
+}
 
 /// The floods that the next generation inherits, so that it need not find them again.
 struct LastingFloods {
