@@ -98,51 +98,6 @@ Fd create_map(bpf_map_type type, const char* name, std::uint32_t key_size, std::
 
 } // namespace
 
-LoadedPrograms::LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
-                               const std::array<Fd, GENERATIONS>& overflow,
-                               const FilterChain& filters) {
-    libbpf_messages().clear();
-    const std::unique_ptr<weir_bpf, decltype(&weir_bpf__destroy)> skeleton(weir_bpf__open(),
-                                                                           &weir_bpf__destroy);
-    if (!skeleton)
-        throw SystemError("cannot open the built-in BPF object");
-    bpf_object* object = skeleton->obj;
-    const auto program = [&](const char* name) {
-        return bpf_object__find_program_by_name(object, name);
-    };
-
-    const ProgramTraits traits = traits_of(type);
-    const std::int32_t verdict = drop ? traits.drop : traits.pass;
-    skeleton->rodata->settings = memory.constants();
-    skeleton->rodata->settings.verdict = verdict;
-    const bpf_program* count = program(traits.count);
-    const bool has_last_stage = memory.constants().has_last_stage != 0;
-    for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
-        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
-                                            (each != count || has_last_stage));
-    for (const auto& [name, array] : memory.arrays())
-        reuse_map(object, name, array->fd());
-    reuse_map(object, "overflow0", overflow[0].get());
-    reuse_map(object, "overflow1", overflow[1].get());
-    if (const int error = weir_bpf__load(skeleton.get()); error != 0)
-        throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
-                            libbpf_messages());
-
-    entries_ = {duplicate(bpf_program__fd(program(traits.inbound))),
-                duplicate(bpf_program__fd(program(traits.outbound)))};
-    stages_ = duplicate(bpf_map__fd(skeleton->maps.stages));
-    if (has_last_stage)
-        set_stage(stages_.get(), STAGE_COUNT, bpf_program__fd(count));
-    if (type == ProgramType::socket)
-        set_stage(stages_.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
-    filters.load({.type = bpf_program__type(count),
-                  .attach_type = bpf_program__expected_attach_type(count),
-                  .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
-                  .exit_code = verdict,
-                  .frames_fd = memory.arrays().at("frames")->fd(),
-                  .stages_fd = stages_.get()});
-}
-
 Datapath::Datapath(ConfigPtr config, Options options, std::optional<std::uint32_t> netmask,
                    const Datapath* previous)
     : config_(std::move(config)),
@@ -181,16 +136,61 @@ void Datapath::serve(ConfigPtr config) {
     has_new_cpu_ = false; // can_serve() has found that the CPUs are as they were at first.
 }
 
+/// Throws VerifierError.
+Datapath::Programs Datapath::load(ProgramType type) const {
+    libbpf_messages().clear();
+    const std::unique_ptr<weir_bpf, decltype(&weir_bpf__destroy)> skeleton(weir_bpf__open(),
+                                                                           &weir_bpf__destroy);
+    if (!skeleton)
+        throw SystemError("cannot open the built-in BPF object");
+    bpf_object* object = skeleton->obj;
+    const auto program = [&](const char* name) {
+        return bpf_object__find_program_by_name(object, name);
+    };
+
+    const ProgramTraits traits = traits_of(type);
+    const std::int32_t verdict = options_.drop ? traits.drop : traits.pass;
+    skeleton->rodata->settings = memory_.constants();
+    skeleton->rodata->settings.verdict = verdict;
+    const bpf_program* count = program(traits.count);
+    const bool has_last_stage = memory_.constants().has_last_stage != 0;
+    for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
+        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
+                                            (each != count || has_last_stage));
+    for (const auto& [name, array] : memory_.arrays())
+        reuse_map(object, name, array->fd());
+    reuse_map(object, "overflow0", overflow_[0].get());
+    reuse_map(object, "overflow1", overflow_[1].get());
+    if (const int error = weir_bpf__load(skeleton.get()); error != 0)
+        throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
+                            libbpf_messages());
+
+    Programs loaded{duplicate(bpf_program__fd(program(traits.inbound))),
+                    duplicate(bpf_program__fd(program(traits.outbound))),
+                    duplicate(bpf_map__fd(skeleton->maps.stages))};
+    if (has_last_stage)
+        set_stage(loaded.stages.get(), STAGE_COUNT, bpf_program__fd(count));
+    if (type == ProgramType::socket)
+        set_stage(loaded.stages.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
+    filters_.load({.type = bpf_program__type(count),
+                   .attach_type = bpf_program__expected_attach_type(count),
+                   .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
+                   .exit_code = verdict,
+                   .frames_fd = memory_.arrays().at("frames")->fd(),
+                   .stages_fd = loaded.stages.get()});
+    return loaded;
+}
+
 int Datapath::entry(ProgramType type, bool outbound) {
+    const auto index = static_cast<std::size_t>(type);
     try {
-        const LoadedPrograms& programs =
-            programs_.try_emplace(type, type, options_.drop, memory_, overflow_, filters_)
-                .first->second;
-        loaded_.at(static_cast<std::size_t>(type)) = true;
-        return programs.entry(outbound);
+        if (!loaded_[index])
+            programs_[index] = load(type);
     } catch (const VerifierError& refusal) {
         explain_refusal(refusal, options_.verifier_log);
     }
+    loaded_[index] = true;
+    return (outbound ? programs_[index].outbound : programs_[index].inbound).get();
 }
 
 void Datapath::wait_for_programs() const {
@@ -210,7 +210,10 @@ void Datapath::collect(Sample& sample) {
         wait_for_programs();
 
     sample.config = config_;
-    drain_overflow(generation, sample.flows);
+    if (const std::uint32_t keys = memory_.pointers()->generations[generation].overflow_keys) {
+        sample.flows.reserve(keys);
+        drain_map<flow_key, flow_tally>(overflow_[generation].get(), sample.flows);
+    }
     const std::vector<std::uint32_t> shards = active_shards(memory_, generation);
     drain_generation(memory_, generation, shards, sample);
     for (filters::SetCounts& set : filters_.drain(shards, sample.totals.all))
@@ -220,14 +223,6 @@ void Datapath::collect(Sample& sample) {
     if (has_new_cpu_)
         sample.warnings.emplace_back("a CPU was added, and its packets are in no list or capture; "
                                      "reload or restart weir");
-}
-
-void Datapath::drain_overflow(std::uint32_t generation, std::vector<Flow>& flows) {
-    const std::uint32_t keys_held = memory_.pointers()->generations[generation].overflow_keys;
-    if (keys_held == 0)
-        return;
-    flows.reserve(keys_held);
-    drain_map<flow_key, flow_tally>(overflow_[generation].get(), flows);
 }
 
 } // namespace weir::source

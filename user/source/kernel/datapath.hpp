@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <map>
 #include <optional>
 
 #include "filters/front/program.hpp"
@@ -16,21 +15,6 @@
 namespace weir::source {
 
 enum class ProgramType { xdp, tc, socket };
-
-/// All the stages for one type of hook, loaded and chained.
-class LoadedPrograms {
-public:
-    /// With `drop`, packets are discarded once counted. Throws VerifierError.
-    LoadedPrograms(ProgramType type, bool drop, TableMemory& memory,
-                   const std::array<Fd, GENERATIONS>& overflow, const FilterChain& filters);
-
-    /// The program to attach. Only tc has one for each direction.
-    [[nodiscard]] int entry(bool outbound) const { return entries_[outbound ? 1 : 0].get(); }
-
-private:
-    std::array<Fd, 2> entries_;
-    Fd stages_; ///< A program array is emptied when its last descriptor closes.
-};
 
 /// One configuration in the kernel: its maps, and its programs for whichever hooks are used. A
 /// reload that changes what is counted builds a second one and moves the hooks across.
@@ -48,7 +32,7 @@ public:
     /// Makes later samples carry a configuration that it can serve. Call it right after collect().
     void serve(ConfigPtr config);
 
-    /// Loads the programs of that type the first time.
+    /// The program to attach, which is loaded the first time. Only tc has one for each direction.
     int entry(ProgramType type, bool outbound);
 
     /// Sends packets to the other generation, and moves this one's counts into `sample`, which
@@ -65,7 +49,13 @@ public:
     [[nodiscard]] const Sizes& sizes() const { return sizes_; }
 
 private:
-    void drain_overflow(std::uint32_t generation, std::vector<Flow>& flows);
+    /// All the stages for one type of hook, loaded and chained.
+    struct Programs {
+        Fd inbound, outbound;
+        Fd stages; ///< A program array is emptied when its last descriptor closes.
+    };
+
+    [[nodiscard]] Programs load(ProgramType type) const;
 
     ConfigPtr config_;
     Options options_;
@@ -76,8 +66,8 @@ private:
     TableMemory memory_;
     std::array<Fd, GENERATIONS> overflow_;
     Fd barrier_value_, barrier_;
-    std::map<ProgramType, LoadedPrograms> programs_;
-    std::array<std::atomic<bool>, 3> loaded_{}; ///< By ProgramType.
+    std::array<Programs, 3> programs_;          ///< By ProgramType.
+    std::array<std::atomic<bool>, 3> loaded_{}; ///< The thread of a reload reads these.
     std::uint64_t bytes_;
     Sizes sizes_;
     bool has_new_cpu_ = false;

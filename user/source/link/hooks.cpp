@@ -71,42 +71,32 @@ bool is_bound_to(const Fd& packets, int interface_index) {
     return address.sll_ifindex == interface_index;
 }
 
-class Attacher {
-public:
-    Attacher(Hooks& hooks, interface_state& shared, const Options& options, Datapath& datapath)
-        : hooks_(hooks), shared_(shared), options_(options), datapath_(datapath) {}
+/// The kernel detaches a link when its interface goes away.
+bool is_linked_to(const Fd& link, int interface_index) {
+    bpf_link_info info{};
+    std::uint32_t size = sizeof info;
+    // A tc link has its index in the same place.
+    return bpf_obj_get_info_by_fd(link.get(), &info, &size) != 0 ||
+           static_cast<int>(info.xdp.ifindex) == interface_index;
+}
 
-    /// Takes the first of `candidates` that works, and notes why the others did not.
-    Hook attach(const std::vector<Hook>& candidates, direction way, std::string& failures) {
-        for (const Hook hook : candidates) {
-            try {
-                attach(hook, way);
-                return hook;
-            } catch (const SystemError& failure) {
-                const std::string reason = explain_failure(hooks_.device, hook, failure);
-                if (failures.find(reason) == std::string::npos)
-                    failures += (failures.empty() ? "" : "; ") + reason;
-            }
-        }
-        throw Error(fmt::format("cannot attach to {} with --hook {}: {}{}",
-                                hooks_.device.interface.name, hook_name(options_.hook), failures,
-                                options_.hook == Hook::automatic ? "" : "; try --hook auto"));
-    }
+int program_for(Hook hook, direction way, Datapath& datapath) {
+    if (hook == Hook::tc)
+        return datapath.entry(ProgramType::tc, way == DIRECTION_OUT);
+    return datapath.entry(hook == Hook::socket ? ProgramType::socket : ProgramType::xdp, false);
+}
 
-private:
-    void attach(Hook hook, direction way) {
-        if (hook != Hook::socket || shared_.socket_directions == 0) // One socket sees both ways.
-            hooks_.attachments.emplace_back(hook, way == DIRECTION_OUT,
-                                            hooks_.device.interface.index, datapath_);
-        if (hook == Hook::socket)
-            shared_.socket_directions |= way;
-    }
-
-    Hooks& hooks_;
-    interface_state& shared_;
-    const Options& options_;
-    Datapath& datapath_;
-};
+/// Throws SystemError with the kernel's reason.
+Fd attach_program(Hook hook, direction way, int interface_index, Datapath& datapath) {
+    const int program = program_for(hook, way, datapath);
+    if (hook == Hook::socket)
+        return filtered_socket(program, interface_index);
+    if (hook == Hook::tc) // First in line, to see what other programs take away.
+        return create_link(program, interface_index,
+                           way == DIRECTION_OUT ? tcx_egress : tcx_ingress, link_before_others);
+    return create_link(program, interface_index, BPF_XDP,
+                       hook == Hook::xdp ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+}
 
 Fd promiscuous_if_wanted(const Device& device, const Options& options) {
     try {
@@ -129,60 +119,77 @@ bool has_rule_on_tags(const Config& config) {
 
 } // namespace
 
-Attachment::Attachment(Hook hook, bool outbound, int interface_index, Datapath& datapath)
-    : hook_(hook), outbound_(outbound) {
-    const int program = program_of(datapath);
-    if (hook == Hook::socket)
-        fd_ = filtered_socket(program, interface_index);
-    else if (hook == Hook::tc) // First in line, to see what other programs take away.
-        fd_ = create_link(program, interface_index, outbound ? tcx_egress : tcx_ingress,
-                          link_before_others);
-    else
-        fd_ = create_link(program, interface_index, BPF_XDP,
-                          hook == Hook::xdp ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+Hooks::Hooks(const Interface& interface, std::size_t number, const Options& options,
+             Datapath& datapath)
+    : device_{interface, driver_info(interface.name), use_of(interface)}, number_(number) {
+    const HookChoice choice = choose_hooks(device_, options);
+    interface_state& shared = datapath.shared().interfaces[number];
+    shared = {.ifindex = static_cast<__u32>(interface.index),
+              .bare_ip = static_cast<__u16>(!has_ethernet_header(interface))};
+    promiscuous_ = promiscuous_if_wanted(device_, options);
+
+    if (!choice.out.empty()) // Before XDP, whose attaching and detaching can reset the link.
+        hook_ = attach(choice.out, DIRECTION_OUT, options, datapath);
+    if (!choice.in.empty())
+        hook_ = attach(choice.in, DIRECTION_IN, options, datapath);
+    description_ = shared;
 }
 
-int Attachment::program_of(Datapath& datapath) const {
-    if (hook_ == Hook::socket)
-        return datapath.entry(ProgramType::socket, outbound_);
-    return datapath.entry(hook_ == Hook::tc ? ProgramType::tc : ProgramType::xdp, outbound_);
+/// Takes the first of `candidates` that works, and notes why the others did not.
+Hook Hooks::attach(const std::vector<Hook>& candidates, direction way, const Options& options,
+                   Datapath& datapath) {
+    interface_state& shared = datapath.shared().interfaces[number_];
+    std::string& failures = way == DIRECTION_OUT ? outgoing_fallback_ : fallback_;
+    for (const Hook hook : candidates) {
+        try {
+            if (hook != Hook::socket || shared.socket_directions == 0) // One socket sees both ways.
+                attachments_.push_back(
+                    {hook, way, attach_program(hook, way, device_.interface.index, datapath)});
+            if (hook == Hook::socket)
+                shared.socket_directions |= way;
+            return hook;
+        } catch (const SystemError& failure) {
+            const std::string reason = explain_failure(device_, hook, failure);
+            if (failures.find(reason) == std::string::npos)
+                failures += (failures.empty() ? "" : "; ") + reason;
+        }
+    }
+    throw Error(fmt::format("cannot attach to {} with --hook {}: {}{}", device_.interface.name,
+                            hook_name(options.hook), failures,
+                            options.hook == Hook::automatic ? "" : "; try --hook auto"));
 }
 
-void Attachment::prepare(Datapath& datapath) const {
-    static_cast<void>(program_of(datapath));
+void Hooks::prepare(Datapath& datapath) const {
+    datapath.shared().interfaces[number_] = description_;
+    for (const Attachment& attachment : attachments_)
+        program_for(attachment.hook, attachment.way, datapath);
 }
 
-void Attachment::move_to(Datapath& datapath) const {
-    const int program = program_of(datapath);
-    const int status = hook_ == Hook::socket ? set_socket_filter(fd_, program)
-                                             : bpf_link_update(fd_.get(), program, nullptr);
-    if (status != 0)
-        throw SystemError("cannot replace the program");
-}
-
-bool Attachment::is_on(int interface_index) const {
-    if (hook_ == Hook::socket)
-        return is_bound_to(fd_, interface_index);
-    bpf_link_info info{};
-    std::uint32_t size = sizeof info;
-    // A tc link has its index in the same place.
-    return bpf_obj_get_info_by_fd(fd_.get(), &info, &size) != 0 ||
-           static_cast<int>(info.xdp.ifindex) == interface_index;
+void Hooks::move_to(Datapath& datapath) const {
+    for (const auto& [hook, way, fd] : attachments_) {
+        const int program = program_for(hook, way, datapath);
+        const int status = hook == Hook::socket ? set_socket_filter(fd, program)
+                                                : bpf_link_update(fd.get(), program, nullptr);
+        if (status != 0)
+            throw SystemError("cannot replace the program");
+    }
 }
 
 bool Hooks::is_intact() const {
-    const int index = device.interface.index;
-    return (!promiscuous || is_bound_to(promiscuous, index)) &&
-           std::ranges::all_of(attachments,
-                               [&](const Attachment& one) { return one.is_on(index); });
+    const int index = device_.interface.index;
+    const auto is_on = [&](const Attachment& one) {
+        return one.hook == Hook::socket ? is_bound_to(one.fd, index) : is_linked_to(one.fd, index);
+    };
+    return (!promiscuous_ || is_bound_to(promiscuous_, index)) &&
+           std::ranges::all_of(attachments_, is_on);
 }
 
 std::vector<std::string> Hooks::warnings(const Config& config) const {
-    std::vector<std::string> texts = hook_warnings(device, hook, has_rule_on_tags(config));
-    if (!outgoing_fallback.empty())
+    std::vector<std::string> texts = hook_warnings(device_, hook_, has_rule_on_tags(config));
+    if (!outgoing_fallback_.empty())
         texts.push_back(fmt::format("outgoing packets on {} count even if its qdisc then drops "
                                     "them, because {}",
-                                    device.interface.name, outgoing_fallback));
+                                    device_.interface.name, outgoing_fallback_));
     return texts;
 }
 
@@ -202,24 +209,6 @@ std::string use_of(const Interface& interface) {
     // On a VXLAN device, further MAC addresses belong to remote peers.
     const bool shared = interface.kind != "vxlan" && has_second_mac(interface);
     return shared ? "a second MAC address, as for a macvlan" : "";
-}
-
-Hooks attach_hooks(const Interface& interface, std::size_t number, const Options& options,
-                   Datapath& datapath) {
-    Hooks hooks{.device = {interface, driver_info(interface.name), use_of(interface)}};
-    const HookChoice choice = choose_hooks(hooks.device, options);
-    interface_state& shared = datapath.shared().interfaces[number];
-    shared = {.ifindex = static_cast<__u32>(interface.index),
-              .bare_ip = static_cast<__u16>(!has_ethernet_header(interface))};
-    hooks.promiscuous = promiscuous_if_wanted(hooks.device, options);
-
-    Attacher attacher(hooks, shared, options, datapath);
-    if (!choice.out.empty()) // Before XDP, whose attaching and detaching can reset the link.
-        hooks.hook = attacher.attach(choice.out, DIRECTION_OUT, hooks.outgoing_fallback);
-    if (!choice.in.empty())
-        hooks.hook = attacher.attach(choice.in, DIRECTION_IN, hooks.fallback);
-    hooks.description = shared;
-    return hooks;
 }
 
 } // namespace weir::source

@@ -10,48 +10,48 @@
 
 namespace weir::source {
 
-/// A program on one hook of one interface.
-class Attachment {
+class Hooks {
 public:
-    /// Throws SystemError with the kernel's reason. Only tc cares for `outbound`.
-    Attachment(Hook hook, bool outbound, int interface_index, Datapath& datapath);
+    /// Attaches the data path, and gives the interface that number in its counters. Throws Error or
+    /// UsageError.
+    Hooks(const Interface& interface, std::size_t number, const Options& options,
+          Datapath& datapath);
 
     /// Loads the programs that move_to() needs, so that a failure comes before anything has moved.
     void prepare(Datapath& datapath) const;
-    /// Swaps the program in one step, with no packet missed and no driver reset.
+    /// Swaps each program in one step, with no packet missed and no driver reset.
     void move_to(Datapath& datapath) const;
-    /// False once the kernel has detached it, as it does when the interface goes away.
-    [[nodiscard]] bool is_on(int interface_index) const;
 
-private:
-    [[nodiscard]] int program_of(Datapath& datapath) const;
-
-    Hook hook_;
-    bool outbound_;
-    Fd fd_;
-};
-
-struct Hooks {
-    Device device;
-    Hook hook = Hook::automatic; ///< The one for incoming packets, if they are counted.
-    std::string fallback;        ///< Why not a better one; empty if none was tried.
-    std::string outgoing_fallback;
-    std::vector<Attachment> attachments;
-    interface_state description{};
-    Fd promiscuous;
-
+    [[nodiscard]] const Device& device() const { return device_; }
+    /// The one for incoming packets, if they are counted.
+    [[nodiscard]] Hook hook() const { return hook_; }
+    /// Why it is not a better one; empty if none was tried.
+    [[nodiscard]] const std::string& fallback() const { return fallback_; }
     /// False once the interface has been away, even if it is back with the same index.
     [[nodiscard]] bool is_intact() const;
     /// What may make the counts differ from the wire.
     [[nodiscard]] std::vector<std::string> warnings(const Config& config) const;
+
+private:
+    struct Attachment {
+        Hook hook;
+        direction way;
+        Fd fd; ///< A BPF link or a packet socket.
+    };
+
+    Hook attach(const std::vector<Hook>& candidates, direction way, const Options& options,
+                Datapath& datapath);
+
+    Device device_;
+    std::size_t number_;
+    Hook hook_ = Hook::automatic;
+    std::string fallback_, outgoing_fallback_;
+    std::vector<Attachment> attachments_;
+    interface_state description_{};
+    Fd promiscuous_;
 };
 
 /// See Device::use.
 std::string use_of(const Interface& interface);
-
-/// Attaches the datapath, and gives the interface that number in its counters.
-/// Throws Error or UsageError.
-Hooks attach_hooks(const Interface& interface, std::size_t number, const Options& options,
-                   Datapath& datapath);
 
 } // namespace weir::source

@@ -27,7 +27,7 @@ WatchedInterface::WatchedInterface(const Options& options, std::size_t number, D
 
 void WatchedInterface::attach(const Interface& interface, Datapath& datapath) {
     networks_ = routable_networks(interface);
-    hooks_ = attach_hooks(interface, number_, options_, datapath);
+    hooks_.emplace(interface, number_, options_, datapath);
     warnings_ = hooks_->warnings(*datapath.config());
     failure_.clear();
     ifindex_ = interface.index;
@@ -71,7 +71,7 @@ void WatchedInterface::refresh(Datapath& datapath, std::vector<Event>& events) {
 void WatchedInterface::note_drops(const Interface& interface) {
     if (!counts_incoming())
         return;
-    const std::string& driver = hooks_->device.driver.name;
+    const std::string& driver = hooks_->device().driver.name;
     DropCounters counters{interface.errors};
     if (needs_driver_statistics(driver))
         counters.driver = driver_statistics(interface.name);
@@ -79,19 +79,15 @@ void WatchedInterface::note_drops(const Interface& interface) {
 }
 
 void WatchedInterface::prepare(Datapath& datapath) const {
-    if (!hooks_)
-        return;
-    datapath.shared().interfaces[number_] = hooks_->description;
-    for (const Attachment& attachment : hooks_->attachments)
-        attachment.prepare(datapath);
+    if (hooks_)
+        hooks_->prepare(datapath);
 }
 
 void WatchedInterface::move_to(Datapath& datapath) {
     if (!hooks_ || !interface_)
         return;
     try {
-        for (const Attachment& attachment : hooks_->attachments)
-            attachment.move_to(datapath);
+        hooks_->move_to(datapath);
         warnings_ = hooks_->warnings(*datapath.config());
     } catch (const SystemError&) {
         hooks_.reset(); // It has just vanished; refresh() will say so, or attach again.
@@ -101,7 +97,7 @@ void WatchedInterface::move_to(Datapath& datapath) {
 void WatchedInterface::describe(Sample& sample, const IpsecTunnels& tunnels) {
     sample.totals.dropped += dropped_;
     sample.sources.push_back({.name = name_,
-                              .hook = hooks_ ? hook_name(hooks_->hook) : "",
+                              .hook = hooks_ ? hook_name(hooks_->hook()) : "",
                               .dropped = std::exchange(dropped_, 0),
                               .drops_unknown = counts_incoming() && !drops_.is_known(),
                               .ifindex = ifindex_,
@@ -109,7 +105,7 @@ void WatchedInterface::describe(Sample& sample, const IpsecTunnels& tunnels) {
     sample.local_networks.insert(sample.local_networks.end(), networks_.begin(), networks_.end());
     sample.warnings.insert(sample.warnings.end(), warnings_.begin(), warnings_.end());
     // Native XDP runs in the driver, which a decrypted packet does not pass again.
-    if (counts_incoming() && hooks_->hook != Hook::xdp && tunnels.end_at(ifindex_))
+    if (counts_incoming() && hooks_->hook() != Hook::xdp && tunnels.end_at(ifindex_))
         sample.warnings.push_back(
             fmt::format("IPsec tunnels end at {}, so their incoming packets count twice, as ESP "
                         "and again decrypted; --hook xdp counts them once",
@@ -123,8 +119,8 @@ void WatchedInterface::describe(Sample& sample, const IpsecTunnels& tunnels) {
 std::string WatchedInterface::greeting() const {
     if (!hooks_)
         return "waiting for " + name_;
-    return fmt::format("listening on {} ({}){}{}", name_, hook_name(hooks_->hook),
-                       hooks_->fallback.empty() ? "" : ": ", hooks_->fallback);
+    return fmt::format("listening on {} ({}){}{}", name_, hook_name(hooks_->hook()),
+                       hooks_->fallback().empty() ? "" : ": ", hooks_->fallback());
 }
 
 } // namespace weir::source
