@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <linux/rtnetlink.h>
 #include <net/if_arp.h>
 
 #include "bpf/portable.h"
@@ -179,7 +180,7 @@ private:
     }
 
     Options options_;
-    NetlinkWatch watch_ = watch_interfaces();
+    NetlinkWatch watch_{NETLINK_ROUTE, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
     IpsecTunnels tunnels_;
     std::optional<std::uint32_t> netmask_;
     std::shared_ptr<Datapath> datapath_;

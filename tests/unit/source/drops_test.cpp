@@ -42,13 +42,13 @@ bool succeeds(std::vector<const char*> words) {
 } // namespace
 
 TEST_CASE("every driver's drops are counted, once") {
-    const LinkErrors missed{.rx_dropped = 7, .rx_missed_errors = 100};
+    const rtnl_link_stats64 missed{.rx_dropped = 7, .rx_missed_errors = 100};
     const std::vector<std::pair<std::string, DropCounters>> shapes{
         {"i40e", {missed}},
         {"bnxt_en", {missed}},
         {"e1000e", {missed}},
-        {"igb", {{.rx_dropped = 7, .rx_missed_errors = 100, .rx_fifo_errors = 100}}},
-        {"igc", {{.rx_dropped = 7, .rx_missed_errors = 60, .rx_fifo_errors = 100}}},
+        {"igb", {{.rx_dropped = 7, .rx_fifo_errors = 100, .rx_missed_errors = 100}}},
+        {"igc", {{.rx_dropped = 7, .rx_fifo_errors = 100, .rx_missed_errors = 60}}},
         {"ice",
          {{.rx_dropped = 67, .rx_missed_errors = 40},
           {{"rx_dropped", 60}, {"rx_dropped.nic", 40}, {"rx_bytes", 5}}}},
@@ -69,7 +69,7 @@ TEST_CASE("every driver's drops are counted, once") {
            {"rx_dropped_pkt[0]", 10},
            {"rx_xdp_drop[0]", 5}}}},
         {"mana", {{.rx_dropped = 7}, {{"hc_rx_discards_no_wqe", 100}, {"rx_0_xdp_drop", 5}}}},
-        {"unheard_of", {{.rx_dropped = 7, .rx_fifo_errors = 100, .rx_over_errors = 100}}},
+        {"unheard_of", {{.rx_dropped = 7, .rx_over_errors = 100, .rx_fifo_errors = 100}}},
         // These two have no other place, so what the stack discards cannot be told apart.
         {"idpf", {{.rx_dropped = 100}}},
         {"ena", {{.rx_dropped = 100}, {{"queue_0_rx_xdp_drop", 0}}}},

@@ -77,6 +77,31 @@ std::uint64_t ena_drops(const DropCounters& now, const DropCounters& earlier) {
     return dropped < xdp_drops(earlier) ? dropped : dropped - std::min(dropped, xdp_drops(now));
 }
 
+/// Whether a driver with these statistics counts the packets that it had no room for.
+bool counts_drops(std::string_view driver, const DriverStatistics& statistics) {
+    if (std::ranges::count(drivers_blind_to_drops, driver) > 0)
+        return false;
+    const OwnStatistics* own = own_statistics_of(driver);
+    return own == nullptr ||
+           std::ranges::any_of(statistics, [own](const auto& one) { return own->has(one.first); });
+}
+
+/// The drops since the driver last reset its counters. `earlier` is the reading before `now`.
+std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
+                          const DropCounters& earlier) {
+    const rtnl_link_stats64& link = now.link;
+    if (const OwnStatistics* own = own_statistics_of(driver))
+        return sum_of(now.driver, [own](std::string_view name) { return own->has(name); });
+    if (driver == "ena")
+        return ena_drops(now, earlier);
+    if (driver == "idpf")
+        return link.rx_dropped;
+    if (driver == "igb" || driver == "igc") // The missed packets, and each queue's drops.
+        return link.rx_fifo_errors;
+    // One overrun may be given as a FIFO error, an over error, or both.
+    return link.rx_missed_errors + std::max(link.rx_fifo_errors, link.rx_over_errors);
+}
+
 } // namespace
 
 DriverInfo driver_info(const std::string& interface_name) {
@@ -110,29 +135,6 @@ DriverStatistics driver_statistics(const std::string& interface_name) {
 
 bool needs_driver_statistics(std::string_view driver) {
     return driver == "ena" || own_statistics_of(driver) != nullptr;
-}
-
-bool counts_drops(std::string_view driver, const DriverStatistics& statistics) {
-    if (std::ranges::count(drivers_blind_to_drops, driver) > 0)
-        return false;
-    const OwnStatistics* own = own_statistics_of(driver);
-    return own == nullptr ||
-           std::ranges::any_of(statistics, [own](const auto& one) { return own->has(one.first); });
-}
-
-std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
-                          const DropCounters& earlier) {
-    const LinkErrors& link = now.link;
-    if (const OwnStatistics* own = own_statistics_of(driver))
-        return sum_of(now.driver, [own](std::string_view name) { return own->has(name); });
-    if (driver == "ena")
-        return ena_drops(now, earlier);
-    if (driver == "idpf")
-        return link.rx_dropped;
-    if (driver == "igb" || driver == "igc") // The missed packets, and each queue's drops.
-        return link.rx_fifo_errors;
-    // One overrun may be given as a FIFO error, an over error, or both.
-    return link.rx_missed_errors + std::max(link.rx_fifo_errors, link.rx_over_errors);
 }
 
 std::uint64_t DropMeter::advance(std::string_view driver, DropCounters now) {

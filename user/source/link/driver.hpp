@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include <linux/if_link.h>
+
 namespace weir::source {
 
 struct DriverInfo {
@@ -23,25 +25,13 @@ DriverInfo driver_info(const std::string& interface_name);
 /// What `ethtool -S` prints, by name without its indent.
 DriverStatistics driver_statistics(const std::string& interface_name);
 
-/// Of struct rtnl_link_stats64.
-struct LinkErrors {
-    std::uint64_t rx_dropped = 0, rx_missed_errors = 0, rx_fifo_errors = 0, rx_over_errors = 0;
-};
-
 struct DropCounters {
-    LinkErrors link;
+    rtnl_link_stats64 link{};
     DriverStatistics driver; ///< Read after `link`.
 };
 
-/// Whether total_drops() looks at the driver's own statistics, which are dear to read.
+/// Whether a DropMeter looks at the driver's own statistics, which are dear to read.
 bool needs_driver_statistics(std::string_view driver);
-
-/// Whether a driver with these statistics counts the packets that it had no room for.
-bool counts_drops(std::string_view driver, const DriverStatistics& statistics);
-
-/// Since the driver last reset its counters. `earlier` is the reading before `now`.
-std::uint64_t total_drops(std::string_view driver, const DropCounters& now,
-                          const DropCounters& earlier);
 
 /// Turns readings of one device into the drops between them.
 class DropMeter {

@@ -198,10 +198,11 @@ std::string use_of(const Interface& interface) {
         return "a master";
     if (std::ranges::any_of(addresses_of(interface.index), &InterfaceAddress::routable))
         return "a routable address";
-    const Uppers uppers = uppers_of(interface.index);
-    if (!uppers.elsewhere.empty())
-        return fmt::format("{} above it, in another namespace", uppers.elsewhere.front().name);
-    for (const Interface& upper : uppers.here) {
+    if (const auto upper = upper_in_another_namespace(interface.index))
+        return *upper + " above it, in another namespace";
+    for (const Interface& upper : all_interfaces()) {
+        if (upper.lower != interface.index || upper.index == interface.index)
+            continue;
         const bool for_guest = upper.kind == "macvtap" || upper.kind == "ipvtap";
         if (const std::string use = for_guest ? "a guest" : use_of(upper); !use.empty())
             return fmt::format("{} above it, with {}", upper.name, use);

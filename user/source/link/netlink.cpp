@@ -54,8 +54,7 @@ Interface interface_of(const Reply<ifinfomsg>& reply) {
             .mtu = reply.number(IFLA_MTU),
             .mac = reply.bytes(IFLA_ADDRESS),
             .kind = kind_of(reply),
-            .errors = {counts.rx_dropped, counts.rx_missed_errors, counts.rx_fifo_errors,
-                       counts.rx_over_errors}};
+            .counts = counts};
 }
 
 /// The ids by which this namespace knows others; with `own`, the one that it has for itself.
@@ -71,25 +70,6 @@ std::vector<std::uint32_t> namespace_ids(bool own) {
     else
         ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep);
     return ids;
-}
-
-/// The devices of a namespace, by default this one, whose lower device has that index; each with
-/// the id of the lower device's namespace, if that is another.
-std::vector<std::pair<Interface, std::optional<std::uint32_t>>>
-linked_to(int index, std::optional<std::uint32_t> namespace_id) {
-    std::vector<std::pair<Interface, std::optional<std::uint32_t>>> found;
-    const auto keep = [&](const Reply<ifinfomsg>& reply) {
-        if (link_of(reply) != index)
-            return;
-        auto& [upper, lower_namespace] = found.emplace_back(interface_of(reply), std::nullopt);
-        if (reply.attributes[IFLA_LINK_NETNSID] != nullptr)
-            lower_namespace = reply.number(IFLA_LINK_NETNSID);
-    };
-    ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
-        if (namespace_id)
-            mnl_attr_put_u32(request, IFLA_TARGET_NETNSID, *namespace_id);
-    });
-    return found;
 }
 
 int interface_of_route(const Reply<rtmsg>& route) {
@@ -134,22 +114,27 @@ std::vector<InterfaceAddress> addresses_of(int index) {
     return addresses;
 }
 
-Uppers uppers_of(int index) {
-    Uppers uppers;
-    for (auto& [upper, lower_namespace] : linked_to(index, std::nullopt))
-        if (!lower_namespace && upper.index != index)
-            uppers.here.push_back(std::move(upper));
+std::optional<std::string> upper_in_another_namespace(int index) {
     for (const std::uint32_t id : namespace_ids(false)) {
+        // Each namespace has its own indexes, so the namespace of the lower device must match too.
+        std::vector<std::pair<std::string, std::uint32_t>> candidates;
+        const auto keep = [&](const Reply<ifinfomsg>& reply) {
+            if (link_of(reply) == index && reply.attributes[IFLA_LINK_NETNSID] != nullptr)
+                candidates.emplace_back(interface_of(reply).name, reply.number(IFLA_LINK_NETNSID));
+        };
         try {
-            for (auto& [upper, lower_namespace] : linked_to(index, id))
-                if (lower_namespace && namespace_ids(true) == std::vector{*lower_namespace})
-                    uppers.elsewhere.push_back(std::move(upper));
+            ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
+                mnl_attr_put_u32(request, IFLA_TARGET_NETNSID, id);
+            });
+            for (const auto& [name, lower_namespace] : candidates)
+                if (namespace_ids(true) == std::vector{lower_namespace})
+                    return name;
         } catch (const SystemError& error) {
             if (error.code() != EINVAL && error.code() != EACCES) // Gone, or another user's.
                 throw;
         }
     }
-    return uppers;
+    return std::nullopt;
 }
 
 bool has_second_mac(const Interface& interface) {
@@ -208,10 +193,6 @@ bool NetlinkWatch::clear() {
     for (char ignored = 0; recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS;)
         any = true;
     return any;
-}
-
-NetlinkWatch watch_interfaces() {
-    return {NETLINK_ROUTE, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
 }
 
 } // namespace weir::source

@@ -25,7 +25,7 @@ struct Interface {
     std::uint32_t mtu = 0;
     std::string mac;  ///< As bytes.
     std::string kind; ///< Of a virtual device: "vlan", "bridge", ...
-    LinkErrors errors;
+    rtnl_link_stats64 counts{};
 };
 
 struct InterfaceAddress {
@@ -42,13 +42,11 @@ std::vector<Interface> all_interfaces();
 /// The index of the default route's interface, IPv4 first; 0 if there is none.
 int default_route_index();
 std::vector<InterfaceAddress> addresses_of(int index);
-/// The VLANs, macvlans and the like that stand directly on an interface of this namespace.
-struct Uppers {
-    std::vector<Interface> here, elsewhere; ///< In this namespace, and in others.
-};
-Uppers uppers_of(int index);
+/// The name of a VLAN, a macvlan or the like that stands directly on an interface of this
+/// namespace.
+std::optional<std::string> upper_in_another_namespace(int index);
 /// Whether it accepts frames for a second unicast address, as it does for a macvlan that is up.
-/// This reveals a macvlan even in a namespace that uppers_of() cannot look into.
+/// This reveals a macvlan even in a namespace that weir cannot look into.
 bool has_second_mac(const Interface& interface);
 /// "lo, eth0, eth1".
 std::string interface_names();
@@ -65,8 +63,5 @@ public:
 private:
     std::shared_ptr<mnl_socket> socket_;
 };
-
-/// For changes to interfaces and their addresses.
-NetlinkWatch watch_interfaces();
 
 } // namespace weir::source

@@ -72,7 +72,7 @@ void WatchedInterface::note_drops(const Interface& interface) {
     if (!counts_incoming())
         return;
     const std::string& driver = hooks_->device().driver.name;
-    DropCounters counters{interface.errors};
+    DropCounters counters{interface.counts};
     if (needs_driver_statistics(driver))
         counters.driver = driver_statistics(interface.name);
     dropped_ += drops_.advance(driver, std::move(counters));
