@@ -16,10 +16,7 @@ constexpr std::chrono::milliseconds first_progress(500);
 constexpr std::chrono::milliseconds between_progress(100);
 constexpr std::chrono::milliseconds between_logs(3000);
 
-std::atomic<bool>& progress_in_use() {
-    static std::atomic<bool> in_use;
-    return in_use;
-}
+std::atomic<bool> progress_in_use;
 
 } // namespace
 
@@ -38,7 +35,7 @@ bool ProgressLine::due() const {
 
 void ProgressLine::show(std::optional<double> share) {
     const std::string percent = share ? fmt::format(", {:.0f}%", 100 * *share) : "";
-    progress_in_use() = on_terminal_;
+    progress_in_use = on_terminal_;
     write_log(fmt::format("{}weir: {}{}{}", on_terminal_ ? "\r" : "", job_, percent,
                           on_terminal_ ? "\x1b[K" : "\n"));
     next_ = std::chrono::steady_clock::now() + (on_terminal_ ? between_progress : between_logs);
@@ -51,11 +48,11 @@ void ProgressLine::update(std::size_t done, std::size_t all) {
 
 void ProgressLine::clear() {
     write_log(eraser());
-    progress_in_use() = false;
+    progress_in_use = false;
 }
 
 std::string_view ProgressLine::eraser() {
-    return progress_in_use() ? "\r\x1b[K" : "";
+    return progress_in_use ? "\r\x1b[K" : "";
 }
 
 } // namespace weir

@@ -40,6 +40,23 @@ std::pair<std::string, std::string_view> si_parts(double value) {
     return {fmt::format("{:.{}f}", value, decimals), prefixes[prefix]};
 }
 
+/// Levenshtein's distance, whatever the case.
+std::size_t edit_distance(std::string_view left, std::string_view right) {
+    std::vector<std::size_t> row(right.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const unsigned char letter : left) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 0; i < right.size(); ++i) {
+            const bool same =
+                std::tolower(letter) == std::tolower(static_cast<unsigned char>(right[i]));
+            const std::size_t best =
+                std::min({row[i] + 1, row[i + 1] + 1, diagonal + (same ? 0 : 1)});
+            diagonal = std::exchange(row[i + 1], best);
+        }
+    }
+    return row.back();
+}
+
 } // namespace
 
 std::string printable(std::string_view text) {
@@ -115,27 +132,6 @@ std::string grouped(std::uint64_t value) {
         digits.insert(end - 3, 1, ',');
     return digits;
 }
-
-namespace {
-
-/// Levenshtein's distance, whatever the case.
-std::size_t edit_distance(std::string_view left, std::string_view right) {
-    std::vector<std::size_t> row(right.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const unsigned char letter : left) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t i = 0; i < right.size(); ++i) {
-            const bool same =
-                std::tolower(letter) == std::tolower(static_cast<unsigned char>(right[i]));
-            const std::size_t best =
-                std::min({row[i] + 1, row[i + 1] + 1, diagonal + (same ? 0 : 1)});
-            diagonal = std::exchange(row[i + 1], best);
-        }
-    }
-    return row.back();
-}
-
-} // namespace
 
 std::optional<std::string> did_you_mean(std::string_view word,
                                         const std::vector<std::string>& known) {

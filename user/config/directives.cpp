@@ -266,8 +266,8 @@ void carry_out(Draft& draft, std::span<const Word> words, std::string_view usage
         const std::string surplus = fmt::format("{}; the form is: {}", shown(unused), usage);
         if (!is_ourmons)
             throw UsageError("unexpected " + surplus);
-        draft.warn("ignoring " +
-                   surplus); // Ourmon ignores extra words, so its users put remarks there.
+        // Ourmon ignores extra words, so its users put remarks there.
+        draft.warn("ignoring " + surplus);
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "filters/rules.hpp"
 #include "user/common/error.hpp"
@@ -138,12 +139,9 @@ private:
 
     void read_text(std::string_view bytes, const std::string& name) {
         names_.push_back(name + ":");
-        std::string text;
-        attempt(name, [&] { text = plain_text(bytes); });
-        read_lines(text, name);
-    }
-
-    void read_lines(std::string_view text, const std::string& name) {
+        std::string whole;
+        attempt(name, [&] { whole = plain_text(bytes); });
+        std::string_view text = whole;
         for (std::size_t number = 1; !text.empty() && !given_up_; ++number) {
             const std::string_view line = text.substr(0, text.find('\n'));
             text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -217,10 +215,7 @@ private:
         sort_by_line(faults_);
         if (failed_lookups_ == faults_.size())
             throw ResolverError(faults_.front());
-        std::string text;
-        for (const std::string& fault : faults_)
-            text += (text.empty() ? "" : "\n") + fault;
-        throw ConfigError(text);
+        throw ConfigError(fmt::format("{}", fmt::join(faults_, "\n")));
     }
 
     void turn_on_suspects() {

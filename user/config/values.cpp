@@ -103,9 +103,6 @@ std::string to_name(std::string_view word, std::string_view what) {
     return std::string(word);
 }
 
-Arguments::Arguments(std::span<const Word> words, std::string_view usage)
-    : words_(words), usage_(usage) {}
-
 std::string Arguments::unused() const {
     std::string text = passed_over_;
     for (const Word& left : words_)

@@ -33,7 +33,7 @@ Quantity to_quantity(std::string_view text);
 class Arguments {
 public:
     /// `usage` is the directive's form, for messages; it must outlive this.
-    Arguments(std::span<const Word> words, std::string_view usage);
+    Arguments(std::span<const Word> words, std::string_view usage) : words_(words), usage_(usage) {}
 
     [[nodiscard]] bool empty() const { return words_.empty(); }
     /// What was passed over or is left, joined by spaces.

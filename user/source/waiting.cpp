@@ -33,16 +33,13 @@ WakeReason await(int fd, const Wait& wait, SteadyTime until) {
     }
 }
 
-bool is_readable(int fd) {
-    pollfd watched{fd, POLLIN, 0};
-    return fd >= 0 && poll(&watched, 1, 0) > 0;
-}
-
 bool wait_has_ended(const Wait& wait) {
     const SteadyTime now = std::chrono::steady_clock::now();
     if (wait.pump)
         wait.pump();
-    return (wait.deadline && now >= *wait.deadline) || is_readable(wait.interrupt_fd);
+    pollfd interrupt{wait.interrupt_fd, POLLIN, 0};
+    return (wait.deadline && now >= *wait.deadline) ||
+           (interrupt.fd >= 0 && poll(&interrupt, 1, 0) > 0);
 }
 
 } // namespace weir::source
