@@ -7,7 +7,7 @@
 
 #include <linux/xfrm.h>
 
-#include "user/source/link/netlink_request.hpp"
+#include "user/source/link/netlink.hpp"
 
 namespace weir::source {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "user/source/link/netlink.hpp"
+#include "user/source/link/netlink_request.hpp"
 
 namespace weir::source {
 

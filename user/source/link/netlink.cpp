@@ -145,9 +145,7 @@ bool has_second_mac(const Interface& interface) {
         found |= entry.header->ndm_ifindex == interface.index &&
                  (entry.header->ndm_flags & NTF_SELF) != 0 && is_unicast && mac != interface.mac;
     };
-    ask_rtnetlink<ndmsg>(RTM_GETNEIGH, check, NLM_F_DUMP, [](nlmsghdr* request) {
-        static_cast<ndmsg*>(mnl_nlmsg_get_payload(request))->ndm_family = AF_BRIDGE;
-    });
+    ask_kernel<ndmsg>(NETLINK_ROUTE, RTM_GETNEIGH, ndmsg{.ndm_family = AF_BRIDGE}, check);
     return found;
 }
 
@@ -178,21 +176,6 @@ std::string default_route_interface() {
         throw Error("there is no default route to choose an interface by; name one with -i: " +
                     interface_names());
     return name.data();
-}
-
-NetlinkWatch::NetlinkWatch(int protocol, unsigned groups)
-    : socket_(open_netlink(protocol, SOCK_NONBLOCK, groups)) {}
-
-int NetlinkWatch::fd() const {
-    return mnl_socket_get_fd(socket_.get());
-}
-
-bool NetlinkWatch::clear() {
-    // The notices are only a cue to look again, so losing some (ENOBUFS) does no harm.
-    bool any = false;
-    for (char ignored = 0; recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS;)
-        any = true;
-    return any;
 }
 
 } // namespace weir::source

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "user/common/address.hpp"
 #include "user/source/link/driver.hpp"
-
-struct mnl_socket;
 
 namespace weir::source {
 
@@ -50,18 +47,5 @@ std::optional<std::string> upper_in_another_namespace(int index);
 bool has_second_mac(const Interface& interface);
 /// "lo, eth0, eth1".
 std::string interface_names();
-
-/// Readable when the kernel has announced a change to some multicast groups.
-class NetlinkWatch {
-public:
-    /// Throws SystemError.
-    NetlinkWatch(int protocol, unsigned groups);
-    [[nodiscard]] int fd() const;
-    /// Returns whether anything was announced since the last call.
-    bool clear();
-
-private:
-    std::shared_ptr<mnl_socket> socket_;
-};
 
 } // namespace weir::source

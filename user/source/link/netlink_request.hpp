@@ -1,4 +1,4 @@
-// One question to the kernel over netlink, and its replies.
+// Asks the kernel a question over netlink, or listens for its announcements.
 #pragma once
 
 #include <array>
@@ -85,5 +85,27 @@ void ask_kernel(int protocol, std::uint16_t type, const auto& question, Visitor<
         throw SystemError(protocol == NETLINK_ROUTE ? "cannot ask the kernel about interfaces"
                                                     : "cannot ask the kernel about sockets");
 }
+
+/// Readable when the kernel has announced a change to some multicast groups.
+class NetlinkWatch {
+public:
+    /// Throws SystemError.
+    NetlinkWatch(int protocol, unsigned groups)
+        : socket_(open_netlink(protocol, SOCK_NONBLOCK, groups)) {}
+
+    [[nodiscard]] int fd() const { return mnl_socket_get_fd(socket_.get()); }
+
+    /// Returns whether anything was announced since the last call.
+    bool clear() {
+        // The notices are only a cue to look again, so losing some (ENOBUFS) does no harm.
+        bool any = false;
+        for (char ignored = 0; recv(fd(), &ignored, sizeof ignored, 0) > 0 || errno == ENOBUFS;)
+            any = true;
+        return any;
+    }
+
+private:
+    std::shared_ptr<mnl_socket> socket_;
+};
 
 } // namespace weir::source
