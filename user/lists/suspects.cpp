@@ -31,8 +31,11 @@ std::optional<std::size_t> suspect_rows(const Config& config) {
     return config.lists_suspects() ? std::optional(rows) : std::nullopt;
 }
 
+/// The row's Subject as text. A kind that only a later release knows is a family of its own.
 std::string suspect_identity(const Row& row) {
-    return row.suspect().text() + " " + row.text("kind");
+    const AlarmKind* kind = detect::kind_named(row.text("kind"));
+    return row.suspect().text() + " " +
+           (kind != nullptr ? std::string(kind->family) : row.text("kind"));
 }
 
 /// Outputs show `unfiltered` beside `filter`, and leave out a `filter` that has no rules.

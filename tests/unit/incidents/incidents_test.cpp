@@ -50,6 +50,31 @@ TEST_CASE("a pause does not split an incident but a minute does") {
     CHECK(periods == Kinds{"1 open", "1 open", "1 over", "", "2 open", "2 over", ""});
 }
 
+TEST_CASE("the incident of a host that guesses at two servers agrees with its suspect") {
+    struct Burst {
+        int server, connections;
+        double start;
+    };
+    const Cases<std::vector<Burst>> cases{
+        {"at once, and more at the first", {{1, 600, 0}, {2, 200, 100}}},
+        {"at once, and more at the second", {{1, 200, 100}, {2, 600, 0}}},
+        {"the larger and then the smaller", {{1, 600, 0}, {2, 200, 150}}}};
+    for_each_case(cases, [](Office& office, const std::vector<Burst>& bursts) {
+        const Host guesser = office.stranger(), servers = office.host();
+        for (const auto& [server, connections, start] : bursts)
+            for (int number = 0; number < connections; ++number)
+                office.connection(start + number / 4.0, guesser, {servers + server, 22},
+                                  {.rounds = 5});
+        const Report report = Replay(office.packets).report();
+        REQUIRE(report.rows("suspects").size() == 1);
+        REQUIRE(report.rows("incidents").size() == 1);
+        const Row &suspect = report.rows("suspects")[0], &incident = report.rows("incidents")[0];
+        CHECK(suspect.count("count") == 600);
+        CHECK(incident.count("count") == 600);
+        CHECK(incident.text("evidence") == suspect.text("evidence"));
+    });
+}
+
 // Its random ports include those of collectors, such as VXLAN's, which owe no answer.
 TEST_CASE("a flood that resumes does not take its first wave for honest traffic") {
     Office office = office_for();

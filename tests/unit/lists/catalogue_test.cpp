@@ -85,6 +85,22 @@ TEST_CASE("every kind of alarm is complete, and each family has one detector and
     }
 }
 
+TEST_CASE("a sum has one row for the scans of a host, and another for its guessing") {
+    const List& list = *lists::find("suspects");
+    const auto row = [&](const char* kind, std::uint64_t count) {
+        Row made = list.blank_row();
+        made.at("host") = Address::parse("192.0.2.1").value();
+        made.at("kind") = kind;
+        made.at("count") = count;
+        return made;
+    };
+    Row sum = row("address-scan", 60);
+    CHECK(list.identity(sum) == list.identity(row("port-scan", 200)));
+    CHECK(list.identity(sum) != list.identity(row("guessing", 200)));
+    sum.add(row("port-scan", 200));
+    CHECK(sum.text("kind") == "port-scan");
+}
+
 TEST_CASE("--top changes every list that is on, and cuts no verdict") {
     const Config config{.list_rows = {{"topn_ip", 20}, {"topn_syn", 20}},
                         .worms = {.enabled = true}};
