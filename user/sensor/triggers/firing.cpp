@@ -96,6 +96,7 @@ Event rearming_event(const Firing& ending) {
             .text = rearming_text(ending),
             .trigger = ending.trigger.name,
             .incident_id = ending.incident_id(),
+            .blame = ending.blame,
             .incident = ending.incident,
             .is_expected = ending.trigger.meter == Meter::incidents};
 }

@@ -145,7 +145,7 @@ void Triggers::resume() {
             if (!programs_.found_journal()) {
                 Firing firing = state_of(watch, incident);
                 firing.trigger.exec.clear();
-                programs_.start(programs_.enqueue(firing, ""), blame_of(*incident), incident->file);
+                programs_.start(programs_.enqueue(firing, ""), firing.blame, incident->file);
             }
         }
     programs_.end_unless([&](const Excursion& each) { return resumed.contains(each); });
@@ -289,7 +289,6 @@ void Triggers::fire(Watch& watch, const IncidentPtr& incident) {
     firing.expression = watch.expression;
     firing.selection.mark = mark_of(watch.expression, config_->recording);
     if (incident) {
-        firing.blame = blame_of(*incident);
         firing.onset =
             std::max(incidents_.announced(incident->id).onset, now_ - trigger.sustain - host_span);
         firing.from = firing.onset - trigger.before;
@@ -322,7 +321,9 @@ Firing Triggers::state_of(const Watch& watch, const IncidentPtr& incident) const
                  .time = now_,
                  .value = open_incidents(watch.trigger),
                  .incident = incident};
-    if (!incident)
+    if (incident)
+        state.blame = blame_of(*incident);
+    else
         watch.gauge.state_value(state);
     return state;
 }
