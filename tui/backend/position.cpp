@@ -3,7 +3,7 @@
 namespace weir::tui {
 namespace {
 
-/// Not one that a sensor stored while its clock was ahead.
+/// Passes over any period that a sensor stored while its clock was ahead.
 std::optional<Report> latest_period(const history::Reader& reader) {
     std::optional<Report> last = reader.before(Time::max());
     std::optional<Report> past = reader.before(std::chrono::system_clock::now());

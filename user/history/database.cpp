@@ -154,7 +154,7 @@ Database Database::open_to_write(const std::string& path, const Schema& schema) 
         throw SystemError("cannot create " + path);
     }
 
-    // SQLite would settle for reading, and stay so.
+    // Without the right to write, SQLite would silently open the file read-only.
     if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
         throw SystemError("cannot write " + path);
     Database database(path, "", SQLITE_OPEN_READWRITE);

@@ -33,7 +33,7 @@ std::optional<Section> section_in(std::string_view tables, std::string_view path
     return std::nullopt;
 }
 
-/// Empty for a period's own rows, which have not been counted yet.
+/// Empty for the rows of a single period, whose `seen` is not set.
 std::string pack_seen(const Ranking& ranking) {
     std::string packed;
     if (!ranking.rows.empty() && ranking.rows.front().seen.periods > 0)
@@ -69,7 +69,7 @@ void add_bystanders(Report& report, const analysis::Window& window, const FloodS
     }
 }
 
-/// A pair is on as many rows as it has flows.
+/// For a report without `pairs`. Each flow gives a row, and a sum adds those of the same pair.
 Ranking pairs_among(std::span<const Row> flows) {
     Ranking pairs{lists::find("pairs")};
     for (const Row& flow : flows) {
@@ -146,7 +146,7 @@ void add_totals(Report& sum, const Report& more) {
         add_names(sum.names ? *sum.names : sum.names.emplace(), *more.names);
 }
 
-/// A suspect's `count` is not shown, and so is not the list's lead.
+/// What ranks a row. The list of suspects has no lead(), since its `count` is not shown.
 std::uint64_t size_of(const Row& row) {
     const Column* lead = row.list->lead();
     return lead != nullptr ? row.count(*lead) : row.count("count");
@@ -183,7 +183,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
     if (const auto hosts = request.rows.find("hosts"); hosts != request.rows.end())
         wide.rows.emplace("pairs", hosts->second);
     const auto lengths = wide.rows;
-    // A period of an hour stands for twelve digests.
+    // A period that is longer than five minutes gets as many rows as its five minutes would have.
     const std::size_t slots = std::clamp<std::int64_t>(
         (window.counters.sum().length + slot_length / 2) / slot_length, 1, 12);
     for (auto& [path, rows] : wide.rows)
@@ -295,7 +295,8 @@ DigestedReport Digest::pack() && {
     for (ListSum& sum : lists_) {
         if (!sum.length)
             continue;
-        // The JSON has the traffic that is in flows only where it has their list.
+        // A list with traffic stays in the report without its rows, since the JSON states
+        // `in_flows` only beside the list of flows.
         const std::size_t rows =
             std::max(sum.list->digest_rows, sum.list->verdicts ? 0 : *sum.length);
         const Ranking& kept =

@@ -16,14 +16,15 @@ constexpr std::uint64_t page_bytes = 4096;
 constexpr std::uint64_t largest_log = 8 << 20;
 constexpr auto checkpoint_interval = std::chrono::seconds(10);
 
-/// Measured lengths do not add up to round numbers.
+/// Live periods are a moment shorter or longer than planned, so their total may just miss `keep`.
 constexpr auto length_slack = std::chrono::milliseconds(100);
 
-/// A full history keeps an eighth of its room for hours, and a quarter for days. With every list
-/// full, the default limit then holds a month of hours, 400 days and a week of periods.
+/// A full history keeps an eighth of its room for hours, and a quarter for days. That leaves most
+/// of it to the periods, and lets days outlast hours, which take many times as much for the same
+/// time.
 constexpr std::uint64_t hours_share = 8, days_share = 4;
 
-/// The log counts towards the limit.
+/// The part of history_limit that is set aside for SQLite's write-ahead log.
 std::uint64_t log_share(std::uint64_t bytes) {
     return std::min(bytes / 4, largest_log);
 }
@@ -52,7 +53,7 @@ std::uint64_t Store::room(const Retention& retention) const {
         disk.available() + size_on_disk(database_.path()) + size_on_disk(database_.path() + "-wal");
     const std::uint64_t spare =
         reachable - std::min(reachable / 2, disk.kept_from(DiskUse::retention));
-    // When something else fills the disk the history stops growing, but does not make way.
+    // When something else fills the disk the history stops growing, but it need not shrink.
     const std::uint64_t file = std::min(bytes_of("PRAGMA page_count"), disk.size() / 2);
     return std::min(retention.bytes, std::max(spare, file + std::min((file + 2) / 3, largest_log)));
 }
@@ -62,7 +63,7 @@ void Store::add(const DigestedReport& period) {
     if (Disk(database_.path()).spare(DiskUse::period) == 0)
         throw SystemError("cannot write " + database_.path(), ENOSPC);
 
-    // Before the new period is stored, since a day's sum is to end where an hour does.
+    // This comes before the new period is stored, so that the day's sum ends where an hour does.
     can_sum_ = true;
     if (!converted_to_)
         sum_up_before({report.start, report.length});
@@ -139,8 +140,8 @@ std::optional<Time> Store::slot_before(const Period& period) const {
     return row.next() ? std::optional(period_in(row).step_of(slot_length)) : std::nullopt;
 }
 
-/// Makes one digest of those in five minutes, if there are at least that many. Those that a sum has
-/// are merged apart from the others, which could else not be added to that sum.
+/// Makes one digest of those in five minutes, if there are at least that many. A reader cannot add
+/// a digest to an hour's sum that already has part of it, so the `summed` ones are merged apart.
 void Store::merge_digests(Time slot, std::size_t least, bool summed) {
     const std::int64_t from = stored_time(slot - period_slack),
                        until = stored_time(slot + slot_length);
@@ -232,7 +233,7 @@ void Store::convert(const Period& period) {
     report->start = period.start;
     write(*report, tables_of(*report));
 
-    // Going back in time, the five minutes are done with their first period.
+    // Periods are converted from the latest back, so five minutes are complete with their first.
     if (const Time slot = period.step_of(slot_length); slot_before(period) != slot)
         merge_digests(slot, 2, false);
 }
@@ -245,7 +246,8 @@ void Store::add(std::span<const Row> incidents) {
     });
 }
 
-// A file's date may be that of any day, so what it finds stored for later days is not old for that.
+// A period must be old both by the order of storing and by its date. A live sensor also counts a
+// date in the future as old. A file does not, since it may just be older than what is stored.
 void Store::remove_expired(const Report& latest, const Retention& retention) {
     const Duration keep = retention.keep;
     const std::int64_t start = stored_time(latest.start);
@@ -279,7 +281,7 @@ bool Store::fits_in(std::uint64_t bytes) const {
 
 bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     const std::uint64_t file_bytes = bytes - log_share(bytes);
-    // The log overshoots its own limit by one transaction.
+    // The log gets half of its share, since it overshoots its own limit by one transaction.
     const std::uint64_t available = Disk(database_.path()).available();
     const std::uint64_t log_pages = std::min(log_share(bytes), available) / 2 / page_bytes + 1;
     database_.execute(fmt::format("PRAGMA wal_autocheckpoint = {}", log_pages));
@@ -307,7 +309,7 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
 
 /// With `keeps_log`, its incidents and events stay. Those that only repeat an incident do not.
 void Store::erase(std::int64_t start, bool keeps_log) {
-    // A period cannot be taken out of its digest, so the others in it go by their reports.
+    // A period cannot be taken out of its digest, so the others are summed from their reports.
     drop_digest(database_.integer(
         "SELECT ifnull((SELECT digest FROM periods WHERE start = ?1), ?1)", start));
     for (const char* table : {"periods", "reports"})

@@ -8,7 +8,7 @@ namespace {
 
 using analysis::excess;
 
-/// A sum holds this many times the rows of five minutes, and then forgets the lighter half.
+/// A sum holds this many times the rows that a digest keeps, and then forgets the lighter half.
 constexpr std::size_t rows_in_memory = 400;
 
 enum RowFlag : std::uint8_t { reversed_flag = 1, flood_flag = 2, facts_flag = 4 };

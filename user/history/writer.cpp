@@ -57,7 +57,8 @@ void Writer::add(DigestedReport period, const Retention& retention) {
         ++lost_;
         faults_.fail(fmt::format("periods are being lost: the disk of {} cannot keep up", path_));
     }
-    // A file can wait. So no period is lost, and a fault is always in the next report.
+    // Reading a file can wait for the disk. So no period is lost, and the next report has any
+    // fault.
     if (replay_)
         worker_.wait_until_idle();
 }
@@ -79,7 +80,8 @@ void Writer::store_waiting(const Retention& retention) {
 }
 
 void Writer::store_first(const Retention& retention) {
-    // A file that is read again replaces its periods. A time that comes round again must not.
+    // A file that is read again replaces its periods. But if a clock was set back, a new period may
+    // have the start of an old one, and is then moved by a millisecond.
     Report& first = waiting_.front().report;
     while (replay_ ? replayed_.contains(floor<milliseconds>(first.start))
                    : store_->has({first.start, first.length}))

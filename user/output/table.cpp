@@ -339,7 +339,7 @@ private:
                  Emphasis::alarm);
     }
 
-    /// A night's log would push the lists of a sum out of sight.
+    /// A sum shows few of its events, since a whole night's would push its lists out of sight.
     void add_events() {
         constexpr std::size_t brief_events = 10;
         const std::span<const Event> all = report_.events;
