@@ -65,7 +65,11 @@ void FiveMinuteMeans::add(std::string_view packed) {
         Time start;
         std::uint64_t nanoseconds = 0;
         read(start, nanoseconds);
+        // Keeps damaged times from overflowing.
+        BlobReader::expect(start < Time::max() - slot_length &&
+                           nanoseconds < std::uint64_t(Duration(std::chrono::years(1)).count()));
         slots.push_back(slot_at(start, Duration(nanoseconds)));
+        BlobReader::expect(slots_[slots.back()].length < std::chrono::years(2));
     }
     const auto read_line = [&](Bytes& line) {
         const std::uint64_t size = read.number();

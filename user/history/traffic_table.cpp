@@ -51,6 +51,8 @@ bool has_higher_end_first(const Row& row) {
 }
 
 Row reversed(Row row) {
+    if (!row.list->is_two_way()) // Only a damaged table says that such a row is reversed.
+        return row;
     for (const Column::Kind kind : {Column::Kind::endpoint, Column::Kind::traffic})
         if (const Column* first = row.list->find(kind))
             std::swap(row.at(*first), row.at(*std::next(first)));

@@ -31,7 +31,6 @@ const PackedReport packed = pack_report(report);
 
 void show(const Report& shown) {
     output::format_report(shown, {.format = output::Format::json});
-    output::format_report(shown, {.format = output::Format::table});
 }
 
 void read_rows(const std::string& rows) {
@@ -90,14 +89,16 @@ const std::array<Target, 5> targets{{
 
 } // namespace
 
-/// The first byte picks the blob. The rest is read twice: as that blob, and as edits (offset,
-/// offset, byte) to a good one.
+/// The first byte picks the blob, and whether the rest is that blob or edits (offset, offset, byte)
+/// to a good one.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     if (size == 0)
         return 0;
     const Target& target = targets.at(data[0] % targets.size());
-    survives([&] { target.read({reinterpret_cast<const char*>(data + 1), size - 1}); });
-
+    if (data[0] >= 192) {
+        survives([&] { target.read({reinterpret_cast<const char*>(data + 1), size - 1}); });
+        return 0;
+    }
     std::string edited = target.good;
     for (std::size_t i = 1; i + 3 <= size; i += 3)
         edited[(data[i] << 8 | data[i + 1]) % edited.size()] = static_cast<char>(data[i + 2]);

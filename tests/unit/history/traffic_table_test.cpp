@@ -25,6 +25,16 @@ TEST_CASE("every list with traffic fits a table, with the longest addresses too"
     }
 }
 
+TEST_CASE("a row with one direction is not turned round, whatever its table says") {
+    const Report report = test::report_with_every_list(test::at("192.0.2.1"));
+    const Ranking& flows = *report.list("flows.top");
+    std::string packed = pack_table(flows, report);
+    packed.back() |= 1;
+    TrafficTable table(*flows.list);
+    table.add(PackedTable(packed), {});
+    CHECK(table.rank(1, Unit::bytes).rows.at(0).values == flows.rows[0].values);
+}
+
 TEST_CASE("a sum that outgrows its memory keeps the truth within its errors") {
     List list = *lists::find("hosts");
     list.digest_rows = 1;
