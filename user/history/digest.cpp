@@ -223,11 +223,6 @@ std::string tables_of(const Report& report) {
     return tables;
 }
 
-std::optional<PackedTable> table_in(std::string_view tables, std::string_view path) {
-    const std::optional<Section> section = section_in(tables, path);
-    return section ? std::optional(PackedTable(section->table)) : std::nullopt;
-}
-
 bool lacks_seen(const Report& report, std::string_view tables) {
     return std::ranges::any_of(report.lists, [&](const Ranking& ranking) {
         return ranking.list->verdicts && !ranking.rows.empty() &&

@@ -26,9 +26,6 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
 /// For a period of which only the report is left.
 std::string tables_of(const Report& report);
 
-/// One list's table. Throws DamagedError.
-std::optional<PackedTable> table_in(std::string_view tables, std::string_view path);
-
 /// Whether it has suspects or worm hosts without their Row::seen.
 bool lacks_seen(const Report& report, std::string_view tables);
 
