@@ -192,6 +192,24 @@ TEST_CASE("a column that a list gains comes last in CSV, even after the time") {
           "host,count,start,seconds,new\n0.0.0.0,0,1970-01-01T00:00:00.000Z,0.0,0\n");
 }
 
+// If this fails because a list has gained a column, set that list's `first_columns`.
+TEST_CASE("in CSV, the time of a released list follows the column that it followed then") {
+    const std::map<std::string, std::string> last_columns{
+        {"conversations", "down.bytes"}, {"sites", "down.bytes"},
+        {"processes", "down.bytes"},     {"flows.top", "bytes"},
+        {"flows.tcp", "bytes"},          {"flows.udp", "bytes"},
+        {"flows.icmp", "bytes"},         {"hosts", "received.bytes"},
+        {"pairs", "received.bytes"},     {"ports.tcp", "as_destination"},
+        {"ports.udp", "as_destination"}, {"syn", "icmp"},
+        {"worm_hosts", "icmp"},          {"scans.addresses", "count"},
+        {"scans.ports", "count"},        {"icmp_errors", "ports"},
+        {"udp_errors", "ports"},         {"suspects", "count"}};
+    const Report report = report_with_every_list(at("192.0.2.1"));
+    for (const auto& [list, column] : last_columns)
+        CHECK_THAT(format_report(report, {.format = Format::csv, .list = list, .series = true}),
+                   ContainsSubstring("," + column + ",start,seconds"));
+}
+
 TEST_CASE("a narrow table leaves out a figure for both directions or for neither") {
     const Report report = report_with_every_list(at("192.0.2.1"));
     for (std::size_t width = 60; width < 120; ++width) {
