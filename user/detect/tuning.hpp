@@ -62,7 +62,7 @@ constexpr Count dense_flows = 65'536;
 /// region.
 constexpr Count unthinned_flows = 1024, unthinned_packets = 16, host_cluster_flows = 128;
 
-// 3. Finding the targets of floods (flood/criteria.cpp, locate.cpp, recent_flows.hpp)
+// 3. Finding the targets of floods (flood/criteria.cpp, recent_flows.hpp)
 
 /// How far back the criteria look, both for sources and for a target's normal rate. A flow sample
 /// of the latest second and one of all those seconds have these sizes, which bound the work.
@@ -101,7 +101,7 @@ constexpr Count least_spread_hosts = 4, spread_hosts = 16;
 /// packets go to a prefix that is more than this many bits longer.
 constexpr Count empty_half_one_in = 25, widest_gap_bits = 4;
 
-// 4. Following floods (flood/floods.cpp, flood_kind.cpp, description.cpp, targets.cpp)
+// 4. Following floods (flood/floods.cpp, flood_kind.cpp, targets.cpp)
 
 /// Bounds the work for each flow. Past it, the weakest target is forgotten.
 constexpr Count most_targets = 256;

@@ -1,4 +1,4 @@
-// What makes unwanted traffic a flood.
+// Finds the hosts and networks at which unwanted traffic makes a flood.
 #pragma once
 
 #include "user/detect/flood/recent_flows.hpp"

@@ -3,8 +3,8 @@
 // still does harm is not offered.
 #include "user/detect/flood/filter.hpp"
 
-#include "user/detect/flood/advice.hpp"
-#include "user/detect/flood/description.hpp"
+#include <fmt/format.h>
+
 #include "user/detect/flood/harm.hpp"
 #include "user/detect/vectors.hpp"
 
@@ -104,7 +104,7 @@ private:
               from_sources(24, 48), from_sources(16, 32)}) {
             // The simpler terms come first, so a later one must do clearly better to replace them.
             if (harm_.of(rule) < least_harm &&
-                harm_.matcher().share({&rule, 1}, flood_) >= tuning::least_cover) {
+                harm_.share({&rule, 1}, flood_) >= tuning::least_cover) {
                 least_harm = harm_.of(rule) * tuning::worthwhile_share;
                 best = rule;
             }
@@ -190,7 +190,57 @@ private:
     Rule rule_;
 };
 
+/// For a vector that has no harmless rule: what a rule would break, and what helps instead.
+std::string advice_for(std::uint32_t vector_id) {
+    switch (static_cast<Vector>(vector_id >> 16)) {
+    case Vector::syn:
+        return "A rule would refuse real clients too. Use SYN cookies (net.ipv4.tcp_syncookies=1) "
+               "or a SYN proxy";
+    case Vector::ack:
+        return "A rule would break real connections too. Use connection tracking (ct state invalid "
+               "drop; set net.netfilter.nf_conntrack_tcp_loose=0 once the open connections are "
+               "tracked)";
+    case Vector::syn_ack:
+    case Vector::rst:
+    case Vector::stealth:
+        return "A rule would break real connections too. Use connection tracking (ct state invalid "
+               "drop)";
+    case Vector::reflection:
+        return fmt::format("A rule would drop the answers to the target's own queries too. Use "
+                           "connection tracking to admit only those from UDP port {}",
+                           vector_id & 0xffff);
+    case Vector::udp:
+        return "A rule could cut off a real UDP service. Close the ports that have none, and set a "
+               "rate limit on the others";
+    case Vector::icmp:
+        return "A rule would drop ICMP that the target needs. Admit related ICMP by connection "
+               "tracking, and set a rate limit on the rest";
+    case Vector::fragments:
+        return "A rule would drop the target's own fragments too. Set a rate limit on fragments";
+    default:
+        return "A rule would cut off the target's own tunnels too. Admit the protocol only from "
+               "their peers";
+    }
+}
+
 } // namespace
+
+std::vector<std::uint32_t> main_vectors(const Attack& attack) {
+    const Counter all = attack.traffic();
+    Map<std::uint32_t> bytes;
+    for (const auto& [id, traffic] : attack.vectors)
+        if (traffic.packets * tuning::noise_one_in >= all.packets ||
+            traffic.bytes * tuning::noise_one_in >= all.bytes)
+            bytes.entry(id).second = traffic.bytes;
+    std::vector<std::uint32_t> ids;
+    for (const auto& [id, amount] : ranked(bytes, bytes.size()))
+        ids.push_back(id);
+    // Fragments may be most of the bytes, but they are what another vector is cut into.
+    std::stable_partition(ids.begin(), ids.end(), [](std::uint32_t id) {
+        return id >> 16 != static_cast<unsigned>(Vector::fragments);
+    });
+    return ids;
+}
 
 Mitigation mitigation_for(const Attack& attack, const Config& config,
                           std::span<const Unfiltered> ruled_out) {
@@ -211,14 +261,15 @@ Mitigation mitigation_for(const Attack& attack, const Config& config,
                 continue;
             rules.pop_back();
         }
-        unfiltered.push_back({vector_name(id), advice_for(id)});
+        unfiltered.push_back(
+            {vector_name(id), advice_for(id) + "; if the link is full, ask the upstream for help"});
     }
     if (rules.empty())
         return {{.unfiltered = std::move(unfiltered)}};
     FloodFilter filter{pcap_text(rules),
                        nft_text(rules),
                        flowspec_text(rules),
-                       Share::of(harm.matcher().share(rules, attack.flows)),
+                       Share::of(harm.share(rules, attack.flows)),
                        Share::of(harm.collateral(rules)),
                        std::move(unfiltered)};
     return {std::move(filter), std::move(rules)};

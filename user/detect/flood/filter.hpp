@@ -15,6 +15,9 @@ struct Mitigation {
     std::vector<Rule> rules;
 };
 
+/// The values of WeightedFlow::vector_id() that matter in the flood, the largest first.
+std::vector<std::uint32_t> main_vectors(const Attack& attack);
+
 /// Each of the flood's main vectors gets a harmless rule, or else advice. Those in `ruled_out`
 /// always get advice, since the traffic that once showed a rule's harm may be missing from
 /// `attack`.

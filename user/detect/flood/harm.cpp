@@ -1,11 +1,15 @@
 #include "user/detect/flood/harm.hpp"
 
+#include <cmath>
+
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
 namespace {
 
 constexpr std::uint16_t dns_port = 53, dhcp_port = 67, ntp_port = 123, dhcp6_port = 547;
+
+constexpr double ethernet_header = 14, full_frame = 1514;
 
 // Lengths of IP packets.
 /// What every IPv4 host must accept, and so what DNS without EDNS, DHCP and ICMP errors keep to.
@@ -83,18 +87,75 @@ double conversations_in(FlowSpan flows) {
     return sum;
 }
 
+std::uint32_t headers_of(const WeightedFlow& flow) {
+    return flow.key.family == FLOW_IPV6 ? 74 : 54;
+}
+
+/// How long the target's TCP options are. Many flows hold only ACKs without data, so the commonest
+/// small mean size that is a whole number tells that.
+std::uint32_t tcp_options_in(FlowSpan honest) {
+    constexpr std::uint32_t timestamps = 12, most_options = 24;
+    Map<std::uint32_t> flows;
+    for (const WeightedFlow& flow : honest)
+        if (const std::uint64_t options = flow.mean_size() - headers_of(flow);
+            flow.vector == Vector::ack && flow.reply == ReplyState::wanted &&
+            options <= most_options && flow.own.bytes % flow.own.packets == 0)
+            ++flows.entry(options).second;
+    return flows.size() > 0 ? ranked(flows, 1)[0].first : timestamps;
+}
+
 } // namespace
 
-Harm::Harm(const Attack& attack) : seen_(attack.services), matcher_(attack.others) {
+Harm::Harm(const Attack& attack)
+    : seen_(attack.services), tcp_options_(tcp_options_in(attack.others)) {
     // Stray flows are scans, and what the flood sent before it was found.
     std::ranges::copy_if(attack.others, std::back_inserter(honest_),
                          [](const WeightedFlow& flow) { return flow.reply != ReplyState::stray; });
 }
 
+/// A TCP flow is taken to carry its data in as few segments as it could, beside bare ones.
+double Harm::share_within(Lengths lengths, const WeightedFlow& flow) const {
+    const auto fits = [&](double frame) {
+        return frame - ethernet_header >= static_cast<double>(lengths.least) &&
+               frame - ethernet_header <= static_cast<double>(lengths.most);
+    };
+    const auto packets = static_cast<double>(flow.own.packets),
+               bytes = static_cast<double>(flow.own.bytes);
+    const double bare = headers_of(flow) + tcp_options_;
+    const double with_data = std::ceil((bytes - packets * bare) / (full_frame - bare));
+    if (flow.vector != Vector::ack || with_data <= 0 || with_data >= packets)
+        return fits(bytes / packets) ? 1 : 0;
+    const double in_bare = (packets - with_data) * bare;
+    return ((fits(bare) ? in_bare : 0) +
+            (fits((bytes - in_bare) / with_data) ? bytes - in_bare : 0)) /
+           bytes;
+}
+
+double Harm::share(const Rule& rule, const WeightedFlow& flow) const {
+    const bool is_udp = rule.vector == Vector::udp || rule.vector == Vector::reflection;
+    if ((is_udp ? flow.vector == Vector::fragments : flow.vector != rule.vector) ||
+        !rule.protocol.allows(flow.key.proto) || !rule.source_port.allows(flow.key.sport) ||
+        !rule.destination_port.allows(flow.key.dport) ||
+        (!rule.sources.empty() && !within(rule.sources, source_of(flow).address())))
+        return 0;
+    return rule.lengths ? share_within(*rule.lengths, flow) : 1;
+}
+
+double Harm::share(std::span<const Rule> rules, FlowSpan flows) const {
+    double matched = 0;
+    for (const WeightedFlow& flow : flows) {
+        double most = 0;
+        for (const Rule& rule : rules)
+            most = std::max(most, share(rule, flow));
+        matched += most * static_cast<double>(flow.bytes());
+    }
+    return flows.empty() ? 0 : matched / static_cast<double>(traffic_of(flows).bytes);
+}
+
 FlowSample Harm::flows_hit(const Rule& rule) const {
     FlowSample hit;
     std::ranges::copy_if(honest_, std::back_inserter(hit),
-                         [&](const WeightedFlow& flow) { return matcher_.share(rule, flow) > 0; });
+                         [&](const WeightedFlow& flow) { return share(rule, flow) > 0; });
     return hit;
 }
 
@@ -102,9 +163,9 @@ double Harm::collateral(std::span<const Rule> rules) const {
     FlowSample hit;
     for (const Rule& rule : rules)
         std::ranges::copy(flows_hit(rule), std::back_inserter(hit));
-    return hit.empty() ? 0
-                       : std::max(conversations_in(hit) / conversations_in(honest_),
-                                  matcher_.share(rules, honest_));
+    return hit.empty()
+               ? 0
+               : std::max(conversations_in(hit) / conversations_in(honest_), share(rules, honest_));
 }
 
 /// Whether the rule's sources are the attacker's alone. A network may hold clients too, unless the

@@ -1,7 +1,7 @@
 // Judges what a flood's rules would do to the target's honest traffic.
 #pragma once
 
-#include "user/detect/flood/matcher.hpp"
+#include "user/detect/flood/rule.hpp"
 
 namespace weir::detect {
 
@@ -22,15 +22,19 @@ public:
 
     /// The honest flows that would lose a packet.
     [[nodiscard]] FlowSample flows_hit(const Rule& rule) const;
-    [[nodiscard]] const Matcher& matcher() const { return matcher_; }
+    /// The share of the flows' bytes that the rules match. Only a flow's mean size is known, so
+    /// this is an estimate if a rule has lengths.
+    [[nodiscard]] double share(std::span<const Rule> rules, FlowSpan flows) const;
 
 private:
+    [[nodiscard]] double share(const Rule& rule, const WeightedFlow& flow) const;
+    [[nodiscard]] double share_within(Lengths lengths, const WeightedFlow& flow) const;
     [[nodiscard]] bool singles_out_senders(const Rule& rule) const;
     [[nodiscard]] std::vector<ServiceUse> assumed_services(const Rule& rule) const;
 
     FlowSample honest_;
     std::span<const ServiceUse> seen_;
-    Matcher matcher_;
+    std::uint32_t tcp_options_;
 };
 
 } // namespace weir::detect
