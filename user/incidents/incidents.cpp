@@ -4,7 +4,7 @@
 
 #include "user/detect/evidence.hpp"
 #include "user/detect/kinds.hpp"
-#include "user/detect/suspects.hpp"
+#include "user/detect/scan/estimates.hpp"
 
 namespace weir::incidents {
 namespace {

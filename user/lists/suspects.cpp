@@ -1,8 +1,9 @@
 // The verdicts: suspects within a window, and incidents from their first sign on.
 #include "user/lists/suspects.hpp"
 
+#include "user/analysis/findings.hpp"
 #include "user/detect/kinds.hpp"
-#include "user/detect/suspects.hpp"
+#include "user/detect/scan/estimates.hpp"
 #include "user/lists/catalogue.hpp"
 #include "user/lists/definition.hpp"
 
@@ -10,9 +11,25 @@ namespace weir::lists {
 namespace {
 
 Top<Finding> top_suspects(Tables& tables, std::size_t rows) {
-    auto found = detect::find_suspects(tables.window, tables.request,
-                                       std::bind_front(&Tables::graph, &tables), rows);
-    return {found.size(), std::move(found)};
+    const Window& window = tables.window;
+    const ReportRequest& request = tables.request;
+    const Findings& findings = window.findings();
+    std::vector<Finding> suspects = request.of_bursts ? findings.bursts : findings.all;
+    if (findings.partial)
+        add_findings(suspects, detect::estimate_scans(tables.graph(), request, findings.all));
+    std::erase_if(suspects, [&](const Finding& suspect) {
+        return request.host && !suspect.network.overlaps(*request.host);
+    });
+    for (Finding& suspect : suspects)
+        if (suspect.kind->describe != nullptr)
+            suspect.kind->describe(suspect, *window.counters.config(), window.counters.home());
+
+    std::ranges::sort(suspects, [](const Finding& left, const Finding& right) {
+        return std::tie(right.count, left.network, left.kind->name) <
+               std::tie(left.count, right.network, right.kind->name);
+    });
+    suspects.resize(std::min(suspects.size(), rows));
+    return {suspects.size(), std::move(suspects)};
 }
 
 Top<Incident> all_incidents(Tables& tables, std::size_t /*rows*/) {

@@ -2,6 +2,7 @@
 
 #include "user/analysis/estimate.hpp"
 #include "user/analysis/profile.hpp"
+#include "user/analysis/window.hpp"
 #include "user/detect/evidence.hpp"
 
 namespace weir::detect {
@@ -119,6 +120,14 @@ std::vector<Finding> estimate_scans(const HostGraph& graph, const ReportRequest&
         }
     }
     return scans;
+}
+
+std::vector<Finding> estimate_findings(const Sample& sample) {
+    Window window;
+    window.add(sample);
+    const ReportRequest request{.suspects = sample.config->suspects,
+                                .trusted = sample.config->trusted};
+    return estimate_scans(HostGraph(window.store()), request, sample.findings.all);
 }
 
 } // namespace weir::detect

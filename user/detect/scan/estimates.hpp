@@ -13,4 +13,8 @@ namespace weir::detect {
 std::vector<Finding> estimate_scans(const analysis::HostGraph& graph, const ReportRequest& request,
                                     std::span<const Finding> known);
 
+/// For a sample whose findings are partial: what its host summaries show. It takes a pass over all
+/// hosts, so it is too costly to do for every sample of a flood.
+std::vector<Finding> estimate_findings(const Sample& sample);
+
 } // namespace weir::detect

@@ -1,37 +1,21 @@
-// Names the hosts and subnets whose failed attempts make a scan.
+// What the triggers on scans need to know of their detector.
 #pragma once
 
-#include "user/detect/detector.hpp"
-#include "user/detect/evidence.hpp"
-#include "user/detect/scan/failures.hpp"
+#include <optional>
+
+#include "user/model/findings.hpp"
 
 namespace weir::detect {
 
-class Scans {
-public:
-    std::vector<Finding> judge(const Input& input, const SuspectLimits& limits,
-                               const std::vector<Network>& under_attack);
+/// How far back the triggers on hosts look.
+inline constexpr auto trigger_span = std::chrono::seconds(30);
 
-private:
-    using Entries = std::vector<const Failures::Entry*>;
+/// The kind whose suspects are the culprits of a trigger on `scan.addresses` or `scan.ports`. Null
+/// for any other trigger.
+const AlarmKind* scan_kind_of(const Trigger& trigger);
 
-    void forget(const Target& target);
-    void remember_probes(const Input& input, const std::vector<Network>& under_attack);
-    [[nodiscard]] Entries unexplained(Entries failures) const;
-    [[nodiscard]] ScanFacts facts_of(const Prefix& sender, const Entries& failures) const;
-    [[nodiscard]] std::optional<Finding> verdict_on(const Prefix& sender, Entries failures,
-                                                    Second since) const;
-    [[nodiscard]] std::optional<Finding> verdict_on_subnet(const Prefix& subnet,
-                                                           Second since) const;
-    [[nodiscard]] bool may_be_scan(const Prefix& sender) const;
-
-    Credit credit_;
-    Failures failures_;
-    FlowSample held_;             ///< Probes at what may prove to be a flood's target.
-    std::vector<Prefix> subnets_; ///< To be judged with the next sample.
-    SuspectLimits limits_;
-    ConfigPtr config_;
-    Second now_ = 0;
-};
+/// The limits by which such triggers need scans to be judged, if there are any such triggers. They
+/// look back less far than the list of suspects does, and their thresholds may be lower.
+std::optional<SuspectLimits> limits_of_triggers(const Config& config);
 
 } // namespace weir::detect

@@ -4,7 +4,7 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
-#include "user/detect/scan/scan_kinds.hpp"
+#include "user/detect/scan/scans.hpp"
 #include "user/lists/metrics.hpp"
 #include "user/sensor/triggers/measurement.hpp"
 
