@@ -3,7 +3,7 @@
 
 #include "tests/unit/catch.hpp"
 #include "user/attribution/memory.hpp"
-#include "user/attribution/names/stream_start.hpp"
+#include "user/attribution/names/tls.hpp"
 #include "user/attribution/owners/cgroup_hooks.hpp"
 
 using namespace weir;

@@ -5,7 +5,6 @@
 #include "bpf/flow_role.h"
 #include "user/attribution/names/cursor.hpp"
 #include "user/attribution/names/dns.hpp"
-#include "user/attribution/names/tls.hpp"
 
 namespace weir::attribution {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "user/attribution/memory.hpp"
-#include "user/attribution/names/stream_start.hpp"
+#include "user/attribution/names/tls.hpp"
 #include "user/model/sample.hpp"
 
 namespace weir::attribution {
