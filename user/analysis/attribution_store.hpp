@@ -27,17 +27,11 @@ public:
     [[nodiscard]] std::span<const Process> processes() const { return processes_.entries(); }
 
 private:
-    struct Traits : FlowTraits {
-        using Entry = Attribution;
-        static const Key& key(const Entry& entry) { return entry.flow; }
-        static Entry blank(const Key& flow) { return {flow}; }
-    };
-
     void add_flow(const Attribution& more, const FlowTable& rows);
 
     SiteTable sites_;
     ProcessTable processes_;
-    FlatTable<Traits> current_;
+    TableOf<flow_key, Attribution, &Attribution::flow> current_;
     std::vector<Attribution> closed_;
     bool is_thinned_ = false;
 };

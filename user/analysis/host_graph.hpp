@@ -59,7 +59,7 @@ private:
 
     const FlowStore& store_;
     HostTable hosts_; ///< Those with summaries come first, in the same order.
-    PortTable ports_;
+    FlatTable<SetTraits<std::uint32_t>> ports_;
     Adjacency sent_, received_;
 };
 

@@ -83,33 +83,6 @@ struct ConversationId {
     }
 };
 
-struct HostTraits {
-    using Key = HostKey;
-    using Entry = HostKey;
-    static std::uint32_t hash(const Key& host) { return host.hash(); }
-    static const Key& key(const Entry& host) { return host; }
-    static Entry blank(const Key& host) { return host; }
-};
-
-struct FlowTraits {
-    using Key = flow_key;
-    using Entry = Flow;
-
-    static std::uint32_t hash(const Key& flow) {
-        const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow);
-        const std::uint64_t source = blend(words[0] ^ hash_seeds[0], words[1] ^ hash_seeds[1]);
-        const std::uint64_t destination = blend(words[2] ^ hash_seeds[1], words[3] ^ hash_seeds[2]);
-        return scramble(blend(source ^ words[4], destination ^ hash_seeds[0]));
-    }
-    static const Key& key(const Entry& flow) { return flow.key; }
-    static Entry blank(const Key& flow) { return {.key = flow}; }
-};
-
-struct PortTotals {
-    std::uint32_t id = 0; ///< From port_id().
-    std::uint64_t bytes = 0, as_source = 0, as_destination = 0;
-};
-
 inline std::uint8_t protocol_of(std::uint32_t port_id) {
     return port_id >> 16;
 }
@@ -117,14 +90,6 @@ inline std::uint8_t protocol_of(std::uint32_t port_id) {
 inline std::uint16_t number_of(std::uint32_t port_id) {
     return port_id & 0xffff;
 }
-
-struct PortTraits {
-    using Key = std::uint32_t;
-    using Entry = PortTotals;
-    static std::uint32_t hash(Key id) { return scramble(id); }
-    static Key key(const Entry& port) { return port.id; }
-    static Entry blank(Key id) { return {.id = id}; }
-};
 
 inline std::uint64_t hash_of_text(std::string_view text) {
     std::uint64_t hash = text.size();
@@ -135,45 +100,72 @@ inline std::uint64_t hash_of_text(std::string_view text) {
     return scramble(hash);
 }
 
-/// For a table that only numbers its keys.
-template <typename T>
-struct SetTraits {
-    using Key = T;
-    using Entry = T;
-    static std::uint32_t hash(const std::string& site) { return hash_of_text(site); }
-    static std::uint32_t hash(const Process& process) {
-        return hash_of_text(process.name) + scramble(process.pid);
-    }
-    static const Key& key(const Entry& entry) { return entry; }
-    static Entry blank(const Key& key) { return key; }
+template <typename Key>
+std::uint32_t hash_of_key(const Key& key) {
+    if constexpr (std::is_integral_v<Key>)
+        return scramble(key);
+    else if constexpr (std::is_same_v<Key, std::string>)
+        return hash_of_text(key);
+    else if constexpr (std::is_same_v<Key, Process>)
+        return hash_of_text(key.name) + scramble(key.pid);
+    else
+        return key.hash();
+}
+
+inline std::uint32_t hash_of_key(const flow_key& flow) {
+    const auto words = std::bit_cast<std::array<std::uint64_t, 5>>(flow);
+    const std::uint64_t source = blend(words[0] ^ hash_seeds[0], words[1] ^ hash_seeds[1]);
+    const std::uint64_t destination = blend(words[2] ^ hash_seeds[1], words[3] ^ hash_seeds[2]);
+    return scramble(blend(source ^ words[4], destination ^ hash_seeds[0]));
+}
+
+/// For a table of structs whose first member, `member`, is their key.
+template <typename K, typename E, K E::*member>
+struct MemberTraits {
+    using Key = K;
+    using Entry = E;
+    static std::uint32_t hash(const Key& key) { return hash_of_key(key); }
+    static const Key& key(const Entry& entry) { return entry.*member; }
+    static Entry blank(const Key& key) { return {key}; }
 };
 
 template <typename K, typename V>
 struct MapTraits {
     using Key = K;
     using Entry = std::pair<K, V>;
-
-    static std::uint32_t hash(const Key& key) {
-        if constexpr (std::is_integral_v<Key>)
-            return scramble(key);
-        else if constexpr (std::is_same_v<Key, flow_key>)
-            return FlowTraits::hash(key);
-        else if constexpr (std::is_same_v<Key, std::string>)
-            return hash_of_text(key);
-        else
-            return key.hash();
-    }
+    static std::uint32_t hash(const Key& key) { return hash_of_key(key); }
     static const Key& key(const Entry& entry) { return entry.first; }
     static Entry blank(const Key& key) { return {key, V{}}; }
 };
 
+/// For a table that only numbers its keys.
+template <typename T>
+struct SetTraits {
+    using Key = T;
+    using Entry = T;
+    static std::uint32_t hash(const Key& key) { return hash_of_key(key); }
+    static const Key& key(const Entry& entry) { return entry; }
+    static Entry blank(const Key& key) { return key; }
+};
+
+template <typename Key, typename Entry, Key Entry::*member>
+using TableOf = FlatTable<MemberTraits<Key, Entry, member>>;
 template <typename Key, typename Value = std::uint64_t>
 using Map = FlatTable<MapTraits<Key, Value>>;
 
 using SiteTable = FlatTable<SetTraits<std::string>>;
 using ProcessTable = FlatTable<SetTraits<Process>>;
-using HostTable = FlatTable<HostTraits>;
-using FlowTable = FlatTable<FlowTraits>;
-using PortTable = FlatTable<PortTraits>;
+using HostTable = FlatTable<SetTraits<HostKey>>;
+using FlowTable = TableOf<flow_key, Flow, &Flow::key>;
+
+/// The entries by falling value, and then by key.
+template <typename Key>
+std::vector<std::pair<Key, std::uint64_t>> ranked(const Map<Key>& amounts, std::size_t most) {
+    std::vector<std::pair<Key, std::uint64_t>> top(std::min(most, amounts.size()));
+    std::ranges::partial_sort_copy(amounts.entries(), top, [](const auto& left, const auto& right) {
+        return std::tie(right.second, left.first) < std::tie(left.second, right.first);
+    });
+    return top;
+}
 
 } // namespace weir::analysis

@@ -53,30 +53,23 @@ void Profiler::add_sent(Profile& profile, const Edge& edge) {
 }
 
 Signature Profiler::busiest_ports(const HostFlows& host, std::uint8_t protocol) const {
-    PortTable ports;
+    Map<std::uint32_t> packets;
     for (const Edge& edge : host.sent) {
         const Flow& flow = graph_.flow(edge);
         if (edge.port != no_port && flow.key.proto == protocol && signature_packets(flow) > 0)
-            ports.entry(port_id(protocol, flow.key.dport)).as_destination +=
-                signature_packets(flow);
+            packets.entry(port_id(protocol, flow.key.dport)).second += signature_packets(flow);
     }
     if (host.summary != nullptr) {
         const port_sample& sample = host.summary->sent_ports;
         for (int i = 0; i < SAMPLED_PORTS; ++i)
             if (protocol_of(sample.ids[i]) == protocol)
-                ports.entry(sample.ids[i]).as_destination += sample.traffic[i].packets;
+                packets.entry(sample.ids[i]).second += sample.traffic[i].packets;
     }
 
-    std::vector<PortTotals> busiest(std::min(ports.size(), signature_ports));
-    std::ranges::partial_sort_copy(ports.entries(), busiest,
-                                   [](const PortTotals& left, const PortTotals& right) {
-                                       return std::pair(right.as_destination, left.id) <
-                                              std::pair(left.as_destination, right.id);
-                                   });
     Signature signature;
-    signature.reserve(busiest.size());
-    for (const PortTotals& port : busiest)
-        signature.push_back({number_of(port.id), port.as_destination});
+    signature.reserve(std::min(packets.size(), signature_ports));
+    for (const auto& [id, count] : ranked(packets, signature_ports))
+        signature.push_back({number_of(id), count});
     return signature;
 }
 

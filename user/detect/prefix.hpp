@@ -1,4 +1,4 @@
-// Addresses and networks in whole words, and small tables keyed by them.
+// Addresses and networks in whole words.
 #pragma once
 
 #include <algorithm>
@@ -52,15 +52,5 @@ struct Prefix {
 
     auto operator<=>(const Prefix&) const = default;
 };
-
-/// The entries by falling value, and then by key.
-template <typename Key>
-std::vector<std::pair<Key, std::uint64_t>> ranked(const Map<Key>& amounts, std::size_t most) {
-    std::vector<std::pair<Key, std::uint64_t>> top(std::min(most, amounts.size()));
-    std::ranges::partial_sort_copy(amounts.entries(), top, [](const auto& left, const auto& right) {
-        return std::tie(right.second, left.first) < std::tie(left.second, right.first);
-    });
-    return top;
-}
 
 } // namespace weir::detect

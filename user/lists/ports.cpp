@@ -4,11 +4,16 @@
 namespace weir::lists {
 namespace {
 
-struct RankedPort : PortTotals {
-    bool operator<(const RankedPort& other) const {
+struct PortTotals {
+    std::uint32_t id = 0; ///< From port_id().
+    std::uint64_t bytes = 0, as_source = 0, as_destination = 0;
+
+    bool operator<(const PortTotals& other) const {
         return std::tie(other.bytes, id) < std::tie(bytes, other.id);
     }
 };
+
+using PortTable = TableOf<std::uint32_t, PortTotals, &PortTotals::id>;
 
 void credit_destination(PortTable& ports, std::uint32_t id, const Counter& traffic) {
     PortTotals& port = ports.entry(id);
@@ -53,24 +58,24 @@ void credit_summaries(PortTable& ports, const Tables& tables) {
         credit_destination(ports, port.id, {port.as_destination, port.bytes});
 }
 
-Top<RankedPort> top_ports(const Tables& tables, std::uint8_t protocol, std::size_t rows) {
+Top<PortTotals> top_ports(const Tables& tables, std::uint8_t protocol, std::size_t rows) {
     PortTable ports;
     for (const Flow& flow : tables.window.flows())
         if (flow.key.proto == protocol && flow_has_ports(&flow.key) && tables.covers(flow))
             credit_flow(ports, flow);
     credit_summaries(ports, tables);
 
-    TopN<RankedPort> top(rows);
+    TopN<PortTotals> top(rows);
     for (const PortTotals& port : ports.entries())
         if (protocol_of(port.id) == protocol)
-            top.offer({port});
+            top.offer(port);
     return top.finish();
 }
 
 } // namespace
 
 void add_ports(Definitions& definitions) {
-    const Fields<RankedPort> fields{
+    const Fields<PortTotals> fields{
         {1, "port", "Port", kind::port, [](auto& port) { return number_of(port.id); }},
         {2, "bytes", "", kind::bytes, &PortTotals::bytes},
         {3, "as_source", "from", kind::packets, &PortTotals::as_source},
