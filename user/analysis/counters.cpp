@@ -48,11 +48,6 @@ std::vector<SetReport> carried_over(const std::vector<SetReport>& old,
     return sets;
 }
 
-void add_once(std::vector<std::string>& texts, const std::string& text) {
-    if (std::ranges::find(texts, text) == texts.end())
-        texts.push_back(text);
-}
-
 } // namespace
 
 void Counters::add(const Sample& sample) {
@@ -121,7 +116,8 @@ Report Counters::report() const {
         report.irc = irc_;
     report.warnings = config_->warnings;
     for (const std::string& warning : sum_.warnings)
-        add_once(report.warnings, warning);
+        if (std::ranges::count(report.warnings, warning) == 0)
+            report.warnings.push_back(warning);
     if (events_left_out_ > 0)
         report.warnings.push_back(fmt::format("only the first {} of {} events are listed",
                                               event_limit, event_limit + events_left_out_));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,7 +20,6 @@ struct FlowStore {
     bool lost_others = false;
     flood_keys isolated{}; ///< What isolate() found last.
 
-    [[nodiscard]] bool exact() const { return !folded; }
     /// The narrow sides of the floods, with none inside another.
     [[nodiscard]] std::vector<Network> flood_networks() const;
 

@@ -23,7 +23,7 @@ public:
     [[nodiscard]] std::span<const Flow> flows() const { return store_.rows.entries(); }
     /// IP traffic that is in none of them.
     [[nodiscard]] Counter unattributed() const { return store_.unattributed + before_lists_; }
-    [[nodiscard]] bool exact() const { return store_.exact() && before_lists_.packets == 0; }
+    [[nodiscard]] bool exact() const { return !store_.folded && before_lists_.packets == 0; }
     [[nodiscard]] std::vector<Network> exact_except() const {
         return store_.lost_others || before_lists_.packets > 0 ? std::vector<Network>{}
                                                                : store_.flood_networks();

@@ -63,8 +63,8 @@ public:
 private:
     struct Tally {
         std::uint32_t key = 0, flows = 0;
-        std::uint32_t source =
-            0; ///< Of the latest flow. Repeats do not count, so a scanner is not thinned.
+        /// Of the latest flow. Repeats do not count, so a scanner is not thinned.
+        std::uint32_t source = 0;
         std::uint32_t cluster = 0; ///< A position, plus 1.
     };
 

@@ -41,11 +41,6 @@ std::string extent(const AlarmKind& kind, const ScanFacts& facts) {
 
 } // namespace
 
-void ScanFacts::note_targets(const Map<HostKey>& all) {
-    for (const auto& [target, nothing] : ranked(all, most_examples))
-        targets.push_back(target);
-}
-
 std::uint64_t rounded(std::uint64_t estimate, std::uint64_t most) {
     std::uint64_t unit = 1;
     while (estimate / unit >= 100)
@@ -105,7 +100,7 @@ Finding scan_finding(const AlarmKind& kind, const ScanFacts& facts) {
         if (number_of(service) != 0)
             ports.insert(number_of(service));
     finding.ports = {ports.begin(), ports.end()};
-    for (const HostKey& target : facts.targets)
+    for (const auto& [target, nothing] : ranked(facts.targets, most_examples))
         finding.targets.push_back(target.address().text());
 
     std::vector<std::string> named = finding.targets;

@@ -22,11 +22,9 @@ struct ScanFacts {
     bool exact = true;
     Duration span{};
     std::set<std::string> methods;
-    Map<std::uint32_t> services;  ///< Probes, by service_of().
-    std::vector<HostKey> targets; ///< The lowest few.
-    ScannedHost most_scanned;     ///< It has no ports if the figures are estimates.
-
-    void note_targets(const Map<HostKey>& all);
+    Map<std::uint32_t> services; ///< Probes, by service_of().
+    Map<HostKey> targets;     ///< The values stay 0, so that ranked() gives the lowest addresses.
+    ScannedHost most_scanned; ///< It has no ports if the figures are estimates.
 };
 
 /// "SYN" or "ping".

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -31,31 +30,31 @@ constexpr std::array checks = std::to_array<Check>({
 /// Follows one check from one interval to the next.
 class FaultState {
 public:
-    /// The warning; empty while all is well.
-    [[nodiscard]] const std::string& text() const { return text_; }
+    explicit FaultState(const Check& check) : check_(check), fault_{check.fault} {}
 
-    [[nodiscard]] FeedFault fault(const Check& check) const {
-        return {check.fault, text_, since_, until_};
-    }
+    /// Its text is empty while all is well.
+    [[nodiscard]] const FeedFault& fault() const { return fault_; }
 
-    void add_interval(const Check& check, const Signs& signs, Time start, Time end) {
+    void add_interval(const FeedSigns& all, Time start, Time end) {
+        const Signs signs = (all.*check_.signs)();
         if (gathered_ == 0)
             recent_start_ = start;
         recent_ += signs;
         whole_ += signs;
-        if (recent_.all < check.limit.least && ++gathered_ < tuning::most_gathered_intervals)
+        if (recent_.all < check_.limit.least && ++gathered_ < tuning::most_gathered_intervals)
             return;
-        const auto [least, percent] = check.limit;
+        const auto [least, percent] = check_.limit;
+        std::string& text = fault_.text;
         if (holds(recent_, least,
-                  text_.empty() ? percent : percent * tuning::fault_hysteresis_percent / 100)) {
-            if ((text_.empty() || std::exchange(may_differ_, false)) && text_ != recent_.text) {
-                text_ = recent_.text;
-                since_ = recent_start_;
+                  text.empty() ? percent : percent * tuning::fault_hysteresis_percent / 100)) {
+            if ((text.empty() || std::exchange(may_differ_, false)) && text != recent_.text) {
+                text = recent_.text;
+                fault_.since = recent_start_;
             }
-            until_ = end;
+            fault_.until = end;
             sound_intervals_ = 0;
-        } else if (!text_.empty() && ++sound_intervals_ >= intervals_to_clear_) {
-            text_.clear();
+        } else if (!text.empty() && ++sound_intervals_ >= intervals_to_clear_) {
+            text.clear();
             intervals_to_clear_ = std::min(2 * intervals_to_clear_, tuning::most_sound_intervals);
         }
         recent_ = {};
@@ -63,10 +62,10 @@ public:
     }
 
     /// A short run or a small file is judged by what there is.
-    void finish(const Check& check) {
-        if (text_.empty() && intervals_to_clear_ == 1 &&
-            holds(whole_, tuning::least_fault_count, check.limit.percent))
-            text_ = whole_.text;
+    void finish() {
+        if (fault_.text.empty() && intervals_to_clear_ == 1 &&
+            holds(whole_, tuning::least_fault_count, check_.limit.percent))
+            fault_.text = whole_.text;
     }
 
     /// After a reload the warning may change, since the cure for one cause may uncover another.
@@ -77,11 +76,12 @@ private:
         return signs.distinct() >= least && 100 * signs.faulty >= percent * signs.all;
     }
 
+    const Check& check_;
+    FeedFault fault_;
     Signs recent_, whole_;
     int gathered_ = 0, sound_intervals_ = 0, intervals_to_clear_ = 1;
     bool may_differ_ = false;
-    std::string text_;
-    Time recent_start_, since_, until_;
+    Time recent_start_;
 };
 
 /// Pauses are normal on some links, so one that has paused before must pause longer to be silent.
@@ -140,14 +140,13 @@ private:
         interval_ += sample.length;
         const bool closes =
             is_last || interval_ >= tuning::feed_interval - tuning::feed_interval_slack;
-        for (std::size_t i = 0; i < checks.size(); ++i) {
+        for (FaultState& state : states_) {
             if (closes)
-                states_[i].add_interval(checks[i], (signs_.*checks[i].signs)(), interval_start_,
-                                        sample.start + sample.length);
+                state.add_interval(signs_, interval_start_, sample.start + sample.length);
             if (is_last)
-                states_[i].finish(checks[i]);
-            if (!states_[i].text().empty())
-                sample.faults.push_back(states_[i].fault(checks[i]));
+                state.finish();
+            if (!state.fault().text.empty())
+                sample.faults.push_back(state.fault());
         }
         if (closes) {
             signs_ = {};
@@ -198,7 +197,7 @@ private:
     FeedSigns signs_;
     Time interval_start_;
     Duration interval_{};
-    std::array<FaultState, checks.size()> states_;
+    std::vector<FaultState> states_{checks.begin(), checks.end()};
     std::map<std::string, Silence> silences_;
     std::vector<FeedFault> announced_;
 };

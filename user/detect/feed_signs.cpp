@@ -63,8 +63,8 @@ void FeedSigns::add(const Sample& sample, Conversations* conversations) {
         add_parity(flow);
     if (conversations == nullptr)
         return;
-    if (!sample.config
-             ->needs_conversations()) // Then nobody has paired them, and these few will do.
+    // If nobody has paired the flows, these few will do.
+    if (!sample.config->needs_conversations())
         for (const Flow& flow : chosen.entries())
             conversations->add(ConversationId::of(flow.key), flow);
     add_directions(chosen.entries(), *conversations);
@@ -75,7 +75,7 @@ void FeedSigns::add_tunnel(const Flow& flow, const tunnels& decap) {
     const std::uint32_t missing = standard_tunnels(&key) & ~decap.standard;
     // A client may have drawn a tunnel's port by chance.
     if (missing != 0 && !service_to_client(key.sport, key.dport))
-        tunnel_packets_[missing] += flow.tally.packets;
+        tunnel_packets_.entry(missing).second += flow.tally.packets;
 }
 
 /// If each packet comes twice, no count is odd. An even count is a sign of that only if it is
@@ -116,15 +116,9 @@ Signs FeedSigns::undecoded() const {
 
 Signs FeedSigns::tunnelled() const {
     Signs signs{.all = packets_};
-    std::uint32_t busiest = 0;
-    std::uint64_t most = 0;
-    for (const auto& [kinds, packets] : tunnel_packets_) {
+    for (const auto& [kinds, packets] : tunnel_packets_.entries())
         signs.faulty += packets;
-        if (packets > most) {
-            busiest = kinds;
-            most = packets;
-        }
-    }
+    const std::uint32_t busiest = signs.faulty > 0 ? ranked(tunnel_packets_, 1)[0].first : 0;
     std::vector<std::string_view> names;
     for (const TunnelKind& kind : tunnel_kinds)
         if ((busiest & kind.bit) != 0)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bitset>
-#include <map>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -56,7 +55,7 @@ private:
 
     std::uint64_t packets_ = 0;
     unread unread_{};
-    std::map<std::uint32_t, std::uint64_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
+    Map<std::uint32_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
     Signs parity_;
     std::unordered_map<std::uint64_t, bool> is_one_way_; ///< By ConversationId::hash.
 };

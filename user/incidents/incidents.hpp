@@ -1,4 +1,4 @@
-// Follows each suspect from its first sign to its end. This folder knows the properties of a
+// Follows each suspect from its first sign to its end. This folder knows the properties of an
 // AlarmKind, and never the name of one.
 #pragma once
 

@@ -6,11 +6,12 @@
 
 namespace weir::lists {
 
-// Each file of this folder has one such function, which adds its lists.
+// Each of these functions is in a file of this folder, and adds its lists.
 // clang-format off
 #define WEIR_LISTS(X)    \
     X(add_conversations) \
-    X(add_parties)       \
+    X(add_site_list)     \
+    X(add_process_list)  \
     X(add_flows)         \
     X(add_hosts)         \
     X(add_pairs)         \

@@ -58,6 +58,8 @@ void name_addresses(const Tables& tables, Report& report) {
             names[host.address()] = *name;
 }
 
+} // namespace
+
 void add_site_list(Definitions& definitions) {
     using Site = Party<std::string>;
     const List list{.path = "sites",
@@ -100,13 +102,6 @@ void add_process_list(Definitions& definitions) {
     definitions.emplace_back(list, fields, find).rows_in = [](const Config& config) {
         return rows_if(config.learns_owners(), "topn_processes", config);
     };
-}
-
-} // namespace
-
-void add_parties(Definitions& definitions) {
-    add_site_list(definitions);
-    add_process_list(definitions);
 }
 
 } // namespace weir::lists

@@ -11,26 +11,14 @@
 namespace weir::detect {
 namespace {
 
-using Field = std::uint16_t (*)(const WeightedFlow&);
-
-std::uint16_t protocol_field(const WeightedFlow& flow) {
-    return flow.key.proto;
-}
-std::uint16_t source_field(const WeightedFlow& flow) {
-    return flow.key.sport;
-}
-std::uint16_t destination_field(const WeightedFlow& flow) {
-    return flow.key.dport;
-}
-
 double bytes_of(FlowSpan flows) {
     return static_cast<double>(traffic_of(flows).bytes);
 }
 
-Map<std::uint32_t> bytes_by(FlowSpan flows, Field field) {
+Map<std::uint32_t> bytes_by(FlowSpan flows, auto flow_key::*field) {
     Map<std::uint32_t> bytes;
     for (const WeightedFlow& flow : flows)
-        bytes.entry(field(flow)).second += flow.bytes();
+        bytes.entry(flow.key.*field).second += flow.bytes();
     return bytes;
 }
 
@@ -56,15 +44,15 @@ public:
           knows_lengths_(knows_lengths), rule_{target, flood_.front().vector} {}
 
     Rule make() {
-        rule_.protocol = dominant_values(protocol_field);
+        rule_.protocol = dominant_values(&flow_key::proto);
         if (rule_.vector == Vector::other_ip && rule_.protocol.is_any())
             rule_.protocol = {{PROTO_ICMP, PROTO_TCP, PROTO_UDP, PROTO_ICMPV6}, true};
         // Type 0 may be later fragments whose first ones went unseen.
         if (has_ports() ||
-            (rule_.vector == Vector::icmp && !dominant_values(source_field).allows(0)))
-            rule_.source_port = dominant_values(source_field);
+            (rule_.vector == Vector::icmp && !dominant_values(&flow_key::sport).allows(0)))
+            rule_.source_port = dominant_values(&flow_key::sport);
         if (has_ports())
-            rule_.destination_port = dominant_values(destination_field);
+            rule_.destination_port = dominant_values(&flow_key::dport);
 
         // Listing reflectors is no use: they are honest servers, and the attacker can switch to
         // others.
@@ -86,7 +74,7 @@ public:
 private:
     [[nodiscard]] bool has_ports() const { return rule_.vector <= Vector::reflection; }
 
-    [[nodiscard]] Choice dominant_values(Field field) const {
+    [[nodiscard]] Choice dominant_values(auto flow_key::*field) const {
         const auto values =
             dominant(bytes_by(flood_, field), bytes_of(flood_), tuning::most_values);
         return {{values.begin(), values.end()}};
@@ -99,8 +87,8 @@ private:
             return false;
         std::optional<Rule> best;
         for (const Rule& rule :
-             {of_lengths(), sparing(&Rule::source_port, source_field),
-              sparing(&Rule::destination_port, destination_field), from_sources(32, 128),
+             {of_lengths(), sparing(&Rule::source_port, &flow_key::sport),
+              sparing(&Rule::destination_port, &flow_key::dport), from_sources(32, 128),
               from_sources(24, 48), from_sources(16, 32)}) {
             // The simpler terms come first, so a later one must do clearly better to replace them.
             if (harm_.of(rule) < least_harm &&
@@ -141,7 +129,7 @@ private:
     }
 
     /// Leaves out the ports that honest traffic uses and the flood hardly does.
-    [[nodiscard]] Rule sparing(Choice Rule::*ports, Field field) const {
+    [[nodiscard]] Rule sparing(Choice Rule::*ports, auto flow_key::*field) const {
         Rule rule = rule_;
         if (!has_ports() || !(rule.*ports).is_any())
             return rule;

@@ -81,8 +81,8 @@ std::string home_senders(const Attack& attack, const std::vector<Network>& home)
         senders += names.empty() ? "many hosts" : " and many more hosts";
     else if (packets.size() > names.size())
         senders += " and " + amount(packets.size() - names.size(), "more host");
-    const long percent =
-        5 * std::lround(20 * (named_share + other_share)); // An estimate, so to 5%.
+    // It is an estimate, so it is rounded to 5%.
+    const long percent = 5 * std::lround(20 * (named_share + other_share));
     return fmt::format("; {}sent by {} at home",
                        percent < 100 ? fmt::format("about {}% ", percent) : "", senders);
 }
@@ -190,13 +190,69 @@ public:
     explicit FloodTracker(const Incident& record)
         : attack_{record.network}, earlier_(record), was_announced_(record.id != 0) {}
 
-    void add(Incident& record, Finding finding, const Sample& sample) override;
+    void add(Incident& record, Finding finding, const Sample& sample) override {
+        if (record.id != 0 && would_hide_a_vector(attack_, *finding.attack, record)) {
+            // The flood's totals so far are set aside, so that the new vector stands out. The
+            // honest flows stay, since the filter must still spare them.
+            earlier_ = static_cast<const Finding&>(record);
+            attack_.vectors.clear();
+            attack_.flows.clear();
+        }
+        merge_attack(attack_, *finding.attack);
+
+        Finding sum = describe_attack(attack_, home_networks(*sample.config, sample.local_networks),
+                                      earlier_);
+        sum.filter = record.filter;
+        if (const Time now = sample.steady_end(); now >= filter_due_) {
+            filter_due_ =
+                now + std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
+                                         tuning::longest_review_interval);
+            sum.filter = review_filter(*sample.config);
+        }
+        static_cast<Finding&>(record) = std::move(sum);
+    }
+
     [[nodiscard]] std::vector<std::string> changes(const Incident& announced,
-                                                   const Incident& record) const override;
-    bool prepare_event(Incident& record, const Sample& sample) override;
+                                                   const Incident& record) const override {
+        std::vector<std::string> gained, phrases;
+        for (const Part& vector : record.vectors)
+            if (!has_vector(announced, vector.name))
+                gained.push_back(vector.name);
+        if (!gained.empty())
+            phrases.push_back(fmt::format("has gained {}", fmt::join(gained, ", ")));
+        if (record.network != announced.network)
+            phrases.push_back("has spread from " + announced.network.short_text());
+        const double growth = std::max(ratio(record.peak.pps, announced.peak.pps),
+                                       ratio(record.peak.bps, announced.peak.bps));
+        if (growth >= tuning::notable_growth)
+            phrases.push_back(fmt::format("has grown {:.0f}-fold", growth));
+        if (offered_do_harm_)
+            phrases.emplace_back("needs its earlier filter removed, which has proved harmful");
+        return phrases;
+    }
+
+    bool prepare_event(Incident& record, const Sample& sample) override {
+        if (!attack_.flows.empty()) {
+            Mitigation now = mitigation_for(attack_, *sample.config, earlier_.filter.unfiltered);
+            record.filter = std::move(now.filter);
+            if (!offered_ || offered_do_harm_ || !was_announced_)
+                offered_.emplace();
+            std::ranges::move(now.rules, std::back_inserter(*offered_));
+        }
+        was_announced_ = true;
+        return std::exchange(offered_do_harm_, false);
+    }
 
 private:
-    FloodFilter review_filter(const Config& config);
+    /// Works out the filter anew, and checks that the rules offered so far are still harmless.
+    FloodFilter review_filter(const Config& config) {
+        Mitigation now = mitigation_for(attack_, config, earlier_.filter.unfiltered);
+        if (!offered_)
+            offered_ = std::move(now.rules);
+        else if (was_announced_ && have_proved_harmful(*offered_, attack_))
+            offered_do_harm_ = true;
+        return std::move(now.filter);
+    }
 
     Attack attack_;   ///< Since the sensor started, or since a new vector came.
     Finding earlier_; ///< What came before `attack_`.
@@ -207,69 +263,6 @@ private:
     std::optional<std::vector<Rule>> offered_;
     bool offered_do_harm_ = false;
 };
-
-void FloodTracker::add(Incident& record, Finding finding, const Sample& sample) {
-    if (record.id != 0 && would_hide_a_vector(attack_, *finding.attack, record)) {
-        // The flood's totals so far are set aside, so that the new vector stands out. The honest
-        // flows stay, since the filter must still spare them.
-        earlier_ = static_cast<const Finding&>(record);
-        attack_.vectors.clear();
-        attack_.flows.clear();
-    }
-    merge_attack(attack_, *finding.attack);
-
-    Finding sum =
-        describe_attack(attack_, home_networks(*sample.config, sample.local_networks), earlier_);
-    sum.filter = record.filter;
-    if (const Time now = sample.steady_end(); now >= filter_due_) {
-        filter_due_ =
-            now + std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
-                                     tuning::longest_review_interval);
-        sum.filter = review_filter(*sample.config);
-    }
-    static_cast<Finding&>(record) = std::move(sum);
-}
-
-/// Works out the filter anew, and checks that the rules offered so far are still harmless.
-FloodFilter FloodTracker::review_filter(const Config& config) {
-    Mitigation now = mitigation_for(attack_, config, earlier_.filter.unfiltered);
-    if (!offered_)
-        offered_ = std::move(now.rules);
-    else if (was_announced_ && have_proved_harmful(*offered_, attack_))
-        offered_do_harm_ = true;
-    return std::move(now.filter);
-}
-
-std::vector<std::string> FloodTracker::changes(const Incident& announced,
-                                               const Incident& record) const {
-    std::vector<std::string> gained, phrases;
-    for (const Part& vector : record.vectors)
-        if (!has_vector(announced, vector.name))
-            gained.push_back(vector.name);
-    if (!gained.empty())
-        phrases.push_back(fmt::format("has gained {}", fmt::join(gained, ", ")));
-    if (record.network != announced.network)
-        phrases.push_back("has spread from " + announced.network.short_text());
-    const double growth = std::max(ratio(record.peak.pps, announced.peak.pps),
-                                   ratio(record.peak.bps, announced.peak.bps));
-    if (growth >= tuning::notable_growth)
-        phrases.push_back(fmt::format("has grown {:.0f}-fold", growth));
-    if (offered_do_harm_)
-        phrases.emplace_back("needs its earlier filter removed, which has proved harmful");
-    return phrases;
-}
-
-bool FloodTracker::prepare_event(Incident& record, const Sample& sample) {
-    if (!attack_.flows.empty()) {
-        Mitigation now = mitigation_for(attack_, *sample.config, earlier_.filter.unfiltered);
-        record.filter = std::move(now.filter);
-        if (!offered_ || offered_do_harm_ || !was_announced_)
-            offered_.emplace();
-        std::ranges::move(now.rules, std::back_inserter(*offered_));
-    }
-    was_announced_ = true;
-    return std::exchange(offered_do_harm_, false);
-}
 
 void join_floods(Finding& later, const Finding& earlier) {
     later.attack = std::make_shared<Attack>(*later.attack);
@@ -299,8 +292,8 @@ const AlarmKind flood_target{.name = "flood-target",
                              // Attackers pulse their floods, and each pulse is not a new incident.
                              .idle_timeout = std::chrono::seconds(30),
                              .longest_timeout = std::chrono::seconds(30),
-                             .most_in_window =
-                                 256, // Each holds flow samples of up to half a megabyte.
+                             // Each holds flow samples of up to half a megabyte.
+                             .most_in_window = 256,
                              .spreads = true,
                              .is_volumetric = true,
                              .join = join_floods,

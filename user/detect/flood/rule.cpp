@@ -55,10 +55,6 @@ const char* transport_of(const Rule& rule) {
     return rule.is_tcp() ? "tcp" : "udp";
 }
 
-bool has_own_keyword(const Rule& rule) {
-    return rule.vector != Vector::fragments && rule.vector != Vector::other_ip;
-}
-
 Lengths payload_of(Lengths whole) {
     return {std::max(whole.least, ipv6_header) - ipv6_header,
             std::max(whole.most, ipv6_header) - ipv6_header};
@@ -142,7 +138,7 @@ std::string nft_rule(const Rule& rule) {
     if (rule.vector == Vector::fragments) {
         terms.emplace_back(ipv6 ? "frag frag-off != 0" : "ip frag-off & 0x1fff != 0");
         add_nft_choice(terms, ipv6 ? "frag nexthdr" : "ip protocol", rule.protocol);
-    } else if (!has_own_keyword(rule) ||
+    } else if (rule.vector == Vector::other_ip ||
                (!rule.is_tcp() && rule.source_port.is_any() && rule.destination_port.is_any())) {
         add_nft_choice(terms, "meta l4proto", rule.protocol);
     }

@@ -56,13 +56,11 @@ public:
             if (whole.sent_ports.ids[i] != 0)
                 facts.services.entry(whole.sent_ports.ids[i]).second =
                     whole.sent_ports.traffic[i].packets;
-        Map<HostKey> targets;
         if (folded > 0)
-            targets.place(HostKey::of(whole.family, host.summary->target));
+            facts.targets.place(HostKey::of(whole.family, host.summary->target));
         for (const Edge& edge : host.sent)
             if (peers_.contains(edge.peer))
-                targets.place(graph_.host(edge.peer).key);
-        facts.note_targets(targets);
+                facts.targets.place(graph_.host(edge.peer).key);
         return facts;
     }
 

@@ -59,9 +59,6 @@ public:
     [[nodiscard]] std::vector<HostKey> senders_in(const Prefix& subnet) const;
     /// An upper bound on its remembered failures, since expired ones count until they are removed.
     [[nodiscard]] std::uint64_t most_of(const Prefix& host_or_subnet) const;
-    [[nodiscard]] const HostKey& sender_of(const Entry& failure) const {
-        return senders_[failure.first.sender].first;
-    }
 
 private:
     /// The head of a chain: of a sender's failures, or of a subnet's senders.

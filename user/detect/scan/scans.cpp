@@ -174,12 +174,12 @@ Scans::Entries Scans::unexplained(Entries failures) const {
 
 ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
     ScanFacts facts{sender};
-    Map<HostKey> targets, ports_by_target;
+    Map<HostKey> ports_by_target;
     Map<std::uint32_t> senders, vectors;
     Second earliest = now_;
     for (const auto* entry : failures) {
         const auto& [key, failure] = *entry;
-        targets.place(key.target);
+        facts.targets.place(key.target);
         if (const auto ports = ++ports_by_target.entry(key.target).second;
             ports > facts.most_scanned.ports)
             facts.most_scanned = {key.target.address(), ports};
@@ -193,10 +193,9 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
                                                    : method_of(failure.vector));
     }
     facts.senders = senders.size();
-    facts.addresses = targets.size();
+    facts.addresses = facts.targets.size();
     facts.ports = facts.services.size();
     facts.span = std::chrono::seconds(now_ - earliest);
-    facts.note_targets(targets);
 
     if (const Overflow* known =
             sender.host_bits() == 0 ? failures_.overflow_of(sender.first) : nullptr) {
