@@ -7,7 +7,6 @@
 
 #include "tests/unit/catch.hpp"
 #include "user/detect/kinds.hpp"
-#include "user/sensor/notify/markup.hpp"
 #include "user/sensor/notify/message.hpp"
 #include "user/sensor/notify/outbox.hpp"
 #include "user/sensor/notify/policy.hpp"

@@ -1,12 +1,102 @@
 #include "user/sensor/notify/notifier.hpp"
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "user/common/worker.hpp"
+#include "user/sensor/privileges.hpp"
 
 namespace weir::sensor {
+namespace {
+
+/// What a Sender shares with its thread, which may be left behind in a call that hangs.
+struct Route {
+    Receiver receiver;
+    Outbox outbox;
+    std::atomic<bool> cancelled = false;
+    std::mutex mutex;
+    std::condition_variable changed;
+
+    void deliver_until_cancelled() {
+        drop_all_privileges(); // This thread reads what a stranger sends.
+        std::unique_lock lock(mutex);
+        while (!cancelled) {
+            if (const std::optional<Notice> notice =
+                    outbox.take(std::chrono::steady_clock::now())) {
+                lock.unlock();
+                const auto failure = send(receiver, *notice, [this] { return cancelled.load(); });
+                lock.lock();
+                outbox.settle(failure, std::chrono::steady_clock::now());
+                changed.notify_all();
+            } else if (const std::optional<SteadyTime> due = outbox.due()) {
+                changed.wait_until(lock, *due);
+            } else {
+                changed.wait(lock);
+            }
+        }
+    }
+};
+
+} // namespace
+
+/// Sends one receiver what its Outbox has, on a thread of its own. Only finish() waits.
+class Notifier::Sender {
+public:
+    Sender(Receiver receiver, std::shared_ptr<Deliveries> deliveries)
+        : route_(new Route{receiver, {std::move(receiver.name), std::move(deliveries)}}),
+          worker_(&Route::deliver_until_cancelled, std::chrono::milliseconds(100)) {
+        worker_.offer(route_, 1);
+    }
+    ~Sender() { cancel(); }
+
+    [[nodiscard]] const Receiver& receiver() const { return route_->receiver; }
+    std::vector<Event> take_events() { return route_->outbox.take_events(); }
+
+    [[nodiscard]] bool is_idle() const {
+        const std::lock_guard lock(route_->mutex);
+        return route_->outbox.is_idle();
+    }
+
+    void add(Notice notice) {
+        const std::lock_guard lock(route_->mutex);
+        route_->outbox.add(std::move(notice), std::chrono::steady_clock::now());
+        route_->changed.notify_all();
+    }
+
+    void refresh(std::span<const IncidentPtr> incidents) {
+        const std::lock_guard lock(route_->mutex);
+        route_->outbox.refresh(incidents);
+    }
+
+    /// Gives up what is not delivered by then.
+    void finish(SteadyTime deadline) {
+        std::unique_lock lock(route_->mutex);
+        route_->changed.wait_until(lock, deadline, [this] { return route_->outbox.is_idle(); });
+        route_->outbox.abandon();
+        lock.unlock();
+        cancel();
+    }
+
+private:
+    void cancel() {
+        const std::lock_guard lock(route_->mutex);
+        route_->cancelled = true;
+        route_->changed.notify_all();
+    }
+
+    std::shared_ptr<Route> route_;
+    Worker<std::shared_ptr<Route>> worker_;
+};
+
+Notifier::Notifier() = default;
+Notifier::~Notifier() = default;
 
 void Notifier::add(const Sample& sample) {
-    if (sample.config != config_)
-        adopt(sample.config);
+    config_ = sample.config;
+    for (const Receiver& receiver : config_->receivers)
+        if (std::ranges::count(senders_, receiver, &Sender::receiver) == 0)
+            senders_.emplace_back(receiver, deliveries_);
     replayed_ = sample.replayed;
     dispatch(policy_.add(sample));
     for (Sender& sender : senders_)
@@ -31,13 +121,6 @@ std::vector<Event> Notifier::take_events() {
         return is_done;
     });
     return events;
-}
-
-void Notifier::adopt(const ConfigPtr& config) {
-    config_ = config;
-    for (const Receiver& receiver : config_->receivers)
-        if (std::ranges::count(senders_, receiver, &Sender::receiver) == 0)
-            senders_.emplace_back(receiver, deliveries_);
 }
 
 void Notifier::dispatch(std::vector<Notice> notices) {

@@ -2,8 +2,8 @@
 
 #include <list>
 
+#include "user/sensor/notify/outbox.hpp"
 #include "user/sensor/notify/policy.hpp"
-#include "user/sensor/notify/sender.hpp"
 
 namespace weir::sensor {
 
@@ -11,6 +11,9 @@ namespace weir::sensor {
 /// waits, except in finish().
 class Notifier {
 public:
+    Notifier();
+    ~Notifier();
+
     void add(const Sample& sample);
     /// Returns whether every notice was delivered.
     bool finish(Duration patience);
@@ -21,7 +24,8 @@ public:
     [[nodiscard]] std::uint64_t omitted() const { return policy_.omitted(); }
 
 private:
-    void adopt(const ConfigPtr& config);
+    class Sender;
+
     void dispatch(std::vector<Notice> notices);
 
     ConfigPtr config_;
