@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 #include "user/model/flow.hpp"
@@ -17,14 +18,65 @@ constexpr auto flush_interval = std::chrono::seconds(1);
 /// flush waits for longer than that, so that it has the whole lead-in.
 constexpr auto settling_time = std::chrono::milliseconds(150);
 
+/// An incident's capture also holds packets of people who have nothing to do with the attack, and
+/// even 128 bytes of those can have a password in them. So it keeps only their headers, unless the
+/// operator has asked for the contents by giving a snap length or an expression.
+bool hides_payloads(const Firing& firing) {
+    return firing.incident && !firing.trigger.has_own_snaplen && firing.expression.empty();
+}
+
 } // namespace
+
+double Loss::within(Time start, Time end) const {
+    if (from >= start && to <= end)
+        return packets;
+    // A start that was taken from the packet after the gap has lost its nanoseconds.
+    if (std::chrono::floor<std::chrono::microseconds>(to) <= start || from >= end || to <= from)
+        return 0;
+    return packets * to_seconds(std::min(to, end) - std::max(from, start)) / to_seconds(to - from);
+}
+
+Loss loss_in(const recorder::Gap& gap, const recorder::PacketSelection& wanted,
+             const recorder::RingReader& reader) {
+    const recorder::Tally lost = gap.after.since(gap.before);
+    recorder::PacketSelection counted;
+    if (wanted.mark && *wanted.mark < COUNTED_MARKS)
+        counted.mark = wanted.mark;
+
+    double candidates = 0, matches = 0;
+    reader.visit_neighbours(gap, [&](const recorder::RecordedPacket& packet) {
+        candidates += counted.matches(packet) ? 1 : 0;
+        matches += wanted.matches(packet) ? 1 : 0;
+    });
+    const auto count =
+        static_cast<double>(counted.mark ? lost.with_mark(*counted.mark) : lost.records);
+    return {gap.from == Time::min() ? gap.to : gap.from, gap.to,
+            matches == candidates ? count : count * matches / candidates};
+}
+
+void Losses::settle(Time start, Time end) {
+    const auto is_past = [end](const Loss& loss) { return loss.to <= end; };
+    for (const Loss& loss : open_)
+        settled_ += is_past(loss) ? loss.within(start, end) : 0;
+    std::erase_if(open_, is_past);
+}
+
+std::uint64_t Losses::within(Time start, Time end) const {
+    double sum = settled_;
+    for (const Loss& loss : open_)
+        sum += loss.within(start, end);
+    return std::llround(sum);
+}
 
 Capture::Capture(Firing firing, recorder::RingReader reader, std::shared_ptr<CaptureWriter> writer,
                  RunMode mode, JobQueue& disk, LeadInHandler on_lead_in)
     : firing_(std::move(firing)),
       until_(firing_.trigger.after ? firing_.time + *firing_.trigger.after : Time::max()),
       reader_(std::move(reader)), writer_(std::move(writer)), mode_(mode), disk_(disk),
-      on_lead_in_(std::move(on_lead_in)), snapper_(firing_), next_flush_(begun_ + settling_time) {}
+      on_lead_in_(std::move(on_lead_in)), next_flush_(begun_ + settling_time) {
+    if (hides_payloads(firing_) && !firing_.incident->filter.pcap.empty())
+        is_attack_.emplace(firing_.incident->filter.pcap, false);
+}
 
 void Capture::follow(Time replay_time) {
     // Reading may take long, so the clock is read first: every packet before this moment is taken.
@@ -50,17 +102,14 @@ void Capture::move_to(std::shared_ptr<const RecordRing> ring,
     reader_ = reader_.successor(std::move(ring), std::move(keeper));
 }
 
-Blame Capture::take_lead_in() {
+void Capture::catch_up() {
     read(Reading::all);
     flush();
     announce();
-    return firing_.blame;
 }
 
 void Capture::end(std::string reason) {
-    read(Reading::all);
-    flush();
-    announce();
+    catch_up();
     CaptureOutcome result = outcome();
     result.ended = is_full() ? "packets" : std::move(reason);
     disk_.post([writer = writer_, result] { writer->close(result); });
@@ -99,10 +148,20 @@ void Capture::take(const recorder::RecordedPacket& packet) {
         return;
     }
     link_type_ = packet.header.link_type;
-    batch_.add(packet, snapper_.snaplen_for(packet));
+    batch_.add(packet, snaplen_for(packet));
     ++packets_;
     if (!in_lead_in_ && batch_.bytes().size() >= batch_size)
         flush();
+}
+
+std::uint32_t Capture::snaplen_for(const recorder::RecordedPacket& packet) {
+    // An incident's start leaves out a first second in which the flood had only a few packets.
+    const bool is_attack = is_attack_ &&
+                           packet.time >= firing_.incident->start - std::chrono::seconds(1) &&
+                           (*is_attack_)(packet);
+    if (is_attack || !hides_payloads(firing_))
+        return firing_.trigger.snaplen;
+    return std::min(firing_.trigger.snaplen, source::header_size_of(packet.header, packet.bytes));
 }
 
 // The packets in a gap are lost, so the blame for them goes to the wanted packets on either side.

@@ -5,7 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "user/detect/kinds.hpp"
 #include "user/sensor/capture/recording.hpp"
+#include "user/sensor/triggers/host_meter.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -28,24 +30,44 @@ constexpr auto naming_time_limit = std::chrono::milliseconds(20);
 /// A trigger on incidents may have this many captures open, one for each incident.
 constexpr std::size_t most_captures_at_once = 8;
 
+/// A lead-in counts from the start of a second, which may be before the jump.
+constexpr auto lead_up_margin = std::chrono::seconds(2);
+
+/// A verdict may come some seconds after its cause, and a sample may be late.
+constexpr auto firing_delay = std::chrono::seconds(10);
+
+/// How much of the traffic before a jump in the rate some trigger could want.
+Duration longest_lead_up(const Config& config) {
+    Duration longest{};
+    for (const Trigger& trigger : config.triggers) {
+        // A culprit's capture reaches back as far as the attempts that convicted it.
+        const bool of_culprits =
+            trigger.meter == Meter::hosts ||
+            std::ranges::any_of(detect::all_kinds, [&](auto* kind) {
+                return kind->fires(trigger) && kind->role == AlarmKind::Role::culprit;
+            });
+        longest =
+            std::max({longest, trigger.before + (trigger.of_usual ? Usual::short_span : Duration{}),
+                      of_culprits ? host_span : Duration{}});
+    }
+    return longest + lead_up_margin;
+}
+
+/// For how long after such a jump some trigger could fire and want it.
+Duration onset_retention(const Config& config) {
+    Duration sustain{};
+    for (const Trigger& trigger : config.triggers)
+        sustain = std::max(sustain, trigger.sustain);
+    return longest_lead_up(config) + sustain + firing_delay;
+}
+
 } // namespace
 
 Captures::Captures(RunMode mode, std::string directory, Programs& programs, EventQueue& events)
     : mode_(mode), directory_(std::move(directory)), events_(events), programs_(programs),
       disk_(mode, most_unwritten_bytes) {
     if (mode == RunMode::live)
-        follower_ = std::thread([this] { follow_live(); });
-}
-
-Captures::~Captures() {
-    finish();
-    {
-        const std::lock_guard lock(mutex_);
-        closing_ = true;
-    }
-    changed_.notify_one();
-    if (follower_.joinable())
-        follower_.join();
+        follower_ = std::jthread(std::bind_front(&Captures::follow_live, this));
 }
 
 void Captures::configure(const Config& config, std::shared_ptr<const RecordRing> ring) {
@@ -113,7 +135,8 @@ std::string Captures::begin(Firing firing) {
     Capture& capture = open_.emplace_back(firing, recorder::RingReader(ring_, keeper_), writer,
                                           mode_, disk_, start_exec);
     if (firing.blames_packets) // The event is to name the hosts, which only the packets can tell.
-        firing.blame = capture.take_lead_in();
+        capture.catch_up();
+    firing.blame = capture.firing().blame;
     lock.unlock();
     changed_.notify_one();
     events_.raise(firing_event(firing, file));
@@ -137,11 +160,9 @@ void Captures::make_way_for(const Firing& firing) {
 
 void Captures::conclude(const Firing& ending) {
     const std::lock_guard lock(mutex_);
-    const auto is_its = [&](const Firing& firing) {
-        return firing.excursion() == ending.excursion();
-    };
     if (!ending.trigger.after)
-        end_if(is_its, "rearmed");
+        end_if([&](const Firing& each) { return each.excursion() == ending.excursion(); },
+               "rearmed");
     programs_.end(ending);
 }
 
@@ -184,24 +205,21 @@ bool Captures::is_recorded(const Firing& firing) const {
                          : mark_of(firing.expression, recording_) == firing.selection.mark);
 }
 
-template <typename Predicate>
-void Captures::end_if(Predicate predicate, const std::string& reason) {
+void Captures::end_if(const std::function<bool(const Firing&)>& is_over,
+                      const std::string& reason) {
     for (Capture& capture : open_)
-        if (predicate(capture.firing()))
+        if (is_over(capture.firing()))
             capture.end(reason);
     open_.remove_if([](const Capture& capture) { return capture.has_ended(); });
 }
 
-bool Captures::wait_for_work() {
-    std::this_thread::sleep_for(follow_interval);
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return closing_ || keeper_; });
-    changed_.wait_for(lock, keeping_interval, [this] { return closing_ || !open_.empty(); });
-    return !closing_;
-}
-
-void Captures::follow_live() {
-    for (Duration noted{}; wait_for_work();) {
+void Captures::follow_live(const std::stop_token& stop) {
+    for (Duration noted{}; !stop.stop_requested();) {
+        std::this_thread::sleep_for(follow_interval);
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, stop, [this] { return keeper_ != nullptr; });
+        changed_.wait_for(lock, stop, keeping_interval, [this] { return !open_.empty(); });
+        lock.unlock();
         follow();
         if (const Duration now = recorder::monotonic_now(); now - noted >= keeping_interval)
             note_time(noted = now);

@@ -18,9 +18,7 @@ class Captures {
 public:
     /// `directory` is for the triggers that name none.
     Captures(RunMode mode, std::string directory, Programs& programs, EventQueue& events);
-    Captures(const Captures&) = delete;
-    Captures& operator=(const Captures&) = delete;
-    ~Captures();
+    ~Captures() { finish(); }
 
     /// Call this at the start and after each reload. It ends the captures whose packets are no
     /// longer recorded.
@@ -42,14 +40,11 @@ public:
 private:
     [[nodiscard]] std::string directory_of(const Trigger& trigger) const;
     [[nodiscard]] bool is_recorded(const Firing& firing) const;
-    template <typename Predicate>
-    void end_if(Predicate predicate, const std::string& reason);
+    void end_if(const std::function<bool(const Firing&)>& is_over, const std::string& reason);
     void begin_without_capture(const Firing& firing);
     void make_way_for(const Firing& firing);
     void note_time(Duration now);
-    /// False when it is time to close.
-    bool wait_for_work();
-    void follow_live();
+    void follow_live(const std::stop_token& stop);
 
     RunMode mode_;
     std::string directory_;
@@ -59,14 +54,13 @@ private:
     JobQueue disk_;
 
     std::mutex mutex_;
-    std::condition_variable changed_;
+    std::condition_variable_any changed_;
     std::shared_ptr<const RecordRing> ring_;
     std::shared_ptr<recorder::RingKeeper> keeper_; ///< Null if `ring_` is.
     Recording recording_;
     std::list<Capture> open_;
     Time replay_time_;
-    bool closing_ = false;
-    std::thread follower_;
+    std::jthread follower_; ///< It comes last, so that it ends before the others go.
 };
 
 } // namespace weir::sensor

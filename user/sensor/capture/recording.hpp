@@ -17,10 +17,4 @@ std::optional<unsigned> mark_of(const std::string& expression, const Recording& 
 /// An expression keeps the bit that it had in `previous`, so that a reload loses no lead-in.
 Recording plan_recording(const Config& config, const Recording& previous);
 
-/// How much of the traffic before a jump in the rate some trigger could want.
-Duration longest_lead_up(const Config& config);
-
-/// For how long after such a jump some trigger could fire and want it.
-Duration onset_retention(const Config& config);
-
 } // namespace weir::sensor

@@ -38,8 +38,6 @@ public:
     /// Gives back all that was claimed, and counts the files as they are.
     void close(const std::string& stem, std::uint64_t claimed);
 
-    [[nodiscard]] std::uint64_t limit() const { return limit_; }
-
 private:
     struct Stored {
         std::string stem;
