@@ -1,12 +1,13 @@
 // Measures the number that a trigger's rule is about, for all rules but those on incidents.
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <vector>
 
+#include "user/detect/hash_cache.hpp"
 #include "user/sensor/triggers/firing.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
-#include "user/sensor/triggers/new_flows.hpp"
 
 namespace weir::sensor {
 
@@ -14,6 +15,23 @@ namespace weir::sensor {
 inline constexpr auto clock_slack = std::chrono::milliseconds(60);
 /// Measured seconds do not add up to round numbers, so for= and cooldown= allow this much less.
 inline constexpr auto timing_slack = std::chrono::milliseconds(100);
+
+struct NewFlowCounts {
+    double all = 0, tcp = 0, udp = 0, icmp = 0;
+};
+
+/// Counts the IP flows that were not seen in the 30 s before, in bounded memory. When more flows
+/// are about than it can remember, some count again.
+class NewFlows {
+public:
+    void add(const Sample& sample, NewFlowCounts& counts);
+
+private:
+    static constexpr std::uint16_t remembered_seconds = 30;
+
+    /// It grows to 1.3 million flows, in 16 MiB.
+    detect::HashCache<> seen_{remembered_seconds + 1, 1 << 18};
+};
 
 /// The traffic of one second of the clock. A reload cuts a second into several samples.
 struct Second {
