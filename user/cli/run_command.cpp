@@ -5,7 +5,6 @@
 #include "user/cli/options.hpp"
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
-#include "user/sensor/output_lock.hpp"
 #include "user/sensor/privileges.hpp"
 #include "user/sensor/sensor.hpp"
 

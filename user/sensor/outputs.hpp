@@ -7,6 +7,7 @@
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"
+#include "user/common/fd.hpp"
 #include "user/exporter/ipfix.hpp"
 #include "user/exporter/metrics_server.hpp"
 #include "user/history/writer.hpp"
@@ -25,6 +26,13 @@ struct OutputPlan {
     bool socket_is_default = false; ///< Then the sensor can do without it.
     std::optional<std::string> metrics, ipfix;
 };
+
+/// Keeps other sensors out of a directory, which it makes if need be. The lock lasts until its
+/// descriptor is closed, so not even kill -9 leaves one behind. Throws Error if the directory is
+/// another sensor's or not this user's.
+Fd lock_directory(const std::string& path);
+/// As lock_directory, for one file in a directory that others may share.
+Fd lock_file(const std::string& path);
 
 /// Everything that a sensor's samples and reports go to. When live, none of it blocks the caller.
 class Outputs {
