@@ -2,7 +2,6 @@
 // function fields() for each struct serves both.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -20,6 +19,12 @@ namespace weir::ipc {
 /// Such a type is sent as its bytes, since it has no padding and any bytes are a value of it.
 template <typename T>
 concept Plain = std::has_unique_object_representations_v<T> && !std::is_same_v<T, bool>;
+
+/// A vector or a string.
+template <typename T>
+concept Resizable = requires(T values) {
+    values.resize(0);
+};
 
 inline void require(bool condition, std::string_view what) {
     if (!condition)
@@ -63,19 +68,14 @@ private:
             put(*value);
     }
 
-    template <typename T>
-    void put(const std::vector<T>& values) {
-        put_sequence(values);
-    }
     template <typename Key, typename T, typename Less>
     void put(const std::map<Key, T, Less>& entries) {
         put(std::vector<std::pair<Key, T>>(entries.begin(), entries.end()));
     }
 
-    void put(const std::string& text) { put_sequence(text); }
-
-    template <typename Sequence, typename T = typename Sequence::value_type>
-    void put_sequence(const Sequence& values) {
+    template <Resizable Sequence>
+    void put(const Sequence& values) {
+        using T = typename Sequence::value_type;
         put(static_cast<std::uint32_t>(values.size()));
         if constexpr (Plain<T>)
             out_.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
@@ -140,10 +140,6 @@ private:
             value = std::make_shared<T>(std::move(*read));
     }
 
-    template <typename T>
-    void get(std::vector<T>& values) {
-        get_sequence(values);
-    }
     template <typename Key, typename T, typename Less>
     void get(std::map<Key, T, Less>& entries) {
         std::vector<std::pair<Key, T>> pairs;
@@ -151,10 +147,9 @@ private:
         entries = {pairs.begin(), pairs.end()};
     }
 
-    void get(std::string& text) { get_sequence(text); }
-
-    template <typename Sequence, typename T = typename Sequence::value_type>
-    void get_sequence(Sequence& values) {
+    template <Resizable Sequence>
+    void get(Sequence& values) {
+        using T = typename Sequence::value_type;
         std::uint32_t count = 0;
         get(count);
         if constexpr (Plain<T>) {

@@ -4,10 +4,8 @@
 #include <vector>
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "user/common/error.hpp"
 #include "user/ipc/wire.hpp"
 
 namespace weir::ipc {
@@ -111,51 +109,31 @@ struct SampleServer::Viewer {
 };
 
 SampleServer::SampleServer(const std::string& path)
-    : listener_(path), wakeup_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
-    if (!wakeup_)
-        throw SystemError("cannot serve " + path);
-    thread_ = std::thread([this] { serve(); });
-}
+    : listener_(path), thread_([this] { serve(); }) {}
 
 SampleServer::~SampleServer() {
-    {
-        const std::lock_guard lock(mutex_);
-        published_.closing = true;
-    }
-    eventfd_write(wakeup_.get(), 1);
+    mail_.post({recent_.samples(), end_, true});
     thread_.join();
 }
 
 void SampleServer::publish(SamplePtr sample) {
     recent_.add(std::move(sample));
-    {
-        const std::lock_guard lock(mutex_);
-        published_.samples = recent_.samples();
-        ++published_.end;
-    }
-    eventfd_write(wakeup_.get(), 1);
-}
-
-SampleServer::Published SampleServer::published() {
-    const std::lock_guard lock(mutex_);
-    return published_;
+    mail_.post({recent_.samples(), ++end_}, [](const Published&) { return true; });
 }
 
 // This thread needs no timer, since each second's sample wakes it.
 void SampleServer::serve() {
     std::vector<Viewer> viewers;
     bool accepting = true;
-    for (bool closing = false; !closing;) {
-        std::vector<pollfd> watched{{wakeup_.get(), POLLIN, 0},
+    for (Published now; !now.closing;) {
+        std::vector<pollfd> watched{{mail_.fd(), POLLIN, 0},
                                     {accepting ? listener_.fd() : -1, POLLIN, 0}};
         for (const Viewer& viewer : viewers)
             watched.push_back(viewer.interest());
         poll(watched.data(), watched.size(), -1);
-        eventfd_t ignored = 0;
-        eventfd_read(wakeup_.get(), &ignored);
+        for (Published& latest : mail_.take())
+            now = std::move(latest);
 
-        const Published now = published();
-        closing = now.closing;
         for (std::size_t i = 0; i < viewers.size(); ++i)
             if (!viewers[i].serve(watched[2 + i].revents, now))
                 viewers[i].socket = Fd();

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <string>
 #include <thread>
 
 #include "user/analysis/recent.hpp"
+#include "user/common/mailbox.hpp"
 #include "user/ipc/unix_socket.hpp"
 
 namespace weir::ipc {
@@ -17,8 +17,6 @@ class SampleServer {
 public:
     /// Throws SystemError, as Listener does.
     explicit SampleServer(const std::string& path);
-    SampleServer(const SampleServer&) = delete;
-    SampleServer& operator=(const SampleServer&) = delete;
     ~SampleServer();
 
     void publish(SamplePtr sample);
@@ -32,13 +30,11 @@ private:
     };
 
     void serve();
-    [[nodiscard]] Published published();
 
     Listener listener_;
-    analysis::RecentSamples recent_; ///< For publish() alone.
-    Fd wakeup_;
-    std::mutex mutex_;
-    Published published_;
+    analysis::RecentSamples recent_; ///< The thread sees these two only through `mail_`.
+    std::uint64_t end_ = 0;
+    Mailbox<Published> mail_;
     std::thread thread_;
 };
 

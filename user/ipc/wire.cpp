@@ -7,7 +7,6 @@
 
 #include "user/detect/kinds.hpp"
 #include "user/ipc/codec.hpp"
-#include "user/model/sample.hpp"
 
 namespace weir::ipc {
 
@@ -158,6 +157,11 @@ void check(const Network& network) {
     require((family == 4 || family == 6) && network.mask.version == family, "a bad network");
 }
 
+void check(const std::vector<Network>& networks) {
+    for (const Network& network : networks)
+        check(network);
+}
+
 void check(Time time) {
     require(time >= Time{} && time <= latest_time, "a time is out of range");
 }
@@ -168,9 +172,8 @@ void check(const Config& config) {
     for (const Trigger& trigger : config.triggers)
         require(trigger.meter >= Meter::line && trigger.meter <= Meter::incidents,
                 "an unknown metric");
-    for (const auto* networks : {&config.home, &config.trusted})
-        for (const Network& network : *networks)
-            check(network);
+    check(config.home);
+    check(config.trusted);
     if (config.fixed.cast)
         check(*config.fixed.cast);
     if (config.fixed.range) {
@@ -217,15 +220,13 @@ void check(const Sample& sample) {
                            return counts.lines.size() == set.lines.size();
                        }),
             "the counts do not fit the configuration");
-    for (const Network& network : sample.local_networks)
-        check(network);
+    check(sample.local_networks);
     for (const FeedFault& fault : sample.faults)
         require(static_cast<std::size_t>(fault.kind) < fault_names.size(), "an unknown fault");
     for (const Event& event : sample.events) {
         check(event.time);
-        for (const auto* networks : {&event.blame.culprits, &event.blame.victims})
-            for (const Network& network : *networks)
-                check(network);
+        check(event.blame.culprits);
+        check(event.blame.victims);
     }
     for (const Flow& flow : sample.flows)
         require(flow.key.family == FLOW_IPV4 || flow.key.family == FLOW_IPV6 || !flow.is_ip(),
