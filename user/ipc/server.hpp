@@ -17,6 +17,8 @@ class SampleServer {
 public:
     /// Throws SystemError, as Listener does.
     explicit SampleServer(const std::string& path);
+    SampleServer(const SampleServer&) = delete;
+    SampleServer& operator=(const SampleServer&) = delete;
     ~SampleServer();
 
     void publish(SamplePtr sample);

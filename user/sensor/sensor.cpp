@@ -14,7 +14,6 @@
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
 #include "user/lists/catalogue.hpp"
-#include "user/sensor/capture/recording.hpp"
 
 namespace weir::sensor {
 namespace {

@@ -14,8 +14,7 @@
 
 #include "bpf/recorder.h"
 #include "user/recorder/pcap_file.hpp"
-#include "user/sensor/capture/capture.hpp"
-#include "user/sensor/capture/recording.hpp"
+#include "user/sensor/capture/captures.hpp"
 #include "user/sensor/event_queue.hpp"
 #include "user/sensor/job_queue.hpp"
 

@@ -1,16 +1,29 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
+#include "user/model/config.hpp"
 #include "user/sensor/capture/capture.hpp"
 #include "user/sensor/programs/programs.hpp"
 
 namespace weir::sensor {
+
+/// The expression that every packet of the trigger's captures matches; empty for any packet.
+std::string capture_expression(const Trigger& trigger);
+
+/// The bit that marks the packets of an expression.
+std::optional<unsigned> mark_of(const std::string& expression, const Recording& recording);
+
+/// What the kernel must record so that each trigger finds its packets. An expression keeps the bit
+/// that it had in `previous`, so that a reload loses no lead-in.
+Recording plan_recording(const Config& config, const Recording& previous);
 
 /// Holds the captures in progress, and the first packets of each surge, which a later capture may
 /// want. When live, a thread follows the ring for them. In a replay the caller must call follow().
@@ -18,6 +31,8 @@ class Captures {
 public:
     /// `directory` is for the triggers that name none.
     Captures(RunMode mode, std::string directory, Programs& programs, EventQueue& events);
+    Captures(const Captures&) = delete;
+    Captures& operator=(const Captures&) = delete;
     ~Captures() { finish(); }
 
     /// Call this at the start and after each reload. It ends the captures whose packets are no

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "user/sensor/capture/recording.hpp"
-
 namespace weir::sensor {
 namespace {
 
