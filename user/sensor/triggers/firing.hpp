@@ -12,8 +12,7 @@
 namespace weir::sensor {
 
 /// The time from a trigger's firing until it re-arms, known by the trigger's name and an incident's
-/// id. A trigger on incidents has one for each incident. Any other has one at a time, with the id
-/// 0.
+/// id. A trigger on incidents has one for each incident. Any other has one at a time, with id 0.
 using Excursion = std::pair<std::string, std::uint64_t>;
 
 /// A trigger's firing. The end of an excursion is described in the same way, but has no capture.

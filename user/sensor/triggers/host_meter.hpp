@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <deque>
 
 #include "user/analysis/recent.hpp"
 #include "user/analysis/window.hpp"

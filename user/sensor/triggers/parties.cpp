@@ -1,7 +1,6 @@
 #include "user/sensor/triggers/parties.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <functional>
 
 #include "bpf/sketch.h"

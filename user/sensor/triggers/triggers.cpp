@@ -87,11 +87,12 @@ void Triggers::configure(const Sample& sample) {
     for (const Trigger& trigger : sample.config->triggers) {
         const auto old = std::ranges::find_if(
             watches_, [&](const Watch& watch) { return keeps_state(watch.trigger, trigger); });
-        if (old != watches_.end())
+        Watch& watch = watches.emplace_back();
+        if (old != watches_.end()) {
             abandon(*old, &trigger);
-        Watch& watch = watches.emplace_back(old == watches_.end() ? Watch{} : *old);
-        if (old != watches_.end())
-            old->excursions.clear();
+            watch = *old;
+            old->excursions.clear(); // They are the new watch's to end.
+        }
         if (trigger.of_usual && !watches_the_same(watch.trigger, trigger))
             watch.gauge.learn_anew(trigger, sample.config->directory.empty()
                                                 ? std::nullopt

@@ -25,8 +25,7 @@ public:
     /// The incidents must have had the sample first. `to_keep` is the sample itself, or its thinned
     /// form. With `is_last`, no sample follows.
     void add(const SamplePtr& whole, SamplePtr to_keep, bool is_last);
-    /// Judges the unfinished second, and lets exec_end= undo the rules on numbers that are still
-    /// on.
+    /// Judges the unfinished second, and runs exec_end= for each rule on a number that is still on.
     void finish();
 
 private:
