@@ -45,7 +45,7 @@ bool is_comparison(std::string_view word) {
     return word == "<" || word == "<=" || word == ">" || word == ">=";
 }
 
-/// Whether every service leaves it alone. A colon may make an emoji, and a dotted name a link.
+/// Whether every chat shows the word as it is. A colon may make an emoji, and a dotted name a link.
 bool is_inert(std::string_view word) {
     for (std::size_t i = 0; i < word.size(); ++i) {
         const bool is_in_number =

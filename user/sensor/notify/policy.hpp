@@ -1,4 +1,3 @@
-// Decides what in the samples is worth a notice, within limits that keep a chat room readable.
 #pragma once
 
 #include <map>
@@ -62,6 +61,7 @@ private:
     std::map<std::string, Alarm> alarms_; ///< By the notices' subject.
 };
 
+/// Decides what in the samples is worth a notice, within limits that keep a chat room readable.
 class NoticePolicy {
 public:
     std::vector<Notice> add(const Sample& sample);
