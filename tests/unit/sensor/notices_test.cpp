@@ -3,8 +3,8 @@
 #include <regex>
 
 #include <nlohmann/json.hpp>
-#include <pcap.h>
 
+#include "filters/front/libpcap.hpp"
 #include "tests/unit/catch.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/sensor/notify/message.hpp"

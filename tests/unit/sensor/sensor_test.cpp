@@ -9,10 +9,10 @@
 #include <future>
 #include <thread>
 
-#include <pcap.h>
 #include <sys/wait.h>
 
 #include "bpf/recorder.h"
+#include "filters/front/libpcap.hpp"
 #include "user/recorder/pcap_file.hpp"
 #include "user/sensor/capture/captures.hpp"
 #include "user/sensor/event_queue.hpp"
