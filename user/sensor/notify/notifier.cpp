@@ -8,37 +8,6 @@
 #include "user/sensor/privileges.hpp"
 
 namespace weir::sensor {
-namespace {
-
-/// What a Sender shares with its thread, which may be left behind in a call that hangs.
-struct Route {
-    Receiver receiver;
-    Outbox outbox;
-    std::atomic<bool> cancelled = false;
-    std::mutex mutex;
-    std::condition_variable changed;
-
-    void deliver_until_cancelled() {
-        drop_all_privileges(); // This thread reads what a stranger sends.
-        std::unique_lock lock(mutex);
-        while (!cancelled) {
-            if (const std::optional<Notice> notice =
-                    outbox.take(std::chrono::steady_clock::now())) {
-                lock.unlock();
-                const auto failure = send(receiver, *notice, [this] { return cancelled.load(); });
-                lock.lock();
-                outbox.settle(failure, std::chrono::steady_clock::now());
-                changed.notify_all();
-            } else if (const std::optional<SteadyTime> due = outbox.due()) {
-                changed.wait_until(lock, *due);
-            } else {
-                changed.wait(lock);
-            }
-        }
-    }
-};
-
-} // namespace
 
 /// Sends one receiver what its Outbox has, on a thread of its own. Only finish() waits.
 class Notifier::Sender {
@@ -79,6 +48,35 @@ public:
     }
 
 private:
+    /// The thread shares it, and may be left behind in a call that hangs.
+    struct Route {
+        Receiver receiver;
+        Outbox outbox;
+        std::atomic<bool> cancelled = false;
+        std::mutex mutex;
+        std::condition_variable changed;
+
+        void deliver_until_cancelled() {
+            drop_all_privileges(); // This thread reads what a stranger sends.
+            std::unique_lock lock(mutex);
+            while (!cancelled) {
+                if (const std::optional<Notice> notice =
+                        outbox.take(std::chrono::steady_clock::now())) {
+                    lock.unlock();
+                    const auto failure =
+                        send(receiver, *notice, [this] { return cancelled.load(); });
+                    lock.lock();
+                    outbox.settle(failure, std::chrono::steady_clock::now());
+                    changed.notify_all();
+                } else if (const std::optional<SteadyTime> due = outbox.due()) {
+                    changed.wait_until(lock, *due);
+                } else {
+                    changed.wait(lock);
+                }
+            }
+        }
+    };
+
     void cancel() {
         const std::lock_guard lock(route_->mutex);
         route_->cancelled = true;
