@@ -155,6 +155,36 @@ def test_every_form_of_row_is_read_back_after_400_days(weir, old):
     ]
 
 
+@both
+@pytest.mark.parametrize(
+    ("period", "firsts"),
+    [(420, [0, 3780, 7560]), (30, [0, 3610, 7200]), (30, [0, 3599, 7200])],
+    ids=["periods that do not divide an hour", "a restart on the hour", "an early start"],
+)
+def test_periods_that_cross_the_hour_lose_no_sum(weir, old, period, firsts):
+    day = FRIDAY - 2 * DAY
+    lasts = [first - period for first in firsts[1:]] + [firsts[-1] + period]
+    sums = [(3600, 3600 * i, 1000 << i, firsts[i], lasts[i]) for i in range(3)]
+    add = (
+        "INSERT INTO sums (length, start, topic, name, packets, bytes, periods, first, last, note)"
+        " VALUES (?, ?, 0, ?, ?, ?, 9, ?, ?, '')"
+    )
+    for length, start, size, first, last in [*sums, (DAY, 0, 7000, 0, lasts[-1])]:
+        slot, times = (length, day + start), (day + first, day + last)
+        change(
+            old,
+            ("INSERT INTO slots VALUES (?, ?, 9, ?, 0, 0, 9)", *slot, size),
+            (add, *slot, "all", 9, size, *times),
+            (add, *slot, "milliseconds", 9000 * period, 0, *times),
+        )
+    assert weir.run("report", "-o", old / "sensor").stderr == ""
+
+    def bytes_until(end):
+        return weir.report("-o", old / "sensor", "--sum", "--until", f"@{end}")["total"]["bytes"]
+
+    assert [bytes_until(day + hours * 3600) for hours in (1, 2, 24)] == [1000, 3000, 7000]
+
+
 @latest
 def test_an_incident_that_was_stored_twice_is_mended(weir, old):
     stale = "SELECT type, '3 198.18.0.4', start, end - 1, 1, kind, '198.18.0.4', text, file, count"

@@ -81,15 +81,19 @@ OlderSums::OlderSums(const std::string& folder, const Reader& history)
     database_->execute("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; BEGIN");
 }
 
-/// The parts of `covered` that are not in `own`, cut at each hour. A day takes the pieces of its
-/// hours' sums, since a reader knows by them that both have the same time.
-std::vector<Period> OlderSums::lacking(std::span<const Period> covered,
+/// The parts of `covered` that are not in `own`, cut at each hour. A day reuses the pieces of its
+/// hours' sums, since that is how a reader knows that both stand for the same time.
+///
+/// Every piece must begin in the sum's own hour or day, or it would be taken for part of the next.
+/// So where the last period runs over the end, its piece is not cut there.
+std::vector<Period> OlderSums::lacking(Duration length, std::span<const Period> covered,
                                        std::span<const Period> own) {
+    const Time end_of_sum = covered.front().step_of(length) + length;
     std::map<Time, std::vector<Period>> pieces;
     for (Period rest : covered)
-        while (rest.length > period_slack) {
-            const Time hour = rest.step_of(hour_length),
-                       end = std::min(rest.end(), hour + hour_length);
+        while (rest.length > period_slack && rest.step_of(length) < end_of_sum) {
+            const Time hour = rest.step_of(hour_length), next_hour = hour + hour_length,
+                       end = next_hour < end_of_sum ? std::min(rest.end(), next_hour) : rest.end();
             std::vector<Period> bounded{{rest.start}};
             std::ranges::copy_if(own, std::back_inserter(bounded), [&](const Period& each) {
                 return each.is_in({rest.start, end});
@@ -100,7 +104,8 @@ std::vector<Period> OlderSums::lacking(std::span<const Period> covered,
                 its.push_back({rest.start, end - rest.start, std::exchange(rest.dropped, 0)});
             else
                 for (const Gap& gap : gaps_between(bounded))
-                    its.push_back({gap.start, gap.length, std::exchange(rest.dropped, 0)});
+                    if (gap.start + period_slack < end_of_sum)
+                        its.push_back({gap.start, gap.length, std::exchange(rest.dropped, 0)});
             rest = {end, rest.end() - end, rest.dropped};
         }
     std::vector<Period> all;
@@ -120,7 +125,7 @@ void OlderSums::add(Duration length, const Report& sum, std::span<const Period> 
             return period.is_in({piece.start, piece.end()});
         });
     });
-    std::vector<Period> pieces = lacking(covered, own);
+    std::vector<Period> pieces = lacking(length, covered, own);
     if (pieces.empty() || own.size() >= periods)
         return;
     Report rest = sum;

@@ -25,7 +25,8 @@ public:
     void finish();
 
 private:
-    std::vector<Period> lacking(std::span<const Period> covered, std::span<const Period> own);
+    std::vector<Period> lacking(Duration length, std::span<const Period> covered,
+                                std::span<const Period> own);
 
     std::string path_;
     const Reader& history_;

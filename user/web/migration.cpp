@@ -174,7 +174,8 @@ void note_missing_rows(Ranking& ranking, std::uint64_t count) {
 
 /// `slot` is a row of the query in add_sums().
 Report report_of(const Database& old, const Statement& slot) {
-    Report report{.start = time_at(slot, 2),
+    // A live period may begin a moment before its hour, and summaries.db rounded that down.
+    Report report{.start = std::max(time_at(slot, 1), time_at(slot, 2)),
                   .warnings = {"an earlier weir summed this time and kept no directions, so all of "
                                "a row's traffic is given as sent"}};
     std::map<std::string, Counter> totals; // With "rows of TOPIC", the count of each list.
