@@ -25,6 +25,16 @@ public:
     using Error::Error;
 };
 
+/// Runs `work`, and returns false if it throws DamagedError. It gives no warning.
+bool survives(const std::invocable auto& work) {
+    try {
+        work();
+        return true;
+    } catch (const DamagedError&) {
+        return false;
+    }
+}
+
 /// The file was written by a later release.
 class TooNewError : public Error {
 public:

@@ -4,11 +4,13 @@
 #include "user/analysis/warnings.hpp"
 #include "user/analysis/window.hpp"
 #include "user/common/entry_of.hpp"
-#include "user/history/flood_sources.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::history {
 namespace {
+
+using analysis::HostKey;
 
 constexpr std::size_t usual_rows = 20;
 
@@ -48,6 +50,57 @@ void write_list(std::string& tables, const Ranking& ranking, const Report& repor
                   {ranking.list->path, length,
                    ranking.list->has_traffic() ? pack_table(ranking, report, false, is_of_flood)
                                                : pack_seen(ranking)});
+}
+
+/// The hosts that had traffic only with the target of a flood, and made no connection with it. They
+/// may be more than a digest has rows, so their rows are marked, and take no other host's place.
+class FloodSources {
+public:
+    FloodSources(const analysis::Window& window, const Report& report);
+
+    [[nodiscard]] bool contains(const Address& host) const {
+        const auto* known = is_bystander_.find(HostKey::of(host));
+        return known != nullptr && !known->second;
+    }
+    [[nodiscard]] bool are_in(const Row& row) const {
+        return is_bystander_.size() > 0 &&
+               std::ranges::any_of(row.hosts(),
+                                   [&](const Address& host) { return contains(host); });
+    }
+
+private:
+    /// Whether each host did anything else. It is empty if there was no flood.
+    analysis::Map<HostKey, bool> is_bystander_;
+};
+
+FloodSources::FloodSources(const analysis::Window& window, const Report& report) {
+    // The detector may be off, or a period may end before its verdict. So a host that gets this
+    // many flows counts as a target too. Ten periods with fewer cannot fill the 5000 rows of
+    // `hosts`.
+    constexpr std::uint32_t crowd = 500;
+    std::vector<Network> targets = report.exact_except;
+    for (const Row& suspect : report.rows("suspects"))
+        if (const AlarmKind* kind = detect::kind_named(suspect.text("kind"));
+            kind != nullptr && kind->is_volumetric)
+            targets.push_back(suspect.suspect());
+    analysis::Map<HostKey, std::uint32_t> flows_to;
+    bool has_crowd = false;
+    for (const Flow& flow : window.flows())
+        has_crowd |= ++flows_to.entry(HostKey::destination(flow)).second >= crowd;
+    if (targets.empty() && !has_crowd)
+        return;
+
+    const auto is_target = [&](const HostKey& host) {
+        return flows_to.entry(host).second >= crowd || within(targets, host.address());
+    };
+    for (const Flow& flow : window.flows()) {
+        const HostKey from = HostKey::source(flow), to = HostKey::destination(flow);
+        const flow_tally& sent = flow.tally;
+        const bool connects = sent.syn > 0 && sent.packets > sent.syn + sent.rst;
+        const bool from_target = is_target(from), to_target = is_target(to);
+        is_bystander_.entry(from).second |= from_target || !to_target || connects;
+        is_bystander_.entry(to).second |= to_target || !from_target;
+    }
 }
 
 /// Where a flood's sources have taken rows of `hosts` or `pairs`, appends those that they cost.

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "user/history/damage.hpp"
 #include "user/history/packing.hpp"
 #include "user/history/period.hpp"
 #include "user/history/sums.hpp"
@@ -24,6 +23,16 @@ struct StoredDigest {
     std::string_view tables;
     std::optional<std::string_view> means; ///< Only for an hour or a day; see PackedSum.
 };
+
+/// Has `decode` read the row that `query` gives for `start`. Throws DamagedError if there is none.
+/// It leaves no query open: a reader that waits on a pager would make the sensor's log grow for
+/// ever.
+void read_one(Statement& query, std::int64_t start, const auto& decode) {
+    const std::unique_ptr<Statement, void (*)(Statement*)> closer(
+        &query, [](Statement* open) { open->with(); });
+    BlobReader::expect(query.with(start).next());
+    decode(query);
+}
 
 /// To be used by one thread at a time. Every call sees what the sensor has stored by then.
 /// It passes over what is damaged, and throws Error if the file is out of reach.

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "user/history/damage.hpp"
 #include "user/history/database.hpp"
 #include "user/history/digest.hpp"
+#include "user/history/packing.hpp"
 #include "user/history/sums.hpp"
 
 namespace weir::history {

@@ -6,7 +6,6 @@
 #include "user/common/file.hpp"
 #include "user/history/salvage.hpp"
 #include "user/history/schema.hpp"
-#include "user/history/set_aside.hpp"
 
 namespace weir::history {
 namespace {

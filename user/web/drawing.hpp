@@ -1,4 +1,4 @@
-// Decides which pages are due, and has them drawn.
+// Decides which pages are due, has them drawn, and writes their files.
 #pragma once
 
 #include "user/web/pages/pages.hpp"

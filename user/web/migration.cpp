@@ -8,7 +8,7 @@
 #include "user/common/entry_of.hpp"
 #include "user/common/services.hpp"
 #include "user/history/older_sums.hpp"
-#include "user/history/set_aside.hpp"
+#include "user/history/salvage.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::web {

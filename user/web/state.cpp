@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "user/common/disk.hpp"
-#include "user/history/set_aside.hpp"
+#include "user/history/salvage.hpp"
 
 namespace weir::web {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "tests/unit/rows.hpp"
-#include "user/history/damage.hpp"
 #include "user/history/means.hpp"
+#include "user/history/packing.hpp"
 #include "user/history/sums.hpp"
 #include "user/output/output.hpp"
 

@@ -12,7 +12,7 @@
 
 #include "user/common/disk.hpp"
 #include "user/common/file.hpp"
-#include "user/history/set_aside.hpp"
+#include "user/history/salvage.hpp"
 
 namespace weir::web {
 namespace {

@@ -1,11 +1,10 @@
-// The contents of each page. page_writer.cpp frames them, and drawing.cpp decides which are due.
+// The contents of each page. drawing.cpp decides which are due, and frames them.
 #pragma once
 
 #include <vector>
 
 #include "user/web/log.hpp"
 #include "user/web/pages/chart.hpp"
-#include "user/web/pages/host_days.hpp"
 
 namespace weir::web {
 
@@ -58,8 +57,9 @@ std::string port_signature(Signature ports);
 Html host_index_page(const PageData& data);
 /// Those of `alarms` that are about the host.
 Html host_incidents(const PageData& data, const Network& host, const Log& alarms);
-Html host_day(const PageData& data, const Network& name, Interval day, const HostDay& host);
-/// Has a card for each host, made of the two parts above.
+/// For each file of hosts, the incidents and the days of each host or network in it.
+using HostFiles = std::array<std::map<Network, Html>, host_files>;
+HostFiles draw_hosts(const history::Reader& history, const PageData& data);
 Html host_page(const std::map<Network, Html>& hosts);
 
 } // namespace weir::web
