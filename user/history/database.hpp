@@ -1,6 +1,7 @@
 // SQLite, with exceptions. Values reach a statement only as parameters.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstdint>
@@ -8,10 +9,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <sys/types.h>
 
 #include "user/common/error.hpp"
+#include "user/common/time.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -41,6 +44,26 @@ public:
     using Error::Error;
 };
 
+// Times and lengths are stored as milliseconds.
+inline std::int64_t stored_length(Duration length) {
+    return length / std::chrono::milliseconds(1);
+}
+
+inline std::int64_t stored_time(Time time) {
+    return stored_length(time.time_since_epoch());
+}
+
+/// A damaged row can hold any number, so this clamps it to the range of Time.
+inline Time time_from_stored(std::int64_t stored) {
+    return Time(std::chrono::milliseconds(
+        std::clamp(stored, stored_time(Time::min()), stored_time(Time::max()))));
+}
+
+inline Duration length_from_stored(std::int64_t stored) {
+    constexpr std::chrono::years longest(10); // Keeps a damaged length from overflowing a Time.
+    return std::chrono::milliseconds(std::clamp<std::int64_t>(stored, 0, stored_length(longest)));
+}
+
 struct Blob {
     std::string_view bytes;
 };
@@ -50,8 +73,7 @@ public:
     Statement(sqlite3* connection, std::string_view sql);
 
     /// Starts again with these parameters, which are copied.
-    template <typename... Values>
-    Statement& with(const Values&... values) {
+    Statement& with(const auto&... values) {
         reset();
         [[maybe_unused]] int index = 0;
         (bind(++index, values), ...);
@@ -67,6 +89,8 @@ public:
 
     [[nodiscard]] int columns() const;
     [[nodiscard]] std::int64_t integer(int column) const;
+    [[nodiscard]] Time time(int column) const { return time_from_stored(integer(column)); }
+    [[nodiscard]] Duration length(int column) const { return length_from_stored(integer(column)); }
     /// Text or a blob, valid until the next row.
     [[nodiscard]] std::string_view bytes(int column) const;
     [[nodiscard]] std::string text(int column) const { return std::string(bytes(column)); }
@@ -76,6 +100,8 @@ private:
     void bind(int index, std::int64_t value);
     void bind(int index, std::string_view text);
     void bind(int index, Blob blob);
+    void bind(int index, Time value) { bind(index, stored_time(value)); }
+    void bind(int index, Duration value) { bind(index, stored_length(value)); }
     void bind(int index, std::integral auto value) {
         bind(index, static_cast<std::int64_t>(value));
     }
@@ -110,25 +136,33 @@ public:
     /// From now on, a write that would make the file grow by more than that throws DiskFullError.
     void limit_growth(std::uint64_t bytes);
 
+    /// Runs any number of statements, which have no parameters.
     void execute(const std::string& sql);
+    void run(std::string_view sql, const auto&... values) { query(sql, values...).run(); }
 
-    template <typename... Values>
-    [[nodiscard]] Statement query(std::string_view sql, const Values&... values) const {
+    [[nodiscard]] Statement query(std::string_view sql, const auto&... values) const {
         Statement statement(connection_.get(), sql);
         statement.with(values...);
         return statement;
     }
 
     /// The first column of the first row, or 0.
-    template <typename... Values>
-    [[nodiscard]] std::int64_t integer(std::string_view sql, const Values&... values) const {
+    [[nodiscard]] std::int64_t integer(std::string_view sql, const auto&... values) const {
         Statement statement = query(sql, values...);
         return statement.next() ? statement.integer(0) : 0;
     }
 
-    /// All of `work` or, if it throws, none.
-    template <std::invocable Work>
-    void transaction(Work work) {
+    /// The first column of every row.
+    [[nodiscard]] std::vector<std::int64_t> integers(std::string_view sql,
+                                                     const auto&... values) const {
+        std::vector<std::int64_t> all;
+        for (Statement rows = query(sql, values...); rows.next();)
+            all.push_back(rows.integer(0));
+        return all;
+    }
+
+    /// Does all of `work` or, if it throws, none of it.
+    void transaction(const std::invocable auto& work) {
         execute("BEGIN IMMEDIATE");
         try {
             work();
@@ -140,8 +174,7 @@ public:
     }
 
     /// Nothing that another connection writes is seen during `work`.
-    template <std::invocable Work>
-    void snapshot(Work work) const {
+    void snapshot(const std::invocable auto& work) const {
         Statement held = query("SELECT 1 FROM sqlite_master");
         held.next();
         work();

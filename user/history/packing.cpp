@@ -191,12 +191,20 @@ Period checked_period(const Statement& row) {
 Report checked_report(const Statement& row, Rows rows) {
     try {
         Report report = unpack_report(row.integer(1), row.bytes(2), row.bytes(3), rows);
-        const Time key = time_from_stored(row.integer(0));
+        const Time key = row.time(0);
         BlobReader::expect(report.start - period_slack < key && key < report.start + period_slack);
         return report;
     } catch (const Error&) { // The JSON's reader knows nothing of DamagedError.
         BlobReader::fail();
     }
+}
+
+std::optional<Report> stored_report(const Database& database, std::int64_t start, Rows rows) {
+    Statement row =
+        database.query(fmt::format("SELECT start, size, json, {} FROM reports WHERE start = ?",
+                                   column_since(database, 4, "rows")),
+                       start);
+    return row.next() ? std::optional(checked_report(row, rows)) : std::nullopt;
 }
 
 // The JSON has no checksum, but a row that has lost its id or its start is of no use.
@@ -214,7 +222,7 @@ std::size_t periods_in_digest(const Database& database, std::int64_t start) {
     const std::int64_t periods = database.integer(
         "SELECT periods FROM digests WHERE start = ?1 AND periods = (SELECT count(*) FROM periods "
         "WHERE start BETWEEN ?1 AND ?1 + ?2 AND digest = ?1)",
-        start, stored_length(slot_length + period_slack));
+        start, slot_length + period_slack);
     BlobReader::expect(periods > 0);
     return periods;
 }

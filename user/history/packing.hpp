@@ -49,6 +49,10 @@ Period checked_period(const Statement& row);
 /// From the columns start, size, json and rows, of a report or a digest. Throws DamagedError.
 Report checked_report(const Statement& row, Rows rows = Rows::all);
 
+/// The report of the period that starts at `start`, if there is one. Throws DamagedError.
+std::optional<Report> stored_report(const Database& database, std::int64_t start,
+                                    Rows rows = Rows::all);
+
 /// From the JSON in the table `incidents`. Throws DamagedError.
 Row checked_incident(std::string_view json);
 

@@ -48,6 +48,12 @@ inline std::size_t place_of(const Period& period, std::span<const Period> period
     return std::ranges::lower_bound(periods, period.start, {}, &Period::start) - periods.begin();
 }
 
+/// From the start of the first to the latest end. The periods are in order, and at least one.
+inline Period whole_of(std::span<const Period> periods) {
+    const Time start = periods.front().start;
+    return {start, std::ranges::max(periods, {}, &Period::end).end() - start};
+}
+
 /// Cuts periods that are in order into runs, one for each hour or other `step` that has any.
 /// Without a step, all are one run.
 std::vector<std::span<const Period>> runs_of(std::span<const Period> periods,

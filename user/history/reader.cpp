@@ -27,13 +27,6 @@ const char* layout_column(const Database& database) {
     return column_since(database, 4, "layout", "1");
 }
 
-Statement select_reports(const Database& database, std::string_view condition,
-                         const auto&... values) {
-    return database.query(fmt::format("SELECT start, size, json, {} FROM reports WHERE {}",
-                                      column_since(database, 4, "rows"), condition),
-                          values...);
-}
-
 /// The tables that list the periods. Where one is damaged, the other still has them.
 std::array<const char*, 2> period_lists(const Database& database) {
     return {"periods", database.version() >= 4 ? "arrivals" : "reports"};
@@ -56,21 +49,17 @@ std::int64_t first_start(const Database& database, Time time) {
     return first;
 }
 
-void add_rows_about(Report& report, const Report& whole, const Network& hosts) {
-    for (Ranking& ranking : report.lists) {
-        std::ranges::copy_if(whole.rows(ranking.list->path), std::back_inserter(ranking.rows),
-                             [&](const Row& row) { return row.is_about(hosts); });
-        ranking.count = ranking.rows.size();
-    }
-}
-
 /// What each_host_report() gives for a period, made from its whole report.
 Report part_of(const Report& whole, const std::optional<Network>& hosts) {
     Report part = unpack_host_report(pack_heading(whole), {}, "");
     part.start = whole.start;
     part.length = length_from_stored(stored_length(whole.length));
     if (hosts)
-        add_rows_about(part, whole, *hosts);
+        for (Ranking& ranking : part.lists) {
+            std::ranges::copy_if(whole.rows(ranking.list->path), std::back_inserter(ranking.rows),
+                                 [&](const Row& row) { return row.is_about(*hosts); });
+            ranking.count = ranking.rows.size();
+        }
     return part;
 }
 
@@ -93,7 +82,7 @@ std::vector<Network> networks_in(const std::string& text) {
 }
 
 Event event_in(const Statement& row) {
-    Event event{time_from_stored(row.integer(0)), row.text(1), row.text(2), row.text(3)};
+    Event event{row.time(0), row.text(1), row.text(2), row.text(3)};
     event.trigger = row.integer(4) != 0 ? trigger_in_old(event) : row.text(5);
     event.incident_id = row.integer(6);
     event.blame = {networks_in(row.text(7)), networks_in(row.text(8))};
@@ -129,7 +118,7 @@ bool Reader::has(Time start) const {
         survives([&] {
             found = found ||
                     database_.integer(fmt::format("SELECT count(*) FROM {} WHERE start = ?", table),
-                                      stored_time(start)) > 0;
+                                      start) > 0;
         });
     return found;
 }
@@ -160,7 +149,7 @@ std::optional<TimeRange> Reader::span() const {
                 database_.query("SELECT (SELECT min(start) FROM periods), start + length "
                                 "FROM periods ORDER BY start DESC LIMIT 1");
             last.next())
-            span = {time_from_stored(last.integer(0)), time_from_stored(last.integer(1))};
+            span = {last.time(0), last.time(1)};
     };
     if (!survives(read_ends))
         if (const std::vector<Period> all = stored_periods({}); !all.empty())
@@ -183,7 +172,7 @@ std::optional<Report> Reader::first_readable(std::string_view condition, std::in
             for (Statement rows = database_.query(
                      fmt::format("SELECT start FROM {} WHERE {}", table, condition), time);
                  !report && rows.next();)
-                report = at(time_from_stored(rows.integer(0)));
+                report = at(rows.time(0));
         });
     return report;
 }
@@ -218,11 +207,8 @@ std::vector<Period> Reader::stored_periods(TimeRange range, bool with_drops) con
 std::optional<Report> Reader::at(Time start, Rows rows) const {
     std::optional<Report> report;
     read("report", stored_time(start), [&] {
-        Statement row = select_reports(database_, "start = ?", stored_time(start));
-        if (row.next())
-            report = checked_report(row, rows);
-        else // The sensor may have removed the whole period meanwhile.
-            BlobReader::expect(!has(start));
+        report = stored_report(database_, stored_time(start), rows);
+        BlobReader::expect(report || !has(start)); // The sensor may have removed the whole period.
     });
     return report;
 }
@@ -230,12 +216,10 @@ std::optional<Report> Reader::at(Time start, Rows rows) const {
 std::vector<Time> Reader::stored_after(Time start) const {
     std::vector<std::int64_t> starts;
     const auto read_arrivals = [&] {
-        for (Statement rows = database_.query(
-                 "SELECT start FROM arrivals WHERE ifnull(elapsed > (SELECT elapsed FROM arrivals "
-                 "WHERE start = ?1), start > ?1) ORDER BY elapsed",
-                 stored_time(start));
-             rows.next();)
-            starts.push_back(rows.integer(0));
+        starts = database_.integers(
+            "SELECT start FROM arrivals WHERE ifnull(elapsed > (SELECT elapsed FROM arrivals "
+            "WHERE start = ?1), start > ?1) ORDER BY elapsed",
+            start);
     };
     if (database_.version() < 4 || !survives(read_arrivals)) {
         starts = starts_in({.since = start});
@@ -255,11 +239,9 @@ void Reader::each_report(TimeRange range, const Visitor& visit, Rows rows) const
 void Reader::each_eventful_report(TimeRange range, const Visitor& visit) const {
     std::vector<std::int64_t> starts;
     const auto read_starts = [&] {
-        for (Statement rows = database_.query(
-                 "SELECT DISTINCT start FROM events WHERE start >= ? AND start < ? ORDER BY start",
-                 first_start(database_, range.since), stored_ceiling(range.until));
-             rows.next();)
-            starts.push_back(rows.integer(0));
+        starts = database_.integers(
+            "SELECT DISTINCT start FROM events WHERE start >= ? AND start < ? ORDER BY start",
+            first_start(database_, range.since), stored_ceiling(range.until));
     };
     if (!survives(read_starts))
         starts = starts_in(range);
@@ -275,20 +257,16 @@ void Reader::each_eventful_report(TimeRange range, const Visitor& visit) const {
 }
 
 void Reader::each_host_report(TimeRange range, const Network& hosts, const Visitor& visit) const {
-    each_part(range, hosts, [&](const Report& report) {
+    const auto visit_if_named = [&](const Report& report) {
         if (std::ranges::any_of(report.lists, &Ranking::count))
             visit(report);
-    });
+    };
+    each_heading(range, visit_if_named, hosts);
 }
 
-void Reader::each_heading(TimeRange range, const Visitor& visit) const {
-    each_part(range, std::nullopt, visit);
-}
-
-/// Visits each period's heading, with the rows about `hosts`. It reads the whole report only if the
-/// heading or those rows are damaged, or in an earlier layout.
-void Reader::each_part(TimeRange range, const std::optional<Network>& hosts,
-                       const Visitor& visit) const {
+// It reads a whole report only if the heading or the rows are damaged, or in an earlier layout.
+void Reader::each_heading(TimeRange range, const Visitor& visit,
+                          const std::optional<Network>& hosts) const {
     Statement query = database_.query(fmt::format(
         "SELECT start, length, heading, {}, {} FROM periods WHERE start = ?1",
         layout_column(database_),
@@ -402,7 +380,7 @@ std::vector<Row> Reader::incidents(TimeRange range) const {
 }
 
 std::vector<Row> Reader::incidents_since(Time start) const {
-    return incidents_where("period >= ?", stored_time(start));
+    return incidents_where("period >= ?", start);
 }
 
 std::vector<Row> Reader::incidents(bool ended_too) const {

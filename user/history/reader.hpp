@@ -66,8 +66,6 @@ public:
     /// have expired, as long as a sum has them. Those of schema 1 have their `dropped` only
     /// `with_drops`, since it takes their whole reports.
     [[nodiscard]] std::vector<Period> periods(TimeRange range, bool with_drops = false) const;
-    /// The same, of those in which packets were dropped.
-    [[nodiscard]] std::vector<Period> drops(TimeRange range) const;
     /// Each hour or day that begins in `range` and has any period. It has no Overview unless one
     /// stored sum has all of them.
     [[nodiscard]] std::map<Time, std::optional<Overview>> overviews(Duration length,
@@ -85,8 +83,9 @@ public:
     /// As each_report, for the periods whose lists name one of `hosts`. Each report holds its time,
     /// its totals and the rows about those hosts.
     void each_host_report(TimeRange range, const Network& hosts, const Visitor& visit) const;
-    /// As each_report, with only the time and the totals of each.
-    void each_heading(TimeRange range, const Visitor& visit) const;
+    /// As each_report, with only the time and the totals of each, and any rows about `hosts`.
+    void each_heading(TimeRange range, const Visitor& visit,
+                      const std::optional<Network>& hosts = {}) const;
 
     /// Visits digests that have each of `periods` once and no others, day by day. It takes the
     /// longest that fit, but none longer than `grain` unless the shorter ones have expired. A
@@ -133,8 +132,6 @@ private:
     [[nodiscard]] std::vector<std::int64_t> starts_in(TimeRange range) const;
     [[nodiscard]] std::optional<Report> first_readable(std::string_view condition,
                                                        std::int64_t time) const;
-    void each_part(TimeRange range, const std::optional<Network>& hosts,
-                   const Visitor& visit) const;
     std::optional<Report> part_at(std::int64_t start, Statement& query,
                                   const std::optional<Network>& hosts) const;
     bool visit_digest(std::int64_t start, std::span<const Period> periods,

@@ -7,11 +7,6 @@
 namespace weir::history {
 namespace {
 
-Period whole_of(std::span<const Period> periods) {
-    const Time start = periods.front().start;
-    return {start, std::ranges::max(periods, {}, &Period::end).end() - start};
-}
-
 /// Whether to take a sum of those periods, rather than the shorter digests that also have them.
 bool is_better(std::span<const Period> periods, Duration length, Duration grain) {
     return std::ranges::count(periods, length, &Period::kept_by) > 0 ||
@@ -26,12 +21,10 @@ void Reader::each_sum_heading(Duration length, TimeRange range,
     const auto read_all = [&] {
         for (Statement rows = database_.query("SELECT start FROM sums WHERE length = ? AND start "
                                               ">= ? AND start < ? ORDER BY start",
-                                              stored_length(length), stored_time(range.since),
-                                              stored_time(range.until));
+                                              length, range.since, range.until);
              rows.next();)
             read("sum", rows.integer(0), [&] {
-                if (auto heading =
-                        sum_heading(database_, length, time_from_stored(rows.integer(0))))
+                if (auto heading = sum_heading(database_, length, rows.time(0)))
                     visit(std::move(*heading));
             });
     };
@@ -65,12 +58,6 @@ std::vector<Period> Reader::periods(TimeRange range, bool with_drops) const {
         return next > 0 && own[next - 1].is_in({period.start, period.end()});
     });
     return united(own, older);
-}
-
-std::vector<Period> Reader::drops(TimeRange range) const {
-    std::vector<Period> all = periods(range, true);
-    std::erase_if(all, [](const Period& period) { return period.dropped == 0; });
-    return all;
 }
 
 Time Reader::beginning() const {
@@ -128,7 +115,7 @@ std::vector<Period> Reader::visit_sums(std::span<const Period> periods, Duration
     const auto visit_own = [&] {
         Statement row = database_.query("SELECT start, size, json, rows, tables, means FROM sums "
                                         "WHERE length = ? AND start = ?",
-                                        stored_length(length), stored_time(start));
+                                        length, start);
         if (!row.next())
             return;
         const SumHeading heading = sum_heading(database_, length, start).value_or(SumHeading{});

@@ -19,12 +19,11 @@ void Store::repair() {
             broken.insert(rows.integer(0));
     // Finds each report that has no row in `periods`, and each such row that has neither a report
     // nor a digest.
-    for (Statement rows = database_.query(
+    for (const std::int64_t start : database_.integers(
              "SELECT start FROM reports WHERE start NOT IN (SELECT start FROM periods) UNION "
              "SELECT start FROM periods WHERE start NOT IN (SELECT start FROM reports) AND "
-             "(digest IS NULL OR digest NOT IN (SELECT start FROM digests))");
-         rows.next();)
-        broken.insert(rows.integer(0));
+             "(digest IS NULL OR digest NOT IN (SELECT start FROM digests))"))
+        broken.insert(start);
 
     for (const std::int64_t start : broken)
         database_.transaction([&] { restore_period(start); });
@@ -51,42 +50,32 @@ void Store::repair_sums() {
     std::vector<std::int64_t> broken;
     for (Statement rows = database_.query("SELECT length, start, heading, serial FROM sums");
          rows.next();)
-        if (!survives([&] {
-                unpack_sum_heading(length_from_stored(rows.integer(0)),
-                                   time_from_stored(rows.integer(1)), rows.bytes(2));
-            })) {
+        if (!survives([&] { unpack_sum_heading(rows.length(0), rows.time(1), rows.bytes(2)); })) {
             warn_(damage_text(database_, "sum", rows.integer(1)) + ", so it is removed");
             broken.push_back(rows.integer(3));
         }
     for (const std::int64_t serial : broken)
-        database_.query("DELETE FROM sums WHERE serial = ?", serial).run();
+        database_.run("DELETE FROM sums WHERE serial = ?", serial);
     for (const Duration length : {hour_length, day_length})
-        database_
-            .query(
-                "UPDATE periods SET summed = 0 WHERE summed AND NOT EXISTS (SELECT 1 FROM sums s "
-                "WHERE s.length = ?1 AND s.start BETWEEN periods.start - ?1 AND periods.start + "
-                "?2)",
-                stored_length(length), stored_length(period_slack))
-            .run();
+        database_.run(
+            "UPDATE periods SET summed = 0 WHERE summed AND NOT EXISTS (SELECT 1 FROM sums s "
+            "WHERE s.length = ?1 AND s.start BETWEEN periods.start - ?1 AND periods.start + ?2)",
+            length, period_slack);
 }
 
 /// Writes the period's row again from its report, or removes both.
 void Store::restore_period(std::int64_t start) {
     std::optional<Report> report;
-    if (Statement row =
-            database_.query("SELECT start, size, json, rows FROM reports WHERE start = ?", start);
-        row.next())
-        survives([&] { report = checked_report(row); });
+    survives([&] { report = stored_report(database_, start); });
     // The restored period keeps its digest, which already counts it.
     const std::int64_t digest =
         database_.integer("SELECT digest FROM periods WHERE start = ?", start);
     for (const char* table : {"periods", "reports"})
-        database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
+        database_.run(fmt::format("DELETE FROM {} WHERE start = ?", table), start);
     if (!report)
         return;
     write(*report, std::nullopt);
-    database_.query("UPDATE periods SET digest = nullif(?, 0) WHERE start = ?", digest, start)
-        .run();
+    database_.run("UPDATE periods SET digest = nullif(?, 0) WHERE start = ?", digest, start);
 }
 
 // Periods are removed by their place in `arrivals`. One that is missing there would stay for ever,
@@ -107,7 +96,7 @@ void Store::repair_arrivals() {
         const bool has_place = rows.integer(2) > 0;
         const std::int64_t before = arrivals.empty() ? 0 : arrivals.back().elapsed;
         arrivals.push_back({has_place ? rows.integer(2) : before, rows.integer(0),
-                            std::max<std::int64_t>(stored_length(period_in(rows).length), 1)});
+                            std::max<std::int64_t>(stored_length(rows.length(1)), 1)});
         is_sound &= has_place;
     }
     std::ranges::stable_sort(arrivals, {}, &Arrival::elapsed);

@@ -63,10 +63,6 @@ constexpr std::array<SalvagedTable, 7> salvaged_tables{{{"incidents", "period"},
                                                         {"reports"},
                                                         {"digests"}}};
 
-bool has_table(const Database& database, const SalvagedTable& table) {
-    return database.integer("SELECT count(*) FROM sqlite_master WHERE name = ?", table.name) > 0;
-}
-
 /// The starts of periods and sums that any table still tells of, the latest first.
 std::set<std::int64_t, std::greater<>> readable_starts(const Database& source) {
     std::set<std::int64_t, std::greater<>> starts;
@@ -153,12 +149,11 @@ void salvage(const std::string& damaged, const std::string& path) {
     target.execute("PRAGMA wal_autocheckpoint = 64"); // 256 KiB, which even a small disk can spare.
     for (const SalvagedTable& table : salvaged_tables)
         try {
-            if (has_table(target, table))
+            if (target.integer("SELECT count(*) FROM sqlite_master WHERE name = ?", table.name) > 0)
                 copy_table(source, target, table);
         } catch (const DiskFullError&) {
             throw;
-        } catch (
-            const Error&) { // NOLINT(*-empty-catch): the damage may be that this table is gone.
+        } catch (const Error&) { // NOLINT(*-empty-catch): damage may have taken the table away.
         }
 }
 

@@ -1,12 +1,9 @@
 // The layout of history.db. Every later release must go on reading it.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cstdint>
 #include <string>
 
-#include "user/common/time.hpp"
 #include "user/history/database.hpp"
 #include "user/history/period.hpp"
 
@@ -117,28 +114,9 @@ inline std::string history_path(const std::string& directory) {
 /// The value of `periods.layout` today. A period with a lower one is read from its JSON alone.
 inline constexpr int present_layout = 3;
 
-inline std::int64_t stored_length(Duration length) {
-    return length / std::chrono::milliseconds(1);
-}
-
-inline std::int64_t stored_time(Time time) {
-    return stored_length(time.time_since_epoch());
-}
-
-/// A damaged row can hold any number, so this clamps it to the range of Time.
-inline Time time_from_stored(std::int64_t stored) {
-    return Time(std::chrono::milliseconds(
-        std::clamp(stored, stored_time(Time::min()), stored_time(Time::max()))));
-}
-
-inline Duration length_from_stored(std::int64_t stored) {
-    constexpr std::chrono::years longest(10); // Keeps a damaged length from overflowing a Time.
-    return std::chrono::milliseconds(std::clamp<std::int64_t>(stored, 0, stored_length(longest)));
-}
-
 /// From a row that begins with a period's start and length.
 inline Period period_in(const Statement& row) {
-    return {time_from_stored(row.integer(0)), length_from_stored(row.integer(1))};
+    return {row.time(0), row.length(1)};
 }
 
 } // namespace weir::history

@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::size_t most_events = 100'000;
 
-TimeRange range_of(std::span<const Period> periods) {
-    return {periods.front().start, std::ranges::max(periods, {}, &Period::end).end()};
-}
-
 /// A digest of schema 4 does not say in which of its periods each suspect and worm host was seen.
 /// So this takes those two lists from the periods' own reports.
 DigestedReport with_seen(const Reader& history, const StoredDigest& stored) {
@@ -85,9 +81,8 @@ bool is_exact(const Report& sum, std::string_view path, std::optional<std::size_
 std::pair<Total, Report> add_up(const Reader& history, std::span<const Period> periods,
                                 const SpanQuery& query) {
     // A span that is no longer than five minutes has one mean, wherever the clock would cut it.
-    const TimeRange range = range_of(periods);
-    const FiveMinuteMeans blank(range.until - range.since <= slot_length ? Moment(range.since)
-                                                                         : std::nullopt);
+    const Period whole = whole_of(periods);
+    const FiveMinuteMeans blank(whole.length <= slot_length ? Moment(whole.start) : std::nullopt);
     Total total{Digest(query.scope), blank};
     total.add(history, periods, query.scope.host ? slot_length : query.grain, query);
     Report sum = total.digest.report(query.top, query.by);
@@ -134,11 +129,11 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
                 .sum = Summed{periods.front().start},
                 .warnings = std::move(sum.warnings)};
 
-    const TimeRange range = range_of(kept);
-    sum.start = range.since;
+    const Period whole = whole_of(kept);
+    sum.start = whole.start;
     if (is_replayed(sum)) // As with -r.
-        sum.length = range.until - range.since;
-    sum.sum = {range.until, total.periods, gaps_between(kept), total.means.fill_in(sum)};
+        sum.length = whole.length;
+    sum.sum = {whole.end(), total.periods, gaps_between(kept), total.means.fill_in(sum)};
     if (total.lacks_means)
         sum.warnings.emplace_back("peak and p95 leave out the time that comes from summaries.db");
 
@@ -150,7 +145,7 @@ Report sum_of(const Reader& history, std::span<const Period> periods, const Span
         sum.warnings.push_back(
             fmt::format("periods overlap at {}; packets that are in two files count twice",
                         iso_time(std::next(overlap)->start)));
-    add_incidents(sum, history.incidents(range), query.scope.host);
+    add_incidents(sum, history.incidents({whole.start, whole.end()}), query.scope.host);
     if (!query.scope.host)
         sum.events = history.events_of(kept.front().start, kept.back().start, most_events);
     if (sum.events.size() == most_events)
@@ -172,8 +167,7 @@ Digest digest_of(const Reader& history, TimeRange range, const std::string& list
     return std::move(total.digest);
 }
 
-// A day is made again from its hours, and not added to, since each cut to a digest's rows costs
-// some.
+// A day is always made anew from its hours. Adding an hour to it would lose rows at each cut.
 std::optional<PackedSum> sum_to_store(const Reader& history, std::span<const Period> periods,
                                       Duration length) {
     Total total{Digest(), FiveMinuteMeans(), true};

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "user/common/disk.hpp"
-#include "user/history/packing.hpp"
 #include "user/history/schema.hpp"
 
 namespace weir::history {
@@ -72,11 +71,10 @@ void Store::add(const DigestedReport& period) {
     const std::int64_t start = stored_time(report.start);
     database_.transaction([&] {
         erase(start, false);
-        database_
-            .query("INSERT OR IGNORE INTO arrivals SELECT ifnull(max(elapsed), 0) + max(?, 1), ? "
-                   "FROM arrivals",
-                   stored_length(report.length), start)
-            .run();
+        database_.run(
+            "INSERT OR IGNORE INTO arrivals SELECT ifnull(max(elapsed), 0) + max(?, 1), ? "
+            "FROM arrivals",
+            report.length, start);
         write(report, has_room ? std::optional<std::string_view>(period.tables) : std::nullopt);
         write_events(database_, report.events, start);
         write_incidents(database_, report.rows("incidents"), start);
@@ -96,30 +94,24 @@ bool Store::has_room_for_digests() const {
     return Disk(database_.path()).spare(DiskUse::digest) > 0;
 }
 
-/// With tables, the period gets a digest of its own.
+/// If there are `tables`, the period also gets a digest of its own.
 void Store::write(const Report& report, std::optional<std::string_view> tables) {
     const std::int64_t start = stored_time(report.start);
     const PackedReport packed = pack_report(report);
-    database_
-        .query("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL), 0)", start,
-               stored_length(report.length),
-               Blob{sealed_heading({report.start, report.length}, pack_heading(report))},
-               present_layout, tables.has_value())
-        .run();
-    database_
-        .query("REPLACE INTO reports VALUES (?, ?, ?, ?)", start, packed.size, Blob{packed.json},
-               Blob{packed.rows})
-        .run();
+    database_.run("REPLACE INTO periods VALUES (?1, ?2, ?3, ?4, iif(?5, ?1, NULL), 0)", start,
+                  report.length,
+                  Blob{sealed_heading({report.start, report.length}, pack_heading(report))},
+                  present_layout, tables.has_value());
+    database_.run("REPLACE INTO reports VALUES (?, ?, ?, ?)", start, packed.size, Blob{packed.json},
+                  Blob{packed.rows});
     if (tables)
         write_digest(start, 1, packed, *tables);
 }
 
 void Store::write_digest(std::int64_t start, std::int64_t periods, const PackedReport& report,
                          std::string_view tables) {
-    database_
-        .query("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", start, periods, report.size,
-               Blob{report.json}, Blob{report.rows}, Blob{sealed(std::string(tables))})
-        .run();
+    database_.run("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", start, periods, report.size,
+                  Blob{report.json}, Blob{report.rows}, Blob{sealed(std::string(tables))});
 }
 
 // Digests are merged on the disk and not in memory, so a kill or a restart costs them nothing.
@@ -132,16 +124,17 @@ void Store::merge_digests_up_to(const Period& latest) {
             merge_digests(*before, 2, summed);
 }
 
-/// The five minutes of the period before.
+/// The start of the five minutes that the period before this one counts for.
 std::optional<Time> Store::slot_before(const Period& period) const {
     Statement row = database_.query(
         "SELECT start, length FROM periods WHERE start < ? ORDER BY start DESC LIMIT 1",
-        stored_time(period.start));
+        period.start);
     return row.next() ? std::optional(period_in(row).step_of(slot_length)) : std::nullopt;
 }
 
-/// Makes one digest of those in five minutes, if there are at least that many. A reader cannot add
-/// a digest to an hour's sum that already has part of it, so the `summed` ones are merged apart.
+/// Merges the digests of five minutes into one, if there are at least `least`. It takes either
+/// those that are `summed` or the others, since a reader cannot add a digest to an hour that has
+/// part of it.
 void Store::merge_digests(Time slot, std::size_t least, bool summed) {
     const std::int64_t from = stored_time(slot - period_slack),
                        until = stored_time(slot + slot_length);
@@ -166,11 +159,9 @@ void Store::merge_digests(Time slot, std::size_t least, bool summed) {
         sum.add(digest->report, digest->tables);
         periods += database_.integer("SELECT periods FROM digests WHERE start = ?", start);
         first = first.value_or(start);
-        database_.query("DELETE FROM digests WHERE start = ?", start).run();
-        database_
-            .query("UPDATE periods SET digest = ? WHERE start BETWEEN ? AND ? AND digest = ?",
-                   *first, from, until, start)
-            .run();
+        database_.run("DELETE FROM digests WHERE start = ?", start);
+        database_.run("UPDATE periods SET digest = ? WHERE start BETWEEN ? AND ? AND digest = ?",
+                      *first, from, until, start);
     }
     if (!first)
         return;
@@ -197,12 +188,10 @@ std::optional<DigestedReport> Store::read_digest(std::int64_t start) {
 }
 
 void Store::drop_digest(std::int64_t start) {
-    database_.query("DELETE FROM digests WHERE start = ?", start).run();
-    database_
-        .query(
-            "UPDATE periods SET digest = NULL WHERE start BETWEEN ?1 AND ?1 + ?2 AND digest = ?1",
-            start, stored_length(slot_length + period_slack))
-        .run();
+    database_.run("DELETE FROM digests WHERE start = ?", start);
+    database_.run(
+        "UPDATE periods SET digest = NULL WHERE start BETWEEN ?1 AND ?1 + ?2 AND digest = ?1",
+        start, slot_length + period_slack);
 }
 
 void Store::catch_up(const Report& latest, Duration budget) {
@@ -226,9 +215,8 @@ void Store::catch_up(const Report& latest, Duration budget) {
 void Store::convert(const Period& period) {
     const std::int64_t start = stored_time(period.start);
     std::optional<Report> report;
-    if (Statement row =
-            database_.query("SELECT start, size, json, rows FROM reports WHERE start = ?", start);
-        !row.next() || !survives([&] { report = checked_report(row); }))
+    survives([&] { report = stored_report(database_, start); });
+    if (!report)
         return warn_(damage_text(database_, "report", start) + ", so it is left as it is");
     report->start = period.start;
     write(*report, tables_of(*report));
@@ -252,25 +240,19 @@ void Store::remove_expired(const Report& latest, const Retention& retention) {
     const Duration keep = retention.keep;
     const std::int64_t start = stored_time(latest.start);
     const std::int64_t end = start + stored_length(latest.length);
-    while (erase_each(
-        database_.query("SELECT start, length FROM arrivals LEFT JOIN periods USING (start) WHERE "
-                        "elapsed <= (SELECT max(elapsed) FROM arrivals) - ?1 AND "
-                        "(+start < ?2 OR (+start > ?3 AND NOT ?4)) ORDER BY elapsed LIMIT 16",
-                        stored_length(keep - length_slack),
-                        std::min(end - stored_length(keep), start), start, replay_))) {
+    while (erase_each(database_.query(
+        "SELECT start, length FROM arrivals LEFT JOIN periods USING (start) WHERE "
+        "elapsed <= (SELECT max(elapsed) FROM arrivals) - ?1 AND "
+        "(+start < ?2 OR (+start > ?3 AND NOT ?4)) ORDER BY elapsed LIMIT 16",
+        keep - length_slack, std::min(end - stored_length(keep), start), start, replay_))) {
     }
 
     // A day is old once enough other days were stored after it, so a wrong date removes none.
-    std::vector<std::int64_t> days;
-    for (Statement rows =
-             database_.query("SELECT start FROM (SELECT start FROM sums WHERE length = ?1 ORDER BY "
-                             "serial DESC LIMIT -1 "
-                             "OFFSET ?2) WHERE start + ?1 <= ?3 OR (start > ?4 AND NOT ?5)",
-                             stored_length(day_length), retention.keep_sums / day_length,
-                             end - stored_length(retention.keep_sums), end, replay_);
-         rows.next();)
-        days.push_back(rows.integer(0));
-    for (const std::int64_t day : days)
+    for (const std::int64_t day : database_.integers(
+             "SELECT start FROM (SELECT start FROM sums WHERE length = ?1 ORDER BY serial DESC "
+             "LIMIT -1 OFFSET ?2) WHERE start + ?1 <= ?3 OR (start > ?4 AND NOT ?5)",
+             day_length, retention.keep_sums / day_length, end - stored_length(retention.keep_sums),
+             end, replay_))
         remove_sum(day_length, day);
 }
 
@@ -290,7 +272,7 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     const auto remove_period = [&] {
         return erase_each(database_.query("SELECT start, length FROM arrivals LEFT JOIN periods "
                                           "USING (start) WHERE start != ? ORDER BY elapsed LIMIT 1",
-                                          stored_time(latest.start)));
+                                          latest.start));
     };
     while (!fits_in(bytes) && (remove_sum_over(hour_length, bytes / hours_share) ||
                                remove_sum_over(day_length, bytes / days_share) || remove_period() ||
@@ -307,23 +289,22 @@ bool Store::shrink_to(std::uint64_t bytes, const Report& latest) {
     return removed;
 }
 
-/// With `keeps_log`, its incidents and events stay. Those that only repeat an incident do not.
+/// Removes a period. With `keeps_log` its incidents stay, and so do the events that do not merely
+/// repeat an incident.
 void Store::erase(std::int64_t start, bool keeps_log) {
     // A period cannot be taken out of its digest, so the others are summed from their reports.
     drop_digest(database_.integer(
         "SELECT ifnull((SELECT digest FROM periods WHERE start = ?1), ?1)", start));
     for (const char* table : {"periods", "reports"})
-        database_.query(fmt::format("DELETE FROM {} WHERE start = ?", table), start).run();
-    database_
-        .query("DELETE FROM events WHERE start = ? AND (NOT ? OR kind IN ('suspect', 'changed', "
-               "'cleared'))",
-               start, keeps_log)
-        .run();
+        database_.run(fmt::format("DELETE FROM {} WHERE start = ?", table), start);
+    database_.run("DELETE FROM events WHERE start = ? AND (NOT ? OR kind IN ('suspect', 'changed', "
+                  "'cleared'))",
+                  start, keeps_log);
     if (!keeps_log)
-        database_.query("DELETE FROM incidents WHERE period = ?", start).run();
+        database_.run("DELETE FROM incidents WHERE period = ?", start);
 }
 
-/// Takes a query for starts and lengths. Returns whether there was any.
+/// Removes the periods whose start and length the query gives. Returns whether there were any.
 bool Store::erase_each(Statement starts) {
     std::vector<Period> doomed;
     while (starts.next())
@@ -331,17 +312,15 @@ bool Store::erase_each(Statement starts) {
     if (doomed.empty())
         return false;
     for (const Period& period : doomed)
-        if (database_.integer("SELECT NOT summed FROM periods WHERE start = ?",
-                              stored_time(period.start)) != 0)
+        if (database_.integer("SELECT NOT summed FROM periods WHERE start = ?", period.start) != 0)
             sum_up(period);
     database_.transaction([&] {
         for (const Period& period : doomed) {
             const std::int64_t start = stored_time(period.start);
             erase(start,
                   database_.integer("SELECT count(*) FROM sums WHERE length = ? AND start = ?",
-                                    stored_length(day_length),
-                                    stored_time(period.step_of(day_length))) > 0);
-            database_.query("DELETE FROM arrivals WHERE start = ?", start).run();
+                                    day_length, period.step_of(day_length)) > 0);
+            database_.run("DELETE FROM arrivals WHERE start = ?", start);
         }
     });
     return true;

@@ -10,16 +10,15 @@
 
 namespace weir::history {
 
-/// Sums the day of the oldest period that needs it, but for those in the hour of `latest`, which is
-/// not over. Returns whether there was such a period.
+/// Sums the day of the oldest period that is not summed yet, and returns whether it did. Periods in
+/// the hour of `latest` can wait, since that hour is not over.
 bool Store::sum_up_before(const Period& latest) {
     const Time hour = latest.step_of(hour_length);
     std::optional<Period> due;
     // The query rules out all but the periods at the hour's two ends.
-    for (Statement rows =
-             database_.query("SELECT start, length FROM periods WHERE summed = 0 AND "
-                             "(+start < ? OR +start >= ?) ORDER BY start",
-                             stored_time(hour), stored_time(hour + hour_length - period_slack));
+    for (Statement rows = database_.query("SELECT start, length FROM periods WHERE summed = 0 AND "
+                                          "(+start < ? OR +start >= ?) ORDER BY start",
+                                          hour, hour + hour_length - period_slack);
          !due && rows.next();)
         if (period_in(rows).step_of(hour_length) != hour)
             due = period_in(rows);
@@ -54,7 +53,7 @@ void Store::sum_up(const Period& period) {
         database_.transaction([&] {
             Statement mark = database_.query("UPDATE periods SET summed = 1 WHERE start = ?");
             for (const Time start : added)
-                mark.with(stored_time(start)).run();
+                mark.with(start).run();
         });
     } catch (const DiskFullError&) {
         can_sum_ = false; // Old periods must go all the same, to make room for new ones.
@@ -63,13 +62,12 @@ void Store::sum_up(const Period& period) {
 
 /// Removes the sum that was stored first, if those of its length take more than `bytes`.
 bool Store::remove_sum_over(Duration length, std::uint64_t bytes) {
-    const std::int64_t stored = stored_length(length);
     if (database_.integer("SELECT total(max(bytes, 1)) <= ? FROM sums WHERE length = ?", bytes,
-                          stored) != 0)
+                          length) != 0)
         return false;
     remove_sum(length,
                database_.integer("SELECT start FROM sums WHERE length = ? ORDER BY serial LIMIT 1",
-                                 stored));
+                                 length));
     return true;
 }
 
@@ -78,20 +76,15 @@ void Store::remove_sum(Duration length, std::int64_t start) {
     const std::int64_t from = start - stored_length(period_slack),
                        until = from + stored_length(length);
     database_.transaction([&] {
-        database_
-            .query("DELETE FROM sums WHERE length IN (?, ?) AND start >= ? AND start < ?",
-                   stored_length(length), stored_length(hour_length), from, until)
-            .run();
+        database_.run("DELETE FROM sums WHERE length IN (?, ?) AND start >= ? AND start < ?",
+                      length, hour_length, from, until);
         if (length != day_length)
             return;
         for (const auto& [table, period] : {std::pair("events", "start"), {"incidents", "period"}})
-            database_
-                .query(
-                    fmt::format("DELETE FROM {0} WHERE {1} >= ? AND {1} < ? AND {1} NOT IN (SELECT "
-                                "start FROM periods)",
-                                table, period),
-                    from, until)
-                .run();
+            database_.run(fmt::format("DELETE FROM {0} WHERE {1} >= ? AND {1} < ? AND "
+                                      "{1} NOT IN (SELECT start FROM periods)",
+                                      table, period),
+                          from, until);
     });
 }
 

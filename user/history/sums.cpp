@@ -18,7 +18,7 @@ std::int64_t log_bytes(const Database& database, Time day) {
     return database.integer(
         "SELECT (SELECT total(length(text) + length(file)) FROM events WHERE start >= ?1 AND start "
         "< ?2) + (SELECT total(length(json)) FROM incidents WHERE period >= ?1 AND period < ?2)",
-        stored_time(day), stored_time(day + day_length));
+        day, day + day_length);
 }
 
 } // namespace
@@ -41,12 +41,9 @@ void write_sum(Database& database, PackedSum sum) {
     const std::size_t bytes =
         heading.size() + report.json.size() + report.rows.size() + tables.size() + means.size();
     require_room(database.path(), DiskUse::digest, 2 * bytes); // It is also in the log for a while.
-    database
-        .query("REPLACE INTO sums VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               stored_length(sum.length), stored_time(start),
-               bytes + (sum.length == day_length ? log_bytes(database, start) : 0), Blob{heading},
-               report.size, Blob{report.json}, Blob{report.rows}, Blob{tables}, Blob{means})
-        .run();
+    database.run("REPLACE INTO sums VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", sum.length, start,
+                 bytes + (sum.length == day_length ? log_bytes(database, start) : 0), Blob{heading},
+                 report.size, Blob{report.json}, Blob{report.rows}, Blob{tables}, Blob{means});
 }
 
 // It repeats the row's key, so that its checksum covers that too.
@@ -79,8 +76,8 @@ SumHeading unpack_sum_heading(Duration length, Time start, std::string_view pack
 }
 
 std::optional<SumHeading> sum_heading(const Database& database, Duration length, Time start) {
-    Statement row = database.query("SELECT heading FROM sums WHERE length = ? AND start = ?",
-                                   stored_length(length), stored_time(start));
+    Statement row =
+        database.query("SELECT heading FROM sums WHERE length = ? AND start = ?", length, start);
     return row.next() ? std::optional(unpack_sum_heading(length, start, row.bytes(0)))
                       : std::nullopt;
 }
@@ -88,7 +85,7 @@ std::optional<SumHeading> sum_heading(const Database& database, Duration length,
 void write_events(Database& database, std::span<const Event> events, std::int64_t period) {
     Statement add = database.query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
     for (const Event& event : events)
-        add.with(period, stored_time(event.time), event.kind, event.text, event.file, event.trigger,
+        add.with(period, event.time, event.kind, event.text, event.file, event.trigger,
                  event.incident_id, listed(event.blame.culprits), listed(event.blame.victims))
             .run();
 }
@@ -100,7 +97,7 @@ void write_incidents(Database& database, std::span<const Row> incidents, std::in
         "SET start = ?2, end = excluded.end, period = ?4, json = ?5 WHERE end IS NULL OR ?3 != -1");
     for (const Row& row : incidents) {
         const Moment& end = row.get<Moment>("end");
-        keep.with(row.count("id"), stored_time(row.get<Moment>("start").value_or(Time())),
+        keep.with(row.count("id"), row.get<Moment>("start").value_or(Time()),
                   end ? stored_time(*end) : -1, period, output::format_json_row(row))
             .run();
     }

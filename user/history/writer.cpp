@@ -14,8 +14,8 @@ using std::chrono::floor;
 using std::chrono::milliseconds;
 
 constexpr std::size_t longest_backlog = 120;
-constexpr Duration longest_conversion =
-    std::chrono::seconds(3); // A sensor that stops waits for it.
+/// A sensor that stops has to wait this long.
+constexpr Duration longest_conversion = std::chrono::seconds(3);
 
 void refuse_newer(const std::string& path) {
     try {
@@ -48,7 +48,11 @@ Writer::Writer(const std::string& directory, bool replay)
 void Writer::add(DigestedReport period, const Retention& retention) {
     auto job = [this, period = std::move(period), retention]() mutable {
         waiting_.push_back(std::move(period));
-        guarded([&] { store_waiting(retention); });
+        guarded([&] {
+            while (!waiting_.empty())
+                store_first(retention);
+            faults_.recover(fmt::format("periods are being stored in {} again", path_));
+        });
         for (; waiting_.size() > longest_backlog; ++lost_)
             waiting_.pop_front();
     };
@@ -70,12 +74,6 @@ void Writer::add(std::vector<Row> incidents) {
 void Writer::finish() {
     worker_.wait_until_idle();
     lost_ += std::exchange(waiting_, {}).size();
-}
-
-void Writer::store_waiting(const Retention& retention) {
-    while (!waiting_.empty())
-        store_first(retention);
-    faults_.recover(fmt::format("periods are being stored in {} again", path_));
 }
 
 void Writer::store_first(const Retention& retention) {

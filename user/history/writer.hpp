@@ -36,7 +36,6 @@ private:
     void open();
     void replace_damaged(const DamagedError& damage);
     bool make_way();
-    void store_waiting(const Retention& retention);
     void store_first(const Retention& retention);
 
     std::string path_;

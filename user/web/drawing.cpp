@@ -27,13 +27,13 @@ constexpr const char* frame = R"(<!DOCTYPE html>
 {}{}</main></body></html>
 )";
 
-// The script does it where it can, since it knows when the reader is in the middle of something.
+// This is for browsers without the script, which reloads a page only when its reader is not busy.
 constexpr const char* reload =
     R"(<noscript id="reload"><meta http-equiv="refresh" content="60"></noscript>)";
 
-constexpr const char* shortage = "<p class=\"notice\">The disk is nearly full, and the rest of it "
-                                 "is kept for the sensor. So some "
-                                 "pages are missing or out of date.</p>\n";
+constexpr const char* shortage =
+    "<p class=\"notice\">The disk is nearly full, and the rest of it is kept for the sensor. "
+    "So some pages are missing or out of date.</p>\n";
 
 std::string sensor_name(const Report& report) {
     std::string name = report.sysname;
@@ -71,18 +71,72 @@ public:
 
     /// Writes the style sheet and the script. The pages of hosts leave `history_room` bytes for the
     /// history to grow into.
-    PageWriter(std::string folder, const PageData& data, std::uint64_t history_room);
+    PageWriter(std::string folder, const PageData& data, std::uint64_t history_room)
+        : folder_(std::move(folder)), sensor_(sensor_name(data.latest)),
+          as_of_(fmt::format("up to {} UTC", utc_text(data.end))), history_room_(history_room) {
+        if (data.has_stopped)
+            notice_ =
+                html("<p class=\"notice\">The history ends at {} UTC. The sensor has stopped, or "
+                     "this copy of its folder is old.</p>\n",
+                     utc_text(data.end));
+        store("style.css", Kind::menu, style_sheet);
+        store("weir.js", Kind::menu, script);
+    }
 
     /// `draw` is called if the page is due or missing. A file that would not change is not written.
     void write(const std::string& file, std::string_view title, bool due, Kind kind,
-               const std::function<Html()>& draw);
+               const std::function<Html()>& draw) {
+        pages_.insert(file);
+        if (!due && std::filesystem::exists(folder_ + "/" + file))
+            return;
+        Html links;
+        for (const MenuItem& item : {menu::overview, menu::top, menu::signatures, menu::summaries,
+                                     menu::hosts, menu::events})
+            links += html(R"(<a href="{}"{}>{}</a>)", item.file,
+                          Html{item.file == file ? R"( aria-current="page")" : ""}, item.title);
+        const Html notices{notice_.markup + (kind == Kind::menu && left_out_ > 0 ? shortage : "")};
+        const bool is_live = kind == Kind::graph || kind == Kind::menu;
+        store(file, kind,
+              html(frame, Html{is_live ? reload : ""}, title, sensor_, sensor_, links, title,
+                   is_live ? as_of_ : "UTC", notices, draw())
+                  .markup);
+    }
+
     /// Removes the pages of hours, days and sets that have passed out of the baselines.
-    void remove_stale() const;
+    void remove_stale() const {
+        for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
+            const std::string file = entry.path().filename();
+            const bool ours = file.starts_with("hour-") || file.starts_with("day-") ||
+                              file.starts_with("set-") || file.starts_with("fixed-");
+            if (ours && file.ends_with(".html") && !pages_.contains(file))
+                std::filesystem::remove(entry.path());
+        }
+    }
+
     /// How many files were due, and were not written because the disk is short.
     [[nodiscard]] std::size_t left_out() const { return left_out_; }
 
 private:
-    void store(const std::string& file, Kind kind, std::string_view text);
+    // The pages of hosts can be many times the size of the history, and can be drawn again from it.
+    // So
+    // one that no longer fits is removed. Any other page keeps its room, and only cannot grow.
+    void store(const std::string& file, Kind kind, std::string_view text) {
+        const std::string path = folder_ + "/" + file;
+        const Disk disk(folder_);
+        const std::uint64_t old_size = size_on_disk(path), size = in_blocks(text.size());
+        const bool fits = kind == Kind::hosts
+                              ? size + history_room_ + disk.kept_from(DiskUse::retention) <=
+                                    old_size + disk.available()
+                              : size <= old_size + disk.spare(kind == Kind::menu ? DiskUse::overview
+                                                                                 : DiskUse::report);
+        if (fits && !has_text(path, text))
+            replace_file(path, text);
+        if (fits)
+            return;
+        ++left_out_;
+        if (kind == Kind::hosts)
+            std::filesystem::remove(path);
+    }
 
     std::string folder_, sensor_, as_of_;
     Html notice_;
@@ -90,65 +144,6 @@ private:
     std::uint64_t history_room_;
     std::size_t left_out_ = 0;
 };
-
-PageWriter::PageWriter(std::string folder, const PageData& data, std::uint64_t history_room)
-    : folder_(std::move(folder)), sensor_(sensor_name(data.latest)),
-      as_of_(fmt::format("up to {} UTC", utc_text(data.end))), history_room_(history_room) {
-    if (data.has_stopped)
-        notice_ = html("<p class=\"notice\">The history ends at {} UTC. The sensor has stopped, or "
-                       "this copy of its folder is old.</p>\n",
-                       utc_text(data.end));
-    store("style.css", Kind::menu, style_sheet);
-    store("weir.js", Kind::menu, script);
-}
-
-void PageWriter::write(const std::string& file, std::string_view title, bool due, Kind kind,
-                       const std::function<Html()>& draw) {
-    pages_.insert(file);
-    if (!due && std::filesystem::exists(folder_ + "/" + file))
-        return;
-    Html links;
-    for (const MenuItem& item :
-         {menu::overview, menu::top, menu::signatures, menu::summaries, menu::hosts, menu::events})
-        links += html(R"(<a href="{}"{}>{}</a>)", item.file,
-                      Html{item.file == file ? R"( aria-current="page")" : ""}, item.title);
-    const Html notices{notice_.markup + (kind == Kind::menu && left_out_ > 0 ? shortage : "")};
-    const bool is_live = kind == Kind::graph || kind == Kind::menu;
-    store(file, kind,
-          html(frame, Html{is_live ? reload : ""}, title, sensor_, sensor_, links, title,
-               is_live ? as_of_ : "UTC", notices, draw())
-              .markup);
-}
-
-// The pages of hosts can be many times the size of the history, and can be drawn again from it. So
-// one that no longer fits is removed. Any other page keeps its room, and only cannot grow.
-void PageWriter::store(const std::string& file, Kind kind, std::string_view text) {
-    const std::string path = folder_ + "/" + file;
-    const Disk disk(folder_);
-    const std::uint64_t old_size = size_on_disk(path), size = in_blocks(text.size());
-    const bool fits = kind == Kind::hosts
-                          ? size + history_room_ + disk.kept_from(DiskUse::retention) <=
-                                old_size + disk.available()
-                          : size <= old_size + disk.spare(kind == Kind::menu ? DiskUse::overview
-                                                                             : DiskUse::report);
-    if (fits && !has_text(path, text))
-        replace_file(path, text);
-    if (fits)
-        return;
-    ++left_out_;
-    if (kind == Kind::hosts)
-        std::filesystem::remove(path);
-}
-
-void PageWriter::remove_stale() const {
-    for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-        const std::string file = entry.path().filename();
-        const bool ours = file.starts_with("hour-") || file.starts_with("day-") ||
-                          file.starts_with("set-") || file.starts_with("fixed-");
-        if (ours && file.ends_with(".html") && !pages_.contains(file))
-            std::filesystem::remove(entry.path());
-    }
-}
 
 /// The start of the earliest incident that has begun or ended since the pages were drawn.
 std::optional<std::int64_t> incident_news(const PageData& data, const Changes& changes) {

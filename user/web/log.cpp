@@ -12,11 +12,6 @@ std::string file_name(const std::string& path) {
     return path.substr(path.rfind('/') + 1);
 }
 
-/// What makes two incidents of one kind those of the same suspect.
-std::string subject_of(const Row& incident) {
-    return incident.suspect().text();
-}
-
 /// Orders the entries of one kind. Of two events, one with a capture wins, or else the later.
 auto size_of(const LogEntry& entry) {
     return std::tuple(entry.packets, entry.end - entry.start, !entry.file.empty(), entry.start);
@@ -43,7 +38,7 @@ LogEntry entry_for(const Row& incident) {
             .end = unix_seconds(incident.get<Moment>("latest").value_or(start)),
             .is_open = !incident.get<Moment>("end"),
             .kind = incident.text("kind"),
-            .subject = subject_of(incident),
+            .subject = incident.suspect().text(),
             .text = std::move(text),
             .file = file_name(incident.text("file")),
             .incident_id = incident.count("id"),
@@ -79,9 +74,11 @@ LogReader::LogReader(const history::Reader& history, history::TimeRange range,
                            .kind = mark_of(type),
                            .packets = packets});
     };
-    for (const history::Period& period : history.drops(range))
-        add(Type::drops, period.start, period.length, period.dropped);
-    for (const Gap& gap : history::gaps_between(history.periods(range)))
+    const std::vector<history::Period> periods = history.periods(range, true);
+    for (const history::Period& period : periods)
+        if (period.dropped > 0)
+            add(Type::drops, period.start, period.length, period.dropped);
+    for (const Gap& gap : history::gaps_between(periods))
         add(Type::gap, gap.start, gap.length);
     if (since_then) {
         add(Type::gap, since_then->start, since_then->length);

@@ -14,11 +14,6 @@
 namespace weir::web {
 namespace {
 
-struct ReportArguments {
-    SiteFolders folders{.history = "/var/lib/weir"};
-    bool redraw = false;
-};
-
 void add_folder(CLI::App& app, const char* names, std::string& folder, const char* help) {
     const auto take = [name = std::string(names, std::strcspn(names, ",")),
                        &folder](const CLI::results_t& words) {
@@ -35,19 +30,19 @@ void add_folder(CLI::App& app, const char* names, std::string& folder, const cha
 }
 
 /// Nothing if the help or the version was asked for, and has been printed.
-std::optional<ReportArguments> parse_report_arguments(int argc, char** argv) {
-    ReportArguments arguments;
+std::optional<SiteOptions> parse_report_arguments(int argc, char** argv) {
+    SiteOptions options;
     CLI::App app("Builds graphs and static HTML pages from a sensor's history.\n", "weir report");
     app.footer("Each run adds the new periods to the baselines, which outlast the history.\n"
                "Run it every period or so; weir-report.timer does.");
     app.get_formatter()->column_width(26);
     app.allow_extras();
     app.set_help_flag("-h,--help", "Print this and exit");
-    add_folder(app, "-o,--out", arguments.folders.history,
+    add_folder(app, "-o,--out", options.history,
                "The sensor's folder, or a copy of it (/var/lib/weir)");
-    add_folder(app, "--www", arguments.folders.pages, "Where the pages go (DIR/www)");
-    add_folder(app, "--rrd", arguments.folders.baselines, "Where the baselines are kept (DIR/rrd)");
-    app.add_flag("--redraw", arguments.redraw, "Draw every page, not only those that are due");
+    add_folder(app, "--www", options.pages, "Where the pages go (DIR/www)");
+    add_folder(app, "--rrd", options.baselines, "Where the baselines are kept (DIR/rrd)");
+    app.add_flag("--redraw", options.redraw, "Draw every page, not only those that are due");
     app.set_version_flag("--version", "weir " WEIR_VERSION, "Print the version and exit");
     try {
         app.parse(argc, argv);
@@ -62,17 +57,16 @@ std::optional<ReportArguments> parse_report_arguments(int argc, char** argv) {
             throw UsageError(
                 fmt::format("report does not take \"{}\"; see weir report --help", word));
 
-    SiteFolders& folders = arguments.folders;
-    if (folders.pages.empty())
-        folders.pages = folders.history + "/www";
-    if (folders.baselines.empty())
-        folders.baselines = folders.history + "/rrd";
-    return arguments;
+    if (options.pages.empty())
+        options.pages = options.history + "/www";
+    if (options.baselines.empty())
+        options.baselines = options.history + "/rrd";
+    return options;
 }
 
-void run_report(const ReportArguments& arguments) {
+void run_report(const SiteOptions& options) {
     try {
-        update_site(arguments.folders, arguments.redraw);
+        update_site(options);
     } catch (const DiskFullError& error) {
         throw Error(fmt::format("{}; the disk is nearly full, and the rest of it is kept for the "
                                 "sensor. Free some space, lower history_limit, or put --www and "
@@ -80,7 +74,7 @@ void run_report(const ReportArguments& arguments) {
                                 error.what()));
     }
     if (isatty(STDERR_FILENO) != 0)
-        log_line(fmt::format("the pages begin at {}/index.html", arguments.folders.pages));
+        log_line(fmt::format("the pages begin at {}/index.html", options.pages));
 }
 
 } // namespace
@@ -88,8 +82,8 @@ void run_report(const ReportArguments& arguments) {
 
 int main(int argc, char** argv) {
     try {
-        if (const auto arguments = weir::web::parse_report_arguments(argc, argv))
-            weir::web::run_report(*arguments);
+        if (const auto options = weir::web::parse_report_arguments(argc, argv))
+            weir::web::run_report(*options);
         return 0;
     } catch (const weir::UsageError& error) {
         weir::log_line(error.what());

@@ -253,12 +253,11 @@ void add_sums(const Database& old, history::OlderSums& older) {
              old.version() >= 2 ? "UNION SELECT start FROM logbook WHERE type = 3" : ""));
          row.next();)
         ends.insert(time_at(row, 0));
-    for (Statement slot = old.query(
-             "SELECT length, start, first, last, periods, suspects, worm_hosts FROM slots JOIN "
-             "sums USING "
-             "(length, start) WHERE topic = 0 AND name = 'all' AND periods > 0 ORDER BY length, "
-             "start");
-         slot.next();) {
+    for (
+        Statement slot = old.query(
+            "SELECT length, start, first, last, periods, suspects, worm_hosts FROM slots JOIN sums "
+            "USING (length, start) WHERE topic = 0 AND name = 'all' AND periods > 0 ORDER BY 1, 2");
+        slot.next();) {
         const Report report = report_of(old, slot);
         const Duration period =
             std::max<Duration>(report.length / slot.integer(4), std::chrono::seconds(1));

@@ -208,28 +208,28 @@ Time first_date(const history::Reader& history, const std::string& folder) {
 
 } // namespace
 
-void update_site(const SiteFolders& folders, bool redraw) {
+void update_site(const SiteOptions& options) {
     // The migrated summaries do not tell sent from received, so hosts are drawn without them.
-    const history::Reader without_older(folders.history, {}, "");
-    const Time since = first_date(without_older, folders.history);
-    make_folder(folders.baselines, "--rrd");
-    make_folder(folders.pages, "--www");
-    create_files_as_owner_of(folders.baselines);
-    const Fd lock = lock_folder(folders.baselines);
+    const history::Reader without_older(options.history, {}, "");
+    const Time since = first_date(without_older, options.history);
+    make_folder(options.baselines, "--rrd");
+    make_folder(options.pages, "--www");
+    create_files_as_owner_of(options.baselines);
+    const Fd lock = lock_folder(options.baselines);
 
-    State state(folders.baselines);
-    migrate_summaries(without_older, folders.baselines, state);
-    const history::Reader history(folders.history, log_line, folders.baselines);
-    const Intake intake = take_in(history, folders.baselines, state);
+    State state(options.baselines);
+    migrate_summaries(without_older, options.baselines, state);
+    const history::Reader history(options.history, log_line, options.baselines);
+    const Intake intake = take_in(history, options.baselines, state);
     const auto last_incident = static_cast<std::int64_t>(without_older.last_incident_id());
 
-    const Baselines baselines(folders.baselines);
+    const Baselines baselines(options.baselines);
     const PageData data = gather(history, baselines, state, since, intake.present);
-    create_files_as_owner_of(folders.pages);
+    create_files_as_owner_of(options.pages);
     const Time drawn = state.time("drawn"), end{std::chrono::seconds(data.end)};
     const Time stopped = data.has_stopped ? end : Time(); // Every page says so.
-    write_pages(folders.pages, without_older, data,
-                {.everything = redraw || drawn > end || state.time("stopped") != stopped ||
+    write_pages(options.pages, without_older, data,
+                {.everything = options.redraw || drawn > end || state.time("stopped") != stopped ||
                                state.mark("design") != design,
                  .drawn = unix_seconds(std::max(std::min(drawn, intake.earliest), Time())),
                  .last_incident = state.mark("incident")});

@@ -4,14 +4,13 @@
 
 namespace weir::web {
 
-struct SiteFolders {
-    std::string history; ///< Only read.
-    std::string baselines;
-    std::string pages;
+struct SiteOptions {
+    std::string history = "/var/lib/weir"; ///< This folder is only read.
+    std::string baselines, pages;
+    bool redraw = false; ///< Whether to draw the pages that are not due as well.
 };
 
-/// Brings the baselines up to date from the history, and draws the pages that are due, or with
-/// `redraw` all. Throws Error.
-void update_site(const SiteFolders& folders, bool redraw);
+/// Brings the baselines up to date from the history, and draws the pages. Throws Error.
+void update_site(const SiteOptions& options);
 
 } // namespace weir::web

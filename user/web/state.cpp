@@ -44,7 +44,7 @@ std::int64_t State::mark(std::string_view name) const {
 }
 
 void State::set(std::string_view name, std::int64_t value) {
-    database_.query("REPLACE INTO marks VALUES (?, ?)", name, value).run();
+    database_.run("REPLACE INTO marks VALUES (?, ?)", name, value);
 }
 
 void State::add_lines(const std::vector<Graph>& graphs, Time seen) {

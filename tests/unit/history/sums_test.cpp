@@ -76,8 +76,9 @@ std::string json_of(const Reader& history, TimeRange range, const SpanQuery& que
     for (const Row& row : sum ? sum->rows("suspects") : std::span<const Row>())
         text +=
             std::to_string(row.seen.periods) + iso_time(row.seen.first) + iso_time(row.seen.last);
-    for (const Period& period : history.drops(range))
-        text += iso_time(period.start) + std::to_string(period.dropped);
+    for (const Period& period : history.periods(range, true))
+        if (period.dropped > 0)
+            text += iso_time(period.start) + std::to_string(period.dropped);
     return text;
 }
 

@@ -38,7 +38,7 @@ Html current_graphs(const PageData& data, GraphGroup section) {
         if (graph.retired || graph.section != section)
             continue;
         cards += graph_card(data, graph, data.current);
-        // An outbreak that is over must not be missed for that.
+        // The week is shown too, so that an outbreak that is over is still seen.
         if (graph.file_name() == "worms" && data.current.step > minutes_span.step)
             cards += graph_card(data, graph, week_span);
     }

@@ -110,16 +110,22 @@ Html log_table(const PageData& data, std::span<const LogEntry> entries, std::str
     return table.finish(if_empty);
 }
 
+/// The most notable of `all`, newest first. If that leaves any out, `rest` says where they are.
+Html notable_table(const PageData& data, const Log& all, std::size_t most,
+                   std::string_view if_empty, std::string_view rest) {
+    Log shown = most_notable(all, most, data.home);
+    std::ranges::reverse(shown);
+    return log_table(data, shown, if_empty) += part_note(shown.size(), all.size(), rest);
+}
+
 } // namespace
 
 Html last_day(const PageData& data) {
     const std::int64_t since = data.end - day_seconds;
-    const Log day = data.log.between(since, data.end + 1), alarms = alarms_among(day);
-    const Log distinct = without_repeats(alarms);
-    Log shown = most_notable(distinct, of_each_type_in_front, data.home);
-    std::ranges::reverse(shown);
-    Html body = log_table(data, shown, "No incident, trigger, drop or gap.");
-    body += part_note(shown.size(), distinct.size(), "Events has more, as has each hour's page.");
+    const Log day = data.log.between(since, data.end + 1);
+    Html body = notable_table(data, without_repeats(alarms_among(day)), of_each_type_in_front,
+                              "No incident, trigger, drop or gap.",
+                              "Events has more, as has each hour's page.");
     body += omission_note(day);
     return html("<h2>The last day</h2>\n{}<article class=\"card\">{}</article>\n",
                 day_tiles(day, since), body);
@@ -145,22 +151,17 @@ Html host_incidents(const PageData& data, const Network& host, const Log& alarms
                          [&](auto& entry) { return entry.is_about(host); });
     if (all.size() > of_each_type_for_host)
         all = without_repeats(all);
-    Log shown = most_notable(all, of_each_type_for_host, data.home);
-    std::ranges::reverse(shown);
     return all.empty() ? Html{}
-                       : log_table(data, shown, "") +=
-                         part_note(shown.size(), all.size(), "Events has more.");
+                       : notable_table(data, all, of_each_type_for_host, "", "Events has more.");
 }
 
 Html events_page(const PageData& data) {
-    const Log alarms = alarms_among(data.week);
-    Log shown = most_notable(alarms, of_each_type, data.home), events;
-    std::ranges::reverse(shown);
-    Html page = card("Incidents, triggers, drops and gaps of the week",
-                     html("{}{}{}", log_table(data, shown, "None."),
-                          part_note(shown.size(), alarms.size(), "Each hour's page has its own."),
-                          omission_note(data.week)));
+    Html week = notable_table(data, alarms_among(data.week), of_each_type, "None.",
+                              "Each hour's page has its own.");
+    Html page =
+        card("Incidents, triggers, drops and gaps of the week", week += omission_note(data.week));
 
+    Log events;
     for (const Event& event : data.history.events({}, events_shown))
         events.push_back(entry_for(event));
     std::ranges::reverse(events);

@@ -21,21 +21,17 @@ Html sighting_time(const PageData& data, Time time) {
 Html slot_tiles(const PageData& data, Interval slot) {
     const history::Overview& overview = data.slots.at(slot);
     const double seconds = to_seconds(overview.counted);
-    Html row;
-    const auto add = [&](std::string_view name, std::string_view value) {
-        row += tile(name, value);
-    };
-    add("Bytes", byte_size(overview.traffic.bytes));
-    add("Average",
-        si_quantity(8 * static_cast<double>(overview.traffic.bytes) / std::max(seconds, 1.0),
-                    "bit/s"));
-    add("Packets", si_number(static_cast<double>(overview.traffic.packets)));
-    add("Dropped", si_number(static_cast<double>(overview.dropped)));
+    const auto bytes = static_cast<double>(overview.traffic.bytes);
+    Html row = tile("Bytes", byte_size(overview.traffic.bytes));
+    row += tile("Average", si_quantity(8 * bytes / std::max(seconds, 1.0), "bit/s"));
+    row += tile("Packets", si_number(static_cast<double>(overview.traffic.packets)));
+    row += tile("Dropped", si_number(static_cast<double>(overview.dropped)));
     if (overview.suspects > 0)
         row += tile("Suspects", grouped(overview.suspects), "#suspects", "alarm");
     if (overview.worm_hosts > 0)
         row += tile("Worm hosts", grouped(overview.worm_hosts), "#worms", "alarm");
-    add("Time measured", fmt::format("{:.0f}%", 100 * seconds / static_cast<double>(slot.length)));
+    row += tile("Time measured",
+                fmt::format("{:.0f}%", 100 * seconds / static_cast<double>(slot.length)));
     return html("<div class=\"tiles\">{}</div>\n", row);
 }
 
