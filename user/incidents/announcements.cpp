@@ -57,8 +57,14 @@ void Incidents::note_news(Entry& entry, Duration age) const {
 void Incidents::announce_if_due(Entry& entry, bool is_last) {
     const Time now = sample_->steady_end();
     const bool can_wait = entry.record->kind->is_volumetric && !is_last && !sample_->before_pause;
-    if (entry.news_since && now >= entry.next_change &&
-        (!can_wait || now - *entry.news_since >= measuring_time))
+    if (!entry.news_since || now < entry.next_change ||
+        (can_wait && now - *entry.news_since < measuring_time))
+        return;
+    // A change may have passed while it waited, as when a new vector proves to be slight.
+    const IncidentPtr& announced = entry.announced.record;
+    if (announced && entry.tracker->changes(*announced, *entry.record).empty())
+        entry.news_since.reset();
+    else
         announce(entry);
 }
 

@@ -69,8 +69,9 @@ TEST_CASE("the incident of a host that guesses at two servers agrees with its su
         REQUIRE(report.rows("suspects").size() == 1);
         REQUIRE(report.rows("incidents").size() == 1);
         const Row &suspect = report.rows("suspects")[0], &incident = report.rows("incidents")[0];
-        CHECK(suspect.count("count") == 600);
-        CHECK(incident.count("count") == 600);
+        // A few connections draw the port of a recent one, and count as the same conversation.
+        CHECK(suspect.count("count") == about(600, 0.02));
+        CHECK(incident.count("count") == suspect.count("count"));
         CHECK(incident.text("evidence") == suspect.text("evidence"));
     });
 }
@@ -145,6 +146,14 @@ TEST_CASE("changes in quick succession are told together") {
     REQUIRE(changes.size() == 2);
     found_in(changes[1].text, "has gained (ssdp|cldap)-reflection, (ssdp|cldap)-reflection:");
     CHECK(to_seconds(changes[1].time - changes[0].time) == 10);
+}
+
+TEST_CASE("a slight vector that has faded by the time of the next change is not told") {
+    const Packets packets =
+        flood({0, 20}) + flood({4, 16, 3000, memcached}) + flood({7, 1, 2000, ssdp});
+    const Events changes = of_kinds(Replay(packets, at_home).events(), {"changed"});
+    REQUIRE(changes.size() == 1);
+    found_in(changes[0].text, "has gained memcached-reflection:");
 }
 
 TEST_CASE("a flood that only swells and ebbs has not changed") {

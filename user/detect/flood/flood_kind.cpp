@@ -269,6 +269,8 @@ void join_floods(Finding& later, const Finding& earlier) {
     merge_attack(*later.attack, *earlier.attack);
     later.network = later.attack->target;
     later.traffic += earlier.traffic;
+    for (const auto& [age, traffic] : earlier.fresh)
+        later.fresh[age] += traffic;
 }
 
 void describe_flood(Finding& flood, const Config& config, const std::vector<Network>& home) {
