@@ -9,7 +9,7 @@
  *
  * 1. At first every flow that leaves the table goes to the log (eviction.h). One new flow in 1600,
  *    chosen by its hash, also enters the census.
- * 2. After 0.2 s and 405,000 flows the census has its 256, nearly all from the flood. The search
+ * 2. After 0.2 s and 405,000 flows the census has 256 flows, nearly all the flood's. The search
  *    (census.h) makes the key "TCP to 192.0.2.10/32, with no packets but SYNs".
  * 3. From then on, an evicted flow that matches the key and has one or two packets is folded. When
  *    the second ends, user space folds the SYNs that were logged in step 1 as well.

@@ -26,7 +26,7 @@ public:
         };
         std::array<End, 2> ends; ///< By ConversationId::side.
         std::uint8_t packets : 7, is_new : 1;
-        /// A bit for each end that was heard in this second, and above them two for the one before.
+        /// The low two bits say which ends sent in this second, and the high two in the one before.
         std::uint8_t heard : 4;
         std::uint8_t marks : 4;
     };
@@ -76,7 +76,7 @@ public:
         state_->marks |= mark;
         return is_first;
     }
-    /// The same for a mark that each end has for itself: that its success has been counted.
+    /// Notes that this end's success has been counted. Returns true the first time.
     bool set_counted() {
         const bool is_first = own().is_counted == 0;
         own().is_counted = 1;
@@ -96,7 +96,7 @@ private:
 class Conversations {
 public:
     /// Begins a sample. If its configuration needs_conversations(), this adds all of its flows and
-    /// those in its floods' flow samples, and gives each of the former its role.
+    /// those in its floods' flow samples, and marks the sample's own flows as client or server.
     void pair(Sample& sample);
 
     /// Adds one more flow of the current sample.

@@ -19,7 +19,7 @@ struct Input {
     ServiceMemory& services;
     Targets& targets;                ///< Those of the floods that are going on.
     std::vector<Target> new_targets; ///< Those among them that this sample has brought to light.
-    Culprits& culprits;              ///< Is told a culprit's flows, so as to find its process.
+    Culprits& culprits;              ///< Give it a culprit's flows, and it finds the process.
 };
 
 /// It sees every sample in order, and remembers whatever its later verdicts need.

@@ -8,13 +8,13 @@
 
 namespace weir::detect {
 
-/// Makes one incident's finding out of those of its samples. This class does so as a window does,
-/// so that an incident agrees with its suspect. A kind that needs more memory derives from it.
+/// Adds each sample's finding to one incident. It adds them as a window does, so that the incident
+/// agrees with the list of suspects. A kind that must remember more derives from it.
 class Tracker {
 public:
     virtual ~Tracker() = default;
 
-    /// The record's times and peak already include the finding. Its id is 0 for the first finding.
+    /// The record's times and peak already include the finding. On the first call, its id is 0.
     virtual void add(Incident& record, Finding finding, const Sample& /*sample*/) {
         Counter traffic = record.traffic;
         for (const auto& [age, fresh] : finding.fresh)

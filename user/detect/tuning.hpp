@@ -28,8 +28,8 @@ constexpr Count conversation_lines = 1 << 18;
 /// Bytes after the UDP header's end that a packet without data can have. For TCP that is the rest
 /// of its header with the usual options, and for others a tag and the padding of a short frame.
 constexpr Count bare_tcp_bytes = 40, bare_other_bytes = 22;
-/// The view goes by about this many of the latest conversations, so that it follows a change, and
-/// takes at least a few, so that one broken connection decides nothing.
+/// Whether the feed has both directions (View) is judged by about this many recent conversations,
+/// so that a change shows. It takes at least a few, so that one broken connection decides nothing.
 constexpr Count view_conversations = 4096, least_view_conversations = 3;
 /// With this share of one-way conversations, a missing answer is too common to count against a
 /// flow. The operator is warned only at a much higher share: see one_way_fault.
@@ -57,9 +57,9 @@ constexpr Count flow_sample_size = 2048;
 /// A sample with more flows is dense, and its clusters are thinned. Without that, a flood under
 /// `max_flows` was measured to triple the cost of user space.
 constexpr Count dense_flows = 65'536;
-/// A cluster keeps its first flows, and every flow with many packets, since one of those would
-/// distort the weighted sum. A host with an eighth as many flows is a cluster apart from its
-/// region.
+/// Thinning keeps a cluster's first flows, and every flow with many packets, since giving such a
+/// flow a weight would distort the sum. A host with `host_cluster_flows` is a cluster of its own,
+/// so that a flood at it does not thin its neighbours' flows.
 constexpr Count unthinned_flows = 1024, unthinned_packets = 16, host_cluster_flows = 128;
 
 // 3. Finding the targets of floods (flood/criteria.cpp, recent_flows.hpp)
@@ -79,11 +79,12 @@ constexpr Count surge_factor = 10;
 constexpr Second onset_seconds = 2, learning_seconds = 60;
 /// An estimate is lowered by this many standard errors, so that one lucky draw makes no flood.
 constexpr double standard_errors = 3;
-/// Up to four equal senders may be scanners; the half allows for uneven shares. So may the hosts of
-/// fewer than two subnets, unless they send a multiple of the flood rate.
+/// Traffic may be a fast scan, and no flood, if it has up to four equal senders; the extra half
+/// allows for uneven shares. It may also be one if its senders are in fewer than two subnets and
+/// stay below `scan_rate_factor` times the flood rate.
 constexpr double most_scanners = 4.5, least_flood_subnets = 2;
 constexpr Count scan_rate_factor = 5;
-/// They are scanners if the subnets with a large share probe enough ports, with few packets to
+/// It is a scan if the subnets with a large share of it probe enough ports, with few packets to
 /// each. The limit on packets is twice the four tries that a scanner is expected to make.
 constexpr Count scanner_one_in = 8, least_scan_probes = 20, most_packets_per_probe = 8;
 /// A busy server always has some failures, so a flood needs a packet for this many wanted flows.
@@ -94,8 +95,9 @@ constexpr Count least_network_sources = 20;
 constexpr Count likely_flood_one_in = 10;
 /// The prefix lengths of the widest network that can be one target.
 constexpr unsigned region_ipv4_bits = 16, region_ipv6_bits = 32;
-/// A flood at a network is spread over half of its hosts, but at least 4, and 16 always suffice. A
-/// host with a sixteenth of its region's packets is therefore judged by itself first.
+/// A network is a target only if the flood is spread over half of its hosts, and over at least 4.
+/// In a large network, 16 hosts suffice. A host with a sixteenth of its region's packets is
+/// therefore judged by itself first.
 constexpr Count least_spread_hosts = 4, spread_hosts = 16;
 /// A network is too wide for its flood if one half has less than this share, or if that half's
 /// packets go to a prefix that is more than this many bits longer.
@@ -128,8 +130,9 @@ constexpr Count findings_flows = 4096, least_finding_flows = 32, most_finding_fl
 /// share of the busiest one is not its beginning. Both are noise that comes with or without a
 /// flood.
 constexpr Count noise_one_in = 50;
-/// A vector is new if it has this many packets and this share of one second. It would be hidden if
-/// its share of the whole flood is less than a little over the share at which it is named.
+/// A vector is new if it has this many packets and `new_vector_share` of one second. In a long
+/// flood it may still have less than `hidden_vector_share` of the whole, and so risk being left out
+/// as noise. That share is a little above the one that `noise_one_in` gives.
 constexpr Count new_vector_packets = 200;
 constexpr double new_vector_share = 0.1, hidden_vector_share = 0.03;
 /// A flood has changed when it grows tenfold. Rates may be estimates, so a little less counts too.
@@ -147,15 +150,15 @@ constexpr double least_home_share = 0.005;
 /// The share of honest traffic that a filter may hit. A rule is withdrawn only at a multiple of
 /// that, or the flow sample's error would have one near the limit come and go.
 constexpr double most_collateral = 0.01, withdrawal_factor = 2;
-/// The share of a vector's bytes that a term must keep, and the lower one if it spares honest
-/// traffic.
+/// A rule must still match this share of its vector's bytes after a term is added to it. The lower
+/// share is enough if the term spares honest traffic.
 constexpr double dominant_share = 0.99, least_cover = 0.97;
 /// Each term lengthens a rule and may cost it cover. So one is added only while the harm is above
 /// the first share, and only if it cuts the harm to the second share of what it was.
 constexpr double harmless_share = 0.002, worthwhile_share = 0.75;
-/// An operator must be able to read a rule. It lists a few sources always and more only to avoid
-/// harm, and has limits on the values of a field, on spared ports, and on those from the flow
-/// sample.
+/// An operator must be able to read a rule. So a rule lists more than a few sources only to avoid
+/// harm. The other limits are on the values of one field, on the ports that it spares, and on how
+/// many of those ports come from the flow sample.
 constexpr Count few_sources = 8, most_sources = 64;
 constexpr Count most_values = 4, most_spared_ports = 16, most_sampled_ports = 8;
 /// A source with less than a tenth of an equal share among `most_sources` may be a failing client.
@@ -234,8 +237,8 @@ constexpr Count feed_flows = 1024;
 /// Packets in a flow. An even count above the first may be a steady stream's, and so is no sign of
 /// doubling. ACKs below the second may be probes, and so are no sign of a missing direction.
 constexpr Count most_parity_packets = 8, least_connection_packets = 3;
-/// A link is silent after the first time, or after a multiple of its longest pause, up to the
-/// second. A run that ends without any packet is told so if it lasted the third.
+/// A link is silent after `silence_factor` times its longest pause, within `least_silence` and
+/// `most_silence`. A run without any packet gets a warning if it lasted `least_silent_run`.
 constexpr std::chrono::seconds least_silence = 10s, most_silence = 10min, least_silent_run = 2s;
 constexpr int silence_factor = 3;
 

@@ -45,7 +45,7 @@ public:
 
     /// To be stored.
     [[nodiscard]] DigestedReport pack() &&;
-    /// Lists are as long as the sensor's were, or `top`. Its length is the time that was counted.
+    /// Lists have `top` rows, or as many as the sensor's had. Report::length is the time counted.
     [[nodiscard]] Report report(std::optional<std::size_t> top, Unit by = Unit::bytes) const;
     [[nodiscard]] Ranking ranking(const List& list, std::size_t rows, Unit by = Unit::bytes) const;
 

@@ -10,13 +10,13 @@ inline std::string older_sums_path(const std::string& folder) {
     return folder + "/older-sums.db";
 }
 
-/// Stores only what `history` lacks, so that nothing is counted twice. The file gets its name in
-/// finish(), so a kill leaves no half of one. Every call may throw Error.
+/// Stores only what `history` lacks, so that nothing is counted twice. The file gets its name only
+/// in finish(), so a kill never leaves a partial file under that name. Every call may throw Error.
 class OlderSums {
 public:
     OlderSums(const std::string& folder, const Reader& history);
 
-    /// `covered` is the time that `sum` has, in order, and each stretch of drops is a piece of it.
+    /// `covered` lists the times that `sum` counted, in order, with each stretch of drops apart.
     /// Add all hours first, then the days, and then the events.
     void add(Duration length, const Report& sum, std::span<const Period> covered,
              std::uint64_t periods);

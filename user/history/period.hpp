@@ -64,7 +64,7 @@ std::vector<Period> united(std::span<const Period> first, std::span<const Period
 /// Those of `periods` that are not in `others`. Both are in order.
 std::vector<Period> without(std::span<const Period> periods, std::span<const Period> others);
 
-/// The times between periods, but for the moment that a restart takes.
+/// The gaps between periods, except those so short that a restart explains them.
 std::vector<Gap> gaps_between(std::span<const Period> periods);
 
 } // namespace weir::history

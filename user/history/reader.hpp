@@ -15,7 +15,7 @@
 
 namespace weir::history {
 
-/// The sum of some periods of the same five minutes, hour or day. It lasts for one visit.
+/// The sum of some periods of the same five minutes, hour or day. Valid only during a visit.
 struct StoredDigest {
     Period period; ///< From the start of the first to the end of the last.
     std::uint64_t periods = 0;
@@ -62,19 +62,19 @@ public:
     /// The first period that starts after `time`.
     [[nodiscard]] std::optional<Report> after(Time time) const;
 
-    /// Those that are in `range` by more than their slack, oldest first. This includes those that
-    /// have expired, as long as a sum has them. Those of schema 1 have their `dropped` only
-    /// `with_drops`, since it takes their whole reports.
+    /// The periods that are in `range` (see Period::is_in), oldest first, with any expired ones
+    /// that a sum still has. For a period stored in schema 1, finding `dropped` means reading its
+    /// whole report, so that is done only `with_drops`.
     [[nodiscard]] std::vector<Period> periods(TimeRange range, bool with_drops = false) const;
-    /// Each hour or day that begins in `range` and has any period. It has no Overview unless one
-    /// stored sum has all of them.
+    /// Each hour or day that begins in `range` and has any period. Its Overview is absent unless
+    /// one stored sum has all of its periods.
     [[nodiscard]] std::map<Time, std::optional<Overview>> overviews(Duration length,
                                                                     TimeRange range) const;
 
     /// The period that starts at `start`; nothing if it is gone or damaged.
     [[nodiscard]] std::optional<Report> at(Time start, Rows rows = Rows::all) const;
     /// The starts of the periods that were stored after the one that starts at `start`, in the
-    /// order of their storing. If that one is gone, of those that start later.
+    /// order of their storing. If that period is gone, it gives the periods that start later.
     [[nodiscard]] std::vector<Time> stored_after(Time start) const;
 
     /// Visits each period that overlaps `range`, oldest first.
@@ -87,10 +87,10 @@ public:
     void each_heading(TimeRange range, const Visitor& visit,
                       const std::optional<Network>& hosts = {}) const;
 
-    /// Visits digests that have each of `periods` once and no others, day by day. It takes the
-    /// longest that fit, but none longer than `grain` unless the shorter ones have expired. A
-    /// period that is in no such digest stands for itself. If it has expired, it is returned
-    /// instead.
+    /// Visits, day by day, digests that together hold exactly `periods`. It takes the longest that
+    /// fit, but none longer than `grain` unless the shorter ones have expired. For a period that is
+    /// in no such digest, it visits the period's own report. It returns the periods that it had to
+    /// leave out because their reports have expired.
     std::vector<Period> each_digest(std::span<const Period> periods, Duration grain,
                                     const DigestVisitor& visit) const;
 

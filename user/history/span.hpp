@@ -16,15 +16,17 @@ struct SpanQuery {
     std::function<void(const Period&, const Report&)> watch;
 };
 
-/// The sum of `periods`, with their incidents and events. They are in order, and at least one.
-/// Expired ones count only if all others of their hour or day are there too; a warning tells of the
-/// rest. So the sum may be of no period at all.
+/// The sum of `periods`, with their incidents and events. `periods` must be in order and not empty.
+/// An expired period survives only in the sum of its hour or day, so it counts only if all of that
+/// sum's periods are wanted. A warning tells of those left out. So the sum may be of no period at
+/// all.
 Report sum_of(const Reader& history, std::span<const Period> periods, const SpanQuery& query);
 /// The sum of the periods that count for `range`, if there is any.
 std::optional<Report> sum_of(const Reader& history, TimeRange range, const SpanQuery& query);
 
-/// The same as a digest, which can be ranked in several ways, of one list or with "" of all. Every
-/// stored digest keeps as many rows, so a shorter `grain` finds more quiet rows, and takes longer.
+/// That sum as a Digest, which can be ranked in several ways. It has `list`, or all lists for "". A
+/// stored digest has the same number of rows whatever its length, so a shorter `grain` finds more
+/// quiet rows, and takes longer.
 Digest digest_of(const Reader& history, TimeRange range, const std::string& list,
                  Duration grain = day_length);
 

@@ -30,7 +30,7 @@ struct PackedSum {
     std::string means; ///< From FiveMinuteMeans. Empty if it comes from summaries.db.
 };
 
-/// Replaces any of the same hour or day. Throws DiskFullError rather than take the room of others.
+/// Replaces any sum of the same hour or day. Throws DiskFullError if it would use reserved room.
 void write_sum(Database& database, PackedSum sum);
 
 std::string pack_sum_heading(Duration length, Time start, const SumHeading& heading);
@@ -39,7 +39,7 @@ SumHeading unpack_sum_heading(Duration length, Time start, std::string_view pack
 /// The heading of the hour or day that begins at `start`, if it has a sum. Throws DamagedError.
 std::optional<SumHeading> sum_heading(const Database& database, Duration length, Time start);
 
-/// `period` is the start of the one that reported them.
+/// `period` is the start of the period that reported the events or incidents.
 void write_events(Database& database, std::span<const Event> events, std::int64_t period);
 void write_incidents(Database& database, std::span<const Row> incidents, std::int64_t period);
 

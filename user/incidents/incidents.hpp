@@ -13,7 +13,9 @@ namespace weir::incidents {
 
 /// What a sensor needs of its earlier runs.
 struct EarlierIncidents {
-    std::vector<Incident> stored; ///< The open ones; for a file, which may be read again, all.
+    /// The open incidents. For a capture file it has the ended ones too, since the file may be read
+    /// again.
+    std::vector<Incident> stored;
     std::uint64_t last_id = 0;
 };
 

@@ -1,5 +1,4 @@
-// Flows as the detectors see them, and what they keep of a flood in order to describe and filter
-// it.
+// Flows as the detectors see them, and what a detector keeps to describe and filter a flood.
 #pragma once
 
 #include <algorithm>
@@ -38,8 +37,7 @@ enum class ReplyState : std::uint8_t {
 /// What came of a flow, if it is of the sort that scanners send.
 enum class Probe : std::uint8_t { none, ignored, refused };
 
-/// The packets of one vector in a flow. If flows were sampled, it stands for `weight` flows like
-/// it.
+/// The packets of one vector in a flow. In a flow sample, it stands for `weight` similar flows.
 struct WeightedFlow {
     flow_key key{};
     Counter own{};
@@ -66,7 +64,8 @@ struct WeightedFlow {
 using FlowSample = std::vector<WeightedFlow>;
 using FlowSpan = std::span<const WeightedFlow>;
 
-/// Distinct addresses: an exact number while they are few. See analysis/findings.hpp.
+/// Counts distinct addresses: exactly while they are few, then by sketch. See
+/// analysis/findings.hpp.
 struct AddressSet {
     std::vector<std::uint64_t> hashes; ///< Sorted. Only some of them, unless `whole`.
     bool whole = true;

@@ -21,7 +21,7 @@ enum class Phase : std::uint8_t { single, begins, changes, ends };
 struct EventKind {
     std::string_view name;
     Severity severity = Severity::warning;
-    bool of_sensor = true; ///< If false, only a viewer or a notice has it.
+    bool of_sensor = true; ///< If false, it appears only in a viewer or in a notice.
     bool is_news = true;   ///< Whether receivers get a notice of it.
     Phase phase = Phase::single;
     bool of_incident = false; ///< Whether it tells of an incident's start, change or end.
@@ -85,7 +85,8 @@ struct Incident;
 
 struct Event {
     Time time;
-    std::string kind; ///< Text, since a later release may have stored it. Make it a KnownKind.
+    /// Set it from a KnownKind. It is text, since a history may hold kinds from a later release.
+    std::string kind;
     std::string text;
     std::string file; ///< The capture that it is about, if any.
 
@@ -96,7 +97,7 @@ struct Event {
 
     // These two stay within the sensor.
     std::shared_ptr<const Incident> incident; ///< The record of `incident_id` at that time.
-    bool is_expected = false; ///< Unlike others of its kind, it is no news to a receiver.
+    bool is_expected = false; ///< If true, it gets no notice even if its kind is news.
 
     [[nodiscard]] Severity severity() const { return event_kind(kind).severity; }
     [[nodiscard]] Phase phase() const { return event_kind(kind).phase; }

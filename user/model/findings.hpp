@@ -33,10 +33,11 @@ struct Budget {
     [[nodiscard]] bool is_background() const { return !summary_noun.empty(); }
 };
 
-/// A kind of alarm. The file of its detector defines it, and detect/kinds.cpp lists it.
+/// A kind of alarm. The file of its detector defines it, and detect/kinds.hpp lists it.
 struct AlarmKind {
-    /// Whether the host or network that a finding names causes the trouble, or suffers it. A
-    /// culprit's capture has its own packets. A victim's has all, since the rest may suffer too.
+    /// Whether the host or network that a finding names causes the trouble, or suffers it. The
+    /// capture for a culprit has only its packets. That for a victim has all, since other hosts may
+    /// suffer too.
     enum class Role : std::uint8_t { culprit, victim };
 
     std::string_view name; ///< In every output, and in the history.
@@ -49,7 +50,7 @@ struct AlarmKind {
     /// Null if the detector of another kind in the family finds this one too.
     std::unique_ptr<detect::Detector> (*make_detector)() = nullptr;
 
-    // The defaults of the rest suit a detector that states its whole verdict in each finding.
+    // The defaults below suit a detector that states its whole verdict in each finding.
 
     /// An incident is over when it has been quiet for so long. If its signs come slowly, the
     /// timeout stretches to fit their gaps, as far as `longest_timeout`.
@@ -58,8 +59,8 @@ struct AlarmKind {
     std::size_t most_in_window = 4096;
     /// Whether findings about a network and about a part of it have the same subject.
     bool spreads = false;
-    /// Whether it is a matter of volume. Its detector then runs first and takes its flows from the
-    /// others, and its events state its rate.
+    /// Whether the harm lies in the volume, as with a flood. If so, its detector runs first and
+    /// hides the flows that it explains from the other detectors, and its events state the rate.
     bool is_volumetric = false;
     /// Adds an earlier finding of the same subject. If this is null, the larger count stands.
     void (*join)(Finding& later, const Finding& earlier) = nullptr;
@@ -112,9 +113,9 @@ struct Finding {
     std::shared_ptr<Attack> attack;
 
     // Only incidents use these, so viewers do not get them.
-    /// Its traffic that this sample has shown, by how many seconds before the sample it passed.
+    /// The traffic that this sample newly blames on it, keyed by that traffic's age in seconds.
     std::map<unsigned, Counter> fresh;
-    Counter unjudged{}; ///< More traffic like it, which is not counted as it may yet be answered.
+    Counter unjudged{}; ///< Similar traffic that may yet be answered, and so is not counted.
     std::uint64_t attempts = 0;     ///< All that the detector remembers, from earlier samples too.
     Duration span{};                ///< How long ago the first of those attempts was.
     const Budget* budget = nullptr; ///< If this is null, the kind's budget applies.

@@ -115,8 +115,8 @@ struct Column {
         host,
         port,
         protocol,
-        site,    ///< This and the next are left out where they are not known.
-        process, ///< One with no key is not nested.
+        site,    ///< A site or a process is left out where it is not known.
+        process, ///< If the column has no `key`, its fields stand directly in the row.
         label,
         // These are facts about it.
         count,
@@ -136,7 +136,7 @@ struct Column {
     /// What a sum of several periods does with their values.
     enum class Adds {
         unsaid,  ///< Only for a list that sums leave out.
-        key,     ///< Nothing, since rows are added only if they agree in it.
+        key,     ///< Keeps it, since rows are added only if they agree in this column.
         sum,     ///< Adds them. A signature or a breakdown is added part by part.
         most,    ///< Takes the highest. For counts of distinct things, which do not add up.
         worst,   ///< Takes that of the row with the highest numbers, compared column by column.
@@ -145,13 +145,14 @@ struct Column {
 
     /// Names the column in the history, so it is never changed or used again.
     unsigned tag = 0;
-    /// In JSON and CSV. An endpoint has two, as in "src sport"; traffic with none is not nested.
+    /// In JSON and CSV. An endpoint has two keys, as in "src sport". If traffic has no key, its
+    /// packets and bytes stand directly in the row.
     std::string_view key;
     /// For people. A fact without one is only for scripts.
     std::string_view heading;
     Kind kind = Kind::count;
     Value blank;   ///< Of the type that the column holds.
-    int spare = 0; ///< In a narrow panel the highest goes first; 0 never goes.
+    int spare = 0; ///< A narrow panel drops the highest first, and never a column with 0.
     Adds adds = Adds::unsaid;
     Value (*derive)(const Row& sum) = nullptr;
 
@@ -167,7 +168,7 @@ struct List {
     std::string_view path; ///< For --list, and in JSON, where a dot leads into an object.
     std::string_view title;
     std::string_view directive; ///< Turns it on.
-    std::string_view needs;     ///< What to advise in place of that.
+    std::string_view needs;     ///< If set, `weir top` advises this instead of `directive`.
     /// Names the list among the history's packed rows. One without it is not kept by host.
     std::optional<unsigned> id;
     /// In CSV a report's time follows the columns, and released columns must not move. So a list
@@ -179,13 +180,15 @@ struct List {
     /// thing. A sum adds the rows for which this is equal.
     std::string (*identity)(const Row&) = nullptr;
 
-    std::size_t brief_rows = 0;            ///< In a table of all lists.
-    std::uint64_t least_notable = 0;       ///< Such a table ends before a row that counts less.
+    std::size_t brief_rows = 0;            ///< Its rows in `weir dump`'s default table.
+    std::uint64_t least_notable = 0;       ///< That table omits rows with a lower count.
     bool (*is_idle)(const Row&) = nullptr; ///< `weir top` leaves out such rows.
     bool verdicts = false;                 ///< Every row is an alarm, so --top cuts none.
-    bool estimates_count = false;          ///< In a flood; other counts are then lower bounds.
-    bool adds_up_to_ip = false; ///< With the rest and the unattributed, which outputs then show.
-    std::uint8_t protocol = 0;  ///< Of all rows, if no column gives it.
+    /// In a flood, Ranking::count is an estimate if this is set, and otherwise a lower bound.
+    bool estimates_count = false;
+    /// Whether outputs show `rest` and `unattributed`, which add up with its rows to `ip`.
+    bool adds_up_to_ip = false;
+    std::uint8_t protocol = 0; ///< Of all rows, if no column gives it.
 
     std::vector<Column> columns; ///< New ones go at the end, for the sake of CSV.
 

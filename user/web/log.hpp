@@ -13,12 +13,12 @@ struct LogEntry {
     std::int64_t start = 0, end = 0; ///< In Unix seconds. An open incident ends with its last sign.
     bool is_open = false;
     std::string kind;
-    std::string subject;    ///< Entries of one kind that share this repeat each other.
+    std::string subject;    ///< Entries with the same kind and subject count as repeats.
     std::string text, file; ///< The text ends where the name of the capture would stand.
     std::uint64_t incident_id = 0;
     std::vector<Network> hosts; ///< An incident's suspect, or a trigger's culprits and victims.
     std::uint64_t packets = 0;  ///< Those of an incident, or those that were dropped.
-    std::size_t repeats = 0;    ///< How many other entries a page lets it stand for.
+    std::size_t repeats = 0;    ///< How many repeats a page shows as this one entry.
 
     [[nodiscard]] bool is_about(const Network& network) const {
         return std::ranges::any_of(hosts, [&](auto& host) { return host.overlaps(network); });

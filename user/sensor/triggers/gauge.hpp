@@ -64,7 +64,7 @@ public:
     /// A file has no samples for its empty seconds. This measures such a lull.
     void measure_lull(const Trigger& trigger, Time start, Duration length, const HostMeter& hosts);
 
-    /// The latest measurement has lasted for `elapsed`.
+    /// Says how the rule stands once the latest measurement has lasted another `elapsed`.
     Condition step(const Trigger& trigger, Duration elapsed);
     [[nodiscard]] Duration time_met() const { return time_met_; }
     /// While a trigger is about to fire, this notes who sends and gets the second's traffic.

@@ -13,9 +13,9 @@
 
 namespace weir::sensor {
 
-/// It follows the configuration of the samples. Over a reload, a trigger keeps its state if its
-/// name and rule stay the same. An incident records which triggers have fired for it, so that a
-/// restart does not make one fire again.
+/// It takes its triggers from each sample's configuration. Over a reload, a trigger keeps its state
+/// if its name and rule stay the same. An incident records which triggers have fired for it, so
+/// that a restart does not make one fire again.
 class Triggers {
 public:
     Triggers(incidents::Incidents& incidents, Captures& captures, Programs& programs,
@@ -38,9 +38,11 @@ private:
     struct Watch {
         Trigger trigger;
         std::string expression; ///< Of the packets that it captures.
-        Time recorded_since;    ///< Before this, the ring lacks its packets or marks others so.
+        /// Since when the recorder has kept and marked the packets of `expression`.
+        Time recorded_since;
         std::optional<Time> last_firing; ///< By the steady clock.
-        /// By the incident's id, or 0 for a rule on a number. The trigger is armed for all others.
+        /// Keyed by the incident's id, or by 0 for a rule on a number. The trigger is armed for any
+        /// key that is absent.
         std::map<std::uint64_t, ExcursionState> excursions;
         Gauge gauge;
     };
