@@ -1,7 +1,7 @@
 #include "user/exporter/ipfix_format.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <array>
 
 #include <endian.h>
 #include <netinet/in.h>
@@ -31,79 +31,13 @@ constexpr std::uint32_t observation_domain = 1;
 constexpr std::uint16_t template_set_id = 2;
 constexpr std::uint16_t first_template_id = 256;
 
-/// IANA's information elements.
-enum class Element : std::uint16_t {
-    octet_delta_count = 1,
-    packet_delta_count = 2,
-    protocol_identifier = 4,
-    tcp_control_bits = 6,
-    source_transport_port = 7,
-    source_ipv4_address = 8,
-    source_ipv4_prefix_length = 9,
-    ingress_interface = 10,
-    destination_transport_port = 11,
-    destination_ipv4_address = 12,
-    destination_ipv4_prefix_length = 13,
-    source_ipv6_address = 27,
-    destination_ipv6_address = 28,
-    source_ipv6_prefix_length = 29,
-    destination_ipv6_prefix_length = 30,
-    icmp_type_code_ipv4 = 32,
-    sampling_interval = 34,
-    icmp_type_code_ipv6 = 139,
-    flow_start_milliseconds = 152,
-    flow_end_milliseconds = 153,
-    layer2_octet_delta_count = 352,
-};
-
-struct TemplateField {
-    Element element;
-    std::uint16_t size;
-};
-
-struct Template {
-    std::vector<TemplateField> fields;
-    std::size_t record_size = 0;
-};
-
-Template make_template(bool ipv6, Detail detail) {
-    using enum Element;
-    const std::uint16_t address_size = ipv6 ? 16 : 4;
-    Template made{{{flow_start_milliseconds, 8},
-                   {flow_end_milliseconds, 8},
-                   {packet_delta_count, 8},
-                   {octet_delta_count, 8},
-                   {ipv6 ? source_ipv6_address : source_ipv4_address, address_size},
-                   {ipv6 ? destination_ipv6_address : destination_ipv4_address, address_size},
-                   {protocol_identifier, 1}}};
-    if (detail == Detail::icmp)
-        made.fields.push_back({ipv6 ? icmp_type_code_ipv6 : icmp_type_code_ipv4, 2});
-    else if (detail == Detail::prefixes)
-        made.fields.insert(
-            made.fields.end(),
-            {{ipv6 ? source_ipv6_prefix_length : source_ipv4_prefix_length, 1},
-             {ipv6 ? destination_ipv6_prefix_length : destination_ipv4_prefix_length, 1},
-             {tcp_control_bits, 1}});
-    else
-        made.fields.insert(
-            made.fields.end(),
-            {{source_transport_port, 2}, {destination_transport_port, 2}, {tcp_control_bits, 1}});
-    // Akvorado discards a record that names no interface, or no rate of sampling.
-    made.fields.insert(
-        made.fields.end(),
-        {{ingress_interface, 4}, {sampling_interval, 4}, {layer2_octet_delta_count, 8}});
-    for (const TemplateField& field : made.fields)
-        made.record_size += field.size;
-    return made;
-}
-
-const Template& template_of(std::size_t shape) {
-    static const std::array templates{
-        make_template(false, Detail::ports),    make_template(false, Detail::icmp),
-        make_template(true, Detail::ports),     make_template(true, Detail::icmp),
-        make_template(false, Detail::prefixes), make_template(true, Detail::prefixes)};
-    return templates.at(shape);
-}
+/// A record of each shape, in the order of shape_of(), from which that shape's template is made.
+const std::array<IpfixRecord, 6> shapes{{{{{.family = FLOW_IPV4}}, Detail::ports},
+                                         {{{.family = FLOW_IPV4}}, Detail::icmp},
+                                         {{{.family = FLOW_IPV6}}, Detail::ports},
+                                         {{{.family = FLOW_IPV6}}, Detail::icmp},
+                                         {{{.family = FLOW_IPV4}}, Detail::prefixes},
+                                         {{{.family = FLOW_IPV6}}, Detail::prefixes}}};
 
 std::size_t shape_of(const IpfixRecord& record) {
     const bool ipv6 = record.flow.key.family == FLOW_IPV6;
@@ -142,53 +76,47 @@ unsigned control_bits(const flow_tally& tally) {
            (tally.rst > 0 ? TH_RST : 0) | (acknowledged ? TH_ACK : 0);
 }
 
-void put_field(std::string& out, TemplateField field, const IpfixRecord& record,
-               const Report& report) {
+void put(std::string& out, std::span<const __be32, 4> address, std::size_t size) {
+    out.append(reinterpret_cast<const char*>(address.data()), size);
+}
+
+/// Calls `field(element, size, value)` for each field of the record, in order. The elements are
+/// IANA's. Both the templates and the records are written from this, so they cannot disagree.
+void each_field(const IpfixRecord& record, const Report& report, const auto& field) {
     constexpr std::chrono::milliseconds millisecond(1);
-    const Flow& flow = record.flow;
-    switch (field.element) {
-    case Element::flow_start_milliseconds:
-        return put(out, report.start.time_since_epoch() / millisecond, field.size);
-    case Element::flow_end_milliseconds:
-        return put(out, (report.start + report.length).time_since_epoch() / millisecond,
-                   field.size);
-    case Element::packet_delta_count:
-        return put(out, flow.tally.packets, field.size);
-    case Element::octet_delta_count: // With --ipfix-bytes frame, no IP bytes are counted.
-        return put(out, report.totals.l3_bytes > 0 ? flow.tally.l3_bytes : flow.tally.bytes,
-                   field.size);
-    case Element::layer2_octet_delta_count:
-        return put(out, flow.tally.bytes, field.size);
-    case Element::ingress_interface:
-        return put(out, report.sources.at(0).ifindex, field.size);
-    case Element::sampling_interval:
-        return put(out, 1, field.size);
-    case Element::protocol_identifier:
-        return put(out, flow.key.proto, field.size);
-    case Element::source_transport_port:
-        return put(out, flow.key.sport, field.size);
-    case Element::destination_transport_port:
-        return put(out, flow.key.dport, field.size);
-    case Element::tcp_control_bits:
-        return put(out, control_bits(flow.tally), field.size);
-    case Element::icmp_type_code_ipv4:
-    case Element::icmp_type_code_ipv6:
-        return put(out, flow.key.sport << 8 | flow.key.dport, field.size);
-    case Element::source_ipv4_prefix_length:
-    case Element::source_ipv6_prefix_length:
-        return put(out, record.source_prefix, field.size);
-    case Element::destination_ipv4_prefix_length:
-    case Element::destination_ipv6_prefix_length:
-        return put(out, record.destination_prefix, field.size);
-    case Element::source_ipv4_address:
-    case Element::source_ipv6_address:
-        out.append(reinterpret_cast<const char*>(flow.key.src), field.size);
-        return;
-    case Element::destination_ipv4_address:
-    case Element::destination_ipv6_address:
-        out.append(reinterpret_cast<const char*>(flow.key.dst), field.size);
-        return;
+    const auto& [key, tally] = record.flow;
+    const bool ipv6 = key.family == FLOW_IPV6;
+    // With --ipfix-bytes frame, no IP bytes are counted.
+    const std::uint64_t octets = report.totals.l3_bytes > 0 ? tally.l3_bytes : tally.bytes;
+    const Time end = report.start + report.length;
+    field(152, 8, report.start.time_since_epoch() / millisecond); // flowStartMilliseconds
+    field(153, 8, end.time_since_epoch() / millisecond);          // flowEndMilliseconds
+    field(2, 8, tally.packets);                                   // packetDeltaCount
+    field(1, 8, octets);                                          // octetDeltaCount
+    field(ipv6 ? 27 : 8, ipv6 ? 16 : 4, std::span(key.src));      // sourceIPv*Address
+    field(ipv6 ? 28 : 12, ipv6 ? 16 : 4, std::span(key.dst));     // destinationIPv*Address
+    field(4, 1, key.proto);                                       // protocolIdentifier
+    if (record.detail == Detail::icmp) {
+        field(ipv6 ? 139 : 32, 2, key.sport << 8 | key.dport); // icmpTypeCodeIPv*
+    } else if (record.detail == Detail::prefixes) {
+        field(ipv6 ? 29 : 9, 1, record.source_prefix);       // sourceIPv*PrefixLength
+        field(ipv6 ? 30 : 13, 1, record.destination_prefix); // destinationIPv*PrefixLength
+    } else {
+        field(7, 2, key.sport);  // sourceTransportPort
+        field(11, 2, key.dport); // destinationTransportPort
     }
+    if (record.detail != Detail::icmp)
+        field(6, 1, control_bits(tally)); // tcpControlBits
+    // Akvorado discards a record that names no interface, or no rate of sampling.
+    field(10, 4, report.sources.empty() ? 0 : report.sources.front().ifindex); // ingressInterface
+    field(34, 4, 1);                                                           // samplingInterval
+    field(352, 8, tally.bytes); // layer2OctetDeltaCount
+}
+
+std::size_t record_size(std::size_t shape) {
+    std::size_t sum = 0;
+    each_field(shapes.at(shape), {}, [&](int, std::size_t size, auto) { sum += size; });
+    return sum;
 }
 
 void put_set(std::string& out, std::size_t id, std::string_view contents) {
@@ -197,15 +125,17 @@ void put_set(std::string& out, std::size_t id, std::string_view contents) {
     out += contents;
 }
 
-void put_templates(std::string& out, std::size_t shapes) {
+void put_templates(std::string& out) {
     std::string contents;
-    for (std::size_t shape = 0; shape < shapes; ++shape) {
+    for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
+        std::string fields;
+        each_field(shapes.at(shape), {}, [&](int element, std::size_t size, auto) {
+            put(fields, element, 2);
+            put(fields, size, 2);
+        });
         put(contents, first_template_id + shape, 2);
-        put(contents, template_of(shape).fields.size(), 2);
-        for (const TemplateField& field : template_of(shape).fields) {
-            put(contents, static_cast<std::uint16_t>(field.element), 2);
-            put(contents, field.size, 2);
-        }
+        put(contents, fields.size() / 4, 2);
+        contents += fields;
     }
     put_set(out, template_set_id, contents);
 }
@@ -234,9 +164,8 @@ IpfixPeriod::IpfixPeriod(const Report& report, std::span<const Flow> flows,
 }
 
 void IpfixPeriod::add(const IpfixRecord& record, const Report& report) {
-    const std::size_t shape = shape_of(record);
-    for (const TemplateField& field : template_of(shape).fields)
-        put_field(records_.at(shape).bytes, field, record, report);
+    std::string& out = records_.at(shape_of(record)).bytes;
+    each_field(record, report, [&](int, std::size_t size, auto value) { put(out, value, size); });
     ++records_left_;
 }
 
@@ -255,7 +184,7 @@ std::string IpfixPeriod::take_message(std::uint32_t sequence, Time now) {
     put(message, sequence, 4);
     put(message, observation_domain, 4);
     if (messages_taken_++ % messages_for_each_template == 0)
-        put_templates(message, records_.size());
+        put_templates(message);
     for (std::size_t shape = 0; shape < records_.size(); ++shape)
         take_set(shape, message);
 
@@ -266,7 +195,7 @@ std::string IpfixPeriod::take_message(std::uint32_t sequence, Time now) {
 
 void IpfixPeriod::take_set(std::size_t shape, std::string& message) {
     Records& records = records_.at(shape);
-    const std::size_t size = template_of(shape).record_size;
+    const std::size_t size = record_size(shape);
     const std::size_t used = std::min(message.size() + set_header_size, largest_message);
     const std::string_view contents =
         std::string_view(records.bytes)
