@@ -102,6 +102,26 @@ def test_a_read_only_history_of_the_release_shows_nothing_twice(weir, old):
     assert [file.name for file in copy.iterdir()] == ["history.db"]
 
 
+@latest
+def test_summaries_that_come_back_from_a_backup_are_migrated_too(weir, old):
+    def events():
+        listed = weir.run("dump", "-o", old / "sensor", "--list", "events", "--format", "csv")
+        return listed.stdout.splitlines()
+
+    summaries = old / "sensor/rrd/summaries.db"
+    backup = shutil.copy(summaries, old)
+    change(old, ("DELETE FROM logbook WHERE kind = 'trigger'",))
+    weir.run("report", "-o", old / "sensor")
+    first = events()
+    assert [line for line in first if ",suspect," in line]
+    shutil.copy(backup, summaries)
+    weir.run("report", "-o", old / "sensor", "--redraw")
+    added = [line for line in events() if line not in first]
+    assert added and all(",trigger," in line for line in added)
+    assert len(events()) == len(first) + len(added)
+    check_pages(old, old / "sensor/www")
+
+
 NAMES = [
     (2, "[2001:db8::1]:53 → [2001:db8::2]:40000 udp domain"),
     (2, "192.0.2.1 → 192.0.2.2 icmp unreachable/3"),

@@ -75,6 +75,10 @@ OlderSums::OlderSums(const std::string& folder, const Reader& history)
     : path_(older_sums_path(folder)), history_(history) {
     for (const char* suffix : {"", "-wal", "-shm"})
         std::filesystem::remove(unfinished(path_) + suffix);
+    if (std::filesystem::exists(path_)) { // An operator has gone back to 0.1.0, and returned.
+        require_room(path_, DiskUse::report, std::filesystem::file_size(path_));
+        std::filesystem::copy_file(path_, unfinished(path_));
+    }
     database_ = Database::open_to_write(unfinished(path_), history_schema);
     database_->limit_growth(Disk(path_).spare(DiskUse::report));
     // Without a log the file stands alone, and the commit syncs it.
@@ -155,6 +159,7 @@ void OlderSums::add(std::span<const Event> events) {
             for (const Period& piece : hours_[align_down(near, hour_length)])
                 if (piece.start <= event.time && event.time <= piece.end() + period_slack)
                     start = piece.start;
+        database_->run("DELETE FROM events WHERE time = ? AND text = ?", event.time, event.text);
         if (std::ranges::count(own, event.text, &Event::text) == 0)
             write_events(*database_, {&event, 1}, stored_time(start));
     }

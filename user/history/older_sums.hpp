@@ -12,6 +12,7 @@ inline std::string older_sums_path(const std::string& folder) {
 
 /// Stores only what `history` lacks, so that nothing is counted twice. The file gets its name only
 /// in finish(), so a kill never leaves a partial file under that name. Every call may throw Error.
+/// If the file exists, it keeps all that is not added again.
 class OlderSums {
 public:
     OlderSums(const std::string& folder, const Reader& history);

@@ -237,6 +237,8 @@ void Reader::each_report(TimeRange range, const Visitor& visit, Rows rows) const
 }
 
 void Reader::each_eventful_report(TimeRange range, const Visitor& visit) const {
+    if (older_)
+        older_->each_eventful_report(range, visit);
     std::vector<std::int64_t> starts;
     const auto read_starts = [&] {
         starts = database_.integers(

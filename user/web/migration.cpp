@@ -328,15 +328,13 @@ std::vector<Row> incidents_in(const Database& old) {
 
 void copy_summaries(const Database& old, const history::Reader& history, const std::string& folder,
                     State& state) {
-    if (!std::filesystem::exists(history::older_sums_path(folder))) {
-        history::OlderSums older(folder, history);
-        add_sums(old, older);
-        if (old.version() >= 2) { // Version 1 had no logbook.
-            older.add(events_in(old));
-            older.add(incidents_in(old));
-        }
-        older.finish();
+    history::OlderSums older(folder, history);
+    add_sums(old, older);
+    if (old.version() >= 2) { // Version 1 had no logbook.
+        older.add(events_in(old));
+        older.add(incidents_in(old));
     }
+    older.finish();
     state.database().transaction([&] {
         for (Statement mark = old.query("SELECT name, time FROM marks"); mark.next();)
             state.set(mark.bytes(0), mark.integer(1));
