@@ -117,9 +117,8 @@ public:
     [[nodiscard]] std::size_t left_out() const { return left_out_; }
 
 private:
-    // The pages of hosts can be many times the size of the history, and can be drawn again from it.
-    // So
-    // one that no longer fits is removed. Any other page keeps its room, and only cannot grow.
+    // The pages of hosts can be large, and can be drawn again from the history. So one that no
+    // longer fits is removed. Any other page keeps its room, and only cannot grow.
     void store(const std::string& file, Kind kind, std::string_view text) {
         const std::string path = folder_ + "/" + file;
         const Disk disk(folder_);
@@ -153,6 +152,16 @@ std::optional<std::int64_t> incident_news(const PageData& data, const Changes& c
             !entry.is_open || std::cmp_greater(entry.incident_id, changes.last_incident))
             return entry.start;
     return std::nullopt;
+}
+
+/// Drawing the pages of hosts takes a reading of the whole week, at about a second for each 300 MiB
+/// of history. So a large history has them drawn less often than every five minutes.
+bool hosts_are_due(const PageData& data, const Changes& changes) {
+    constexpr std::uint64_t bytes_for_each_step = 96 << 20;
+    const auto steps =
+        static_cast<std::int64_t>(size_on_disk(data.history.path()) / bytes_for_each_step + 1);
+    return changes.passed(std::min(steps * day_span.step, hour_seconds), data.end) ||
+           data.current.step == 1 || (is_replayed(data.latest) && changes.drawn != data.end);
 }
 
 void write_host_pages(PageWriter& pages, const history::Reader& history, const PageData& data,
@@ -219,8 +228,7 @@ void write_pages(const std::string& folder, const history::Reader& host_history,
     for (const Graph& graph : data.graphs)
         pages.write(graph.page(), graph.title(), is_due, PageWriter::Kind::graph,
                     [&] { return graph_page(data, graph); });
-    write_host_pages(pages, host_history, data,
-                     is_due || news || (is_replayed(data.latest) && changes.drawn != data.end));
+    write_host_pages(pages, host_history, data, news || hosts_are_due(data, changes));
 
     const auto write = [&](const MenuItem& item, Html body) {
         pages.write(item.file, item.title, true, PageWriter::Kind::menu,
