@@ -196,7 +196,7 @@ TEST_CASE("a column that a list gains comes last in CSV, even after the time") {
 TEST_CASE("in CSV, the time of a released list follows the column that it followed then") {
     const std::map<std::string, std::string> last_columns{
         {"conversations", "down.bytes"}, {"sites", "down.bytes"},
-        {"processes", "received.bytes"},     {"flows.top", "bytes"},
+        {"processes", "received.bytes"}, {"flows.top", "bytes"},
         {"flows.tcp", "bytes"},          {"flows.udp", "bytes"},
         {"flows.icmp", "bytes"},         {"hosts", "received.bytes"},
         {"pairs", "received.bytes"},     {"ports.tcp", "as_destination"},
