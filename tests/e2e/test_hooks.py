@@ -29,8 +29,16 @@ SKB_HOOKS = [hook for hook in HOOKS if not hook.startswith("xdp")]
 FRAME = udp_frame("198.18.0.1", 1000, "198.19.0.1", 9, size=60)
 REPLY = udp_frame("198.19.0.1", 9, "198.18.0.1", 1000, size=100)
 PORTS = [80, 443, 22, 25, 3306, 53, 123, 9]
+FLOWS = scaled(50_000, 2000)
 
 pytestmark = pytest.mark.vm
+
+
+@pytest.fixture(scope="module")
+def one_round(tmp_path_factory):
+    """A packet of each flow. All hooks share the file, so that libpcap reads it only once."""
+    path = tmp_path_factory.mktemp("round") / "a.pcap"
+    return traffic_file(path, f"flows:packets={FLOWS},flows={FLOWS},proto=mixed")
 
 
 def expected_flows(flows, packets):
@@ -42,8 +50,8 @@ def expected_flows(flows, packets):
 
 
 @pytest.mark.parametrize("hook", HOOKS)
-def test_two_million_small_frames_are_counted_exactly(weir, link, config_file, tmp_path, hook):
-    flows, packets = scaled(50_000, 2000), scaled(2_000_000, 6000)
+def test_two_million_small_frames_are_counted_exactly(weir, link, config_file, one_round, hook):
+    flows, packets = FLOWS, scaled(2_000_000, 6000)
     config = config_file(CAMPUS80.read_text() + "\ntopn_ip 10\n")
     link.disown_frames()
     with weir.dumping(link, "--hook", hook, "-f", config, "--top", 100_000) as dump:
@@ -52,9 +60,6 @@ def test_two_million_small_frames_are_counted_exactly(weir, link, config_file, t
     assert f"listening on rx0 ({hook})" in dump.stderr
     assert dump.report["exact"] and total_of(dump.report) == (packets, 60 * packets)
     assert flows_of(dump.report) == expected_flows(flows, packets)
-    one_round = traffic_file(
-        tmp_path / "a.pcap", f"flows:packets={flows},flows={flows},proto=mixed"
-    )
     check_sets(dump.report, rules_in(config), one_round, times=packets // flows)
 
 

@@ -34,6 +34,7 @@ std::string reverse_dns(const Address& address) {
 /// not even at exit. That is why its threads share the ownership of the resolver and the outbox.
 class Resolver : public std::enable_shared_from_this<Resolver> {
 public:
+    // NOLINTNEXTLINE(*-throw-keyword-missing): an Outbox can hold an exception, but is not one.
     explicit Resolver(std::shared_ptr<Outbox> outbox) : outbox_(std::move(outbox)) {}
 
     /// Takes the place of the addresses that are still waiting.

@@ -1,5 +1,3 @@
 weir_component(scenes weir_attribution weir_config weir_sensor PkgConfig::pcap)
 # The tests that use it are built without optimisation, and make millions of packets.
 target_compile_options(weir_scenes PRIVATE -O2)
-# The kernel's headers and libpcap's both define struct bpf_insn.
-set_source_files_properties(oracles.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

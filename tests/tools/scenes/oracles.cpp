@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include <fmt/format.h>
-#include <pcap.h>
 
+#include "filters/front/libpcap.hpp"
 #include "tests/tools/scenes/memory_file.hpp"
 
 namespace weir::scenes {

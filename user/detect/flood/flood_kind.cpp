@@ -188,7 +188,8 @@ bool would_hide_a_vector(const Attack& sum, const Attack& second, const Finding&
 class FloodTracker final : public Tracker {
 public:
     explicit FloodTracker(const Incident& record)
-        : attack_{record.network}, earlier_(record), was_announced_(record.id != 0) {}
+        : attack_{record.network}, earlier_(static_cast<const Finding&>(record)),
+          was_announced_(record.id != 0) {}
 
     void add(Incident& record, Finding finding, const Sample& sample) override {
         if (record.id != 0 && would_hide_a_vector(attack_, *finding.attack, record)) {
