@@ -139,9 +139,9 @@ constexpr double new_vector_share = 0.1, hidden_vector_share = 0.03;
 constexpr double notable_growth = 9.5;
 /// The evidence mentions senders at home if together they have this share of the flood.
 constexpr double notable_home_share = 0.05;
-/// It names one only if the flow sample has several of its packets, since a forged address that
-/// falls at home has one or two. It also needs a share: among thousands of equal senders, chance
-/// repeats some.
+/// The evidence names a home host only if the flow sample has this many of its packets, since a
+/// forged address that falls at home has one or two. The host must also have this share of the
+/// flood, because among thousands of equal senders chance puts some in the sample several times.
 constexpr Count least_home_packets = 5;
 constexpr double least_home_share = 0.005;
 
