@@ -1,1 +1,1 @@
-weir_component(detect weir_analysis)
+weir_component(detect weir_analysis weir_services)

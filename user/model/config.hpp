@@ -175,6 +175,7 @@ struct Config {
     [[nodiscard]] bool lists_suspects() const {
         return suspects_switch.value_or(list_rows.contains("topn_syn"));
     }
+    [[nodiscard]] bool measures_services() const { return list_rows.contains("topn_services"); }
     [[nodiscard]] bool learns_names() const {
         return names.value_or(list_rows.contains("topn_sites"));
     }
@@ -183,7 +184,7 @@ struct Config {
     }
     /// Triggers need findings too, since they must know a flood's target in order not to blame it.
     [[nodiscard]] bool needs_findings() const {
-        return lists_suspects() || (needs_flows() && !triggers.empty());
+        return lists_suspects() || measures_services() || (needs_flows() && !triggers.empty());
     }
     [[nodiscard]] bool needs_conversations() const {
         return needs_findings() || learns_names() || list_rows.contains("topn_conversations");

@@ -13,6 +13,7 @@
 #include "user/model/context.hpp"
 #include "user/model/feed.hpp"
 #include "user/model/list.hpp"
+#include "user/model/quality.hpp"
 
 namespace weir {
 
@@ -78,6 +79,7 @@ struct Report {
     /// IP traffic is in a flow's row, listed or not, or else unattributed.
     Counter in_flows{}, unattributed{};
     std::optional<Names> names; ///< Of the hosts in its rows, as their traffic showed them.
+    std::optional<Quality> quality; ///< Of all services together, listed or not.
     std::optional<Worms> worms;
     std::optional<Irc> irc;
     std::optional<Summed> sum;

@@ -12,8 +12,11 @@
 #include "user/model/findings.hpp"
 #include "user/model/flood.hpp"
 #include "user/model/incident.hpp"
+#include "user/model/service.hpp"
 
 namespace weir {
+
+struct Trace;
 
 struct SetSample {
     std::vector<Counter> lines;
@@ -54,6 +57,9 @@ struct Sample {
 
     std::array<Clues, CLUE_LOGS> clues; ///< Kept until attribution has read them.
     Attributions attributions;          ///< From attribution::with_attributions().
+
+    std::shared_ptr<const Trace> trace; ///< Kept until the detectors have read it; see trace.hpp.
+    ServiceSample services;             ///< From detect::with_findings().
 
     Findings findings; ///< From detect::with_findings().
     /// Those that were open during it, as they stood at its end. From user/incidents/.

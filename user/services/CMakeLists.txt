@@ -1,0 +1,1 @@
+weir_component(services weir_analysis resolv)
