@@ -4,6 +4,7 @@
 #include "user/detect/culprits.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/detect/triage.hpp"
+#include "user/services/memory.hpp"
 
 namespace weir::detect {
 
@@ -16,10 +17,13 @@ struct Input {
     bool settle = false;
     /// The flows after triage. A volumetric detector removes those that it has explained.
     Triaged& flows;
-    ServiceMemory& services;
-    Targets& targets;                ///< Those of the floods that are going on.
-    std::vector<Target> new_targets; ///< Those among them that this sample has brought to light.
-    Culprits& culprits;              ///< Give it a culprit's flows, and it finds the process.
+    ServiceUses& uses;
+    /// What the sample's trace showed. It is empty unless services are measured.
+    std::span<const services::Observation> observations;
+    services::ServiceMemory& services; ///< It already includes `observations`.
+    Targets& targets;                  ///< Those of the floods that are going on.
+    std::vector<Target> new_targets;   ///< Those among them that this sample has brought to light.
+    Culprits& culprits;                ///< Give it a culprit's flows, and it finds the process.
 };
 
 /// It sees every sample in order, and remembers whatever its later verdicts need.

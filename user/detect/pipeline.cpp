@@ -36,7 +36,8 @@ Findings Pipeline::judge(const Sample& sample, Conversations& conversations, boo
                 .now = conversations.now(),
                 .settle = settle,
                 .flows = triage_.classify(sample, conversations, targets_, settle),
-                .services = triage_.services(),
+                .uses = triage_.uses(),
+                .services = services_,
                 .targets = targets_,
                 .culprits = culprits_};
     Findings findings{.partial = sample.lost_others};

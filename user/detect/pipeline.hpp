@@ -17,6 +17,7 @@ public:
     Findings judge(const Sample& sample, Conversations& conversations, bool settle);
 
 private:
+    services::ServiceMemory services_;
     Triage triage_;
     Targets targets_;
     Culprits culprits_;

@@ -90,7 +90,7 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
                  std::min<std::uint64_t>(sample.totals.ip.bytes, before.bytes), now};
 
     home_ = home_networks(*sample.config, sample.local_networks);
-    services_.begin_sample(now, home_);
+    uses_.begin_sample(now, home_);
     if (sample.config->fixed.cast)
         home_.push_back(*sample.config->fixed.cast);
     broadcasts_.clear();
@@ -381,9 +381,9 @@ void Triage::judge_fragments() {
 /// a part of the flood.
 void Triage::note_service(const WeightedFlow& flow, bool is_certain) {
     if (is_certain)
-        services_.add(flow);
+        uses_.add(flow);
     else if (targets_->find(destination_of(flow)) == nullptr)
-        services_.add_tentative(flow);
+        uses_.add_tentative(flow);
 }
 
 /// Notes that a flood's target uses a service, from the target's own request. The answer cannot be
@@ -394,7 +394,7 @@ void Triage::note_request(const WeightedFlow& flow) {
     if (flow.key.sport < FIRST_CLIENT_PORT && flow.key.sport != flow.key.dport)
         return;
     if (targets_->find(source_of(flow)) != nullptr)
-        services_.add({.key = reversed(flow.key), .own = flow.own, .vector = Vector::reflection});
+        uses_.add({.key = reversed(flow.key), .own = flow.own, .vector = Vector::reflection});
 }
 
 void Triage::put_in_result(WeightedFlow& flow, bool waits) {

@@ -18,7 +18,7 @@
 
 #include "user/detect/clusters.hpp"
 #include "user/detect/conversations.hpp"
-#include "user/detect/flood/service_memory.hpp"
+#include "user/detect/flood/service_uses.hpp"
 #include "user/detect/targets.hpp"
 #include "user/model/sample.hpp"
 
@@ -43,7 +43,7 @@ public:
                       bool settle);
 
     /// The services that the flows of all samples so far have shown.
-    [[nodiscard]] ServiceMemory& services() { return services_; }
+    [[nodiscard]] ServiceUses& uses() { return uses_; }
 
 private:
     /// An ICMP error, a query by multicast or a sign of life explains a flow of another
@@ -71,7 +71,7 @@ private:
     bool has(Hint hint, const flow_key& key);
     static std::uint64_t hash_of(Hint hint, const flow_key& key);
 
-    ServiceMemory services_;
+    ServiceUses uses_;
     HashCache<> hints_{tuning::hint_lifetime, tuning::hint_lines};
     std::array<Second, 3> hint_expiry_{}; ///< When the latest of each Hint expires.
     Triaged result_;

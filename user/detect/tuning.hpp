@@ -145,7 +145,7 @@ constexpr double notable_home_share = 0.05;
 constexpr Count least_home_packets = 5;
 constexpr double least_home_share = 0.005;
 
-// 5. The flood filter (flood/filter.cpp, harm.cpp, service_memory.cpp)
+// 5. The flood filter (flood/filter.cpp, harm.cpp, service_uses.cpp)
 
 /// The share of honest traffic that a filter may hit. A rule is withdrawn only at a multiple of
 /// that, or the flow sample's error would have one near the limit come and go.

@@ -20,15 +20,17 @@ enum class Outcome : std::uint8_t {
 /// What one traced conversation has shown since its last observation. Each attempt is in one
 /// observation only, and so is each measurement.
 struct Observation {
-    flow_key key{};          ///< From the client to the server.
-    Time start;              ///< When the conversation was first seen, by the steady clock.
+    flow_key key{};           ///< From the client to the server.
+    Time start;               ///< When the conversation was first seen, by the steady clock.
     std::uint32_t weight = 1; ///< How many conversations it stands for.
-    std::string site;        ///< The server's name, if names are on and it has one.
+    std::string site;         ///< The server's name, if names are on and it has one.
 
     bool is_attempt = false;
     Outcome outcome = Outcome::none;
     bool was_retried = false; ///< The client repeated its SYN or query, as only a real one does.
-    bool server_spoke = false; ///< The feed had data or an acknowledgement from the server.
+    /// Since the last observation, the feed had an answer, data or an acknowledgement from the
+    /// server. A reset does not count.
+    bool server_spoke = false;
     std::optional<Duration> server_rtt, client_rtt, response; ///< As in Quality.
 
     /// These have their weights already, since the share that is traced can change midway.

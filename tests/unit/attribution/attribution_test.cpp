@@ -2,7 +2,7 @@
 #include <random>
 
 #include "tests/unit/catch.hpp"
-#include "user/attribution/memory.hpp"
+#include "user/analysis/memory.hpp"
 #include "user/attribution/names/tls.hpp"
 #include "user/attribution/owners/cgroup_hooks.hpp"
 
@@ -31,7 +31,7 @@ TEST_CASE("a cgroup's path gives its container, or else its unit") {
 
 TEST_CASE("a memory keeps what is in use, and forgets the rest") {
     using namespace std::chrono_literals;
-    Memory<std::uint32_t, int> memory(100, 10s);
+    analysis::Memory<std::uint32_t, int> memory(100, 10s);
     memory.set(0, 7);
     for (std::uint32_t key = 1; key < 1000; ++key) {
         memory.set(key, 1);

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "user/attribution/memory.hpp"
+#include "user/analysis/memory.hpp"
 #include "user/attribution/names/tls.hpp"
 #include "user/model/sample.hpp"
 
@@ -65,18 +65,19 @@ private:
 
     bool has_names_ = false, is_first_sample_ = true;
     // By ConversationId::hash. A flood of first packets fills only the second of these.
-    Memory<std::uint64_t, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
-    Memory<std::uint64_t, Naming> openings_{1 << 17, std::chrono::minutes(30)};
-    Memory<Lookup, Name> lookups_{1 << 16, std::chrono::hours(1)};
-    Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
+    analysis::Memory<std::uint64_t, Naming> conversations_{1 << 18, std::chrono::minutes(30)};
+    analysis::Memory<std::uint64_t, Naming> openings_{1 << 17, std::chrono::minutes(30)};
+    analysis::Memory<Lookup, Name> lookups_{1 << 16, std::chrono::hours(1)};
+    analysis::Memory<analysis::HostKey, Name> addresses_{1 << 16, std::chrono::hours(1)};
     /// The web servers to which a conversation was opened after an answer.
-    Memory<analysis::HostKey, bool> visited_{1 << 16, std::chrono::hours(1)};
+    analysis::Memory<analysis::HostKey, bool> visited_{1 << 16, std::chrono::hours(1)};
     /// Maps a client's question about an alias to the name that it first asked for. The key
     /// includes the client, since another client that asks for the alias should get the alias as
     /// its name.
-    Memory<Question, Name> aliases_{1 << 12, std::chrono::seconds(10)};
+    analysis::Memory<Question, Name> aliases_{1 << 12, std::chrono::seconds(10)};
     /// ClientHellos whose name is yet to come.
-    Memory<flow_key, std::shared_ptr<StreamStart>> hellos_{1 << 11, std::chrono::seconds(10)};
+    analysis::Memory<flow_key, std::shared_ptr<StreamStart>> hellos_{1 << 11,
+                                                                     std::chrono::seconds(10)};
 };
 
 } // namespace weir::attribution

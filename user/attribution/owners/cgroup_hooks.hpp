@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bpf/owner.h"
-#include "user/attribution/memory.hpp"
+#include "user/analysis/memory.hpp"
 #include "user/model/process.hpp"
 
 struct owners_bpf;
@@ -36,7 +36,7 @@ private:
     bool sees_all_;
     std::uint64_t root_;
     std::unique_ptr<owners_bpf, void (*)(owners_bpf*)> skeleton_;
-    Memory<std::uint64_t, std::string> units_{MAX_CGROUPS, std::chrono::hours(1)};
+    analysis::Memory<std::uint64_t, std::string> units_{MAX_CGROUPS, std::chrono::hours(1)};
 };
 
 /// The outermost container in a cgroup's path, as in "docker-0123456789ab", or else the innermost

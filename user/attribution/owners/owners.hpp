@@ -57,13 +57,13 @@ private:
     std::uint64_t network_namespace_ = inode_of("/proc/self/ns/net");
     std::uint64_t sample_ = 0;
 
-    Memory<std::uint64_t, User> users_{2 * std::size_t{MAX_USES}, std::chrono::hours(1)};
+    analysis::Memory<std::uint64_t, User> users_{2 * std::size_t{MAX_USES}, std::chrono::hours(1)};
     Surveyor surveyor_;
     Survey survey_;
     /// Opened for the first flow of a container. It holds null if that failed.
     std::optional<std::unique_ptr<nfct_handle, int (*)(nfct_handle*)>> conntrack_;
-    Memory<flow_key, std::pair<std::uint64_t, flow_key>> translations_{MAX_USES,
-                                                                       std::chrono::minutes(1)};
+    analysis::Memory<flow_key, std::pair<std::uint64_t, flow_key>> translations_{
+        MAX_USES, std::chrono::minutes(1)};
     analysis::Map<flow_key, Claim> claims_; ///< By the flow as its socket would send it.
 };
 

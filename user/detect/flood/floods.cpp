@@ -193,8 +193,8 @@ void FloodDetector::judge(Input& input, Findings& findings) {
             joined != nullptr && !inbound[joined - all.data()].is_due)
             inbound[joined - all.data()] = take_from_recent(*joined, now);
     claim(std::move(inbound), input, findings.all);
-    input.services.forget_onset(found);
-    input.services.describe(input.targets, findings.all);
+    input.uses.forget_onset(found);
+    input.uses.describe(input.targets, findings.all);
 
     for (const Target& target : all)
         findings.under_attack.push_back(target.prefix.network());

@@ -1,4 +1,4 @@
-#include "user/detect/flood/service_memory.hpp"
+#include "user/detect/flood/service_uses.hpp"
 
 #include "user/detect/flood/rule.hpp"
 #include "user/detect/vectors.hpp"
@@ -32,7 +32,7 @@ ServiceUse use_in(const WeightedFlow& flow) {
 
 } // namespace
 
-void ServiceMemory::begin_sample(Second now, std::vector<Network> home) {
+void ServiceUses::begin_sample(Second now, std::vector<Network> home) {
     now_ = now;
     home_ = std::move(home);
     if (entries_.size() < tuning::most_service_uses)
@@ -47,7 +47,7 @@ void ServiceMemory::begin_sample(Second now, std::vector<Network> home) {
         entries_.entry(hash).second = entry;
 }
 
-ServiceMemory::Entry* ServiceMemory::entry_for(const ServiceUse& use) {
+ServiceUses::Entry* ServiceUses::entry_for(const ServiceUse& use) {
     const std::uint64_t hash = user_of(use).hash() + use.service();
     if (auto* known = entries_.find(hash))
         return &known->second;
@@ -58,7 +58,7 @@ ServiceMemory::Entry* ServiceMemory::entry_for(const ServiceUse& use) {
     return &(entries_.entry(hash).second = {.at_home = at_home});
 }
 
-void ServiceMemory::add(const WeightedFlow& flow) {
+void ServiceUses::add(const WeightedFlow& flow) {
     const ServiceUse use = use_in(flow);
     Entry* entry = entry_for(use);
     if (entry == nullptr)
@@ -70,13 +70,13 @@ void ServiceMemory::add(const WeightedFlow& flow) {
     entry->seen = now_;
 }
 
-void ServiceMemory::add_tentative(const WeightedFlow& flow) {
+void ServiceUses::add_tentative(const WeightedFlow& flow) {
     const ServiceUse use = use_in(flow);
     if (Entry* entry = entry_for(use); entry != nullptr && entry->state == State::unused)
         *entry = {use, now_, State::tentative, entry->at_home};
 }
 
-void ServiceMemory::forget_onset(std::span<const Target> found) {
+void ServiceUses::forget_onset(std::span<const Target> found) {
     for (std::size_t i = 0; i < entries_.size() && !found.empty(); ++i) {
         Entry& entry = entries_[i].second;
         const auto is_in_onset = [&](const Target& target) {
@@ -88,7 +88,7 @@ void ServiceMemory::forget_onset(std::span<const Target> found) {
     }
 }
 
-void ServiceMemory::describe(const Targets& targets, std::span<Finding> floods) const {
+void ServiceUses::describe(const Targets& targets, std::span<Finding> floods) const {
     if (floods.empty())
         return;
     std::map<const Target*, std::vector<ServiceUse>> by_target;

@@ -3,7 +3,7 @@
 #include "user/analysis/keys.hpp"
 #include "user/common/time.hpp"
 
-namespace weir::attribution {
+namespace weir::analysis {
 
 /// A cache in two generations. A key lasts for at least `lifetime` after its last use, or until
 /// `capacity` others have been used, and for at most twice that.
@@ -22,17 +22,23 @@ public:
     }
 
     /// Null if it is forgotten. Valid until the next call.
-    const Value* find(const Key& key) {
-        if (const auto* young = young_.find(key))
+    Value* find(const Key& key) {
+        if (auto* young = young_.find(key))
             return &young->second;
         const auto* old = old_.find(key);
         return old != nullptr ? &set(key, old->second) : nullptr;
     }
 
-    const Value& set(const Key& key, Value value) {
+    Value& set(const Key& key, Value value) {
         if (young_.size() >= capacity_)
             grow_older();
         return young_.entry(key).second = std::move(value);
+    }
+
+    /// As find(), but a key that is forgotten gets a blank value.
+    Value& entry(const Key& key) {
+        Value* known = find(key);
+        return known != nullptr ? *known : set(key, {});
     }
 
     void prefetch(const Key& key) const { young_.prefetch(key); }
@@ -43,7 +49,7 @@ private:
     std::size_t capacity_;
     Duration lifetime_;
     Duration::rep turn_ = 0;
-    analysis::Map<Key, Value> young_, old_;
+    Map<Key, Value> young_, old_;
 };
 
-} // namespace weir::attribution
+} // namespace weir::analysis

@@ -9,7 +9,7 @@ namespace weir::detect {
 /// that. So this keeps one entry for each host and service, until it needs the room.
 ///
 /// It leaves out TCP, since weir assumes that every TCP port is in use (see harm.cpp).
-class ServiceMemory {
+class ServiceUses {
 public:
     /// `home` decides whose entries are kept when room is short.
     void begin_sample(Second now, std::vector<Network> home);

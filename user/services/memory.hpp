@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+
+#include "user/analysis/memory.hpp"
+#include "user/services/observation.hpp"
+
+namespace weir::services {
+
+/// A Service in a form that tables can be keyed by.
+struct ServiceKey : Service {
+    [[nodiscard]] std::uint64_t hash() const {
+        return analysis::scramble(analysis::HostKey::of(server).hash() + (proto << 16 | port));
+    }
+};
+
+/// The past of a service that has answered a real client. Its times are by the steady clock.
+struct KnownService {
+    Time first_answer, last_answer;
+    /// Whether the feed has the server's own packets. If not, only its clients showed that it
+    /// answered, by going on with their handshakes.
+    bool is_in_view = false;
+    double recent_attempts = 0; ///< Completed ones, each counting for less as it ages.
+
+    /// The attempts that it completed each second, in the minutes before its last answer.
+    [[nodiscard]] double usual_rate() const;
+};
+
+/// Remembers the services that have answered, and their clients, in bounded space. A scan or a
+/// flood cannot fill it, since neither completes a conversation with each port that it tries.
+class ServiceMemory {
+public:
+    void add(std::span<const Observation> observations, Time now);
+
+    /// Null if it has not answered for some hours. Valid until the next call.
+    const KnownService* find(const Service& service) { return services_.find({service}); }
+    /// Whether the service has answered this host within an hour or so. On a busy link only some
+    /// conversations are traced, so a client may be missing.
+    bool has_client(const Service& service, const Address& host);
+
+private:
+    // A campus uses some ten thousand services in an hour. Together these take about 10 MB if full.
+    analysis::Memory<ServiceKey, KnownService> services_{1 << 15, std::chrono::hours(6)};
+    analysis::Memory<std::uint64_t, bool> clients_{1 << 16, std::chrono::hours(1)};
+};
+
+} // namespace weir::services
