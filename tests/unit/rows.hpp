@@ -55,7 +55,9 @@ inline Report report_with_every_list(const Address& host) {
             Peak{serial, 9},
             Time(std::chrono::seconds(serial)),
             Process{serial, "program", "unit.service"},
-            std::vector<Unfiltered>{{"syn", "advice"}}};
+            std::vector<Unfiltered>{{"syn", "advice"}},
+            Delays{{{serial, 2}}, 1},
+            Delay{serial}};
         return samples.at(column.blank.index());
     };
     for (const List* list : lists::catalogue()) {

@@ -1,6 +1,7 @@
 // Any list of the catalogue as a table, by the kinds of its columns.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include "tui/widgets/plot.hpp"
 #include "user/common/services.hpp"
 #include "user/lists/catalogue.hpp"
+#include "user/model/trouble.hpp"
 
 namespace weir::tui {
 namespace {
@@ -62,8 +64,12 @@ public:
         if (list_.has_traffic())
             add_traffic();
         else if (std::ranges::count(columns, prose, &TableColumn::kind) == 0)
-            add(bar_column(6, 9), bar_cell(part(size_of(scene, row)),
-                                           is_suspect(row.host()) ? Role::alarm : Role::in));
+            add(bar_column(6, 9),
+                bar_cell(
+                    part(size_of(scene, row)),
+                    std::ranges::any_of(row.hosts(), std::bind_front(&RowMaker::is_suspect, this))
+                        ? Role::alarm
+                        : Role::in));
     }
 
     TableRow made;
@@ -136,6 +142,13 @@ private:
             return add_site(title, row_.text(column));
         case Column::Kind::process:
             return add_process(title, row_.get<Process>(column));
+        case Column::Kind::delays: {
+            const Delays& delays = row_.get<Delays>(column);
+            return add({title, number, 7, column.spare},
+                       {.text = {{delay_text(delays)}}, .value = delays.median()});
+        }
+        case Column::Kind::troubles:
+        case Column::Kind::internal:
         case Column::Kind::detail:
         case Column::Kind::packets:
         case Column::Kind::bytes:

@@ -3,6 +3,7 @@
 #include "user/analysis/attribution_store.hpp"
 #include "user/analysis/findings.hpp"
 #include "user/analysis/flow_store.hpp"
+#include "user/analysis/service_store.hpp"
 
 namespace weir::analysis {
 
@@ -18,7 +19,8 @@ using analysis::memory_of;
 std::size_t memory_of(const Sample& sample) {
     std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
                         sample.summaries.capacity() * sizeof(host_summary) +
-                        memory_of(sample.findings) + sample.incidents.size() * sizeof(Incident);
+                        memory_of(sample.services) + memory_of(sample.findings) +
+                        sample.incidents.size() * sizeof(Incident);
     constexpr std::size_t usual_text = 128;
     const auto& [sites, processes, attributed] = sample.attributions;
     bytes +=
@@ -69,6 +71,7 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .floods = std::move(store.floods),
                                            .lost_others = store.lost_others,
                                            .attributions = std::move(attributions),
+                                           .services = sample.services,
                                            .findings = sample.findings,
                                            .incidents = sample.incidents,
                                            .faults = sample.faults,

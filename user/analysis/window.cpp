@@ -42,6 +42,7 @@ void Window::add(const Sample& sample, std::size_t most_rows) {
     const std::size_t limit = std::min<std::size_t>(sample.config->report_flows, most_rows);
     attributions_.add(sample.attributions, store_.rows, limit);
     counters.add(sample);
+    services_.add(sample.services);
     add_findings(findings_, sample.findings);
     for (const IncidentPtr& incident : sample.incidents)
         incidents_[incident->id] = incident;

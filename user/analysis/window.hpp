@@ -7,6 +7,7 @@
 #include "user/analysis/attribution_store.hpp"
 #include "user/analysis/counters.hpp"
 #include "user/analysis/flow_store.hpp"
+#include "user/analysis/service_store.hpp"
 
 namespace weir::analysis {
 
@@ -30,6 +31,7 @@ public:
     }
 
     [[nodiscard]] const AttributionStore& attributions() const { return attributions_; }
+    [[nodiscard]] const ServiceStore& services() const { return services_; }
     [[nodiscard]] const Findings& findings() const { return findings_; }
     /// The latest state of each, by id.
     [[nodiscard]] const std::map<std::uint64_t, IncidentPtr>& incidents() const {
@@ -41,6 +43,7 @@ public:
 private:
     FlowStore store_;
     AttributionStore attributions_;
+    ServiceStore services_;
     Findings findings_;
     std::map<std::uint64_t, IncidentPtr> incidents_;
     Counter before_lists_{}; ///< IP traffic from while no list was on.

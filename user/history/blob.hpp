@@ -68,6 +68,16 @@ void layout(auto& field, Is<Seen> auto& value) {
     field(value.periods, value.first, value.last);
 }
 
+void layout(auto& field, Is<Delay> auto& value) {
+    field(value.microseconds);
+}
+
+void layout(auto& field, Is<Quality> auto& value) {
+    field(value.connections, value.refused, value.unanswered, value.nxdomain, value.server_rtt,
+          value.client_rtt, value.response, value.segments, value.retransmitted, value.zero_windows,
+          value.stalls, value.traced);
+}
+
 class BlobWriter {
 public:
     explicit BlobWriter(std::string& blob) : blob_(blob) {}
@@ -108,6 +118,13 @@ private:
     void write(std::string_view text) {
         write_number(text.size());
         blob_ += text;
+    }
+
+    /// Each bucket's number is written as the step from the last one, which fits in a byte.
+    void write(const Delays& delays) {
+        (*this)(delays.count, delays.buckets.size());
+        for (std::uint16_t last = 0; const Delays::Bucket& bucket : delays.buckets)
+            (*this)(bucket.number - std::exchange(last, bucket.number), bucket.weight);
     }
 
     void write(const Moment& time) { write(time.value_or(Time())); }
@@ -189,6 +206,16 @@ private:
 
     void read(std::string& text) { text = take(number()); }
     void read(std::string_view& text) { text = take(number()); }
+
+    void read(Delays& delays) {
+        delays = {.count = number()};
+        std::uint16_t last = 0;
+        for (std::uint64_t left = number(); left > 0; --left) {
+            last += number();
+            delays.buckets.push_back({last, number()});
+        }
+        expect(delays.is_sound());
+    }
 
     void read(Moment& time) { read(time.emplace()); }
     void read(Time& time) { time = time_from_stored(static_cast<std::int64_t>(number())); }

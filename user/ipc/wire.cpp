@@ -102,12 +102,36 @@ void fields(auto& codec, Incident& incident) {
           incident.file, incident.triggers);
 }
 
+void fields(auto& codec, Delays::Bucket& bucket) {
+    codec(bucket.number, bucket.weight);
+}
+
+void fields(auto& codec, Delays& delays) {
+    codec(delays.buckets, delays.count);
+}
+
+void fields(auto& codec, Quality& quality) {
+    codec(quality.connections, quality.refused, quality.unanswered, quality.nxdomain,
+          quality.server_rtt, quality.client_rtt, quality.response, quality.segments,
+          quality.retransmitted, quality.zero_windows, quality.stalls, quality.traced);
+}
+
+void fields(auto& codec, ServiceQuality& row) {
+    codec(row.service.server, row.service.proto, row.service.port, row.site, row.quality,
+          row.sole_client);
+}
+
+void fields(auto& codec, FailedName& failed) {
+    codec(failed.name, failed.cause, failed.count);
+}
+
 void fields(auto& codec, Sample& sample) {
     codec(sample.start, sample.length, sample.replayed, sample.clock_steps, sample.sources,
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc);
     codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
     codec(sample.attributions.sites, sample.attributions.processes, sample.attributions.flows);
+    codec(sample.services.services, sample.services.failed_names, sample.services.conversations);
     codec(sample.findings.all, sample.findings.partial);
     codec(sample.incidents, sample.faults, sample.events, sample.warnings);
 }
@@ -207,7 +231,24 @@ void check(const Attributions& all) {
                 "a flow's site or process is not there");
 }
 
+void check(const Address& address) {
+    require(address.version == 4 || address.version == 6, "a bad address");
+}
+
+void check(const ServiceSample& all) {
+    for (const auto& [service, site, quality, sole_client] : all.services) {
+        check(service.server);
+        check(sole_client.value_or(service.server));
+        require(quality.server_rtt.is_sound() && quality.client_rtt.is_sound() &&
+                    quality.response.is_sound(),
+                "a bad histogram");
+    }
+    for (const ConversationQuality& conversation : all.conversations)
+        check(Time(conversation.rtt));
+}
+
 void check(const Sample& sample) {
+    check(sample.services);
     check(sample.attributions);
     check(sample.start);
     check(Time(sample.length));

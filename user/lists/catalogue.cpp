@@ -10,6 +10,8 @@ namespace weir::lists {
 // clang-format off
 #define WEIR_LISTS(X)    \
     X(add_conversations) \
+    X(add_service_list)  \
+    X(add_failed_names)  \
     X(add_site_list)     \
     X(add_process_list)  \
     X(add_flows)         \

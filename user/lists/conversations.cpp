@@ -10,6 +10,8 @@ struct Conversation {
     Counter up, down;
     const std::string* site = nullptr;
     const Process* process = nullptr;
+    Delay rtt;
+    std::uint64_t segments = 0, retransmitted = 0;
 
     [[nodiscard]] Endpoint client() const { return {Flow{key}.source(), key.sport}; }
     [[nodiscard]] Endpoint server() const { return {Flow{key}.destination(), key.dport}; }
@@ -70,6 +72,15 @@ void add_parties_to(std::span<Conversation> leaders, const AttributionStore& sto
     }
 }
 
+void add_quality_to(Conversation& conversation, const ServiceStore& store) {
+    if (const ConversationQuality* quality = store.conversation(conversation.key)) {
+        const auto rtt = std::chrono::ceil<std::chrono::microseconds>(quality->rtt);
+        conversation.rtt.microseconds = rtt.count();
+        conversation.segments = quality->segments;
+        conversation.retransmitted = quality->retransmitted;
+    }
+}
+
 Top<Conversation> top_conversations(const Tables& tables, std::size_t rows) {
     TopN<Conversation> top(rows);
     const FlowTable& table = tables.window.store().rows;
@@ -89,6 +100,8 @@ Top<Conversation> top_conversations(const Tables& tables, std::size_t rows) {
     Top<Conversation> leaders = top.finish();
     if (const AttributionStore& store = tables.window.attributions(); store.size() > 0)
         add_parties_to(leaders.entries, store);
+    for (Conversation& each : leaders.entries)
+        add_quality_to(each, tables.window.services());
     return leaders;
 }
 
@@ -102,6 +115,7 @@ void add_conversations(Definitions& definitions) {
                     .first_columns = 5,
                     .digest_rows = 200,
                     .brief_rows = 5};
+    const auto was_traced = [](const Row& row) { return row.count("segments") > 0; };
     const Fields<Conversation> fields{
         {1, "proto", "Protocol", kind::protocol, [](auto& c) { return c.key.proto; }},
         {2, "client cport", "Client", kind::endpoint, &Conversation::client},
@@ -111,6 +125,10 @@ void add_conversations(Definitions& definitions) {
         {6, "name", "Site", kind::site, [](auto& c) { return c.site != nullptr ? *c.site : ""; }},
         {7, "process", "Process", kind::process,
          [](auto& c) { return c.process != nullptr ? *c.process : Process{}; }},
+        {8, "rtt", "", kind::detail<Delay>.most(), &Conversation::rtt},
+        {9, "segments", "", kind::detail<std::uint64_t>.summed(), &Conversation::segments},
+        {10, "retransmitted", "", kind::count.summed().only_if(was_traced),
+         &Conversation::retransmitted},
     };
     definitions.emplace_back(list, fields, top_conversations);
 }

@@ -20,12 +20,17 @@ struct Typed {
     Column::Kind kind;
     Column::Adds adds = Column::Adds::unsaid;
     Value (*derive)(const Row&) = nullptr;
+    bool (*applies)(const Row&) = nullptr;
 
     [[nodiscard]] constexpr Typed summed() const { return {kind, Column::Adds::sum}; }
     [[nodiscard]] constexpr Typed most() const { return {kind, Column::Adds::most}; }
     [[nodiscard]] constexpr Typed of_worst() const { return {kind, Column::Adds::worst}; }
     [[nodiscard]] constexpr Typed derived(Value (*from)(const Row&)) const {
         return {kind, Column::Adds::derived, from};
+    }
+    /// Comes after one of the above.
+    [[nodiscard]] constexpr Typed only_if(bool (*holds)(const Row&)) const {
+        return {kind, adds, derive, holds};
     }
 };
 
@@ -43,6 +48,9 @@ inline constexpr Typed<std::string> flags{Column::Kind::flags}, prose{Column::Ki
 inline constexpr Typed<Signature> signature{Column::Kind::signature};
 inline constexpr Typed<Moment> time{Column::Kind::time};
 inline constexpr Typed<Peak> peak{Column::Kind::peak};
+inline constexpr Typed<Delays> delays{Column::Kind::delays};
+inline constexpr Typed<std::vector<std::string>> troubles{Column::Kind::troubles};
+inline constexpr Typed<std::uint64_t> internal{Column::Kind::internal};
 template <typename T>
 inline constexpr Typed<T> detail{Column::Kind::detail};
 
@@ -57,7 +65,8 @@ struct Field {
     template <typename T>
     Field(unsigned tag, std::string_view key, std::string_view heading, Typed<T> typed, auto get,
           int spare = 0)
-        : column{tag, key, heading, typed.kind, T{}, spare, typed.adds, typed.derive},
+        : column{tag,   key,        heading,      typed.kind,   T{},
+                 spare, typed.adds, typed.derive, typed.applies},
           value([get](const Entry& entry) {
               return Value(std::in_place_type<T>, std::invoke(get, entry));
           }) {}

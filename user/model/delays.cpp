@@ -34,6 +34,13 @@ Delays& Delays::operator+=(const Delays& more) {
     return *this;
 }
 
+bool Delays::is_sound() const {
+    constexpr int octaves = 54; // No Duration has more microseconds than 2 to this power.
+    return std::ranges::adjacent_find(buckets, std::greater_equal{}, &Bucket::number) ==
+               buckets.end() &&
+           (buckets.empty() || buckets.back().number < octaves * buckets_per_octave);
+}
+
 double Delays::quantile(double share) const {
     double left = 0;
     for (const Bucket& bucket : buckets)

@@ -32,6 +32,8 @@ struct Delays {
     Delays& operator+=(const Delays& more);
 
     [[nodiscard]] bool empty() const { return count == 0; }
+    /// Whether the buckets are in order and in range, as those from a file or a socket may not be.
+    [[nodiscard]] bool is_sound() const;
     /// The delay in milliseconds that `share` of all do not exceed, or 0 if there are none.
     [[nodiscard]] double quantile(double share) const;
     [[nodiscard]] double median() const { return quantile(0.5); }

@@ -22,6 +22,8 @@ void add_value(Value& sum, const Value& more) {
         *count += std::get<std::uint64_t>(more);
     } else if (auto* traffic = std::get_if<Counter>(&sum)) {
         *traffic += std::get<Counter>(more);
+    } else if (auto* delays = std::get_if<Delays>(&sum)) {
+        *delays += std::get<Delays>(more);
     } else if (auto* parts = std::get_if<Breakdown>(&sum)) {
         for (const Part& part : std::get<Breakdown>(more))
             entry_of(*parts, &Part::name, part.name).traffic += part.traffic;
@@ -32,6 +34,13 @@ void add_value(Value& sum, const Value& more) {
         std::ranges::stable_sort(ports, std::greater{}, &SampledPort::packets);
         ports.resize(std::min(ports.size(), signature_ports));
     }
+}
+
+void take_most(Value& most, const Value& more) {
+    if (auto* delay = std::get_if<Delay>(&most))
+        *delay = std::max(*delay, std::get<Delay>(more));
+    else
+        most = std::max(std::get<std::uint64_t>(most), std::get<std::uint64_t>(more));
 }
 
 bool is_worse(const Row& row, const Row& than) {
@@ -101,7 +110,7 @@ void Row::add(const Row& more) {
         if (column.adds == Adds::sum)
             add_value(at(column), more.at(column));
         else if (column.adds == Adds::most)
-            at(column) = std::max(count(column), more.count(column));
+            take_most(at(column), more.at(column));
         else if (takes_over) // Keys too, which can differ where the list has its own `identity`.
             at(column) = more.at(column);
     }
@@ -121,6 +130,13 @@ const Value& Row::at(std::string_view key) const {
     if (column == list->columns.end())
         throw std::logic_error(fmt::format("the list {} has no column {}", list->path, key));
     return at(*column);
+}
+
+const Address& Row::host() const {
+    for (const Value& value : values)
+        if (const auto* address = std::get_if<Address>(&value))
+            return *address;
+    throw std::logic_error(fmt::format("the list {} has no column of hosts", list->path));
 }
 
 std::vector<Address> Row::hosts() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/common/time.hpp"
+#include "user/model/delays.hpp"
 #include "user/model/process.hpp"
 
 namespace weir {
@@ -97,13 +99,25 @@ struct Peak {
     bool operator==(const Peak&) const = default;
 };
 
+/// One measured delay, which outputs give in milliseconds. It is 0 if there was no measurement.
+struct Delay {
+    std::uint64_t microseconds = 0;
+
+    [[nodiscard]] double milliseconds() const { return static_cast<double>(microseconds) / 1000; }
+
+    auto operator<=>(const Delay&) const = default;
+};
+
 /// A time that may be yet to come.
 using Moment = std::optional<Time>;
 
 using Value =
     std::variant<std::uint64_t, Counter, Address, Endpoint, std::string, Signature, Breakdown,
                  FloodFilter, std::vector<std::string>, std::vector<std::uint16_t>, Peak, Moment,
-                 Process, std::vector<Unfiltered>>;
+                 Process, std::vector<Unfiltered>, Delays, Delay>;
+
+/// Orders rows: the higher comes first.
+using Rank = std::array<std::uint64_t, 3>;
 
 struct Row;
 
@@ -126,7 +140,10 @@ struct Column {
         time,
         peak,
         prose,
-        detail, ///< Of any type, and only for scripts. JSON leaves out a blank one.
+        delays,
+        troubles, ///< Their names; see trouble.hpp. JSON leaves out an empty list.
+        internal, ///< A count that sums need, and that no output has.
+        detail,   ///< Of any type, and only for scripts. JSON leaves out a blank one.
         // These add up to its traffic.
         packets,
         bytes,
@@ -137,7 +154,7 @@ struct Column {
     enum class Adds {
         unsaid,  ///< Only for a list that sums leave out.
         key,     ///< Keeps it, since rows are added only if they agree in this column.
-        sum,     ///< Adds them. A signature or a breakdown is added part by part.
+        sum,     ///< Adds them. A signature, breakdown or histogram is added part by part.
         most,    ///< Takes the highest. For counts of distinct things, which do not add up.
         worst,   ///< Takes that of the row with the highest numbers, compared column by column.
         derived, ///< Calls `derive` once the other columns are added.
@@ -155,6 +172,8 @@ struct Column {
     int spare = 0; ///< A narrow panel drops the highest first, and never a column with 0.
     Adds adds = Adds::unsaid;
     Value (*derive)(const Row& sum) = nullptr;
+    /// If this is set, JSON has the column only in the rows for which it holds.
+    bool (*applies)(const Row&) = nullptr;
 
     [[nodiscard]] bool is_address() const { return kind <= Kind::host; }
     /// Whether it tells a row from the others of its list.
@@ -176,9 +195,14 @@ struct List {
     std::optional<std::size_t> first_columns;
     /// How many rows the history keeps in each digest. With 0, sums leave the list out.
     std::size_t digest_rows = 0;
+    /// Whether the digest of a list without traffic also takes the rows that a period's report had
+    /// no room for. Those of lists with traffic always do.
+    bool digests_unlisted = false;
     /// For a list without traffic whose key columns do not tell which rows are about the same
     /// thing. A sum adds the rows for which this is equal.
     std::string (*identity)(const Row&) = nullptr;
+    /// For a list without traffic that a sum must not rank by its lead() alone.
+    Rank (*rank)(const Row&) = nullptr;
 
     std::size_t brief_rows = 0;            ///< Its rows in `weir dump`'s default table.
     std::uint64_t least_notable = 0;       ///< That table omits rows with a lower count.
@@ -200,7 +224,10 @@ struct List {
         return has_traffic() ? nullptr : find(Column::Kind::count);
     }
     /// Whether its rows have a `kind`, and may be about a whole `network`.
-    [[nodiscard]] bool is_of_suspects() const { return find(Column::Kind::label) != nullptr; }
+    [[nodiscard]] bool is_of_suspects() const {
+        return verdicts && find(Column::Kind::label) != nullptr;
+    }
+    [[nodiscard]] bool is_of_services() const { return find(Column::Kind::troubles) != nullptr; }
     /// Whether a row has the traffic of each direction.
     [[nodiscard]] bool is_two_way() const;
     [[nodiscard]] bool has_two_hosts() const;
@@ -252,8 +279,8 @@ struct Row {
         return get<std::string>(column);
     }
 
-    /// Of a list that has a row for each host.
-    [[nodiscard]] const Address& host() const { return std::get<Address>(values.front()); }
+    /// The first that it names. Throws std::logic_error if the list has no column of hosts.
+    [[nodiscard]] const Address& host() const;
     /// Of suspects and incidents: the network, or else the host.
     [[nodiscard]] Network suspect() const;
     /// Every host that it names, once.

@@ -50,8 +50,10 @@ public:
 
     void field(std::string_view key, const Peak& peak) { nested(key, peak); }
     void field(std::string_view key, const Process& process) { nested(key, process); }
+    void field(std::string_view key, const Delays& delays) { nested(key, delays); }
 
-    void if_given(std::string_view key, std::uint32_t number) {
+    void if_given(std::string_view key, Delay delay) { field(key, delay); }
+    void if_given(std::string_view key, std::uint64_t number) {
         field(key, number != 0 ? std::to_string(number) : "");
     }
     void if_given(std::string_view key, const std::string& text) { field(key, text); }
@@ -72,6 +74,9 @@ private:
     static std::string cell(Moment value) { return value ? iso_time(*value) : ""; }
     static std::string cell(Duration value) { return seconds_text(value); }
 
+    static std::string cell(Delay value) {
+        return value != Delay{} ? fmt::to_string(value.milliseconds()) : "";
+    }
     static std::string cell(Share value) { return fmt::to_string(value.value()); }
     static std::string cell(const SampledPort& sample) {
         return fmt::format("{}={}", sample.port, sample.packets);
@@ -118,7 +123,8 @@ void write_item(CsvLine& line, const Event& event, bool /*is_sum*/, const auto& 
 void write_item(CsvLine& line, const Row& row, bool is_sum, const auto& add_time) {
     const bool has_own_time = row.list->find(Column::Kind::time) != nullptr;
     for (std::size_t i = 0; i < row.values.size(); ++i) {
-        schema::describe(line, row.list->columns[i].key, row.values[i]);
+        if (const Column& column = row.list->columns[i]; column.kind != Column::Kind::internal)
+            schema::describe(line, column.key, row.values[i]);
         if (!has_own_time && i + 1 == row.list->first_columns.value_or(row.values.size()))
             add_time();
     }

@@ -121,6 +121,9 @@ private:
     void write(std::integral auto value) { text_ += std::to_string(value); }
     void write(Duration value) { text_ += seconds_text(value); }
     void write(Share value) { text_ += fmt::to_string(value.value()); }
+    void write(Delay value) { text_ += fmt::to_string(value.milliseconds()); }
+    /// Three digits, but a share that is less than the whole is not rounded up to it.
+    void write(double share) { text_ += fmt::format("{:.3g}", std::min(share, 0.999)); }
     void write(Time value) { write(iso_time(value)); }
     void write(Unit value) { write(unit_name(value)); }
     void write(const Address& value) { text_.append("\"").append(value.text()).append("\""); }

@@ -109,6 +109,12 @@ private:
         value = Duration(std::llround(seconds * 1e9));
     }
 
+    static void read(Element json, Delay& value) {
+        const double microseconds = 1000 * double(json);
+        expect(microseconds >= 0 && microseconds < 0x1p62, "a number of milliseconds");
+        value.microseconds = std::llround(microseconds);
+    }
+
     static void read(Element json, Time& value) {
         value = expected(parse_calendar(std::string_view(json)), "a time");
     }

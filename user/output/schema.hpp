@@ -22,6 +22,24 @@ inline constexpr int version = 1;
 template <typename Io, typename T>
 using Of = std::conditional_t<Io::reads, T, const T>;
 
+/// With three digits, since a histogram's buckets give no more.
+inline Delay quantile_of(const Delays& delays, double share) {
+    double digits = 1000 * delays.quantile(share);
+    std::uint64_t scale = 1;
+    for (; digits >= 1000; digits /= 10)
+        scale *= 10;
+    return {scale * std::lround(digits)};
+}
+
+/// Whether a row has the column in JSON.
+inline bool is_written(const Row& row, const Column& column) {
+    using enum Column::Kind;
+    if (column.kind == internal || (column.applies != nullptr && !column.applies(row)))
+        return false;
+    const bool may_go = column.kind == detail || column.kind == troubles || column.is_party();
+    return !may_go || row.at(column) != column.blank;
+}
+
 template <typename Io>
 void describe(Io& io, Of<Io, Counter>& traffic) {
     io.field("packets", traffic.packets);
@@ -115,6 +133,17 @@ void describe(Io& io, Of<Io, Process>& process) {
     io.if_given("unit", process.unit);
 }
 
+/// A histogram is only written, since its quantiles do not give it back. The history keeps it
+/// outside the JSON.
+template <typename Io>
+void describe(Io& io, Of<Io, Delays>& delays) {
+    if constexpr (!Io::reads) {
+        io.if_given("p50", quantile_of(delays, 0.5));
+        io.if_given("p95", quantile_of(delays, 0.95));
+        io.if_given("count", delays.count);
+    }
+}
+
 template <typename Io>
 void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
     std::visit(
@@ -134,11 +163,9 @@ void describe(Io& io, std::string_view key, Of<Io, Value>& value) {
 
 template <typename Io>
 void describe(Io& io, Of<Io, Row>& row) {
-    for (std::size_t i = 0; i < row.values.size(); ++i)
-        if (const Column& column = row.list->columns[i];
-            Io::reads || (column.kind != Column::Kind::detail && !column.is_party()) ||
-            row.values[i] != column.blank)
-            describe(io, column.key, row.values[i]);
+    for (const Column& column : row.list->columns)
+        if (Io::reads || is_written(row, column))
+            describe(io, column.key, row.at(column));
     if (row.error > 0)
         io.field("error", row.error);
 }
@@ -198,6 +225,9 @@ void describe(Io& io, Of<Io, Report>& report) {
     io.field("interfaces", report.sources);
     io.field("exact", report.exact);
     io.if_given("exact_except", report.exact_except);
+    if constexpr (!Io::reads)
+        if (report.quality && report.quality->sampled() < 1)
+            io.field("sampled", report.quality->sampled());
     describe(io, report.totals, report.sum ? std::optional(report.sum->rates) : std::nullopt);
     io.list("sets", report.sets);
     io.list("fixed", report.fixed);

@@ -9,6 +9,7 @@
 
 #include "user/common/services.hpp"
 #include "user/common/text.hpp"
+#include "user/model/trouble.hpp"
 #include "user/output/formats.hpp"
 #include "user/output/grid.hpp"
 
@@ -106,6 +107,10 @@ private:
         case Kind::peak:
             add(">" + heading + " pps", si_number(static_cast<double>(row_.get<Peak>(column).pps)));
             return add(">bit/s", si_number(static_cast<double>(row_.get<Peak>(column).bps)));
+        case Kind::delays:
+            return add(">" + heading, delay_text(row_.get<Delays>(column)));
+        case Kind::troubles:
+        case Kind::internal:
         case Kind::detail:
             return;
         case Kind::count:
