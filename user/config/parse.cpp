@@ -220,13 +220,15 @@ private:
 
     void turn_on_suspects() {
         Config& config = draft_.config;
+        const auto is_on_suspects = [](const Trigger& trigger) {
+            return trigger.meter == Meter::incidents && !trigger.needs_services();
+        };
         for (const Trigger& trigger : config.triggers) {
             draft_.origin = trigger.origin;
-            if (trigger.meter == Meter::incidents && config.suspects_switch == false)
+            if (is_on_suspects(trigger) && config.suspects_switch == false)
                 draft_.warn("this trigger never fires, because of \"suspects off\"");
         }
-        if (!config.receivers.empty() ||
-            std::ranges::count(config.triggers, Meter::incidents, &Trigger::meter) > 0)
+        if (!config.receivers.empty() || std::ranges::any_of(config.triggers, is_on_suspects))
             config.suspects_switch = config.suspects_switch.value_or(true);
     }
 

@@ -93,7 +93,7 @@ void fields(auto& codec, Finding& finding) {
           finding.targets, finding.process, finding.traffic, finding.vectors, finding.sources);
     FloodFilter& filter = finding.filter;
     codec(filter.pcap, filter.nft, filter.flowspec, filter.covers, filter.collateral,
-          filter.unfiltered, finding.attack);
+          filter.unfiltered, finding.attack, finding.proto, finding.port);
 }
 
 void fields(auto& codec, Incident& incident) {

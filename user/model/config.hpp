@@ -1,6 +1,7 @@
 // A configuration: plain data, shared as a pointer to const once counting begins.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -66,7 +67,7 @@ struct SuspectLimits {
 };
 
 /// What measures a trigger's metric. The order matters: all from `new_flows` on need flows.
-enum class Meter { line, totals, new_flows, hosts, busiest_host, incidents };
+enum class Meter { line, totals, new_flows, hosts, busiest_host, services, incidents };
 
 /// A line of a filter-set or of a fixed filter, or what such a set leaves over.
 struct WatchedLine {
@@ -109,6 +110,10 @@ struct Trigger {
     bool picks_protocol = false;
     /// The texts of its events, as formats with the names of sensor/triggers/firing.cpp.
     std::string_view fired_text, rearmed_text, failed_text = "{name} trigger failed: {reason}";
+
+    [[nodiscard]] bool needs_services() const {
+        return meter == Meter::services || (meter == Meter::incidents && metric == "outages");
+    }
 };
 
 /// Where notices go. Its URL is a secret, so messages use its name, and viewers get neither.
@@ -175,7 +180,10 @@ struct Config {
     [[nodiscard]] bool lists_suspects() const {
         return suspects_switch.value_or(list_rows.contains("topn_syn"));
     }
-    [[nodiscard]] bool measures_services() const { return list_rows.contains("topn_services"); }
+    [[nodiscard]] bool measures_services() const {
+        return list_rows.contains("topn_services") ||
+               std::ranges::any_of(triggers, &Trigger::needs_services);
+    }
     [[nodiscard]] bool learns_names() const {
         return names.value_or(list_rows.contains("topn_sites"));
     }

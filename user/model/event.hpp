@@ -33,6 +33,8 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "suspect", .severity = Severity::alarm, .phase = Phase::begins, .of_incident = true},
     {.name = "changed", .severity = Severity::alarm, .phase = Phase::changes, .of_incident = true},
     {.name = "cleared", .severity = Severity::good, .phase = Phase::ends, .of_incident = true},
+    {.name = "outage", .severity = Severity::alarm, .phase = Phase::begins, .of_incident = true},
+    {.name = "recovered", .severity = Severity::good, .phase = Phase::ends, .of_incident = true},
     {"omitted"},
     {.name = "trigger", .severity = Severity::alarm, .phase = Phase::begins},
     {.name = "rearm", .severity = Severity::routine, .phase = Phase::ends},

@@ -10,6 +10,7 @@
 
 #include "user/model/attack.hpp"
 #include "user/model/config.hpp"
+#include "user/model/event.hpp"
 #include "user/model/list.hpp"
 
 namespace weir {
@@ -30,7 +31,8 @@ struct Budget {
     /// counted in the daily summary, under this noun.
     std::string_view summary_noun;
 
-    [[nodiscard]] bool is_background() const { return !summary_noun.empty(); }
+    /// Whether its incidents are so ordinary that nobody is told when one gets no notice.
+    [[nodiscard]] bool is_background() const { return notices == 0 || !summary_noun.empty(); }
 };
 
 /// A kind of alarm. The file of its detector defines it, and detect/kinds.hpp lists it.
@@ -49,6 +51,10 @@ struct AlarmKind {
     const Budget* budget = nullptr;
     /// Null if the detector of another kind in the family finds this one too.
     std::unique_ptr<detect::Detector> (*make_detector)() = nullptr;
+    /// If false, its findings go into Findings::outages. So it has incidents, but it is not among
+    /// the suspects, and `suspects off` does not apply to it.
+    bool is_suspect = true;
+    KnownKind opening_event = "suspect";
 
     // The defaults below suit a detector that states its whole verdict in each finding.
 
@@ -66,13 +72,15 @@ struct AlarmKind {
     void (*join)(Finding& later, const Finding& earlier) = nullptr;
     /// Works out whatever is too costly to work out for each sample, once a report needs it.
     void (*describe)(Finding&, const Config&, const std::vector<Network>& home) = nullptr;
+    /// Says who a finding is about, after `title`. If this is null, its network says so.
+    std::string (*name_subject)(const Finding&) = nullptr;
     /// Makes the tracker of a new or resumed incident. If this is null, it gets a plain Tracker.
     std::unique_ptr<detect::Tracker> (*make_tracker)(const Incident&) = nullptr;
 
     /// Whether the trigger's rule counts incidents of this kind.
     [[nodiscard]] bool fires(const Trigger& trigger) const {
         return trigger.meter == Meter::incidents &&
-               (trigger.metric == family || trigger.metric == "suspects");
+               (trigger.metric == family || (is_suspect && trigger.metric == "suspects"));
     }
 };
 
@@ -80,13 +88,17 @@ struct AlarmKind {
 struct Subject {
     std::string_view family;
     Network network;
+    std::uint8_t proto = 0; ///< As in Finding, and so is `port`.
+    std::uint16_t port = 0;
     bool spreads = false; ///< As in AlarmKind.
 
-    Subject(const AlarmKind& kind, const Network& about)
-        : family(kind.family), network(about), spreads(kind.spreads) {}
+    Subject(const AlarmKind& kind, const Network& about, std::uint8_t of_proto = 0,
+            std::uint16_t of_port = 0)
+        : family(kind.family), network(about), proto(of_proto), port(of_port),
+          spreads(kind.spreads) {}
 
     [[nodiscard]] bool is_same(const Subject& other) const {
-        return family == other.family &&
+        return family == other.family && proto == other.proto && port == other.port &&
                (spreads ? network.overlaps(other.network) : network == other.network);
     }
     auto operator<=>(const Subject&) const = default;
@@ -108,6 +120,10 @@ struct Finding {
     Breakdown vectors, sources;
     FloodFilter filter;
 
+    /// These two are set if it is about one service of the host.
+    std::uint8_t proto = 0;
+    std::uint16_t port = 0;
+
     /// For a flood, the flows from which AlarmKind::describe works out the columns above. Copies of
     /// the finding share it, so only its detector may change it.
     std::shared_ptr<Attack> attack;
@@ -120,8 +136,10 @@ struct Finding {
     Duration span{};                ///< How long ago the first of those attempts was.
     const Budget* budget = nullptr; ///< If this is null, the kind's budget applies.
     std::string remark;             ///< Why it has that budget, if the evidence does not show it.
+    /// The detector has seen the trouble end, so its incident ends at once, with `recovered`.
+    bool has_recovered = false;
 
-    [[nodiscard]] Subject subject() const { return {*kind, network}; }
+    [[nodiscard]] Subject subject() const { return {*kind, network, proto, port}; }
     [[nodiscard]] bool is_of_victim() const { return kind->role == AlarmKind::Role::victim; }
 };
 
@@ -129,6 +147,10 @@ struct Findings {
     std::vector<Finding> all; ///< One for each subject, in the order of their subjects.
     /// Whether some flows were not judged, because they were folded into host summaries.
     bool partial = false;
+
+    /// Those of the kinds that are no suspects. Only incidents use these, so windows do not add
+    /// them up, and viewers do not get them.
+    std::vector<Finding> outages;
 
     // Only triggers use these, so viewers do not get them.
     std::vector<Finding> bursts; ///< The scans of the last 30 s, by the thresholds of triggers.

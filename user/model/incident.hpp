@@ -6,7 +6,7 @@
 
 namespace weir {
 
-/// One suspect, from its first sign to its end. Its finding covers all of that time.
+/// One suspect or outage, from its first sign to its end. Its finding covers all of that time.
 struct Incident : Finding {
     std::uint64_t id = 0;
     Time start, latest; ///< Its first sign, and its last so far.
@@ -18,7 +18,7 @@ struct Incident : Finding {
     /// "incident 7, flood at 192.0.2.10"
     [[nodiscard]] std::string title() const {
         return "incident " + std::to_string(id) + ", " + std::string(kind->title) + " " +
-               network.short_text();
+               (kind->name_subject != nullptr ? kind->name_subject(*this) : network.short_text());
     }
 };
 

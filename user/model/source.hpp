@@ -37,6 +37,10 @@ public:
     /// interface always gives one. The others give none if the wait ends first, or when finished.
     virtual std::optional<Sample> next(const Wait& wait) = 0;
 
+    /// Before the first sample, a sensor passes on the incidents that its last run left open, so
+    /// that their detectors can go on with them.
+    virtual void resume(const std::vector<Incident>& /*open*/) {}
+
     /// Whether no sample will follow.
     [[nodiscard]] virtual bool finished() const { return false; }
 
@@ -66,6 +70,7 @@ public:
 
     [[nodiscard]] SourceKind kind() const final { return source_->kind(); }
     [[nodiscard]] std::vector<std::string> greeting() const override { return source_->greeting(); }
+    void resume(const std::vector<Incident>& open) override { source_->resume(open); }
     [[nodiscard]] bool finished() const final { return source_->finished(); }
     Commit prepare(ConfigPtr config) final { return source_->prepare(std::move(config)); }
     [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const final {
