@@ -86,7 +86,7 @@ void ask(Session& session, Key /*pressed*/) {
 const BindingGroup moving_keys{
     "Move",
     {{U"0123456789", "0-9", "a view", change_view},
-     {U"SP", "S P", "sites, processes", change_view},
+     {U"VSP", "V S P", "services, sites, processes", change_view},
      {{key::tab, key::back_tab}, "Tab", "the next view", change_view},
      {{key::up, key::down, 'j', 'k', key::wheel_up, key::wheel_down},
       "↑ ↓ j k",

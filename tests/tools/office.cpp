@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <queue>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,16 @@ std::string_view answer_for(Host server, bool ipv6) {
     return answer;
 }
 
+/// The query that `answer` answers: its header and question, with other flags and no records.
+std::string_view query_for(std::string_view answer) {
+    constexpr auto header = "\0\0\1\0\0\1\0\0\0\0\0\0"sv;
+    constexpr std::size_t type_and_class = 4;
+    static std::set<std::string> queries;
+    answer.remove_prefix(header.size());
+    const std::string_view question = answer.substr(0, answer.find('\0') + 1 + type_and_class);
+    return *queries.insert(std::string(header).append(question)).first;
+}
+
 struct Later {
     bool operator()(const Packet& left, const Packet& right) const {
         return left.time > right.time;
@@ -68,6 +79,11 @@ public:
         : schedule_(schedule), next_{first, first.reversed()}, now_(first.time) {}
 
     void wait(Duration time) { now_ += time; }
+    /// Carries on at that time with the next sequence numbers, so that nothing looks sent again.
+    Conversation& resumed_at(Duration time) {
+        now_ = time;
+        return *this;
+    }
 
     void say(Side side, unsigned size, std::uint8_t flags = ack, std::string_view opening = {}) {
         Packet packet = next_[side];
@@ -89,7 +105,7 @@ public:
     }
 
     void answer(unsigned question, unsigned size, std::string_view message) {
-        say(client, question);
+        say(client, question, ack, query_for(message));
         wait(round_trip);
         say(server, std::max<unsigned>(size, next_[server].header_size() + message.size()), ack,
             message);
@@ -174,6 +190,12 @@ private:
                  .dport = port}};
     }
 
+    /// A TCP connection that is older than the stream, and outlasts this tick.
+    Conversation& lasting(Host src, Host dst, std::uint16_t port, unsigned sport) {
+        return lasting_.try_emplace(sport, talk(Protocol::tcp, src, dst, port, sport))
+            .first->second.resumed_at(now_);
+    }
+
     Conversation resolver_for(Host client, unsigned sport = 0) {
         return talk(Protocol::udp, client, host(198, 19, 53, 53), 53, sport);
     }
@@ -225,12 +247,17 @@ private:
         schedule_.push(packet);
     }
 
+    void look_up_known_servers() {
+        Conversation lookups = resolver_for(host(198, 18, 0, 2), 40053);
+        for (const auto& [server, name] : known_servers)
+            lookups.answer(80, 0, answer_for(server, false));
+    }
+
     /// The connections that were open before the start, and stay so.
     void continue_long_conversations() {
         const double swell = 1 + 0.6 * std::sin(to_seconds(now_) / 3);
         if (every(10s))
-            for (const auto& [server, name] : known_servers)
-                resolver_for(host(198, 18, 0, 2), 40053).answer(80, 0, answer_for(server, false));
+            look_up_known_servers();
         if (every(20ms))
             talk(Protocol::udp, host(198, 18, 1, 31), host(198, 19, 34, 78), 3478, 50412)
                 .ask(500 + below(700), 700 + below(500));
@@ -238,11 +265,10 @@ private:
             talk(Protocol::udp, host(198, 18, 0, 2), host(198, 19, 77, 4), 51820, 51820)
                 .transfer(Conversation::server, between(2e4, 9e4), 4);
         if (every(500ms))
-            talk(Protocol::tcp, host(198, 18, 0, 40), host(198, 19, 22, 9), 22, 41822)
+            lasting(host(198, 18, 0, 40), host(198, 19, 22, 9), 22, 41822)
                 .transfer(Conversation::client, 2.5e5 * swell, 8);
         if (every(1s))
-            talk(Protocol::tcp, host(198, 18, 1, 24), host(198, 19, 140, 21), 443,
-                 52114 + now_ / 20s)
+            lasting(host(198, 18, 1, 24), host(198, 19, 140, 21), 443, 52114 + now_ / 20s)
                 .transfer(Conversation::server, between(5e5, 1.2e6), 12);
     }
 
@@ -286,6 +312,7 @@ private:
     double load_;
     bool incidents_;
     Schedule schedule_;
+    std::map<unsigned, Conversation> lasting_; ///< By the client's port.
 };
 
 } // namespace

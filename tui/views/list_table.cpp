@@ -296,16 +296,6 @@ private:
     std::optional<Endpoint> source_;
 };
 
-Text text_if_empty(const List& list, bool is_on) {
-    if (is_on)
-        return {{"None in this window", Role::faint}};
-    if (!list.needs.empty())
-        return {{fmt::format("This list is off. It is counted with {}.", list.needs), Role::faint}};
-    return {{"This list is off. Add ", Role::faint},
-            {fmt::format("{} 20", list.directive), Role::strong},
-            {" to the configuration.", Role::faint}};
-}
-
 /// The host or flood target that gets over half of `rest`, which is the rate outside `flows`.
 std::string receiver_of(const Scene& scene, double rest, std::span<const Row> flows) {
     const auto gets_most = [&](const Network& network, Counter traffic) {
@@ -371,7 +361,7 @@ Table list_table(const Scene& scene, const Report& report,
     Table table{.title = std::string(title.empty() ? list.title : title),
                 .columns = heading.columns,
                 .sort_column = heading.sort_column,
-                .if_empty = text_if_empty(list, report.list(list.path) != nullptr),
+                .if_empty = text_if_empty(report, list.path),
                 .footer = &report == &scene.report() ? footer_of(scene, list) : Text{}};
 
     for (const std::string_view path : paths)
@@ -388,6 +378,17 @@ Table list_table(const Scene& scene, const Report& report,
         demote_client_ports(table, report);
     table.alarming = list.verdicts && !table.rows.empty();
     return table;
+}
+
+Text text_if_empty(const Report& report, std::string_view path) {
+    const List& list = *lists::find(path);
+    if (report.list(path) != nullptr)
+        return {{"None in this window", Role::faint}};
+    if (!list.needs.empty())
+        return {{fmt::format("This list is off. It is counted with {}.", list.needs), Role::faint}};
+    return {{"This list is off. Add ", Role::faint},
+            {fmt::format("{} 20", list.directive), Role::strong},
+            {" to the configuration.", Role::faint}};
 }
 
 const Row* suspect_named(const Report& report, const Address& host) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tui/bindings.hpp"
+#include "tui/views/services.hpp"
 #include "tui/widgets/canvas.hpp"
 #include "user/common/text.hpp"
 
@@ -23,11 +24,7 @@ Text source_text(const Scene& scene, int room) {
         if (std::find(hooks.begin(), hooks.end(), hook) == hooks.end())
             hooks.push_back(hook);
     }
-    std::u32string shown;
-    for (const Glyph& glyph : elide(shape({{names}}), room, Elide::middle))
-        if (glyph.point != 0)
-            shown += glyph.point;
-    Text text{{to_utf8(shown), Role::strong}};
+    Text text{{shortened(names, room), Role::strong}};
     if (!scene.snapshot->stored)
         for (const std::string& hook : hooks)
             text += {{" " + hook, hook == "gone" ? Role::alarm : Role::faint}};
@@ -217,17 +214,25 @@ void draw_buttons(Canvas& canvas, Rect line, Session& session, std::vector<Butto
     }
 }
 
+/// A view's name has the colour of the alerts that it explains.
+Role name_role(const Scene& scene, std::size_t view) {
+    const ReportPtr& report = scene.snapshot->report;
+    if (report && view == scans_view && !report->rows("suspects").empty())
+        return Role::alarm;
+    if (report && view == services_view && !troubled_services(*report).empty())
+        return Role::warning;
+    return Role::text;
+}
+
 void draw_tabs(Canvas& canvas, Rect line, Session& session) {
-    const bool suspects =
-        session.scene.snapshot->report && !session.scene.report().rows("suspects").empty();
-    const std::string gap = line.width >= 130 ? " " : "";
+    const std::string gap = line.width >= 144 ? " " : "";
     // At 80 columns there is room for the names of nine views.
     const bool named = line.width >= (session.view >= lists_view ? 92 : 80);
     std::vector<Button> tabs;
     for (std::size_t index = 0; index < views.size(); ++index) {
         const char digit = views[index].key;
         const bool current = index == session.view;
-        const Role role = suspects && index == scans_view ? Role::alarm : Role::text;
+        const Role role = name_role(session.scene, index);
         const std::string name = current || named ? views[index].name : "";
         Text text{{gap + digit, Role::key}, {name.empty() ? "" : " " + name + gap, role}, {" "}};
         if (current)
@@ -254,8 +259,12 @@ void draw_key_bar(Canvas& canvas, Rect line, Session& session) {
     add(key::enter, "Enter", "Open", 8);
     add('/', "/", "Search", 3);
     add('s', "s", "Sort", 5);
-    // A narrow screen has no room for the tabs of these two views.
-    if (const ReportPtr& report = session.scene.snapshot->report; report && line.width < 100) {
+    // A narrow screen has no room for the tabs of these three views.
+    if (const ReportPtr& report = session.scene.snapshot->report; report && line.width < 112) {
+        if (!report->rows("services").empty() && session.view != services_view) {
+            add('V', "V", "Services", 3);
+            buttons.back().text.back().role = name_role(session.scene, services_view);
+        }
         if (!report->rows("sites").empty())
             add('S', "S", "Sites", 3);
         if (!report->rows("processes").empty())

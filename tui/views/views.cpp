@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "tui/views/graphs.hpp"
+#include "tui/views/services.hpp"
 #include "user/lists/catalogue.hpp"
 
 namespace weir::tui {
@@ -103,6 +104,19 @@ void draw_processes(const ViewContext& context, Rect area) {
     draw_with_conversations(context, area, "processes");
 }
 
+/// Is it the network, a server or DNS. A short screen has only a line for the names that failed.
+void draw_services(const ViewContext& context, Rect area) {
+    const Report& report = context.scene.report();
+    const bool lists_names = area.height >= 30 && !report.rows("failed_names").empty();
+    draw_traffic_strip(context, area);
+    if (report.list("services") != nullptr)
+        draw_diagnosis(context, area, !lists_names);
+    const Rect names = area.cut_bottom(
+        lists_names ? std::min(context.height_for("failed_names"), area.height / 4) : 0);
+    context.list(area, service_table);
+    context.list(names, "failed_names", false);
+}
+
 void draw_ports(const ViewContext& context, Rect area) {
     draw_traffic_strip(context, area);
     const bool wide = area.width >= wide_screen;
@@ -165,7 +179,7 @@ void draw_lists(const ViewContext& context, Rect area) {
 
 } // namespace
 
-const std::array<View, 12> views{{
+const std::array<View, 13> views{{
     {'1', "Overview", draw_overview},
     {'2', "Filters", draw_filters},
     {'3', "Flows", draw_flows},
@@ -176,6 +190,7 @@ const std::array<View, 12> views{{
     {'8', "Errors", draw_errors},
     {'9', "Events", draw_events},
     {'0', "Lists", draw_lists},
+    {'V', "Services", draw_services},
     {'S', "Sites", draw_sites},
     {'P', "Processes", draw_processes},
 }};

@@ -13,8 +13,9 @@ struct View {
     void (*draw)(const ViewContext&, Rect);
 };
 
-extern const std::array<View, 12> views;
-inline constexpr std::size_t filters_view = 1, scans_view = 6, events_view = 8, lists_view = 9;
+extern const std::array<View, 13> views;
+inline constexpr std::size_t filters_view = 1, scans_view = 6, events_view = 8, lists_view = 9,
+ services_view = 10;
 
 /// From this width on, views put more panels side by side.
 inline constexpr int wide_screen = 150;
@@ -33,6 +34,9 @@ std::string line_id(const LineName& name);
 /// Several lists must have the same columns, and are shown as one under `title`.
 Table list_table(const Scene& scene, const Report& report,
                  std::initializer_list<std::string_view> paths, std::string_view title = {});
+
+/// What a list's table says while it has no rows.
+Text text_if_empty(const Report& report, std::string_view path);
 
 /// The verdict on a host, if there is one.
 const Row* suspect_named(const Report& report, const Address& host);

@@ -12,6 +12,8 @@ namespace {
 /// Figures are left out, or "80" would find every row whose rate has those digits just now.
 std::string text_of(const TableRow& row, const Table& table) {
     std::string text = plain(row.detail);
+    for (const Text& remark : row.remarks)
+        text += " " + plain(remark);
     for (std::size_t column = 0; column < table.columns.size(); ++column)
         if (table.columns[column].kind != TableColumn::Kind::number)
             text += " " + plain(row.cells[column].text);

@@ -232,11 +232,16 @@ void Panel::draw_detail(Canvas& canvas, Rect& inside) const {
     if (plain(detail) == plain(listing.selected()->cells.front().text) &&
         width_of(detail) <= never_elided)
         return;
-    const int lines = static_cast<int>(wrap(detail, inside.width).size());
+    std::vector<Text> paragraphs = listing.selected()->remarks;
+    paragraphs.push_back(detail);
+    int lines = 0;
+    for (const Text& paragraph : paragraphs)
+        lines += static_cast<int>(wrap(paragraph, inside.width).size());
     Rect area = inside.cut_bottom(std::min(lines + 1, inside.height - rows_to_keep));
     if (area.height > 1)
         canvas.fill(area.cut_top(1), {U'─', Role::border});
-    canvas.paragraph(area, detail);
+    for (const Text& paragraph : paragraphs)
+        area.cut_top(canvas.paragraph(area, paragraph));
 }
 
 void Panel::draw_scroll_bar(Canvas& canvas, bool focused) const {

@@ -40,6 +40,7 @@ struct TableRow {
     std::vector<std::uint16_t> ports;
     std::string site;
     bool is_minor = false; ///< It comes last, whatever the sort order.
+    std::vector<Text> remarks; ///< Shown above `detail`, each on a line of its own. Searched too.
 };
 
 struct Table {

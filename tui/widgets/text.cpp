@@ -71,6 +71,14 @@ Glyphs elide(Glyphs glyphs, int width, Elide where) {
     return glyphs;
 }
 
+std::string shortened(const std::string& text, int width) {
+    std::u32string kept;
+    for (const Glyph& glyph : elide(shape({{text}}), width, Elide::middle))
+        if (glyph.point != 0)
+            kept += glyph.point;
+    return to_utf8(kept);
+}
+
 std::vector<Glyphs> wrap(const Text& text, int width) {
     const Glyphs glyphs = shape(text);
     std::vector<Glyphs> lines;

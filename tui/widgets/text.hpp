@@ -70,6 +70,9 @@ enum class Elide { end, middle };
 /// At most `width` columns, with an ellipsis for what is left out.
 Glyphs elide(Glyphs glyphs, int width, Elide where = Elide::end);
 
+/// As elide(), for text that is not yet to be drawn. It loses its middle.
+std::string shortened(const std::string& text, int width);
+
 /// Lines of at most `width` columns, broken at spaces where that is possible.
 std::vector<Glyphs> wrap(const Text& text, int width);
 
