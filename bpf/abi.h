@@ -28,6 +28,12 @@ enum ip_protocol {
 	PROTO_SCTP = 132,
 };
 
+#define TCP_HEADER 20
+#define UDP_HEADER 8
+#define ICMP_HEADER 8
+#define DNS_HEADER 12
+#define DNS_PORT 53
+
 INLINE bool protocol_has_ports(__u8 proto)
 {
 	return proto == PROTO_TCP || proto == PROTO_UDP || proto == PROTO_SCTP;

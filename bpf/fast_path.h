@@ -8,8 +8,6 @@
 
 #include "parse.h"
 
-#define TCP_HEADER 20
-#define UDP_HEADER 8
 #define PADDED_FRAME (ETH_ZLEN + 4)
 
 /* Finds the IP header, and sets packet->type. */

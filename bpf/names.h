@@ -9,7 +9,6 @@
 #include "parse.h"
 #include "tables.h"
 
-#define DNS_PORT 53
 #define TLS_RECORD_HEADER 5
 #define TLS_HANDSHAKE_HEADER 4
 #define TLS_HANDSHAKE 0x16

@@ -70,7 +70,9 @@ INLINE __u64 is_zero(__u64 value)
  */
 #ifdef __bpf__
 #define LOAD_UNALIGNED(variable, source) ((variable) = *(const typeof(variable) *)(source))
+#define STORE_UNALIGNED(target, variable) (*(typeof(variable) *)(target) = (variable))
 #else
+#define STORE_UNALIGNED(target, variable) __builtin_memcpy(target, &(variable), sizeof(variable))
 #define LOAD_UNALIGNED(variable, source) __builtin_memcpy(&(variable), source, sizeof(variable))
 #endif
 
@@ -95,4 +97,9 @@ INLINE __u16 load_be16(const __u8 *source)
 INLINE __u32 load_be32(const __u8 *source)
 {
 	return BE32(load_raw32(source));
+}
+
+INLINE void store_raw32(__u8 *target, __be32 value)
+{
+	STORE_UNALIGNED(target, value);
 }

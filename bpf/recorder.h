@@ -7,12 +7,8 @@
  */
 #pragma once
 
+#include "clock.h"
 #include "parse.h"
-#include "tables.h"
-
-/* Traffic is *dense* while CLOCK_GROUP packets come within DENSE_GROUP_NS; see record_time(). */
-#define CLOCK_GROUP 16
-#define DENSE_GROUP_NS (CLOCK_GROUP * 2000ULL)
 
 /*
  * The rate has jumped if the last JUMP_BLOCKS filled in less than half the time of those before
@@ -61,28 +57,6 @@ INLINE void publish(__u64 *word, __u64 value)
 	__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
 #endif
 }
-
-/*
- * Reading the clock costs more than the rest of a record, so in dense traffic a group of packets
- * shares one reading. In case traffic stops, the reading expires with the jiffy, a cheap load.
- */
-INLINE __u64 record_time(struct tables *tables, struct ring_head *head, __u64 replay_time)
-{
-	bool starts_group = head->next % CLOCK_GROUP == 0;
-	__u64 now;
-
-	if (SETTING(replay))
-		return replay_time;
-	if (LIKELY(!starts_group && head->dense_jiffy == bpf_jiffies64()))
-		return head->time;
-	now = bpf_ktime_get_ns();
-	head->time = now;
-	if (starts_group) {
-		head->dense_jiffy = now - head->group_time < DENSE_GROUP_NS ? bpf_jiffies64() : 0;
-		head->group_time = now;
-	}
-	return now;
-}
 #else
 INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 {
@@ -93,11 +67,6 @@ INLINE void publish(__u64 *word, __u64 value)
 {
 	__atomic_store_n(word, value, __ATOMIC_RELEASE);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* One thread writes and reads a file's ring. */
-}
-
-INLINE __u64 record_time(struct tables *, struct ring_head *, __u64 replay_time)
-{
-	return replay_time;
 }
 #endif
 
@@ -185,17 +154,17 @@ INLINE bool wants_record(struct tables *tables, __u64 marks)
 	return SETTING(ring_slots) && (SETTING(record_all) || marks);
 }
 
-/* `time` is a replayed packet's own. A live one is dated here. */
 INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *view, __u64 marks,
-			  __u64 time, __u16 link_type)
+			  __u16 link_type)
 {
 	struct ring_head *head = ELEMENT(ring_heads, cpu);
 	struct record *record;
 	__u32 place;
+	__u64 time;
 
 	if (!head)
 		return;
-	time = record_time(tables, head, time);
+	time = dense_time(tables, &head->clock, head->next);
 	place = head->next & (block_slots(SETTING(ring_slots)) - 1);
 	if (UNLIKELY(place == 0))
 		open_block(tables, cpu, time);

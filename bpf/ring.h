@@ -26,13 +26,18 @@ struct ring_block {
 	__u64 marked[MARK_CLASSES]; /* ring_head.marked as it was when this block was begun. */
 };
 
+/* The state of dense_time(). */
+struct dense_clock {
+	__u64 time; /* The last reading. */
+	__u64 group_time;
+	__u64 dense_jiffy;
+};
+
 struct ring_head {
 	__u64 next;
 	__u32 block;      /* The block that is being filled. */
 	__u32 first_slot; /* The index of that block's first slot, among the slots of all CPUs. */
-	__u64 time;       /* The last reading of the clock; see record_time(). */
-	__u64 group_time;
-	__u64 dense_jiffy;
+	struct dense_clock clock;
 	__u64 marked[MARK_CLASSES]; /* Records so far, by their counted marks; 0 is left out. */
 
 	/*

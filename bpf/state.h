@@ -10,6 +10,7 @@
 #include "census.h"
 #include "clue.h"
 #include "ring.h"
+#include "trace_log.h"
 
 #define MAX_INTERFACES 16
 #define MAX_INGRESS_DEVICES 64
@@ -36,6 +37,7 @@ struct flag_effect {
 struct settings {
 	__u64 seed[6];    /* Odd multipliers for the hashes. */
 	__u64 clue_bytes; /* The size of each log of clues; 0 if names are off. */
+	__u64 trace_unit; /* Scales the trace's budgets; 0 if there is no trace. */
 	__u32 fast_reach; /* Bytes that the fast path copies, for the filters and the recorder. */
 	__u32 reach;      /* Bytes that are copied of any other frame. */
 	__u32 deep_reach; /* Bytes that are copied if its headers turn out to be long. */
@@ -88,10 +90,11 @@ struct control {
 	__u32 replay_captured; /* For BPF_PROG_TEST_RUN: what the file says of the frame. */
 	__u32 replay_size;
 	__u32 replay_outbound;
-	__u64 replay_time;
+	__u64 replay_time; /* The user engine sets this too. */
 	struct interface_state interfaces[MAX_INTERFACES];
 	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
 	struct followed_streams streams;            /* A global, since every packet looks here. */
+	__u32 stamp_chunks; /* How many chunks of the ring of stamps the CPUs have begun. */
 };
 
 /* The flow table */
@@ -162,6 +165,11 @@ enum cast {
 	CAST_UNKNOWN,
 };
 
+struct stamp_writer {
+	struct dense_clock clock;
+	__u32 written, chunk;
+};
+
 /* What one CPU counts in one generation. Only that CPU writes it. */
 struct shard {
 	struct counter traffic[MAX_INTERFACES][2]; /* In and out. */
@@ -173,6 +181,7 @@ struct shard {
 	__u32 has_folded;
 	struct flow_key key; /* Room to unpack a slot, since the BPF stack is too small. */
 	struct flow_tally tally;
+	struct stamp_writer stamps;
 	struct table_state tables[2]; /* By `wide`. */
 	struct counter fixed[FIXED_CLASSES];
 	struct flow_sketch folded;

@@ -39,6 +39,9 @@ ARRAY_MAP(sightings, __u64);
 ARRAY_MAP(host_buckets, struct host_bucket);
 ARRAY_MAP(summaries, struct host_summary);
 ARRAY_MAP(clues, __u64);
+ARRAY_MAP(traces, struct trace_state);
+ARRAY_MAP(trace_log, struct trace_record);
+ARRAY_MAP(stamps, struct stamp_chunk);
 ARRAY_MAP(ring_heads, struct ring_head);
 ARRAY_MAP(records, struct record);
 
@@ -67,6 +70,9 @@ struct tables {
 	struct host_bucket *host_buckets;
 	struct host_summary *summaries;
 	__u8 *clues;
+	struct trace_state *traces;
+	struct trace_record *trace_log;
+	struct stamp_chunk *stamps;
 	struct ring_head *ring_heads;
 	__u8 *records;
 	void *overflow; /* What stands in for the LRU map. */

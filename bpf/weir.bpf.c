@@ -12,6 +12,7 @@
 #include "fast_path.h"
 #include "frame.h"
 #include "names.h"
+#include "trace.h"
 
 #define PACKET_TYPE_OUTGOING 4
 #define PACKET_TYPE_LOOPBACK 5
@@ -76,12 +77,26 @@ SEPARATE int irc_command_of(struct frame *frame)
 	return find_irc_command(&view, &frame->packet);
 }
 
+SEPARATE int trace_frame(struct frame *frame)
+{
+	struct shard *counts = frame ? bpf_map_lookup_elem(&shards, &(__u32){frame->shard}) : NULL;
+	struct view view;
+
+	if (!counts)
+		return 0;
+	view = view_of(frame, frame->packet.size);
+	trace_packet(NULL, counts, frame->shard, &view, &frame->packet, frame->weight.packets);
+	return 0;
+}
+
 INLINE void count_frame(struct frame *frame)
 {
 	struct shard *counts;
 	struct view view;
 
 	MERGE_PATHS();
+	if (settings.trace_unit)
+		trace_frame(frame);
 	counts = bpf_map_lookup_elem(&shards, &(__u32){frame->shard});
 	if (!counts)
 		return;
@@ -99,7 +114,7 @@ INLINE void record_frame(struct frame *frame, __u32 cpu, __u64 marks)
 	struct view view = view_of(frame, frame->packet.size);
 
 	if (wants_record(NULL, marks))
-		record_packet(NULL, cpu, &view, marks, control.replay_time, LINKTYPE_ETHERNET);
+		record_packet(NULL, cpu, &view, marks, LINKTYPE_ETHERNET);
 }
 
 /* Logs a clue whatever the selector says. Call it before the IRC search moves packet.offset. */
@@ -189,6 +204,9 @@ INLINE bool count_fast(const __u8 *data, const __u8 *ip, const __u8 *end, struct
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};
 	read_fast(ip, packet, ipv6);
+	if (settings.trace_unit &&
+	    wants_trace(NULL, counts, arrival->shard, packet, ip + ip_header_size(ipv6), ipv6))
+		return false;
 	count_packet(NULL, counts, data, packet, arrival);
 	return true;
 }

@@ -59,7 +59,7 @@ const std::vector<TableColumn>& service_columns() {
 }
 
 TableRow service_row(const Scene& scene, const Row& service) {
-    const Endpoint server = server_of(service);
+    const Endpoint server = {service.host(), static_cast<std::uint16_t>(service.count("port"))};
     const Quality quality = quality_of(service);
     const std::vector<std::string>& troubles = troubles_in(service);
     const auto blamed = [&](std::string_view trouble, Role otherwise = Role::text) {

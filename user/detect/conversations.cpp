@@ -124,6 +124,14 @@ View Conversations::view() const {
     return both_ways_ >= tuning::least_view_conversations ? View::both_ways : View::unknown;
 }
 
+bool Conversations::is_from_client(const flow_key& key) {
+    Flow flow{key};
+    const Flow reply{reversed(key)};
+    if (const std::optional<Conversation> known = find(ConversationId::of(key)))
+        flow.add_role(known->role());
+    return detect::is_from_client(flow, &reply);
+}
+
 bool is_from_client(const Flow& flow, const Flow* reply) {
     const flow_key& key = flow.key;
     const EndRole ours = flow.role(), theirs = reply != nullptr ? reply->role() : EndRole::unknown;

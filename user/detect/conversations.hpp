@@ -107,6 +107,8 @@ public:
         Conversation::State* state = cache_.find(id.hash);
         return state != nullptr ? std::optional(Conversation(*state, id.side)) : std::nullopt;
     }
+    /// As the function of this name below, with the roles that are remembered.
+    bool is_from_client(const flow_key& key);
     void prefetch(ConversationId id) const { cache_.prefetch(id.hash); }
 
     /// The ids of the flows that pair() added, in that order.

@@ -14,8 +14,7 @@ private:
             return;
         if (!pipeline_)
             pipeline_.emplace();
-        sample.findings =
-            pipeline_->judge(sample, *conversations_, wait.is_last || sample.before_pause);
+        pipeline_->judge(sample, *conversations_, wait.is_last || finished());
     }
 
     std::shared_ptr<Conversations> conversations_;
@@ -31,12 +30,18 @@ Pipeline::Pipeline() {
                 detectors_.push_back(kind->make_detector());
 }
 
-Findings Pipeline::judge(const Sample& sample, Conversations& conversations, bool settle) {
+void Pipeline::judge(Sample& sample, Conversations& conversations, bool is_last) {
+    const bool settle = is_last || sample.before_pause;
+    const auto is_clients = [&](const flow_key& key) { return conversations.is_from_client(key); };
+    std::vector<services::Observation> observations;
+    if (sample.trace)
+        observations = trace_reader_.read(sample, services_, is_clients, is_last);
     Input input{.sample = sample,
                 .now = conversations.now(),
                 .settle = settle,
                 .flows = triage_.classify(sample, conversations, targets_, settle),
                 .uses = triage_.uses(),
+                .observations = observations,
                 .services = services_,
                 .targets = targets_,
                 .culprits = culprits_};
@@ -44,7 +49,26 @@ Findings Pipeline::judge(const Sample& sample, Conversations& conversations, boo
     for (const auto& detector : detectors_)
         detector->judge(input, findings);
     culprits_.blame(findings.all, sample);
-    return findings;
+    sample.findings = std::move(findings);
+    if (std::exchange(sample.trace, nullptr))
+        sample.services = tally(input, std::move(observations));
+}
+
+ServiceSample Pipeline::tally(const Input& input, std::vector<services::Observation> observations) {
+    scanners_.set_time(input.sample.steady_end());
+    std::vector<Network> scanning;
+    for (const Finding& finding : input.sample.findings.all)
+        if (finding.kind->family == address_scan.family) {
+            scanners_.set(HostKey::of(finding.network.address), true);
+            scanning.push_back(finding.network);
+        }
+    // A forged SYN is never repeated, so a client that retries at a flood's target is a real one.
+    const auto is_hostile = [&](const services::Observation& seen) {
+        return scanners_.find(HostKey::of(seen.client())) != nullptr ||
+               within(scanning, seen.client()) ||
+               (!seen.was_retried && targets_.find(HostKey::of(seen.service().server)) != nullptr);
+    };
+    return tally_.add(input.sample, std::move(observations), services_, is_hostile, input.settle);
 }
 
 std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source,

@@ -1,10 +1,12 @@
-// Puts each sample through triage, and then through the detector of each kind.
+// Puts each sample through triage and the detector of each kind, and then sums up its services.
 #pragma once
 
 #include <memory>
 
 #include "user/detect/detector.hpp"
 #include "user/model/source.hpp"
+#include "user/services/tally.hpp"
+#include "user/services/trace_reader.hpp"
 
 namespace weir::detect {
 
@@ -12,12 +14,18 @@ class Pipeline {
 public:
     Pipeline();
 
-    /// Samples must come in order, each right after `conversations` has paired it. Input explains
-    /// `settle`.
-    Findings judge(const Sample& sample, Conversations& conversations, bool settle);
+    /// Samples must come in order, each right after `conversations` has paired it. With `is_last`,
+    /// none follows. This fills in the sample's findings and services, and drops its trace.
+    void judge(Sample& sample, Conversations& conversations, bool is_last);
 
 private:
+    ServiceSample tally(const Input& input, std::vector<services::Observation> observations);
+
+    services::TraceReader trace_reader_;
     services::ServiceMemory services_;
+    services::Tally tally_;
+    /// A scanner has a finding only in the samples in which it shows a sign, so they are remembered.
+    analysis::Memory<HostKey, bool> scanners_{1 << 12, std::chrono::minutes(10)};
     Triage triage_;
     Targets targets_;
     Culprits culprits_;

@@ -1,1 +1,1 @@
-weir_component(services weir_analysis resolv)
+weir_component(services weir_analysis weir_attribution)

@@ -12,10 +12,6 @@ double fading(Duration age) {
     return std::exp(-to_seconds(age) / rate_memory);
 }
 
-std::uint64_t client_hash(const Service& service, const Address& host) {
-    return ServiceKey{service}.hash() + 3 * analysis::HostKey::of(host).hash();
-}
-
 } // namespace
 
 double KnownService::usual_rate() const {
@@ -28,15 +24,17 @@ void ServiceMemory::add(std::span<const Observation> observations, Time now) {
     services_.set_time(now);
     clients_.set_time(now);
     for (const Observation& seen : observations) {
-        const bool is_completed = seen.outcome == Outcome::completed;
-        if (!is_completed && (seen.has_failed() || !seen.server_spoke))
+        if (!seen.has_succeeded() && (seen.has_failed() || !seen.server_spoke))
             continue;
         KnownService& known = services_.entry({seen.service()});
         if (known.first_answer == Time())
             known.first_answer = now;
         if (known.last_answer != now)
             known.recent_attempts *= fading(now - std::exchange(known.last_answer, now));
-        known.recent_attempts += is_completed ? seen.weight : 0;
+        if (seen.has_succeeded()) {
+            known.recent_attempts += seen.weight;
+            known.last_success = std::max(known.last_success, seen.start);
+        }
         known.is_in_view |= seen.server_spoke;
         clients_.set(client_hash(seen.service(), seen.client()), true);
     }

@@ -14,9 +14,14 @@ struct ServiceKey : Service {
     }
 };
 
+inline std::uint64_t client_hash(const Service& service, const Address& host) {
+    return ServiceKey{service}.hash() + 3 * analysis::HostKey::of(host).hash();
+}
+
 /// The past of a service that has answered a real client. Its times are by the steady clock.
 struct KnownService {
     Time first_answer, last_answer;
+    Time last_success; ///< When the latest attempt that succeeded was begun.
     /// Whether the feed has the server's own packets. If not, only its clients showed that it
     /// answered, by going on with their handshakes.
     bool is_in_view = false;

@@ -10,31 +10,39 @@ namespace weir::services {
 
 /// How an attempt to connect, or a DNS query, turned out. Retries belong to the same attempt.
 enum class Outcome : std::uint8_t {
-    none,       ///< The observation is not about an attempt, or the feed does not show its end.
-    completed,  ///< The handshake was completed, or the query was answered.
-    half_open,  ///< The server answered the SYN, and the client did not go on. It may be forged.
-    refused,    ///< By a reset or an ICMP error. For DNS: SERVFAIL or REFUSED.
-    unanswered, ///< Nothing came within tuning::answer_timeout.
+    none,        ///< The observation is not about an attempt, or the feed does not show its end.
+    completed,   ///< The handshake was completed, or the query was answered.
+    accepted,    ///< The server answered the SYN, and the rest of the connection is not traced.
+    half_open,   ///< The server answered the SYN, and the client did not go on. It may be forged.
+    refused,     ///< By a reset or an ICMP error. For DNS also by SERVFAIL or REFUSED.
+    unreachable, ///< A router said that it cannot reach the server. Reports call this unanswered.
+    unanswered,  ///< Nothing came within `answer_timeout`.
 };
+
+/// Linux sends a SYN for the third time after 3 s, and a person has noticed the wait long before.
+inline constexpr Duration answer_timeout = std::chrono::seconds(3);
 
 /// What one traced conversation has shown since its last observation. Each attempt is in one
 /// observation only, and so is each measurement.
 struct Observation {
-    flow_key key{};           ///< From the client to the server.
-    Time start;               ///< When the conversation was first seen, by the steady clock.
-    std::uint32_t weight = 1; ///< How many conversations it stands for.
-    std::string site;         ///< The server's name, if names are on and it has one.
+    flow_key key{};   ///< From the client to the server.
+    Time start;       ///< When the conversation was first seen, by the steady clock.
+    std::string site; ///< The server's name, if names are on and it has one.
 
+    /// False for an answer that comes after its attempt has been counted as failed.
     bool is_attempt = false;
     Outcome outcome = Outcome::none;
     bool was_retried = false; ///< The client repeated its SYN or query, as only a real one does.
-    /// Since the last observation, the feed had an answer, data or an acknowledgement from the
-    /// server. A reset does not count.
-    bool server_spoke = false;
-    std::optional<Duration> server_rtt, client_rtt, response; ///< As in Quality.
+    bool server_spoke = false; ///< The feed has the server's side of a real conversation.
 
-    /// These have their weights already, since the share that is traced can change midway.
+    /// How many conversations the attempt and `server_rtt` stand for.
+    std::uint32_t weight = 1;
+    /// The same for all other figures, since the trace has other shares of streams and handshakes.
+    std::uint32_t stream_weight = 1;
+
+    std::optional<Duration> server_rtt, client_rtt, response; ///< As in Quality.
     std::uint64_t segments = 0, retransmitted = 0, zero_windows = 0, stalls = 0;
+    /// Fewer than `segments` if the trace has only the first part of a long transfer's second.
     std::uint64_t traced_segments = 0;
     Duration rtt{}; ///< The handshake's whole round trip, however long ago that was measured.
 
@@ -45,6 +53,22 @@ struct Observation {
     [[nodiscard]] Service service() const { return Service::of(key); }
     [[nodiscard]] Address client() const { return Flow{key}.source(); }
     [[nodiscard]] bool has_failed() const { return outcome >= Outcome::refused; }
+    [[nodiscard]] bool has_succeeded() const {
+        return outcome == Outcome::completed || outcome == Outcome::accepted;
+    }
 };
+
+/// The end of a sample, by the clock of its trace.
+struct Deadline {
+    Time now;
+    Duration timeout = answer_timeout; ///< It is shorter at the last sample.
+    bool may_wait_for_name = false;    ///< Names are on, and the next sample follows at once.
+};
+
+/// A wait must be weighed by the smallest share that was traced while it lasted. If it was ever left
+/// out of the trace, its answer may have been missed, and its weight stays 0.
+inline std::uint32_t lasting_weight(std::uint32_t so_far, std::uint32_t now) {
+    return so_far == 0 || now == 0 ? 0 : std::max(so_far, now);
+}
 
 } // namespace weir::services

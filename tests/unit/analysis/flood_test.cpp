@@ -148,7 +148,7 @@ TEST_CASE("in a flood the guilty are named and the busy are not") {
     for (int second = 0; second < duration; ++second) {
         const auto sample = std::make_shared<Sample>(mix.second(second));
         conversations.pair(*sample);
-        sample->findings = detector.judge(*sample, conversations, second + 1 == duration);
+        detector.judge(*sample, conversations, second + 1 == duration);
         window.add(*sample);
         recent.add(sample);
     }

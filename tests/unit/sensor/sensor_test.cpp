@@ -33,7 +33,9 @@ struct TestRing {
     std::vector<ring_head> heads{cpus};
     std::vector<std::uint8_t> memory =
         std::vector<std::uint8_t>(std::size_t{cpus} * slots * record_size(snaplen));
+    control replay{};
     tables pointers{.settings = {.ring_slots = slots, .snaplen = snaplen},
+                    .control = &replay,
                     .ring_heads = heads.data(),
                     .records = memory.data()};
 
@@ -41,7 +43,8 @@ struct TestRing {
         std::array<std::uint64_t, words> body{};
         body.fill(time);
         const view packet{reinterpret_cast<__u8*>(body.data()), snaplen, 60};
-        record_packet(&pointers, cpu, &packet, 0, time, 1);
+        replay.replay_time = time;
+        record_packet(&pointers, cpu, &packet, 0, 1);
     }
 
     /// Writes `count` packets, `step` apart, and moves `clock` on.

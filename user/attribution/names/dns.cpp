@@ -26,6 +26,10 @@ bool skip_name(Cursor& cursor) {
 
 } // namespace
 
+std::string read_question(std::span<const std::uint8_t> message) {
+    return message.size() > NS_HFIXEDSZ ? expanded(message, message.data() + NS_HFIXEDSZ) : "";
+}
+
 // libresolv's ns_initparse() would refuse a message that is not whole.
 std::optional<Answer> read_answer(std::span<const std::uint8_t> message) {
     Cursor cursor{message};

@@ -20,4 +20,7 @@ struct Answer {
 /// it answers a question for an address.
 std::optional<Answer> read_answer(std::span<const std::uint8_t> message);
 
+/// The name that a DNS message asks for. Empty if the message ends before the name does.
+std::string read_question(std::span<const std::uint8_t> message);
+
 } // namespace weir::attribution

@@ -11,12 +11,14 @@
 #include "bpf/fast_path.h"
 #include "bpf/names.h"
 #include "bpf/recorder.h"
+#include "bpf/trace.h"
 #include "bpf/tunnel.h"
 #include "user/common/text.hpp"
 #include "user/common/worker.hpp"
 #include "user/source/file/engine.hpp"
 #include "user/source/file/link_type.hpp"
 #include "user/source/kernel/drain.hpp"
+#include "user/source/kernel/drain_trace.hpp"
 #include "user/source/kernel/filter_chain.hpp"
 
 namespace weir::source {
@@ -148,6 +150,7 @@ public:
     }
 
     void count(const CapturedPacket& captured) override {
+        memory_->pointers()->control->replay_time = captured.time.time_since_epoch().count();
         view bytes{captured.data, captured.captured, captured.length, config_->truncated};
         if (captured.link_type != link_ethernet)
             return count_wrapped(captured, parse_link(captured.link_type, bytes, parsed_));
@@ -163,7 +166,7 @@ public:
                                       .tag_bytes = parsed_.tag_bytes,
                                       .outbound = captured.outbound ? 1U : 0U,
                                       .weight = {1, bytes.size}};
-        count_parsed(bytes, *ethernet_, seen, {bytes, link_ethernet, captured.time});
+        count_parsed(bytes, *ethernet_, seen, {bytes, link_ethernet});
     }
 
     void collect(Sample& sample) override {
@@ -177,6 +180,7 @@ public:
         const LastingFloods floods = lasting_floods(*memory_, 0);
         drain_generation(*memory_, 0, active_shards(*memory_, 0), sample);
         hand_on(floods, *memory_, 0);
+        begin_trace(*memory_, 0, 0);
         collect_sets(sample.sets);
     }
 
@@ -212,7 +216,6 @@ private:
     struct Recorded {
         const view& bytes;
         std::uint16_t link_type;
-        Time time;
     };
 
     void count_wrapped(const CapturedPacket& captured, LinkFrame frame) {
@@ -231,7 +234,7 @@ private:
         seen.frame.outbound = captured.outbound || frame.outbound ? 1 : 0;
         seen.frame.weight = {1, length};
         count_parsed(frame.bytes, link_for(seen.link_type), seen.frame,
-                     {whole, link_type, captured.time});
+                     {whole, link_type});
     }
 
     /// `bytes` is what parsed_ describes, and `seen` what the expressions get.
@@ -248,8 +251,9 @@ private:
             return;
         link.total += seen.weight;
         if (wants_record(pointers, verdict.marks))
-            record_packet(pointers, 0, &recorded.bytes, verdict.marks,
-                          recorded.time.time_since_epoch().count(), recorded.link_type);
+            record_packet(pointers, 0, &recorded.bytes, verdict.marks, recorded.link_type);
+        if (pointers->settings.trace_unit != 0)
+            trace_packet(pointers, pointers->shards, 0, &bytes, &parsed_, 1);
         if (wants_irc(pointers, &bytes, &parsed_))
             count_irc(pointers->shards, find_irc_command(&bytes, &parsed_));
         const arrival counted{

@@ -17,6 +17,7 @@
 #include "filters/front/parse.hpp"
 #include "user/common/error.hpp"
 #include "user/source/kernel/drain.hpp"
+#include "user/source/kernel/drain_trace.hpp"
 #include "user/source/kernel/kernel_support.hpp"
 #include "weir.skel.h"
 
@@ -205,6 +206,7 @@ void Datapath::wait_for_programs() const {
 void Datapath::collect(Sample& sample) {
     const std::uint32_t generation = shared().generation;
     hand_on(lasting_floods(memory_, generation), memory_, generation ^ 1);
+    begin_trace(memory_, generation, generation ^ 1);
     std::atomic_ref(shared().generation).store(generation ^ 1);
     if (memory_.constants().replay == 0) // Test runs have all returned.
         wait_for_programs();

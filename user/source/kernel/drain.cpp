@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "bpf/flow_table.h"
+#include "user/source/kernel/drain_trace.hpp"
 
 namespace weir::source {
 namespace {
@@ -262,6 +263,8 @@ void drain_generation(TableMemory& memory, std::uint32_t generation,
     }
     if (pointers->settings.clue_bytes != 0)
         drain_clues(pointers, generation, sample);
+    if (pointers->settings.trace_unit != 0)
+        sample.trace = drain_trace(memory, generation);
 
     for (const std::uint32_t index : shards) {
         shard& counts = pointers->shards[index];

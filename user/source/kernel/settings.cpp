@@ -12,6 +12,7 @@
 
 #include "bpf/flow_table.h"
 #include "bpf/irc.h"
+#include "bpf/trace.h"
 #include "bpf/tunnel.h"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
@@ -28,6 +29,11 @@ constexpr double census_margin = 1.35;
 
 /// About 25,000 DNS answers a second, and 2000 of the largest ClientHellos.
 constexpr std::uint64_t most_clue_bytes = 4 << 20;
+
+/// At this unit the trace takes 31 MiB, and it takes at most an eighth of `kernel_memory`.
+constexpr std::uint64_t most_trace_unit = 1024, memory_for_trace_unit = 256 << 10;
+/// The smallest budget must still divide into steps; see spend().
+constexpr std::uint64_t least_trace_unit = 2 * STEPS_IN_BUDGET;
 
 std::array<__be32, 4> words_of(const Address& address) {
     return std::bit_cast<std::array<__be32, 4>>(address.bytes);
@@ -81,9 +87,11 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     constexpr std::uint32_t least_copy = 32;
     constexpr std::uint32_t typical_headers = 96;
     constexpr std::uint32_t before_payload = 160;
+    constexpr std::uint32_t before_transport = ETH_HLEN + TAG_BYTES_IN_REACH + 40;
     const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
     const std::uint32_t wanted =
         std::max({filter_reach, chosen.snaplen, config.learns_names() ? before_payload : 0,
+                  config.measures_services() ? before_transport + TRACED_BYTES : 0,
                   reads_payload ? before_payload + IRC_PAYLOAD : typical_headers});
     chosen.deep_reach =
         std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
@@ -134,6 +142,12 @@ std::uint64_t shard_bytes(const settings& chosen) {
            chosen.host_buckets * (sizeof(host_bucket) + WAYS * sizeof(host_summary));
 }
 
+std::uint64_t trace_bytes(const settings& chosen) {
+    return GENERATIONS * sizeof(trace_state) +
+           chosen.trace_unit * (sizeof(trace_record) * LOG_UNITS * GENERATIONS +
+                                sizeof(stamp_chunk) * STAMP_CHUNK_UNITS);
+}
+
 bool halve(std::uint32_t& size, std::uint32_t least) {
     if (size <= least)
         return false;
@@ -167,7 +181,7 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
-                           CLUE_LOGS * chosen.clue_bytes) +
+                           CLUE_LOGS * chosen.clue_bytes) + trace_bytes(chosen) +
             cpus.possible * fixed_for_each_cpu + cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
             return;
@@ -220,6 +234,9 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
     chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
     if (config.learns_names())
         chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes);
+    if (config.measures_services())
+        chosen.trace_unit = std::clamp(std::bit_floor(config.kernel_memory / memory_for_trace_unit),
+                                       least_trace_unit, most_trace_unit);
     choose_fixed_filters(chosen, config);
     choose_reach(chosen, config, filter_reach);
     if (config.needs_flows())

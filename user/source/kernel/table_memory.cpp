@@ -63,6 +63,10 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     pointers_.summaries = add<host_summary>("summaries", shards * chosen.host_buckets * WAYS);
     pointers_.clues =
         add<__u8>("clues", std::size_t{GENERATIONS} * CLUE_LOGS, clue_log_size(chosen.clue_bytes));
+    pointers_.traces = add<trace_state>("traces", GENERATIONS);
+    pointers_.trace_log =
+        add<trace_record>("trace_log", chosen.trace_unit * LOG_UNITS * GENERATIONS);
+    pointers_.stamps = add<stamp_chunk>("stamps", chosen.trace_unit * STAMP_CHUNK_UNITS);
     add_ring(previous);
 }
 

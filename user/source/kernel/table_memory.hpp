@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -50,6 +51,9 @@ public:
         return arrays_;
     }
     [[nodiscard]] std::uint64_t bytes() const;
+
+    /// What control::stamp_chunks was at the last two drains, the earlier first.
+    std::array<std::uint32_t, 2> stamps_read{};
 
 private:
     template <typename Element>

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A clock that is cheap enough to date every packet of a flood. */
+#pragma once
+
+#include "tables.h"
+
+/* Traffic is *dense* while CLOCK_GROUP packets come within DENSE_GROUP_NS. */
+#define CLOCK_GROUP 16
+#define DENSE_GROUP_NS (CLOCK_GROUP * 2000ULL)
+
+#ifdef __bpf__
+INLINE __u64 exact_time(struct tables *tables)
+{
+	return SETTING(replay) ? CONTROL.replay_time : bpf_ktime_get_ns();
+}
+
+/*
+ * Reading the clock costs more than storing a packet, so in dense traffic a group of packets shares
+ * one reading. In case traffic stops, the reading expires with the jiffy, a cheap load. `number`
+ * counts the packets that this clock has dated.
+ */
+INLINE __u64 dense_time(struct tables *tables, struct dense_clock *clock, __u64 number)
+{
+	bool starts_group = number % CLOCK_GROUP == 0;
+	__u64 now;
+
+	if (SETTING(replay))
+		return CONTROL.replay_time;
+	if (LIKELY(!starts_group && clock->dense_jiffy == bpf_jiffies64()))
+		return clock->time;
+	now = bpf_ktime_get_ns();
+	clock->time = now;
+	if (starts_group) {
+		clock->dense_jiffy = now - clock->group_time < DENSE_GROUP_NS ? bpf_jiffies64() : 0;
+		clock->group_time = now;
+	}
+	return now;
+}
+#else
+INLINE __u64 exact_time(struct tables *tables)
+{
+	return CONTROL.replay_time;
+}
+
+INLINE __u64 dense_time(struct tables *tables, struct dense_clock *, __u64)
+{
+	return CONTROL.replay_time;
+}
+#endif

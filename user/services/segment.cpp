@@ -1,0 +1,58 @@
+#include "user/services/segment.hpp"
+
+#include <netinet/tcp.h>
+
+#include "bpf/sketch.h"
+
+namespace weir::services {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A switch sends its copies within microseconds. A router, which lowers the TTL, may queue the
+/// packet in between, and no sender's timer repeats a segment sooner than after 200 ms.
+constexpr Duration switched_copy = 5ms, routed_copy = 150ms;
+
+} // namespace
+
+Segment::Segment(const TracedPacket& traced)
+    : packet(traced), time(traced.at()), size(traced.payload),
+      ip_id(traced.key.family == FLOW_IPV4 ? load_be16(traced.ip + 4) : 0) {
+    const std::uint32_t header = std::max((traced.transport[12] >> 4) * 4, TCP_HEADER);
+    options = header - TCP_HEADER;
+    const std::uint32_t end = std::min(header, traced.size);
+    for (std::uint32_t at = TCP_HEADER; at + 2 <= end;) {
+        const std::uint8_t* option = traced.transport + at;
+        const std::uint32_t length = option[0] == TCPOPT_NOP ? 1 : option[1];
+        if (option[0] == TCPOPT_EOL || length == 0 || at + length > end)
+            return;
+        if (option[0] == TCPOPT_MAXSEG && length == TCPOLEN_MAXSEG)
+            mss = load_be16(option + 2);
+        if (option[0] == TCPOPT_TIMESTAMP && length == TCPOLEN_TIMESTAMP) {
+            timestamp = load_be32(option + 2);
+            echo = load_be32(option + 6);
+        }
+        at += length;
+    }
+}
+
+Copies::Verdict Copies::add(const Segment& segment) {
+    const TracedPacket& packet = segment.packet;
+    const auto pair = [](std::uint64_t high, std::uint32_t low) { return high << 32 | low; };
+    const std::uint64_t hash = mix64(
+        mix64(mix64(pair(packet.id.hash, load_raw32(packet.transport + 12))) +
+              pair(packet.sequence(), packet.acknowledged())) +
+        pair(segment.timestamp, segment.size << 16 ^ segment.ip_id));
+    const Seen now{segment.time, static_cast<std::uint32_t>(hash >> 32),
+                   packet.ip[packet.key.family == FLOW_IPV4 ? 8 : 7]};
+
+    Seen& before = recent_[hash % recent_.size()];
+    const bool was_routed = now.ttl != before.ttl;
+    if (before.fingerprint == now.fingerprint &&
+        now.time - before.time <= (was_routed ? routed_copy : switched_copy))
+        return was_routed || segment.ip_id != 0 ? Verdict::copy : Verdict::alike;
+    before = now;
+    return Verdict::original;
+}
+
+} // namespace weir::services

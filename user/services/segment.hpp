@@ -1,0 +1,50 @@
+#pragma once
+
+#include "user/model/trace.hpp"
+
+namespace weir::services {
+
+/// A traced TCP packet, with its options read.
+struct Segment {
+    /// `traced.is_segment()` must hold.
+    explicit Segment(const TracedPacket& traced);
+
+    const TracedPacket& packet;
+    Time time;
+    std::uint32_t size;                       ///< Of its data.
+    std::uint32_t options = 0;                ///< Their size.
+    std::uint32_t timestamp = 0, echo = 0;    ///< 0 without that option.
+    std::uint16_t mss = 0;                    ///< 0 without that option.
+    std::uint16_t ip_id = 0;                  ///< 0 in IPv6.
+
+    [[nodiscard]] bool has(unsigned flags) const { return (packet.tcp_flags() & flags) != 0; }
+    /// The number of its first byte of data. A SYN takes up the number before that.
+    [[nodiscard]] std::uint32_t first() const { return packet.sequence() + (has(FLAG_SYN) ? 1 : 0); }
+    [[nodiscard]] std::uint32_t end() const { return first() + size + (has(FLAG_FIN) ? 1 : 0); }
+};
+
+/// How far `later` lies after `earlier`, for numbers that wrap.
+inline std::int32_t distance(std::uint32_t earlier, std::uint32_t later) {
+    return static_cast<std::int32_t>(later - earlier);
+}
+
+/// Recognises the second copy of a packet. A mirror makes one if it watches two ports that the
+/// packet passes.
+class Copies {
+public:
+    /// A sender can repeat a segment bit for bit, unless it numbers its IP packets.
+    enum class Verdict { original, alike, copy };
+
+    Verdict add(const Segment& segment);
+
+private:
+    struct Seen {
+        Time time;
+        std::uint32_t fingerprint = 0;
+        std::uint8_t ttl = 0;
+    };
+
+    std::vector<Seen> recent_ = std::vector<Seen>(1 << 13);
+};
+
+} // namespace weir::services
