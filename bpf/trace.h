@@ -23,8 +23,9 @@
 INLINE enum trace_class trace_class_of(const struct packet *packet)
 {
 	__u64 is_tcp = packet->tcp_flags / FLAG_PRESENT & 1;
-	__u64 is_dns = is_zero((__u64)(packet->key.sport ^ DNS_PORT) * (packet->key.dport ^ DNS_PORT) |
-			       (packet->transport ^ TRANSPORT_UDP));
+	__u64 is_dns =
+		is_zero((__u64)(packet->key.sport ^ DNS_PORT) * (packet->key.dport ^ DNS_PORT) |
+			(packet->transport ^ TRANSPORT_UDP));
 
 	return (enum trace_class)(((TRACE_OTHER - is_dns) & (is_tcp - 1)) |
 				  (is_zero(packet->tcp_flags & (FLAG_SYN | FLAG_RST)) & is_tcp));
@@ -46,10 +47,12 @@ INLINE struct trace_id trace_id_of(struct tables *tables, const struct flow_key 
 {
 	__u64 from = traced_host_hash(tables, key->src, ipv6);
 	__u64 to = traced_host_hash(tables, key->dst, ipv6);
-	__u64 sum = from + to + (key->sport + key->dport + ((__u64)dns_id << 17)) * SETTING(seed[4]);
+	__u64 sum =
+		from + to + (key->sport + key->dport + ((__u64)dns_id << 17)) * SETTING(seed[4]);
 
-	return (struct trace_id){(__u32)((sum ^ sum >> 32) * SETTING(seed[5]) >> 32),
-				 {(__u16)(from >> (64 - HOST_BITS)), (__u16)(to >> (64 - HOST_BITS))}};
+	return (struct trace_id){
+		(__u32)((sum ^ sum >> 32) * SETTING(seed[5]) >> 32),
+		{(__u16)(from >> (64 - HOST_BITS)), (__u16)(to >> (64 - HOST_BITS))}};
 }
 
 INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 tag)
@@ -68,8 +71,8 @@ INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 t
 }
 
 /*
- * Whether the packet is to be traced. If not, it may leave a stamp. `sequence` is the second word of
- * its transport header.
+ * Whether the packet is to be traced. If not, it may leave a stamp. `sequence` is the second word
+ * of its transport header.
  */
 INLINE bool choose_for_trace(struct tables *tables, struct shard *counts, __u32 shard,
 			     const struct trace_id *id, enum trace_class kind, __u32 flags,
@@ -92,8 +95,9 @@ INLINE bool wants_trace(struct tables *tables, struct shard *counts, __u32 shard
 			const struct packet *packet, const __u8 *header, bool ipv6)
 {
 	enum trace_class kind = trace_class_of(packet);
-	struct trace_id id = trace_id_of(tables, &packet->key, ipv6,
-					 load_be16(header + UDP_HEADER) & -is_zero(kind ^ TRACE_DNS));
+	struct trace_id id =
+		trace_id_of(tables, &packet->key, ipv6,
+			    load_be16(header + UDP_HEADER) & -is_zero(kind ^ TRACE_DNS));
 
 	return choose_for_trace(tables, counts, shard, &id, kind, packet->tcp_flags,
 				load_be32(header + 4));
@@ -158,8 +162,9 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 INLINE __u32 traced_size(struct tables *tables, const struct packet *packet, enum trace_class kind)
 {
 	if (kind == TRACE_DNS)
-		return SETTING(clue_bytes) && packet->key.dport == DNS_PORT ? TRACED_BYTES
-									    : UDP_HEADER + DNS_HEADER;
+		return SETTING(clue_bytes) && packet->key.dport == DNS_PORT
+			       ? TRACED_BYTES
+			       : UDP_HEADER + DNS_HEADER;
 	if (is_unreachable(&packet->key)) /* The quoted IP header, and 8 bytes after it. */
 		return ICMP_HEADER + (packet->key.family == FLOW_IPV6 ? 40 : 20) + 8;
 	return packet->transport == TRANSPORT_ICMP ? ICMP_HEADER : packet->offset - packet->header;
@@ -212,12 +217,13 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 	struct trace_state *trace;
 	struct trace_id id;
 
-	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end || !header)
+	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end ||
+	    !header)
 		return;
 	id = trace_id_of(tables, &packet->key, true, kind == TRACE_DNS && dns ? load_be16(dns) : 0);
 	/*
-	 * An ICMP error may refuse any traced attempt, so all of them count as one stream, with a hash
-	 * that passes every mask. That stream's quota bounds them.
+	 * An ICMP error may refuse any traced attempt, so all of them count as one stream, with a
+	 * hash that passes every mask. That stream's quota bounds them.
 	 */
 	if (is_unreachable(&packet->key)) {
 		id.hash = 0;
@@ -228,7 +234,8 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 					load_be32(header + 4)))
 		return;
 	place = __sync_fetch_and_add(&trace->records, 1);
-	record = place < capacity ? ELEMENT(trace_log, shard % GENERATIONS * capacity + place) : NULL;
+	record = place < capacity ? ELEMENT(trace_log, shard % GENERATIONS * capacity + place)
+				  : NULL;
 	if (!record)
 		return;
 	record->id = id;

@@ -28,7 +28,10 @@ enum trace_class {
  */
 INLINE __u32 class_budget(__u32 unit, enum trace_class kind)
 {
-	return unit * (kind == TRACE_STREAM ? 12 : kind == TRACE_HANDSHAKE ? 4 : kind == TRACE_DNS ? 2 : 1);
+	return unit * (kind == TRACE_STREAM      ? 12
+		       : kind == TRACE_HANDSHAKE ? 4
+		       : kind == TRACE_DNS       ? 2
+						 : 1);
 }
 
 /* A host takes at most half, so that the target of a flood leaves room for all others. */
@@ -44,7 +47,8 @@ INLINE __u32 host_budget(__u32 unit, enum trace_class kind)
 #define CONVERSATION_QUOTA 32
 #define QUOTA_BITS 14
 
-/* Hosts share these buckets by their hashes. The bucket after the last stands for the whole link. */
+/* Hosts share these buckets by their hashes. The bucket after the last stands for the whole link.
+ */
 #define HOST_BITS 9
 #define WHOLE_LINK (1 << HOST_BITS)
 
@@ -84,7 +88,8 @@ enum content {
 	CONTENT_TLS_DATA = 23,
 };
 
-#define TRACED_IP_BYTES 12 /* What comes before the addresses of IPv4, and a little more of IPv6. */
+#define TRACED_IP_BYTES 12 /* What comes before the addresses of IPv4, and a little more of IPv6.  \
+			    */
 #define TRACED_BYTES 108   /* Enough for a DNS question with a name of 86 characters. */
 
 struct trace_record {
@@ -115,7 +120,8 @@ static_assert(sizeof(struct trace_record) == 192, "a record should fill three ca
 #define STAMP_TIME_MASK 0xffffffULL
 #define STAMP_TIME_SHIFT 10
 #define CHUNK_STAMPS 512
-#define STAMP_CHUNK_UNITS 4 /* Two million stamps: a second of a million SYNs, and their answers. */
+#define STAMP_CHUNK_UNITS 4 /* Two million stamps: a second of a million SYNs, and their answers.  \
+			     */
 
 struct stamp_chunk {
 	__u64 stamps[CHUNK_STAMPS];

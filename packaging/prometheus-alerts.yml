@@ -40,6 +40,47 @@ groups:
         annotations:
           summary: "Trigger {{ $labels.trigger }} fired on {{ $labels.instance }}"
 
+  - name: weir-services
+    rules:
+      - alert: WeirOutage
+        expr: weir_incidents_open{kind="outage"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} sees {{ $value }} services that have stopped answering"
+          description: "On the sensor, `weir dump --last 60s --list incidents` names them."
+
+      - alert: WeirSlowServers
+        expr: >
+          histogram_quantile(0.5, rate(weir_response_seconds_bucket[5m])) > 0.5
+          and increase(weir_response_seconds_count[5m]) > 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Servers behind {{ $labels.instance }} take {{ $value | humanizeDuration }} to answer"
+          description: "On the sensor, `weir dump --last 60s --list services` names them."
+
+      - alert: WeirPacketLoss
+        expr: >
+          rate(weir_retransmitted_segments_total[5m]) / rate(weir_segments_total[5m]) > 0.02
+          and increase(weir_segments_total[5m]) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sees {{ $value | humanizePercentage }} of segments sent again"
+          description: "On the sensor, `weir dump --last 60s --list services` names the services."
+
+      - alert: WeirDnsFailing
+        expr: >
+          sum without (outcome) (rate(weir_dns_queries_total{outcome=~"refused|unanswered"}[5m]))
+          / sum without (outcome) (rate(weir_dns_queries_total[5m])) > 0.2
+          and sum without (outcome) (increase(weir_dns_queries_total[5m])) > 20
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the DNS queries at {{ $labels.instance }} fail"
+          description: "On the sensor, `weir dump --last 60s --list services` names the resolver."
+
   - name: weir-health
     rules:
       - alert: WeirSensorDown

@@ -20,18 +20,9 @@ Cause cause_of(const Row& service, std::string_view trouble) {
     return trouble == "stalled" ? Cause::reader : Cause::server;
 }
 
-/// The listed services of one protocol together.
-Quality sum_of(const Report& report, std::uint8_t protocol) {
-    Quality sum;
-    for (const Row& service : report.rows("services"))
-        if (service.protocol() == protocol)
-            sum += quality_of(service);
-    return sum;
-}
-
 std::string network_figures(const Quality& tcp) {
     std::vector<std::string> figures;
-    if (const double round_trip = round_trip_ms(tcp); round_trip > 0)
+    if (const double round_trip = tcp.round_trip(); round_trip > 0)
         figures.push_back("round trips take " + delay_text(round_trip));
     if (tcp.segments > 0)
         figures.push_back(plain(ratio_cell(tcp.retransmitted, tcp.segments).text) + " loss");
@@ -89,7 +80,7 @@ Finding failed_names_finding(const Report& report) {
 void draw_diagnosis(const ViewContext& context, Rect& area, bool failed_names) {
     constexpr int heading_width = 11;
     const Report& report = context.scene.report();
-    const Quality tcp = sum_of(report, IPPROTO_TCP), dns = sum_of(report, IPPROTO_UDP);
+    const auto [tcp, dns] = report.quality.value_or(Qualities{});
     std::vector findings{
         finding_on(report, Cause::network, "Network", network_figures(tcp)),
         finding_on(report, Cause::server, "Servers", server_figures(tcp, "connections")),

@@ -1,5 +1,7 @@
 // The tables of what has happened: all events, and the alerts of the overview.
+#include "tui/views/services.hpp"
 #include "tui/views/views.hpp"
+#include "user/lists/suspects.hpp"
 
 namespace weir::tui {
 namespace {
@@ -42,6 +44,37 @@ TableRow alert_row(const std::string& when, const std::string& kind, Role role,
             host ? std::vector{Network::of(*host)} : std::vector<Network>()};
 }
 
+std::vector<Incident> open_outages(const Report& report) {
+    std::vector<Incident> open;
+    for (const Row& row : report.rows("incidents"))
+        if (auto each = lists::incident_of(row); each && !each->is_over && !each->kind->is_suspect)
+            open.push_back(std::move(*each));
+    return open;
+}
+
+/// A large network always has some site in trouble, so the worst few leave room for other alerts.
+void add_trouble_alerts(const Scene& scene, std::vector<TableRow>& rows) {
+    constexpr std::size_t most = 5;
+    const std::string now = scene.snapshot->is_total() ? "" : "now";
+    const std::vector<Incident> outages = open_outages(scene.report());
+    std::size_t count = 0;
+    for (const Row* service : troubled_services(scene.report())) {
+        const auto is_its = [&](const Incident& outage) {
+            return outage.network.address == service->host() &&
+                   outage.port == service->count("port");
+        };
+        if (std::ranges::any_of(outages, is_its) || count++ >= most)
+            continue;
+        const std::string& trouble = troubles_in(*service).front();
+        rows.push_back(alert_row(now, trouble, Role::warning, brief_sentence(*service, trouble),
+                                 service->host()));
+        rows.back().id += service->name();
+    }
+    if (count > most)
+        rows.push_back(alert_row(now, "services", Role::warning,
+                                 grouped(count - most) + " more are in trouble; press V", {}));
+}
+
 void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     const Report& report = scene.report();
     const std::string now = scene.snapshot->is_total() ? "" : "now";
@@ -49,6 +82,10 @@ void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
         rows.push_back(alert_row(now, suspect.text("kind"), Role::alarm,
                                  suspect.suspect().short_text() + "  " + suspect.text("evidence"),
                                  suspect.host()));
+    for (const Incident& outage : open_outages(report))
+        rows.push_back(alert_row(now, std::string(outage.kind->name), Role::alarm,
+                                 outage.kind->name_subject(outage) + "  " + outage.evidence,
+                                 outage.network.address));
     if (report.totals.dropped > 0)
         rows.push_back(alert_row(now, "drops", Role::alarm,
                                  grouped(report.totals.dropped) +
@@ -67,10 +104,12 @@ void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
 void add_past_alerts(const Scene& scene, std::vector<TableRow>& rows) {
     constexpr std::size_t most = 50;
     const Snapshot& snapshot = *scene.snapshot;
+    const std::vector<Incident> outages = open_outages(scene.report());
     for (auto event = snapshot.events.rbegin(); event != snapshot.events.rend(); ++event) {
         const auto host = host_of(*event);
-        const bool present =
-            event_kind(event->kind).of_incident && host && suspect_named(scene.report(), *host);
+        const bool present = event_kind(event->kind).of_incident &&
+                             ((host && suspect_named(scene.report(), *host)) ||
+                              std::ranges::count(outages, event->incident_id, &Incident::id) > 0);
         const bool later = !snapshot.latest && event->time > snapshot.end();
         if (present || later || event_role(*event) == Role::faint || rows.size() >= most)
             continue;
@@ -107,14 +146,16 @@ Table event_table(const Scene& scene) {
 
 Table alert_table(const Scene& scene) {
     using enum TableColumn::Kind;
-    Table table{.title = "Alerts",
-                .columns = {{"When", name, 0, 2},
-                            {"Kind", name, 0, 1},
-                            {"What", prose, least_alert_width(scene.report())}},
-                .if_empty = {{"● ", Role::good}, {"No suspects, drops or triggers", Role::faint}},
-                .headings = false};
+    Table table{
+        .title = "Alerts",
+        .columns = {{"When", name, 0, 2},
+                    {"Kind", name, 0, 1},
+                    {"What", prose, least_alert_width(scene.report())}},
+        .if_empty = {{"● ", Role::good}, {"No suspects, troubles, drops or triggers", Role::faint}},
+        .headings = false};
     add_present_alerts(scene, table.rows);
     table.alarming = !table.rows.empty();
+    add_trouble_alerts(scene, table.rows);
     add_past_alerts(scene, table.rows);
     for (const std::string& warning : scene.report().warnings)
         table.rows.push_back(alert_row("", "warning", Role::warning, warning, {}));

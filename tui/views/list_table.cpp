@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "tui/views/list_layout.hpp"
+#include "tui/views/services.hpp"
 #include "tui/views/views.hpp"
 #include "tui/widgets/plot.hpp"
 #include "user/common/services.hpp"
@@ -70,6 +71,8 @@ public:
                     std::ranges::any_of(row.hosts(), std::bind_front(&RowMaker::is_suspect, this))
                         ? Role::alarm
                         : Role::in));
+        if (list_.path == "conversations")
+            add_quality();
     }
 
     TableRow made;
@@ -247,6 +250,16 @@ private:
                                .value = static_cast<double>(port)});
         add({"Service", name, 0, 1},
             text_cell(std::string(service_name(row_.protocol(), port)), Role::service));
+    }
+
+    /// These columns are among the first that a narrow panel drops.
+    void add_quality() {
+        const double rtt = row_.get<Delay>("rtt").milliseconds();
+        const std::uint64_t lost = row_.count("retransmitted"), all = row_.count("segments");
+        const bool is_lossy =
+            !troubles_of({.segments = all, .retransmitted = lost, .traced = all}).empty();
+        add({"RTT", number, 7, 4}, delay_cell(rtt));
+        add({"Loss", number, 5, 4}, ratio_cell(lost, all, is_lossy ? Role::warning : Role::text));
     }
 
     /// The rate in all, then its parts, then the same traffic in other measures.

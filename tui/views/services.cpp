@@ -44,17 +44,13 @@ Cell service_cell(const Scene& scene, const Row& service, const Endpoint& server
 
 const std::vector<TableColumn>& service_columns() {
     using enum TableColumn::Kind;
-    static const std::vector<TableColumn> columns{{"State", name},
-                                                  {"Service", name},
-                                                  {"Address", name, 0, 4},
-                                                  {"Tries", number, 0, 1},
-                                                  {"Failed", number},
-                                                  {"Network", number},
-                                                  {"Server", number},
-                                                  {"p95", number, 0, 2},
-                                                  {"Loss", number},
-                                                  {"Segments", number, 0, 5},
-                                                  {"Why", prose, 30, 3}};
+    static const std::vector<TableColumn> columns{
+        {"State", name},         {"Service", name},
+        {"Address", name, 0, 4}, {"Tries", number, 0, 1},
+        {"Failed", number},      {"Network", number},
+        {"Server", number},      {"p95", number, 0, 2},
+        {"Loss", number},        {"Segments", number, 0, 5},
+        {"Why", prose, 30, 3}};
     return columns;
 }
 
@@ -77,7 +73,7 @@ TableRow service_row(const Scene& scene, const Row& service) {
                   count_cell(quality.connections),
                   ratio_cell(quality.refused + quality.unanswered, quality.connections,
                              blamed("refused", blamed("unanswered"))),
-                  delay_cell(round_trip_ms(quality), blamed("slow-network")),
+                  delay_cell(quality.round_trip(), blamed("slow-network")),
                   delay_cell(quality.response.median(), blamed("slow-server")),
                   delay_cell(quality.response.quantile(0.95), Role::faint),
                   ratio_cell(quality.retransmitted, quality.segments, blamed("loss")),
@@ -95,7 +91,7 @@ TableRow service_row(const Scene& scene, const Row& service) {
     for (std::size_t i = 0; i < std::min(troubles.size(), sentences.size()); ++i)
         row.remarks.push_back({{troubles[i] + "  ", Role::warning}, {sentences[i]}});
     row.detail = {{service.endpoint_text(server) + "  ", Role::strong},
-                   {site.empty() || !troubles.empty() ? "" : site + "  ", Role::service}};
+                  {site.empty() || !troubles.empty() ? "" : site + "  ", Role::service}};
     row.detail += figures_text(service);
     return row;
 }
@@ -161,10 +157,6 @@ Text figures_text(const Row& service) {
     return text;
 }
 
-double round_trip_ms(const Quality& quality) {
-    return quality.server_rtt.median() + quality.client_rtt.median();
-}
-
 Cell delay_cell(double milliseconds, Role role) {
     return {.text = {{milliseconds > 0 ? delay_text(milliseconds) : "", role}},
             .value = milliseconds};
@@ -175,13 +167,6 @@ Cell ratio_cell(std::uint64_t part, std::uint64_t whole, Role role) {
         return {.value = -1};
     const double share = static_cast<double>(part) / static_cast<double>(whole);
     return {.text = {{ratio_text(share), part > 0 ? role : Role::faint}}, .value = share};
-}
-
-std::string ratio_text(double share) {
-    const double percent = 100 * share;
-    if (percent > 0 && percent < 0.05)
-        return "<0.1%";
-    return fmt::format("{:.{}f}%", percent, percent > 0 && percent < 9.95 ? 1 : 0);
 }
 
 } // namespace weir::tui

@@ -20,12 +20,9 @@ std::string brief_sentence(const Row& service, std::string_view trouble);
 /// "120 connections, 2 unanswered; the server takes 3.0 s; ...": all that was measured.
 Text figures_text(const Row& service);
 
-/// The median time of a handshake's two halves together, or 0 if neither was measured.
-double round_trip_ms(const Quality& quality);
 /// Blank for 0, which is a delay that was not measured.
 Cell delay_cell(double milliseconds, Role role = Role::text);
 /// "0%", "0.4%", "15%": the first decimal matters for loss. Blank for a share of nothing.
 Cell ratio_cell(std::uint64_t part, std::uint64_t whole, Role role = Role::text);
-std::string ratio_text(double share);
 
 } // namespace weir::tui

@@ -15,7 +15,7 @@ struct View {
 
 extern const std::array<View, 13> views;
 inline constexpr std::size_t filters_view = 1, scans_view = 6, events_view = 8, lists_view = 9,
- services_view = 10;
+                             services_view = 10;
 
 /// From this width on, views put more panels side by side.
 inline constexpr int wide_screen = 150;

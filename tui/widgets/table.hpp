@@ -39,7 +39,7 @@ struct TableRow {
     std::vector<Network> hosts; ///< For the search, as are the ports and the site.
     std::vector<std::uint16_t> ports;
     std::string site;
-    bool is_minor = false; ///< It comes last, whatever the sort order.
+    bool is_minor = false;     ///< It comes last, whatever the sort order.
     std::vector<Text> remarks; ///< Shown above `detail`, each on a line of its own. Searched too.
 };
 

@@ -52,7 +52,7 @@ const ConversationQuality* ServiceStore::conversation(const flow_key& key) const
 }
 
 void ServiceStore::add_service(const ServiceQuality& more) {
-    total_ += more.quality;
+    total_.of(more.service.proto) += more.quality;
     const std::size_t known = services_.size();
     ServiceQuality& sum = services_.entry(ServiceTraits::key(more));
     const bool is_new = services_.size() > known;

@@ -21,7 +21,7 @@ public:
     void add(const ServiceSample& sample);
 
     /// Of all services, with those that were forgotten.
-    [[nodiscard]] const Quality& total() const { return total_; }
+    [[nodiscard]] const Qualities& total() const { return total_; }
     [[nodiscard]] std::span<const ServiceQuality> services() const { return services_.entries(); }
     [[nodiscard]] std::span<const FailedName> failed_names() const { return names_.entries(); }
     /// Null if it is not known. Either end may be the key's source.
@@ -48,7 +48,7 @@ private:
     void add_conversation(const ConversationQuality& more);
     void cut_services();
 
-    Quality total_;
+    Qualities total_;
     FlatTable<ServiceTraits> services_;
     std::size_t buckets_ = 0; ///< In `services_`.
     FlatTable<NameTraits> names_;

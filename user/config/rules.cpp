@@ -30,6 +30,8 @@ std::string_view threshold_of(std::string_view rule) {
 bool read_rate(Trigger& trigger, Quantity threshold, const lists::Metric& metric) {
     static const std::map<std::string, double> prefixes{
         {"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}};
+    if (threshold.unit == "s" && metric.rule.units.front() == "ms")
+        threshold = {1000 * threshold.number, "ms"};
     for (const auto& [prefix, factor] : prefixes)
         for (const std::string_view unit : metric.rule.units)
             if (threshold.unit.starts_with(prefix) &&
@@ -73,6 +75,8 @@ void read_threshold(Trigger& trigger, const lists::Metric& metric) {
                                      shown(subject), metric.rule.example));
     if (trigger.below && (trigger.meter == Meter::hosts || trigger.meter == Meter::incidents))
         throw UsageError(fmt::format("< is for rates, and {} is a count", shown(subject)));
+    if (trigger.below && trigger.meter == Meter::services)
+        throw UsageError(fmt::format("< is for rates; a low {} is no trouble", shown(subject)));
     if (trigger.below && !trigger.or_equal && trigger.threshold == 0)
         throw UsageError("no rate is below 0; for silence, write <= 0");
 }
@@ -116,6 +120,12 @@ std::string name_of(const WatchedLine& line) {
     return line.set + "." + (line.label.empty() ? "other" : line.label);
 }
 
+/// A line may be called host.in or dns.response, and then the rule means that line.
+bool may_be_line(const Trigger& trigger) {
+    return trigger.meter == Meter::line || trigger.meter == Meter::busiest_host ||
+           trigger.meter == Meter::services;
+}
+
 [[noreturn]] void refuse_subject(std::string_view subject, const Config& config) {
     const FixedFilters all{true, std::array<std::uint16_t, 2>{}, FixedRange{}, Network{}, true};
     const auto is_of = [&](const FilterSet& set) { return subject.starts_with(set.name + "."); };
@@ -155,13 +165,12 @@ void read_rule(Trigger& trigger) {
     trigger.meter = metric != nullptr ? metric->rule.meter : Meter::line;
     trigger.metric = metric != nullptr ? metric->rule.name : "";
     // A line's unit is judged once the line is known, lest a misspelt metric be blamed on its unit.
-    if (metric != nullptr && trigger.meter != Meter::busiest_host)
+    if (metric != nullptr && !may_be_line(trigger))
         read_threshold(trigger, *metric);
 }
 
-// A line may be called host.in, and then the rule means that line.
 void bind_rule(Trigger& trigger, const Config& config) {
-    if (trigger.meter != Meter::line && trigger.meter != Meter::busiest_host)
+    if (!may_be_line(trigger))
         return;
     const std::string_view subject = subject_of(trigger.rule);
     for (const std::vector<WatchedLine>& lines : lines_by_precedence(config)) {

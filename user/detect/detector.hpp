@@ -1,6 +1,7 @@
 // What each kind of alarm implements. The table of kinds is in kinds.hpp.
 #pragma once
 
+#include "user/detect/attacks.hpp"
 #include "user/detect/culprits.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/detect/triage.hpp"
@@ -21,6 +22,7 @@ struct Input {
     /// What the sample's trace showed. It is empty unless services are measured.
     std::span<const services::Observation> observations;
     services::ServiceMemory& services; ///< It already includes `observations`.
+    RecentAttacks& attacks;            ///< Those of the samples before.
     Targets& targets;                  ///< Those of the floods that are going on.
     std::vector<Target> new_targets;   ///< Those among them that this sample has brought to light.
     Culprits& culprits;                ///< Give it a culprit's flows, and it finds the process.
@@ -33,6 +35,9 @@ public:
 
     /// Adds a finding, with add_finding(), for each suspect that has shown a sign in this sample.
     virtual void judge(Input& input, Findings& findings) = 0;
+
+    /// Before the first sample, it gets each incident that the sensor's last run left open.
+    virtual void resume(const Incident& /*incident*/) {}
 };
 
 /// For AlarmKind::make_detector.

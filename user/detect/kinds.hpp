@@ -14,7 +14,8 @@ namespace weir::detect {
     X(address_scan)   \
     X(port_scan)      \
     X(flood_target)   \
-    X(guessing)
+    X(guessing)       \
+    X(outage)
 // clang-format on
 
 #define WEIR_DECLARE_KIND(kind) extern const AlarmKind kind;
@@ -40,6 +41,10 @@ inline constexpr Budget port_scans{10, std::chrono::hours(1)};
 inline constexpr Budget guessers{3, std::chrono::hours(8), "password guesser"};
 /// For any other scan from outside. Every network gets these all day.
 inline constexpr Budget sweeps{0, std::chrono::hours(24), "sweep"};
+/// For a service at home, or one that many home hosts call.
+inline constexpr Budget outages{20, std::chrono::minutes(5)};
+/// Some site on the internet is always down, and that is not the operator's to mend.
+inline constexpr Budget distant_outages{0, std::chrono::hours(24)};
 } // namespace budgets
 
 } // namespace weir::detect

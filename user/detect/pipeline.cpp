@@ -1,5 +1,7 @@
 #include "user/detect/pipeline.hpp"
 
+#include "user/detect/outage/retries.hpp"
+
 namespace weir::detect {
 namespace {
 
@@ -8,16 +10,21 @@ public:
     JudgedSource(std::unique_ptr<Source> source, std::shared_ptr<Conversations> conversations)
         : RelayedSource(std::move(source)), conversations_(std::move(conversations)) {}
 
+    void resume(const std::vector<Incident>& open) override { resumed_ = open; }
+
 private:
     void amend(Sample& sample, const Wait& wait) override {
         if (!sample.config->needs_findings())
             return;
         if (!pipeline_)
             pipeline_.emplace();
+        for (const Incident& incident : std::exchange(resumed_, {}))
+            pipeline_->resume(incident);
         pipeline_->judge(sample, *conversations_, wait.is_last || finished());
     }
 
     std::shared_ptr<Conversations> conversations_;
+    std::vector<Incident> resumed_;
     std::optional<Pipeline> pipeline_; ///< Its tables take memory, so it is made when first needed.
 };
 
@@ -43,32 +50,25 @@ void Pipeline::judge(Sample& sample, Conversations& conversations, bool is_last)
                 .uses = triage_.uses(),
                 .observations = observations,
                 .services = services_,
+                .attacks = attacks_,
                 .targets = targets_,
                 .culprits = culprits_};
+    excuse_clients_of_failing_services(input);
     Findings findings{.partial = sample.lost_others};
     for (const auto& detector : detectors_)
         detector->judge(input, findings);
     culprits_.blame(findings.all, sample);
     sample.findings = std::move(findings);
-    if (std::exchange(sample.trace, nullptr))
-        sample.services = tally(input, std::move(observations));
+    if (!std::exchange(sample.trace, nullptr))
+        return;
+    attacks_.add(sample, targets_.all());
+    sample.services = tally_.add(sample, std::move(observations), services_,
+                                 std::bind_front(&RecentAttacks::explain, &attacks_), settle);
 }
 
-ServiceSample Pipeline::tally(const Input& input, std::vector<services::Observation> observations) {
-    scanners_.set_time(input.sample.steady_end());
-    std::vector<Network> scanning;
-    for (const Finding& finding : input.sample.findings.all)
-        if (finding.kind->family == address_scan.family) {
-            scanners_.set(HostKey::of(finding.network.address), true);
-            scanning.push_back(finding.network);
-        }
-    // A forged SYN is never repeated, so a client that retries at a flood's target is a real one.
-    const auto is_hostile = [&](const services::Observation& seen) {
-        return scanners_.find(HostKey::of(seen.client())) != nullptr ||
-               within(scanning, seen.client()) ||
-               (!seen.was_retried && targets_.find(HostKey::of(seen.service().server)) != nullptr);
-    };
-    return tally_.add(input.sample, std::move(observations), services_, is_hostile, input.settle);
+void Pipeline::resume(const Incident& incident) {
+    for (const auto& detector : detectors_)
+        detector->resume(incident);
 }
 
 std::unique_ptr<Source> with_findings(std::unique_ptr<Source> source,

@@ -17,15 +17,14 @@ public:
     /// Samples must come in order, each right after `conversations` has paired it. With `is_last`,
     /// none follows. This fills in the sample's findings and services, and drops its trace.
     void judge(Sample& sample, Conversations& conversations, bool is_last);
+    /// As Source::resume().
+    void resume(const Incident& incident);
 
 private:
-    ServiceSample tally(const Input& input, std::vector<services::Observation> observations);
-
     services::TraceReader trace_reader_;
     services::ServiceMemory services_;
     services::Tally tally_;
-    /// A scanner has a finding only in the samples in which it shows a sign, so they are remembered.
-    analysis::Memory<HostKey, bool> scanners_{1 << 12, std::chrono::minutes(10)};
+    RecentAttacks attacks_;
     Triage triage_;
     Targets targets_;
     Culprits culprits_;

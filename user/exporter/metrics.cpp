@@ -1,6 +1,7 @@
 #include "user/exporter/metrics.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 #include <fstream>
 
@@ -12,6 +13,16 @@
 
 namespace weir::exporter {
 namespace {
+
+/// The bounds of a histogram's buckets, in seconds. They reach from a switch's round trip to a
+/// client's time-out, in the steps that Prometheus's own libraries take.
+constexpr std::array delay_bounds{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
+                                  0.1,    0.25,    0.5,    1.0,   2.5,    5.0,   10.0, 30.0};
+
+std::uint64_t successes_of(const Quality& quality) {
+    return quality.connections -
+           std::min(quality.connections, quality.refused + quality.unanswered + quality.nxdomain);
+}
 
 std::string metric_label(std::string_view name, std::string_view value) {
     std::string pair = std::string(name) + "=\"";
@@ -81,6 +92,25 @@ public:
         }
     }
 
+    void histogram(std::string_view name, std::string_view help, const Delays& delays) {
+        text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} histogram\n", name, help);
+        std::uint64_t count = 0;
+        double sum = 0;
+        auto next = delays.buckets.begin();
+        const auto count_up_to = [&](double seconds) {
+            for (; next != delays.buckets.end() && next->milliseconds() <= 1000 * seconds; ++next) {
+                count += next->weight;
+                sum += static_cast<double>(next->weight) * next->milliseconds() / 1000;
+            }
+            return count;
+        };
+        for (const double bound : delay_bounds)
+            text_ += fmt::format("{}_bucket{{le=\"{}\"}} {}\n", name, bound, count_up_to(bound));
+        count_up_to(INFINITY);
+        text_ += fmt::format("{0}_bucket{{le=\"+Inf\"}} {1}\n{0}_sum {2}\n{0}_count {1}\n", name,
+                             count, sum);
+    }
+
     std::string take() { return std::move(text_); }
 
 private:
@@ -106,11 +136,13 @@ void Metrics::add(const Sample& sample) {
         adopt(*sample.config);
     counters_.add(sample);
     unattributed_ += sample.unattributed;
+    for (const ServiceQuality& row : sample.services.services)
+        services_.of(row.service.proto) += row.quality;
     for (const Event& event : sample.events) {
         ++events_[event.kind];
         if (event.kind == "trigger")
             ++firings_[event.trigger];
-        if (event.kind == "suspect")
+        if (event_kind(event.kind).of_incident && event.phase() == Phase::begins)
             ++incidents_[std::string(event.incident->kind->name)];
     }
     for (auto& [kind, count] : open_incidents_)
@@ -134,11 +166,14 @@ void Metrics::adopt(const Config& config) {
     for (const Trigger& trigger : config.triggers)
         firings[trigger.name] = firings_[trigger.name];
     firings_ = std::move(firings);
+    measures_services_ = config.measures_services();
 }
 
 std::string Metrics::text() const {
     Text text;
     write_traffic(text);
+    if (measures_services_)
+        write_services(text);
     write_alarms(text);
     write_health(text);
     return text.take();
@@ -164,6 +199,34 @@ void Metrics::write_traffic(Text& text) const {
     each_source([](const SourceCounts& source) { return source.dropped; });
     text.metric("weir_source_up", "1 while weir is attached to the interface.");
     each_source([](const SourceCounts& source) { return source.hook.empty() ? 0 : 1; });
+}
+
+void Metrics::write_services(Text& text) const {
+    const auto& [tcp, dns] = services_;
+    text.histogram("weir_server_rtt_seconds", "The time from a SYN to its SYN+ACK.",
+                   tcp.server_rtt);
+    text.histogram("weir_client_rtt_seconds", "The time from a SYN+ACK to its ACK.",
+                   tcp.client_rtt);
+    text.histogram("weir_response_seconds",
+                   "The time that a server takes over a connection's first request.", tcp.response);
+    text.metric("weir_connections_total", "Attempts to open a TCP connection.")
+        .values("outcome", {{"accepted", successes_of(tcp)},
+                            {"refused", tcp.refused},
+                            {"unanswered", tcp.unanswered}});
+    text.metric("weir_segments_total", "TCP segments with data.").value(tcp.segments);
+    text.metric("weir_retransmitted_segments_total", "TCP segments that repeat earlier data.")
+        .value(tcp.retransmitted);
+    text.metric("weir_zero_windows_total", "TCP segments that offer no room for more data.")
+        .value(tcp.zero_windows);
+    text.metric("weir_stalls_total", "The times that a TCP window stayed shut.").value(tcp.stalls);
+
+    text.histogram("weir_dns_response_seconds", "The time from a DNS query to its answer.",
+                   dns.response);
+    text.metric("weir_dns_queries_total", "DNS queries. SERVFAIL counts as refused.")
+        .values("outcome", {{"answered", successes_of(dns)},
+                            {"nxdomain", dns.nxdomain},
+                            {"refused", dns.refused},
+                            {"unanswered", dns.unanswered}});
 }
 
 void Metrics::write_alarms(Text& text) const {

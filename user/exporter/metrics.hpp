@@ -38,14 +38,17 @@ private:
 
     void adopt(const Config& config);
     void write_traffic(Text& text) const;
+    void write_services(Text& text) const;
     void write_alarms(Text& text) const;
     void write_health(Text& text) const;
 
     analysis::Counters counters_;
     Counter unattributed_{};
+    Qualities services_;
+    bool measures_services_ = false;
     std::map<std::string, std::uint64_t> firings_, events_, incidents_, open_incidents_;
     std::vector<FeedFault> faults_;
-    std::map<const lists::Metric*, std::uint64_t> levels_; ///< In the latest period.
+    std::map<const lists::Metric*, double> levels_; ///< In the latest period.
 
     Time started_ = std::chrono::system_clock::now();
     Time last_sample_, last_report_;

@@ -6,6 +6,7 @@
 #include "user/common/entry_of.hpp"
 #include "user/detect/kinds.hpp"
 #include "user/lists/catalogue.hpp"
+#include "user/model/trouble.hpp"
 
 namespace weir::history {
 namespace {
@@ -50,6 +51,31 @@ void write_list(std::string& tables, const Ranking& ranking, const Report& repor
                   {ranking.list->path, length,
                    ranking.list->has_traffic() ? pack_table(ranking, report, false, is_of_flood)
                                                : pack_seen(ranking)});
+}
+
+std::string unlisted_path(const List& list) {
+    return std::string(list.path) + " unlisted";
+}
+
+/// The rows for which a period's report has no room; see List::digests_unlisted.
+void write_unlisted(std::string& tables, const Ranking& ranking, std::size_t listed) {
+    if (!ranking.list->digests_unlisted || ranking.rows.size() <= listed)
+        return;
+    std::string packed;
+    for (const Row& row : std::span(ranking.rows).subspan(listed))
+        BlobWriter{packed}(packed_columns(row));
+    write_section(tables, {unlisted_path(*ranking.list), 0, packed});
+}
+
+Ranking read_unlisted(std::string_view tables, const List& list) {
+    Ranking ranking{&list};
+    std::string_view row;
+    for (BlobReader read(section_in(tables, unlisted_path(list)).value_or(Section{}).table);
+         !read.finished();) {
+        read(row);
+        ranking.rows.push_back(read_row(list, BlobReader(row)));
+    }
+    return ranking;
 }
 
 /// The hosts that had traffic only with the target of a flood, and made no connection with it. They
@@ -195,19 +221,23 @@ void add_totals(Report& sum, const Report& more) {
         sum.irc = {old.join + more.irc->join, old.ping + more.irc->ping, old.pong + more.irc->pong,
                    old.privmsg + more.irc->privmsg};
     }
+    if (more.quality)
+        (sum.quality ? *sum.quality : sum.quality.emplace()) += *more.quality;
     if (more.names)
         add_names(sum.names ? *sum.names : sum.names.emplace(), *more.names);
 }
 
 /// What ranks a row. The list of suspects has no lead(), since its `count` is not shown.
-std::uint64_t size_of(const Row& row) {
+Rank size_of(const Row& row) {
+    if (row.list->rank != nullptr)
+        return row.list->rank(row);
     const Column* lead = row.list->lead();
-    return lead != nullptr ? row.count(*lead) : row.count("count");
+    return {lead != nullptr ? row.count(*lead) : row.count("count")};
 }
 
 std::vector<Row> leading(const std::unordered_map<std::string, Row>& all, std::size_t rows) {
     struct Ranked {
-        std::uint64_t size;
+        Rank size;
         const std::pair<const std::string, Row>* named;
 
         bool operator<(const Ranked& other) const {
@@ -240,7 +270,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
     const std::size_t slots = std::clamp<std::int64_t>(
         (window.counters.sum().length + slot_length / 2) / slot_length, 1, 12);
     for (auto& [path, rows] : wide.rows)
-        if (const List& list = *lists::find(path); list.has_traffic())
+        if (const List& list = *lists::find(path); list.has_traffic() || list.digests_unlisted)
             rows = std::max(rows, slots * list.digest_rows);
 
     DigestedReport digested{lists::make_report(window, wide)};
@@ -251,6 +281,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
         const std::size_t length = lengths.at(ranking.list->path);
         write_list(digested.tables, ranking, report, length,
                    std::bind_front(&FloodSources::are_in, &sources));
+        write_unlisted(digested.tables, ranking, length);
         ranking.rows.resize(std::min(ranking.rows.size(), length));
         ranking.rows.shrink_to_fit();
     }
@@ -316,6 +347,8 @@ void Digest::add(const Report& report, std::string_view tables) {
             sum.table->add_unkept(most_bytes(*sum.list, report));
         else if (const Ranking* ranking = report.list(sum.list->path))
             add_rows(sum, *ranking, section ? section->table : "", report.start);
+        if (sum.list->digests_unlisted)
+            add_rows(sum, read_unlisted(tables, *sum.list), "", report.start);
     }
 }
 
@@ -364,6 +397,11 @@ Report Digest::report(std::optional<std::size_t> top, Unit by) const {
                 by));
     if (host_)
         report.sets = report.fixed = {};
+    if (host_ && report.quality) {
+        report.quality.emplace();
+        for (const Row& row : report.rows("services"))
+            report.quality->of(row.protocol()) += quality_of(row);
+    }
     report.forget_unlisted_names();
     return report;
 }

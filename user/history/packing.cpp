@@ -15,6 +15,9 @@ constexpr unsigned lists_tag = 6;             ///< The ids of the lists that are
 constexpr unsigned unknown_drops_tag = 8;     ///< The names of the sources whose drops are unknown.
 constexpr unsigned checksum_tag = escape - 1; ///< The last tag that fits in one byte.
 
+/// Report::quality is stored among the packed rows, under this id, which no list has.
+constexpr unsigned quality_id = escape - 1;
+
 /// Calls `visit(tag, member)` for each member of a report that its heading holds.
 void each_in_heading(Is<Report> auto& report, const auto& visit) {
     visit(1, report.sysname);
@@ -35,7 +38,11 @@ Ranking* ranking_with_id(Report& report, std::uint64_t id) {
 /// Adds the rows for which `is_wanted(list, row)` holds, if the report has their list.
 void add_rows(Report& report, BlobReader rows, const auto& is_wanted) {
     Ranking* ranking = nullptr;
-    rows.each_tagged([&](std::uint64_t id, const BlobReader& values) {
+    rows.each_tagged([&](std::uint64_t id, BlobReader& values) {
+        if (id == quality_id) {
+            Qualities& sums = report.quality.emplace();
+            return values(sums.tcp, sums.dns);
+        }
         if (ranking == nullptr || ranking->list->id != id)
             ranking = ranking_with_id(report, id);
         if (ranking == nullptr || !is_wanted(*ranking->list, values.rest()))
@@ -137,6 +144,8 @@ PackedReport pack_report(Report report) {
         if (const std::optional<unsigned> id = ranking.list->id)
             for (const Row& row : std::exchange(ranking.rows, {}))
                 write.tagged(*id, [&] { packed.rows += packed_columns(row); });
+    if (report.quality)
+        write.tagged(quality_id, [&] { write(report.quality->tcp, report.quality->dns); });
     packed.rows = sealed(std::move(packed.rows));
     const std::string json = output::format_report(report, {.format = output::Format::json});
     packed.size = std::ssize(json);
@@ -158,6 +167,7 @@ Report unpack_host_report(std::string_view heading, const Network& hosts, std::s
     Report report;
     read_heading(report, BlobReader(heading));
     add_rows(report, BlobReader(unsealed(rows)), RowFilter(hosts));
+    report.quality.reset(); // It is that of all hosts.
     report.in_flows = report.totals.ip - report.unattributed;
     return report;
 }

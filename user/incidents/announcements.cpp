@@ -1,4 +1,4 @@
-// The part of Incidents that raises an incident's events: `suspect`, `changed` and `cleared`.
+// The part of Incidents that raises an incident's events, from its beginning to its end.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -31,6 +31,9 @@ std::string change_text(const Incident& incident, const std::vector<std::string>
 std::string closing_text(const Incident& incident, const Incident* successor) {
     if (successor != nullptr)
         return fmt::format("{}, goes on as a part of {}", incident.title(), successor->title());
+    if (!incident.kind->is_suspect)
+        return fmt::format("{}, is no longer followed: nobody has tried since {}", incident.title(),
+                           iso_time(incident.latest));
     return fmt::format("{}, is over after {}: {}; {} in all, at up to {}", incident.title(),
                        rough_duration(incident.latest - incident.start), incident.evidence,
                        si_quantity(static_cast<double>(incident.traffic.bytes), "B"),
@@ -79,7 +82,7 @@ void Incidents::announce(Entry& entry) {
     const bool withdraws = entry.tracker->prepare_event(record, *sample_);
     update(entry, std::move(record));
     events_.push_back({.time = sample_->start + sample_->length,
-                       .kind = is_change ? KnownKind("changed") : KnownKind("suspect"),
+                       .kind = is_change ? KnownKind("changed") : entry.record->kind->opening_event,
                        .text = std::move(text),
                        .incident_id = entry.record->id,
                        .blame = subject_as_blame(*entry.record),
@@ -98,20 +101,37 @@ void Incidents::close(Entry& entry, const Incident* successor) {
         return;
     if (entry.announced.count == 0)
         announce(entry);
-    entry.news_since.reset();
     Incident record = *entry.record;
     record.is_over = true;
     entry.tracker->prepare_event(record, *sample_);
+    const Time time =
+        std::min(record.latest + entry.idle_timeout, sample_->start + sample_->length);
+    end(entry, record, {time, KnownKind("cleared"), closing_text(record, successor)});
+}
+
+void Incidents::note_recovery(const Finding& finding) {
+    for (Entry& entry : entries_) {
+        if (entry.record->is_over || !entry.record->subject().is_same(finding.subject()))
+            continue;
+        Incident record = *entry.record;
+        record.is_over = true;
+        end(entry, record,
+            {sample_->start + sample_->length, KnownKind("recovered"),
+             fmt::format("{}, is over after {}: attempts succeed again", record.title(),
+                         rough_duration(record.latest - record.start))});
+    }
+}
+
+/// `event` has its time, kind and text.
+void Incidents::end(Entry& entry, const Incident& record, Event event) {
+    entry.news_since.reset();
     note_absent(record.subject(), {entry.quiet_since});
-    events_.push_back(
-        {.time = std::min(record.latest + entry.idle_timeout, sample_->start + sample_->length),
-         .kind = KnownKind("cleared"),
-         .text = closing_text(record, successor),
-         .file = record.file,
-         .incident_id = record.id,
-         .blame = subject_as_blame(record)});
-    update(entry, std::move(record));
-    events_.back().incident = entry.record;
+    update(entry, record);
+    event.file = record.file;
+    event.incident_id = record.id;
+    event.blame = subject_as_blame(record);
+    event.incident = entry.record;
+    events_.push_back(std::move(event));
 }
 
 } // namespace weir::incidents

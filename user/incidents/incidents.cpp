@@ -64,6 +64,8 @@ std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
     if (sample.config->lists_suspects())
         for (Finding& finding : findings())
             add_finding(std::move(finding));
+    for (const Finding& finding : sample.findings.outages)
+        finding.has_recovered ? note_recovery(finding) : add_finding(finding);
 
     for (Entry& entry : entries_) {
         announce_if_due(entry, is_last);
@@ -72,7 +74,8 @@ std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
 
     // What goes on when a file ends stays open, as the next file may continue it.
     for (Entry& entry : entries_)
-        if (is_last && sample.replayed && sample.steady_end() - entry.quiet_since > 2s)
+        if (is_last && sample.replayed && entry.record->kind->is_suspect &&
+            sample.steady_end() - entry.quiet_since > 2s)
             close(entry);
     if (const std::uint64_t count = omissions_.take(sample.steady_end(), is_last))
         events_.push_back({.time = sample.start + sample.length,
@@ -82,6 +85,12 @@ std::vector<Event> Incidents::add(const Sample& sample, bool is_last) {
                                                detect::amount(count, "more suspect")),
                            .is_expected = !std::exchange(omitted_news_, false)});
     return std::exchange(events_, {});
+}
+
+std::vector<Incident> Incidents::left_open() const {
+    std::vector<Incident> open;
+    std::ranges::copy_if(stored_, std::back_inserter(open), std::not_fn(&Incident::is_over));
+    return open;
 }
 
 std::vector<IncidentPtr> Incidents::current() const {
@@ -188,13 +197,16 @@ Incidents::Entry* Incidents::open_entry(const Finding& finding) {
     if (entry != entries_.end()) {
         gap = sample_->steady_start() - entry->quiet_since;
     } else {
-        Incident first{
-            {.kind = finding.kind, .network = finding.network, .budget = finding.budget}};
+        Incident first{{.kind = finding.kind,
+                        .network = finding.network,
+                        .proto = finding.proto,
+                        .port = finding.port,
+                        .budget = finding.budget}};
         first.start = Time::max();
         first.latest = Time::min();
         // If the suspect has had an incident before, its earlier attempts belong to that one.
         const auto absent = absent_.find(subject);
-        if (absent != absent_.end() && !absent->second.was_omitted) {
+        if (absent != absent_.end() && !absent->second.was_omitted && finding.kind->is_suspect) {
             gap = sample_->steady_start() - absent->second.latest;
         } else {
             first.start = sample_second() - finding.span;
@@ -281,7 +293,8 @@ void Incidents::count(Entry& entry, Incident& record, Duration age, Counter traf
 std::uint64_t Incidents::id_for(const Incident& record) {
     const auto same = std::ranges::find_if(stored_, [&](const Incident& old) {
         return old.start <= record.latest && record.latest <= old.latest &&
-               old.kind->family == record.kind->family && old.network.overlaps(record.network);
+               old.kind->family == record.kind->family && old.port == record.port &&
+               old.network.overlaps(record.network);
     });
     if (same == stored_.end())
         return ++last_id_;

@@ -1,5 +1,5 @@
-// Follows each suspect from its first sign to its end. This folder knows the properties of an
-// AlarmKind, and never the name of one.
+// Follows each suspect or outage from its first sign to its end. This folder knows the properties
+// of an AlarmKind, and never the name of one.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ struct EarlierIncidents {
     std::uint64_t last_id = 0;
 };
 
-/// To announce an incident is to raise its `suspect` event, or later a `changed` event.
+/// To announce an incident is to raise its opening event, or later a `changed` event.
 struct Announced {
     unsigned count = 0; ///< How often it has been announced.
     Time onset;         ///< The start of the traffic that the latest announcement was about.
@@ -33,10 +33,12 @@ public:
     explicit Incidents(EarlierIncidents earlier = {})
         : stored_(std::move(earlier.stored)), last_id_(earlier.last_id) {}
 
-    /// Returns the events `suspect`, `changed`, `cleared` and `omitted`. With `is_last`, no sample
+    /// Returns the events of the incidents, and `omitted`. With `is_last`, no sample
     /// follows.
     std::vector<Event> add(const Sample& sample, bool is_last);
 
+    /// Before the first sample: those that the sensor's last run left open.
+    [[nodiscard]] std::vector<Incident> left_open() const;
     /// Those that are open, and those that the latest sample ended.
     [[nodiscard]] std::vector<IncidentPtr> current() const;
     /// `id` must be that of an incident in current().
@@ -92,6 +94,8 @@ private:
     void announce_if_due(Entry& entry, bool is_last);
     void announce(Entry& entry);
     void close(Entry& entry, const Incident* successor = nullptr);
+    void note_recovery(const Finding& finding);
+    void end(Entry& entry, const Incident& record, Event event);
 
     std::vector<Entry> entries_;   ///< Oldest first.
     std::vector<Incident> stored_; ///< After the first sample, those that were not resumed.

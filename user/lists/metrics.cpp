@@ -8,7 +8,7 @@
 namespace weir::lists {
 namespace {
 
-using Level = std::optional<std::uint64_t>;
+using Level = std::optional<double>;
 
 template <auto member>
 Counter total(const Totals& totals) {
@@ -38,6 +38,19 @@ auto suspects(std::string_view kind) {
                    ? Level(std::ranges::count_if(report.rows("suspects"), is_of_kind))
                    : std::nullopt;
     };
+}
+
+Metric of_services(Metric::OfQuality of, std::string_view name, Metric::InGraph graph) {
+    const bool is_delay = graph.graph == "delay";
+    return {.level =
+                [of](const Report& report) {
+                    const auto figure =
+                        of.figure(report.quality.value_or(Qualities{}).of(of.proto));
+                    return figure ? Level(figure->value) : std::nullopt;
+                },
+            .of_quality = of,
+            .rule = {name, Meter::services, {is_delay ? "ms" : "%"}, is_delay ? "500 ms" : "2%"},
+            .graphs = {graph}};
 }
 
 std::vector<Metric> all_metrics() {
@@ -78,6 +91,13 @@ std::vector<Metric> all_metrics() {
          .series = {"weir_worm_hosts", worm_help, "network", "other"},
          .graphs = {{"worms", "elsewhere"}}},
 
+        of_services({network_delay, PROTO_TCP}, "rtt", {"delay", "network"}),
+        of_services({response_delay, PROTO_TCP}, "response", {"delay", "servers"}),
+        of_services({response_delay, PROTO_UDP}, "dns.response", {"delay", "dns"}),
+        of_services({loss_share, PROTO_TCP}, "loss", {"loss", "retransmitted"}),
+        of_services({failed_share, PROTO_TCP}, "failures", {"loss", "failed connections"}),
+        of_services({failed_share, PROTO_UDP}, "dns.failures", {"loss", "failed queries"}),
+
         // These are worked out only for triggers.
         {.rule = {"flows", Meter::new_flows, {"/s"}, "5000/s"}},
         {.rule = {"scan.addresses", Meter::hosts, {"", "addresses"}, "200", "scans.addresses", "count"}},
@@ -90,10 +110,11 @@ std::vector<Metric> all_metrics() {
     };
     // clang-format on
     for (const AlarmKind* kind : detect::all_kinds) {
-        all.push_back(
-            {.level = suspects(kind->name),
-             .series = {"weir_suspects", "Suspects in the last period.", "kind", kind->name},
-             .graphs = {{"suspects", kind->name}}});
+        if (kind->is_suspect)
+            all.push_back(
+                {.level = suspects(kind->name),
+                 .series = {"weir_suspects", "Suspects in the last period.", "kind", kind->name},
+                 .graphs = {{"suspects", kind->name}}});
         if (kind->make_detector != nullptr) // So that each family gets one rule.
             all.push_back({.rule = {kind->family, Meter::incidents, {""}, "0"}});
     }

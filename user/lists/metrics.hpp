@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "user/lists/figures.hpp"
 #include "user/model/report.hpp"
 #include "user/model/request.hpp"
 
@@ -33,8 +34,13 @@ struct Metric {
     /// A metric has one of these two. A count adds up over time. A level is a figure of one period,
     /// and is absent while its list is off.
     Counter (*count)(const Totals&) = nullptr;
-    std::function<std::optional<std::uint64_t>(const Report&)> level;
+    std::function<std::optional<double>(const Report&)> level;
     bool has_bytes = false;
+    /// For a figure of services: how to work it out, and from the services of which protocol.
+    struct OfQuality {
+        std::optional<Figure> (*figure)(const Quality&) = nullptr;
+        std::uint8_t proto = 0;
+    } of_quality;
 
     InRules rule;
     bool of_receivers = false; ///< The hosts that its rule names are victims, and not culprits.

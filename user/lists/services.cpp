@@ -47,9 +47,11 @@ Top<RankedService> top_services(const Tables& tables, std::size_t rows) {
 }
 
 void add_quality(const Tables& tables, Report& report) {
-    Quality& sum = report.quality.emplace();
+    Qualities& sum = report.quality.emplace();
     if (tables.request.host)
-        each_service(tables, [&](const ServiceQuality& each) { sum += each.quality; });
+        each_service(tables, [&](const ServiceQuality& each) {
+            sum.of(each.service.proto) += each.quality;
+        });
     else
         sum = tables.window.services().total();
 }

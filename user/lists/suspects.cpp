@@ -100,6 +100,8 @@ const Fields<Incident>& incident_fields() {
             {104, "latest", "", kind::time, &Incident::latest},
             {105, "file", "", kind::detail<std::string>, &Incident::file},
             {106, "triggers", "", kind::detail<std::vector<std::string>>, &Incident::triggers},
+            {107, "proto", "", kind::detail<std::uint64_t>, &Incident::proto},
+            {108, "port", "", kind::detail<std::uint64_t>, &Incident::port},
         };
         all.insert(all.begin() + 2, own.begin(), own.end()); // The evidence is shown last.
         return all;
@@ -131,7 +133,9 @@ std::optional<Incident> incident_of(const Row& row) {
                      {row.count("packets"), row.count("bytes")},
                      row.get<Breakdown>("vectors"),
                      row.get<Breakdown>("sources"),
-                     std::move(filter)},
+                     std::move(filter),
+                     static_cast<std::uint8_t>(row.count("proto")),
+                     static_cast<std::uint16_t>(row.count("port"))},
                     row.count("id"),
                     row.get<Moment>("start").value_or(Time()),
                     row.get<Moment>("latest").value_or(Time()),
@@ -160,7 +164,10 @@ void add_suspects(Definitions& definitions) {
                          .directive = "topn_syn",
                          .brief_rows = 10,
                          .verdicts = true};
-    definitions.emplace_back(incidents, incident_fields(), all_incidents).rows_in = suspect_rows;
+    definitions.emplace_back(incidents, incident_fields(), all_incidents).rows_in =
+        [](const Config& config) {
+            return config.measures_services() ? std::optional(SIZE_MAX) : suspect_rows(config);
+        };
 }
 
 } // namespace weir::lists

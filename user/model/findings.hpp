@@ -37,9 +37,7 @@ struct Budget {
 
 /// A kind of alarm. The file of its detector defines it, and detect/kinds.hpp lists it.
 struct AlarmKind {
-    /// Whether the host or network that a finding names causes the trouble, or suffers it. The
-    /// capture for a culprit has only its packets. That for a victim has all, since other hosts may
-    /// suffer too.
+    /// Whether the host or network that a finding names causes the trouble, or suffers it.
     enum class Role : std::uint8_t { culprit, victim };
 
     std::string_view name; ///< In every output, and in the history.
@@ -67,6 +65,7 @@ struct AlarmKind {
     bool spreads = false;
     /// Whether the harm lies in the volume, as with a flood. If so, its detector runs first and
     /// hides the flows that it explains from the other detectors, and its events state the rate.
+    /// Its captures have all packets, since other hosts may suffer too.
     bool is_volumetric = false;
     /// Adds an earlier finding of the same subject. If this is null, the larger count stands.
     void (*join)(Finding& later, const Finding& earlier) = nullptr;

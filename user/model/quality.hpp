@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bpf/abi.h"
 #include "user/model/delays.hpp"
 
 namespace weir {
@@ -33,6 +34,10 @@ struct Quality {
         return traced < all ? static_cast<double>(traced) / static_cast<double>(all) : 1;
     }
 
+    /// The median time of a handshake's two halves together, in milliseconds, or 0 if it is
+    /// unknown.
+    [[nodiscard]] double round_trip() const { return server_rtt.median() + client_rtt.median(); }
+
     Quality& operator+=(const Quality& more) {
         connections += more.connections;
         refused += more.refused;
@@ -50,6 +55,21 @@ struct Quality {
     }
 
     bool operator==(const Quality&) const = default;
+};
+
+/// The sums of TCP's services and of DNS servers. They are kept apart, since a resolver's many
+/// quick answers would hide slow servers, and its failures are no failed connections.
+struct Qualities {
+    Quality tcp, dns;
+
+    Quality& of(std::uint8_t proto) { return proto == PROTO_TCP ? tcp : dns; }
+    [[nodiscard]] double sampled() const { return (Quality(tcp) += dns).sampled(); }
+
+    Qualities& operator+=(const Qualities& more) {
+        tcp += more.tcp;
+        dns += more.dns;
+        return *this;
+    }
 };
 
 } // namespace weir

@@ -78,8 +78,8 @@ struct Report {
     std::vector<Ranking> lists; ///< Those that are on.
     /// IP traffic is in a flow's row, listed or not, or else unattributed.
     Counter in_flows{}, unattributed{};
-    std::optional<Names> names; ///< Of the hosts in its rows, as their traffic showed them.
-    std::optional<Quality> quality; ///< Of all services together, listed or not.
+    std::optional<Names> names;       ///< Of the hosts in its rows, as their traffic showed them.
+    std::optional<Qualities> quality; ///< Of all services together, listed or not.
     std::optional<Worms> worms;
     std::optional<Irc> irc;
     std::optional<Summed> sum;

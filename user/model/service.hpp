@@ -17,7 +17,9 @@ struct Service {
     std::uint16_t port = 0;
 
     /// The service that a client's flow goes to.
-    static Service of(const flow_key& key) { return {Flow{key}.destination(), key.proto, key.dport}; }
+    static Service of(const flow_key& key) {
+        return {Flow{key}.destination(), key.proto, key.dport};
+    }
 
     auto operator<=>(const Service&) const = default;
 };

@@ -48,10 +48,6 @@ std::uint64_t harm_to_all_if(bool is_troubled, const Quality& quality) {
     return is_troubled ? std::max<std::uint64_t>(quality.connections, 1) : 0;
 }
 
-double round_trip(const Quality& quality) {
-    return quality.server_rtt.median() + quality.client_rtt.median();
-}
-
 /// "3 of 40 queries", "all 40 queries", "the only query"
 std::string attempts_text(std::uint64_t failures, const Quality& quality, bool is_dns) {
     if (quality.connections == 1)
@@ -71,7 +67,7 @@ std::string say_unanswered(const Quality& quality, bool is_dns) {
 }
 
 std::string say_slow_network(const Quality& quality, bool /*is_dns*/) {
-    const std::string whole = "has a round trip of " + delay_text(round_trip(quality));
+    const std::string whole = "has a round trip of " + delay_text(quality.round_trip());
     if (quality.server_rtt.empty() || quality.client_rtt.empty())
         return whole;
     return fmt::format("{}: {} on the server's side and {} on the client's", whole,
@@ -80,14 +76,14 @@ std::string say_slow_network(const Quality& quality, bool /*is_dns*/) {
 
 std::string say_slow_server(const Quality& quality, bool /*is_dns*/) {
     const std::string answer = fmt::format("takes {} to answer", delay_text(quality.response));
-    const double network = round_trip(quality);
+    const double network = quality.round_trip();
     return network > 0 ? answer + "; the network takes " + delay_text(network) : answer;
 }
 
 std::string say_loss(const Quality& quality, bool /*is_dns*/) {
-    const double percent = 100 * share_of(quality.retransmitted, quality.segments);
-    return fmt::format("has a path that loses packets: {:.{}f}% of {} segments are sent again",
-                       percent, percent < 10 ? 1 : 0, grouped(quality.segments));
+    return fmt::format("has a path that loses packets: {} of {} segments are sent again",
+                       ratio_text(quality.retransmitted, quality.segments),
+                       grouped(quality.segments));
 }
 
 std::string say_stalled(const Quality& quality, bool /*is_dns*/) {
@@ -108,7 +104,7 @@ constexpr std::array<Trouble, 6> all_troubles{{
     {"unanswered", [](const Quality& q) { return harm_of_failures(q.unanswered, q); },
      say_unanswered},
     {"slow-network",
-     [](const Quality& q) { return harm_to_all_if(round_trip(q) > slow_network_ms, q); },
+     [](const Quality& q) { return harm_to_all_if(q.round_trip() > slow_network_ms, q); },
      say_slow_network},
     {"slow-server",
      [](const Quality& q) { return harm_to_all_if(q.response.median() > slow_server_ms, q); },
@@ -195,6 +191,17 @@ std::string delay_text(double milliseconds) {
 
 std::string delay_text(const Delays& delays) {
     return delays.empty() ? "-" : delay_text(delays.median());
+}
+
+std::string ratio_text(double share) {
+    const double percent = 100 * share;
+    if (percent > 0 && percent < 0.05)
+        return "<0.1%";
+    return fmt::format("{:.{}f}%", percent, percent > 0 && percent < 9.95 ? 1 : 0);
+}
+
+std::string ratio_text(std::uint64_t part, std::uint64_t whole) {
+    return ratio_text(share_of(part, whole));
 }
 
 } // namespace weir

@@ -38,4 +38,8 @@ std::string delay_text(double milliseconds);
 /// The median as such a text, or "-" if nothing was measured.
 std::string delay_text(const Delays& delays);
 
+/// "0%", "0.4%", "15%". The first decimal matters for loss.
+std::string ratio_text(double share);
+std::string ratio_text(std::uint64_t part, std::uint64_t whole);
+
 } // namespace weir

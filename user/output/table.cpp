@@ -9,6 +9,7 @@
 
 #include "user/common/services.hpp"
 #include "user/common/text.hpp"
+#include "user/lists/suspects.hpp"
 #include "user/model/trouble.hpp"
 #include "user/output/formats.hpp"
 #include "user/output/grid.hpp"
@@ -220,6 +221,35 @@ Grid list_grid(const List& list, std::span<const Row> rows, const Report& report
     return grid;
 }
 
+/// A row has too many figures for a terminal, so this shows those that tell the causes apart.
+Grid service_grid(std::span<const Row> rows) {
+    const bool has_sites =
+        std::ranges::any_of(rows, [](auto& row) { return !row.text("name").empty(); });
+    Grid grid({"SERVICE", ">TRIES", ">FAILED", ">NETWORK", ">SERVER", ">P95?", ">LOSS",
+               ">SEGMENTS?", has_sites ? "SITE+" : "?"});
+    for (const Row& row : rows) {
+        const Quality quality = quality_of(row);
+        const auto delay = [](double milliseconds) {
+            return milliseconds > 0 ? delay_text(milliseconds) : "-";
+        };
+        const auto ratio = [](std::uint64_t part, std::uint64_t whole) {
+            return whole > 0 ? ratio_text(part, whole) : "-";
+        };
+        grid.add({service_label(row.host(), row.count("port"), "") +
+                      (row.protocol() == PROTO_UDP ? "/udp" : ""),
+                  grouped(quality.connections),
+                  ratio(quality.refused + quality.unanswered, quality.connections),
+                  delay(quality.round_trip()), delay(quality.response.median()),
+                  delay(quality.response.quantile(0.95)),
+                  ratio(quality.retransmitted, quality.segments), grouped(quality.segments),
+                  row.text("name")});
+        for (const std::string& trouble : troubles_of(quality))
+            grid.add_note(trouble + ": " +
+                          explain(trouble, service_label(row), row.protocol(), quality));
+    }
+    return grid;
+}
+
 Grid event_grid(std::span<const Event> rows) {
     Grid grid({"TIME", "KIND", "TEXT"});
     for (const Event& row : rows)
@@ -407,10 +437,17 @@ private:
         Grid grid(Cells(incidents_->list->blank_row(), report_, columns).headings);
         for (const Row& row : rows) {
             grid.add(Cells(row, report_, columns).texts);
-            if (options_.list.empty()) // The suspects, above, have the rest.
+            if (const auto incident = lists::incident_of(row);
+                incident && !incident->kind->is_suspect) {
+                grid.add_note(incident->kind->name_subject(*incident) + ": " +
+                              row.text("evidence"));
+            } else if (options_.list.empty()) { // The suspects, above, have the rest.
                 continue;
-            grid.add_note(fmt::format("{}; {} in all", row.text("evidence"),
-                                      si_quantity(static_cast<double>(row.count("bytes")), "B")));
+            } else {
+                grid.add_note(
+                    fmt::format("{}; {} in all", row.text("evidence"),
+                                si_quantity(static_cast<double>(row.count("bytes")), "B")));
+            }
             if (const std::string& filter = row.get<FloodFilter>("filter").pcap; !filter.empty())
                 grid.add_note("filter:  " + filter);
             for (const Unfiltered& each : row.get<std::vector<Unfiltered>>("unfiltered"))
@@ -451,6 +488,14 @@ private:
             return;
         const std::span<const Row> rows = rows_to_show(ranking);
         has_errors_ |= std::ranges::any_of(rows, &Row::error);
+        if (list.is_of_services()) {
+            const double share = report_.quality.value_or(Qualities{}).sampled();
+            return add_section(
+                list.path,
+                fmt::format("{} ({}){}", list.title, part_of(rows.size(), ranking.count),
+                            share < 1 ? ", estimated from a sample of " + ratio_text(share) : ""),
+                service_grid(rows));
+        }
         const char* doubt = list.estimates_count && !report_.sum ? "about " : "at least ";
         add_section(list.path,
                     fmt::format("{} ({})", list.title,

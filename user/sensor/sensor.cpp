@@ -64,6 +64,7 @@ Sensor::Sensor(SensorPlan plan)
       periods_(
           plan_.period, [this](const analysis::Window& window) { publish(window); },
           source_->progress().has_value()) {
+    source_->resume(alarms_.incidents().left_open());
     if (plan_.duration)
         deadline_ = std::chrono::steady_clock::now() + *plan_.duration;
 }

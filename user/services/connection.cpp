@@ -7,8 +7,6 @@ using namespace std::chrono_literals;
 
 /// A client sends its ClientHello, which has the site's name, right after the handshake.
 constexpr Duration longest_wait_for_name = 1s;
-/// Two stamps of one packet that lie closer together than this come from a doubled feed.
-constexpr Duration least_retry = 150ms;
 constexpr std::uint16_t https_port = 443;
 
 bool is_syn(const Segment& segment) {
@@ -141,8 +139,8 @@ void Connection::add_reset(const Segment& segment, bool from_client) {
         decide(Outcome::half_open);
 }
 
-// A forger does not see the SYN+ACK, and so cannot acknowledge it. Where the feed has only one side,
-// that side shows the handshake's success by going on.
+// A forger does not see the SYN+ACK, and so cannot acknowledge it. Where the feed has only one
+// side, that side shows the handshake's success by going on.
 void Connection::add_acknowledgement(const Segment& segment, bool from_client) {
     if (state_ == State::syn_sent) {
         if (!from_client || segment.packet.sequence() - 1 - syn_.sequence > syn_.size)
@@ -183,7 +181,8 @@ Duration Connection::rtt() const {
 void Connection::follow_masks(const Trace& trace) {
     const bool was_traced = stream_weight_ != 0;
     if (is_pending_)
-        handshake_weight_ = lasting_weight(handshake_weight_, trace.weight_of(id_, TRACE_HANDSHAKE));
+        handshake_weight_ =
+            lasting_weight(handshake_weight_, trace.weight_of(id_, TRACE_HANDSHAKE));
     stream_weight_ = trace.weight_of(id_, TRACE_STREAM);
     is_cut_ |= trace.is_full || (was_traced && stream_weight_ == 0);
 }
@@ -219,8 +218,10 @@ bool Connection::report(const Deadline& deadline, std::vector<Observation>& obse
         from_client_.report(seen);
         from_server_.report(seen);
     }
-    if (seen.outcome != Outcome::none || seen.response || seen.segments + seen.zero_windows + seen.stalls > 0) {
-        seen.server_spoke = state_ == State::established && (synack_.count > 0 || from_server_.was_seen());
+    if (seen.outcome != Outcome::none || seen.response ||
+        seen.segments + seen.zero_windows + seen.stalls > 0) {
+        seen.server_spoke =
+            state_ == State::established && (synack_.count > 0 || from_server_.was_seen());
         seen.site = site;
         seen.rtt = rtt();
         observations.push_back(std::move(seen));

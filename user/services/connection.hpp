@@ -27,8 +27,8 @@ public:
 
     /// Call it with each new trace while the connection is active, and whenever the masks change.
     void follow_masks(const Trace& trace);
-    /// Ends the sample, and adds an observation if there is news. Returns whether it is still active,
-    /// which means that there may be news even if no more packets come.
+    /// Ends the sample, and adds an observation if there is news. Returns whether it is still
+    /// active, which means that there may be news even if no more packets come.
     bool report(const Deadline& deadline, std::vector<Observation>& observations);
 
     [[nodiscard]] const flow_key& key() const { return key_; }

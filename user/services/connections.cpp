@@ -22,9 +22,9 @@ flow_key either_way(const flow_key& key) {
 
 std::span<const Stamp> stamps_before(const Trace& trace, const TracedPacket& packet,
                                      std::uint32_t next) {
-    const auto found =
-        std::ranges::equal_range(trace.stamps, stamp_tag(packet.id.hash, next), {}, &Stamp::tag);
-    return {found.begin(), found.end()};
+    const std::uint64_t tag = stamp_tag(packet.id.hash, next);
+    return {std::ranges::lower_bound(trace.stamps, tag, {}, &Stamp::tag),
+            std::ranges::upper_bound(trace.stamps, tag, {}, &Stamp::tag)};
 }
 
 } // namespace

@@ -40,8 +40,8 @@ void FirstExchange::add_from_client(const Segment& segment) {
     switch (phase_) {
     case Phase::opening:
         phase_ = segment.packet.content == CONTENT_TLS_HELLO ? Phase::hello : Phase::plain;
-        expects_answer_ = segment.packet.content == CONTENT_HTTP ||
-                          (expects_answer_ && phase_ == Phase::hello);
+        expects_answer_ =
+            segment.packet.content == CONTENT_HTTP || (expects_answer_ && phase_ == Phase::hello);
         [[fallthrough]];
     case Phase::plain:
     case Phase::hello:
@@ -81,7 +81,8 @@ void FirstExchange::close(Time time, bool by_client) {
     if (phase_ != Phase::over && request_end_) {
         if (doubtful_answer_ && time - *doubtful_answer_ < least_patience)
             conclude(*doubtful_answer_);
-        else if (!doubtful_answer_ && by_client && time - *request_end_ >= least_patience + server_rtt_ &&
+        else if (!doubtful_answer_ && by_client &&
+                 time - *request_end_ >= least_patience + server_rtt_ &&
                  (phase_ == Phase::hello || (expects_answer_ && !is_multiplexed_)))
             conclude(time);
     }
@@ -121,8 +122,8 @@ void FirstExchange::add_encrypted_answer(const Segment& segment) {
     if (rest == 0) {
         // Two records of one size are surely tickets. One alone may be a short answer.
         if (!is_multiplexed_)
-            doubtful_answer_ = had_ticket || tickets > ticket_size_ ? std::nullopt
-                                                                    : std::optional(segment.time);
+            doubtful_answer_ =
+                had_ticket || tickets > ticket_size_ ? std::nullopt : std::optional(segment.time);
     } else if (rest <= longest_settings &&
                is_prompt(segment.time, std::max(handshake_end_, *request_end_))) {
         is_multiplexed_ = true;
@@ -152,8 +153,8 @@ bool FirstExchange::is_prompt(Time time, Time cause) const {
 
 /// A server that is slow to accept connections makes the client wait for its ServerHello instead.
 void FirstExchange::conclude(Time answer) {
-    response_ = std::max({answer - request_end_.value_or(answer) - server_rtt_, hello_wait_,
-                          Duration::zero()});
+    response_ = std::max(
+        {answer - request_end_.value_or(answer) - server_rtt_, hello_wait_, Duration::zero()});
     give_up();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "user/services/segment.hpp"
 
@@ -10,7 +11,8 @@ namespace weir::services {
 /// requests are left alone, since a long poll among them cannot be told from a slow server.
 ///
 /// TLS hides which records are the answer. After its handshake a server sends session tickets and
-/// HTTP/2's settings at once, however slow the application is. Their sizes and times give them away.
+/// HTTP/2's settings at once, however slow the application is. Their sizes and times give them
+/// away.
 class FirstExchange {
 public:
     /// Nothing is timed before this. `server_rtt` is the network's share of every wait.
@@ -52,7 +54,8 @@ private:
     Duration server_rtt_{}, hello_wait_{};
     Time handshake_end_;
     std::optional<Time> request_end_;
-    /// When the server sent what looked like a ticket or settings, but may have been a short answer.
+    /// When the server sent what looked like a ticket or settings, but may have been a short
+    /// answer.
     std::optional<Time> doubtful_answer_;
     std::optional<Duration> response_;
 };

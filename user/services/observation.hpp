@@ -21,6 +21,8 @@ enum class Outcome : std::uint8_t {
 
 /// Linux sends a SYN for the third time after 3 s, and a person has noticed the wait long before.
 inline constexpr Duration answer_timeout = std::chrono::seconds(3);
+/// A SYN or a query that comes again sooner than this was doubled by the feed.
+inline constexpr Duration least_retry = std::chrono::milliseconds(150);
 
 /// What one traced conversation has shown since its last observation. Each attempt is in one
 /// observation only, and so is each measurement.
@@ -32,7 +34,7 @@ struct Observation {
     /// False for an answer that comes after its attempt has been counted as failed.
     bool is_attempt = false;
     Outcome outcome = Outcome::none;
-    bool was_retried = false; ///< The client repeated its SYN or query, as only a real one does.
+    bool was_retried = false;  ///< The client repeated its SYN or query, as only a real one does.
     bool server_spoke = false; ///< The feed has the server's side of a real conversation.
 
     /// How many conversations the attempt and `server_rtt` stand for.
@@ -65,8 +67,8 @@ struct Deadline {
     bool may_wait_for_name = false;    ///< Names are on, and the next sample follows at once.
 };
 
-/// A wait must be weighed by the smallest share that was traced while it lasted. If it was ever left
-/// out of the trace, its answer may have been missed, and its weight stays 0.
+/// A wait must be weighed by the smallest share that was traced while it lasted. If it was ever
+/// left out of the trace, its answer may have been missed, and its weight stays 0.
 inline std::uint32_t lasting_weight(std::uint32_t so_far, std::uint32_t now) {
     return so_far == 0 || now == 0 ? 0 : std::max(so_far, now);
 }

@@ -11,8 +11,6 @@ using namespace std::chrono_literals;
 
 /// A query is remembered for this long, so that its retries are not counted as new ones.
 constexpr Duration query_lifetime = 15s;
-/// A query that is repeated sooner than this was doubled by the feed.
-constexpr Duration least_retry = 150ms;
 /// Beyond this many, the queries that have been given up are forgotten at once.
 constexpr std::size_t most_queries = 8192;
 
@@ -76,8 +74,9 @@ void Queries::add_query(const TracedPacket& packet, flow_key key, const Trace& t
         query.was_retried |= packet.at() - query.start >= least_retry;
         return;
     }
-    query = {key,        Query::State::waiting, false, packet.id, trace.weight_of(packet.id, TRACE_DNS),
-             packet.at()};
+    query = {
+        key,        Query::State::waiting, false, packet.id, trace.weight_of(packet.id, TRACE_DNS),
+        packet.at()};
     if (packet.size > UDP_HEADER + DNS_HEADER)
         query.message.assign(packet.transport + UDP_HEADER, packet.transport + packet.size);
 }

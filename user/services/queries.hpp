@@ -9,7 +9,8 @@ namespace weir::services {
 /// Pairs the traced DNS queries over UDP with their answers.
 class Queries {
 public:
-    void add(const TracedPacket& packet, const Trace& trace, std::vector<Observation>& observations);
+    void add(const TracedPacket& packet, const Trace& trace,
+             std::vector<Observation>& observations);
     /// An ICMP error has quoted a datagram of `key`.
     void add_error(const flow_key& key, Outcome outcome) { errors_.entry(key).second = outcome; }
     void end_sample(const Trace& trace, const Deadline& deadline,

@@ -39,10 +39,10 @@ Segment::Segment(const TracedPacket& traced)
 Copies::Verdict Copies::add(const Segment& segment) {
     const TracedPacket& packet = segment.packet;
     const auto pair = [](std::uint64_t high, std::uint32_t low) { return high << 32 | low; };
-    const std::uint64_t hash = mix64(
-        mix64(mix64(pair(packet.id.hash, load_raw32(packet.transport + 12))) +
-              pair(packet.sequence(), packet.acknowledged())) +
-        pair(segment.timestamp, segment.size << 16 ^ segment.ip_id));
+    const std::uint64_t hash =
+        mix64(mix64(mix64(pair(packet.id.hash, load_raw32(packet.transport + 12))) +
+                    pair(packet.sequence(), packet.acknowledged())) +
+              pair(segment.timestamp, segment.size << 16 ^ segment.ip_id));
     const Seen now{segment.time, static_cast<std::uint32_t>(hash >> 32),
                    packet.ip[packet.key.family == FLOW_IPV4 ? 8 : 7]};
 

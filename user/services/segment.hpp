@@ -11,15 +11,17 @@ struct Segment {
 
     const TracedPacket& packet;
     Time time;
-    std::uint32_t size;                       ///< Of its data.
-    std::uint32_t options = 0;                ///< Their size.
-    std::uint32_t timestamp = 0, echo = 0;    ///< 0 without that option.
-    std::uint16_t mss = 0;                    ///< 0 without that option.
-    std::uint16_t ip_id = 0;                  ///< 0 in IPv6.
+    std::uint32_t size;                    ///< Of its data.
+    std::uint32_t options = 0;             ///< Their size.
+    std::uint32_t timestamp = 0, echo = 0; ///< 0 without that option.
+    std::uint16_t mss = 0;                 ///< 0 without that option.
+    std::uint16_t ip_id = 0;               ///< 0 in IPv6.
 
     [[nodiscard]] bool has(unsigned flags) const { return (packet.tcp_flags() & flags) != 0; }
     /// The number of its first byte of data. A SYN takes up the number before that.
-    [[nodiscard]] std::uint32_t first() const { return packet.sequence() + (has(FLAG_SYN) ? 1 : 0); }
+    [[nodiscard]] std::uint32_t first() const {
+        return packet.sequence() + (has(FLAG_SYN) ? 1 : 0);
+    }
     [[nodiscard]] std::uint32_t end() const { return first() + size + (has(FLAG_FIN) ? 1 : 0); }
 };
 

@@ -77,9 +77,8 @@ void Stream::lose_track() {
 
 void Stream::report(Observation& observation) {
     const Counts counts = std::exchange(counts_, {});
-    const double scale =
-        std::max(1.0, static_cast<double>(counts.counted_packets) /
-                          std::max<std::uint32_t>(counts.traced_packets, 1));
+    const double scale = std::max(1.0, static_cast<double>(counts.counted_packets) /
+                                           std::max<std::uint32_t>(counts.traced_packets, 1));
     observation.traced_segments += counts.segments;
     observation.segments += std::llround(scale * counts.segments);
     observation.retransmitted += std::llround(scale * counts.retransmitted);

@@ -85,8 +85,9 @@ ServiceSample Tally::add(const Sample& sample, std::vector<Observation> observat
     Sums sums;
     std::vector<Observation> due = std::exchange(waiting_, {});
     for (Observation& seen : observations) {
-        const bool is_real = seen.has_succeeded() || seen.segments + seen.zero_windows > 0 ||
-                             (!seen.is_attempt && !seen.has_failed() && seen.outcome != Outcome::half_open);
+        const bool is_real =
+            seen.has_succeeded() || seen.segments + seen.zero_windows > 0 ||
+            (!seen.is_attempt && !seen.has_failed() && seen.outcome != Outcome::half_open);
         if (is_real || memory.has_client(seen.service(), seen.client())) {
             sums.add(seen);
         } else if (seen.is_attempt) {

@@ -19,7 +19,8 @@ public:
 
 private:
     void note_knock(const Observation& seen);
-    bool is_wanted(const Observation& seen, const std::vector<Network>& home, ServiceMemory& memory);
+    bool is_wanted(const Observation& seen, const std::vector<Network>& home,
+                   ServiceMemory& memory);
 
     /// A scan or a flood is named a sample after it begins, so strangers' failures wait that long.
     std::vector<Observation> waiting_;

@@ -57,13 +57,15 @@ std::vector<Observation> TraceReader::read(const Sample& sample, ServiceMemory& 
     connections_.end_sample(sample, deadline, observations);
     queries_.end_sample(trace, deadline, observations);
 
-    std::erase_if(observations, [](const Observation& seen) { return seen.weight + seen.stream_weight == 0; });
+    std::erase_if(observations,
+                  [](const Observation& seen) { return seen.weight + seen.stream_weight == 0; });
     for (Observation& seen : observations)
         seen.start = sample.steady_end() - (now_ - seen.start);
     memory.add(observations, sample.steady_end());
     note_view(sample, observations);
     for (Observation& seen : observations)
-        if (seen.outcome == Outcome::unanswered && (trace.is_full || !would_see_answer(seen, memory))) {
+        if (seen.outcome == Outcome::unanswered &&
+            (trace.is_full || !would_see_answer(seen, memory))) {
             seen.outcome = Outcome::none;
             seen.failure = "";
         }
@@ -92,7 +94,8 @@ void TraceReader::add_error(const TracedPacket& packet) {
     if (packet.size < ICMP_HEADER + ip_header + 8 || (!ipv6 && quoted[0] != 0x45) ||
         outcome == Outcome::none)
         return;
-    flow_key key{.sport = load_be16(quoted + ip_header), .dport = load_be16(quoted + ip_header + 2)};
+    flow_key key{.sport = load_be16(quoted + ip_header),
+                 .dport = load_be16(quoted + ip_header + 2)};
     ipv6 ? read_ipv6_key(quoted, &key) : read_ipv4_key(quoted, &key);
     if (key.proto == PROTO_TCP)
         connections_.add_error(key, load_be32(quoted + ip_header + 4), outcome);

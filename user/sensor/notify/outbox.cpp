@@ -87,7 +87,7 @@ Notice Outbox::as_sent(const Letter& letter, SteadyTime now) const {
     const auto missed = missed_.find(notice.subject);
     const bool is_first_word = missed != missed_.end();
     if (is_of_open_incident(notice) && is_first_word) {
-        notice.event.kind = KnownKind("suspect");
+        notice.event.kind = notice.event.incident->kind->opening_event;
         notice.event.text = state_of(*notice.event.incident);
         return notice;
     }

@@ -30,10 +30,10 @@ std::string capture_of(const Incident& incident, const std::vector<Event>& event
     return firing != events.end() ? firing->file : "";
 }
 
-/// For an incident whose own `suspect` event has got no notice.
+/// For an incident whose own opening event has got no notice.
 Event belated_beginning(Time time, const IncidentPtr& incident) {
     return {.time = time,
-            .kind = KnownKind("suspect"),
+            .kind = incident->kind->opening_event,
             .text = state_of(*incident),
             .incident_id = incident->id,
             .incident = incident};
@@ -207,7 +207,8 @@ void NoticePolicy::add_incident_event(Event event) {
         tell(is_known ? belated_beginning(event.time, incident) : std::move(event), subject);
     } else if (incident->budget->is_background()) {
         open_[subject] = Status::summed;
-        summary_.add(*incident, now_);
+        if (!incident->budget->summary_noun.empty())
+            summary_.add(*incident, now_);
     } else {
         open_[subject] = Status::omitted;
     }
@@ -238,7 +239,8 @@ void NoticePolicy::follow_summed(const IncidentPtr& incident) {
         if (incident->budget->notices == 0 && !incident->is_over)
             open_.emplace(subject_of(*incident), Status::summed);
     } else if (known->second == Status::summed && incident->budget->is_background()) {
-        summary_.update(*incident);
+        if (!incident->budget->summary_noun.empty())
+            summary_.update(*incident);
     } else if (known->second == Status::summed) {
         // A sweeper that turns to the ports of one host keeps its incident, so the detector raises
         // no event. This makes one for the notice.

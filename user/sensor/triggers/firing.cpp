@@ -6,6 +6,8 @@
 
 #include "user/common/services.hpp"
 #include "user/common/text.hpp"
+#include "user/lists/metrics.hpp"
+#include "user/model/trouble.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -18,6 +20,8 @@ std::string shown_value(const Firing& firing) {
     if (const auto& reading = firing.usual)
         return fmt::format("{:.1f}x ({} against {})", firing.value,
                            si_quantity(reading->rate, rate), si_quantity(reading->usual, rate));
+    if (firing.trigger.meter == Meter::services)
+        return unit == "ms" ? delay_text(firing.value) : ratio_text(firing.value / 100);
     return unit == rate ? si_quantity(firing.value, unit)
                         : fmt::format("{:.0f}{}", firing.value, unit);
 }
@@ -62,6 +66,8 @@ std::string_view unit_of(const Trigger& trigger) {
         return "x usual";
     if (trigger.meter == Meter::hosts || trigger.meter == Meter::incidents)
         return "";
+    if (trigger.meter == Meter::services)
+        return lists::metric_named(trigger.metric)->rule.units.front();
     if (trigger.meter == Meter::new_flows)
         return "/s";
     return trigger.in_bits ? "bit/s" : "pps";

@@ -56,8 +56,8 @@ std::vector<Usual> usuals_for(const Trigger& trigger) {
 }
 
 bool watches_receivers(const Trigger& trigger) {
-    return trigger.meter == Meter::busiest_host &&
-           lists::metric_named(trigger.metric)->of_receivers;
+    return trigger.meter == Meter::services || (trigger.meter == Meter::busiest_host &&
+                                                lists::metric_named(trigger.metric)->of_receivers);
 }
 
 /// Measures host.in or host.out, over samples that together lasted for `seconds`.
@@ -169,6 +169,8 @@ bool Gauge::measure(const Trigger& trigger, const Second& second, const HostMete
         measured_ = hosts.read(trigger);
     else if (trigger.meter == Meter::busiest_host)
         measured_ = busiest_hosts(trigger, second.samples, seconds);
+    else if (trigger.meter == Meter::services)
+        measured_ = services_.read(trigger);
     else if (trigger.meter == Meter::new_flows)
         measured_ = {second.flows.all / seconds};
     else
@@ -199,12 +201,16 @@ Measurement Gauge::measure_traffic(const Trigger& trigger, const Second& second,
 void Gauge::count(const Trigger& trigger, const Sample& sample) {
     if (trigger.meter <= Meter::totals)
         traffic_ += traffic_of(trigger, sample);
+    else if (trigger.meter == Meter::services)
+        services_.add(trigger, sample);
 }
 
 void Gauge::measure_lull(const Trigger& trigger, Time start, Duration length,
                          const HostMeter& hosts) {
     const bool has_hosts = trigger.meter == Meter::hosts && length < host_span;
     measured_ = has_hosts ? hosts.read(trigger) : Measurement{};
+    if (trigger.meter == Meter::services && length < ServiceMeter::span)
+        measured_ = services_.read(trigger);
     for (Usual& usual : usuals_) {
         usual.add(start, length, {});
         measured_.value = std::max(measured_.value, usual.reading().multiple);
@@ -261,7 +267,8 @@ void Gauge::explain(Firing& firing, const Second& second) {
     if (trigger.meter < Meter::hosts && firing.expression.empty())
         firing.blame = parties_.blame();
     else
-        firing.blames_packets = firing.blame.culprits.empty() && !trigger.below;
+        firing.blames_packets =
+            firing.blame.culprits.empty() && !trigger.below && trigger.meter != Meter::services;
     if (firing.expression.empty())
         firing.selection.hosts = measured_.hosts;
     if (trigger.meter == Meter::hosts && firing.expression.empty()) {

@@ -8,6 +8,7 @@
 #include "user/detect/hash_cache.hpp"
 #include "user/sensor/triggers/firing.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
+#include "user/sensor/triggers/service_meter.hpp"
 
 namespace weir::sensor {
 
@@ -80,6 +81,7 @@ private:
     Measurement measure_traffic(const Trigger& trigger, const Second& second, double seconds);
 
     Counter traffic_{}; ///< In the current second.
+    ServiceMeter services_;
     Measurement measured_;
     std::vector<Usual> usuals_; ///< For a rule on the usual: of bits, of packets, or both.
     std::size_t highest_ = 0;   ///< The one among them that gave the measurement.

@@ -291,7 +291,7 @@ void Triggers::fire(Watch& watch, const IncidentPtr& incident) {
         firing.onset =
             std::max(incidents_.announced(incident->id).onset, now_ - trigger.sustain - host_span);
         firing.from = firing.onset - trigger.before;
-        if (!incident->is_of_victim() && watch.expression.empty())
+        if (!incident->kind->is_volumetric && watch.expression.empty())
             firing.selection.hosts = {incident->network};
     } else {
         watch.gauge.explain(firing, second_);
@@ -299,7 +299,7 @@ void Triggers::fire(Watch& watch, const IncidentPtr& incident) {
         // triggers may have just given it a capture, so its record is fetched anew.
         current_ = incidents_.current();
         const auto flood = std::ranges::find_if(current_, [&](const IncidentPtr& each) {
-            return each->is_of_victim() && !each->is_over &&
+            return each->kind->is_volumetric && !each->is_over &&
                    std::ranges::any_of(firing.blame.victims,
                                        std::bind_front(&Network::overlaps, each->network));
         });

@@ -233,8 +233,7 @@ private:
         seen.frame.length = length;
         seen.frame.outbound = captured.outbound || frame.outbound ? 1 : 0;
         seen.frame.weight = {1, length};
-        count_parsed(frame.bytes, link_for(seen.link_type), seen.frame,
-                     {whole, link_type});
+        count_parsed(frame.bytes, link_for(seen.link_type), seen.frame, {whole, link_type});
     }
 
     /// `bytes` is what parsed_ describes, and `seen` what the expressions get.

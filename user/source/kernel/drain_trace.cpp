@@ -38,9 +38,8 @@ void copy_packets(tables& memory, std::uint32_t generation, Trace& trace) {
         std::ranges::sort(kept);
     trace.packets.reserve(kept.size());
     for (const auto& [time, record] : kept)
-        trace.packets.push_back(
-            {*record, !has_quota(&state, unit, record->id.hash,
-                                 static_cast<trace_class>(record->kind))});
+        trace.packets.push_back({*record, !has_quota(&state, unit, record->id.hash,
+                                                     static_cast<trace_class>(record->kind))});
 }
 
 /// The tags of the handshakes that the trace's streams may go on from, if it lacks those.

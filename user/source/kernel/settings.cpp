@@ -181,8 +181,9 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
-                           CLUE_LOGS * chosen.clue_bytes) + trace_bytes(chosen) +
-            cpus.possible * fixed_for_each_cpu + cpus.present * (flows + sizeof(ring_head) + ring);
+                           CLUE_LOGS * chosen.clue_bytes) +
+            trace_bytes(chosen) + cpus.possible * fixed_for_each_cpu +
+            cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
             return;
         if (!(ring > flows && halve(chosen.ring_slots, 64)) && !halve_flow_tables(chosen) &&

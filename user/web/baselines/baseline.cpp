@@ -77,6 +77,16 @@ std::string name_of(const Graph& graph, const GraphLine& line) {
                        fitted_name(safe_name(line.label), room));
 }
 
+/// The two data sources of a period, as an update gives them.
+std::string rrd_values(const Graph& graph, const GraphLine& line, std::int64_t seconds) {
+    if (!is_rate(graph.measure))
+        return line.level ? fmt::format("{}:0", *line.level) : "U:U";
+    const auto rate = [seconds](std::uint64_t amount) {
+        return static_cast<double>(amount) / static_cast<double>(seconds);
+    };
+    return fmt::format("{}:{}", rate(line.traffic.packets), rate(line.traffic.bytes));
+}
+
 const char* function_for(Consolidation consolidation, std::int64_t step) {
     return consolidation == Consolidation::peak && step > 1 ? "MAX" : "AVERAGE";
 }
@@ -162,8 +172,6 @@ WholeSeconds whole_seconds_of(const Report& report) {
 void Baselines::add(const Report& report, const std::vector<Graph>& graphs, std::int64_t present) {
     const auto [start, end] = whole_seconds_of(report);
     for (const Graph& graph : graphs) {
-        const double divisor =
-            graph.measure == Measure::count ? 1 : static_cast<double>(end - start);
         for (const GraphLine& line : graph.lines) {
             const std::string name = name_of(graph, line);
             File& file = file_at(name, start);
@@ -172,9 +180,7 @@ void Baselines::add(const Report& report, const std::vector<Graph>& graphs, std:
                 continue;
             if (start > file.end)
                 file.updates.push_back(fmt::format("{}:U:U", start));
-            file.updates.push_back(fmt::format("{}:{}:{}", end,
-                                               static_cast<double>(line.value.packets) / divisor,
-                                               static_cast<double>(line.value.bytes) / divisor));
+            file.updates.push_back(fmt::format("{}:{}", end, rrd_values(graph, line, end - start)));
             file.end = end;
             ++pending_;
         }
@@ -230,7 +236,7 @@ Series Baselines::fetch(const Graph& graph, const GraphLine& line, const Steps& 
     for (std::int64_t time = steps.start; time < steps.end(); time += steps.step) {
         const double value = time < last && last < time + steps.step
                                  ? unfinished_step(path, column, steps.step, last,
-                                                   graph.measure != Measure::count, consolidation)
+                                                   is_rate(graph.measure), consolidation)
                                  : rows.at(time, column);
         series.push_back(graph.measure == Measure::bits ? 8 * value : value);
     }

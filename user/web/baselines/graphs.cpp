@@ -26,6 +26,8 @@ constexpr std::array known_graphs = std::to_array<KnownGraph>({
     {"flows", "Flows", GraphGroup::link},
     {"worms", "Worm hosts", GraphGroup::alarms},
     {"suspects", "Suspects", GraphGroup::alarms},
+    {"delay", "Delay", GraphGroup::services, Measure::milliseconds},
+    {"loss", "Loss and failures", GraphGroup::services, Measure::percent},
     {"ipproto", "IP protocols"},
     {"tcp3", "Two TCP ports"},
     {"iprange1", "Between two networks"},
@@ -41,7 +43,8 @@ Graph graph_of_set(GraphGroup section, const SetReport& set) {
     return graph;
 }
 
-/// It has no lines if their lists are off.
+/// It has no lines if their lists are off. A figure of services keeps its line through a period
+/// that is too quiet to give it a value.
 Graph graph_of_metrics(const KnownGraph& known, const Report& report) {
     Graph graph{known.section, std::string(known.name), known.measure};
     for (const lists::Metric& metric : lists::metrics())
@@ -50,8 +53,9 @@ Graph graph_of_metrics(const KnownGraph& known, const Report& report) {
                 continue;
             if (metric.count != nullptr)
                 graph.lines.push_back({std::string(line), "", metric.count(report.totals)});
-            else if (const auto level = metric.level(report))
-                graph.lines.push_back({std::string(line), "", {*level, 0}});
+            else if (const auto level = metric.level(report);
+                     level || (metric.of_quality.figure != nullptr && report.quality))
+                graph.lines.push_back({std::string(line), "", {}, level});
         }
     return graph;
 }

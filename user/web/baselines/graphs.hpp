@@ -1,6 +1,7 @@
 // Which figures of a report have a baseline.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,12 +10,18 @@
 namespace weir::web {
 
 /// The numbers of these two are stored.
-enum class GraphGroup { link = 0, alarms = 1, sets = 2, fixed = 3 };
+enum class GraphGroup { link = 0, alarms = 1, sets = 2, fixed = 3, services = 4 };
 enum class Measure {
     bits = 0,    ///< A second.
     packets = 1, ///< A second.
     count = 2,   ///< In each period.
+    milliseconds = 3,
+    percent = 4,
 };
+
+inline bool is_rate(Measure measure) {
+    return measure == Measure::bits || measure == Measure::packets;
+}
 
 /// The key of a set's remainder, which no label may be.
 inline constexpr std::string_view remainder_label = "xtra";
@@ -22,7 +29,8 @@ inline constexpr std::string_view remainder_label = "xtra";
 struct GraphLine {
     std::string label;
     std::string expression;
-    Counter value{}; ///< A count is in `packets`.
+    Counter traffic{};           ///< For a rate.
+    std::optional<double> level; ///< For any other measure. Absent if the period gave it no value.
 
     /// Whether it is the same line, whatever its value.
     bool operator==(const GraphLine& other) const { return label == other.label; }

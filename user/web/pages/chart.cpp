@@ -213,9 +213,8 @@ Html slot_links(const Slots& slots, const Steps& steps) {
 }
 
 std::string_view measure_name(Measure measure) {
-    if (measure == Measure::count)
-        return "in a period";
-    return measure == Measure::bits ? "bit/s" : "packets/s";
+    constexpr std::array names{"bit/s", "packets/s", "in a period", "median, in ms", "percent"};
+    return names.at(static_cast<std::size_t>(measure));
 }
 
 Html legend(const std::vector<Trace>& traces, Measure measure) {

@@ -78,6 +78,8 @@ Html front_page(const PageData& data) {
     page += html("<h2>The latest period</h2>\n{}", tiles(data.latest, data.recent));
     page += card_section("The link", current_graphs(data, GraphGroup::link));
     page += card_section("Alarms", current_graphs(data, GraphGroup::alarms));
+    page += card_section("Services", troubled_services(data.latest) +=
+                                     current_graphs(data, GraphGroup::services));
     page += card_section("Filter-sets", current_graphs(data, GraphGroup::sets));
     page += card_section("Fixed filters", current_graphs(data, GraphGroup::fixed));
     page += retired_graphs(data);

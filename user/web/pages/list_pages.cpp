@@ -110,7 +110,9 @@ Html top_page(const Report& report) {
         page += remark("There were more flows than the table holds, so these are lower bounds.");
     std::array<Html, list_sections.size()> cards;
     for (const Ranking& ranking : report.lists)
-        if (!ranking.list->verdicts)
+        if (ranking.list->is_of_services())
+            page += card("Services", service_table(ranking));
+        else if (!ranking.list->verdicts)
             cards[section_of(*ranking.list)] += ranking_card(ranking, report);
     for (std::size_t section = 0; section < cards.size(); ++section)
         page += card_section(list_sections[section], cards[section]);

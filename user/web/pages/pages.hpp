@@ -62,4 +62,9 @@ using HostFiles = std::array<std::map<Network, Html>, host_files>;
 HostFiles draw_hosts(const history::Reader& history, const PageData& data);
 Html host_page(const std::map<Network, Html>& hosts);
 
+// service_tables.cpp
+Html service_table(const Ranking& services);
+/// A card with a sentence for each trouble, or nothing if there is none.
+Html troubled_services(const Report& report);
+
 } // namespace weir::web

@@ -186,7 +186,7 @@ Html slot_page(const PageData& data, Interval slot) {
     const history::Overview& overview = data.slots.at(slot);
     add("suspects", "Suspects", overview.suspects, suspect_table(data, sum, overview.suspects));
     add("worms", "Worm hosts", overview.worm_hosts, worm_table(data, sum));
-    return page;
+    return page += troubled_services(sum);
 }
 
 } // namespace weir::web

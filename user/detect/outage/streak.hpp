@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+
+#include "user/services/observation.hpp"
+
+namespace weir::detect {
+
+/// The attempts that have failed since the last success, at one service or along one path.
+struct Streak {
+    /// A count of clients or servers stops here, which bounds the memory.
+    static constexpr std::size_t most_hosts = 100;
+
+    std::set<Time> seconds; ///< The first and the latest few in which a failed attempt began.
+    Time first;             ///< When the earliest of them began.
+    std::set<Address> clients, servers;
+    std::uint64_t refused = 0, unanswered = 0;
+    /// All were DNS's own errors. One broken name gives those, however sound the server is.
+    bool has_only_errors = true;
+    std::string site;
+
+    void add(const services::Observation& failure);
+
+    [[nodiscard]] bool empty() const { return seconds.empty(); }
+    [[nodiscard]] Time latest() const { return *seconds.rbegin(); }
+    [[nodiscard]] std::uint64_t attempts() const { return refused + unanswered; }
+    /// Whether it is more than a restart, or than one client's bad luck.
+    [[nodiscard]] bool is_outage(Time now) const;
+};
+
+} // namespace weir::detect
