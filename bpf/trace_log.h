@@ -88,9 +88,10 @@ enum content {
 	CONTENT_TLS_DATA = 23,
 };
 
-#define TRACED_IP_BYTES 12 /* What comes before the addresses of IPv4, and a little more of IPv6.  \
-			    */
-#define TRACED_BYTES 108   /* Enough for a DNS question with a name of 86 characters. */
+#define TRACED_IP_BYTES                                                                            \
+	12               /* What comes before the addresses of IPv4, and a little more of IPv6.    \
+			  */
+#define TRACED_BYTES 108 /* Enough for a DNS question with a name of 86 characters. */
 
 struct trace_record {
 	struct flow_key key;
@@ -120,8 +121,9 @@ static_assert(sizeof(struct trace_record) == 192, "a record should fill three ca
 #define STAMP_TIME_MASK 0xffffffULL
 #define STAMP_TIME_SHIFT 10
 #define CHUNK_STAMPS 512
-#define STAMP_CHUNK_UNITS 4 /* Two million stamps: a second of a million SYNs, and their answers.  \
-			     */
+#define STAMP_CHUNK_UNITS                                                                          \
+	4 /* Two million stamps: a second of a million SYNs, and their answers.                    \
+	   */
 
 struct stamp_chunk {
 	__u64 stamps[CHUNK_STAMPS];

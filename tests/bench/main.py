@@ -14,7 +14,7 @@ from harness import SOURCE
 from harness.environment import privileged
 from history_sections import history
 from host_sections import host
-from packet_sections import packets, sensor, variants
+from packet_sections import packets, sensor, services, variants
 from party_sections import names, owners, situations
 from rig import Rig
 from rule_sections import rules
@@ -23,7 +23,7 @@ from sizing_sections import sizing, top
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(packets, variants, rules, sensor, sizing, top, files, host, history),
+        *(packets, variants, rules, sensor, services, sizing, top, files, host, history),
         *(names, owners, situations),
     )
 }

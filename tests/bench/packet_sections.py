@@ -1,11 +1,13 @@
 """What a packet costs with everything on."""
 
-from costs import Meter
+import re
+
+from costs import PACKETS, Meter
 from harness.pump import pumping
 from monitors import Dump, Sensor
 from results import Samples, Table
 from rig import CPUS, Figures, Rig
-from workloads import EVERYTHING
+from workloads import DEFAULT, EIGHTY_RULES, EVERYTHING
 
 # The arguments of weir-pump.
 USUAL = {
@@ -23,6 +25,7 @@ FURTHER = {
     "Spoofed SYNs at a /22": "carpet",
     "SYNs from and to anywhere": "scatter",
     "300,000 flows": "300000",
+    "Whole connections": "connections",
 }
 TRAFFIC = USUAL | FURTHER
 
@@ -77,4 +80,25 @@ def sensor(rig: Rig) -> list[Table]:
         }
 
     figures = rig.compare(["Campus", "Spoofed SYNs"], measure)
+    return [Table.of("Traffic", figures)]
+
+
+def services(rig: Rig) -> list[Table]:
+    """A sensor with the built-in configuration and 80 rules, with and without services"""
+    config = DEFAULT + EIGHTY_RULES + 'trigger "never" "total > 900 Gbit/s"\n'
+    sensors = Sensor(re.sub(r"(?m)^topn_services.*", "", config)), Sensor(config)
+
+    def measure(name: str) -> Figures:
+        with pumping(rig.link, *TRAFFIC[name].split()) as pump:
+            meter = Meter(rig, pump)
+            without, on = (meter.weir(each, 3 * PACKETS) for each in sensors)
+        return {
+            "Without, ns": without.total,
+            "Kernel adds, ns": on.kernel - without.kernel,
+            "User space adds, ns": on.user - without.user,
+            "% of without": 100 * on.total / without.total,
+            "Peak memory adds, MiB": on.watch.peak_mib - without.watch.peak_mib,
+        }
+
+    figures = rig.compare(["Campus", "Spoofed SYNs", "Whole connections"], measure)
     return [Table.of("Traffic", figures)]

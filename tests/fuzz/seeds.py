@@ -41,6 +41,27 @@ def packets(_folder):
             yield struct.pack("!HB", linktype, 0) + wrap(packet)
 
 
+def conversations(_folder):
+    """In the form that fuzz-trace reads: each packet follows its delay and its size."""
+
+    def record(size):
+        return b"\x17\3\3" + struct.pack("!H", size - 5) + bytes(size - 5)
+
+    turns = [b"", b"", b"", HELLOS[0], b"\x16\3\3\0\x7a\2" + bytes(60), record(58), record(120)]
+    turns += [record(110), record(110), record(150)]
+    segments, numbers = [], [0, 0]
+    for payload, side, flags in zip(turns, "0100100111", ["S", "SA", *"A" * 8], strict=True):
+        way = -1 if side == "1" else 1
+        own, other = numbers[::way]
+        segment = tcp(*[40000, 443][::way], flags, payload, seq=own, ack=other)
+        segments.append(ip(*[A, B][::way], segment))
+        numbers[int(side)] += len(payload) + ("S" in flags)
+    query = ip(B, A, udp(1, 53, ANSWERS[0][:2] + b"\1\0" + ANSWERS[0][4:]))
+    errors = [ip(B, A, b"\3\3" + bytes(6) + sent, proto=1) for sent in (segments[0], query)]
+    for played in segments, [query, PACKETS[4]], [segments[0], errors[0]], [query, errors[1]]:
+        yield b"".join(bytes([40, len(packet[:255])]) + packet[:255] for packet in played)
+
+
 def captures(folder):
     plain = write_pcap(folder / "plain", map(ethernet, PACKETS)).read_bytes()
     options = struct.pack("<HHIHHQ", 2, 4, 2 | 4 << 5, 4, 8, 7)
@@ -55,6 +76,7 @@ def captures(folder):
 if __name__ == "__main__":
     name, folder = sys.argv[1], Path(sys.argv[2])
     payloads = {"dns": ANSWERS, "tls": HELLOS}.get(name, [])
-    make = {"packet": packets, "capture": captures}.get(name, lambda _folder: payloads)
+    makers = {"packet": packets, "capture": captures, "trace": conversations}
+    make = makers.get(name, lambda _folder: payloads)
     for number, seed in enumerate(make(folder)):
         (folder / f"seed-{number}").write_bytes(seed)

@@ -66,7 +66,7 @@ void Connection::add(const Segment& segment, Copies& copies) {
     const Stream& opposite = from_client ? from_server_ : from_client_;
     latest_ = segment.time;
     is_cut_ |= segment.packet.is_cut;
-    if (stream.is_copy(segment, copies))
+    if (stream.is_copy(segment, rtt(), copies))
         return;
 
     if (segment.has(FLAG_RST))
@@ -150,7 +150,10 @@ void Connection::add_acknowledgement(const Segment& segment, bool from_client) {
     } else if (from_client) {
         if (segment.packet.acknowledged() != synack_.sequence + 1)
             return;
-        client_rtt_ = synack_.delay_until(segment.time, segment.echo);
+        // Without the SYN before it, the feed is out of order or lacks packets, and times may be
+        // off.
+        if (syn_.count > 0)
+            client_rtt_ = synack_.delay_until(segment.time, segment.echo);
     } else if (segment.size == 0) {
         return; // A server also acknowledges a stray segment.
     }

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 /// A switch sends its copies within microseconds. A router, which lowers the TTL, may queue the
 /// packet in between, and no sender's timer repeats a segment sooner than after 200 ms.
 constexpr Duration switched_copy = 5ms, routed_copy = 150ms;
+/// A sender needs a round trip to learn of a loss, and none is shorter than this.
+constexpr Duration least_rtt = 20us;
 
 } // namespace
 
@@ -36,7 +38,7 @@ Segment::Segment(const TracedPacket& traced)
     }
 }
 
-Copies::Verdict Copies::add(const Segment& segment) {
+Copies::Verdict Copies::add(const Segment& segment, Duration rtt) {
     const TracedPacket& packet = segment.packet;
     const auto pair = [](std::uint64_t high, std::uint32_t low) { return high << 32 | low; };
     const std::uint64_t hash =
@@ -48,11 +50,13 @@ Copies::Verdict Copies::add(const Segment& segment) {
 
     Seen& before = recent_[hash % recent_.size()];
     const bool was_routed = now.ttl != before.ttl;
-    if (before.fingerprint == now.fingerprint &&
-        now.time - before.time <= (was_routed ? routed_copy : switched_copy))
-        return was_routed || segment.ip_id != 0 ? Verdict::copy : Verdict::alike;
-    before = now;
-    return Verdict::original;
+    const Duration gap = now.time - before.time;
+    if (before.fingerprint != now.fingerprint || gap > (was_routed ? routed_copy : switched_copy)) {
+        before = now;
+        return Verdict::original;
+    }
+    const bool is_too_soon = 2 * gap < std::max(rtt, least_rtt);
+    return was_routed || segment.ip_id != 0 || is_too_soon ? Verdict::copy : Verdict::alike;
 }
 
 } // namespace weir::services

@@ -34,10 +34,12 @@ inline std::int32_t distance(std::uint32_t earlier, std::uint32_t later) {
 /// packet passes.
 class Copies {
 public:
-    /// A sender can repeat a segment bit for bit, unless it numbers its IP packets.
+    /// A sender can repeat a segment bit for bit, unless it numbers its IP packets. So a segment
+    /// that is only `alike` may be either a copy or a retransmission.
     enum class Verdict { original, alike, copy };
 
-    Verdict add(const Segment& segment);
+    /// `rtt` is zero if it is not known.
+    Verdict add(const Segment& segment, Duration rtt);
 
 private:
     struct Seen {

@@ -19,7 +19,7 @@ constexpr std::uint32_t first_hole = 1 << 16;
 /// The oldest hole is forgotten first, and a segment that fills it counts as retransmitted.
 constexpr std::size_t most_holes = 16;
 /// IP ids that lie this close together come from a counter, and not from chance.
-constexpr int nearby_ids = 256;
+constexpr int nearby_ids = 64;
 
 constexpr std::uint32_t ethernet_mtu = 1500, jumbo_mtu = 9000;
 
@@ -27,8 +27,8 @@ constexpr std::uint32_t ethernet_mtu = 1500, jumbo_mtu = 9000;
 
 // Where packets have no IP id, only a feed that has doubled the earlier ones can double this one.
 // Bare acknowledgements are no evidence of that, since a receiver repeats those to report a loss.
-bool Stream::is_copy(const Segment& segment, Copies& copies) {
-    const Copies::Verdict verdict = copies.add(segment);
+bool Stream::is_copy(const Segment& segment, Duration rtt, Copies& copies) {
+    const Copies::Verdict verdict = copies.add(segment, rtt);
     const bool is_doubled = 2 * copies_ + 1 >= originals_;
     const bool is_copy =
         verdict == Copies::Verdict::copy || (verdict == Copies::Verdict::alike && is_doubled);
@@ -138,10 +138,13 @@ std::uint32_t Stream::segments_in(const Segment& segment, const Stream& opposite
     if (segment.packet.packets > 1)
         return segment.packet.packets;
     const std::uint32_t headers = TCP_HEADER + (segment.packet.key.family == FLOW_IPV6 ? 40 : 20);
+    const std::uint32_t ip_length = headers + segment.options + segment.size;
+    if (ip_length <= ethernet_mtu)
+        return 1;
     std::uint32_t mss = mss_ != 0 && opposite.mss_ != 0 ? std::min(mss_, opposite.mss_)
                                                         : std::max(mss_, opposite.mss_);
     if (mss <= segment.options) { // The handshake was not seen. Amazon's jumbo frames have 9001.
-        const bool is_jumbo = headers + segment.options + segment.size - jumbo_mtu <= 1;
+        const bool is_jumbo = ip_length - jumbo_mtu <= 1;
         mss = is_jumbo ? segment.size : ethernet_mtu - headers;
     }
     const std::uint32_t room = mss - segment.options;

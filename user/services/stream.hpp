@@ -16,7 +16,7 @@ public:
     };
 
     /// Whether the feed has already had this very packet.
-    bool is_copy(const Segment& segment, Copies& copies);
+    bool is_copy(const Segment& segment, Duration rtt, Copies& copies);
 
     /// `rtt` is zero if it is not known.
     Place add(const Segment& segment, Duration rtt, const Stream& opposite);

@@ -18,7 +18,7 @@ std::unique_ptr<FileEngine> engine_with_everything_on() {
                              "decap vxlan geneve gre erspan tzsp gtp ipip vxlan:9000\n"
                              "fixed_ipproto\nfixed_size\nfixed_tcp3 80 443\n"
                              "fixed_cast 192.0.2.0/24\nfixed_iprange1 ::/1 8000::/1 a b\n"
-                             "topn_irc 1\ntopn_ip 1\nnames\n",
+                             "topn_irc 1\ntopn_ip 1\ntopn_services 1\nnames\n",
                              "fuzz");
     config.max_flows = 1;
     config.recording.everything = true;

@@ -67,7 +67,8 @@ Blank blank_frame(std::string_view name) {
     else
         append_ipv4(blank);
     // UDP's length lies in TCP's sequence number, and TCP's header length in UDP's payload.
-    append(blank, {0, 0, 0, 0, 0, segment_size, 0, 0, 0, 0, 0, 0, 0x50}, segment_size - 13);
+    append(blank, {0, 0, 0, 0, 0, segment_size, 0, 0, 0, 0, 0, 0, 0x50, 0, 0xff},
+           segment_size - 15);
     if (blank.kind == FRAMES_IMIX)
         append_noise(blank, 1514);
     if (blank.kind == FRAMES_DNS)

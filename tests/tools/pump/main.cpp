@@ -4,6 +4,7 @@
 #include <iostream>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -43,6 +44,9 @@ Ordinary flows are between 198.18.0.0/18 and 198.19.0.0/16, five of TCP to three
   carpet    the same, to all of 198.18.4.0/22
   scatter   SYNs between random addresses of 16.0.0.0/4, and random ports
   worm      UDP from 198.18.3.9 to random addresses of 10.0.0.0/8, port 1434
+  connections  whole connections of eight packets, to port 80 of 198.19.0.1 to 198.19.0.16. In a
+            file, the round trips take 20 ms to the server and 1 ms to the client, and the answer
+            takes 40 ms more. It has only plain frames
 
   echo 12000000 | weir-pump -i rx0 campus
 )";
@@ -70,11 +74,12 @@ void set_option(Arguments& arguments, std::string_view name, std::string_view va
 Arguments parse_arguments(std::span<const std::string_view> words) {
     Arguments arguments;
     Plan& plan = arguments.plan;
+    std::string_view pattern;
     for (auto word = words.begin(); word != words.end(); ++word) {
         if (*word == "--follow")
             plan.follows = true;
         else if (!word->starts_with('-'))
-            plan.pattern = parse_pattern(*word);
+            plan.pattern = parse_pattern(pattern = *word);
         else if (const auto name = *word; ++word != words.end())
             set_option(arguments, name, *word);
         else
@@ -84,6 +89,9 @@ Arguments parse_arguments(std::span<const std::string_view> words) {
         throw UsageError("give either -i or -w, and a pattern; see --help");
     if (!arguments.file.empty() && (plan.follows || plan.lanes > 1))
         throw UsageError("--follow and --cpus need -i");
+    if (pattern == numbered_pattern &&
+        std::exchange(plan.blank.kind, FRAMES_NUMBERED) != FRAMES_PLAIN)
+        throw UsageError("connections has only plain frames");
     return arguments;
 }
 

@@ -78,6 +78,34 @@ Step worm(std::uint64_t chance) {
     return step_of(Protocol::udp, host(198, 18, 3, 9), 1025, stranger(chance), 1434, 0);
 }
 
+/// Every eighth packet opens a connection to one of 16 servers. Each later packet of a connection
+/// has a fixed lag, which is counted in the connections that have been opened since.
+Step connections(std::uint64_t packet) {
+    using namespace traffic;
+    struct Stage {
+        bool is_clients;
+        std::uint8_t flags, sequence, acknowledged;
+        std::uint64_t lag;
+    };
+    constexpr std::array<Stage, 8> stages{{{true, syn, 0, 0, 0},
+                                           {false, syn | ack, 0, 1, 2500},
+                                           {true, ack, 1, 1, 2625},
+                                           {true, psh | ack, 1, 1, 2625},
+                                           {false, psh | ack, 1, 7, 10125},
+                                           {true, fin | ack, 7, 7, 10250},
+                                           {false, fin | ack, 7, 8, 12750},
+                                           {true, ack, 8, 8, 12875}}};
+    const Stage& stage = stages.at(packet % stages.size());
+    const std::uint64_t bits = mixed(packet / stages.size() - stage.lag + 1);
+    const Host client = host(198, 18, 0, 0) + (bits >> 8 & 0x3fff);
+    const Host server = host(198, 19, 0, 1) + (bits >> 24 & 15);
+    const unsigned port = 32768 + (bits >> 40 & 0x7fff);
+    Step step = stage.is_clients ? step_of(Protocol::tcp, client, port, server, 80, stage.flags)
+                                 : step_of(Protocol::tcp, server, 80, client, port, stage.flags);
+    step.offsets = {stage.sequence, stage.acknowledged};
+    return step;
+}
+
 /// The simple IMIX, less the frame check sequence.
 std::uint16_t size_of(std::uint64_t packet) {
     const std::uint64_t twelfth = mixed(~packet) % 12;
@@ -104,6 +132,8 @@ Pattern flows_of(std::string_view text) {
 } // namespace
 
 Pattern parse_pattern(std::string_view text) {
+    if (text == numbered_pattern)
+        return connections;
     return [flows = flows_of(text)](std::uint64_t packet) {
         Step step = flows(packet);
         step.size = size_of(packet);

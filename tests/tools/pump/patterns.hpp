@@ -12,6 +12,9 @@ namespace weir::pump {
 /// Gives the packet with that number, the same on every machine.
 using Pattern = std::function<Step(std::uint64_t)>;
 
+/// This pattern has sequence numbers, so it needs FRAMES_NUMBERED.
+inline constexpr std::string_view numbered_pattern = "connections";
+
 /// Throws UsageError.
 Pattern parse_pattern(std::string_view text);
 

@@ -118,12 +118,28 @@ static __always_inline int put_answer(struct xdp_md* context, const Step* step, 
     return 1;
 }
 
+// Each end begins at a number of its own, and at another in each lap. Only PSH carries data.
+static __always_inline int put_numbers(struct xdp_md* context, const Step* step) {
+    __u8* frame = (void*)(long)context->data;
+    if (frame + PLAIN_HEADERS > (__u8*)(long)context->data_end)
+        return 0;
+    const __u32 lap = laps - (position == 0), spread = 0x9e3779b1;
+    const __u32 own = (step->src + step->sport + lap) * spread;
+    const __u32 other = (step->dst + step->dport + lap) * spread;
+    *(__be16*)(frame + 16) = step->tcp_flags & 8 ? bpf_htons(46) : bpf_htons(40);
+    *(__be32*)(frame + 38) = bpf_htonl(own + step->offsets.sequence);
+    *(__be32*)(frame + 42) = bpf_htonl(other + step->offsets.acknowledged);
+    return 1;
+}
+
 static __always_inline int rewrite(struct xdp_md* context, const Step* step, __u32 index) {
     const __u8 kind = frames;
     if (kind == FRAMES_VLAN)
         return put(context, step, 27, 30, 34);
     if (kind == FRAMES_DNS)
         return put(context, step, 23, 26, 30) && put_answer(context, step, index);
+    if (kind == FRAMES_NUMBERED)
+        return put(context, step, 23, 26, 30) && put_numbers(context, step);
     if (kind == FRAMES_IPV6) // The last four bytes of each address.
         return put(context, step, 20, 34, 50);
     return (kind == FRAMES_PLAIN || resize(context, step->size, index)) &&

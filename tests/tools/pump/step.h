@@ -8,11 +8,23 @@ typedef struct {
     __be32 src, dst;
     __be16 sport, dport;
     __u8 protocol, tcp_flags;
-    __u16 size; // Used only if sizes are mixed.
+    union {
+        __u16 size; // Used only if sizes are mixed.
+        struct {    // Used only in FRAMES_NUMBERED. Each counts from its side's first number.
+            __u8 sequence, acknowledged;
+        } offsets;
+    };
 } Step;
 
 #define DNS_MESSAGE 42 // Where it begins in a frame.
 
-enum { FRAMES_PLAIN, FRAMES_VLAN, FRAMES_IPV6, FRAMES_IMIX, FRAMES_DNS }; // NOLINT(*-naming)
+enum {
+    FRAMES_PLAIN,
+    FRAMES_VLAN,
+    FRAMES_IPV6,
+    FRAMES_IMIX,
+    FRAMES_DNS,
+    FRAMES_NUMBERED
+}; // NOLINT(*-naming)
 
 #define PLAIN_HEADERS 54 // Ethernet, IPv4 and TCP.

@@ -32,7 +32,8 @@ int quoted_size(const Packet& packet) {
 int transport_size(const Packet& packet) {
     if (packet.header == Header::ip)
         return 0;
-    return packet.header == Header::tcp ? 20 : 8 + quoted_size(packet);
+    return packet.header == Header::tcp ? (packet.timestamp != 0 ? 32 : 20)
+                                        : 8 + quoted_size(packet);
 }
 
 class FrameWriter {
@@ -52,6 +53,8 @@ public:
         }
         frame_.length = std::max(least_frame, used_ + packet_.size);
         frame_.captured = std::min<std::uint32_t>(frame_.length, frame_.bytes.size());
+        packet_.start.copy(reinterpret_cast<char*>(frame_.bytes.data()) + used_,
+                           frame_.bytes.size() - used_);
         return frame_;
     }
 
@@ -119,9 +122,14 @@ private:
         }
         put(4, packet_.sequence);
         put(4, packet_.acknowledged);
-        put(2, 0x5000 | packet_.flags);
-        put(2, 65535);
+        put(2, transport_size(packet_) / 4 << 12 | packet_.flags);
+        put(2, packet_.window);
         put(4, 0);
+        if (packet_.timestamp != 0) {
+            put(4, 0x0101080a);
+            put(4, packet_.timestamp);
+            put(4, packet_.echo);
+        }
     }
 
     void put_icmp() {

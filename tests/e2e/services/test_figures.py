@@ -1,0 +1,108 @@
+"""The figures of services against tshark's, and on their way through every output."""
+
+import collections
+import csv
+import statistics
+
+import pytest
+
+from harness import write_pcap
+from harness.oracles import tshark
+from harness.packets import ethernet, ip, tcp
+from harness.pump import pump_file
+
+FIELDS = """ip.dst ipv6.dst tcp.dstport tcp.stream tcp.flags.syn tcp.flags.ack tcp.len
+    tcp.analysis.initial_rtt tcp.analysis.retransmission tcp.analysis.spurious_retransmission
+    tcp.seq_raw tcp.srcport frame.time_epoch""".split()
+CLIENT, SERVER = "10.0.0.5", "198.19.0.80"
+
+
+def by_tshark(path):
+    """Each service's round trips in milliseconds, and its retransmissions less a mirror's copies.
+    It has only the connections that begin with a SYN outside any tunnel."""
+    words = "-Y", "tcp && !icmp && !vxlan && !gre", "-Tfields", *(f"-e{name}" for name in FIELDS)
+    services, trips, repeats, seen = {}, {}, collections.Counter(), set()
+    for line in tshark(path, *words).splitlines():
+        dst, dst6, port, stream, syn, ack, size, rtt, again, needless, *place = line.split("\t")
+        services.setdefault(stream, (dst or dst6, int(port)) if (syn, ack) == ("1", "0") else None)
+        if rtt:
+            trips[stream] = 1000 * float(rtt)
+        if (again or needless) and size != "0" and (stream, *place) not in seen:
+            repeats[services[stream]] += 1
+        seen.add((stream, *place))
+    by_service = collections.defaultdict(list)
+    for stream, rtt in trips.items():
+        by_service[services[stream]].append(rtt)
+    by_service.pop(None, None)
+    return by_service, repeats
+
+
+def test_public_captures_agree_with_tshark(weir, engine, capture):
+    trips, repeats = by_tshark(capture)
+    words = "dump", "--format", "json", "--top", "1000", "--engine", engine, "-r", capture
+    if "only Ethernet" in weir.run(*words, status=None).stderr:
+        words = *words[:5], *words[7:]
+    report = weir.report(*words[3:])
+    rows = {(row["server"], row["port"]): row for row in report["services"] if row["proto"] == 6}
+    for service, rtts in trips.items():
+        row = rows[service]
+        whole = row["server_rtt"]["p50"] + row["client_rtt"]["p50"]
+        assert 0.95 * statistics.median_low(rtts) <= whole <= 1.05 * statistics.median_high(rtts)
+        assert row["retransmitted"] == repeats[service]
+
+
+@pytest.mark.vm
+@pytest.mark.kernel
+def test_both_engines_give_the_pumps_delays(weir, tmp_path):
+    path = pump_file(tmp_path / "lap.pcap", "--trace", 200_000, "connections")
+    user, kernel = (weir.report("-r", path, "--engine", each) for each in ("user", "kernel"))
+    assert user["services"] == kernel["services"]
+    assert user["sampled"] < 0.2
+    for row in user["services"]:
+        medians = [row[key]["p50"] for key in ("server_rtt", "client_rtt", "response")]
+        assert medians == pytest.approx([20, 1, 40], rel=0.05)
+
+
+@pytest.fixture
+def slow_shop(tmp_path):
+    """Twenty minutes in which a server takes 3 s over each request, and 30 others are quick."""
+    frames = []
+    for call in range(600):
+        server, think = (SERVER, 3) if call % 2 else (f"198.19.1.{call % 60}", 0.01)
+        up, down = (CLIENT, server, 20000 + call, 80), (server, CLIENT, 80, 20000 + call)
+        for delay, (src, dst, *ports), flags, payload, numbers in (
+            (0, up, "S", b"", (0, 0)),
+            (0.012, down, "SA", b"", (0, 1)),
+            (0.0121, up, "A", b"GET /\r\n", (1, 1)),
+            (0.0241 + think, down, "A", b"done", (1, 8)),
+        ):
+            segment = tcp(*ports, flags, payload, *numbers)
+            frames.append((2 * call + delay, ethernet(ip(src, dst, segment))))
+    return write_pcap(tmp_path / "shop.pcap", sorted(frames))
+
+
+def test_every_output_names_the_slow_server(weir, slow_shop):
+    sentence = f"{SERVER}:80 takes 3.0 s to answer; the network takes 12 ms"
+    row = weir.report("-r", slow_shop)["services"][0]
+    assert (row["server"], row["trouble"], row["why"]) == (SERVER, ["slow-server"], [sentence])
+    assert sentence in weir.run("dump", "-r", slow_shop).stdout
+    text = weir.run("dump", "-r", slow_shop, "--format", "csv", "--list", "services").stdout
+    first = next(csv.DictReader(text.splitlines()))
+    assert (first["trouble"], float(first["response_p50"])) == ("slow-server", row["response"]["p50"])
+
+
+def test_sums_pages_and_triggers_have_the_figures(weir, slow_shop, config_file, tmp_path):
+    out, pages = tmp_path / "out", tmp_path / "pages"
+    config = config_file('topn_services 2\ntrigger "slow" "response > 1 ms" capture=no\n')
+    sensor = weir.run("run", "-r", slow_shop, "-f", config, "-o", out)
+    assert "slow trigger on, response > 1 ms at " in sensor.stderr
+
+    direct = weir.report("-r", slow_shop, "--top", "100")
+    summed = weir.report("-o", out, "--since", "2000-01-01", "--sum", "--top", "100")
+    assert len(direct["services"]) == 31
+    for key in "services", "sampled":
+        assert sorted(map(str, summed.get(key, []))) == sorted(map(str, direct.get(key, [])))
+
+    weir.run("report", "-o", out, "--www", pages)
+    assert "takes 3.0 s to answer" in (pages / "index.html").read_text()
+    assert "servers" in (pages / "delay.html").read_text()

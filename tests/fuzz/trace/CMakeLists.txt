@@ -1,0 +1,1 @@
+weir_fuzzer(trace weir_detect weir_config)

@@ -1,0 +1,1 @@
+weir_unit_tests(services weir_scenes)
