@@ -33,11 +33,9 @@ void RecentAttacks::add(const Sample& sample, std::span<const Target> targets) {
         flooded_[target.prefix.network()] = now;
 }
 
-// A forged SYN is never repeated, so a client that retries at a flood's target is a real one.
 bool RecentAttacks::explain(const services::Observation& seen) {
     return scanners_.find(HostKey::of(seen.client())) != nullptr ||
-           has_host(scanning_, seen.client()) ||
-           (!seen.was_retried && has_host(flooded_, seen.service().server));
+           has_host(scanning_, seen.client()) || has_host(flooded_, seen.service().server);
 }
 
 } // namespace weir::detect

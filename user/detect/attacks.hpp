@@ -14,7 +14,7 @@ public:
     /// Call it once the sample has its findings.
     void add(const Sample& sample, std::span<const Target> targets);
 
-    /// Whether an attempt that did not succeed belongs to a scan or a flood.
+    /// Whether a stranger's attempt that did not succeed belongs to a scan or a flood.
     bool explain(const services::Observation& seen);
 
 private:

@@ -36,7 +36,7 @@ struct Trace {
     /// In the order of their times. Live, those are by the kernel's monotonic clock.
     std::vector<TracedPacket> packets;
     std::vector<Stamp> stamps; ///< Sorted.
-    /// As they were at the sample's end. `packets` has exactly the conversations that pass them.
+    /// As they were at the sample's end. Each conversation that passes them is in `packets`.
     std::array<trace_masks, WHOLE_LINK + 1> masks{};
     std::uint64_t seed = 0; ///< A trace with another seed chooses other conversations.
     bool is_full = false;   ///< The log filled, so every conversation may lack its last packets.

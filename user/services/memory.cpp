@@ -8,16 +8,23 @@ namespace {
 /// In seconds. The usual rate follows the time of day, but not a burst of a few seconds.
 constexpr double rate_memory = 120;
 
-double fading(Duration age) {
-    return std::exp(-to_seconds(age) / rate_memory);
-}
+/// A pause in which so many attempts would have succeeded is an outage or a closing time. It says
+/// nothing about the rate at which the service is used while it is up.
+constexpr double missed_in_pause = 100;
 
 } // namespace
 
-double KnownService::usual_rate() const {
-    // A service that is younger than the memory has had less time to gather its attempts.
-    const Duration known_for = last_answer - first_answer + std::chrono::seconds(1);
-    return recent_attempts / (rate_memory * (1 - fading(known_for)));
+void KnownService::add_success(const Observation& success, Time now) {
+    if (now != counted_until) {
+        double gap = to_seconds(now - std::exchange(counted_until, now));
+        if (recent_seconds == 0 || gap * usual_rate() > missed_in_pause)
+            gap = 1;
+        const double fading = std::exp(-gap / rate_memory);
+        recent_attempts *= fading;
+        recent_seconds = recent_seconds * fading + gap;
+    }
+    recent_attempts += success.weight;
+    last_success = std::max(last_success, success.start);
 }
 
 void ServiceMemory::add(std::span<const Observation> observations, Time now) {
@@ -27,14 +34,8 @@ void ServiceMemory::add(std::span<const Observation> observations, Time now) {
         if (!seen.has_succeeded() && (seen.has_failed() || !seen.server_spoke))
             continue;
         KnownService& known = services_.entry({seen.service()});
-        if (known.first_answer == Time())
-            known.first_answer = now;
-        if (known.last_answer != now)
-            known.recent_attempts *= fading(now - std::exchange(known.last_answer, now));
-        if (seen.has_succeeded()) {
-            known.recent_attempts += seen.weight;
-            known.last_success = std::max(known.last_success, seen.start);
-        }
+        if (seen.has_succeeded())
+            known.add_success(seen, now);
         known.is_in_view |= seen.server_spoke;
         clients_.set(client_hash(seen.service(), seen.client()), true);
     }

@@ -20,15 +20,20 @@ inline std::uint64_t client_hash(const Service& service, const Address& host) {
 
 /// The past of a service that has answered a real client. Its times are by the steady clock.
 struct KnownService {
-    Time first_answer, last_answer;
     Time last_success; ///< When the latest attempt that succeeded was begun.
     /// Whether the feed has the server's own packets. If not, only its clients showed that it
     /// answered, by going on with their handshakes.
     bool is_in_view = false;
-    double recent_attempts = 0; ///< Completed ones, each counting for less as it ages.
+    /// The attempts that succeeded, and the time in which they did. Both count for less as they
+    /// age.
+    double recent_attempts = 0, recent_seconds = 0;
+    Time counted_until;
 
-    /// The attempts that it completed each second, in the minutes before its last answer.
-    [[nodiscard]] double usual_rate() const;
+    void add_success(const Observation& success, Time now);
+    /// The attempts that succeeded each second, in the minutes before the last of them.
+    [[nodiscard]] double usual_rate() const {
+        return recent_attempts / std::max(recent_seconds, 1.0);
+    }
 };
 
 /// Remembers the services that have answered, and their clients, in bounded space. A scan or a

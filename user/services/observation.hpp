@@ -34,7 +34,7 @@ struct Observation {
     /// False for an answer that comes after its attempt has been counted as failed.
     bool is_attempt = false;
     Outcome outcome = Outcome::none;
-    bool was_retried = false;  ///< The client repeated its SYN or query, as only a real one does.
+    bool was_retried = false;  ///< The client repeated its SYN or query.
     bool server_spoke = false; ///< The feed has the server's side of a real conversation.
 
     /// How many conversations the attempt and `server_rtt` stand for.

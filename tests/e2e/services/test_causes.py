@@ -44,7 +44,9 @@ def test_each_fault_gets_its_own_cause(weir, internet, open_path):
         for scenario in SCENARIOS:
             for family in FAMILIES:
                 row = rows.get((server_of(scenario, family), scenario.port), {})
-                if not is_right(row, scenario):
+                # The router's own ICMP errors only go out.
+                is_in_view = (name, scenario.name) != ("router", "prohibited")
+                if is_in_view and not is_right(row, scenario):
                     wrong.append(f"{name}, {scenario.name}: {json.dumps(row)}")
     assert not wrong, "\n".join(wrong)
 

@@ -11,34 +11,44 @@ from harness.oracles import tshark
 from harness.packets import ethernet, ip, tcp
 from harness.pump import pump_file
 
-FIELDS = """ip.dst ipv6.dst tcp.dstport tcp.stream tcp.flags.syn tcp.flags.ack tcp.len
+FIELDS = """ip.dst ipv6.dst tcp.dstport tcp.stream tcp.flags.syn tcp.flags.ack tcp.len ip.len
+    tcp.hdr_len
     tcp.analysis.initial_rtt tcp.analysis.retransmission tcp.analysis.spurious_retransmission
-    tcp.seq_raw tcp.srcport frame.time_epoch""".split()
+    frame.time_epoch tcp.seq_raw""".split()
 CLIENT, SERVER = "10.0.0.5", "198.19.0.80"
 
 
 def by_tshark(path):
-    """Each service's round trips in milliseconds, and its retransmissions less a mirror's copies.
-    It has only the connections that begin with a SYN outside any tunnel."""
+    """Each service's round trips in milliseconds and its retransmissions, of the connections whose
+    SYN and SYN+ACK are there in that order. The rest follows the manual: a mirror's copy is not
+    counted, and a segment that was seen before is. The third result counts the segments that have
+    data by IP's length, which weir believes, and none by PPPoE's, which tshark believes."""
     words = "-Y", "tcp && !icmp && !vxlan && !gre", "-Tfields", *(f"-e{name}" for name in FIELDS)
-    services, trips, repeats, seen = {}, {}, collections.Counter(), set()
+    called, services, trips, times = {}, {}, {}, {}
+    repeats, disputed = collections.Counter(), collections.Counter()
     for line in tshark(path, *words).splitlines():
-        dst, dst6, port, stream, syn, ack, size, rtt, again, needless, *place = line.split("\t")
-        services.setdefault(stream, (dst or dst6, int(port)) if (syn, ack) == ("1", "0") else None)
-        if rtt:
+        dst, dst6, port, stream, syn, ack, size, length, header, *rest = line.split("\t")
+        rtt, *flagged, time, number = rest
+        if (syn, ack) == ("1", "0"):
+            called[stream] = dst or dst6, int(port)
+        elif syn == "1" and stream in called:
+            services[stream] = called[stream]
+        if stream in services and rtt:
             trips[stream] = 1000 * float(rtt)
-        if (again or needless) and size != "0" and (stream, *place) not in seen:
-            repeats[services[stream]] += 1
-        seen.add((stream, *place))
+        if stream in services and size != "0":
+            before = times.get((stream, port, number))
+            repeats[services[stream]] += before != time and bool(before or any(flagged))
+            times[stream, port, number] = time
+        elif stream in services:
+            disputed[services[stream]] += int(length or 0) > 20 + int(header)
     by_service = collections.defaultdict(list)
     for stream, rtt in trips.items():
         by_service[services[stream]].append(rtt)
-    by_service.pop(None, None)
-    return by_service, repeats
+    return by_service, repeats, disputed
 
 
 def test_public_captures_agree_with_tshark(weir, engine, capture):
-    trips, repeats = by_tshark(capture)
+    trips, repeats, disputed = by_tshark(capture)
     words = "dump", "--format", "json", "--top", "1000", "--engine", engine, "-r", capture
     if "only Ethernet" in weir.run(*words, status=None).stderr:
         words = *words[:5], *words[7:]
@@ -48,7 +58,7 @@ def test_public_captures_agree_with_tshark(weir, engine, capture):
         row = rows[service]
         whole = row["server_rtt"]["p50"] + row["client_rtt"]["p50"]
         assert 0.95 * statistics.median_low(rtts) <= whole <= 1.05 * statistics.median_high(rtts)
-        assert row["retransmitted"] == repeats[service]
+        assert 0 <= row["retransmitted"] - repeats[service] <= disputed[service]
 
 
 @pytest.mark.vm
@@ -88,7 +98,7 @@ def test_every_output_names_the_slow_server(weir, slow_shop):
     assert sentence in weir.run("dump", "-r", slow_shop).stdout
     text = weir.run("dump", "-r", slow_shop, "--format", "csv", "--list", "services").stdout
     first = next(csv.DictReader(text.splitlines()))
-    assert (first["trouble"], float(first["response_p50"])) == ("slow-server", row["response"]["p50"])
+    assert (first["trouble"], float(first["response.p50"])) == ("slow-server", row["response"]["p50"])
 
 
 def test_sums_pages_and_triggers_have_the_figures(weir, slow_shop, config_file, tmp_path):

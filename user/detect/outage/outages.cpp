@@ -131,7 +131,7 @@ private:
         if (watch.latest_failure == Time()) // It has been resumed.
             watch.latest_failure = now_;
         const Time success = last_success(scope, input);
-        if (success == Time() || (!watch.streak.empty() && success < watch.streak.first))
+        if (success == Time() || (!watch.streak.empty() && success < watch.streak.first()))
             return;
         watch.streak = {};
         watch.answers_since = watch.answers_since.value_or(now_);
@@ -147,11 +147,11 @@ private:
         const services::KnownService* known = input.services.find(service);
         if (known == nullptr) // An outage that was resumed has no past.
             return watches_.contains({.service = service});
+        const Duration silence = now_ - known->last_success;
+        const bool was_busy = known->recent_attempts >= least_past_successes &&
+                              known->usual_rate() * to_seconds(silence) >= missing_successes;
         return within(home_, seen.client()) ||
-               (known->recent_attempts >= least_past_successes &&
-                known->usual_rate() *
-                        to_seconds(std::min(now_ - known->last_success, longest_gap)) >=
-                    missing_successes);
+               (was_busy && (silence < longest_gap || watches_.contains({.service = service})));
     }
 
     void add_failure(const Observation& seen, Input& input) {
@@ -199,7 +199,7 @@ private:
         if (std::exchange(watch.has_news, false)) {
             if (!watch.told && is_explained(scope, streak))
                 return false;
-            if (streak.is_outage(now_) && (scope.kind == Scope::Kind::service || is_broken(scope)))
+            if (streak.is_outage() && (scope.kind == Scope::Kind::service || is_broken(scope)))
                 watch.answers_since.reset();
             else if (!watch.told || watch.answers_since)
                 return true;
@@ -232,7 +232,7 @@ private:
                         .evidence = failure_evidence(scope, streak),
                         .proto = scope.service.proto,
                         .port = scope.service.port,
-                        .span = now_ - 1s - align_down(streak.first, 1s),
+                        .span = now_ - 1s - align_down(streak.first(), 1s),
                         .budget = is_news ? &budgets::outages : &budgets::distant_outages};
         if (scope.kind == Scope::Kind::service) {
             finding.protocols = {protocol_name(finding.proto)};

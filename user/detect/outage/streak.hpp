@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "user/services/observation.hpp"
@@ -11,10 +12,11 @@ struct Streak {
     /// A count of clients or servers stops here, which bounds the memory.
     static constexpr std::size_t most_hosts = 100;
 
-    std::set<Time> seconds; ///< The first and the latest few in which a failed attempt began.
-    Time first;             ///< When the earliest of them began.
+    /// When a failed attempt began, for each of the first and the latest few seconds that had one.
+    std::map<Time, Time> seconds;
     std::set<Address> clients, servers;
     std::uint64_t refused = 0, unanswered = 0;
+    std::uint64_t traced = 0; ///< Those of them that weir saw, and did not only estimate.
     /// All were DNS's own errors. One broken name gives those, however sound the server is.
     bool has_only_errors = true;
     std::string site;
@@ -22,10 +24,10 @@ struct Streak {
     void add(const services::Observation& failure);
 
     [[nodiscard]] bool empty() const { return seconds.empty(); }
-    [[nodiscard]] Time latest() const { return *seconds.rbegin(); }
+    [[nodiscard]] Time first() const { return seconds.begin()->second; }
     [[nodiscard]] std::uint64_t attempts() const { return refused + unanswered; }
     /// Whether it is more than a restart, or than one client's bad luck.
-    [[nodiscard]] bool is_outage(Time now) const;
+    [[nodiscard]] bool is_outage() const;
 };
 
 } // namespace weir::detect

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bitset>
 #include <cstring>
 #include <span>
-#include <unordered_map>
+#include <utility>
 
 namespace weir::source {
 namespace {
@@ -28,11 +27,16 @@ void copy_packets(tables& memory, std::uint32_t generation, Trace& trace) {
                         std::min<std::size_t>(state.records, capacity));
     trace.is_full = log.size() == capacity;
 
-    // A conversation that passed the masks only before they grew would be a fragment.
+    // A conversation that passed the masks only before they grew would be a fragment. But a SYN
+    // that was logged has left no stamp, so it stays if its stream is traced.
+    const auto is_kept = [&](const trace_record& record) {
+        return trace.weight_of(record.id, static_cast<trace_class>(record.kind)) != 0 ||
+               (record.kind == TRACE_HANDSHAKE && trace.weight_of(record.id, TRACE_STREAM) != 0);
+    };
     std::vector<std::pair<std::uint64_t, const trace_record*>> kept;
     kept.reserve(log.size());
     for (const trace_record& record : log)
-        if (trace.weight_of(record.id, static_cast<trace_class>(record.kind)) != 0)
+        if (is_kept(record))
             kept.emplace_back(record.time, &record);
     if (!std::ranges::is_sorted(kept))
         std::ranges::sort(kept);
@@ -42,42 +46,45 @@ void copy_packets(tables& memory, std::uint32_t generation, Trace& trace) {
                                                      static_cast<trace_class>(record->kind))});
 }
 
-/// The tags of the handshakes that the trace's streams may go on from, if it lacks those.
+/// The tags of the handshakes from which the first packet of each traced stream may go on.
 class WantedTags {
 public:
     explicit WantedTags(const Trace& trace) {
-        for (const TracedPacket& packet : trace.packets)
-            if (packet.kind == TRACE_STREAM && packet.is_segment() &&
-                trace.weight_of(packet.id, TRACE_HANDSHAKE) == 0)
-                for (const std::uint32_t next : {packet.sequence(), packet.acknowledged()})
-                    add(stamp_tag(packet.id.hash, next), packet.at());
+        std::vector<std::uint32_t> latest_hashes(std::size_t{1} << QUOTA_BITS);
+        for (const TracedPacket& packet : trace.packets) {
+            const std::uint32_t hash = packet.id.hash;
+            if (packet.kind != TRACE_STREAM || !packet.is_segment() ||
+                std::exchange(latest_hashes[quota_place(hash)], hash) == hash)
+                continue;
+            for (const std::uint32_t next : {packet.sequence(), packet.acknowledged()}) {
+                wanted_.push_back({stamp_tag(hash, next), packet.at()});
+                filter_[wanted_.back().tag >> (64 - filter_bits)] = true;
+            }
+        }
+        std::ranges::sort(wanted_);
     }
 
-    [[nodiscard]] bool empty() const { return times_.empty(); }
+    [[nodiscard]] bool empty() const { return wanted_.empty(); }
 
     /// A stamp has only the low bits of its time. The packet that wants it supplies the rest.
     void match(std::uint64_t stamp, std::vector<Stamp>& found) const {
         if (LIKELY(!filter_[stamp >> (64 - filter_bits)]))
             return;
-        const auto wanted = times_.find(stamp & ~STAMP_TIME_MASK);
-        if (wanted == times_.end())
+        const std::uint64_t tag = stamp & ~STAMP_TIME_MASK;
+        const auto wanted = std::ranges::lower_bound(wanted_, tag, {}, &Stamp::tag);
+        if (wanted == wanted_.end() || wanted->tag != tag)
             return;
-        const std::uint64_t ticks = wanted->second.time_since_epoch().count() >> STAMP_TIME_SHIFT;
+        const std::uint64_t ticks = wanted->time.time_since_epoch().count() >> STAMP_TIME_SHIFT;
         const Duration age(((ticks - stamp) & STAMP_TIME_MASK) << STAMP_TIME_SHIFT);
-        found.push_back({wanted->first, wanted->second - age});
+        found.push_back({tag, wanted->time - age});
     }
 
 private:
-    /// A filter of this size fits in the first-level cache, and spares most stamps the look-up.
-    static constexpr unsigned filter_bits = 18;
+    /// A filter of this size stays in the cache, and spares 99 stamps in 100 the search.
+    static constexpr unsigned filter_bits = 20;
 
-    void add(std::uint64_t tag, Time time) {
-        filter_.set(tag >> (64 - filter_bits));
-        times_.try_emplace(tag, time);
-    }
-
-    std::bitset<std::size_t{1} << filter_bits> filter_;
-    std::unordered_map<std::uint64_t, Time> times_;
+    std::vector<bool> filter_ = std::vector<bool>(std::size_t{1} << filter_bits);
+    std::vector<Stamp> wanted_; ///< Each has the time of the packet that wants it.
 };
 
 /// Looks through the stamps of this sample and of the one before, as far as the ring holds them.
