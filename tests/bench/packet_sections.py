@@ -85,7 +85,8 @@ def sensor(rig: Rig) -> list[Table]:
 
 def services(rig: Rig) -> list[Table]:
     """A sensor with the built-in configuration and 80 rules, with and without services"""
-    config = DEFAULT + EIGHTY_RULES + 'trigger "never" "total > 900 Gbit/s"\n'
+    config = re.sub(r"(?m)^(bpf|trigger).*", "", DEFAULT) + EIGHTY_RULES
+    config += 'trigger "never" "total > 900 Gbit/s"\n'
     sensors = Sensor(re.sub(r"(?m)^topn_services.*", "", config)), Sensor(config)
 
     def measure(name: str) -> Figures:

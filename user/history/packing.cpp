@@ -16,7 +16,7 @@ constexpr unsigned unknown_drops_tag = 8;     ///< The names of the sources whos
 constexpr unsigned checksum_tag = escape - 1; ///< The last tag that fits in one byte.
 
 /// Report::quality is stored among the packed rows, under this id, which no list has.
-constexpr unsigned quality_id = escape - 1;
+constexpr unsigned quality_id = 127;
 
 /// Calls `visit(tag, member)` for each member of a report that its heading holds.
 void each_in_heading(Is<Report> auto& report, const auto& visit) {
