@@ -14,103 +14,139 @@
 #pragma once
 
 #include "clock.h"
-#include "parse.h"
+#include "fast_path.h"
 
 /* A spent budget lets an eighth as much through again for each bit that its mask gains. */
 #define STEPS_IN_BUDGET 8
 
-/* TCP and UDP are mixed at random, so this has no branch between the two. */
-INLINE enum trace_class trace_class_of(const struct packet *packet)
+/*
+ * The class of a packet that is not DNS. `flags` are as in struct packet. TCP and UDP are mixed at
+ * random, so this looks the class up in a constant, where a branch would be mispredicted.
+ */
+INLINE __u32 class_by_flags(__u32 flags)
 {
-	__u64 is_tcp = packet->tcp_flags / FLAG_PRESENT & 1;
-	__u64 is_dns =
-		is_zero((__u64)(packet->key.sport ^ DNS_PORT) * (packet->key.dport ^ DNS_PORT) |
-			(packet->transport ^ TRANSPORT_UDP));
+	const __u32 classes = TRACE_OTHER | TRACE_STREAM << FLAG_PRESENT;
 
-	return (enum trace_class)(((TRACE_OTHER - is_dns) & (is_tcp - 1)) |
-				  (is_zero(packet->tcp_flags & (FLAG_SYN | FLAG_RST)) & is_tcp));
+	static_assert(TRACE_HANDSHAKE == 0, "all other flags must give this class");
+	return classes >> (flags & (FLAG_PRESENT | FLAG_SYN | FLAG_RST)) & 3;
 }
 
-INLINE __u64 traced_host_hash(struct tables *tables, const __be32 *address, bool ipv6)
+INLINE __u64 host_word(struct tables *tables, const __u8 *address, bool ipv6)
 {
-	__u64 hash = address[0] * SETTING(seed[0]);
+	__u64 word = load_raw32(address);
 
 	if (ipv6)
-		hash += address[1] * SETTING(seed[1]) + address[2] * SETTING(seed[2]) +
-			address[3] * SETTING(seed[3]);
-	return hash;
+		word += load_raw32(address + 4) * SETTING(seed[1]) +
+			load_raw32(address + 8) * SETTING(seed[2]) +
+			load_raw32(address + 12) * SETTING(seed[3]);
+	return word;
 }
 
-/* A DNS query and its answer are chosen by their id too, since one socket may send them all. */
-INLINE struct trace_id trace_id_of(struct tables *tables, const struct flow_key *key, bool ipv6,
-				   __u32 dns_id)
+INLINE __u16 host_bucket_of(struct tables *tables, __u64 word)
 {
-	__u64 from = traced_host_hash(tables, key->src, ipv6);
-	__u64 to = traced_host_hash(tables, key->dst, ipv6);
-	__u64 sum =
-		from + to + (key->sport + key->dport + ((__u64)dns_id << 17)) * SETTING(seed[4]);
+	return word * SETTING(seed[0]) >> (64 - HOST_BITS);
+}
 
-	return (struct trace_id){
-		(__u32)((sum ^ sum >> 32) * SETTING(seed[5]) >> 32),
-		{(__u16)(from >> (64 - HOST_BITS)), (__u16)(to >> (64 - HOST_BITS))}};
+/* Both arguments are sums over the two ends, and so are the same in each direction. */
+INLINE __u32 conversation_hash(struct tables *tables, __u64 hosts, __u64 ports)
+{
+	__u64 hash = (hosts + (ports << 33)) * SETTING(seed[4]);
+
+	return (hash ^ hash >> 32) * SETTING(seed[5]) >> 32;
 }
 
 INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 tag)
 {
 	struct stamp_writer *writer = &counts->stamps;
 	__u32 number = writer->written++;
-	__u64 time = dense_time(tables, &writer->clock, number);
+	__u64 stamp = tag | (dense_time(tables, &writer->clock, number) >> STAMP_TIME_SHIFT &
+			     STAMP_TIME_MASK);
 	struct stamp_chunk *chunk;
 
 	if (UNLIKELY(number % CHUNK_STAMPS == 0))
-		writer->chunk = __sync_fetch_and_add(&CONTROL.stamp_chunks, 1);
-	chunk = ELEMENT(stamps, writer->chunk % (STAMP_CHUNK_UNITS * SETTING(trace_unit)));
+		writer->chunk = __sync_fetch_and_add(&CONTROL.stamp_chunks, 1) %
+				(STAMP_CHUNK_UNITS * SETTING(trace_unit));
+	chunk = ELEMENT(stamps, writer->chunk);
 	if (chunk)
-		chunk->stamps[number % CHUNK_STAMPS] =
-			tag | (time >> STAMP_TIME_SHIFT & STAMP_TIME_MASK);
+		chunk->stamps[number % CHUNK_STAMPS] = stamp;
 }
 
-/*
- * Whether the packet is to be traced. If not, it may leave a stamp. `sequence` is the second word
- * of its transport header.
- */
+/* What decides whether a packet is traced. */
+struct candidate {
+	__u64 from, to; /* See host_word(). */
+	__u32 hash, kind, flags;
+};
+
+/* `ports` has the source port in its high half. `payload` is read only for DNS, and may be NULL. */
+INLINE struct candidate candidate_of(struct tables *tables, __u64 from, __u64 to, __u32 ports,
+				     __u32 flags, bool is_udp, const __u8 *payload)
+{
+	__u32 sport = ports >> 16, dport = ports & 0xffff, sum = sport + dport;
+	__u32 kind = class_by_flags(flags);
+
+	/* A query and its answer are chosen by their id too, since one socket may send them all. */
+	if (UNLIKELY(sport == DNS_PORT || dport == DNS_PORT) && is_udp && payload) {
+		sum += load_be16(payload) << 15;
+		kind = TRACE_DNS;
+	}
+	return (struct candidate){from, to, conversation_hash(tables, from + to, sum), kind, flags};
+}
+
+INLINE struct trace_id trace_id_of(struct tables *tables, const struct candidate *packet)
+{
+	return (struct trace_id){packet->hash,
+				 {host_bucket_of(tables, packet->from), host_bucket_of(tables, packet->to)}};
+}
+
+/* Whether the packet is to be traced. If not, it may leave a stamp. `header` is TCP's, if any. */
 INLINE bool choose_for_trace(struct tables *tables, struct shard *counts, __u32 shard,
-			     const struct trace_id *id, enum trace_class kind, __u32 flags,
-			     __u32 sequence)
+			     const struct candidate *packet, const __u8 *header)
 {
-	const struct trace_state *trace = ELEMENT(traces, shard % GENERATIONS);
-	__u32 unit = SETTING(trace_unit);
+	const union trace_masks *masks = CONTROL.trace_masks[shard % GENERATIONS];
+	const struct trace_state *trace;
+	__u32 hash = packet->hash, unit;
+	struct trace_id id;
+	__u64 joint;
 
-	if (!trace)
+	/* On a busy link nearly every packet leaves here. */
+	if (!(packet->flags & FLAG_SYN) && hash & class_mask(masks[WHOLE_LINK].all, packet->kind))
 		return false;
-	if (!(id->hash & trace_mask(trace->masks, id, kind)))
-		return has_quota(trace, unit, id->hash, kind) && trace->records < LOG_UNITS * unit;
-	if (!(id->hash & trace_mask(trace->masks, id, TRACE_STREAM)) && flags & FLAG_SYN)
-		stamp_handshake(tables, counts, stamp_tag(id->hash, sequence + 1));
-	return false;
+	id = trace_id_of(tables, packet);
+	joint = joint_masks(masks, &id);
+	if (hash & class_mask(joint, packet->kind)) {
+		if (packet->flags & FLAG_SYN && !(hash & class_mask(joint, TRACE_STREAM)))
+			stamp_handshake(tables, counts, stamp_tag(hash, load_be32(header + 4) + 1));
+		return false;
+	}
+	trace = ELEMENT(traces, shard % GENERATIONS);
+	unit = SETTING(trace_unit);
+	return trace && has_quota(trace, unit, hash, (enum trace_class)packet->kind) &&
+	       trace->records < LOG_UNITS * unit;
 }
 
-/* As choose_for_trace(), for a packet that the fast path has parsed. */
-INLINE bool wants_trace(struct tables *tables, struct shard *counts, __u32 shard,
-			const struct packet *packet, const __u8 *header, bool ipv6)
+/* As choose_for_trace(), for a packet that check_fast() has accepted. */
+INLINE bool wants_trace(struct tables *tables, struct shard *counts, __u32 shard, const __u8 *ip,
+			bool ipv6)
 {
-	enum trace_class kind = trace_class_of(packet);
-	struct trace_id id =
-		trace_id_of(tables, &packet->key, ipv6,
-			    load_be16(header + UDP_HEADER) & -is_zero(kind ^ TRACE_DNS));
+	const __u8 *header = ip + ip_header_size(ipv6);
+	size_t address_size = ipv6 ? 16 : 4;
+	__u64 if_tcp = tcp_mask(ip[ipv6 ? 6 : 9]);
+	struct candidate packet =
+		candidate_of(tables, host_word(tables, header - 2 * address_size, ipv6),
+			     host_word(tables, header - address_size, ipv6), load_be32(header),
+			     (header[13] | FLAG_PRESENT) & if_tcp, !if_tcp, header + UDP_HEADER);
 
-	return choose_for_trace(tables, counts, shard, &id, kind, packet->tcp_flags,
-				load_be32(header + 4));
+	return choose_for_trace(tables, counts, shard, &packet, header);
 }
 
 /* Charges a bucket for one record, and returns whether it was still within its budget. */
-INLINE bool spend(struct trace_state *trace, __u64 bucket, __u64 kind, __u32 budget)
+INLINE bool spend(struct trace_state *trace, union trace_masks *masks, __u64 bucket, __u64 kind, __u32 budget)
 {
 	__u32 spent = __sync_fetch_and_add(&trace->spent[bucket][kind], 1) + 1;
-	__u16 *mask = &trace->masks[bucket].of[kind];
+	__u16 *mask = &masks[bucket].of[kind];
 
 	if (spent >= budget && spent % (budget / STEPS_IN_BUDGET) == 0)
-		*mask = (*mask | trace->masks[WHOLE_LINK].of[kind]) << 1 | 1;
+		*mask = (*mask | masks[WHOLE_LINK].of[kind]) << 1 | 1;
 	MERGE_PATHS();
 	return spent <= budget;
 }
@@ -120,6 +156,7 @@ SEPARATE int charge_trace(struct tables *tables, __u32 generation, const struct 
 			  __u64 kind)
 {
 	struct trace_state *trace = ELEMENT(traces, generation);
+	union trace_masks *masks = CONTROL.trace_masks[generation % GENERATIONS];
 	__u32 unit = SETTING(trace_unit), budget;
 	bool within;
 
@@ -132,12 +169,12 @@ SEPARATE int charge_trace(struct tables *tables, __u32 generation, const struct 
 		return 0;
 	}
 	budget = host_budget(unit, (enum trace_class)kind);
-	within = spend(trace, id->hosts[0] % WHOLE_LINK, kind, budget);
+	within = spend(trace, masks, id->hosts[0] % WHOLE_LINK, kind, budget);
 	if (id->hosts[0] != id->hosts[1])
-		within &= spend(trace, id->hosts[1] % WHOLE_LINK, kind, budget);
+		within &= spend(trace, masks, id->hosts[1] % WHOLE_LINK, kind, budget);
 	/* What a host overruns while its own mask grows must not cost the other hosts anything. */
 	if (within)
-		spend(trace, WHOLE_LINK, kind, class_budget(unit, (enum trace_class)kind));
+		spend(trace, masks, WHOLE_LINK, kind, class_budget(unit, (enum trace_class)kind));
 	return 0;
 }
 
@@ -210,36 +247,37 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 			 const struct view *view, const struct packet *packet, __u32 packets)
 {
 	const __u8 *header = bytes_at(view, packet->header, 8);
-	const __u8 *dns = bytes_at(view, packet->offset, 2);
-	enum trace_class kind = trace_class_of(packet);
+	const struct flow_key *key = &packet->key;
 	__u32 capacity = LOG_UNITS * SETTING(trace_unit), place;
 	struct trace_record *record;
 	struct trace_state *trace;
-	struct trace_id id;
+	struct candidate chosen;
 
 	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end ||
 	    !header)
 		return;
-	id = trace_id_of(tables, &packet->key, true, kind == TRACE_DNS && dns ? load_be16(dns) : 0);
+	chosen = candidate_of(tables, host_word(tables, (const __u8 *)key->src, true),
+			      host_word(tables, (const __u8 *)key->dst, true),
+			      (__u32)key->sport << 16 | key->dport, packet->tcp_flags,
+			      key->proto == PROTO_UDP, bytes_at(view, packet->offset, 2));
 	/*
 	 * An ICMP error may refuse any traced attempt, so all of them count as one stream, with a
 	 * hash that passes every mask. That stream's quota bounds them.
 	 */
-	if (is_unreachable(&packet->key)) {
-		id.hash = 0;
-		kind = TRACE_STREAM;
+	if (is_unreachable(key)) {
+		chosen.hash = 0;
+		chosen.kind = TRACE_STREAM;
 	}
 	trace = ELEMENT(traces, shard % GENERATIONS);
-	if (!trace || !choose_for_trace(tables, counts, shard, &id, kind, packet->tcp_flags,
-					load_be32(header + 4)))
+	if (!trace || !choose_for_trace(tables, counts, shard, &chosen, header))
 		return;
 	place = __sync_fetch_and_add(&trace->records, 1);
 	record = place < capacity ? ELEMENT(trace_log, shard % GENERATIONS * capacity + place)
 				  : NULL;
 	if (!record)
 		return;
-	record->id = id;
-	record->kind = kind;
+	record->id = trace_id_of(tables, &chosen);
+	record->kind = chosen.kind;
 	record->packets = packets;
 	MERGE_PATHS();
 	charge_trace(tables, shard % GENERATIONS, &record->id, record->kind);

@@ -58,16 +58,13 @@ union trace_masks {
 	__u64 all;
 };
 
-/* What the CPUs share within one generation. */
+/* What the CPUs have logged within one generation. The masks are in struct control. */
 struct trace_state {
-	union trace_masks masks[WHOLE_LINK + 1];
-
-	/* These are written often, so they do not share a cache line with the masks. */
-	__u32 records __attribute__((aligned(64)));
+	__u32 records;
 	__u32 bulk; /* The records that went beyond their conversations' quotas. */
 	__u32 spent[WHOLE_LINK + 1][TRACE_CLASSES];
 	__u16 by_conversation[1 << QUOTA_BITS];
-};
+} __attribute__((aligned(64)));
 
 /* All that decides whether a packet is traced. It is the same for both directions. */
 struct trace_id {
@@ -132,16 +129,19 @@ struct stamp_chunk {
 /* `next` is the sequence number after that of the SYN or SYN+ACK. */
 INLINE __u64 stamp_tag(__u32 hash, __u32 next)
 {
-	return ((__u64)hash << 32 | next) * 0x9e3779b97f4a7c15ULL & ~STAMP_TIME_MASK;
+	return ((__u64)hash << 32) + ((__u64)next << 24);
 }
 
-INLINE __u16 trace_mask(const union trace_masks *masks, const struct trace_id *id,
-			enum trace_class kind)
+INLINE __u16 class_mask(__u64 all, __u32 kind)
 {
-	__u64 all = masks[id->hosts[0] % WHOLE_LINK].all | masks[id->hosts[1] % WHOLE_LINK].all |
-		    masks[WHOLE_LINK].all;
+	return all >> 16 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? kind : TRACE_OTHER - kind);
+}
 
-	return all >> 16 * (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? kind : 3 - kind);
+/* A conversation must pass the masks of both its hosts and of the link. */
+INLINE __u64 joint_masks(const union trace_masks *masks, const struct trace_id *id)
+{
+	return masks[id->hosts[0] % WHOLE_LINK].all | masks[id->hosts[1] % WHOLE_LINK].all |
+	       masks[WHOLE_LINK].all;
 }
 
 INLINE __u32 quota_place(__u32 hash)

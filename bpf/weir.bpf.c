@@ -199,14 +199,12 @@ INLINE bool count_fast(const __u8 *data, const __u8 *ip, const __u8 *end, struct
 	    (settings.fast_reach && !copy_fast(frame, data, end, packet)) ||
 	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))) ||
 	    (settings.clue_bytes &&
-	     UNLIKELY(may_be_clue(data, ip, end, packet, arrival->shard, ipv6))))
+	     UNLIKELY(may_be_clue(data, ip, end, packet, arrival->shard, ipv6))) ||
+	    (settings.trace_unit && UNLIKELY(wants_trace(NULL, counts, arrival->shard, ip, ipv6))))
 		return false;
 	arrival->length = packet->size;
 	arrival->weight = (struct counter){1, packet->size};
 	read_fast(ip, packet, ipv6);
-	if (settings.trace_unit &&
-	    wants_trace(NULL, counts, arrival->shard, packet, ip + ip_header_size(ipv6), ipv6))
-		return false;
 	count_packet(NULL, counts, data, packet, arrival);
 	return true;
 }

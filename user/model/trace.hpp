@@ -43,7 +43,7 @@ struct Trace {
 
     /// How many conversations this one stands for in a class, or 0 if it is not traced there.
     [[nodiscard]] std::uint32_t weight_of(const trace_id& id, trace_class kind) const {
-        const std::uint32_t mask = trace_mask(masks.data(), &id, kind);
+        const std::uint32_t mask = class_mask(joint_masks(masks.data(), &id), kind);
         return (id.hash & mask) == 0 ? mask + 1 : 0;
     }
 };

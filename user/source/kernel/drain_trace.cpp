@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -108,7 +107,7 @@ void find_stamps(TableMemory& memory, Trace& trace) {
 
 std::shared_ptr<const Trace> drain_trace(TableMemory& memory, std::uint32_t generation) {
     const auto trace = std::make_shared<Trace>();
-    std::ranges::copy(memory.pointers()->traces[generation].masks, trace->masks.begin());
+    std::ranges::copy(memory.pointers()->control->trace_masks[generation], trace->masks.begin());
     trace->seed = memory.constants().seed[0];
     copy_packets(*memory.pointers(), generation, *trace);
     find_stamps(memory, *trace);
@@ -121,8 +120,9 @@ void begin_trace(TableMemory& memory, std::uint32_t current, std::uint32_t next)
         return;
     const trace_state& from = memory.pointers()->traces[current];
     trace_state& to = memory.pointers()->traces[next];
+    auto& all_masks = memory.pointers()->control->trace_masks;
     for (std::size_t bucket = 0; bucket <= WHOLE_LINK; ++bucket) {
-        trace_masks& masks = to.masks[bucket] = from.masks[bucket];
+        trace_masks& masks = all_masks[next][bucket] = all_masks[current][bucket];
         if (masks.all == 0)
             continue;
         for (const trace_class kind : {TRACE_HANDSHAKE, TRACE_STREAM, TRACE_DNS, TRACE_OTHER})
@@ -131,7 +131,7 @@ void begin_trace(TableMemory& memory, std::uint32_t current, std::uint32_t next)
                        bucket == WHOLE_LINK ? class_budget(unit, kind) : host_budget(unit, kind));
     }
     if (to.records != 0)
-        std::memset(&to.records, 0, sizeof to - offsetof(trace_state, records));
+        to = {};
 }
 
 } // namespace weir::source
