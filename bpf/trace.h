@@ -83,9 +83,12 @@ INLINE struct candidate candidate_of(struct tables *tables, __u64 from, __u64 to
 {
 	__u32 sport = ports >> 16, dport = ports & 0xffff, sum = sport + dport;
 	__u32 kind = class_by_flags(flags);
+	/* This is zero if either port is DNS's, and tests for both with one branch. */
+	__u32 other = (sport ^ DNS_PORT) * (dport ^ DNS_PORT);
 
+	OPAQUE(other);
 	/* A query and its answer are chosen by their id too, since one socket may send them all. */
-	if (UNLIKELY(sport == DNS_PORT || dport == DNS_PORT) && is_udp && payload) {
+	if (UNLIKELY(!other) && is_udp && payload) {
 		sum += load_be16(payload) << 15;
 		kind = TRACE_DNS;
 	}

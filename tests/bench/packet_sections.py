@@ -2,7 +2,7 @@
 
 import re
 
-from costs import PACKETS, Meter
+from costs import Meter
 from harness.pump import pumping
 from monitors import Dump, Sensor
 from results import Samples, Table
@@ -92,7 +92,7 @@ def services(rig: Rig) -> list[Table]:
     def measure(name: str) -> Figures:
         with pumping(rig.link, *TRAFFIC[name].split()) as pump:
             meter = Meter(rig, pump)
-            without, on = (meter.weir(each, 3 * PACKETS) for each in sensors)
+            without, on = (meter.steady(each) for each in sensors)
         return {
             "Without, ns": without.total,
             "Kernel adds, ns": on.kernel - without.kernel,
