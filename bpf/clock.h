@@ -4,9 +4,13 @@
 
 #include "tables.h"
 
-/* Traffic is *dense* while CLOCK_GROUP packets come within DENSE_GROUP_NS. */
-#define CLOCK_GROUP 16
-#define DENSE_GROUP_NS (CLOCK_GROUP * 2000ULL)
+/*
+ * Traffic is *dense* while a group of packets comes within DENSE_GROUP_NS, which is thus the most
+ * that a time is off. A group is small, or large if even a large one comes that fast.
+ */
+#define DENSE_GROUP_NS 32000ULL
+#define SMALL_GROUP 16
+#define LARGE_GROUP 128
 
 #ifdef __bpf__
 INLINE __u64 exact_time(struct tables *tables)
@@ -21,8 +25,8 @@ INLINE __u64 exact_time(struct tables *tables)
  */
 INLINE __u64 dense_time(struct tables *tables, struct dense_clock *clock, __u64 number)
 {
-	bool starts_group = number % CLOCK_GROUP == 0;
-	__u64 now;
+	__u64 mask = clock->group_mask | (SMALL_GROUP - 1), now, elapsed;
+	bool starts_group = !(number & mask);
 
 	if (SETTING(replay))
 		return CONTROL.replay_time;
@@ -31,7 +35,10 @@ INLINE __u64 dense_time(struct tables *tables, struct dense_clock *clock, __u64 
 	now = bpf_ktime_get_ns();
 	clock->time = now;
 	if (starts_group) {
-		clock->dense_jiffy = now - clock->group_time < DENSE_GROUP_NS ? bpf_jiffies64() : 0;
+		elapsed = now - clock->group_time;
+		clock->dense_jiffy = elapsed < DENSE_GROUP_NS ? bpf_jiffies64() : 0;
+		clock->group_mask =
+			elapsed * LARGE_GROUP < DENSE_GROUP_NS * (mask + 1) ? LARGE_GROUP - 1 : 0;
 		clock->group_time = now;
 	}
 	return now;

@@ -29,7 +29,7 @@ struct ring_block {
 /* The state of dense_time(). */
 struct dense_clock {
 	__u64 time; /* The last reading. */
-	__u64 group_time;
+	__u64 group_time, group_mask;
 	__u64 dense_jiffy;
 };
 

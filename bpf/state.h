@@ -95,7 +95,8 @@ struct control {
 	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
 	struct followed_streams streams;            /* A global, since every packet looks here. */
 	union trace_masks trace_masks[GENERATIONS][WHOLE_LINK + 1]; /* Likewise. */
-	__u32 stamp_chunks __attribute__((aligned(64))); /* How many chunks of the ring of stamps the CPUs have begun. */
+	__u32 stamp_chunks __attribute__((
+		aligned(64))); /* How many chunks of the ring of stamps the CPUs have begun. */
 };
 
 /* The flow table */

@@ -97,8 +97,9 @@ INLINE struct candidate candidate_of(struct tables *tables, __u64 from, __u64 to
 
 INLINE struct trace_id trace_id_of(struct tables *tables, const struct candidate *packet)
 {
-	return (struct trace_id){packet->hash,
-				 {host_bucket_of(tables, packet->from), host_bucket_of(tables, packet->to)}};
+	return (struct trace_id){
+		packet->hash,
+		{host_bucket_of(tables, packet->from), host_bucket_of(tables, packet->to)}};
 }
 
 /* Whether the packet is to be traced. If not, it may leave a stamp. `header` is TCP's, if any. */
@@ -143,7 +144,8 @@ INLINE bool wants_trace(struct tables *tables, struct shard *counts, __u32 shard
 }
 
 /* Charges a bucket for one record, and returns whether it was still within its budget. */
-INLINE bool spend(struct trace_state *trace, union trace_masks *masks, __u64 bucket, __u64 kind, __u32 budget)
+INLINE bool spend(struct trace_state *trace, union trace_masks *masks, __u64 bucket, __u64 kind,
+		  __u32 budget)
 {
 	__u32 spent = __sync_fetch_and_add(&trace->spent[bucket][kind], 1) + 1;
 	__u16 *mask = &masks[bucket].of[kind];

@@ -45,7 +45,7 @@ class Meter:
         watch.check_total(packets)
         return Cost(kernel, user * 1e9 / packets, watch)
 
-    def steady(self, monitor: Dump, rate: int = 3_000_000, seconds: int = 5) -> Cost:
+    def steady(self, monitor: Dump, rate: int, seconds: int = 5) -> Cost:
         """Gives each second the same packets, however fast the monitor is, and leaves out the first
         two. User space's cost depends on a second's flows, so only this shows a small difference."""
         rate, seconds = self.rig.scaled(rate), 1 if self.rig.quick else seconds

@@ -88,11 +88,12 @@ def services(rig: Rig) -> list[Table]:
     config = re.sub(r"(?m)^(bpf|trigger).*", "", DEFAULT) + EIGHTY_RULES
     config += 'trigger "never" "total > 900 Gbit/s"\n'
     sensors = Sensor(re.sub(r"(?m)^topn_services.*", "", config)), Sensor(config)
+    rates = {"Campus": 5_000_000, "Spoofed SYNs": 5_000_000, "Whole connections": 800_000}
 
     def measure(name: str) -> Figures:
         with pumping(rig.link, *TRAFFIC[name].split()) as pump:
             meter = Meter(rig, pump)
-            without, on = (meter.steady(each) for each in sensors)
+            without, on = (meter.steady(each, rates[name]) for each in sensors)
         return {
             "Without, ns": without.total,
             "Kernel adds, ns": on.kernel - without.kernel,
@@ -101,5 +102,5 @@ def services(rig: Rig) -> list[Table]:
             "Peak memory adds, MiB": on.watch.peak_mib - without.watch.peak_mib,
         }
 
-    figures = rig.compare(["Campus", "Spoofed SYNs", "Whole connections"], measure)
+    figures = rig.compare(rates, measure)
     return [Table.of("Traffic", figures)]

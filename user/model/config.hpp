@@ -159,7 +159,7 @@ struct Config {
     std::uint32_t max_flows = 300'000;      ///< The most flows with rows of their own in a sample.
     std::uint32_t report_flows = 1'250'000; ///< The same for a window.
     std::uint32_t least_flows = 65'536; ///< What a lack of kernel memory may lower max_flows to.
-    std::uint64_t kernel_memory = 256ULL << 20;
+    std::uint64_t kernel_memory = 288ULL << 20;
 
     std::vector<Trigger> triggers;
     std::vector<Receiver> receivers;
