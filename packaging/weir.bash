@@ -24,7 +24,7 @@ _weir_values() {
     --engine) echo user kernel ;;
     --format) echo table json csv monlite ;;
     --list)
-        echo sets fixed conversations sites processes flows.{top,tcp,udp,icmp} hosts pairs \
+        echo sets fixed conversations services failed_names sites processes flows.{top,tcp,udp,icmp} hosts pairs \
             ports.{tcp,udp} syn scans.{addresses,ports,tcp_ports,udp_ports} {icmp,udp}_errors \
             suspects incidents worm_hosts events
         ;;

@@ -298,7 +298,7 @@ void Store::erase(std::int64_t start, bool keeps_log) {
     for (const char* table : {"periods", "reports"})
         database_.run(fmt::format("DELETE FROM {} WHERE start = ?", table), start);
     database_.run("DELETE FROM events WHERE start = ? AND (NOT ? OR kind IN ('suspect', 'changed', "
-                  "'cleared'))",
+                  "'cleared', 'outage', 'recovered'))",
                   start, keeps_log);
     if (!keeps_log)
         database_.run("DELETE FROM incidents WHERE period = ?", start);

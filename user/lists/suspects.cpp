@@ -100,10 +100,10 @@ const Fields<Incident>& incident_fields() {
             {104, "latest", "", kind::time, &Incident::latest},
             {105, "file", "", kind::detail<std::string>, &Incident::file},
             {106, "triggers", "", kind::detail<std::vector<std::string>>, &Incident::triggers},
-            {107, "proto", "", kind::detail<std::uint64_t>, &Incident::proto},
-            {108, "port", "", kind::detail<std::uint64_t>, &Incident::port},
         };
         all.insert(all.begin() + 2, own.begin(), own.end()); // The evidence is shown last.
+        all.emplace_back(107, "proto", "", kind::detail<std::uint64_t>, &Incident::proto);
+        all.emplace_back(108, "port", "", kind::detail<std::uint64_t>, &Incident::port);
         return all;
     }();
     return fields;
