@@ -82,7 +82,7 @@ def test_prometheus_sums_two_sensors_exactly(namespaces, start_sensor, tmp_path)
         f"--web.listen-address=127.0.0.1:{PROMETHEUS_PORT}",
     )
     for link, target, count in zip(links, targets, (3001, 4002), strict=True):
-        start_sensor(link, "--metrics", target)
+        start_sensor(link, "--metrics", target, config=CONFIG + "topn_services 5\n")
         link.send([*dns_frames(count), tcp_frame("198.18.0.1", 9, "198.19.0.1", 22, size=61)])
 
     def query(expression):

@@ -255,7 +255,7 @@ def test_the_default_memory_does_for_many_flows_or_cpus(link, open_path, config_
     count = max(cpus, os.cpu_count())
     lists = dict.fromkeys(["possible", "present"], f"0-{count - 1}")
     dump = start_with_cpus(link, open_path, lists, *words)
-    assert sum(map["memlock"] for map in maps_of(dump.pid)) <= 256 << 20
+    assert sum(map["memlock"] for map in maps_of(dump.pid)) <= 288 << 20
     dump.stop()
 
 

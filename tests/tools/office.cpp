@@ -76,11 +76,12 @@ public:
     enum Side : std::uint8_t { client, server };
 
     Conversation(Schedule& schedule, const Packet& first)
-        : schedule_(schedule), next_{first, first.reversed()}, now_(first.time) {}
+        : schedule_(&schedule), next_{first, first.reversed()}, now_(first.time) {}
 
     void wait(Duration time) { now_ += time; }
     /// Carries on at that time with the next sequence numbers, so that nothing looks sent again.
-    Conversation& resumed_at(Duration time) {
+    Conversation& resumed_at(Duration time, Schedule& schedule) {
+        schedule_ = &schedule; // The office may have been moved meanwhile.
         now_ = time;
         return *this;
     }
@@ -92,7 +93,7 @@ public:
         packet.flags = flags;
         packet.opening = opening;
         packet.acknowledged = (flags & ack) != 0 ? next_[1 - side].sequence : 0;
-        schedule_.push(packet);
+        schedule_->push(packet);
         next_[side].sequence += packet.size > 60 ? packet.size - packet.header_size() : 0;
         next_[side].sequence += (flags & (syn | fin)) != 0 ? 1 : 0;
         now_ += 10us;
@@ -134,7 +135,7 @@ private:
         say(client, 60);
     }
 
-    Schedule& schedule_;
+    Schedule* schedule_;
     std::array<Packet, 2> next_;
     Duration now_;
 };
@@ -193,7 +194,7 @@ private:
     /// A TCP connection that is older than the stream, and outlasts this tick.
     Conversation& lasting(Host src, Host dst, std::uint16_t port, unsigned sport) {
         return lasting_.try_emplace(sport, talk(Protocol::tcp, src, dst, port, sport))
-            .first->second.resumed_at(now_);
+            .first->second.resumed_at(now_, schedule_);
     }
 
     Conversation resolver_for(Host client, unsigned sport = 0) {

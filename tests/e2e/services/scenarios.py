@@ -1,6 +1,7 @@
 """What can go wrong with a service, and what only looks as if it had, played by real programs."""
 
 import contextlib
+import time
 from dataclasses import dataclass
 
 from . import servers
@@ -141,6 +142,7 @@ def play(internet, folder, scenarios):
                 "bash", "-c", script + scenario.client, cwd=folder
             )
             clients.append((scenario, client))
+            time.sleep(0.1)  # Or their handshakes would wait for each other.
     for scenario, client in clients:
         expected = [str(scenario.prints)] * min(CALLS, scenario.attempts)
         assert client.wait().stdout.split() == expected, f"{scenario.name}: {client}"

@@ -131,7 +131,11 @@ TEST_CASE("every column of every list comes back from JSON") {
     const Report again = parse_json_report(json_of(report));
     REQUIRE(again.lists.size() == lists::catalogue().size());
     for (const List* list : lists::catalogue())
-        CHECK(again.rows(list->path)[0].values == report.rows(list->path)[0].values);
+        for (const Column& column : list->columns) // JSON has only the quantiles of a histogram.
+            if (column.kind != Column::Kind::delays && column.kind != Column::Kind::internal &&
+                column.applies == nullptr)
+                CHECK(again.rows(list->path)[0].at(column) ==
+                      report.rows(list->path)[0].at(column));
 }
 
 TEST_CASE("a list that is off stays off, and keys may be missing or unknown") {

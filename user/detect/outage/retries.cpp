@@ -35,7 +35,8 @@ void excuse_clients_of_failing_services(Input& input) {
     };
     for (const WeightedFlow& flow : input.flows.stray) {
         const Service service = Service::of(flow.key);
-        if (!is_failed_attempt(flow) || memory.find(service) == nullptr)
+        if (!is_failed_attempt(flow) || memory.find(service) == nullptr ||
+            input.targets.find(destination_of(flow)) != nullptr)
             continue;
         FailedAttempts& failures = by_service.entry({service}).second;
         failures.packets += flow.packets();
@@ -61,15 +62,8 @@ void excuse_clients_of_failing_services(Input& input) {
             seconds * known->usual_rate() * (is_down ? retry_factor : onset_factor);
         const double by_old =
             seconds * retry_factor * static_cast<double>(failures.old_clients.size());
-        const bool is_excused =
-            (known->is_in_view && static_cast<double>(failures.packets) <= usual) ||
-            (static_cast<double>(failures.from_old_clients) <= by_old && is_of_old_client(flow));
-        if (is_excused) {
-            WeightedFlow& honest = input.flows.others.emplace_back(flow);
-            honest.reply = ReplyState::wanted;
-            honest.probe = Probe::none;
-        }
-        return is_excused;
+        return (known->is_in_view && static_cast<double>(failures.packets) <= usual) ||
+               (static_cast<double>(failures.from_old_clients) <= by_old && is_of_old_client(flow));
     });
 }
 
