@@ -84,7 +84,7 @@ void add_present_alerts(const Scene& scene, std::vector<TableRow>& rows) {
                                  suspect.host()));
     for (const Incident& outage : open_outages(report))
         rows.push_back(alert_row(now, std::string(outage.kind->name), Role::alarm,
-                                 outage.kind->name_subject(outage) + "  " + outage.evidence,
+                                 outage.network.short_text() + "  " + outage.evidence,
                                  outage.network.address));
     if (report.totals.dropped > 0)
         rows.push_back(alert_row(now, "drops", Role::alarm,

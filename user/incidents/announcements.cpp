@@ -32,8 +32,8 @@ std::string closing_text(const Incident& incident, const Incident* successor) {
     if (successor != nullptr)
         return fmt::format("{}, goes on as a part of {}", incident.title(), successor->title());
     if (!incident.kind->is_suspect)
-        return fmt::format("{}, is no longer followed: nobody has tried since {}", incident.title(),
-                           iso_time(incident.latest));
+        return fmt::format("{}, is no longer followed, as nobody has tried since {}: {}",
+                           incident.title(), iso_time(incident.latest), incident.evidence);
     return fmt::format("{}, is over after {}: {}; {} in all, at up to {}", incident.title(),
                        rough_duration(incident.latest - incident.start), incident.evidence,
                        si_quantity(static_cast<double>(incident.traffic.bytes), "B"),
@@ -117,8 +117,8 @@ void Incidents::note_recovery(const Finding& finding) {
         record.is_over = true;
         end(entry, record,
             {sample_->start + sample_->length, KnownKind("recovered"),
-             fmt::format("{}, is over after {}: attempts succeed again", record.title(),
-                         rough_duration(record.latest - record.start))});
+             fmt::format("{}, is over after {}: {}", record.title(),
+                         rough_duration(record.latest - record.start), finding.evidence)});
     }
 }
 

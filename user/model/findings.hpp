@@ -71,8 +71,6 @@ struct AlarmKind {
     void (*join)(Finding& later, const Finding& earlier) = nullptr;
     /// Works out whatever is too costly to work out for each sample, once a report needs it.
     void (*describe)(Finding&, const Config&, const std::vector<Network>& home) = nullptr;
-    /// Says who a finding is about, after `title`. If this is null, its network says so.
-    std::string (*name_subject)(const Finding&) = nullptr;
     /// Makes the tracker of a new or resumed incident. If this is null, it gets a plain Tracker.
     std::unique_ptr<detect::Tracker> (*make_tracker)(const Incident&) = nullptr;
 

@@ -18,7 +18,7 @@ struct Incident : Finding {
     /// "incident 7, flood at 192.0.2.10"
     [[nodiscard]] std::string title() const {
         return "incident " + std::to_string(id) + ", " + std::string(kind->title) + " " +
-               (kind->name_subject != nullptr ? kind->name_subject(*this) : network.short_text());
+               network.short_text();
     }
 };
 

@@ -171,7 +171,8 @@ std::uint8_t Row::protocol() const {
 }
 
 bool Row::has_ports() const {
-    return protocol_has_ports(protocol()) && std::ranges::any_of(endpoints(), &Endpoint::port);
+    return list->is_of_services() ||
+           (protocol_has_ports(protocol()) && std::ranges::any_of(endpoints(), &Endpoint::port));
 }
 
 bool Row::is_fragments() const {

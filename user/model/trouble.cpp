@@ -81,7 +81,7 @@ std::string say_slow_server(const Quality& quality, bool /*is_dns*/) {
 }
 
 std::string say_loss(const Quality& quality, bool /*is_dns*/) {
-    return fmt::format("has a path that loses packets: {} of {} segments are sent again",
+    return fmt::format("needs {} of {} segments sent again; its path loses packets",
                        ratio_text(quality.retransmitted, quality.segments),
                        grouped(quality.segments));
 }

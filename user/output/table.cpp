@@ -9,7 +9,7 @@
 
 #include "user/common/services.hpp"
 #include "user/common/text.hpp"
-#include "user/lists/suspects.hpp"
+#include "user/detect/kinds.hpp"
 #include "user/model/trouble.hpp"
 #include "user/output/formats.hpp"
 #include "user/output/grid.hpp"
@@ -437,17 +437,15 @@ private:
         Grid grid(Cells(incidents_->list->blank_row(), report_, columns).headings);
         for (const Row& row : rows) {
             grid.add(Cells(row, report_, columns).texts);
-            if (const auto incident = lists::incident_of(row);
-                incident && !incident->kind->is_suspect) {
-                grid.add_note(incident->kind->name_subject(*incident) + ": " +
-                              row.text("evidence"));
-            } else if (options_.list.empty()) { // The suspects, above, have the rest.
+            const AlarmKind* kind = detect::kind_named(row.text("kind"));
+            if (kind != nullptr && !kind->is_suspect)
+                grid.add_note(row.text("evidence"));
+            else if (options_.list.empty()) // The suspects, above, have the rest.
                 continue;
-            } else {
+            else
                 grid.add_note(
                     fmt::format("{}; {} in all", row.text("evidence"),
                                 si_quantity(static_cast<double>(row.count("bytes")), "B")));
-            }
             if (const std::string& filter = row.get<FloodFilter>("filter").pcap; !filter.empty())
                 grid.add_note("filter:  " + filter);
             for (const Unfiltered& each : row.get<std::vector<Unfiltered>>("unfiltered"))

@@ -13,9 +13,11 @@ constexpr std::uint32_t longest_finished = 6 + 74;
 /// An alert, or one of HTTP/2's acknowledgements, window updates and pings. None is a request.
 constexpr std::uint32_t longest_signal = 22 + 17;
 /// The settings and window update with which each side opens HTTP/2, and the client's preface.
-constexpr std::uint32_t longest_settings = 100, longest_preface = 150;
+constexpr std::uint32_t longest_settings = 110, longest_preface = 150;
 /// OpenSSL's tickets have about 250 bytes. Few others come near this.
 constexpr std::uint32_t longest_ticket = 1024;
+/// OpenSSL pads a ticket to whole blocks of its cipher, so two of them can differ by this much.
+constexpr std::uint32_t ticket_padding = 16;
 
 /// What a TLS library sends of its own accord leaves even a busy server within this time.
 constexpr Duration library_time = 100ms;
@@ -114,16 +116,14 @@ void FirstExchange::add_request(Time time, std::uint32_t size) {
 }
 
 void FirstExchange::add_encrypted_answer(const Segment& segment) {
-    const bool had_ticket = ticket_size_ != 0;
-    const std::uint32_t tickets = size_of_tickets(segment), rest = segment.size - tickets;
+    const std::uint32_t rest = segment.size - take_tickets(segment);
     // What left the server before the request could arrive is not its answer.
     if (!request_end_ || segment.time - *request_end_ < server_rtt_ / 2)
         return;
     if (rest == 0) {
-        // Two records of one size are surely tickets. One alone may be a short answer.
+        // Two records that are alike are surely tickets. One alone may be a short answer.
         if (!is_multiplexed_)
-            doubtful_answer_ =
-                had_ticket || tickets > ticket_size_ ? std::nullopt : std::optional(segment.time);
+            doubtful_answer_ = tickets_ > 1 ? std::nullopt : std::optional(segment.time);
     } else if (rest <= longest_settings &&
                is_prompt(segment.time, std::max(handshake_end_, *request_end_))) {
         is_multiplexed_ = true;
@@ -133,18 +133,23 @@ void FirstExchange::add_encrypted_answer(const Segment& segment) {
     }
 }
 
-/// How many bytes at the segment's start look like tickets: records of one size, of which the first
-/// comes right after the handshake.
-std::uint32_t FirstExchange::size_of_tickets(const Segment& segment) {
+/// Counts the tickets at the segment's start, and returns their size. The first ticket is a short
+/// record right after the handshake, and the others have about its size.
+std::uint32_t FirstExchange::take_tickets(const Segment& segment) {
     const std::uint32_t record = segment.packet.tls_size;
     if (awaits_tickets_ && record > longest_settings) {
         awaits_tickets_ = false;
         if (record <= longest_ticket && is_prompt(segment.time, handshake_end_))
             ticket_size_ = record;
     }
-    if (record == 0 || record != ticket_size_ || segment.size < record)
+    // Few servers send more than two, so a third record that is only alike is rather the answer.
+    const std::uint32_t slack = tickets_ < 2 ? ticket_padding : 0;
+    if (ticket_size_ == 0 || record + slack < ticket_size_ || record > ticket_size_ + slack ||
+        segment.size < record)
         return 0;
-    return segment.size >= 2 * record ? 2 * record : record;
+    const bool has_second = segment.size + ticket_padding >= 2 * record;
+    tickets_ += has_second ? 2 : 1;
+    return has_second ? std::min(segment.size, 2 * record + ticket_padding) : record;
 }
 
 bool FirstExchange::is_prompt(Time time, Time cause) const {

@@ -42,14 +42,14 @@ private:
     void finish_handshake(const Segment& segment);
     void add_request(Time time, std::uint32_t size);
     void add_encrypted_answer(const Segment& segment);
-    [[nodiscard]] std::uint32_t size_of_tickets(const Segment& segment);
+    std::uint32_t take_tickets(const Segment& segment);
     [[nodiscard]] bool is_prompt(Time time, Time cause) const;
     void conclude(Time answer);
 
     Phase phase_ = Phase::over;
     bool expects_answer_ = false; ///< The protocol is known to answer every request.
     bool awaits_tickets_ = false, is_multiplexed_ = false;
-    std::uint16_t ticket_size_ = 0;
+    std::uint16_t tickets_ = 0, ticket_size_ = 0;
     std::uint32_t request_size_ = 0;
     Duration server_rtt_{}, hello_wait_{};
     Time handshake_end_;

@@ -26,8 +26,9 @@ void sort_by_time(Log& log) {
 } // namespace
 
 LogEntry entry_for(const Row& incident) {
-    std::string text = fmt::format("{}; at up to {}", incident.text("evidence"),
-                                   incident.get<Peak>("peak").text());
+    std::string text = incident.text("evidence");
+    if (const Peak& peak = incident.get<Peak>("peak"); peak != Peak{}) // An outage has none.
+        text += "; at up to " + peak.text();
     if (const FloodFilter& filter = incident.get<FloodFilter>("filter"); !filter.pcap.empty())
         text += "; filter: " + filter.pcap;
     for (const Unfiltered& each : incident.get<std::vector<Unfiltered>>("unfiltered"))

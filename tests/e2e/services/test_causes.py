@@ -105,13 +105,13 @@ def test_an_outage_is_told_and_outlasts_a_restart(weir, internet, tmp_path):
     with office.start("sh", "-c", calling):
         with servers.web_server(internet["datacentre"], 80):
             time.sleep(1.5)
-        sensor.process.wait_for(f"outage of {server}:80")
+        sensor.process.wait_for(f"outage at {server}: port 80")
         receiver.wait_for(1)
         assert sensor.captures(1)[0].count("tcp[tcpflags] & tcp-rst != 0") > 0
         sensor.process.stop()
         sensor.start()
         with servers.web_server(internet["datacentre"], 80):
-            sensor.process.wait_for("attempts succeed again")
+            sensor.process.wait_for("port 80 answers again")
             receiver.wait_for(2)
     receiver.close()
 

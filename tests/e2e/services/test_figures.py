@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from harness import write_pcap
+from harness import BUILD, run, write_pcap
 from harness.oracles import tshark
 from harness.packets import ethernet, ip, tcp
 from harness.pump import pump_file
@@ -99,6 +99,14 @@ def test_every_output_names_the_slow_server(weir, slow_shop):
     text = weir.run("dump", "-r", slow_shop, "--format", "csv", "--list", "services").stdout
     first = next(csv.DictReader(text.splitlines()))
     assert (first["trouble"], float(first["response.p50"])) == ("slow-server", row["response"]["p50"])
+
+
+@pytest.mark.parametrize("keys", ["80x24:1", "80x24:V", "200x50:V"])
+def test_the_views_name_the_slow_server(slow_shop, config_file, keys):
+    screen = run(BUILD / "weir-screens", slow_shop, config_file("topn_services 5\n"), keys).stdout
+    assert "slow-server" in screen
+    assert f"{SERVER}:80 takes 3.0 s to answer" in screen
+    assert keys.endswith("1") or f"{SERVER}:http" in screen
 
 
 def test_sums_pages_and_triggers_have_the_figures(weir, slow_shop, config_file, tmp_path):

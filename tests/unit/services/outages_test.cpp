@@ -35,7 +35,7 @@ Events alarms_of(const Office& office) {
 void check_one_outage(const Events& events, const Downtime& downtime, const std::string& subject) {
     CAPTURE(events.empty() ? "" : events.back().text);
     REQUIRE(kinds_of(events) == std::vector<std::string>{"outage", "recovered"});
-    CHECK(found_in(events[0].text, "outage of (.*?): ") == subject);
+    CHECK(found_in(events[0].text, "outage at (.*?) (has|is) ") == subject);
     CHECK(second_of(events[0].time) - downtime.death == Approx(7).margin(3));
     CHECK(second_of(events[1].time) - downtime.revival == Approx(7).margin(3));
 }
@@ -84,7 +84,7 @@ TEST_CASE("an outage is told within ten seconds, and so is its end") {
     for_each_case(cases, [](Office& office, const Downtime& downtime) {
         const End server{office.host(), 443};
         downtime.stage(office, office.strangers(downtime.clients), server);
-        check_one_outage(alarms_of(office), downtime, text(server.host) + ":443");
+        check_one_outage(alarms_of(office), downtime, text(server.host) + ": port 443");
     });
 }
 
@@ -97,7 +97,7 @@ TEST_CASE("a busy site that dies is no flood, though every client is new") {
             office.packets += ignored_attempt(office, time, office.stranger(), server);
         else
             office.connection(time, office.stranger(), server);
-    check_one_outage(alarms_of(office), downtime, text(server.host) + ":443");
+    check_one_outage(alarms_of(office), downtime, text(server.host) + ": port 443");
 }
 
 TEST_CASE("a flood at a dead server is still a flood") {
@@ -120,7 +120,7 @@ TEST_CASE("a dead resolver is an outage") {
             if (time < downtime.death || time >= downtime.revival)
                 office.packets += answer_to(query, 0.01);
         }
-    check_one_outage(alarms_of(office), downtime, text(resolver) + ":53");
+    check_one_outage(alarms_of(office), downtime, text(resolver) + ": DNS at port 53");
 }
 
 TEST_CASE("a broken path is told once") {
@@ -133,7 +133,7 @@ TEST_CASE("a broken path is told once") {
             if (site % 2 == 0)
                 Downtime{.rate = 0.2, .revival = 0}.stage(office, {hosts[1]}, {site, 443});
         }
-        check_one_outage(alarms_of(office), downtime, "the path from " + text(hosts[0]));
+        check_one_outage(alarms_of(office), downtime, text(hosts[0]) + ": this host");
     }
     SECTION("of the whole office") {
         for (const Host site : sites)

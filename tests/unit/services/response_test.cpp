@@ -69,6 +69,8 @@ TEST_CASE("the response is the server's time over the first request") {
         {"a log that is only sent", {{}, {{client, 0, 90, plain}, {client, 30, 0}}, 514}},
         {"two tickets", {3, after_tls13({request, ticket, ticket, slow})}},
         {"two tickets in one segment", {3, after_tls13({request, {server, 0, 574, data, 287}, slow})}},
+        {"tickets that are padded differently", {3, after_tls13({request, {server, 0, 303}, ticket, slow})}},
+        {"the same in one segment", {3, after_tls13({request, {server, 0, 590, data, 303}, slow})}},
         {"one ticket", {3, after_tls13({request, ticket, slow})}},
         {"no ticket", {3, after_tls13({request, slow})}},
         {"tickets before the request", {0.2, after_tls13({ticket, ticket, {client, 9, 120}, {server, 0.2, 287 + 1}})}},

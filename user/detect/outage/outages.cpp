@@ -8,7 +8,6 @@
 #include "user/detect/detector.hpp"
 #include "user/detect/evidence.hpp"
 #include "user/detect/outage/streak.hpp"
-#include "user/model/trouble.hpp"
 
 namespace weir::detect {
 namespace {
@@ -55,6 +54,12 @@ struct Watch {
     Time latest_failure;
 };
 
+/// "port 443", or with a site "port 443 (shop.example)".
+std::string port_text(const Service& service, const std::string& site) {
+    return fmt::format("{}port {}{}", service.proto == PROTO_UDP ? "DNS at " : "", service.port,
+                       site.empty() ? "" : " (" + site + ")");
+}
+
 std::string failure_evidence(const Scope& scope, const Streak& streak) {
     const std::string attempts =
         amount(streak.attempts(), scope.service.proto == PROTO_UDP ? "lookup" : "attempt");
@@ -62,16 +67,22 @@ std::string failure_evidence(const Scope& scope, const Streak& streak) {
         return amount(all.size(), noun) + (all.size() >= Streak::most_hosts ? " or more" : "");
     };
     if (scope.kind != Scope::Kind::service)
-        return fmt::format(
-            "{} cut off from {} that answered before; {} got no answer",
-            scope.kind == Scope::Kind::uplink ? hosts(streak.clients, "host") + " are" : "it is",
-            hosts(streak.servers, "server"), attempts);
+        return fmt::format("{} cut off from {} that answered before; {} got no answer",
+                           scope.kind == Scope::Kind::uplink
+                               ? hosts(streak.clients, "host") + " are"
+                               : "this host is",
+                           hosts(streak.servers, "server"), attempts);
     const char* verb = streak.has_only_errors               ? "failed"
                        : streak.refused > streak.unanswered ? "refused"
                                                             : "ignored";
-    return fmt::format("{} answered before, and has now {} {} from {}",
-                       streak.site.empty() ? "it" : streak.site, verb, attempts,
+    return fmt::format("{} has {} {} from {} since it last answered",
+                       port_text(scope.service, streak.site), verb, attempts,
                        hosts(streak.clients, "client"));
+}
+
+std::string recovery_evidence(const Scope& scope) {
+    return scope.kind == Scope::Kind::service ? port_text(scope.service, "") + " answers again"
+                                              : "its attempts succeed again";
 }
 
 class OutageDetector final : public Detector {
@@ -209,6 +220,7 @@ private:
                    now_ - *watch.answers_since >= recovery_time) {
             findings.push_back(*watch.told);
             findings.back().has_recovered = true;
+            findings.back().evidence = recovery_evidence(scope);
             return false;
         }
         return watch.told ? now_ - watch.latest_failure < longest_silence
@@ -248,24 +260,17 @@ private:
     Time now_;
 };
 
-std::string outage_subject(const Finding& finding) {
-    if (finding.port == 0)
-        return "the path from " + finding.network.short_text();
-    return service_label(finding.network.address, finding.port, "");
-}
-
 } // namespace
 
 const AlarmKind outage{.name = "outage",
                        .family = "outages",
-                       .title = "outage of",
+                       .title = "outage at",
                        .role = AlarmKind::Role::victim,
                        .budget = &budgets::outages,
                        .make_detector = make<OutageDetector>,
                        .is_suspect = false,
                        .opening_event = "outage",
                        .idle_timeout = longest_silence,
-                       .longest_timeout = longest_silence,
-                       .name_subject = outage_subject};
+                       .longest_timeout = longest_silence};
 
 } // namespace weir::detect
