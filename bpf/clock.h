@@ -5,8 +5,8 @@
 #include "tables.h"
 
 /*
- * Traffic is *dense* while a group of packets comes within DENSE_GROUP_NS, which is thus the most
- * that a time is off. A group is small, or large if even a large one comes that fast.
+ * Traffic is *dense* while a group of packets comes within DENSE_GROUP_NS. A group has 16 packets,
+ * or 128 if that many come within this time. While the traffic stays dense, no time is off by more.
  */
 #define DENSE_GROUP_NS 32000ULL
 #define SMALL_GROUP 16

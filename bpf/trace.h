@@ -8,15 +8,18 @@
  * packets, its mask grows, and fewer are chosen. User space shrinks the masks between samples.
  *
  * Under a SYN flood hardly any of the target's handshakes are traced, but its streams still are,
- * since forged SYNs never become streams. So each handshake packet that is left out leaves a stamp,
- * by which user space finds the times of the few that turn out to be real.
+ * since forged SYNs never become streams. So a SYN or SYN+ACK that is left out leaves a stamp if
+ * its stream would be traced. From the stamps, user space learns the times of the real handshakes.
  */
 #pragma once
 
 #include "clock.h"
 #include "fast_path.h"
 
-/* A spent budget lets an eighth as much through again for each bit that its mask gains. */
+/*
+ * Once a budget is spent, its mask gains one bit for each further eighth of the budget that is
+ * logged.
+ */
 #define STEPS_IN_BUDGET 8
 
 /*
@@ -195,8 +198,6 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 		record->tls_size = 5 + load_be16(payload + 3);
 	} else if (word == 0x47455420 || word == 0x504f5354 || word == 0x48454144) {
 		record->content = CONTENT_HTTP; /* "GET ", "POST" or "HEAD" */
-	} else if (word == 0x5353482d) {
-		record->content = CONTENT_SSH; /* "SSH-" */
 	}
 }
 
@@ -267,7 +268,8 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 			      key->proto == PROTO_UDP, bytes_at(view, packet->offset, 2));
 	/*
 	 * An ICMP error may refuse any traced attempt, so all of them count as one stream, with a
-	 * hash that passes every mask. That stream's quota bounds them.
+	 * hash that passes every mask. Like any one transfer, they get at most half of the bulk
+	 * budget.
 	 */
 	if (is_unreachable(key)) {
 		chosen.hash = 0;

@@ -75,8 +75,7 @@ struct trace_id {
 /* What a TCP segment's payload begins with. The payload itself is not kept. */
 enum content {
 	CONTENT_OTHER,
-	CONTENT_HTTP, /* A request of HTTP/1. */
-	CONTENT_SSH,
+	CONTENT_HTTP,      /* A request of HTTP/1. */
 	CONTENT_TLS_HELLO, /* A ClientHello or a ServerHello. */
 	/* These are TLS's own numbers for its other records. */
 	CONTENT_TLS_CIPHER_CHANGE = 20,
@@ -151,8 +150,8 @@ INLINE __u32 quota_place(__u32 hash)
 
 /*
  * Whether a conversation may log another packet in this sample. Beyond its own quota, a stream may
- * have as many as are left of the bulk budget. So one transfer takes half of that budget, and N of
- * them take an equal part each, as the ports of a switch share its buffer.
+ * go on while it has logged fewer packets than remain in the bulk budget. So a lone transfer stops
+ * at half of that budget, and each of N transfers at 1/(N+1) of it.
  */
 INLINE bool has_quota(const struct trace_state *trace, __u32 unit, __u32 hash,
 		      enum trace_class kind)

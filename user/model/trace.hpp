@@ -23,8 +23,8 @@ struct TracedPacket : trace_record {
     [[nodiscard]] bool is_segment() const { return key.proto == PROTO_TCP && size >= 16; }
 };
 
-/// A SYN or SYN+ACK that was not traced, but which the first packet of a traced stream goes on
-/// from.
+/// A SYN or SYN+ACK that was not traced, but whose sequence number, plus one, appears in the first
+/// traced packet of its connection.
 struct Stamp {
     std::uint64_t tag = 0; ///< See stamp_tag().
     Time time;

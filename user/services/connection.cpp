@@ -78,7 +78,8 @@ void Connection::add(const Segment& segment, Copies& copies) {
     else if (segment.has(FLAG_ACK))
         add_acknowledgement(segment, from_client);
 
-    // A stream's first segment has nothing to be next to, unless its SYN was seen.
+    // If the handshake came from stamps, the Stream has not seen its SYN, and would report a gap
+    // before its first data.
     const bool follows_stamp = !stream.was_seen() && state_ == State::established;
     const Stream::Place place = stream.add(segment, rtt(), opposite);
     if (state_ == State::unproven &&

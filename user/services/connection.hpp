@@ -25,7 +25,7 @@ public:
     /// Gives a long transfer the count of one of its flows.
     void add_counted(const Flow& flow);
 
-    /// Call it with each new trace while the connection is active, and whenever the masks change.
+    /// Call it at the start of a sample whose masks have changed, or whose log was full.
     void follow_masks(const Trace& trace);
     /// Ends the sample, and adds an observation if there is news. Returns whether it is still
     /// active, which means that there may be news even if no more packets come.

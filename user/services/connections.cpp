@@ -51,7 +51,7 @@ void Connections::add(const TracedPacket& packet, const Trace& trace,
     const std::uint32_t position = table_.place(either_way(packet.key));
     Entry& entry = table_[position];
     if (position == known || entry.connection.is_replaced_by(segment)) {
-        entry.connection.report({segment.time}, replaced_);
+        entry.connection.report({segment.time, least_timeout}, replaced_);
         entry.connection = open(segment, trace, is_from_client);
     }
     entry.connection.add(segment, copies_);
@@ -88,7 +88,7 @@ Connection Connections::open(const Segment& segment, const Trace& trace,
     if (segment.has(FLAG_SYN))
         return {segment.has(FLAG_ACK) ? reversed(packet.key) : packet.key, segment, trace};
 
-    // If the sender's own stamp is the earlier one, that was a SYN.
+    // The SYN comes before the SYN+ACK, so the end with the earlier stamp is the client.
     const std::span own = stamps_before(trace, packet, packet.sequence());
     const std::span other = stamps_before(trace, packet, packet.acknowledged());
     const bool has_both = !own.empty() && !other.empty();
@@ -116,7 +116,7 @@ void Connections::add_flows_and_names(const Sample& sample) {
     }
 }
 
-/// If there is too little room, those that wait for something stay, and then those that are open.
+/// If too many remain, this keeps first those that await an outcome, and then those that are open.
 void Connections::forget_idle(Time now) {
     next_forgetting_ = now + other_lifetime;
     std::vector<Entry> all = table_.release();

@@ -77,8 +77,8 @@ void FirstExchange::add_from_server(const Segment& segment) {
     }
 }
 
-// If the client leaves content, what looked like a ticket was its answer. If it leaves after a long
-// silence, the server has taken at least that long.
+// If the connection closes soon after a record that looked like a ticket, that record was the
+// answer. If the client leaves after a long silence, the server has taken at least that long.
 void FirstExchange::close(Time time, bool by_client) {
     if (phase_ != Phase::over && request_end_) {
         if (doubtful_answer_ && time - *doubtful_answer_ < least_patience)

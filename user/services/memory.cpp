@@ -28,6 +28,7 @@ void KnownService::add_success(const Observation& success, Time now) {
 }
 
 void ServiceMemory::add(std::span<const Observation> observations, Time now) {
+    now_ = now;
     services_.set_time(now);
     clients_.set_time(now);
     for (const Observation& seen : observations) {
@@ -36,9 +37,16 @@ void ServiceMemory::add(std::span<const Observation> observations, Time now) {
         KnownService& known = services_.entry({seen.service()});
         if (seen.has_succeeded())
             known.add_success(seen, now);
+        known.last_answer = now;
         known.is_in_view |= seen.server_spoke;
-        clients_.set(client_hash(seen.service(), seen.client()), true);
+        if (seen.outcome != Outcome::accepted) // That SYN may have been forged.
+            clients_.set(client_hash(seen.service(), seen.client()), true);
     }
+}
+
+const KnownService* ServiceMemory::find(const Service& service) {
+    const KnownService* known = services_.find({service});
+    return known != nullptr && now_ - known->last_answer < lifetime ? known : nullptr;
 }
 
 bool ServiceMemory::has_client(const Service& service, const Address& host) {

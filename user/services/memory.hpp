@@ -20,6 +20,7 @@ inline std::uint64_t client_hash(const Service& service, const Address& host) {
 
 /// The past of a service that has answered a real client. Its times are by the steady clock.
 struct KnownService {
+    Time last_answer;  ///< The latest sample in which it showed that it works.
     Time last_success; ///< When the latest attempt that succeeded was begun.
     /// Whether the feed has the server's own packets. If not, only its clients showed that it
     /// answered, by going on with their handshakes.
@@ -36,21 +37,24 @@ struct KnownService {
     }
 };
 
-/// Remembers the services that have answered, and their clients, in bounded space. A scan or a
-/// flood cannot fill it, since neither completes a conversation with each port that it tries.
+/// Remembers the services that have answered, and their clients, in bounded space. Attempts that
+/// fail or stay half open do not enter it, so scans and SYN floods cannot fill it.
 class ServiceMemory {
 public:
     void add(std::span<const Observation> observations, Time now);
 
-    /// Null if it has not answered for some hours. Valid until the next call.
-    const KnownService* find(const Service& service) { return services_.find({service}); }
-    /// Whether the service has answered this host within an hour or so. On a busy link only some
-    /// conversations are traced, so a client may be missing.
+    /// Null if it has not answered for six hours. Valid until the next call.
+    const KnownService* find(const Service& service);
+    /// Whether the service has answered this host, which has not stayed away for hours since. On a
+    /// busy link only some conversations are traced, so a client may be missing.
     bool has_client(const Service& service, const Address& host);
 
 private:
+    static constexpr Duration lifetime = std::chrono::hours(6);
+
+    Time now_;
     // A campus uses some ten thousand services in an hour. Together these take about 10 MB if full.
-    analysis::Memory<ServiceKey, KnownService> services_{1 << 15, std::chrono::hours(6)};
+    analysis::Memory<ServiceKey, KnownService> services_{1 << 15, lifetime};
     analysis::Memory<std::uint64_t, bool> clients_{1 << 16, std::chrono::hours(1)};
 };
 

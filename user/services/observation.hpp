@@ -20,7 +20,11 @@ enum class Outcome : std::uint8_t {
 };
 
 /// Linux sends a SYN for the third time after 3 s, and a person has noticed the wait long before.
-inline constexpr Duration answer_timeout = std::chrono::seconds(3);
+inline constexpr Duration answer_timeout = std::chrono::seconds(
+    3); /// The time-out for an attempt that cannot wait so long, because the last sample has come
+        /// or its ports are used again. Few answers take longer.
+inline constexpr Duration least_timeout = std::chrono::milliseconds(900);
+
 /// A SYN or a query that comes again sooner than this was doubled by the feed.
 inline constexpr Duration least_retry = std::chrono::milliseconds(150);
 
@@ -39,7 +43,8 @@ struct Observation {
 
     /// How many conversations the attempt and `server_rtt` stand for.
     std::uint32_t weight = 1;
-    /// The same for all other figures, since the trace has other shares of streams and handshakes.
+    /// The same for all other figures. It can differ, since streams and handshakes have masks of
+    /// their own.
     std::uint32_t stream_weight = 1;
 
     std::optional<Duration> server_rtt, client_rtt, response; ///< As in Quality.
@@ -67,8 +72,9 @@ struct Deadline {
     bool may_wait_for_name = false;    ///< Names are on, and the next sample follows at once.
 };
 
-/// A wait must be weighed by the smallest share that was traced while it lasted. If it was ever
-/// left out of the trace, its answer may have been missed, and its weight stays 0.
+/// The masks may change while an attempt waits for its answer, and it keeps the largest weight that
+/// it has had. If it was ever left out of the trace, its answer may have been missed, so its weight
+/// stays 0.
 inline std::uint32_t lasting_weight(std::uint32_t so_far, std::uint32_t now) {
     return so_far == 0 || now == 0 ? 0 : std::max(so_far, now);
 }

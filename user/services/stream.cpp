@@ -25,8 +25,9 @@ constexpr std::uint32_t ethernet_mtu = 1500, jumbo_mtu = 9000;
 
 } // namespace
 
-// Where packets have no IP id, only a feed that has doubled the earlier ones can double this one.
-// Bare acknowledgements are no evidence of that, since a receiver repeats those to report a loss.
+// Without an IP id, a mirror's copy looks just like a retransmission. It is taken for a copy only
+// if about half or more of this stream's earlier segments were copied too. Bare acknowledgements
+// are left out of that count, since a receiver repeats those to report a loss.
 bool Stream::is_copy(const Segment& segment, Duration rtt, Copies& copies) {
     const Copies::Verdict verdict = copies.add(segment, rtt);
     const bool is_doubled = 2 * copies_ + 1 >= originals_;

@@ -6,6 +6,7 @@ namespace {
 /// The internet knocks at every closed port all day, but each sweeper only once, and seldom many of
 /// them within seconds. A client that needs the port comes again.
 constexpr std::uint32_t least_knocks_by_one = 2, least_knocks_by_all = 5;
+constexpr Duration span_for_one = std::chrono::minutes(1), span_for_all = std::chrono::seconds(10);
 /// More than any view or list of conversations shows.
 constexpr std::size_t most_conversations = 1024;
 
@@ -104,11 +105,21 @@ ServiceSample Tally::add(const Sample& sample, std::vector<Observation> observat
     return sums.finish();
 }
 
+void Tally::Knocks::add(Time time, std::uint32_t least, Duration span) {
+    if (time - first > span) {
+        first = time;
+        count = 0;
+    }
+    if (++count >= least)
+        wanted_until = time + span;
+}
+
 void Tally::note_knock(const Observation& seen) {
     if (!seen.has_failed())
         return;
-    ++by_client_.entry(client_hash(seen.service(), seen.client()));
-    ++by_service_.entry({seen.service()});
+    by_client_.entry(client_hash(seen.service(), seen.client()))
+        .add(seen.start, least_knocks_by_one, span_for_one);
+    by_service_.entry({seen.service()}).add(seen.start, least_knocks_by_all, span_for_all);
 }
 
 /// Whether somebody needs the service, given an attempt by a stranger that did not succeed.
@@ -116,10 +127,9 @@ bool Tally::is_wanted(const Observation& seen, const std::vector<Network>& home,
                       ServiceMemory& memory) {
     if (!seen.has_failed())
         return memory.find(seen.service()) != nullptr;
-    if (within(home, seen.client()) || by_service_.entry({seen.service()}) >= least_knocks_by_all)
-        return true;
-    return by_client_.entry(client_hash(seen.service(), seen.client())) >= least_knocks_by_one ||
-           seen.was_retried;
+    return within(home, seen.client()) || seen.was_retried ||
+           seen.start < by_service_.entry({seen.service()}).wanted_until ||
+           seen.start < by_client_.entry(client_hash(seen.service(), seen.client())).wanted_until;
 }
 
 } // namespace weir::services

@@ -10,8 +10,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// At the last sample an attempt cannot wait for `answer_timeout`. Few answers take over a second.
-constexpr Duration last_timeout = 1s;
 /// The counts that tell the feed's view are halved at this sum, so that they follow a change.
 constexpr std::uint32_t view_memory = 1024;
 /// A feed has both ways if at most one success in this many lacks the server's side.
@@ -25,9 +23,9 @@ Outcome outcome_of(const flow_key& error) {
                    : Outcome::refused;
     if (error.dport == ICMP_FRAG_NEEDED)
         return Outcome::none;
-    return error.dport == ICMP_NET_UNREACH || error.dport == ICMP_HOST_UNREACH
-               ? Outcome::unreachable
-               : Outcome::refused;
+    constexpr std::array refusals{ICMP_PROT_UNREACH, ICMP_PORT_UNREACH, ICMP_NET_ANO, ICMP_HOST_ANO,
+                                  ICMP_PKT_FILTERED};
+    return std::ranges::count(refusals, error.dport) > 0 ? Outcome::refused : Outcome::unreachable;
 }
 
 } // namespace
@@ -52,7 +50,7 @@ std::vector<Observation> TraceReader::read(const Sample& sample, ServiceMemory& 
         else if (is_unreachable(&packet.key))
             add_error(packet);
     }
-    const Deadline deadline{now_, is_last ? last_timeout : answer_timeout,
+    const Deadline deadline{now_, is_last ? least_timeout : answer_timeout,
                             sample.config->learns_names() && !is_last && !sample.before_pause};
     connections_.end_sample(sample, deadline, observations);
     queries_.end_sample(trace, deadline, observations);
@@ -118,8 +116,9 @@ void TraceReader::note_view(const Sample& sample, std::span<const Observation> o
         both_ways_ = 1;
 }
 
-// Silence proves nothing where the feed lacks the answers. A repeated SYN proves a failure on any
-// feed. So does a repeated query, but the queries that succeed would be missing beside it.
+// Silence proves nothing where the feed lacks the answers, but a repeated SYN proves a failure on
+// any feed. A repeated query does too. However, a feed without answers shows no query that
+// succeeds, so counting its failures would make the resolver look dead.
 bool TraceReader::would_see_answer(const Observation& seen, ServiceMemory& memory) const {
     if (seen.was_retried && (seen.key.proto == PROTO_TCP || both_ways_ + one_way_ == 0))
         return true;

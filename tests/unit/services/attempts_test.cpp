@@ -70,6 +70,15 @@ TEST_CASE("an attempt counts once, with its outcome") {
     });
 }
 
+TEST_CASE("attempts from one port count one by one") {
+    Office office = office_for();
+    add_background(office);
+    const End client{office.host(), 5000}, server{office.stranger(), 443};
+    for (int second = 0; second < 5; ++second)
+        office.packets += tcp(second, client, server, syn);
+    CHECK(quality_at(replay(office.packets).report(), server.host).unanswered == 5);
+}
+
 TEST_CASE("a feed with one direction shows no trouble") {
     Office office = office_for();
     const Host resolver = office.stranger(), desk = office.host();

@@ -144,6 +144,17 @@ TEST_CASE("a broken path is told once") {
     }
 }
 
+TEST_CASE("a service that was retired long ago has no more outages") {
+    Office office = office_for();
+    const Host desk = office.host();
+    const End server{office.host(), 443};
+    office.connection(0, desk, server);
+    for (int hour = 1; hour <= 24; ++hour)
+        for (int second = 0; second < 10; ++second)
+            office.packets += refused_attempt(office, 3600 * hour - 60 + second, desk, server);
+    CHECK(of_kinds(alarms_of(office), {"outage"}).size() == 6);
+}
+
 TEST_CASE("a service that flaps has one incident") {
     Office office = office_for();
     const End server{office.host(), 443};

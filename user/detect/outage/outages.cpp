@@ -17,6 +17,8 @@ using services::Observation;
 
 /// A site may have two addresses that fail together. Failures at a third point to the path.
 constexpr std::size_t several_servers = 3;
+/// As many as the finding of a scan names.
+constexpr std::size_t most_named_servers = 10;
 /// An outside service is worth a notice if this many home hosts miss it.
 constexpr std::ptrdiff_t many_home_hosts = 3;
 /// A service must answer again for this long, so that one that flaps has a single incident.
@@ -25,9 +27,8 @@ constexpr Duration recovery_time = 5s;
 constexpr Duration longest_gap = 2min;
 /// If nobody calls a service for this long, its outage ends without a recovery.
 constexpr Duration longest_silence = 15min;
-/// A firewall may admit some clients and ignore all others. So a stranger's failure counts only at
-/// a service so busy that these many successes are missing, judged by at least that many in the
-/// past.
+/// A firewall may turn strangers away while the service is well. So a stranger's failure counts
+/// only if the service has had 20 recent successes, and at its usual rate would have had 5 more.
 constexpr double missing_successes = 5, least_past_successes = 20;
 /// A broken uplink gives a streak to each service that is called. The rest wait for room.
 constexpr std::size_t most_streaks = 4096;
@@ -88,21 +89,21 @@ std::string recovery_evidence(const Scope& scope) {
 class OutageDetector final : public Detector {
 public:
     void resume(const Incident& incident) override {
-        if (incident.kind != &outage)
-            return;
-        const Address& host = incident.network.address;
-        const Scope scope = incident.port != 0
-                                ? Scope{.service = {host, incident.proto, incident.port}}
-                            : incident.network.is_host() ? Scope{Scope::Kind::path_out, {host}}
-                                                         : Scope{Scope::Kind::uplink};
-        watches_[scope].told = incident;
+        if (incident.kind == &outage)
+            resumed_.push_back(incident);
     }
 
     void judge(Input& input, Findings& findings) override {
-        if (input.observations.empty() && watches_.empty())
+        if (input.observations.empty() && watches_.empty() && resumed_.empty())
             return;
         now_ = input.sample.steady_end();
         home_ = home_networks(*input.sample.config, input.sample.local_networks);
+        for (const Finding& earlier : std::exchange(resumed_, {}))
+            watches_[scope_of(earlier)] = {.told = earlier, .latest_failure = now_};
+        std::erase_if(watches_, [&](const auto& each) {
+            const Watch& watch = each.second;
+            return now_ - watch.latest_failure >= (watch.told ? longest_silence : longest_gap);
+        });
         path_successes_.set_time(now_);
         for (const Observation& seen : input.observations)
             if (seen.has_succeeded())
@@ -122,6 +123,18 @@ public:
     }
 
 private:
+    [[nodiscard]] Scope scope_of(const Finding& finding) const {
+        const Address& host = finding.network.address;
+        if (finding.port != 0)
+            return {.service = {host, finding.proto, finding.port}};
+        if (!finding.network.is_host())
+            return {Scope::Kind::uplink};
+        const bool to_home = std::ranges::any_of(finding.targets, [&](const std::string& server) {
+            return within(home_, Address::parse(server).value_or(Address{}));
+        });
+        return {to_home ? Scope::Kind::path_home : Scope::Kind::path_out, {host}};
+    }
+
     void for_each_path(const Observation& seen, const auto& visit) const {
         const bool to_home = within(home_, seen.service().server);
         visit(Scope{to_home ? Scope::Kind::path_home : Scope::Kind::path_out, {seen.client()}});
@@ -139,8 +152,6 @@ private:
     }
 
     void follow_successes(const Scope& scope, Watch& watch, Input& input) {
-        if (watch.latest_failure == Time()) // It has been resumed.
-            watch.latest_failure = now_;
         const Time success = last_success(scope, input);
         if (success == Time() || (!watch.streak.empty() && success < watch.streak.first()))
             return;
@@ -151,13 +162,13 @@ private:
     /// Whether a failure says anything about its service.
     bool is_telling(const Observation& seen, Input& input) {
         const Service service = seen.service();
+        const services::KnownService* known = input.services.find(service);
+        if (known == nullptr) // An outage that was resumed, or is very long, has no past.
+            return watches_.contains({.service = service}) && !input.attacks.explain(seen);
         if (input.services.has_client(service, seen.client()))
             return true;
         if (input.attacks.explain(seen))
             return false;
-        const services::KnownService* known = input.services.find(service);
-        if (known == nullptr) // An outage that was resumed has no past.
-            return watches_.contains({.service = service});
         const Duration silence = now_ - known->last_success;
         const bool was_busy = known->recent_attempts >= least_past_successes &&
                               known->usual_rate() * to_seconds(silence) >= missing_successes;
@@ -223,8 +234,15 @@ private:
             findings.back().evidence = recovery_evidence(scope);
             return false;
         }
-        return watch.told ? now_ - watch.latest_failure < longest_silence
-                          : !streak.empty() && now_ - watch.latest_failure < longest_gap;
+        return watch.told || !streak.empty();
+    }
+
+    /// The first home network that has one of these hosts. `home_` may have changed meanwhile.
+    [[nodiscard]] Network network_of(const std::set<Address>& hosts) const {
+        for (const Network& network : home_)
+            if (std::ranges::any_of(hosts, std::bind_front(&Network::contains, network)))
+                return network;
+        return Network::of(*hosts.begin());
     }
 
     [[nodiscard]] Finding finding_for(const Scope& scope, const Watch& watch) const {
@@ -234,8 +252,7 @@ private:
         if (watch.told)
             subject = watch.told->network;
         else if (scope.kind == Scope::Kind::uplink)
-            subject = *std::ranges::find_if(
-                home_, [&](const Network& each) { return each.contains(*streak.clients.begin()); });
+            subject = network_of(streak.clients);
         const bool is_news = is_home(subject.address) ||
                              std::ranges::count_if(streak.clients, is_home) >= many_home_hosts;
         Finding finding{.kind = &outage,
@@ -249,11 +266,16 @@ private:
         if (scope.kind == Scope::Kind::service) {
             finding.protocols = {protocol_name(finding.proto)};
             finding.ports = {finding.port};
+        } else {
+            for (const Address& server : streak.servers)
+                if (finding.targets.size() < most_named_servers)
+                    finding.targets.push_back(server.text());
         }
         return finding;
     }
 
     std::map<Scope, Watch> watches_;
+    std::vector<Finding> resumed_; ///< They wait for the first sample, which says what is home.
     /// When the latest attempt that succeeded along each path was begun.
     analysis::Memory<Scope, Time> path_successes_{1 << 14, longest_silence};
     std::vector<Network> home_;

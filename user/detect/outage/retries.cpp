@@ -8,7 +8,7 @@ using namespace std::chrono_literals;
 /// While a service is down, each attempt is repeated by TCP and again by the program. So its usual
 /// rate grows by about this factor, and one client makes about this many attempts a second.
 constexpr double retry_factor = 10;
-/// While it still has successes, as when it has just died, only the retries of TCP are allowed for.
+/// Right after a success only TCP has had time to retry, so the factor is smaller.
 constexpr double onset_factor = 4;
 /// Failed flows are judged a sample late, so a success counts as recent for this long.
 constexpr Duration onset_time = 2s;

@@ -5,16 +5,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A sound service fails a few attempts in a hundred, so fewer than this can fail in a row by
-/// chance. A resolver's errors are more common, since it passes on those of every broken name.
+/// A sound service fails a few attempts in a hundred, so a shorter run of failures may be chance. A
+/// resolver's errors are more common, since it passes on those of every broken name.
 constexpr std::uint64_t least_failures = 5, least_errors = 10;
-/// So many clients do not have faults of their own at the same time.
+/// If this many clients fail together, the fault is unlikely to be theirs.
 constexpr std::size_t several_clients = 3;
 /// A server that restarts is back within this time.
 constexpr Duration restart_time = 4s;
-/// Fewer clients must fail in this many different seconds. A browser's burst of retries is shorter.
+/// With fewer clients, the failures must fall in this many different seconds. A browser's burst of
+/// retries is shorter.
 constexpr std::size_t insistent_seconds = 6;
-/// Or else they must fail in this many, over so long a time.
+/// It is also enough if they fall in this many seconds, and span `patient_time`.
 constexpr std::size_t patient_seconds = 5;
 constexpr Duration patient_time = 1min;
 
@@ -29,6 +30,8 @@ void Streak::add(const services::Observation& failure) {
     seconds.try_emplace(align_down(failure.start, 1s), failure.start);
     if (seconds.size() > insistent_seconds)
         seconds.erase(std::next(seconds.begin(), 2));
+    if (clients.size() < 2)
+        shared_since = failure.start;
     note_host(clients, failure.client());
     note_host(servers, failure.service().server);
     (failure.outcome == services::Outcome::refused ? refused : unanswered) += failure.weight;
@@ -40,14 +43,15 @@ void Streak::add(const services::Observation& failure) {
 bool Streak::is_outage() const {
     if (traced < (has_only_errors ? least_errors : least_failures) || seconds.size() < 2)
         return false;
-    // The first failure may be a stray one from long before. An attempt that is ignored has gone on
-    // failing until its time-out.
-    const Duration span = seconds.rbegin()->second - std::next(seconds.begin())->second +
-                          (unanswered > refused ? services::answer_timeout : Duration{});
-    if (clients.size() >= several_clients && span >= restart_time)
+    // An attempt that is ignored has gone on failing until its time-out.
+    const Time end =
+        seconds.rbegin()->second + (unanswered > refused ? services::answer_timeout : Duration{});
+    // The first second and the first client may have had a stray failure long before the others.
+    const Time start = std::next(seconds.begin())->second;
+    if (clients.size() >= several_clients && end - std::max(start, shared_since) >= restart_time)
         return true;
     return !has_only_errors && (seconds.size() >= insistent_seconds ||
-                                (seconds.size() >= patient_seconds && span >= patient_time));
+                                (seconds.size() >= patient_seconds && end - start >= patient_time));
 }
 
 } // namespace weir::detect

@@ -12,9 +12,11 @@ struct Streak {
     /// A count of clients or servers stops here, which bounds the memory.
     static constexpr std::size_t most_hosts = 100;
 
-    /// When a failed attempt began, for each of the first and the latest few seconds that had one.
+    /// Maps each second that had a failure to the start of that attempt. Only the first two such
+    /// seconds and the latest four are kept.
     std::map<Time, Time> seconds;
     std::set<Address> clients, servers;
+    Time shared_since; ///< When the second client first failed.
     std::uint64_t refused = 0, unanswered = 0;
     std::uint64_t traced = 0; ///< Those of them that weir saw, and did not only estimate.
     /// All were DNS's own errors. One broken name gives those, however sound the server is.

@@ -45,7 +45,8 @@ void copy_packets(tables& memory, std::uint32_t generation, Trace& trace) {
                                                      static_cast<trace_class>(record->kind))});
 }
 
-/// The tags of the handshakes from which the first packet of each traced stream may go on.
+/// The tags that a stream's SYN and SYN+ACK would have, if its first traced packet came right after
+/// them.
 class WantedTags {
 public:
     explicit WantedTags(const Trace& trace) {
