@@ -1,5 +1,7 @@
 #include "user/services/segment.hpp"
 
+#include <algorithm>
+
 #include <netinet/tcp.h>
 
 #include "bpf/sketch.h"
@@ -48,7 +50,9 @@ Copies::Verdict Copies::add(const Segment& segment, Duration rtt) {
     const Seen now{segment.time, static_cast<std::uint32_t>(hash >> 32),
                    packet.ip[packet.key.family == FLOW_IPV4 ? 8 : 7]};
 
-    Seen& before = recent_[hash % recent_.size()];
+    Set& set = recent_[hash % recent_.size()];
+    auto* const same = std::ranges::find(set, now.fingerprint, &Seen::fingerprint);
+    Seen& before = same != set.end() ? *same : *std::ranges::min_element(set, {}, &Seen::time);
     const bool was_routed = now.ttl != before.ttl;
     const Duration gap = now.time - before.time;
     if (before.fingerprint != now.fingerprint || gap > (was_routed ? routed_copy : switched_copy)) {

@@ -48,7 +48,11 @@ private:
         std::uint8_t ttl = 0;
     };
 
-    std::vector<Seen> recent_ = std::vector<Seen>(1 << 13);
+    /// A packet replaces the oldest of its set. So it outlasts the few thousand that a router's
+    /// queue can put between it and its copy.
+    using Set = std::array<Seen, 4>;
+
+    std::vector<Set> recent_ = std::vector<Set>(1 << 12);
 };
 
 } // namespace weir::services

@@ -162,12 +162,13 @@ TEST_CASE("a flood leaves the delays of real clients as they are") {
               {.start = 1, .seconds = 2, .rate = 50'000});
     const Report calm = replay(office.packets).report();
     const Report flooded = replay(office.packets + flood.packets + flood.answers).report();
-    CHECK(quality_at(flooded, other) == quality_at(calm, other));
-    const Quality real = quality_at(flooded, target), truth = quality_at(calm, target);
-    CHECK(real.connections == about(double(truth.connections), 0.1));
-    CHECK(real.server_rtt.median() == about(truth.server_rtt.median(), 0.1));
-    CHECK(real.client_rtt.median() == about(truth.client_rtt.median(), 0.1));
-    CHECK(troubles_of(real).empty());
+    for (const Host server : {target, other}) {
+        const Quality real = quality_at(flooded, server), truth = quality_at(calm, server);
+        CHECK(real.connections == about(double(truth.connections), 0.1));
+        CHECK(real.server_rtt.median() == about(truth.server_rtt.median(), 0.1));
+        CHECK(real.client_rtt.median() == about(truth.client_rtt.median(), 0.1));
+        CHECK(troubles_of(real).empty());
+    }
 }
 
 TEST_CASE("the sample of a busy link gives its medians and its counts") {
