@@ -67,8 +67,8 @@ INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 t
 	struct stamp_chunk *chunk;
 
 	if (UNLIKELY(number % CHUNK_STAMPS == 0))
-		writer->chunk = __sync_fetch_and_add(&CONTROL.stamp_chunks, 1) %
-				(STAMP_CHUNK_UNITS * SETTING(trace_unit));
+		writer->chunk = __sync_fetch_and_add(&CONTROL.stamp_chunks, 1) &
+				(STAMP_CHUNK_UNITS * SETTING(trace_unit) - 1);
 	chunk = ELEMENT(stamps, writer->chunk);
 	if (chunk)
 		chunk->stamps[number % CHUNK_STAMPS] = stamp;

@@ -47,7 +47,7 @@ class Meter:
 
     def steady(self, monitor: Dump, rate: int, seconds: int = 5) -> Cost:
         """Gives each second the same packets, however fast the monitor is, and leaves out the first
-        two. User space's cost depends on a second's flows, so only this shows a small difference."""
+        two. User space's cost depends on a second's flows, which would hide a small difference."""
         rate, seconds = self.rig.scaled(rate), 1 if self.rig.quick else seconds
 
         with monitor.watching(self.rig) as watch:

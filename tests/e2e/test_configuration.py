@@ -112,6 +112,8 @@ FAULTS = [
     ('trigger "u3" "floods < 1"', "< is for rates"),
     ('trigger "u4" "total < 0 pps"', "<= 0"),
     ('trigger "u5" "host.out > 5"', "wrong unit"),
+    ('trigger "s1" "loss > 5 ms"', "wrong unit"),
+    ('trigger "s2" "response < 5 ms"', "< is for rates"),
     ('trigger "u6" "host.out > 5x usual"', "total, drops and lines"),
     ('trigger "u7" "total > 5 usual"', "such as 5x usual"),
     ('trigger "u8" "total > 1x usual"', "above 1"),

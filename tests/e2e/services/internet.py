@@ -53,7 +53,8 @@ class Internet(contextlib.ExitStack):
 
     def filter(self, place, hook, rules):
         chain = "\n".join([f"type filter hook {hook} priority 0", *rules])
-        self[place].run("nft", "-f", "-", input=f"table inet t {{\nchain {hook} {{\n{chain}\n}}\n}}")
+        table = f"table inet t {{\nchain {hook} {{\n{chain}\n}}\n}}"
+        self[place].run("nft", "-f", "-", input=table)
 
     def _lay_links(self, stack):
         for place in PLACES:

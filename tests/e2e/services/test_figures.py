@@ -98,7 +98,8 @@ def test_every_output_names_the_slow_server(weir, slow_shop):
     assert sentence in weir.run("dump", "-r", slow_shop).stdout
     text = weir.run("dump", "-r", slow_shop, "--format", "csv", "--list", "services").stdout
     first = next(csv.DictReader(text.splitlines()))
-    assert (first["trouble"], float(first["response.p50"])) == ("slow-server", row["response"]["p50"])
+    assert first["trouble"] == "slow-server"
+    assert float(first["response.p50"]) == row["response"]["p50"]
 
 
 @pytest.mark.parametrize("keys", ["80x24:1", "80x24:V", "200x50:V"])
@@ -111,9 +112,9 @@ def test_the_views_name_the_slow_server(slow_shop, config_file, keys):
 
 def test_sums_pages_and_triggers_have_the_figures(weir, slow_shop, config_file, tmp_path):
     out, pages = tmp_path / "out", tmp_path / "pages"
-    config = config_file('topn_services 2\ntrigger "slow" "response > 1 ms" capture=no\n')
+    config = config_file('topn_services 2\ntrigger "slow" "response > 0.001s" capture=no\n')
     sensor = weir.run("run", "-r", slow_shop, "-f", config, "-o", out)
-    assert "slow trigger on, response > 1 ms at " in sensor.stderr
+    assert "slow trigger on, response > 0.001s at " in sensor.stderr
 
     direct = weir.report("-r", slow_shop, "--top", "100")
     summed = weir.report("-o", out, "--since", "2000-01-01", "--sum", "--top", "100")
