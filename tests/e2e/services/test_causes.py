@@ -68,8 +68,8 @@ def test_a_flood_leaves_the_delays_of_real_clients(weir, internet):
     done = threading.Event()
 
     def flood(pump):
-        while not done.wait(0.01):
-            pump.play(2000 if IN_VM else 20_000)
+        while not done.wait(0.04):
+            pump.play(2000 if IN_VM else 100_000)
 
     with servers.web_server(internet["town"], 80):
         watcher = weir.start(*DUMP, "-i", "router", "--hook", "xdp", ns=office)
