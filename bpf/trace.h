@@ -244,8 +244,12 @@ INLINE void fill_trace_record(struct tables *tables, struct trace_record *record
 	}
 	MERGE_PATHS();
 	payload = bytes_at(view, packet->offset, 6);
-	if (payload && packet->transport == TRANSPORT_TCP && record->payload >= 6)
+	if (packet->transport != TRANSPORT_TCP || record->payload < 6)
+		return;
+	if (payload)
 		note_content(record, payload);
+	else
+		record->content = CONTENT_UNKNOWN;
 }
 
 /* Logs the packet if it is chosen. A GSO frame is several `packets`. */

@@ -75,6 +75,7 @@ struct trace_id {
 /* What a TCP segment's payload begins with. The payload itself is not kept. */
 enum content {
 	CONTENT_OTHER,
+	CONTENT_UNKNOWN,   /* The capture ends before it. */
 	CONTENT_HTTP,      /* A request of HTTP/1. */
 	CONTENT_TLS_HELLO, /* A ClientHello or a ServerHello. */
 	/* These are TLS's own numbers for its other records. */

@@ -17,10 +17,15 @@ inline Office office_for(const std::string& row = {}) {
     return Office(Catch::getResultCapture().getCurrentTestName() + " " + row);
 }
 
+/// Slow builds set WEIR_BRIEF, and leave the longest scenes to the release build.
+inline bool is_brief() {
+    return std::getenv("WEIR_BRIEF") != nullptr;
+}
+
 /// Calls `check` with a new Office for each row. With WEIR_BRIEF set, for every fourth row.
 template <typename Case>
 void for_each_case(const Cases<Case>& cases, const auto& check) {
-    const std::size_t step = std::getenv("WEIR_BRIEF") != nullptr ? 4 : 1;
+    const std::size_t step = is_brief() ? 4 : 1;
     for (std::size_t number = 0; number < cases.size(); number += step) {
         const auto& row = cases[number];
         DYNAMIC_SECTION(row.first) {

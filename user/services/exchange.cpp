@@ -41,6 +41,9 @@ void FirstExchange::begin(Duration server_rtt, bool is_https) {
 void FirstExchange::add_from_client(const Segment& segment) {
     switch (phase_) {
     case Phase::opening:
+        // If a capture of HTTPS has only headers, the ServerHello would pass for the answer.
+        if (expects_answer_ && segment.packet.content == CONTENT_UNKNOWN)
+            return give_up();
         phase_ = segment.packet.content == CONTENT_TLS_HELLO ? Phase::hello : Phase::plain;
         expects_answer_ =
             segment.packet.content == CONTENT_HTTP || (expects_answer_ && phase_ == Phase::hello);

@@ -186,7 +186,7 @@ TEST_CASE("a week of an office with ordinary failures has no outage") {
     for (const Host site : office.strangers(200))
         servers.push_back({site, 443});
     const Host resolver = office.host();
-    for (int day = 0; day < 7; ++day)
+    for (int day = 0; day < (is_brief() ? 1 : 7); ++day)
         stage_day(office, day * 24 * 3600, clients, servers, resolver);
     const Events events = of_kinds(replay(office.packets).events(), {"outage"});
     CAPTURE(events.empty() ? "" : events[0].text);
