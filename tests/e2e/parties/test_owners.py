@@ -63,7 +63,7 @@ def test_polling_names_those_that_last_and_never_a_wrong_one(namespaces, cgroup,
         stage.play()
     assert "no cgroup2 is mounted" in dump.stderr
     verdicts = stage.judge(dump.report)
-    assert "wrong" not in verdicts.values()
+    assert [title for title, verdict in verdicts.items() if verdict == "wrong"] == []
     for title in "A TCP client", "A connected UDP socket", "IPv4, accepted on an IPv6 socket":
         assert verdicts[title] == "right"
 

@@ -41,19 +41,19 @@ TEST_CASE("an attempt counts once, with its outcome") {
     using P = const Packet&;
     // clang-format off
     const Cases<Opening> cases{
-        {"accepted", {0, 0, [](P syn) { return Packets{syn} + accepting(syn, 0.05); }, 50}},
-        {"reset", {1, 0, [](P syn) { return Packets{syn, reply_to(syn, rst | ack)}; }}},
-        {"reset three times", {1, 0, [](P syn) {
+        {"accepted", {0, 0, [](P first) { return Packets{first} + accepting(first, 0.05); }, 50}},
+        {"reset", {1, 0, [](P first) { return Packets{first, reply_to(first, rst | ack)}; }}},
+        {"reset three times", {1, 0, [](P first) {
             Packets all;
-            for (const Packet& each : {syn, later(syn, 0.5), later(syn, 1)})
+            for (const Packet& each : {first, later(first, 0.5), later(first, 1)})
                 all += Packets{each, reply_to(each, rst | ack)};
             return all; }}},
-        {"port unreachable", {1, 0, [](P syn) { return Packets{syn, bounce(syn)}; }}},
-        {"ignored", {0, 1, [](P syn) { return Packets{syn}; }}},
-        {"ignored four times", {0, 1, [](P syn) { return Packets{syn, later(syn, 1), later(syn, 3), later(syn, 7)}; }}},
-        {"the retry is accepted", {0, 0, [](P syn) { return Packets{syn, later(syn, 1)} + accepting(syn, 1.05); }}},
-        {"the echo names the retry", {0, 0, [](P syn) { return Packets{later(syn, 0, 5), later(syn, 1, 6)} + accepting(syn, 1.05, 6); }, 50}},
-        {"the echo names the first", {0, 0, [](P syn) { return Packets{later(syn, 0, 5), later(syn, 1, 6)} + accepting(syn, 1.2, 5); }, 1200}},
+        {"port unreachable", {1, 0, [](P first) { return Packets{first, bounce(first)}; }}},
+        {"ignored", {0, 1, [](P first) { return Packets{first}; }}},
+        {"ignored four times", {0, 1, [](P first) { return Packets{first, later(first, 1), later(first, 3), later(first, 7)}; }}},
+        {"the retry is accepted", {0, 0, [](P first) { return Packets{first, later(first, 1)} + accepting(first, 1.05); }}},
+        {"the echo names the retry", {0, 0, [](P first) { return Packets{later(first, 0, 5), later(first, 1, 6)} + accepting(first, 1.05, 6); }, 50}},
+        {"the echo names the first", {0, 0, [](P first) { return Packets{later(first, 0, 5), later(first, 1, 6)} + accepting(first, 1.2, 5); }, 1200}},
     };
     // clang-format on
     for_each_case(cases, [](Office& office, const Opening& expected) {
@@ -127,7 +127,7 @@ TEST_CASE("queries, and the names that fail") {
 
 TEST_CASE("ports that only a scanner or a flood tried get no row") {
     using Stage = Packets (*)(Office&, Host);
-    static const auto flood = [](Office& office, Host target, const Vector& vector) {
+    static const auto flooding = [](Office& office, Host target, const Vector& vector) {
         Flood flood{Network::of(address_of(target))};
         flood.add(office, vector, {.start = 1, .seconds = 3, .rate = 3000});
         return flood.packets + flood.answers;
@@ -137,10 +137,10 @@ TEST_CASE("ports that only a scanner or a flood tried get no row") {
         {"a port scan", [](Office& o, Host at) { return scan(refused_syn, port_scan(o.stranger(), at, 1000), 1, 2); }},
         {"a port scan from home", [](Office& o, Host at) { return scan(dropped_syn, port_scan(o.host(), at, 1000), 1, 2); }},
         {"a slow sweep", [](Office& o, Host at) { return scan(refused_syn, sweep(o.stranger(), hosts_from(at, 3), 23), 1, 5); }},
-        {"a flood that is ignored", [](Office& o, Host at) { return flood(o, at, syns); }},
-        {"a flood that is answered", [](Office& o, Host at) { return flood(o, at, answered_syns); }},
-        {"a flood that is refused", [](Office& o, Host at) { return flood(o, at, segments("syn", {.flags = {syn}, .answer = rst | ack})); }},
-        {"a flood of ACKs", [](Office& o, Host at) { return flood(o, at, acks); }},
+        {"a flood that is ignored", [](Office& o, Host at) { return flooding(o, at, syns); }},
+        {"a flood that is answered", [](Office& o, Host at) { return flooding(o, at, answered_syns); }},
+        {"a flood that is refused", [](Office& o, Host at) { return flooding(o, at, segments("syn", {.flags = {syn}, .answer = rst | ack})); }},
+        {"a flood of ACKs", [](Office& o, Host at) { return flooding(o, at, acks); }},
     };
     // clang-format on
     for_each_case(cases, [](Office& office, Stage stage) {
