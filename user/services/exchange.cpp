@@ -41,15 +41,24 @@ void FirstExchange::begin(Duration server_rtt, bool is_https) {
 void FirstExchange::add_from_client(const Segment& segment) {
     switch (phase_) {
     case Phase::opening:
-        // If a capture of HTTPS has only headers, the ServerHello would pass for the answer.
-        if (expects_answer_ && segment.packet.content == CONTENT_UNKNOWN)
-            return give_up();
+        if (expects_answer_ && segment.packet.content == CONTENT_UNKNOWN) {
+            phase_ = Phase::unreadable;
+            expects_answer_ = false;
+            request_end_ = segment.time;
+            return;
+        }
         phase_ = segment.packet.content == CONTENT_TLS_HELLO ? Phase::hello : Phase::plain;
         expects_answer_ =
             segment.packet.content == CONTENT_HTTP || (expects_answer_ && phase_ == Phase::hello);
         [[fallthrough]];
     case Phase::plain:
     case Phase::hello:
+        request_end_ = segment.time;
+        return;
+    case Phase::unreadable:
+        // A client of TLS always speaks again after the server's hello, which was then no answer.
+        if (doubtful_answer_)
+            return give_up();
         request_end_ = segment.time;
         return;
     case Phase::negotiating:
@@ -66,6 +75,8 @@ void FirstExchange::add_from_client(const Segment& segment) {
 void FirstExchange::add_from_server(const Segment& segment) {
     if (phase_ == Phase::plain) {
         conclude(segment.time);
+    } else if (phase_ == Phase::unreadable) {
+        doubtful_answer_ = doubtful_answer_.value_or(segment.time);
     } else if (phase_ == Phase::hello ||
                (phase_ == Phase::encrypted && segment.packet.content == CONTENT_TLS_HELLO)) {
         // A second ServerHello shows that the client did not finish, but sent a second ClientHello.
@@ -84,7 +95,8 @@ void FirstExchange::add_from_server(const Segment& segment) {
 // answer. If the client leaves after a long silence, the server has taken at least that long.
 void FirstExchange::close(Time time, bool by_client) {
     if (phase_ != Phase::over && request_end_) {
-        if (doubtful_answer_ && time - *doubtful_answer_ < least_patience)
+        if (doubtful_answer_ &&
+            (phase_ == Phase::unreadable || time - *doubtful_answer_ < least_patience))
             conclude(*doubtful_answer_);
         else if (!doubtful_answer_ && by_client &&
                  time - *request_end_ >= least_patience + server_rtt_ &&

@@ -34,6 +34,7 @@ private:
         over,
         opening,     ///< The client has sent nothing yet.
         plain,       ///< It has sent a request that is not TLS.
+        unreadable,  ///< It may have sent a ClientHello, but the capture has only headers.
         hello,       ///< It has sent a ClientHello.
         negotiating, ///< The server has answered that.
         encrypted,   ///< The client has finished its part of the handshake.
