@@ -71,7 +71,7 @@ public:
                     std::ranges::any_of(row.hosts(), std::bind_front(&RowMaker::is_suspect, this))
                         ? Role::alarm
                         : Role::in));
-        if (list_.path == "conversations")
+        if (std::ranges::count(list_.columns, "rtt", &Column::key) > 0)
             add_quality();
     }
 

@@ -221,7 +221,7 @@ private:
     void turn_on_suspects() {
         Config& config = draft_.config;
         const auto is_on_suspects = [](const Trigger& trigger) {
-            return trigger.meter == Meter::incidents && !trigger.needs_services();
+            return trigger.meter == Meter::incidents && !trigger.needs_services;
         };
         for (const Trigger& trigger : config.triggers) {
             draft_.origin = trigger.origin;

@@ -164,6 +164,7 @@ void read_rule(Trigger& trigger) {
     const lists::Metric* metric = lists::metric_named(lower_case(subject_of(rule)));
     trigger.meter = metric != nullptr ? metric->rule.meter : Meter::line;
     trigger.metric = metric != nullptr ? metric->rule.name : "";
+    trigger.needs_services = metric != nullptr && metric->needs_services;
     // A line's unit is judged once the line is known, lest a misspelt metric be blamed on its unit.
     if (metric != nullptr && !may_be_line(trigger))
         read_threshold(trigger, *metric);
@@ -182,6 +183,7 @@ void bind_rule(Trigger& trigger, const Config& config) {
         if (matches == 1) {
             trigger.meter = Meter::line;
             trigger.metric.clear();
+            trigger.needs_services = false;
             trigger.line = *std::ranges::find(lines, subject, name_of);
             return read_threshold(trigger, *lists::metric_named("total")); // It has the same units.
         }

@@ -297,9 +297,10 @@ void Store::erase(std::int64_t start, bool keeps_log) {
         "SELECT ifnull((SELECT digest FROM periods WHERE start = ?1), ?1)", start));
     for (const char* table : {"periods", "reports"})
         database_.run(fmt::format("DELETE FROM {} WHERE start = ?", table), start);
-    database_.run("DELETE FROM events WHERE start = ? AND (NOT ? OR kind IN ('suspect', 'changed', "
-                  "'cleared', 'outage', 'recovered'))",
-                  start, keeps_log);
+    database_.run("DELETE FROM events WHERE start = ? AND NOT ?", start, keeps_log);
+    for (const EventKind& kind : event_kinds)
+        if (kind.of_incident)
+            database_.run("DELETE FROM events WHERE start = ? AND kind = ?", start, kind.name);
     if (!keeps_log)
         database_.run("DELETE FROM incidents WHERE period = ?", start);
 }

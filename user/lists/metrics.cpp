@@ -40,8 +40,8 @@ auto suspects(std::string_view kind) {
     };
 }
 
-Metric of_services(Metric::OfQuality of, std::string_view name, Metric::InGraph graph) {
-    const bool is_delay = graph.graph == "delay";
+Metric of_services(Metric::OfQuality of, std::string_view name, std::string_view unit,
+                   Metric::InGraph graph) {
     return {.level =
                 [of](const Report& report) {
                     const auto figure =
@@ -49,7 +49,8 @@ Metric of_services(Metric::OfQuality of, std::string_view name, Metric::InGraph 
                     return figure ? Level(figure->value) : std::nullopt;
                 },
             .of_quality = of,
-            .rule = {name, Meter::services, {is_delay ? "ms" : "%"}, is_delay ? "500 ms" : "2%"},
+            .needs_services = true,
+            .rule = {name, Meter::services, {unit}, unit == "ms" ? "500 ms" : "2%"},
             .graphs = {graph}};
 }
 
@@ -91,12 +92,12 @@ std::vector<Metric> all_metrics() {
          .series = {"weir_worm_hosts", worm_help, "network", "other"},
          .graphs = {{"worms", "elsewhere"}}},
 
-        of_services({network_delay, PROTO_TCP}, "rtt", {"delay", "network"}),
-        of_services({response_delay, PROTO_TCP}, "response", {"delay", "servers"}),
-        of_services({response_delay, PROTO_UDP}, "dns.response", {"delay", "dns"}),
-        of_services({loss_share, PROTO_TCP}, "loss", {"loss", "retransmitted"}),
-        of_services({failed_share, PROTO_TCP}, "failures", {"loss", "failed connections"}),
-        of_services({failed_share, PROTO_UDP}, "dns.failures", {"loss", "failed queries"}),
+        of_services({network_delay, PROTO_TCP}, "rtt", "ms", {"delay", "network"}),
+        of_services({response_delay, PROTO_TCP}, "response", "ms", {"delay", "servers"}),
+        of_services({response_delay, PROTO_UDP}, "dns.response", "ms", {"delay", "dns"}),
+        of_services({loss_share, PROTO_TCP}, "loss", "%", {"loss", "retransmitted"}),
+        of_services({failed_share, PROTO_TCP}, "failures", "%", {"loss", "failed connections"}),
+        of_services({failed_share, PROTO_UDP}, "dns.failures", "%", {"loss", "failed queries"}),
 
         // These are worked out only for triggers.
         {.rule = {"flows", Meter::new_flows, {"/s"}, "5000/s"}},
@@ -116,7 +117,8 @@ std::vector<Metric> all_metrics() {
                  .series = {"weir_suspects", "Suspects in the last period.", "kind", kind->name},
                  .graphs = {{"suspects", kind->name}}});
         if (kind->make_detector != nullptr) // So that each family gets one rule.
-            all.push_back({.rule = {kind->family, Meter::incidents, {""}, "0"}});
+            all.push_back({.needs_services = !kind->is_suspect,
+                           .rule = {kind->family, Meter::incidents, {""}, "0"}});
     }
     return all;
 }

@@ -41,6 +41,7 @@ struct Metric {
         std::optional<Figure> (*figure)(const Quality&) = nullptr;
         std::uint8_t proto = 0;
     } of_quality;
+    bool needs_services = false; ///< A trigger on it turns the measuring of services on.
 
     InRules rule;
     bool of_receivers = false; ///< The hosts that its rule names are victims, and not culprits.

@@ -110,10 +110,7 @@ struct Trigger {
     bool picks_protocol = false;
     /// The texts of its events, as formats with the names of sensor/triggers/firing.cpp.
     std::string_view fired_text, rearmed_text, failed_text = "{name} trigger failed: {reason}";
-
-    [[nodiscard]] bool needs_services() const {
-        return meter == Meter::services || (meter == Meter::incidents && metric == "outages");
-    }
+    bool needs_services = false; ///< As in its metric.
 };
 
 /// Where notices go. Its URL is a secret, so messages use its name, and viewers get neither.

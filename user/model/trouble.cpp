@@ -82,7 +82,7 @@ std::string say_slow_server(const Quality& quality, bool /*is_dns*/) {
 
 std::string say_loss(const Quality& quality, bool /*is_dns*/) {
     return fmt::format("needs {} of {} segments sent again; its path loses packets",
-                       ratio_text(quality.retransmitted, quality.segments),
+                       ratio_text(share_of(quality.retransmitted, quality.segments)),
                        grouped(quality.segments));
 }
 
@@ -200,8 +200,18 @@ std::string ratio_text(double share) {
     return fmt::format("{:.{}f}%", percent, percent > 0 && percent < 9.95 ? 1 : 0);
 }
 
-std::string ratio_text(std::uint64_t part, std::uint64_t whole) {
-    return ratio_text(share_of(part, whole));
+QualityTexts::QualityTexts(const Quality& quality) {
+    const auto delay = [](double milliseconds) {
+        return milliseconds > 0 ? delay_text(milliseconds) : "-";
+    };
+    const auto ratio = [](std::uint64_t part, std::uint64_t whole) {
+        return whole > 0 ? ratio_text(share_of(part, whole)) : "-";
+    };
+    failed = ratio(quality.refused + quality.unanswered, quality.connections);
+    network = delay(quality.round_trip());
+    server = delay(quality.response.median());
+    server_p95 = delay(quality.response.quantile(0.95));
+    loss = ratio(quality.retransmitted, quality.segments);
 }
 
 } // namespace weir

@@ -40,6 +40,12 @@ std::string delay_text(const Delays& delays);
 
 /// "0%", "0.4%", "15%". The first decimal matters for loss.
 std::string ratio_text(double share);
-std::string ratio_text(std::uint64_t part, std::uint64_t whole);
+
+/// The figures that tell the causes apart, as a table shows them. One that is unknown is "-".
+struct QualityTexts {
+    explicit QualityTexts(const Quality& quality);
+
+    std::string failed, network, server, server_p95, loss;
+};
 
 } // namespace weir

@@ -5,26 +5,17 @@
 #include "user/web/pages/pages.hpp"
 
 namespace weir::web {
-namespace {
-
-Html percent_of(std::uint64_t part, std::uint64_t whole) {
-    return html("{}", whole > 0 ? ratio_text(part, whole) : "");
-}
-
-} // namespace
 
 Html service_table(const Ranking& services) {
     HtmlTable table({"Service", "Trouble", ">Attempts", ">Failed", ">Network", ">Server", ">Loss"});
     for (const Row& row : services.rows) {
         const Quality quality = quality_of(row);
         const std::string& site = row.text("name");
-        const double round_trip = quality.round_trip();
+        const QualityTexts texts(quality);
         table.add(
             with_host_links(service_label(row.host(), row.count("port"), "")) += html(" {}", site),
             fmt::format("{}", fmt::join(troubles_of(quality), ", ")), grouped(quality.connections),
-            percent_of(quality.refused + quality.unanswered, quality.connections),
-            round_trip > 0 ? delay_text(round_trip) : "-", delay_text(quality.response),
-            percent_of(quality.retransmitted, quality.segments));
+            texts.failed, texts.network, texts.server, texts.loss);
     }
     return table.finish("None was called.") += cut_note(services.rows.size(), services.count);
 }
