@@ -138,8 +138,9 @@ def play(internet, folder, scenarios):
         for family in FAMILIES:
             server = server_of(scenario, family)
             script = f"server={server} host={server if family == 4 else f'[{server}]'}\n"
+            pinned = ("taskset", "--cpu-list", servers.CPU) if scenario.prints == BULK else ()
             client = internet[scenario.caller].start(
-                "bash", "-c", script + scenario.client, cwd=folder
+                *pinned, "bash", "-c", script + scenario.client, cwd=folder
             )
             clients.append((scenario, client))
             time.sleep(0.1)  # Or their handshakes would wait for each other.

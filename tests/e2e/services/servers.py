@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import os
 import shutil
 import socket
 import socketserver
@@ -13,6 +14,9 @@ import urllib.parse
 from harness import run
 
 SSH_USER = "tester"
+# A veth reorders the packets that two CPUs send, and TCP then retransmits them. So the servers stay
+# on this CPU, and so do the clients whose long transfers must be free of loss.
+CPU = min(os.sched_getaffinity(0))
 
 
 class _Page(http.server.BaseHTTPRequestHandler):
@@ -48,8 +52,12 @@ class _ServerFailure(socketserver.BaseRequestHandler):
 
 @contextlib.contextmanager
 def _serving(server):
+    def serve():
+        os.sched_setaffinity(0, {CPU})
+        server.serve_forever(0.05)
+
     with server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        threading.Thread(target=serve).start()
         try:
             yield
         finally:

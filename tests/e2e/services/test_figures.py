@@ -73,8 +73,8 @@ def test_both_engines_give_the_pumps_delays(weir, tmp_path):
         assert medians == pytest.approx([20, 1, 40], rel=0.05)
 
 
-@pytest.mark.parametrize(("kept", "last", "responses"), [(60, b"?", 1), (54, b"?", 0), (54, b"", 1)])
-def test_https_is_timed_only_if_its_records_can_be_told_apart(count, kept, last, responses):
+@pytest.mark.parametrize(("kept", "last", "timed"), [(60, b"?", 1), (54, b"?", 0), (54, b"", 1)])
+def test_https_is_timed_only_if_its_records_can_be_told_apart(count, kept, last, timed):
     up, down = (CLIENT, SERVER, 40000, 443), (SERVER, CLIENT, 443, 40000)
     turns = [(up, "S", b"", 0, 0), (down, "SA", b"", 0, 1), (up, "A", bytes(9), 1, 1)]
     turns += [(down, "A", bytes(9), 1, 10), (up, "FA", last, 10, 10)]
@@ -84,7 +84,7 @@ def test_https_is_timed_only_if_its_records_can_be_told_apart(count, kept, last,
     ]
     cut = [(number / 100, frame[:kept], len(frame)) for number, frame in enumerate(frames)]
     (row,) = count(cut, config="topn_services 5\n")["services"]
-    assert (row["server_rtt"]["count"], row["response"].get("count", 0)) == (1, responses)
+    assert (row["server_rtt"]["count"], row["response"].get("count", 0)) == (1, timed)
 
 
 @pytest.fixture
