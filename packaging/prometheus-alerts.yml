@@ -62,12 +62,13 @@ groups:
 
       - alert: WeirPacketLoss
         expr: >
-          rate(weir_retransmitted_segments_total[5m]) / rate(weir_segments_total[5m]) > 0.02
+          (rate(weir_retransmitted_segments_total[5m]) - rate(weir_spurious_retransmissions_total[5m]))
+          / rate(weir_segments_total[5m]) > 0.02
           and increase(weir_segments_total[5m]) > 1000
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} sees {{ $value | humanizePercentage }} of segments sent again"
+          summary: "{{ $labels.instance }} sees {{ $value | humanizePercentage }} of segments lost"
           description: "On the sensor, `weir dump --last 60s --list services` names the services."
 
       - alert: WeirDnsFailing

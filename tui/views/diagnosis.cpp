@@ -25,7 +25,7 @@ std::string network_figures(const Quality& tcp) {
     if (const double round_trip = tcp.round_trip(); round_trip > 0)
         figures.push_back("round trips take " + delay_text(round_trip));
     if (tcp.segments > 0)
-        figures.push_back(plain(ratio_cell(tcp.retransmitted, tcp.segments).text) + " loss");
+        figures.push_back(plain(ratio_cell(tcp.lost(), tcp.segments).text) + " loss");
     return fmt::format("{}", fmt::join(figures, "; "));
 }
 

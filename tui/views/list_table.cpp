@@ -255,11 +255,13 @@ private:
     /// These columns are among the first that a narrow panel drops.
     void add_quality() {
         const double rtt = row_.get<Delay>("rtt").milliseconds();
-        const std::uint64_t lost = row_.count("retransmitted"), all = row_.count("segments");
-        const bool is_lossy =
-            !troubles_of({.segments = all, .retransmitted = lost, .traced = all}).empty();
+        const Quality quality{.segments = row_.count("segments"),
+                              .retransmitted = row_.count("retransmitted"),
+                              .spurious = row_.count("spurious"),
+                              .traced = row_.count("segments")};
+        const Role role = troubles_of(quality).empty() ? Role::text : Role::warning;
         add({"RTT", number, 7, 4}, delay_cell(rtt));
-        add({"Loss", number, 5, 4}, ratio_cell(lost, all, is_lossy ? Role::warning : Role::text));
+        add({"Loss", number, 5, 4}, ratio_cell(quality.lost(), quality.segments, role));
     }
 
     /// The rate in all, then its parts, then the same traffic in other measures.

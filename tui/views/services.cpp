@@ -76,7 +76,7 @@ TableRow service_row(const Scene& scene, const Row& service) {
                   delay_cell(quality.round_trip(), blamed("slow-network")),
                   delay_cell(quality.response.median(), blamed("slow-server")),
                   delay_cell(quality.response.quantile(0.95), Role::faint),
-                  ratio_cell(quality.retransmitted, quality.segments, blamed("loss")),
+                  ratio_cell(quality.lost(), quality.segments, blamed("loss")),
                   count_cell(quality.segments, Role::faint),
                   text_cell(troubles.empty() ? "" : brief_sentence(service, troubles.front()))},
         .subject = {.name = fmt::format("{} {} port {}", protocol, address, server.port),
@@ -152,6 +152,8 @@ Text figures_text(const Row& service) {
     if (quality.segments > 0)
         add("retransmitted", fmt::format("{}\u00a0of\u00a0{}", grouped(quality.retransmitted),
                                          grouped(quality.segments)));
+    if (quality.spurious > 0)
+        add("spurious", grouped(quality.spurious));
     if (quality.stalls > 0)
         add("stalls", grouped(quality.stalls));
     return text;

@@ -106,6 +106,7 @@ void ServiceStore::add_conversation(const ConversationQuality& more) {
     sum.rtt = std::max(sum.rtt, more.rtt);
     sum.segments += more.segments;
     sum.retransmitted += more.retransmitted;
+    sum.spurious += more.spurious;
     if (conversations_.size() >= most_conversations)
         keep_larger_half(conversations_, &ConversationQuality::segments);
 }

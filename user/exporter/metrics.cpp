@@ -216,6 +216,9 @@ void Metrics::write_services(Text& text) const {
     text.metric("weir_segments_total", "TCP segments with data.").value(tcp.segments);
     text.metric("weir_retransmitted_segments_total", "TCP segments that repeat earlier data.")
         .value(tcp.retransmitted);
+    text.metric("weir_spurious_retransmissions_total",
+                "Retransmitted TCP segments that their receiver already had.")
+        .value(tcp.spurious);
     text.metric("weir_zero_windows_total", "TCP segments that offer no room for more data.")
         .value(tcp.zero_windows);
     text.metric("weir_stalls_total", "The times that a TCP window stayed shut.").value(tcp.stalls);

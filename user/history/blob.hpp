@@ -74,8 +74,8 @@ void layout(auto& field, Is<Delay> auto& value) {
 
 void layout(auto& field, Is<Quality> auto& value) {
     field(value.connections, value.refused, value.unanswered, value.nxdomain, value.server_rtt,
-          value.client_rtt, value.response, value.segments, value.retransmitted, value.zero_windows,
-          value.stalls, value.traced);
+          value.client_rtt, value.response, value.segments, value.retransmitted, value.spurious,
+          value.zero_windows, value.stalls, value.traced);
 }
 
 class BlobWriter {

@@ -113,7 +113,8 @@ void fields(auto& codec, Delays& delays) {
 void fields(auto& codec, Quality& quality) {
     codec(quality.connections, quality.refused, quality.unanswered, quality.nxdomain,
           quality.server_rtt, quality.client_rtt, quality.response, quality.segments,
-          quality.retransmitted, quality.zero_windows, quality.stalls, quality.traced);
+          quality.retransmitted, quality.spurious, quality.zero_windows, quality.stalls,
+          quality.traced);
 }
 
 void fields(auto& codec, ServiceQuality& row) {

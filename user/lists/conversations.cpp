@@ -11,7 +11,7 @@ struct Conversation {
     const std::string* site = nullptr;
     const Process* process = nullptr;
     Delay rtt;
-    std::uint64_t segments = 0, retransmitted = 0;
+    std::uint64_t segments = 0, retransmitted = 0, spurious = 0;
 
     [[nodiscard]] Endpoint client() const { return {Flow{key}.source(), key.sport}; }
     [[nodiscard]] Endpoint server() const { return {Flow{key}.destination(), key.dport}; }
@@ -78,6 +78,7 @@ void add_quality_to(Conversation& conversation, const ServiceStore& store) {
         conversation.rtt.microseconds = rtt.count();
         conversation.segments = quality->segments;
         conversation.retransmitted = quality->retransmitted;
+        conversation.spurious = quality->spurious;
     }
 }
 
@@ -129,6 +130,7 @@ void add_conversations(Definitions& definitions) {
         {9, "segments", "", kind::detail<std::uint64_t>.summed(), &Conversation::segments},
         {10, "retransmitted", "", kind::count.summed().only_if(was_traced),
          &Conversation::retransmitted},
+        {11, "spurious", "", kind::count.summed().only_if(was_traced), &Conversation::spurious},
     };
     definitions.emplace_back(list, fields, top_conversations);
 }

@@ -8,7 +8,7 @@ namespace {
 
 /// With fewer delays than this, one stray connection would decide the median.
 constexpr std::uint64_t least_delays = 3;
-/// With this many, one retransmission is 1% and one failure is 5%. Neither is a trouble.
+/// With this many, one lost segment is 1% and one failure is 5%. Neither is a trouble.
 constexpr double least_segments = 100, least_attempts = 20;
 /// So many failures are no accident, however little else there is.
 constexpr double telling_failures = 5;
@@ -46,7 +46,7 @@ std::optional<Figure> response_delay(const Quality& quality) {
 }
 
 std::optional<Figure> loss_share(const Quality& quality) {
-    return share_of(quality.retransmitted, quality.segments, least_segments, quality);
+    return share_of(quality.lost(), quality.segments, least_segments, quality);
 }
 
 std::optional<Figure> failed_share(const Quality& quality) {

@@ -18,7 +18,7 @@ struct Figure {
 std::optional<Figure> network_delay(const Quality& quality);
 /// The median time to answer.
 std::optional<Figure> response_delay(const Quality& quality);
-/// The share of segments that were retransmitted.
+/// The share of segments that were lost.
 std::optional<Figure> loss_share(const Quality& quality);
 /// The share of attempts that were refused or unanswered.
 std::optional<Figure> failed_share(const Quality& quality);

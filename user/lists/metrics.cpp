@@ -95,7 +95,7 @@ std::vector<Metric> all_metrics() {
         of_services({network_delay, PROTO_TCP}, "rtt", "ms", {"delay", "network"}),
         of_services({response_delay, PROTO_TCP}, "response", "ms", {"delay", "servers"}),
         of_services({response_delay, PROTO_UDP}, "dns.response", "ms", {"delay", "dns"}),
-        of_services({loss_share, PROTO_TCP}, "loss", "%", {"loss", "retransmitted"}),
+        of_services({loss_share, PROTO_TCP}, "loss", "%", {"loss", "lost segments"}),
         of_services({failed_share, PROTO_TCP}, "failures", "%", {"loss", "failed connections"}),
         of_services({failed_share, PROTO_UDP}, "dns.failures", "%", {"loss", "failed queries"}),
 

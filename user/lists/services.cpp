@@ -95,12 +95,13 @@ Fields<RankedService> service_fields() {
         {11, "response", "Response", delays, figure<&Quality::response>, 1},
         {12, "segments", "Segments", count, figure<&Quality::segments>, 4},
         {13, "retransmitted", "Resent", count, figure<&Quality::retransmitted>, 4},
-        {14, "zero_windows", "", count, figure<&Quality::zero_windows>},
-        {15, "trouble", "Trouble", kind::troubles.derived(troubles_in),
+        {14, "spurious", "", count, figure<&Quality::spurious>},
+        {15, "zero_windows", "", count, figure<&Quality::zero_windows>},
+        {16, "trouble", "Trouble", kind::troubles.derived(troubles_in),
          [](auto& s) { return troubles_of(s.of->quality); }},
-        {16, "stalls", "", count, figure<&Quality::stalls>},
-        {17, "why", "", kind::detail<std::vector<std::string>>.derived(sentences_of), why},
-        {18, "traced", "", kind::internal.summed(), figure<&Quality::traced>},
+        {17, "stalls", "", count, figure<&Quality::stalls>},
+        {18, "why", "", kind::detail<std::vector<std::string>>.derived(sentences_of), why},
+        {19, "traced", "", kind::internal.summed(), figure<&Quality::traced>},
     };
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "bpf/abi.h"
 #include "user/model/delays.hpp"
 
@@ -22,11 +24,18 @@ struct Quality {
 
     std::uint64_t segments = 0; ///< Those with data, in both directions.
     std::uint64_t retransmitted = 0;
+    std::uint64_t spurious = 0;     ///< Retransmissions of data that the receiver already had.
     std::uint64_t zero_windows = 0; ///< Segments that offer no room for more data.
     std::uint64_t stalls = 0;       ///< The times that a window stayed shut for half a second.
 
     /// How many of `connections` and `segments` together weir saw, and did not only estimate.
     std::uint64_t traced = 0;
+
+    /// The retransmissions that were needed. A receiver reports a spurious one a round trip later,
+    /// so a short span can have the report without the retransmission.
+    [[nodiscard]] std::uint64_t lost() const {
+        return retransmitted - std::min(spurious, retransmitted);
+    }
 
     /// The share from 0 to 1 that the figures rest on.
     [[nodiscard]] double sampled() const {
@@ -48,6 +57,7 @@ struct Quality {
         response += more.response;
         segments += more.segments;
         retransmitted += more.retransmitted;
+        spurious += more.spurious;
         zero_windows += more.zero_windows;
         stalls += more.stalls;
         traced += more.traced;

@@ -45,7 +45,7 @@ struct FailedName {
 struct ConversationQuality {
     flow_key key{}; ///< From the client to the server.
     Duration rtt{}; ///< Its handshake's whole round trip, or zero if that was not measured.
-    std::uint64_t segments = 0, retransmitted = 0;
+    std::uint64_t segments = 0, retransmitted = 0, spurious = 0;
 };
 
 struct ServiceSample {

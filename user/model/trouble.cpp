@@ -20,8 +20,8 @@ constexpr double slow_network_ms = 400;
 constexpr double slow_server_ms = 500;
 /// TCP finds a path's capacity by losing packets, but it needs far fewer than this.
 constexpr double lossy_share = 0.02;
-/// A single lost burst, or a probe for a lost tail, repeats a few segments on a sound path.
-constexpr double least_retransmissions = 5;
+/// Even a sound path loses a burst of a few segments now and then.
+constexpr double least_losses = 5;
 /// A busy server always has some client that has paused a download.
 constexpr std::uint64_t connections_for_a_stall = 20;
 /// In the ranking, a connection that fails counts as much as this many that are only slow.
@@ -82,7 +82,7 @@ std::string say_slow_server(const Quality& quality, bool /*is_dns*/) {
 
 std::string say_loss(const Quality& quality, bool /*is_dns*/) {
     return fmt::format("needs {} of {} segments sent again; its path loses packets",
-                       ratio_text(share_of(quality.retransmitted, quality.segments)),
+                       ratio_text(share_of(quality.lost(), quality.segments)),
                        grouped(quality.segments));
 }
 
@@ -111,9 +111,8 @@ constexpr std::array<Trouble, 6> all_troubles{{
      say_slow_server},
     {"loss",
      [](const Quality& q) {
-         return harm_to_all_if(share_of(q.retransmitted, q.segments) > lossy_share &&
-                                   seen(q.retransmitted, q) >= least_retransmissions,
-                               q);
+         return harm_to_all_if(
+             share_of(q.lost(), q.segments) > lossy_share && seen(q.lost(), q) >= least_losses, q);
      },
      say_loss},
     {"stalled",
@@ -166,6 +165,7 @@ Quality quality_of(const Row& service) {
             .response = service.get<Delays>("response"),
             .segments = service.count("segments"),
             .retransmitted = service.count("retransmitted"),
+            .spurious = service.count("spurious"),
             .zero_windows = service.count("zero_windows"),
             .stalls = service.count("stalls"),
             .traced = service.count("traced")};
@@ -211,7 +211,7 @@ QualityTexts::QualityTexts(const Quality& quality) {
     network = delay(quality.round_trip());
     server = delay(quality.response.median());
     server_p95 = delay(quality.response.quantile(0.95));
-    loss = ratio(quality.retransmitted, quality.segments);
+    loss = ratio(quality.lost(), quality.segments);
 }
 
 } // namespace weir

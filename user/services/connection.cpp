@@ -63,7 +63,7 @@ void Connection::add_stamps(const Segment& first, std::span<const Stamp> syns,
 void Connection::add(const Segment& segment, Copies& copies) {
     const bool from_client = segment.packet.key == key_;
     Stream& stream = from_client ? from_client_ : from_server_;
-    const Stream& opposite = from_client ? from_server_ : from_client_;
+    Stream& opposite = from_client ? from_server_ : from_client_;
     latest_ = segment.time;
     is_cut_ |= segment.packet.is_cut;
     if (stream.is_copy(segment, rtt(), copies))
@@ -82,6 +82,8 @@ void Connection::add(const Segment& segment, Copies& copies) {
     // before its first data.
     const bool follows_stamp = !stream.was_seen() && state_ == State::established;
     const Stream::Place place = stream.add(segment, rtt(), opposite);
+    if (segment.duplicate_bytes > 0)
+        opposite.add_duplicate(segment.duplicate_bytes);
     if (state_ == State::unproven &&
         (place == Stream::Place::next || (stream.was_seen() && opposite.was_seen())))
         state_ = State::established;
@@ -163,6 +165,7 @@ void Connection::add_acknowledgement(const Segment& segment, bool from_client) {
 }
 
 void Connection::add_to_exchange(const Segment& segment, bool from_client, Stream::Place place) {
+    exchange_.set_may_have_lost(from_client_.may_have_lost() || from_server_.may_have_lost());
     if (place == Stream::Place::elsewhere)
         exchange_.give_up();
     else if (place == Stream::Place::next)
@@ -223,7 +226,7 @@ bool Connection::report(const Deadline& deadline, std::vector<Observation>& obse
         from_server_.report(seen);
     }
     if (seen.outcome != Outcome::none || seen.response ||
-        seen.segments + seen.zero_windows + seen.stalls > 0) {
+        seen.segments + seen.spurious + seen.zero_windows + seen.stalls > 0) {
         seen.server_spoke =
             state_ == State::established && (synack_.count > 0 || from_server_.was_seen());
         seen.site = site;

@@ -173,8 +173,9 @@ bool FirstExchange::is_prompt(Time time, Time cause) const {
 
 /// A server that is slow to accept connections makes the client wait for its ServerHello instead.
 void FirstExchange::conclude(Time answer) {
-    response_ = std::max(
-        {answer - request_end_.value_or(answer) - server_rtt_, hello_wait_, Duration::zero()});
+    if (!may_have_lost_)
+        response_ = std::max(
+            {answer - request_end_.value_or(answer) - server_rtt_, hello_wait_, Duration::zero()});
     give_up();
 }
 

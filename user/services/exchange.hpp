@@ -17,8 +17,12 @@ class FirstExchange {
 public:
     /// Nothing is timed before this. `server_rtt` is the network's share of every wait.
     void begin(Duration server_rtt, bool is_https);
-    /// Call it when a segment is missing or repeated, since a wait would then include the repair.
+    /// Call it when a segment is missing, since a wait would then include the repair.
     void give_up() { phase_ = Phase::over; }
+    /// An answer is not timed while this is set, for the same reason. A retransmission sets it, and
+    /// it is cleared if that proves spurious. It often does at a busy server, which is late with
+    /// its acknowledgements too.
+    void set_may_have_lost(bool may_have_lost) { may_have_lost_ = may_have_lost; }
 
     /// These take each segment that has new data.
     void add_from_client(const Segment& segment);
@@ -49,7 +53,7 @@ private:
 
     Phase phase_ = Phase::over;
     bool expects_answer_ = false; ///< The protocol is known to answer every request.
-    bool awaits_tickets_ = false, is_multiplexed_ = false;
+    bool awaits_tickets_ = false, is_multiplexed_ = false, may_have_lost_ = false;
     std::uint16_t tickets_ = 0, ticket_size_ = 0;
     std::uint32_t request_size_ = 0;
     Duration server_rtt_{}, hello_wait_{};

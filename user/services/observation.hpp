@@ -20,9 +20,10 @@ enum class Outcome : std::uint8_t {
 };
 
 /// Linux sends a SYN for the third time after 3 s, and a person has noticed the wait long before.
-inline constexpr Duration answer_timeout = std::chrono::seconds(
-    3); /// The time-out for an attempt that cannot wait so long, because the last sample has come
-        /// or its ports are used again. Few answers take longer.
+inline constexpr Duration answer_timeout = std::chrono::seconds(3);
+
+/// The time-out for an attempt that cannot wait so long, because the last sample has come or its
+/// ports are used again. Few answers take longer.
 inline constexpr Duration least_timeout = std::chrono::milliseconds(900);
 
 /// A SYN or a query that comes again sooner than this was doubled by the feed.
@@ -48,7 +49,7 @@ struct Observation {
     std::uint32_t stream_weight = 1;
 
     std::optional<Duration> server_rtt, client_rtt, response; ///< As in Quality.
-    std::uint64_t segments = 0, retransmitted = 0, zero_windows = 0, stalls = 0;
+    std::uint64_t segments = 0, retransmitted = 0, spurious = 0, zero_windows = 0, stalls = 0;
     /// Fewer than `segments` if the trace has only the first part of a long transfer's second.
     std::uint64_t traced_segments = 0;
     Duration rtt{}; ///< The handshake's whole round trip, however long ago that was measured.

@@ -1,6 +1,7 @@
 #include "user/services/segment.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <netinet/tcp.h>
 
@@ -16,6 +17,18 @@ using namespace std::chrono_literals;
 constexpr Duration switched_copy = 5ms, routed_copy = 150ms;
 /// A sender needs a round trip to learn of a loss, and none is shorter than this.
 constexpr Duration least_rtt = 20us;
+
+constexpr std::uint32_t sack_block_size = 8;
+
+/// The first block of a SACK option reports a duplicate if the segment acknowledges those bytes
+/// anyway, either by its number or by its second block.
+std::uint32_t duplicate_bytes_in(std::span<const std::uint8_t> blocks, std::uint32_t acknowledged) {
+    const auto edge = [&](std::size_t number) { return load_be32(&blocks[4 * number]); };
+    const std::uint32_t from = edge(0), to = edge(1);
+    const bool is_in_second = blocks.size() / sack_block_size > 1 && distance(edge(2), from) >= 0 &&
+                              distance(to, edge(3)) >= 0;
+    return distance(to, acknowledged) >= 0 || is_in_second ? std::max(distance(from, to), 0) : 0;
+}
 
 } // namespace
 
@@ -36,6 +49,8 @@ Segment::Segment(const TracedPacket& traced)
             timestamp = load_be32(option + 2);
             echo = load_be32(option + 6);
         }
+        if (option[0] == TCPOPT_SACK && length >= 2 + sack_block_size)
+            duplicate_bytes = duplicate_bytes_in({option + 2, length - 2}, traced.acknowledged());
         at += length;
     }
 }

@@ -14,8 +14,10 @@ struct Segment {
     std::uint32_t size;                    ///< Of its data.
     std::uint32_t options = 0;             ///< Their size.
     std::uint32_t timestamp = 0, echo = 0; ///< 0 without that option.
-    std::uint16_t mss = 0;                 ///< 0 without that option.
-    std::uint16_t ip_id = 0;               ///< 0 in IPv6.
+    /// How many bytes its sender says that it has received twice (D-SACK, RFC 2883).
+    std::uint32_t duplicate_bytes = 0;
+    std::uint16_t mss = 0;   ///< 0 without that option.
+    std::uint16_t ip_id = 0; ///< 0 in IPv6.
 
     [[nodiscard]] bool has(unsigned flags) const { return (packet.tcp_flags() & flags) != 0; }
     /// The number of its first byte of data. A SYN takes up the number before that.

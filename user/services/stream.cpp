@@ -64,11 +64,27 @@ Stream::Place Stream::add(const Segment& segment, Duration rtt, const Stream& op
 
     const std::uint64_t segments = segments_in(segment, opposite);
     counts_.segments += segments;
-    if (ahead < 0 && !is_only_late(segment, rtt)) {
-        const std::uint64_t repeated = std::min<std::uint32_t>(segment.size, -ahead);
-        counts_.retransmitted += (segments * repeated + segment.size - 1) / segment.size;
-    }
-    return ahead == 0 ? Place::next : Place::elsewhere;
+    if (ahead == 0)
+        return Place::next;
+    if (ahead > 0 || is_only_late(segment, rtt))
+        return Place::elsewhere;
+
+    const std::uint64_t repeated = std::min<std::uint32_t>(segment.size, -ahead);
+    const std::uint32_t repairs = (segments * repeated + segment.size - 1) / segment.size;
+    counts_.retransmitted += repairs;
+    repairs_ += repairs;
+    repair_size_ = repeated / repairs;
+    return repeated == segment.size ? Place::repeat : Place::elsewhere;
+}
+
+// The bytes are rounded to whole segments. That leaves out the single byte that a receiver reports
+// for a repeated FIN or a keep-alive, neither of which counts as a retransmission.
+void Stream::add_duplicate(std::uint32_t bytes) {
+    if (repair_size_ == 0)
+        return;
+    const std::uint32_t spurious = std::min(repairs_, (bytes + repair_size_ / 2) / repair_size_);
+    repairs_ -= spurious;
+    counts_.spurious += spurious;
 }
 
 void Stream::lose_track() {
@@ -83,6 +99,7 @@ void Stream::report(Observation& observation) {
     observation.traced_segments += counts.segments;
     observation.segments += std::llround(scale * counts.segments);
     observation.retransmitted += std::llround(scale * counts.retransmitted);
+    observation.spurious += std::llround(scale * counts.spurious);
     observation.zero_windows += counts.zero_windows;
     observation.stalls += counts.stalls;
 }

@@ -12,7 +12,8 @@ public:
     enum class Place {
         no_data,  ///< It has none, or it is a keep-alive or a probe of a shut window.
         next,     ///< Right after all earlier data.
-        elsewhere ///< After a gap, or before other data that was seen.
+        repeat,   ///< Within earlier data, so it is a retransmission.
+        elsewhere ///< After a gap, in one, or partly within earlier data.
     };
 
     /// Whether the feed has already had this very packet.
@@ -20,6 +21,9 @@ public:
 
     /// `rtt` is zero if it is not known.
     Place add(const Segment& segment, Duration rtt, const Stream& opposite);
+
+    /// Call it when this stream's receiver says that it got so many bytes twice.
+    void add_duplicate(std::uint32_t bytes);
 
     /// Call it when some packets will be missing from the trace.
     void lose_track();
@@ -30,6 +34,8 @@ public:
     void report(Observation& observation);
 
     [[nodiscard]] bool was_seen() const { return was_seen_; }
+    /// Whether it has had a retransmission that has not proved spurious.
+    [[nodiscard]] bool may_have_lost() const { return repairs_ > 0; }
 
 private:
     /// Bytes that a later segment has overtaken. They were either lost or delayed on the way here.
@@ -52,10 +58,12 @@ private:
     std::optional<Time> shut_since_; ///< Since when this direction's sender has offered no window.
     bool has_stalled_ = false, was_seen_ = false;
     std::uint16_t mss_ = 0;
+    std::uint16_t repair_size_ = 0; ///< The size of the latest segment that was retransmitted.
+    std::uint32_t repairs_ = 0;     ///< The retransmitted segments that have not proved spurious.
     std::uint32_t originals_ = 0, copies_ = 0;
 
     struct Counts {
-        std::uint32_t segments = 0, retransmitted = 0, zero_windows = 0, stalls = 0;
+        std::uint32_t segments = 0, retransmitted = 0, spurious = 0, zero_windows = 0, stalls = 0;
         std::uint32_t traced_packets = 0, counted_packets = 0;
     } counts_;
 };

@@ -23,8 +23,9 @@ public:
         if (seen.is_attempt && !seen.failure.empty() && !seen.question.empty())
             sums_.failed_names.push_back(
                 {std::move(seen.question), std::string(seen.failure), seen.weight});
-        if (seen.segments > 0 || (seen.is_attempt && seen.rtt > Duration::zero()))
-            sums_.conversations.push_back({seen.key, seen.rtt, seen.segments, seen.retransmitted});
+        if (seen.segments + seen.spurious > 0 || (seen.is_attempt && seen.rtt > Duration::zero()))
+            sums_.conversations.push_back(
+                {seen.key, seen.rtt, seen.segments, seen.retransmitted, seen.spurious});
     }
 
     ServiceSample finish() {
@@ -67,6 +68,7 @@ private:
             sum.response.add(*seen.response, seen.stream_weight);
         sum.segments += seen.segments * seen.stream_weight;
         sum.retransmitted += seen.retransmitted * seen.stream_weight;
+        sum.spurious += seen.spurious * seen.stream_weight;
         sum.zero_windows += seen.zero_windows * seen.stream_weight;
         sum.stalls += seen.stalls * seen.stream_weight;
         sum.traced += seen.traced_segments;

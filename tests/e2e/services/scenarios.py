@@ -44,6 +44,9 @@ LATE_REQUEST = at_once(
     r"(sleep 3; printf 'GET / HTTP/1.0\r\n\r\n') | openssl s_client -quiet $host:443 | tail -c 2000"
     " | wc -c"
 )
+BUSY_CALLS = at_once(
+    f'{CURL} -H Connection:close "https://$host:{servers.BUSY_PORT}/"{{a,b,c}}?think={THINK} | wc -c'
+)
 STALL = at_once(f'{CURL} "https://$host/?size={BULK}" | (sleep 3; wc -c)')
 SSH = (
     "ssh -F none -i ssh-key -oIdentityAgent=none -oUserKnownHostsFile=/dev/null "
@@ -83,6 +86,7 @@ SCENARIOS = [
     Scenario("slow-server-nearby", "slow-server", fetch(SLOW), think=THINK),
     Scenario("slow-server-http", "slow-server", fetch(SLOW, scheme="http"), port=80, think=THINK),
     Scenario("slow-server-tls12", "slow-server", fetch(SLOW, "--tls-max 1.2"), think=THINK),
+    Scenario("busy-server", "slow-server", BUSY_CALLS, 6000, servers.BUSY_PORT, think=THINK),
     Scenario("slow-network", "slow-network", fetch(), place="overseas"),
     Scenario("distant-client", "slow-network", fetch(), place="office", caller="overseas"),
     Scenario("loss", "loss", fetch("size=100000"), 100000, place="town", rule=LOSE),
@@ -122,8 +126,8 @@ def staged(internet, folder, scenarios):
     with contextlib.ExitStack() as stack:
         for (place, port), owned in addresses.items():
             internet.own(place, *owned)
-            if port in (80, 443):
-                stack.enter_context(servers.web_server(internet[place], port, port == 443 and tls))
+            if port in (80, 443, servers.BUSY_PORT):
+                stack.enter_context(servers.web_server(internet[place], port, port != 80 and tls))
             elif port == 22:
                 servers.start_sshd(internet[place], folder)
             elif (place, port) == ("datacentre", 53):

@@ -14,6 +14,7 @@ import urllib.parse
 from harness import run
 
 SSH_USER = "tester"
+BUSY_PORT = 8443
 # A veth reorders the packets that two CPUs send, and TCP then retransmits them. So the servers stay
 # on this CPU, and so do the clients whose long transfers must be free of loss.
 CPU = min(os.sched_getaffinity(0))
@@ -36,6 +37,21 @@ class _Page(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class _BusyPage(_Page):
+    """It is slow to read the end of a TLS handshake, as a loaded server is. Its kernel delays the
+    acknowledgement meanwhile, so a nearby client sends its request again as a tail loss probe."""
+
+    def setup(self):
+        self.request.setblocking(False)
+        while True:
+            with contextlib.suppress(ssl.SSLWantReadError):
+                self.request.do_handshake()
+                break
+            time.sleep(0.03)
+        self.request.setblocking(True)
+        super().setup()
 
 
 class _WebServer(socketserver.ThreadingTCPServer):
@@ -76,7 +92,7 @@ def tls_context(folder):
 
 def web_server(namespace, port, tls=None):
     with namespace.entered():
-        server = _WebServer(("::", port), _Page)
+        server = _WebServer(("::", port), _BusyPage if port == BUSY_PORT else _Page)
     if tls:
         server.socket = tls.wrap_socket(server.socket, True, do_handshake_on_connect=False)
     return _serving(server)

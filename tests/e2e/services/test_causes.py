@@ -55,9 +55,10 @@ def is_right(row, scenario):
     troubles = [scenario.trouble] if scenario.trouble else []
     if row.get("trouble", []) != troubles or row.get("connections", 0) < scenario.attempts:
         return False
-    return not scenario.think or row["response"]["p50"] == pytest.approx(
-        1000 * scenario.think, rel=0.2
-    )
+    if scenario.port == servers.BUSY_PORT and row["spurious"] == 0:
+        return False
+    response = row["response"].get("p50")
+    return not scenario.think or response == pytest.approx(1000 * scenario.think, rel=0.2)
 
 
 @pytest.mark.vm

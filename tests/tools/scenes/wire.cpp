@@ -29,10 +29,15 @@ int quoted_size(const Packet& packet) {
     return packet.quoted ? (is_v6(packet.from.host) ? 48 : 28) : 0;
 }
 
+/// With the two bytes that pad the option.
+int sack_size(const Packet& packet) {
+    return packet.sack.empty() ? 0 : 4 + 4 * int(packet.sack.size());
+}
+
 int transport_size(const Packet& packet) {
     if (packet.header == Header::ip)
         return 0;
-    return packet.header == Header::tcp ? (packet.timestamp != 0 ? 32 : 20)
+    return packet.header == Header::tcp ? (packet.timestamp != 0 ? 32 : 20) + sack_size(packet)
                                         : 8 + quoted_size(packet);
 }
 
@@ -130,6 +135,10 @@ private:
             put(4, packet_.timestamp);
             put(4, packet_.echo);
         }
+        if (!packet_.sack.empty())
+            put(4, 0x01010500 + sack_size(packet_) - 2);
+        for (const std::uint32_t edge : packet_.sack)
+            put(4, edge);
     }
 
     void put_icmp() {

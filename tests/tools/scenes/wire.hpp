@@ -62,7 +62,8 @@ struct Packet {
     int flags = 0;
     std::uint32_t sequence = 0, acknowledged = 0;
     int window = 65535;
-    std::uint32_t timestamp = 0, echo = 0; ///< With 0, the segment has no options.
+    std::uint32_t timestamp = 0, echo = 0; ///< With 0, the segment lacks that option.
+    std::vector<std::uint32_t> sack;       ///< The two edges of each block.
     std::string start;                     ///< The payload's first bytes. The rest are zeros.
     int type = 0, code = 0;                ///< Of ICMP. The type is also ARP's operation.
     std::optional<Fragment> fragment;

@@ -97,12 +97,24 @@ TEST_CASE("the response is the server's time over the first request") {
     });
 }
 
-TEST_CASE("a request that had to be sent again is not timed") {
+TEST_CASE("a retransmission spoils the response only if it was needed") {
+    const Side sender = GENERATE(client, server);
+    const bool is_spurious = GENERATE(false, true), is_answered = GENERATE(false, true);
+    CAPTURE(sender, is_spurious, is_answered);
     Office office = office_for();
     Call call(office);
-    call.again(call.open().up(0.1, 200), 1.1);
-    call.down(1.2, 900);
-    CHECK(only_quality(office.packets).response.empty());
+    const Turn request{client, 0, 120}, ticket{server, 0, 287};
+    play(call.open(), after_tls13({request, ticket, ticket}));
+
+    const Packet original = office.packets.end()[sender == client ? -3 : -1];
+    call.again(original, 0.4);
+    if (is_spurious)
+        call.report_duplicate(original, 0.4 + Call::trip);
+    is_answered ? call.down(3.07, 1400) : call.up(3.07, 0, fin | ack);
+
+    const Delays response = only_quality(office.packets).response;
+    CHECK(response.count == (is_spurious ? 1 : 0));
+    CHECK(response.median() == about(is_spurious ? 3000 : 0, 0.05));
 }
 
 } // namespace weir::scenes

@@ -13,8 +13,9 @@ public:
 
     /// Its sequence numbers wrap after a few bytes.
     Call(Office& office, Version version = v4, int port = 443)
-        : packets_(office.packets), tcp_({office.host(version), office.port()},
-                                         {office.stranger(version), port}, -200, -3000) {}
+        : packets_(office.packets), port_(port),
+          tcp_({office.host(version), office.port()}, {office.stranger(version), port}, -200,
+               -3000) {}
 
     /// The handshake is over at `trip`.
     Call& open() {
@@ -37,9 +38,17 @@ public:
         packet.time = time;
         return packets_.emplace_back(std::move(packet));
     }
+    /// The receiver of `segment` acknowledges all that was sent, and says that it got this twice.
+    Packet& report_duplicate(const Packet& segment, double time) {
+        const std::uint32_t from = segment.sequence, to = from + segment.size;
+        Packet& report = segment.to.port == port_ ? down(time, 0) : up(time, 0);
+        report.sack = {from, to};
+        return report;
+    }
 
 private:
     Packets& packets_;
+    int port_;
     Connection tcp_;
 };
 

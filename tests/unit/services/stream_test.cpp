@@ -7,7 +7,7 @@ namespace {
 struct Transmission {
     std::uint64_t segments, retransmitted;
     void (*play)(Call&);
-    std::uint64_t stalls = 0;
+    std::uint64_t stalls = 0, spurious = 0;
 };
 
 void send(Call& call, int segments, double time = 0.1) {
@@ -56,6 +56,39 @@ const Cases<Transmission> transmissions{
       }}},
     {"a super-packet, and one of its segments again",
      {11, 1, [](Call& call) { call.again(call.down(0.1, 14400), 0.4).size = 1440; }}},
+    {"a probe for a tail that was not lost",
+     {2, 1, [](Call& call) { call.report_duplicate(call.again(call.down(0.1, 96), 0.4), 0.41); }, 0,
+      1}},
+    {"a super-packet that was not lost, reported in the next second",
+     {20, 10,
+      [](Call& call) { call.report_duplicate(call.again(call.down(0.1, 14400), 0.9), 1.5); }, 0,
+      10}},
+    {"a duplicate beyond a gap",
+     {2, 1,
+      [](Call& call) {
+          const Packet lost = call.lose(1400);
+          Packet& report = call.report_duplicate(call.again(call.down(0.1, 1400), 0.4), 0.41);
+          report.acknowledged = lost.sequence;
+          report.sack = {report.sack[0], report.sack[1], report.sack[0], report.sack[1]};
+      },
+      0, 1}},
+    {"a plain SACK",
+     {2, 1,
+      [](Call& call) {
+          const Packet lost = call.lose(1400);
+          call.report_duplicate(call.again(call.down(0.1, 1400), 0.4), 0.41).acknowledged =
+              lost.sequence;
+      }}},
+    {"a duplicate that the network made",
+     {1, 0, [](Call& call) { call.report_duplicate(call.down(0.1, 1400), 0.11); }}},
+    {"a loss, and then a FIN that came twice",
+     {2, 1,
+      [](Call& call) {
+          call.again(call.down(0.1, 1400), 0.4);
+          Packet last = call.again(call.down(0.5, 0, fin | ack), 0.8);
+          last.size = 1;
+          call.report_duplicate(last, 0.81);
+      }}},
     {"a window that is shut for a moment",
      {1, 0,
       [](Call& call) {
@@ -99,10 +132,23 @@ TEST_CASE("retransmissions and stalls") {
             CHECK(quality.connections == 1);
             CHECK(quality.segments == expected.segments);
             CHECK(quality.retransmitted == expected.retransmitted);
+            CHECK(quality.spurious == expected.spurious);
             CHECK(quality.stalls == expected.stalls);
             CHECK(quality.server_rtt.median() == about(1000 * Call::trip, 0.03));
         }
     });
+}
+
+TEST_CASE("spurious retransmissions are no loss") {
+    const bool are_spurious = GENERATE(false, true);
+    Office office = office_for();
+    Call call(office);
+    call.open();
+    for (int second = 1; second <= 10; ++second)
+        if (const Packet repeat = call.again(call.down(second, 96), second + 0.3); are_spurious)
+            call.report_duplicate(repeat, second + 0.31);
+    CHECK(troubles_of(only_quality(office.packets)) ==
+          std::vector<std::string>(are_spurious ? 0 : 1, "loss"));
 }
 
 TEST_CASE("a connection that is older than the capture has loss, and no delays") {

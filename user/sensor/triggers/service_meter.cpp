@@ -22,7 +22,7 @@ void ServiceMeter::add(const Trigger& trigger, const Sample& sample) {
             rows.push_back(&row);
         }
     std::ranges::stable_sort(rows, std::greater{}, [](const ServiceQuality* row) {
-        return row->quality.connections + row->quality.retransmitted;
+        return row->quality.connections + row->quality.lost();
     });
     for (const ServiceQuality* row : std::span(rows).first(std::min(rows.size(), most_blamable)))
         part.busiest.emplace_back(row->service.server, row->quality);
