@@ -296,6 +296,9 @@ def executed():
     os.execvp("echo", ["echo", "x" * len(DATA)])
 
 
+HANDED_OVER = forked_server, forked_client, passed, executed
+
+
 @situation("A thread with a name of its own", echoing)
 def threaded():
     def work():

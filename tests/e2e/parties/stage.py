@@ -24,6 +24,10 @@ table ip nat {{
 """
 
 
+def _rows_on(port, report):
+    return [row for row in report["conversations"] if port in (row["sport"], row["cport"])]
+
+
 class Stage:
     """Once it is made, the sockets that are to be older than the monitor are open."""
 
@@ -70,8 +74,11 @@ class Stage:
         """For each situation: right, unknown or wrong."""
         return {title: self._verdict(port, report) for port, (title, _, _) in SITUATIONS.items()}
 
+    def pids_named(self, port, report):
+        return {row["process"]["pid"] for row in _rows_on(port, report) if "process" in row}
+
     def _verdict(self, port, report):
-        rows = [row for row in report["conversations"] if port in (row["sport"], row["cport"])]
+        rows = _rows_on(port, report)
         assert rows, f"nothing was counted on port {port}"
         named, owner = [row.get("process") for row in rows], self.owner_of(port)
         if IN_VM:

@@ -10,7 +10,7 @@ from harness import WEIR, Process, parse_reports, run, wait_until
 from harness.sensor import Sensor
 from harness.terminal import Terminal
 
-from .situations import client, port_of
+from .situations import HANDED_OVER, SITUATIONS, client, port_of
 from .stage import Stage
 
 LISTS = "topn_conversations 1000\ntopn_ip 10\ntopn_syn 10\n"
@@ -63,6 +63,10 @@ def test_polling_names_those_that_last_and_never_a_wrong_one(namespaces, cgroup,
         stage.play()
     assert "no cgroup2 is mounted" in dump.stderr
     verdicts = stage.judge(dump.report)
+    # A poll may come in the moment before a process hands its new socket over, and then finds it.
+    for port in map(port_of, HANDED_OVER):
+        if stage.pids_named(port, dump.report) == {stage.player_of(port)}:
+            del verdicts[SITUATIONS[port][0]]
     assert [title for title, verdict in verdicts.items() if verdict == "wrong"] == []
     for title in "A TCP client", "A connected UDP socket", "IPv4, accepted on an IPv6 socket":
         assert verdicts[title] == "right"
@@ -88,10 +92,36 @@ def test_polling_finds_a_udp_socket_that_is_not_connected(link, watch):
     listen = "s = socket.socket(socket.AF_INET6, 2); s.bind(('', 514)); print('up'); time.sleep(60)"
     server = link.receiver.start(*python(listen), env={"PYTHONUNBUFFERED": "1"}).wait_for("up")
     with watch(link, hooks=False) as dump:
-        send = "socket.socket(type=2).sendto(b'log', ('192.0.2.2', 514)); time.sleep(1.2)"
+        # On a host with many descriptors, the first survey ends only after the first sample.
+        send = "s = socket.socket(type=2)\nfor _ in range(8):\n"
+        send += "    s.sendto(b'log', ('192.0.2.2', 514)); time.sleep(0.3)"
         link.sender.run(*python(send))
     (row,) = dump.report["conversations"]
     assert row["process"]["pid"] == server.pid
+
+
+OUTLIVE = """
+import os, sys
+s = socket.socket(type=2); s.connect(('192.0.2.1', 514))
+if os.fork() == 0:
+    print('forked', flush=True)
+    while not os.path.exists(sys.argv[1]): time.sleep(0.05)
+    for _ in range(25):
+        try: s.send(b'log')
+        except OSError: pass
+        time.sleep(0.1)
+    os._exit(0)
+os.wait(); time.sleep(1.2); print('done', flush=True); time.sleep(60)"""
+
+
+def test_polling_does_not_name_a_parent_that_outlives_the_sockets_user(link, watch, tmp_path):
+    link.connect()
+    parent = link.receiver.start(*python(OUTLIVE), tmp_path / "go").wait_for("forked")
+    with watch(link, "udp", hooks=False) as dump:
+        (tmp_path / "go").touch()
+        parent.wait_for("done")
+    (row,) = dump.report["conversations"]
+    assert "process" not in row
 
 
 @pytest.mark.parametrize("method", ["-sS", "-sT"])

@@ -156,6 +156,7 @@ void Surveyor::make(bool with_sockets) {
     Survey survey{.began = steady_clock::now()};
     try {
         survey.holders = survey_holders();
+        doubt_recently_shared(survey.holders);
         if (with_sockets)
             survey.sockets = survey_sockets();
     } catch (const std::exception& error) {
@@ -164,6 +165,16 @@ void Surveyor::make(bool with_sockets) {
     const std::lock_guard lock(mutex_);
     rested_ = survey.began + rest_for_work * (work_so_far() - before);
     made_ = std::move(survey);
+}
+
+void Surveyor::doubt_recently_shared(Holders& holders) {
+    const std::vector<std::uint64_t> shared_before = std::exchange(shared_, {});
+    for (const auto& [inode, process] : holders)
+        if (!process)
+            shared_.push_back(inode);
+    for (const std::uint64_t inode : shared_before)
+        if (const auto holder = holders.find(inode); holder != holders.end())
+            holder->second = nullptr;
 }
 
 } // namespace weir::attribution

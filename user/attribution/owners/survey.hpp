@@ -15,7 +15,8 @@ namespace weir::attribution {
 
 using ProcessPtr = std::shared_ptr<const Process>;
 
-/// By a socket's inode. Null if several processes hold it, since any of them may be its user.
+/// By a socket's inode. Null if several processes hold it, since any of them may be its user. It is
+/// also null if several held it at the survey before, since its user may have just exited.
 using Holders = std::unordered_map<std::uint64_t, ProcessPtr>;
 
 struct OpenSocket {
@@ -41,6 +42,10 @@ public:
 
 private:
     void make(bool with_sockets);
+    void doubt_recently_shared(Holders& holders);
+
+    std::vector<std::uint64_t>
+        shared_; ///< The sockets that had several holders at the last survey.
 
     std::mutex mutex_;
     std::optional<Survey> made_;
