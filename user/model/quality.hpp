@@ -31,8 +31,8 @@ struct Quality {
     /// How many of `connections` and `segments` together weir saw, and did not only estimate.
     std::uint64_t traced = 0;
 
-    /// The retransmissions that were needed. A receiver reports a spurious one a round trip later,
-    /// so a short span can have the report without the retransmission.
+    /// The retransmissions that were needed. A retransmission proves spurious only a round trip
+    /// later, so in a short span `spurious` can exceed `retransmitted`.
     [[nodiscard]] std::uint64_t lost() const {
         return retransmitted - std::min(spurious, retransmitted);
     }

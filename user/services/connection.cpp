@@ -7,6 +7,8 @@ using namespace std::chrono_literals;
 
 /// A client sends its ClientHello, which has the site's name, right after the handshake.
 constexpr Duration longest_wait_for_name = 1s;
+/// Queues and Wi-Fi lengthen a round trip by up to this, which is little beside a slow server.
+constexpr Duration usual_jitter = 50ms;
 constexpr std::uint16_t https_port = 443;
 
 bool is_syn(const Segment& segment) {
@@ -82,8 +84,10 @@ void Connection::add(const Segment& segment, Copies& copies) {
     // before its first data.
     const bool follows_stamp = !stream.was_seen() && state_ == State::established;
     const Stream::Place place = stream.add(segment, rtt(), opposite);
-    if (segment.duplicate_bytes > 0)
-        opposite.add_duplicate(segment.duplicate_bytes);
+    // A kernel sends its D-SACK at once, however busy the application is. A late one shows that the
+    // network held the packets up, and the server must not be blamed for that wait.
+    if (segment.duplicate.size() > 0 && opposite.add_duplicate(segment) > 2 * rtt() + usual_jitter)
+        exchange_.give_up();
     if (state_ == State::unproven &&
         (place == Stream::Place::next || (stream.was_seen() && opposite.was_seen())))
         state_ = State::established;

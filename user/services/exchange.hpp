@@ -19,9 +19,9 @@ public:
     void begin(Duration server_rtt, bool is_https);
     /// Call it when a segment is missing, since a wait would then include the repair.
     void give_up() { phase_ = Phase::over; }
-    /// An answer is not timed while this is set, for the same reason. A retransmission sets it, and
-    /// it is cleared if that proves spurious. It often does at a busy server, which is late with
-    /// its acknowledgements too.
+    /// While this is set, no answer is timed, since the wait may include a repair. It is set from a
+    /// retransmission until that proves spurious. Spurious ones are common at a busy server, which
+    /// acknowledges late.
     void set_may_have_lost(bool may_have_lost) { may_have_lost_ = may_have_lost; }
 
     /// These take each segment that has new data.

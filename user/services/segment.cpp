@@ -20,14 +20,16 @@ constexpr Duration least_rtt = 20us;
 
 constexpr std::uint32_t sack_block_size = 8;
 
-/// The first block of a SACK option reports a duplicate if the segment acknowledges those bytes
-/// anyway, either by its number or by its second block.
-std::uint32_t duplicate_bytes_in(std::span<const std::uint8_t> blocks, std::uint32_t acknowledged) {
-    const auto edge = [&](std::size_t number) { return load_be32(&blocks[4 * number]); };
-    const std::uint32_t from = edge(0), to = edge(1);
-    const bool is_in_second = blocks.size() / sack_block_size > 1 && distance(edge(2), from) >= 0 &&
-                              distance(to, edge(3)) >= 0;
-    return distance(to, acknowledged) >= 0 || is_in_second ? std::max(distance(from, to), 0) : 0;
+/// The first SACK block reports a duplicate if it lies below the acknowledgement number or inside
+/// the second block (RFC 2883).
+Range duplicate_in(std::span<const std::uint8_t> blocks, std::uint32_t acknowledged) {
+    const auto block = [&](std::size_t at) {
+        return Range{load_be32(&blocks[at]), load_be32(&blocks[at + 4])};
+    };
+    const Range first = block(0);
+    const bool is_in_second =
+        blocks.size() / sack_block_size > 1 && block(sack_block_size).overlap(first) > 0;
+    return distance(first.to, acknowledged) >= 0 || is_in_second ? first : Range{};
 }
 
 } // namespace
@@ -50,7 +52,7 @@ Segment::Segment(const TracedPacket& traced)
             echo = load_be32(option + 6);
         }
         if (option[0] == TCPOPT_SACK && length >= 2 + sack_block_size)
-            duplicate_bytes = duplicate_bytes_in({option + 2, length - 2}, traced.acknowledged());
+            duplicate = duplicate_in({option + 2, length - 2}, traced.acknowledged());
         at += length;
     }
 }
@@ -59,7 +61,8 @@ Copies::Verdict Copies::add(const Segment& segment, Duration rtt) {
     const TracedPacket& packet = segment.packet;
     const auto pair = [](std::uint64_t high, std::uint32_t low) { return high << 32 | low; };
     const std::uint64_t hash =
-        mix64(mix64(mix64(pair(packet.id.hash, load_raw32(packet.transport + 12))) +
+        mix64(mix64(mix64(pair(packet.id.hash,
+                               load_raw32(packet.transport + 12) + segment.duplicate.to)) +
                     pair(packet.sequence(), packet.acknowledged())) +
               pair(segment.timestamp, segment.size << 16 ^ segment.ip_id));
     const Seen now{segment.time, static_cast<std::uint32_t>(hash >> 32),

@@ -1,8 +1,28 @@
 #pragma once
 
+#include <algorithm>
+
 #include "user/model/trace.hpp"
 
 namespace weir::services {
+
+/// How far `later` lies after `earlier`, for numbers that wrap.
+inline std::int32_t distance(std::uint32_t earlier, std::uint32_t later) {
+    return static_cast<std::int32_t>(later - earlier);
+}
+
+/// The sequence numbers from `from` up to, but without, `to`.
+struct Range {
+    std::uint32_t from = 0, to = 0;
+
+    [[nodiscard]] std::uint32_t size() const { return to - from; }
+    /// How many numbers lie in both.
+    [[nodiscard]] std::uint32_t overlap(Range other) const {
+        const std::int64_t begin = distance(from, other.from), end = distance(from, other.to);
+        return std::max<std::int64_t>(
+            std::min<std::int64_t>(end, size()) - std::max<std::int64_t>(begin, 0), 0);
+    }
+};
 
 /// A traced TCP packet, with its options read.
 struct Segment {
@@ -14,9 +34,8 @@ struct Segment {
     std::uint32_t size;                    ///< Of its data.
     std::uint32_t options = 0;             ///< Their size.
     std::uint32_t timestamp = 0, echo = 0; ///< 0 without that option.
-    /// How many bytes its sender says that it has received twice (D-SACK, RFC 2883).
-    std::uint32_t duplicate_bytes = 0;
-    std::uint16_t mss = 0;   ///< 0 without that option.
+    Range duplicate;       ///< What it reports as received twice (D-SACK, RFC 2883). Usually empty.
+    std::uint16_t mss = 0; ///< 0 without that option.
     std::uint16_t ip_id = 0; ///< 0 in IPv6.
 
     [[nodiscard]] bool has(unsigned flags) const { return (packet.tcp_flags() & flags) != 0; }
@@ -26,11 +45,6 @@ struct Segment {
     }
     [[nodiscard]] std::uint32_t end() const { return first() + size + (has(FLAG_FIN) ? 1 : 0); }
 };
-
-/// How far `later` lies after `earlier`, for numbers that wrap.
-inline std::int32_t distance(std::uint32_t earlier, std::uint32_t later) {
-    return static_cast<std::int32_t>(later - earlier);
-}
 
 /// Recognises the second copy of a packet. A mirror makes one if it watches two ports that the
 /// packet passes.

@@ -18,6 +18,9 @@ constexpr std::int32_t widest_window = 1 << 27;
 constexpr std::uint32_t first_hole = 1 << 16;
 /// The oldest hole is forgotten first, and a segment that fills it counts as retransmitted.
 constexpr std::size_t most_holes = 16;
+/// A D-SACK comes within a round trip, and a sound path has fewer runs of repeats in that time. The
+/// oldest is forgotten first, and its segments stay counted as lost.
+constexpr std::size_t most_repeats = 16;
 /// IP ids that lie this close together come from a counter, and not from chance.
 constexpr int nearby_ids = 64;
 
@@ -69,22 +72,34 @@ Stream::Place Stream::add(const Segment& segment, Duration rtt, const Stream& op
     if (ahead > 0 || is_only_late(segment, rtt))
         return Place::elsewhere;
 
-    const std::uint64_t repeated = std::min<std::uint32_t>(segment.size, -ahead);
-    const std::uint32_t repairs = (segments * repeated + segment.size - 1) / segment.size;
-    counts_.retransmitted += repairs;
-    repairs_ += repairs;
-    repair_size_ = repeated / repairs;
+    const std::uint32_t repeated = std::min<std::int64_t>(segment.size, -std::int64_t{ahead});
+    const std::uint32_t count = (segments * repeated + segment.size - 1) / segment.size;
+    note_repeat({.range = {segment.first(), segment.first() + repeated},
+                 .size = (repeated + count - 1) / count,
+                 .segments = count,
+                 .time = segment.time});
     return repeated == segment.size ? Place::repeat : Place::elsewhere;
 }
 
-// The bytes are rounded to whole segments. That leaves out the single byte that a receiver reports
-// for a repeated FIN or a keep-alive, neither of which counts as a retransmission.
-void Stream::add_duplicate(std::uint32_t bytes) {
-    if (repair_size_ == 0)
-        return;
-    const std::uint32_t spurious = std::min(repairs_, (bytes + repair_size_ / 2) / repair_size_);
-    repairs_ -= spurious;
-    counts_.spurious += spurious;
+// Bytes are rounded to whole segments. That leaves out the single byte that a receiver reports for
+// a keep-alive, which is no retransmission.
+Duration Stream::add_duplicate(const Segment& dsack) {
+    Duration longest{};
+    std::uint32_t unexplained = dsack.duplicate.size();
+    for (Repeat& repeat : repeats_) {
+        const std::uint32_t bytes = std::min(repeat.range.overlap(dsack.duplicate), unexplained);
+        const std::uint32_t spurious =
+            std::min((bytes + repeat.size / 2) / repeat.size, repeat.segments);
+        if (spurious == 0)
+            continue;
+        unexplained -= bytes;
+        repeat.segments -= spurious;
+        lost_ -= spurious;
+        counts_.spurious += spurious;
+        longest = std::max(longest, dsack.time - repeat.time);
+    }
+    std::erase_if(repeats_, [](const Repeat& repeat) { return repeat.segments == 0; });
+    return longest;
 }
 
 void Stream::lose_track() {
@@ -121,6 +136,20 @@ void Stream::open_hole(Hole hole) {
     if (holes_.size() >= most_holes)
         holes_.erase(holes_.begin());
     holes_.push_back(hole);
+}
+
+void Stream::note_repeat(Repeat repeat) {
+    counts_.retransmitted += repeat.segments;
+    lost_ += repeat.segments;
+    if (!repeats_.empty() && repeats_.back().range.to == repeat.range.from &&
+        repeats_.back().size == repeat.size) {
+        repeats_.back().range.to = repeat.range.to;
+        repeats_.back().segments += repeat.segments;
+        return;
+    }
+    if (repeats_.size() >= most_repeats)
+        repeats_.erase(repeats_.begin());
+    repeats_.push_back(repeat);
 }
 
 // The sender's own marks give the order of sending. Without them, time must tell: a sender cannot

@@ -12,8 +12,8 @@ public:
     enum class Place {
         no_data,  ///< It has none, or it is a keep-alive or a probe of a shut window.
         next,     ///< Right after all earlier data.
-        repeat,   ///< Within earlier data, so it is a retransmission.
-        elsewhere ///< After a gap, in one, or partly within earlier data.
+        repeat,   ///< Before the end of earlier data, as a retransmission.
+        elsewhere ///< After a gap, late into one, or partly a retransmission and partly new.
     };
 
     /// Whether the feed has already had this very packet.
@@ -22,8 +22,9 @@ public:
     /// `rtt` is zero if it is not known.
     Place add(const Segment& segment, Duration rtt, const Stream& opposite);
 
-    /// Call it when this stream's receiver says that it got so many bytes twice.
-    void add_duplicate(std::uint32_t bytes);
+    /// Takes a D-SACK from this stream's receiver, and counts the retransmissions that it proves
+    /// spurious. Returns how long ago the oldest of those passed, or zero if there is none.
+    Duration add_duplicate(const Segment& dsack);
 
     /// Call it when some packets will be missing from the trace.
     void lose_track();
@@ -35,7 +36,7 @@ public:
 
     [[nodiscard]] bool was_seen() const { return was_seen_; }
     /// Whether it has had a retransmission that has not proved spurious.
-    [[nodiscard]] bool may_have_lost() const { return repairs_ > 0; }
+    [[nodiscard]] bool may_have_lost() const { return lost_ > 0; }
 
 private:
     /// Bytes that a later segment has overtaken. They were either lost or delayed on the way here.
@@ -48,18 +49,27 @@ private:
         [[nodiscard]] bool was_sent_before(const Segment& filler, Duration rtt) const;
     };
 
+    /// Retransmitted segments of one size that follow each other. A D-SACK may yet report them.
+    struct Repeat {
+        Range range;
+        std::uint32_t size;     ///< Of each segment.
+        std::uint32_t segments; ///< How many no D-SACK has reported.
+        Time time;              ///< When the first one passed.
+    };
+
     void note_window(const Segment& segment);
     void open_hole(Hole hole);
+    void note_repeat(Repeat repeat);
     bool is_only_late(const Segment& segment, Duration rtt);
     [[nodiscard]] std::uint32_t segments_in(const Segment& segment, const Stream& opposite) const;
 
     std::optional<std::uint32_t> next_; ///< The number after the highest that was seen.
     std::vector<Hole> holes_;
+    std::vector<Repeat> repeats_;    ///< The oldest comes first.
     std::optional<Time> shut_since_; ///< Since when this direction's sender has offered no window.
     bool has_stalled_ = false, was_seen_ = false;
     std::uint16_t mss_ = 0;
-    std::uint16_t repair_size_ = 0; ///< The size of the latest segment that was retransmitted.
-    std::uint32_t repairs_ = 0;     ///< The retransmitted segments that have not proved spurious.
+    std::uint32_t lost_ = 0; ///< The retransmitted segments that have not proved spurious.
     std::uint32_t originals_ = 0, copies_ = 0;
 
     struct Counts {

@@ -44,9 +44,8 @@ LATE_REQUEST = at_once(
     r"(sleep 3; printf 'GET / HTTP/1.0\r\n\r\n') | openssl s_client -quiet $host:443 | tail -c 2000"
     " | wc -c"
 )
-BUSY_CALLS = at_once(
-    f'{CURL} -H Connection:close "https://$host:{servers.BUSY_PORT}/"{{a,b,c}}?think={THINK} | wc -c'
-)
+BUSY_PAGES = f'"https://$host:{servers.BUSY_PORT}/"{{a,b,c}}"?think={THINK}"'
+BUSY_CALLS = at_once(f"{CURL} -H Connection:close {BUSY_PAGES} | wc -c")
 STALL = at_once(f'{CURL} "https://$host/?size={BULK}" | (sleep 3; wc -c)')
 SSH = (
     "ssh -F none -i ssh-key -oIdentityAgent=none -oUserKnownHostsFile=/dev/null "

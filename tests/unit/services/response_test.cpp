@@ -97,10 +97,12 @@ TEST_CASE("the response is the server's time over the first request") {
     });
 }
 
-TEST_CASE("a retransmission spoils the response only if it was needed") {
+TEST_CASE("a retransmission spoils the response unless it soon proves spurious") {
     const Side sender = GENERATE(client, server);
-    const bool is_spurious = GENERATE(false, true), is_answered = GENERATE(false, true);
-    CAPTURE(sender, is_spurious, is_answered);
+    constexpr double no_dsack = 0, after_a_stall = 2.6;
+    const double dsack_delay = GENERATE_COPY(no_dsack, Call::trip, after_a_stall);
+    const bool is_answered = GENERATE(false, true), is_timed = dsack_delay == Call::trip;
+    CAPTURE(sender, dsack_delay, is_answered);
     Office office = office_for();
     Call call(office);
     const Turn request{client, 0, 120}, ticket{server, 0, 287};
@@ -108,13 +110,13 @@ TEST_CASE("a retransmission spoils the response only if it was needed") {
 
     const Packet original = office.packets.end()[sender == client ? -3 : -1];
     call.again(original, 0.4);
-    if (is_spurious)
-        call.report_duplicate(original, 0.4 + Call::trip);
+    if (dsack_delay != no_dsack)
+        call.report_duplicate(original, 0.4 + dsack_delay);
     is_answered ? call.down(3.07, 1400) : call.up(3.07, 0, fin | ack);
 
     const Delays response = only_quality(office.packets).response;
-    CHECK(response.count == (is_spurious ? 1 : 0));
-    CHECK(response.median() == about(is_spurious ? 3000 : 0, 0.05));
+    CHECK(response.count == (is_timed ? 1 : 0));
+    CHECK(response.median() == about(is_timed ? 3000 : 0, 0.05));
 }
 
 } // namespace weir::scenes

@@ -79,8 +79,40 @@ const Cases<Transmission> transmissions{
           call.report_duplicate(call.again(call.down(0.1, 1400), 0.4), 0.41).acknowledged =
               lost.sequence;
       }}},
-    {"a duplicate that the network made",
-     {1, 0, [](Call& call) { call.report_duplicate(call.down(0.1, 1400), 0.11); }}},
+    {"a loss, and a duplicate that the network made",
+     {3, 1,
+      [](Call& call) {
+          call.again(call.down(0.1, 1400), 0.4);
+          call.report_duplicate(call.down(0.5, 1400), 0.51);
+      }}},
+    {"lost once, and then repeated once too often",
+     {3, 2,
+      [](Call& call) {
+          call.report_duplicate(call.again(call.again(call.down(0.1, 1400), 0.4), 0.8), 0.81);
+      },
+      0, 1}},
+    {"a loss, and then needless repeats of two sizes",
+     {6, 3,
+      [](Call& call) {
+          call.again(call.down(0.1, 1400), 0.4);
+          const Packet large = call.down(0.5, 1400), small = call.down(0.5001, 100);
+          call.again(large, 0.8);
+          call.again(small, 0.8001);
+          call.report_duplicate(large, 0.81);
+          call.report_duplicate(small, 0.8101);
+      },
+      0, 2}},
+    {"a whole window that was not lost",
+     {80, 40,
+      [](Call& call) {
+          for (int number = 0; number < 40; ++number) {
+              const Packet repeat =
+                  call.again(call.down(0.1 + number * 1e-4, 1400), 0.4 + number * 1e-4);
+              call.report_duplicate(repeat, repeat.time + 0.01).acknowledged =
+                  repeat.sequence + (40 - number) * 1400;
+          }
+      },
+      0, 40}},
     {"a loss, and then a FIN that came twice",
      {2, 1,
       [](Call& call) {
