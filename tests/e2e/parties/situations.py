@@ -277,8 +277,9 @@ def forked_client():
 @situation("Passed to another process over a Unix socket", echoing)
 def passed():
     def take(line):
+        own = socket.socket(fileno=socket.recv_fds(line, 1, 1)[1][0])
         be_owner()
-        chat(socket.socket(fileno=socket.recv_fds(line, 1, 1)[1][0]))
+        chat(own)
 
     go()
     ours, theirs = socket.socketpair()

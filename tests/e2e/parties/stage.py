@@ -1,13 +1,14 @@
 """A host with a container and a far peer, on which the situations are played."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
 
-from harness import IN_VM, Link, Process
+from harness import IN_VM, Link, Process, wait_until
 
 from . import situations
-from .situations import CONTAINER, HIDDEN, HOST, SITUATIONS, port_of, published
+from .situations import CONTAINER, HANDED_OVER, HIDDEN, HOST, SITUATIONS, port_of, published
 
 PROCESS = "pid", "name", "unit"
 NAT = f"""
@@ -22,10 +23,6 @@ table ip nat {{
     }}
 }}
 """
-
-
-def _rows_on(port, report):
-    return [row for row in report["conversations"] if port in (row["sport"], row["cport"])]
 
 
 class Stage:
@@ -61,6 +58,17 @@ class Stage:
         (self.folder / "go").touch()
         self.host.wait()
 
+    def play_handovers(self):
+        """Begins the play, and returns once each socket that changes hands has reached its user."""
+
+        def has_user(port):
+            with contextlib.suppress(OSError, TypeError, ValueError):
+                owner = self.owner_of(port)
+                return Path(f"/proc/{owner['pid']}/comm").read_text().strip() == owner["name"]
+
+        (self.folder / "go").touch()
+        wait_until(lambda: all(has_user(port_of(play)) for play in HANDED_OVER), "the handovers")
+
     def owner_of(self, port):
         """As weir's JSON has it, or None."""
         path = self.folder / str(port)
@@ -74,11 +82,8 @@ class Stage:
         """For each situation: right, unknown or wrong."""
         return {title: self._verdict(port, report) for port, (title, _, _) in SITUATIONS.items()}
 
-    def pids_named(self, port, report):
-        return {row["process"]["pid"] for row in _rows_on(port, report) if "process" in row}
-
     def _verdict(self, port, report):
-        rows = _rows_on(port, report)
+        rows = [row for row in report["conversations"] if port in (row["sport"], row["cport"])]
         assert rows, f"nothing was counted on port {port}"
         named, owner = [row.get("process") for row in rows], self.owner_of(port)
         if IN_VM:

@@ -2,6 +2,8 @@
 
 import contextlib
 import csv
+import os
+import signal
 import sys
 
 import pytest
@@ -10,7 +12,7 @@ from harness import WEIR, Process, parse_reports, run, wait_until
 from harness.sensor import Sensor
 from harness.terminal import Terminal
 
-from .situations import HANDED_OVER, SITUATIONS, client, port_of
+from .situations import client, port_of
 from .stage import Stage
 
 LISTS = "topn_conversations 1000\ntopn_ip 10\ntopn_syn 10\n"
@@ -60,13 +62,16 @@ def test_the_right_process_is_named_and_never_a_wrong_one(namespaces, cgroup, op
 def test_polling_names_those_that_last_and_never_a_wrong_one(namespaces, cgroup, open_path, watch):
     stage = Stage(namespaces, cgroup, open_path)
     with watch(stage.link, hooks=False) as dump:
+        # A poll that came just before a handover would find only the process that opened the
+        # socket. So weir is paused until the handovers are done.
+        os.kill(dump.pid, signal.SIGSTOP)
+        try:
+            stage.play_handovers()
+        finally:
+            os.kill(dump.pid, signal.SIGCONT)
         stage.play()
     assert "no cgroup2 is mounted" in dump.stderr
     verdicts = stage.judge(dump.report)
-    # A poll may come in the moment before a process hands its new socket over, and then finds it.
-    for port in map(port_of, HANDED_OVER):
-        if stage.pids_named(port, dump.report) == {stage.player_of(port)}:
-            del verdicts[SITUATIONS[port][0]]
     assert [title for title, verdict in verdicts.items() if verdict == "wrong"] == []
     for title in "A TCP client", "A connected UDP socket", "IPv4, accepted on an IPv6 socket":
         assert verdicts[title] == "right"

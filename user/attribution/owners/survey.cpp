@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <unordered_set>
 
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
@@ -73,27 +74,35 @@ void add_for_each_address(const OpenSocket& socket, bool is_v6_only,
     }
 }
 
+void add_sockets_of(const fs::path& folder, std::uint32_t pid, Holders& holders) {
+    ProcessPtr process;
+    each_entry(folder / "fd", [&](const fs::path& descriptor) {
+        constexpr std::string_view prefix = "socket:[";
+        std::error_code closed;
+        const std::string target = fs::read_symlink(descriptor, closed);
+        if (!target.starts_with(prefix))
+            return;
+        process = process ? process : process_at(folder, pid);
+        const auto [entry, is_new] =
+            holders.try_emplace(std::strtoull(&target[prefix.size()], nullptr, 10), process);
+        if (!is_new && entry->second != process)
+            entry->second = nullptr;
+    });
+}
+
 /// Covers only the processes whose descriptors weir is allowed to read.
 Holders survey_holders() {
     Holders holders;
-    each_entry("/proc", [&](const fs::path& folder) {
+    std::unordered_set<std::uint32_t> visited;
+    const auto visit = [&](const fs::path& folder) {
         const std::uint32_t pid = std::strtoul(folder.filename().c_str(), nullptr, 10);
-        ProcessPtr process;
-        if (pid == 0)
-            return;
-        each_entry(folder / "fd", [&](const fs::path& descriptor) {
-            constexpr std::string_view prefix = "socket:[";
-            std::error_code closed;
-            const std::string target = fs::read_symlink(descriptor, closed);
-            if (!target.starts_with(prefix))
-                return;
-            process = process ? process : process_at(folder, pid);
-            const auto [entry, is_new] =
-                holders.try_emplace(std::strtoull(&target[prefix.size()], nullptr, 10), process);
-            if (!is_new && entry->second != process)
-                entry->second = nullptr;
-        });
-    });
+        if (pid != 0 && visited.insert(pid).second)
+            add_sockets_of(folder, pid, holders);
+    };
+    each_entry("/proc", visit);
+    // This second pass finds the children that were forked during the first. Without it, a parent
+    // would seem to be the only holder of a socket that it has left to such a child.
+    each_entry("/proc", visit);
     return holders;
 }
 
@@ -156,9 +165,10 @@ void Surveyor::make(bool with_sockets) {
     Survey survey{.began = steady_clock::now()};
     try {
         survey.holders = survey_holders();
-        doubt_recently_shared(survey.holders);
-        if (with_sockets)
+        if (with_sockets) {
+            doubt_recently_shared(survey.holders);
             survey.sockets = survey_sockets();
+        }
     } catch (const std::exception& error) {
         survey.failure = reason_of(error);
     }

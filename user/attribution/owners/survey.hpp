@@ -15,9 +15,9 @@ namespace weir::attribution {
 
 using ProcessPtr = std::shared_ptr<const Process>;
 
-/// By a socket's inode. Null if several processes hold it, since any of them may be its user. It is
-/// also null if several held it at the previous survey, since the one that used it may have just
-/// exited.
+/// By a socket's inode. Null if several processes hold it, since any of them may be its user. When
+/// weir polls, it is also null if several held it at the previous survey, since the one that used
+/// it may have just exited.
 using Holders = std::unordered_map<std::uint64_t, ProcessPtr>;
 
 struct OpenSocket {
