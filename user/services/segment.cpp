@@ -60,6 +60,7 @@ Segment::Segment(const TracedPacket& traced)
 Copies::Verdict Copies::add(const Segment& segment, Duration rtt) {
     const TracedPacket& packet = segment.packet;
     const auto pair = [](std::uint64_t high, std::uint32_t low) { return high << 32 | low; };
+    // In a burst of D-SACKs, the segments may differ only in the range that each reports.
     const std::uint64_t hash =
         mix64(mix64(mix64(pair(packet.id.hash,
                                load_raw32(packet.transport + 12) + segment.duplicate.to)) +

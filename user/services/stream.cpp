@@ -18,8 +18,8 @@ constexpr std::int32_t widest_window = 1 << 27;
 constexpr std::uint32_t first_hole = 1 << 16;
 /// The oldest hole is forgotten first, and a segment that fills it counts as retransmitted.
 constexpr std::size_t most_holes = 16;
-/// A D-SACK comes within a round trip, and a sound path has fewer runs of repeats in that time. The
-/// oldest is forgotten first, and its segments stay counted as lost.
+/// A repeat needs to be kept only for the round trip that its D-SACK takes, and a sound path has
+/// few in that time. If there are more, the oldest is forgotten and stays counted as lost.
 constexpr std::size_t most_repeats = 16;
 /// IP ids that lie this close together come from a counter, and not from chance.
 constexpr int nearby_ids = 64;

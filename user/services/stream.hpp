@@ -12,8 +12,8 @@ public:
     enum class Place {
         no_data,  ///< It has none, or it is a keep-alive or a probe of a shut window.
         next,     ///< Right after all earlier data.
-        repeat,   ///< Before the end of earlier data, as a retransmission.
-        elsewhere ///< After a gap, late into one, or partly a retransmission and partly new.
+        repeat,   ///< It is a retransmission, and has no new data.
+        elsewhere ///< It follows a gap, arrives out of order, or mixes old and new data.
     };
 
     /// Whether the feed has already had this very packet.
@@ -53,7 +53,7 @@ private:
     struct Repeat {
         Range range;
         std::uint32_t size;     ///< Of each segment.
-        std::uint32_t segments; ///< How many no D-SACK has reported.
+        std::uint32_t segments; ///< How many of them have not proved spurious.
         Time time;              ///< When the first one passed.
     };
 
