@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The layout of clues: the few packets that user space reads to learn the names of sites. */
+/*
+ * The layout of clues: the few packets that user space reads to learn the names of sites, and the
+ * addresses that DNS has given out.
+ */
 #pragma once
 
 #include "abi.h"

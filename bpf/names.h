@@ -64,17 +64,18 @@ INLINE enum clue_kind guess_clue(struct tables *tables, __u32 tag, const __u8 *h
 				 const __u8 *payload, __u32 if_payload, __u32 if_tcp, __u32 flags)
 {
 	__be32 word = load_raw32(payload) & if_payload;
+	bool has_names = SETTING(clue_logs) == CLUE_LOGS;
 
-	if (is_hello(word, payload))
+	if (has_names && is_hello(word, payload))
 		return CLUE_HELLO;
-	if (UNLIKELY((flags & if_tcp & (FLAG_SYN | FLAG_ACK)) == FLAG_SYN))
+	if (has_names && UNLIKELY((flags & if_tcp & (FLAG_SYN | FLAG_ACK)) == FLAG_SYN))
 		return CLUE_SYN;
-	if (is_initial(word, payload))
+	if (has_names && is_initial(word, payload))
 		return CLUE_INITIAL;
 	if (UNLIKELY(load_be16(header) == DNS_PORT) && if_payload &&
 	    (if_tcp ? is_answer(payload + 2) : is_answer(payload))) /* TCP has a length first. */
 		return CLUE_ANSWER;
-	return is_awaited(tables, tag, header) ? CLUE_SEQUEL : CLUE_NONE;
+	return has_names && is_awaited(tables, tag, header) ? CLUE_SEQUEL : CLUE_NONE;
 }
 
 INLINE enum clue_log log_of(enum clue_kind kind)

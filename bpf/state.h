@@ -36,7 +36,8 @@ struct flag_effect {
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
 	__u64 seed[6];    /* Odd multipliers for the hashes. */
-	__u64 clue_bytes; /* The size of each log of clues; 0 if names are off. */
+	__u64 clue_bytes; /* The size of each log of clues; 0 if there is none. */
+	__u64 clue_logs;  /* All of them if names are on. Otherwise only that of DNS answers. */
 	__u64 trace_unit; /* Scales the trace's budgets; 0 if there is no trace. */
 	__u32 fast_reach; /* Bytes that the fast path copies, for the filters and the recorder. */
 	__u32 reach;      /* Bytes that are copied of any other frame. */

@@ -105,6 +105,6 @@ INLINE struct flood *flood_at(struct tables *tables, __u32 shard, __u32 number)
 
 INLINE __u8 *clue_log_at(struct tables *tables, __u32 generation, __u32 log)
 {
-	return (__u8 *)SIZED_ELEMENT(clues, generation * CLUE_LOGS + log,
+	return (__u8 *)SIZED_ELEMENT(clues, generation * SETTING(clue_logs) + log,
 				     clue_log_size(SETTING(clue_bytes)));
 }

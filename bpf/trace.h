@@ -198,6 +198,12 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 		record->tls_size = 5 + load_be16(payload + 3);
 	} else if (word == 0x47455420 || word == 0x504f5354 || word == 0x48454144) {
 		record->content = CONTENT_HTTP; /* "GET ", "POST" or "HEAD" */
+	} else if (word == 0x5353482d) {
+		record->content = CONTENT_SSH; /* "SSH-" */
+	} else if (word == 0x35333020 || word == 0x35333520) {
+		record->content = CONTENT_LOGIN_REFUSED; /* "530 " or "535 " */
+	} else if (word == 0x32333020 || word == 0x3233302d || word == 0x32333520) {
+		record->content = CONTENT_LOGIN_ACCEPTED; /* "230 ", "230-" or "235 " */
 	}
 }
 
@@ -205,7 +211,7 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 INLINE __u32 traced_size(struct tables *tables, const struct packet *packet, enum trace_class kind)
 {
 	if (kind == TRACE_DNS)
-		return SETTING(clue_bytes) && packet->key.dport == DNS_PORT
+		return SETTING(clue_logs) == CLUE_LOGS && packet->key.dport == DNS_PORT
 			       ? TRACED_BYTES
 			       : UDP_HEADER + DNS_HEADER;
 	if (is_unreachable(&packet->key)) /* The quoted IP header, and 8 bytes after it. */

@@ -78,6 +78,10 @@ enum content {
 	CONTENT_UNKNOWN,   /* The capture ends before it. */
 	CONTENT_HTTP,      /* A request of HTTP/1. */
 	CONTENT_TLS_HELLO, /* A ClientHello or a ServerHello. */
+	CONTENT_SSH,       /* The line with which each end of SSH states its version. */
+	/* The replies of FTP and SMTP to a password. */
+	CONTENT_LOGIN_REFUSED,
+	CONTENT_LOGIN_ACCEPTED,
 	/* These are TLS's own numbers for its other records. */
 	CONTENT_TLS_CIPHER_CHANGE = 20,
 	CONTENT_TLS_ALERT = 21,

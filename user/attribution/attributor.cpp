@@ -48,6 +48,10 @@ private:
             owners_->learn(sample);
         if (names_)
             names_->learn(sample);
+        else
+            learn_only_referrals(sample);
+        if (!sample.config->needs_findings())
+            sample.referrals = {};
         attribute(sample, names_ && !names_->empty() ? names_.get() : nullptr,
                   owners_ && !owners_->empty() ? owners_.get() : nullptr);
         if (names_)

@@ -23,7 +23,7 @@ EndRole proven_role(const Flow& flow) {
 /// missed the question, so that does not hold for a flow whose source port looks like a server's.
 bool may_be_question(const flow_key& key) {
     const bool from_service = key.sport < FIRST_CLIENT_PORT || is_amplifier(key.sport) ||
-                              is_popular(key.sport) || looks_like_reply(key);
+                              is_well_known(key.sport) || looks_like_reply(key);
     return key.sport == key.dport || (key.proto == PROTO_UDP && !from_service);
 }
 
@@ -54,8 +54,10 @@ void Conversation::add(const Flow& flow, Second idle) {
 
     const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
     const std::uint64_t rest = is_tcp ? tuning::bare_tcp_bytes : tuning::bare_other_bytes;
-    if (tally.bytes > tally.packets * (headers + rest) || tally.fin + tally.rst > 0)
+    if (tally.bytes > tally.packets * (headers + rest))
         own().has_data = 1;
+    if (tally.fin > 0)
+        set(closed);
 }
 
 void Conversation::learn_client(const Flow& flow, bool ends_first_second) {
@@ -82,8 +84,7 @@ void Conversations::set_time(const Sample& sample) {
 
 void Conversations::pair(Sample& sample) {
     set_time(sample);
-    for (; established_ > tuning::view_conversations; both_ways_ /= 2)
-        established_ /= 2;
+    one_way_.set_time(now_);
     ids_.clear();
     if (!sample.config->needs_conversations())
         return;
@@ -91,12 +92,21 @@ void Conversations::pair(Sample& sample) {
     std::vector<Flow>& flows = sample.flows;
     cache_.reserve(flows.size() + FLOOD_SAMPLES * sample.floods.size());
     ids_.resize(flows.size());
+    std::vector<std::size_t> alone;
     for (std::size_t ahead = 0; ahead < flows.size() + prefetch_distance; ++ahead) {
         if (ahead < flows.size())
             prefetch(ids_[ahead] = ConversationId::of(flows[ahead].key));
-        if (const std::size_t i = ahead - prefetch_distance; ahead >= prefetch_distance)
-            flows[i].add_role(add(ids_[i], flows[i]).role());
+        if (const std::size_t i = ahead - prefetch_distance; ahead >= prefetch_distance) {
+            const Conversation conversation = add(ids_[i], flows[i]);
+            flows[i].add_role(conversation.role());
+            if (conversation.is_alone() && !conversation.has(Conversation::seen_one_way))
+                alone.push_back(i);
+        }
     }
+    for (const std::size_t i : alone) // By now most of them have their replies.
+        if (auto each = find(ids_[i]);
+            each && each->goes_on_alone(has_both_ways()) && each->set(Conversation::seen_one_way))
+            note_one_way(flows[i].key);
     for (const Flood& flood : sample.floods)
         for (const SampledFlow& each : flood.sample)
             add(ids_.emplace_back(ConversationId::of(each.flow.key)), each.flow);
@@ -105,23 +115,38 @@ void Conversations::pair(Sample& sample) {
 Conversation Conversations::add(ConversationId id, const Flow& flow) {
     const auto [state, idle] = cache_.touch(id.hash);
     Conversation conversation(state, id.side);
-    const bool was_established = conversation.is_established();
     conversation.add(flow, idle);
-    if (flow.is_ip() && !conversation.has(Conversation::seen_both_ways) &&
-        conversation.is_established()) {
-        established_ += was_established ? 0 : 1;
-        if (flow.key.proto != PROTO_TCP || !conversation.is_one_way())
-            both_ways_ += conversation.set(Conversation::seen_both_ways) ? 1 : 0;
+    if (flow.is_ip() && conversation.is_two_way() &&
+        conversation.set(Conversation::seen_both_ways)) {
+        ++both_ways_;
+        both_ways_at_ = now_;
+        for (const HostKey& host : {HostKey::source(flow), HostKey::destination(flow)})
+            if (auto* balance = now_ < one_way_until_ ? one_way_.find(host.hash()) : nullptr)
+                *balance -= std::min(*balance, 1U);
     }
     return conversation;
 }
 
-View Conversations::view() const {
-    const std::uint64_t one_way = established_ - std::min(both_ways_, established_);
-    if (one_way >= tuning::least_view_conversations &&
-        one_way * tuning::one_way_one_in >= established_)
-        return View::one_way;
-    return both_ways_ >= tuning::least_view_conversations ? View::both_ways : View::unknown;
+/// Anybody can send to a host. So where answers are in view, a connection speaks only for its
+/// sender.
+void Conversations::note_one_way(const flow_key& key) {
+    one_way_until_ = now_ + tuning::conversation_lifetime;
+    for (const auto* host : {key.src, key.dst})
+        if (host == key.src || !has_both_ways() || now_ > both_ways_at_ + tuning::onset_seconds) {
+            std::uint32_t& balance = one_way_.touch(HostKey::of(key.family, host).hash()).word;
+            balance = std::min(balance + tuning::one_way_weight, tuning::most_one_way_balance);
+        }
+}
+
+View Conversations::view_of(const flow_key& key) {
+    for (const auto* host : {key.src, key.dst})
+        if (const auto* balance = now_ < one_way_until_
+                                      ? one_way_.find(HostKey::of(key.family, host).hash())
+                                      : nullptr;
+            balance != nullptr &&
+            *balance >= tuning::least_view_conversations * tuning::one_way_weight)
+            return View::one_way;
+    return has_both_ways() ? View::both_ways : View::unknown;
 }
 
 bool Conversations::is_from_client(const flow_key& key) {

@@ -11,7 +11,7 @@
 
 namespace weir::detect {
 
-/// Whether the feed holds the answers that hosts send.
+/// Whether the feed would hold the answer to a flow.
 enum class View { unknown, one_way, both_ways };
 
 /// What is remembered of a conversation, as seen from one of its ends, which is called "this end".
@@ -31,7 +31,7 @@ public:
         std::uint8_t marks : 4;
     };
 
-    enum Mark : std::uint8_t { closed = 1, in_flood = 2, seen_both_ways = 4 };
+    enum Mark : std::uint8_t { closed = 1, in_flood = 2, seen_both_ways = 4, seen_one_way = 8 };
 
     Conversation(State& state, unsigned side) : state_(&state), side_(side) {}
 
@@ -44,8 +44,9 @@ public:
     [[nodiscard]] unsigned received() const { return peer().seen; }
     /// The packets of both ends. The count stops at 127.
     [[nodiscard]] unsigned packets() const { return state_->packets; }
-    /// Whether this end has sent little but headers, and has not closed.
-    [[nodiscard]] bool is_bare() const { return own().has_data == 0; }
+    /// Whether this end has sent more than headers, and whether it has received more.
+    [[nodiscard]] bool has_spoken() const { return own().has_data != 0; }
+    [[nodiscard]] bool was_served() const { return peer().has_data != 0; }
     /// Whether it began in the second of its latest flow.
     [[nodiscard]] bool is_new() const { return state_->is_new != 0; }
     [[nodiscard]] EndRole role() const {
@@ -54,12 +55,25 @@ public:
                                   : EndRole::unknown;
     }
 
-    /// Whether both ends take part. A TCP end that goes on after a handshake proves that alone,
-    /// since it must have had an answer, even if the feed lacks it.
-    [[nodiscard]] bool is_established() const {
-        const unsigned either = sent() | received();
-        return (either & SEEN_ACK) != 0 &&
-               ((either & (SEEN_SYN | SEEN_SYNACK)) != 0 || (sent() & received() & SEEN_ACK) != 0);
+    /// Whether both ends take part, and in TCP have gone beyond the handshake's first two packets.
+    [[nodiscard]] bool is_two_way() const {
+        constexpr unsigned taking_part = SEEN_SYN | SEEN_SYNACK | SEEN_ACK;
+        return ((sent() | received()) & SEEN_ACK) != 0 && (sent() & taking_part) != 0 &&
+               (received() & taking_part) != 0;
+    }
+    /// Whether this end has done its part of a handshake, and the feed has nothing from the other.
+    [[nodiscard]] bool is_alone() const {
+        return received() == 0 && (sent() & SEEN_ACK) != 0 &&
+               (sent() & (SEEN_SYN | SEEN_SYNACK)) != 0;
+    }
+    /// Whether it then goes on as if it had answers. Some firewalls send a whole page in answer to
+    /// a forged SYN. So if such answers should be in view, a server must go on for longer.
+    [[nodiscard]] bool goes_on_alone(bool expects_answers) const {
+        return is_alone() &&
+               ((sent() & SEEN_SYN) != 0
+                    ? has_spoken() || has(closed) || packets() > tuning::least_connection_packets
+                    : packets() >= (expects_answers ? tuning::unasked_packets
+                                                    : tuning::least_connection_packets));
     }
 
     /// The definition of "one-way", for TCP: one end acknowledges, so the other must be sending,
@@ -115,18 +129,28 @@ public:
     [[nodiscard]] std::span<const ConversationId> ids() const { return ids_; }
     /// The second of the current sample. It never goes back, even if the clock is set.
     [[nodiscard]] Second now() const { return now_; }
-    /// Goes by how many of the latest established conversations were one-way from their start.
-    [[nodiscard]] View view() const;
+    /// A flow's answer is out of view if the connections of either of its hosts go on without any.
+    /// Those of other hosts do not count, so nobody can blind weir for the whole link.
+    View view_of(const flow_key& key);
+    /// Whether the feed has lately had both directions of some conversations.
+    [[nodiscard]] bool has_both_ways() const {
+        return both_ways_ >= tuning::least_view_conversations &&
+               now_ < both_ways_at_ + tuning::both_ways_lifetime;
+    }
 
 private:
     void set_time(const Sample& sample);
+    void note_one_way(const flow_key& key);
 
     HashCache<Conversation::State> cache_{tuning::conversation_lifetime,
                                           tuning::conversation_lines};
     std::vector<ConversationId> ids_;
     std::optional<Time> origin_;
     Second now_ = 0;
-    std::uint64_t established_ = 0, both_ways_ = 0;
+    /// By host: a balance that its one-way connections raise, and its other conversations lower.
+    HashCache<> one_way_{tuning::conversation_lifetime, tuning::hint_lines};
+    Second one_way_until_ = 0, both_ways_at_ = 0;
+    std::uint64_t both_ways_ = 0;
 };
 
 /// Whether `flow` is the client's, given its reply if there is one. Of a flow and its reply,

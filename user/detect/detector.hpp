@@ -19,7 +19,7 @@ struct Input {
     /// The flows after triage. A volumetric detector removes those that it has explained.
     Triaged& flows;
     ServiceUses& uses;
-    /// What the sample's trace showed. It is empty unless services are measured.
+    /// What the sample's trace showed.
     std::span<const services::Observation> observations;
     services::ServiceMemory& services; ///< It already includes `observations`.
     RecentAttacks& attacks;            ///< Those of the samples before.

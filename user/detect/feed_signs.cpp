@@ -97,9 +97,11 @@ void FeedSigns::add_parity(const Flow& flow) {
 void FeedSigns::add_directions(std::span<const Flow> flows, Conversations& conversations) {
     for (const auto& [key, tally] : flows) {
         const ConversationId id = ConversationId::of(key);
-        if ((tally.seen & SEEN_ACK) != 0 &&
+        // Forged connections to one host must not outvote the real ones of all others.
+        std::uint64_t& votes = votes_.entry(HostKey::of(key.family, key.dst)).second;
+        if ((tally.seen & SEEN_ACK) != 0 && votes < tuning::most_one_way_votes &&
             (tally.syn > 0 || tally.packets >= tuning::least_connection_packets))
-            is_one_way_.try_emplace(id.hash, true);
+            votes += is_one_way_.try_emplace(id.hash, true).second ? 1 : 0;
         if (const auto counted = is_one_way_.find(id.hash); counted != is_one_way_.end())
             if (const auto conversation = conversations.find(id))
                 counted->second &= conversation->is_one_way();

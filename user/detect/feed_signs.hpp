@@ -58,6 +58,7 @@ private:
     Map<std::uint32_t> tunnel_packets_; ///< By the tunnels that `decap` lacks.
     Signs parity_;
     std::unordered_map<std::uint64_t, bool> is_one_way_; ///< By ConversationId::hash.
+    Map<HostKey> votes_;                                 ///< How many of those go to each host.
 };
 
 } // namespace weir::detect

@@ -1,7 +1,5 @@
 #include "user/detect/pipeline.hpp"
 
-#include "user/detect/outage/retries.hpp"
-
 namespace weir::detect {
 namespace {
 
@@ -53,13 +51,13 @@ void Pipeline::judge(Sample& sample, Conversations& conversations, bool is_last)
                 .attacks = attacks_,
                 .targets = targets_,
                 .culprits = culprits_};
-    excuse_clients_of_failing_services(input);
     Findings findings{.partial = sample.lost_others};
     for (const auto& detector : detectors_)
         detector->judge(input, findings);
     culprits_.blame(findings.all, sample);
     sample.findings = std::move(findings);
-    if (!std::exchange(sample.trace, nullptr))
+    sample.referrals = {};
+    if (!std::exchange(sample.trace, nullptr) || !sample.config->measures_services())
         return;
     attacks_.add(sample, targets_.all());
     sample.services = tally_.add(sample, std::move(observations), services_,

@@ -36,6 +36,10 @@ struct Prefix {
     static Prefix host(const HostKey& host) { return of(host, 32, 128); }
     /// The smallest network that is usually given out whole, so that one sender may use all of it.
     static Prefix subnet(const HostKey& host) { return of(host, 24, 64); }
+    /// The widest network that is taken for one site.
+    static Prefix region(const HostKey& host) {
+        return of(host, tuning::region_ipv4_bits, tuning::region_ipv6_bits);
+    }
     /// The smallest that holds both.
     static Prefix around(const HostKey& one, const HostKey& other) {
         const unsigned common = one.high != other.high ? std::countl_zero(one.high ^ other.high)

@@ -34,6 +34,10 @@ public:
     /// In the order of their addresses.
     [[nodiscard]] std::vector<Target>& all() { return all_; }
 
+    /// Servers with far more requests than usual. They may be targets, so their flows are not
+    /// thinned.
+    std::vector<HostKey> crowded;
+
 private:
     [[nodiscard]] std::optional<Prefix> filled_around(const Prefix& part) const;
 

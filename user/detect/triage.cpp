@@ -1,5 +1,6 @@
 #include "user/detect/triage.hpp"
 
+#include "bpf/tunnel.h"
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
@@ -40,7 +41,6 @@ Triaged& Triage::classify(const Sample& sample, Conversations& conversations,
                                &SampledFlow::flow);
         note_hints(folded.back());
     }
-    view_ = sample.lost_others ? View::one_way : conversations_->view();
 
     // A sample that was cut short gives an answer too little time.
     const bool early = sample.steady_end() - waiting_since_ < tuning::least_wait;
@@ -103,7 +103,6 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
         flows->clear();
     result_.clusters = waiting_clusters_.take();
     result_.successes.clear();
-    result_.short_connections.clear();
     fragments_.clear();
     for (const WeightedFlow& flow : waited_)
         if (flow.vector == Vector::fragments)
@@ -112,14 +111,15 @@ void Triage::begin(const Sample& sample, Second now, const Targets& targets, boo
 
 void Triage::note_hints(std::span<const Flow> flows) {
     for (const Flow& flow : flows)
-        if (!flow_has_ports(&flow.key) || is_to_group(flow.key))
+        if (!flow_has_ports(&flow.key) || is_to_group(flow.key) || standard_tunnels(&flow.key) != 0)
             note_hints(flow);
 }
 
 /// `key` is that of a flow which the hint would explain.
 std::uint64_t Triage::hash_of(Hint hint, const flow_key& key) {
-    if (hint == Hint::unreachable)
-        return scramble(scramble(address_hash(key.src)) + address_hash(key.dst));
+    if (hint == Hint::unreachable || hint == Hint::tunnel)
+        return scramble(scramble(address_hash(key.src) + static_cast<unsigned>(hint)) +
+                        address_hash(key.dst));
     if (hint == Hint::multicast_query)
         return scramble(address_hash(key.dst) + key.dport);
     // A solicited-node group, ff02::1:ffXX:XXXX, tells only 24 bits of the address that is sought.
@@ -144,7 +144,7 @@ void Triage::note_hints(const Flow& flow) {
     if (message == MESSAGE_UNREACHABLE)
         note(Hint::unreachable);
     else if (flow_has_ports(&flow.key))
-        note(Hint::multicast_query);
+        note(is_to_group(flow.key) ? Hint::multicast_query : Hint::tunnel);
     else if (vector_of(flow.key) == Vector::fragments ||
              (message == MESSAGE_PING &&
               flow.tally.bytes >= flow.tally.packets * tuning::first_fragment_bytes))
@@ -184,7 +184,7 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> conversation, 
     flow.probe = Probe::none;
     if (!flow_has_ports(&key)) {
         if (is_lookup(key))
-            return judge_lookup(flow, may_wait);
+            return judge_lookup(flow, conversation ? conversation->packets() : 1);
         if (key.family == FLOW_ARP)
             return;
     }
@@ -194,11 +194,18 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> conversation, 
     if (flow.vector == Vector::icmp && key.sport == 0 && fragmented_.find(pair_of(key)) != nullptr)
         flow.vector = Vector::fragments;
     if (flow.vector == Vector::fragments) {
-        flow.reply = may_wait ? ReplyState::doubtful : ReplyState::stray;
+        flow.reply = may_wait ? ReplyState::unanswered : ReplyState::stray;
         return fragments_.push_back(flow);
     }
 
-    const bool established = conversation && conversation->is_established();
+    Conversation::State nothing_known{};
+    const Conversation known = conversation.value_or(Conversation(nothing_known, 0));
+    flow.is_new = known.is_new();
+    flow.has_spoken = known.has_spoken();
+    flow.was_served = known.was_served();
+    const bool established = known.is_two_way() ||
+                             known.goes_on_alone(conversations_->has_both_ways()) ||
+                             (known.is_alone() && conversations_->view_of(key) == View::one_way);
     if (established)
         count_success(flow, *conversation);
     // Hosts answer every ping, even in a flood, so an answer does not show that it was wanted.
@@ -214,17 +221,16 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> conversation, 
     else if (key.proto == PROTO_UDP && is_amplifier(key.dport))
         note_request(flow);
 
-    Conversation::State nothing_known{};
-    const bool may_miss_answer = !conversation || may_have_lost_answer(flow);
-    const Conversation known = conversation.value_or(Conversation(nothing_known, 0));
-    const View view = may_miss_answer ? View::one_way : view_;
+    const bool may_miss_answer =
+        !conversation || sample_->lost_others || may_have_lost_answer(flow);
+    const View view = may_miss_answer ? View::one_way : conversations_->view_of(key);
     if (key.proto == PROTO_TCP)
         judge_tcp(flow, known, view);
     else if (key.proto == PROTO_UDP)
         judge_udp(flow, known, view);
     else
         judge_portless(flow, known, view);
-    if (flow.probe == Probe::ignored && (may_miss_answer || sample_->lost_others))
+    if (flow.probe != Probe::refused && may_miss_answer)
         flow.probe = Probe::none;
 
     const Target* target = targets_->find(destination_of(flow));
@@ -245,8 +251,10 @@ void Triage::judge(WeightedFlow flow, std::optional<Conversation> conversation, 
         else if (conversation->has(Conversation::in_flood))
             flow.reply = ReplyState::stray;
     }
-    put_in_result(flow, may_wait && !established && flow.reply > ReplyState::doubtful &&
-                            flow.probe != Probe::refused);
+    const bool may_be_answered = flow.reply == ReplyState::stray ||
+                                 (flow.reply == ReplyState::unanswered && view != View::one_way);
+    put_in_result(flow,
+                  may_wait && may_be_answered && !established && flow.probe != Probe::refused);
 }
 
 /// An answer that was folded into a flood has no row, so its absence proves nothing. That does not
@@ -265,10 +273,7 @@ void Triage::count_success(const WeightedFlow& flow, Conversation& conversation)
     if ((opened || flow_message(&key) == MESSAGE_PING ||
          (key.proto == PROTO_UDP && !service_to_client(key.sport, key.dport))) &&
         conversation.set_counted())
-        result_.successes.push_back(key);
-    if (flow.closes != 0 && (opened || (conversation.received() & SEEN_SYN) != 0) &&
-        conversation.packets() < tuning::session_packets && conversation.set(Conversation::closed))
-        result_.short_connections.push_back(opened ? key : reversed(key));
+        result_.successes.push_back(flow);
 }
 
 void Triage::judge_tcp(WeightedFlow& flow, const Conversation& conversation, View view) {
@@ -281,6 +286,11 @@ void Triage::judge_tcp(WeightedFlow& flow, const Conversation& conversation, Vie
     switch (flow.vector) {
     case Vector::syn:
         flow.probe = (conversation.received() & SEEN_SYNACK) != 0 ? Probe::none : failure;
+        // A client repeats its SYN after a second, and then ever more slowly.
+        if (flow.probe == Probe::ignored && !conversation.is_new() &&
+            conversation.sent() == SEEN_SYN && flow.own.packets <= 2 &&
+            conversation.packets() <= tuning::most_tries)
+            flow.probe = Probe::retried;
         break;
     case Vector::stealth:
         flow.probe = failure;
@@ -294,11 +304,11 @@ void Triage::judge_tcp(WeightedFlow& flow, const Conversation& conversation, Vie
             flow.reply = ReplyState::wanted;
         break;
     default: // ACKs without a handshake may belong to a connection that is older than weir.
-        if (!refused && view == View::one_way)
-            flow.reply = ReplyState::doubtful;
-        else if (!refused && conversation.packets() >= tuning::stream_packets)
-            flow.reply = view == View::both_ways ? ReplyState::unanswered : ReplyState::doubtful;
-        else if (conversation.is_bare() && !looks_like_reply(flow.key))
+        if (!refused && !conversation.is_alone() &&
+            (view == View::one_way || conversation.packets() >= tuning::stream_packets))
+            flow.reply = ReplyState::unanswered;
+        else if (!flow.has_spoken && !conversation.has(Conversation::closed) &&
+                 !looks_like_reply(flow.key))
             flow.probe = failure;
     }
 }
@@ -307,31 +317,24 @@ void Triage::judge_udp(WeightedFlow& flow, const Conversation& conversation, Vie
     const flow_key& key = flow.key;
     const bool refused = has(Hint::unreachable, key);
     const bool is_stream = conversation.packets() >= tuning::stream_packets;
-    const bool from_service = flow.vector == Vector::reflection || is_popular(key.sport);
-    if (has(Hint::multicast_query, key)) { // It answers a search by multicast.
+    const bool is_answer = flow.vector == Vector::reflection && key.sport != key.dport;
+    const bool may_go_unanswered =
+        view == View::one_way || (is_stream && flow.has_spoken && !is_answer);
+    if (has(Hint::multicast_query, key) || (standard_tunnels(&key) != 0 && has(Hint::tunnel, key)))
         flow.reply = ReplyState::wanted;
-    } else if (refused) {
+    else if (may_go_unanswered && !refused && !is_amplified(flow))
+        flow.reply = ReplyState::unanswered;
+    else
         flow.reply = ReplyState::stray;
-    } else if (flow.vector == Vector::reflection && !is_collector(key.dport)) {
-        const bool may_be_honest =
-            view == View::one_way || (view == View::unknown && key.sport == 53);
-        flow.reply = may_be_honest && flow.mean_size() < tuning::amplified_bytes
-                         ? ReplyState::doubtful
-                         : ReplyState::stray;
-    } else if (is_collector(key.dport) ||
-               (view != View::both_ways && (is_stream || from_service || is_popular(key.dport)))) {
-        flow.reply = ReplyState::doubtful;
-    } else {
-        flow.reply =
-            is_stream || view == View::one_way ? ReplyState::unanswered : ReplyState::stray;
-    }
 
     // A reply is no probe. But scanners send from a service's port to pass firewalls, so an empty
     // "reply" that is refused still counts as one.
-    const bool is_reply = from_service || looks_like_reply(key);
-    const bool gave_up = refused ? conversation.packets() <= tuning::most_udp_tries : !is_stream;
-    if (flow.reply == ReplyState::stray && gave_up &&
-        (!is_reply || (refused && conversation.is_bare())))
+    const bool is_reply =
+        flow.vector == Vector::reflection || is_well_known(key.sport) || looks_like_reply(key);
+    const bool gave_up = refused
+                             ? conversation.packets() <= tuning::most_tries
+                             : !is_stream && (view == View::both_ways || !is_well_known(key.dport));
+    if (flow.reply == ReplyState::stray && gave_up && (!is_reply || (refused && !flow.has_spoken)))
         flow.probe = refused ? Probe::refused : Probe::ignored;
 }
 
@@ -341,26 +344,27 @@ void Triage::judge_portless(WeightedFlow& flow, const Conversation& conversation
     const bool refused = has(Hint::unreachable, key);
     if (is_ping || (refused && flow.vector == Vector::other_ip))
         flow.reply = ReplyState::stray;
-    else if (view == View::one_way)
-        flow.reply = ReplyState::doubtful;
-    else if (conversation.packets() >= tuning::stream_packets ||
+    else if (view == View::one_way || conversation.packets() >= tuning::stream_packets ||
              (flow.vector == Vector::icmp && is_icmp_error(key)))
         flow.reply = ReplyState::unanswered;
     else
         flow.reply = ReplyState::stray;
 
     if (flow.reply == ReplyState::stray && (is_ping || flow.vector == Vector::other_ip) &&
-        !conversation.is_established() && (refused || view != View::one_way))
+        !conversation.is_two_way() && (refused || view != View::one_way))
         flow.probe = refused ? Probe::refused : Probe::ignored;
 }
 
-void Triage::judge_lookup(WeightedFlow flow, bool may_wait) {
+void Triage::judge_lookup(WeightedFlow flow, unsigned tries) {
     // A lookup from the zero address only checks that an address is free, and expects no answer.
     if (has(Hint::alive, flow.key) || (source_of(flow).high | source_of(flow).low) == 0 ||
         within(sample_->config->trusted, source_of(flow).address()) || sample_->lost_others)
         return;
     flow.reply = ReplyState::wanted;
-    flow.probe = Probe::ignored;
+    flow.probe = tries >= tuning::lookup_tries ? Probe::retried : Probe::ignored;
+    // It waits until an operating system would have made all of its tries.
+    const bool may_wait = !settle_ && flow.age < tuning::lookup_tries &&
+                          (flow.probe == Probe::ignored || flow.age == 0);
     (may_wait ? result_.waiting : result_.lookups).push_back(flow);
 }
 
@@ -370,7 +374,7 @@ void Triage::judge_fragments() {
     auto firsts = std::exchange(fragmented_, {});
     for (WeightedFlow& flow : fragments_) {
         const Fragmented first = firsts.entry(pair_of(flow.key)).second;
-        const bool may_wait = flow.reply == ReplyState::doubtful;
+        const bool may_wait = flow.reply == ReplyState::unanswered;
         const bool trusted = within(sample_->config->trusted, source_of(flow).address());
         flow.reply = trusted ? ReplyState::wanted : first.reply;
         put_in_result(flow, may_wait && first.waits);
@@ -409,13 +413,18 @@ void Triage::put_in_result(WeightedFlow& flow, bool waits) {
     };
     if (waits)
         return add(result_.waiting, waiting_clusters_);
+    // A rare message to a collector is stray, since it gets no answer. A filter must still spare
+    // it.
+    if (flow.probe == Probe::ignored && flow.vector == Vector::udp && is_well_known(flow.key.dport))
+        note_service(flow, false);
     if (flow.reply == ReplyState::stray)
         return add(result_.stray, judged_clusters_);
     if (flow.key.proto != PROTO_TCP || flow.vector == Vector::fragments)
         note_service(flow, flow.reply == ReplyState::wanted);
     honest_->flows += flow.weight;
     honest_->bytes += flow.bytes();
-    if (targets_->find(destination_of(flow)) != nullptr)
+    if (targets_->find(destination_of(flow)) != nullptr ||
+        std::ranges::binary_search(targets_->crowded, destination_of(flow)))
         add(result_.others, judged_clusters_);
     else if (thinning_.keeps(flow))
         result_.others.push_back(flow);

@@ -9,11 +9,11 @@
 //     D:40003 > B:443  SYN           B's SYN+ACK, no ACK    stray       none     waiting
 //     E:123   > B:9000 1 datagram    no question from B     stray       none     waiting
 //     F:5004  > B:6000 50 datagrams  nothing yet            unanswered  none     waiting
-//     G:40004 > B:514  1 datagram    syslog never answers   doubtful    none     others
 //
 // The waiting flows are judged again with the next sample. If nothing more has come, F's goes to
 // `others` and the rest to `stray`. C has then failed twice, which counts towards a scan. D and E
 // have probed nothing, but a thousand like them would be a SYN flood and an NTP reflection at B.
+// Whether B usually gets such traffic is a question for services::Past.
 #pragma once
 
 #include "user/detect/clusters.hpp"
@@ -30,9 +30,8 @@ struct Triaged {
     FlowSample others;  ///< All that go to a flood's target, and a flow sample of the rest.
     FlowSample waiting; ///< Each has the state that it will keep if no answer comes.
     FlowSample lookups; ///< ARP requests and neighbour solicitations that found nobody.
-    std::vector<Cluster> clusters;           ///< Those of `stray` and `others` that were thinned.
-    std::vector<flow_key> successes;         ///< Attempts that led to a conversation.
-    std::vector<flow_key> short_connections; ///< TCP conversations that ended after a few packets.
+    std::vector<Cluster> clusters; ///< Those of `stray` and `others` that were thinned.
+    FlowSample successes;          ///< Attempts that led to a conversation.
 };
 
 class Triage {
@@ -47,8 +46,9 @@ public:
 
 private:
     /// An ICMP error, a query by multicast or a sign of life explains a flow of another
-    /// conversation, so each is remembered for a while.
-    enum class Hint : std::uint8_t { unreachable, multicast_query, alive };
+    /// conversation, so each is remembered for a while. So is a tunnel's packet, since the two
+    /// directions of a tunnel have unrelated source ports, and do not pair.
+    enum class Hint : std::uint8_t { unreachable, multicast_query, alive, tunnel };
 
     void begin(const Sample& sample, Second now, const Targets& targets, bool settle);
     void note_hints(std::span<const Flow> flows);
@@ -56,7 +56,7 @@ private:
     void judge_flows(std::span<const Flow> flows, std::size_t first,
                      std::uint64_t weight_in_256ths);
     void judge(WeightedFlow flow, std::optional<Conversation> conversation, bool may_wait);
-    void judge_lookup(WeightedFlow flow, bool may_wait);
+    void judge_lookup(WeightedFlow flow, unsigned tries);
     void judge_fragments();
     void count_success(const WeightedFlow& flow, Conversation& conversation);
     void judge_tcp(WeightedFlow& flow, const Conversation& conversation, View view);
@@ -73,7 +73,7 @@ private:
 
     ServiceUses uses_;
     HashCache<> hints_{tuning::hint_lifetime, tuning::hint_lines};
-    std::array<Second, 3> hint_expiry_{}; ///< When the latest of each Hint expires.
+    std::array<Second, 4> hint_expiry_{}; ///< When the latest of each Hint expires.
     Triaged result_;
     Clusters judged_clusters_, waiting_clusters_;
     Time waiting_since_;
@@ -94,7 +94,6 @@ private:
     bool settle_ = false;
     bool dense_ = false;
     bool in_folded_ = false; ///< While a folded flood's flow sample is judged.
-    View view_ = View::unknown;
     Thinning thinning_{0, 0, 0, 0};
     std::vector<Network> home_;
     std::vector<__be32> broadcasts_;

@@ -28,25 +28,28 @@ constexpr Count conversation_lines = 1 << 18;
 /// Bytes after the UDP header's end that a packet without data can have. For TCP that is the rest
 /// of its header with the usual options, and for others a tag and the padding of a short frame.
 constexpr Count bare_tcp_bytes = 40, bare_other_bytes = 22;
-/// Whether the feed has both directions (View) is judged by about this many recent conversations,
-/// so that a change shows. It takes at least a few, so that one broken connection decides nothing.
-constexpr Count view_conversations = 4096, least_view_conversations = 3;
-/// With this share of one-way conversations, a missing answer is too common to count against a
-/// flow. The operator is warned only at a much higher share: see one_way_fault.
-constexpr Count one_way_one_in = 5;
+/// It takes a few conversations to show whether answers are in view, so that one broken connection
+/// decides nothing. A feed that has shown both directions is taken to have them for this long.
+constexpr Count least_view_conversations = 3;
+constexpr Second both_ways_lifetime = 600;
+/// One of a host's one-way connections outweighs four of its others, since a missing answer is then
+/// too common to count against a flow. The cap lets a change show soon.
+constexpr std::uint32_t one_way_weight = 4, most_one_way_balance = 64;
+/// A firewall's page, with its repeats, has fewer packets than this.
+constexpr Count unasked_packets = 16;
 
 // 2. Triage (triage.cpp, clusters.hpp)
 
 /// An answer needs time to come. After a shorter sample, a flow waits for one more.
 constexpr auto least_wait = 500ms;
-/// A stream has more packets than a probe with its retries, and a session more than a login.
-constexpr Count stream_packets = 5, session_packets = 100;
-/// Hosts limit the rate of their ICMP errors, so nmap tries a UDP port up to this many times.
-constexpr Count most_udp_tries = 11;
+/// A stream has more packets than a probe with its retries.
+constexpr Count stream_packets = 5;
+/// nmap tries a UDP port up to this many times, and Linux sends a SYN as often.
+constexpr Count most_tries = 11;
+/// Linux and Windows ask three times for a neighbour, a second apart. Scanners ask once or twice.
+constexpr Second lookup_tries = 3;
 /// Bytes. A first fragment fills its link's MTU, so a ping this large may have later fragments.
 constexpr Count first_fragment_bytes = 1200;
-/// Bytes. Nearly all honest answers of an amplifier are smaller: DNS without EDNS keeps to 512.
-constexpr Count amplified_bytes = 600;
 /// A hint about a host, such as an ICMP error, explains its flows for this long, and all hints
 /// together get up to 4 MiB of cache lines. The cache grows to hold one for this share of the
 /// flows.
@@ -70,13 +73,13 @@ constexpr Second recent_seconds = 30;
 constexpr Count latest_second_flows = 4096, recent_flows = 8192;
 /// Stray packets a second that make a flood. A higher `suspect_sources` raises it.
 constexpr Count flood_rate = 1000;
-/// Honest streams go unanswered too, so they need a multiple of that rate, and a higher one if no
-/// answer was to be expected. They also need several senders, since one may be a media stream.
-constexpr Count unanswered_rate_factor = 2, doubtful_rate_factor = 5, least_surge_sources = 10;
-/// A surge has this many times the normal rate. The last seconds before it may be its own start, so
-/// they are not counted as normal. Doubtful traffic is watched for a while before it is judged.
+/// Honest streams go unanswered too, so they need a multiple of that rate. They also need several
+/// senders, since one may be a media stream.
+constexpr Count unanswered_rate_factor = 2, least_surge_sources = 10;
+/// A surge at a network has this many times the normal rate. The last seconds before it may be its
+/// own start, so they are not counted as normal.
 constexpr Count surge_factor = 10;
-constexpr Second onset_seconds = 2, learning_seconds = 60;
+constexpr Second onset_seconds = 2;
 /// An estimate is lowered by this many standard errors, so that one lucky draw makes no flood.
 constexpr double standard_errors = 3;
 /// Traffic may be a fast scan, and no flood, if it has up to four equal senders; the extra half
@@ -121,9 +124,6 @@ constexpr double least_rate_seconds = 0.5;
 /// A vector with less than the first share of a flood is the target's everyday noise. A vector is
 /// tied to one port if less than the second share of it goes to others.
 constexpr Count shape_vector_one_in = 100, other_ports_one_in = 50;
-/// A flood at random ports hits each with 1/65536 of its packets. A port may get this many times
-/// that, and a few packets more, before it is taken to have real traffic.
-constexpr Count chance_factor = 8, chance_packets = 4;
 /// The findings of one sample share this many flows for their filters, within limits for each.
 constexpr Count findings_flows = 4096, least_finding_flows = 32, most_finding_flows = 1024;
 /// A vector with less than this share of a flood is not named, and a second with less than this
@@ -176,10 +176,17 @@ constexpr Count most_service_uses = 32'768;
 
 // 6. Scans (scan/)
 
-/// Successes pay for failures. On one port a failure costs several successes, so that a sweep
-/// cannot hide there. Over all ports a success pays for several failures, since peer-to-peer
-/// programs fail often.
+/// Successes pay for failures. Within one subnet a failure costs several successes on its port, so
+/// that a sweep cannot hide there. Over all ports a success pays for several failures.
 constexpr std::uint32_t successes_per_failure = 3, failures_per_success = 8;
+/// A peer-to-peer program reaches a fifth of its peers or more, and a blind sweep of the internet
+/// only a few in a hundred. Few of those peers are in any one subnet.
+constexpr std::uint32_t failures_per_peer = 4, peers_in_subnet = 10;
+/// A router may be the client of a neighbour or two, such as a DNS server, but not of this many.
+constexpr std::uint32_t several_neighbours = 3;
+/// A monitor comes back after a longer pause than a scanner's retry has, and does so repeatedly.
+constexpr Second least_schedule_gap = 5;
+constexpr unsigned scheduled_returns = 2;
 /// The cap on an account, so that a busy host cannot save up for a large scan.
 constexpr std::uint32_t most_credit = 1500;
 /// Accounts last as long as failures do by default. They get up to 4 MiB of cache lines, and the
@@ -194,19 +201,31 @@ constexpr Count most_sender_failures = 66'000, kept_sender_failures = 2048;
 constexpr std::uint32_t persistent_failures = 8;
 /// Removing expired failures rebuilds the tables, so it is seldom done.
 constexpr Second compaction_interval = 600;
-/// Over an hour, any router asks for many absent neighbours and any client misses many web and DNS
-/// servers. So such failures are remembered only this long.
-constexpr Second everyday_failure_lifetime = 30;
-/// A sender with more than one port for this many targets talks to peers, which each pick a port.
-constexpr Count targets_per_peer_port = 4;
+/// Over an hour, any host may ask for many absent neighbours. So those are remembered only this
+/// long.
+constexpr Second lookup_lifetime = 30;
 
 // 7. Password guessing (guessing.cpp), and the processes of culprits
 
-/// Health checks and scripts make fewer short connections a second than this, apart from bursts of
-/// this many. The bucket holds a little more, so that it soon drains once the guessing ends.
-constexpr double honest_login_rate = 0.4, login_burst = 100, login_bucket = 1.2 * login_burst;
-/// The most buckets. When half are in use, those below this many connections are dropped.
-constexpr Count most_login_buckets = 4096, idle_login_level = 2;
+/// Honest clients fail less often than `rate` times a second, apart from bursts. Zeek names a
+/// guesser at 30 failed logins in half an hour. A script may well make a brief connection every few
+/// seconds.
+struct LoginLimit {
+    double rate, burst;
+};
+constexpr LoginLimit failed_logins{1.0 / 60, 30}, brief_connections{0.4, 100};
+/// The bucket holds a little more than a burst, so that it soon drains once the guessing ends.
+constexpr double login_bucket = 1.2;
+/// A wrong password counts for more than a refused key, which a broken script has too. A login that
+/// succeeds makes up for as much, since people mistype.
+constexpr double failures_per_password = 2, failures_per_login = 2;
+/// See GuessingDetector::add(). It takes five traced passwords to fill a bucket.
+constexpr double most_login_weight = 3;
+/// A subnet is named if this many hosts take turns, and a host that makes such a share is named
+/// itself.
+constexpr Count several_guessers = 3;
+/// Bounds on memory: the buckets, and the senders and servers that each remembers.
+constexpr Count most_login_buckets = 4096, most_login_hosts = 10;
 
 /// Bounds the culprits whose process is remembered (culprits.cpp). Past it, all are forgotten.
 constexpr Count most_blamed = 256;
@@ -237,6 +256,8 @@ constexpr Count feed_flows = 1024;
 /// Packets in a flow. An even count above the first may be a steady stream's, and so is no sign of
 /// doubling. ACKs below the second may be probes, and so are no sign of a missing direction.
 constexpr Count most_parity_packets = 8, least_connection_packets = 3;
+/// In an interval, this many of the connections to one host count towards a missing direction.
+constexpr Count most_one_way_votes = 8;
 /// A link is silent after `silence_factor` times its longest pause, within `least_silence` and
 /// `most_silence`. A run without any packet gets a warning if it lasted `least_silent_run`.
 constexpr std::chrono::seconds least_silence = 10s, most_silence = 10min, least_silent_run = 2s;

@@ -1,29 +1,17 @@
-// The vectors of floods, and what is known of UDP's ports.
+// The vectors of floods.
 #pragma once
 
 #include <string>
 
-#include "user/model/findings.hpp"
+#include "user/model/ports.hpp"
 
 namespace weir::detect {
 
-inline constexpr std::uint16_t first_ephemeral_port = 32768;
-
 /// A service whose answers are much larger than the questions.
 bool is_amplifier(std::uint16_t port);
-/// A service that takes datagrams and never answers, such as syslog.
-bool is_collector(std::uint16_t port);
-/// A service that many honest hosts use at once.
-bool is_popular(std::uint16_t port);
 
 /// "syn-ack" or "ntp-reflection", for a WeightedFlow::vector_id().
 std::string vector_name(std::uint32_t id);
-
-/// From a port that a service would listen on, to one that only a client would have.
-inline bool looks_like_reply(const flow_key& key) {
-    return service_to_client(key.sport, key.dport) ||
-           (key.sport < first_ephemeral_port && key.dport >= first_ephemeral_port);
-}
 
 /// An ARP request or a neighbour solicitation.
 inline bool is_lookup(const flow_key& key) {
@@ -48,11 +36,8 @@ inline Vector vector_of(const flow_key& key) {
 /// and calls `visit` with a WeightedFlow for each vector.
 void for_each_vector(const Flow& flow, std::uint32_t weight, const auto& visit) {
     const flow_tally& tally = flow.tally;
-    WeightedFlow rest{.key = flow.key,
-                      .own = flow.traffic(),
-                      .weight = weight,
-                      .vector = vector_of(flow.key),
-                      .closes = tally.fin + tally.rst > 0};
+    WeightedFlow rest{
+        .key = flow.key, .own = flow.traffic(), .weight = weight, .vector = vector_of(flow.key)};
     if (rest.vector == Vector::ack && flow.seen() != SEEN_ACK) {
         // Only the whole flow's bytes are known. If it has data, its SYNs and resets are taken to
         // be headers with the usual options.

@@ -217,10 +217,10 @@ void check(const Finding& finding) {
     const Attack& attack = *finding.attack;
     require(attack.target == finding.network, "a bad flood");
     for (const auto& [id, traffic] : attack.vectors)
-        require(id >> 16 <= static_cast<unsigned>(Vector::other_ip), "an unknown vector");
+        require(id >> 16 <= static_cast<unsigned>(last_vector), "an unknown vector");
     for (const FlowSample* flows : {&attack.flows, &attack.others})
         for (const WeightedFlow& flow : *flows)
-            require(flow.vector <= Vector::other_ip && flow.own.packets > 0 && flow.weight > 0,
+            require(flow.vector <= last_vector && flow.own.packets > 0 && flow.weight > 0,
                     "a bad flow");
 }
 

@@ -24,18 +24,29 @@ enum class Vector : std::uint8_t {
     icmp,
     fragments,
     other_ip,
+    // These two are made of whole conversations, which the target answers.
+    requests,
+    connections,
 };
+
+inline constexpr Vector last_vector = Vector::connections;
 
 /// What the reply to a flow, or the lack of one, says about it. The later values are more suspect.
 enum class ReplyState : std::uint8_t {
-    wanted,     ///< Its receiver asked for it or answered it.
-    doubtful,   ///< No reply is owed, or a reply would take a path that weir does not see.
-    unanswered, ///< No reply was seen. That alone proves nothing, since media streams get none.
-    stray,      ///< Nobody asked for it, or its sender never went on to talk.
+    wanted, ///< Its receiver asked for it, answered it, or usually gets such traffic.
+    /// No reply was seen, but that alone proves nothing. A media stream gets none, and on some
+    /// feeds the replies are out of view.
+    unanswered,
+    stray, ///< Nobody asked for it, or its sender never went on to talk.
 };
 
 /// What came of a flow, if it is of the sort that scanners send.
-enum class Probe : std::uint8_t { none, ignored, refused };
+enum class Probe : std::uint8_t {
+    none,
+    ignored,
+    retried, ///< It was ignored, and then sent again at the pace of an operating system.
+    refused,
+};
 
 /// The packets of one vector in a flow. In a flow sample, it stands for `weight` similar flows.
 struct WeightedFlow {
@@ -45,10 +56,12 @@ struct WeightedFlow {
     Vector vector = Vector::other_ip;
     ReplyState reply = ReplyState::wanted;
     Probe probe = Probe::none;
-    std::uint8_t closes : 1 = 0; ///< 1 if the flow has a FIN or a reset.
-    std::uint8_t age : 7 = 0;    ///< How many seconds before the latest sample it was counted.
+    std::uint8_t age : 5 = 0; ///< How many seconds before the latest sample it was counted.
+    // These say whether its conversation has just begun, whether its sender has sent any payload in
+    // that conversation, and whether it has received any.
+    std::uint8_t is_new : 1 = 0, has_spoken : 1 = 0, was_served : 1 = 0;
 
-    void grow_older(std::uint32_t seconds) { age = std::min(age + seconds, 127U); }
+    void grow_older(std::uint32_t seconds) { age = std::min(age + seconds, 31U); }
 
     [[nodiscard]] std::uint64_t packets() const { return own.packets * weight; }
     [[nodiscard]] std::uint64_t bytes() const { return own.bytes * weight; }

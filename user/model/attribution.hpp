@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bpf/clue.h"
+#include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/model/flow.hpp"
 #include "user/model/process.hpp"
@@ -17,6 +18,11 @@ struct Clues {
     std::vector<std::uint8_t> bytes;
     std::size_t end = 0; ///< No clue begins here or later.
     bool is_full = false;
+};
+
+/// An address that DNS has given to a host.
+struct Referral {
+    Address asker, address;
 };
 
 /// Who is at each end of a flow: the source, and then the destination. Each is a number in the

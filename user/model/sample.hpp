@@ -57,6 +57,7 @@ struct Sample {
 
     std::array<Clues, CLUE_LOGS> clues; ///< Kept until attribution has read them.
     Attributions attributions;          ///< From attribution::with_attributions().
+    std::vector<Referral> referrals;    ///< From there too, and kept until the detectors have run.
 
     std::shared_ptr<const Trace> trace; ///< Kept until the detectors have read it; see trace.hpp.
     ServiceSample services;             ///< From detect::with_findings().

@@ -1,5 +1,7 @@
 #include "user/services/connection.hpp"
 
+#include "user/model/ports.hpp"
+
 namespace weir::services {
 namespace {
 
@@ -9,10 +11,15 @@ using namespace std::chrono_literals;
 constexpr Duration longest_wait_for_name = 1s;
 /// Queues and Wi-Fi lengthen a round trip by up to this, which is little beside a slow server.
 constexpr Duration usual_jitter = 50ms;
-constexpr std::uint16_t https_port = 443;
 
 bool is_syn(const Segment& segment) {
     return (segment.packet.tcp_flags() & (FLAG_SYN | FLAG_ACK | FLAG_RST)) == FLAG_SYN;
+}
+
+/// A real end's numbers can be ahead of its handshake's, if the feed has lost some segments. But
+/// they are not ahead by a megabyte, as nearly every guess is.
+bool is_far(std::uint32_t number, std::uint32_t initial) {
+    return number - initial > 1 << 20;
 }
 
 } // namespace
@@ -150,11 +157,13 @@ void Connection::add_reset(const Segment& segment, bool from_client) {
 // side, that side shows the handshake's success by going on.
 void Connection::add_acknowledgement(const Segment& segment, bool from_client) {
     if (state_ == State::syn_sent) {
+        is_forged_ |= from_client && is_far(segment.packet.sequence(), syn_.sequence);
         if (!from_client || segment.packet.sequence() - 1 - syn_.sequence > syn_.size)
             return;
     } else if (state_ != State::syn_received) {
         return;
     } else if (from_client) {
+        is_forged_ |= is_far(segment.packet.acknowledged(), synack_.sequence);
         if (segment.packet.acknowledged() != synack_.sequence + 1)
             return;
         // Without the SYN before it, the feed is out of order or lacks packets, and times may be
@@ -170,6 +179,8 @@ void Connection::add_acknowledgement(const Segment& segment, bool from_client) {
 
 void Connection::add_to_exchange(const Segment& segment, bool from_client, Stream::Place place) {
     exchange_.set_may_have_lost(from_client_.may_have_lost() || from_server_.may_have_lost());
+    if (state_ == State::established && syn_.count > 0)
+        login_.add(segment, from_client, place, server_rtt_.value_or(Duration{}));
     if (place == Stream::Place::elsewhere)
         exchange_.give_up();
     else if (place == Stream::Place::next)
@@ -205,6 +216,7 @@ bool Connection::report(const Deadline& deadline, std::vector<Observation>& obse
         from_client_.lose_track();
         from_server_.lose_track();
         exchange_.give_up();
+        login_.give_up();
     }
     if (outcome_ == Outcome::completed && deadline.may_wait_for_name && site.empty() &&
         !client_spoke_ && deadline.now - start_ < longest_wait_for_name)
@@ -226,10 +238,13 @@ bool Connection::report(const Deadline& deadline, std::vector<Observation>& obse
     }
     if (state_ == State::established && stream_weight_ != 0) {
         seen.response = exchange_.take_response();
+        seen.login = login_.take(key_.dport);
         from_client_.report(seen);
         from_server_.report(seen);
     }
-    if (seen.outcome != Outcome::none || seen.response ||
+    seen.is_forged = std::exchange(is_forged_, false) && state_ != State::established;
+    if (seen.outcome != Outcome::none || seen.response || seen.is_forged ||
+        seen.login.result != Login::Result::none ||
         seen.segments + seen.spurious + seen.zero_windows + seen.stalls > 0) {
         seen.server_spoke =
             state_ == State::established && (synack_.count > 0 || from_server_.was_seen());

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "user/services/exchange.hpp"
+#include "user/services/login.hpp"
 #include "user/services/stream.hpp"
 
 namespace weir::services {
@@ -73,11 +74,13 @@ private:
     Outcome outcome_ = Outcome::none; ///< It is cleared once it has been reported.
     bool is_pending_ = false;         ///< Its attempt has no outcome yet.
     bool was_counted_ = false;        ///< Its attempt has been reported.
+    bool is_forged_ = false; ///< As in Observation. It is cleared once it has been reported.
     bool client_spoke_ = false, is_closed_ = false, is_cut_ = false;
     Opening syn_, synack_;
     std::optional<Duration> server_rtt_, client_rtt_;
     Stream from_client_, from_server_;
     FirstExchange exchange_;
+    LoginReader login_;
 };
 
 } // namespace weir::services

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "user/common/counter.hpp"
 #include "user/model/service.hpp"
 
 namespace weir::services {
@@ -29,6 +30,22 @@ inline constexpr Duration least_timeout = std::chrono::milliseconds(900);
 /// A SYN or a query that comes again sooner than this was doubled by the feed.
 inline constexpr Duration least_retry = std::chrono::milliseconds(150);
 
+/// What a connection has shown of a login, by the time that it closed.
+struct Login {
+    enum class Result : std::uint8_t {
+        none,
+        accepted,
+        refused,
+        brief, ///< weir cannot read the protocol, but both ends spoke and soon hung up.
+    };
+
+    Result result = Result::none;
+    /// How many passwords the server refused. With SSH this can be 0, since it counts only the
+    /// refusals that came after a delay, and a server refuses a key at once.
+    std::uint8_t passwords = 0;
+    Counter traffic{}; ///< What the client sent, with typical sizes for the headers.
+};
+
 /// What one traced conversation has shown since its last observation. Each attempt is in one
 /// observation only, and so is each measurement.
 struct Observation {
@@ -41,6 +58,9 @@ struct Observation {
     Outcome outcome = Outcome::none;
     bool was_retried = false;  ///< The client repeated its SYN or query.
     bool server_spoke = false; ///< The feed has the server's side of a real conversation.
+    /// The client has sent an ACK whose numbers are far from those of its handshake.
+    bool is_forged = false;
+    Login login;
 
     /// How many conversations the attempt and `server_rtt` stand for.
     std::uint32_t weight = 1;

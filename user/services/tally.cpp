@@ -88,6 +88,8 @@ ServiceSample Tally::add(const Sample& sample, std::vector<Observation> observat
     Sums sums;
     std::vector<Observation> due = std::exchange(waiting_, {});
     for (Observation& seen : observations) {
+        if (seen.is_forged && !seen.is_attempt)
+            continue;
         const bool is_real =
             seen.has_succeeded() || seen.segments + seen.zero_windows > 0 ||
             (!seen.is_attempt && !seen.has_failed() && seen.outcome != Outcome::half_open);

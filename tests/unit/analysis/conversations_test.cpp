@@ -16,6 +16,7 @@ constexpr std::uint32_t alice = 0xc6130001, bob = 0xc6120001; // Alice has the h
 constexpr flow_tally syn{.packets = 1, .bytes = 60, .syn = 1, .seen = SEEN_SYN};
 constexpr flow_tally syn_ack{.packets = 1, .bytes = 60, .syn = 1, .synack = 1, .seen = SEEN_SYNACK};
 constexpr flow_tally ack{.packets = 3, .bytes = 900, .seen = SEEN_ACK};
+constexpr flow_tally bare_ack{.packets = 1, .bytes = 60, .seen = SEEN_ACK};
 constexpr flow_tally reset{.packets = 1, .bytes = 60, .rst = 1, .seen = SEEN_RST};
 constexpr flow_tally datagram{.packets = 1, .bytes = 200};
 
@@ -106,6 +107,12 @@ TEST_CASE("a sum of samples keeps the client that one of them knew") {
     CHECK(client_in(window) == address_of(alice));
 }
 
+View view_between(detect::Conversations& conversations, std::uint32_t from, std::uint32_t to) {
+    Sample sample = sample_at(config_with_lists(), 0);
+    add_flow(sample, PROTO_UDP, {from, 40000}, {to, 9}, datagram);
+    return conversations.view_of(sample.flows.at(0).key);
+}
+
 TEST_CASE("a connection is one-way while an end acknowledges what the feed lacks") {
     struct Case {
         const char* name;
@@ -118,30 +125,31 @@ TEST_CASE("a connection is one-way while an end acknowledges what the feed lacks
         {"whole", false, View::both_ways, {{0, alice, syn}, {0, bob, syn_ack}, {0, alice, ack}}},
         {"across two seconds", false, View::both_ways, {{0, alice, syn}, {0, bob, syn_ack}, {1, alice, ack}}},
         {"the client alone", true, View::one_way, {{0, alice, syn}, {0, alice, ack}}},
+        {"a SYN and an ACK, as a forger sends", true, View::unknown, {{0, alice, syn}, {0, alice, bare_ack}}},
         {"the server alone", true, View::one_way, {{0, bob, syn_ack}, {1, bob, ack}}},
         {"a SYN that nobody answers", false, View::unknown, {{0, alice, syn}, {1, alice, syn}}},
         {"ACKs that may be a flood", true, View::unknown, {{0, alice, ack}, {1, alice, ack}}},
         {"ACKs that are refused", false, View::unknown, {{0, alice, ack}, {0, bob, reset}}},
         {"a direction is lost", true, View::both_ways, {{0, alice, ack}, {0, bob, ack}, {1, alice, ack}, {2, alice, ack}}},
-        {"a direction comes back", false, View::both_ways, {{0, alice, syn}, {0, alice, ack}, {5, alice, ack}, {5, bob, ack}}},
+        {"a direction comes back", false, View::one_way, {{0, alice, syn}, {0, alice, ack}, {5, alice, ack}, {5, bob, ack}}},
     }));
     // clang-format on
     CAPTURE(each.name);
     detect::Conversations conversations;
     Exchange{PROTO_TCP, 40000, 443, each.steps}.play(conversations, config_with_lists(), 10);
     CHECK(conversations.find(conversations.ids().back())->is_one_way() == each.is_one_way);
-    CHECK(conversations.view() == each.view);
+    CHECK(view_between(conversations, alice, bob) == each.view);
 }
 
-TEST_CASE("the detector stops trusting silence when a fifth of the connections are one-way") {
-    const auto [whole, halves, view] = GENERATE(table<int, int, View>(
-        {{2, 2, View::unknown}, {81, 20, View::both_ways}, {80, 20, View::one_way}}));
+TEST_CASE("one-way connections change the view for their sender alone") {
+    constexpr std::uint32_t carol = 77;
     detect::Conversations conversations;
-    Exchange{PROTO_TCP, 40000, 443, {{0, alice, ack}, {0, bob, ack}}}.play(
-        conversations, config_with_lists(), whole);
+    Exchange{PROTO_TCP, 40000, 443, {{0, alice, ack}, {0, bob, ack}}}.play(conversations,
+                                                                           config_with_lists(), 10);
     Exchange{PROTO_TCP, 50000, 443, {{1, alice, syn}, {1, alice, ack}}}.play(
-        conversations, config_with_lists(), halves);
-    CHECK(conversations.view() == view);
+        conversations, config_with_lists(), 1000);
+    CHECK(view_between(conversations, alice, bob) == View::one_way);
+    CHECK(view_between(conversations, carol, bob) == View::both_ways);
 }
 
 TEST_CASE("flows are paired only for a configuration that reads the result") {
@@ -198,7 +206,6 @@ TEST_CASE("triage does what the example at the head of triage.hpp says") {
     add_flow(first, PROTO_TCP, {bob, 443}, {4, 40003}, syn_ack);
     add_flow(first, PROTO_UDP, {5, 123}, {bob, 9000}, datagram);
     add_flow(first, PROTO_UDP, {6, 5004}, {bob, 6000}, {.packets = 50, .bytes = 10'000});
-    add_flow(first, PROTO_UDP, {7, 40004}, {bob, 514}, datagram);
 
     detect::Triage triage;
     const detect::Targets targets;
@@ -210,7 +217,6 @@ TEST_CASE("triage does what the example at the head of triage.hpp says") {
     CHECK(ports_of(now.waiting, ReplyState::stray, Probe::ignored) == Ports{40002});
     CHECK(ports_of(now.waiting, ReplyState::stray, Probe::none) == Ports{40003, 123});
     CHECK(ports_of(now.waiting, ReplyState::unanswered, Probe::none) == Ports{5004});
-    CHECK(ports_of(now.others, ReplyState::doubtful, Probe::none) == Ports{40004});
 
     conversations.pair(second);
     const detect::Triaged& next = triage.classify(second, conversations, targets, false);

@@ -42,7 +42,28 @@ bool is_web(const flow_key& key) {
     return service == 80 || service == 443;
 }
 
+/// Reads the answer in a clue, and adds its addresses to `referrals`.
+std::optional<Answer> answer_in(const clue& header, std::span<const std::uint8_t> payload,
+                                std::vector<Referral>& referrals) {
+    if (header.kind != CLUE_ANSWER)
+        return std::nullopt;
+    Cursor cursor{payload};
+    std::optional<Answer> answer =
+        read_answer(header.key.proto == PROTO_TCP ? cursor.vector(2).rest : payload);
+    if (answer)
+        for (const Address& address : answer->addresses)
+            referrals.push_back({Flow{header.key}.destination(), address});
+    return answer;
+}
+
 } // namespace
+
+void learn_only_referrals(Sample& sample) {
+    ClueReader(std::exchange(sample.clues[LOG_OF_ANSWERS], {}))
+        .read_up_to(SIZE_MAX, [&](const clue& header, auto payload) {
+            answer_in(header, payload, sample.referrals);
+        });
+}
 
 void Names::learn(Sample& sample) {
     const auto set_time = [&](auto&... memories) { (memories.set_time(sample.steady_end()), ...); };
@@ -60,9 +81,9 @@ void Names::learn(Sample& sample) {
 
     ClueReader answers(std::exchange(sample.clues[LOG_OF_ANSWERS], {}));
     const auto learn_answers_up_to = [&](std::size_t place) {
-        answers.read_up_to(place, [this](const clue& header, auto payload) {
-            if (header.kind == CLUE_ANSWER)
-                learn_answer(header.key, payload);
+        answers.read_up_to(place, [&](const clue& header, auto payload) {
+            if (std::optional<Answer> answer = answer_in(header, payload, sample.referrals))
+                learn_answer(header.key, std::move(*answer));
         });
     };
     ClueReader(std::exchange(sample.clues[LOG_OF_OPENINGS], {}))
@@ -75,21 +96,15 @@ void Names::learn(Sample& sample) {
         .read_up_to(SIZE_MAX, std::bind_front(&Names::learn_hello, this));
 }
 
-void Names::learn_answer(const flow_key& key, std::span<const std::uint8_t> message) {
-    Cursor cursor{message};
-    std::optional<Answer> answer =
-        read_answer(key.proto == PROTO_TCP ? cursor.vector(2).rest : message);
-    if (!answer)
-        return;
+void Names::learn_answer(const flow_key& key, Answer answer) {
     has_names_ = true;
     const HostKey client = HostKey::of(key.family, key.dst);
-    const Name* asked = aliases_.find({client, answer->type, answer->question});
-    const Name name = asked != nullptr
-                          ? *asked
-                          : std::make_shared<const std::string>(std::move(answer->question));
-    if (!answer->alias.empty())
-        aliases_.set({client, answer->type, answer->alias}, name);
-    for (const Address& address : answer->addresses) {
+    const Name* asked = aliases_.find({client, answer.type, answer.question});
+    const Name name =
+        asked != nullptr ? *asked : std::make_shared<const std::string>(std::move(answer.question));
+    if (!answer.alias.empty())
+        aliases_.set({client, answer.type, answer.alias}, name);
+    for (const Address& address : answer.addresses) {
         if (address == Address{address.version}) // A blocked site.
             continue;
         lookups_.set({client, HostKey::of(address)}, name);

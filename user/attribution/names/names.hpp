@@ -3,16 +3,21 @@
 #include <memory>
 
 #include "user/analysis/memory.hpp"
+#include "user/attribution/names/dns.hpp"
 #include "user/attribution/names/tls.hpp"
 #include "user/model/sample.hpp"
 
 namespace weir::attribution {
 
+/// With names off, this takes the DNS answers out of a sample, and keeps nothing but their
+/// addresses.
+void learn_only_referrals(Sample& sample);
+
 /// Learns names from the clues of each sample. A conversation keeps the first that it gets, since
 /// its server's address may go on to stand for other sites.
 class Names {
 public:
-    /// Takes the clues out of it.
+    /// Takes the clues out of it, and fills in its referrals.
     void learn(Sample& sample);
 
     [[nodiscard]] bool empty() const { return !has_names_; }
@@ -51,7 +56,7 @@ private:
         bool operator==(const Question&) const = default;
     };
 
-    void learn_answer(const flow_key& key, std::span<const std::uint8_t> message);
+    void learn_answer(const flow_key& key, Answer answer);
     void learn_opening(const clue& header);
     void learn_hello(const clue& header, std::span<const std::uint8_t> payload);
     /// Empty until the segments so far hold all of the name.

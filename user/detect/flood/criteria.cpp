@@ -208,29 +208,19 @@ public:
         return has_sources(flows, context_.sources) && stands_out(target, flows, 0);
     }
 
-    /// Honest streams go unanswered too, so these must be many, and new.
-    [[nodiscard]] bool is_surge(const Prefix& target, FlowSpan flows, ReplyState least) const {
-        if (least == ReplyState::doubtful && context_.watched < tuning::learning_seconds)
-            return false;
-        if (effective_sources(flows) < tuning::least_surge_sources)
-            return false;
-        if (context_.watched > tuning::onset_seconds)
-            return traffic_of(flows).packets >=
-                       tuning::surge_factor * normal_packets(target, least) &&
-                   has_packets(flows, surge_rate(least));
-        // In the first seconds the normal rate is unknown, and media streams would look like a
-        // surge. So only TCP counts, and UDP to a well-known port.
-        FlowSample not_media;
-        std::ranges::copy_if(flows, std::back_inserter(not_media), [](const WeightedFlow& flow) {
-            return flow.key.proto == PROTO_TCP ||
-                   (flow.vector == Vector::udp && flow.key.dport < FIRST_CLIENT_PORT);
-        });
-        return has_packets(not_media, surge_rate(least));
+    /// Honest streams go unanswered too, so these must be many, and more than a burst. A host's
+    /// usual streams are not among them, but a network's are, since they come and go at its hosts.
+    [[nodiscard]] bool is_surge(const Prefix& target, FlowSpan flows) const {
+        const bool lasts =
+            flows.front().vector != Vector::udp || context_.watched <= 1 ||
+            packets_at(target, ReplyState::unanswered, context_.now - 1, context_.now - 1) >= rate_;
+        return effective_sources(flows) >= tuning::least_surge_sources &&
+               has_packets(flows, surge_rate()) && lasts &&
+               (target.host_bits() == 0 || is_sudden(target, ReplyState::unanswered));
     }
 
-    [[nodiscard]] std::uint64_t surge_rate(ReplyState least) const {
-        return rate_ * (least == ReplyState::doubtful ? tuning::doubtful_rate_factor
-                                                      : tuning::unanswered_rate_factor);
+    [[nodiscard]] std::uint64_t surge_rate() const {
+        return rate_ * tuning::unanswered_rate_factor;
     }
 
 private:
@@ -245,7 +235,7 @@ private:
         context_.others.for_each(
             since, context_.now, [&, main = protocol](const WeightedFlow& flow) {
                 if (flow.key.proto == main && flow.vector != Vector::syn &&
-                    flow.reply <= ReplyState::doubtful && target.contains(destination_of(flow)))
+                    flow.reply == ReplyState::wanted && target.contains(destination_of(flow)))
                     wanted += flow.weight;
             });
         if (packets * tuning::wanted_flows_per_packet < wanted)
@@ -258,9 +248,7 @@ private:
         const bool is_dense =
             target.first.version == 6 || latest >> target.host_bits() >= context_.seconds;
         return effective_sources(flows) >= tuning::least_network_sources &&
-               (is_dense ||
-                (context_.watched > tuning::onset_seconds &&
-                 latest >= tuning::surge_factor * normal_packets(target, ReplyState::stray)));
+               (is_dense || is_sudden(target, ReplyState::stray));
     }
 
     [[nodiscard]] std::uint64_t packets_at(const Prefix& target, ReplyState least, Second first,
@@ -274,12 +262,14 @@ private:
         return packets;
     }
 
-    /// What the target got before the onset, on average, in a time as long as the latest sample.
-    [[nodiscard]] std::uint64_t normal_packets(const Prefix& target, ReplyState least) const {
-        const Second seconds =
-            std::min(context_.watched, tuning::recent_seconds - 1) - tuning::onset_seconds;
-        return packets_at(target, least, 0, context_.now - tuning::onset_seconds - 1) *
-               context_.seconds / seconds;
+    /// Whether the latest sample has many times what the target got before the onset, on average.
+    [[nodiscard]] bool is_sudden(const Prefix& target, ReplyState least) const {
+        const Second seconds = std::min(context_.watched, tuning::recent_seconds - 1);
+        return seconds > tuning::onset_seconds &&
+               packets_at(target, least, context_.now, context_.now) *
+                       (seconds - tuning::onset_seconds) >=
+                   tuning::surge_factor * context_.seconds *
+                       packets_at(target, least, 0, context_.now - tuning::onset_seconds - 1);
     }
 
     const FloodContext& context_;
@@ -310,11 +300,8 @@ std::vector<Target> find_targets(const FloodContext& context) {
            std::bind_front(&Criteria::has_flood_rate, &criteria));
     search(ReplyState::stray, 0, context.sources,
            std::bind_front(&Criteria::has_many_sources, &criteria));
-    for (const ReplyState least : {ReplyState::unanswered, ReplyState::doubtful})
-        search(least, context.now, criteria.surge_rate(least),
-               [&](const Prefix& target, FlowSpan flows) {
-                   return criteria.is_surge(target, flows, least);
-               });
+    search(ReplyState::unanswered, context.now, criteria.surge_rate(),
+           std::bind_front(&Criteria::is_surge, &criteria));
     return found;
 }
 

@@ -205,6 +205,14 @@ std::string advice_for(std::uint32_t vector_id) {
                "tracking, and set a rate limit on the rest";
     case Vector::fragments:
         return "A rule would drop the target's own fragments too. Set a rate limit on fragments";
+    case Vector::requests:
+        return "A rule would drop real requests too, and over UDP the senders may be forged. Limit "
+               "the "
+               "rate of requests in the service itself, or in a proxy before it";
+    case Vector::connections:
+        return "A rule would refuse real clients too. Limit the connections of each sender (ct "
+               "count), "
+               "and have the service close idle ones sooner";
     default:
         return "A rule would cut off the target's own tunnels too. Admit the protocol only from "
                "their peers";
@@ -241,7 +249,9 @@ Mitigation mitigation_for(const Attack& attack, const Config& config,
         FlowSample flood;
         std::ranges::copy_if(attack.flows, std::back_inserter(flood),
                              [&](const WeightedFlow& flow) { return flow.vector_id() == id; });
-        if (!flood.empty() &&
+        // Whole conversations have the headers of real ones, so no rule on headers tells them
+        // apart.
+        if (!flood.empty() && flood.front().vector < Vector::requests &&
             std::ranges::count(ruled_out, vector_name(id), &Unfiltered::vector) == 0) {
             rules.push_back(RuleMaker(attack.target, harm, std::move(flood), knows_lengths).make());
             // The vectors come largest first, so the larger ones get what collateral is allowed.

@@ -65,11 +65,14 @@ HomeSenders find_home_senders(const Attack& attack, const std::vector<Network>& 
 }
 
 /// "; about 60% sent by 10.0.0.7 at home", if hosts at home send a notable part of the flood.
+/// A flood's only sender is named wherever it is.
 std::string home_senders(const Attack& attack, const std::vector<Network>& home) {
     constexpr std::size_t most_named = 3;
     const auto [packets, named_share, other_share] = find_home_senders(attack, home);
     if (named_share + other_share < tuning::notable_home_share)
-        return "";
+        return attack.sources.hashes.size() == 1 && attack.sources.whole && !attack.flows.empty()
+                   ? "; sent by " + source_of(attack.flows[0]).address().text()
+                   : "";
 
     auto busiest = ranked(packets, most_named);
     std::ranges::sort(busiest);

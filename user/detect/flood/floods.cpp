@@ -46,46 +46,6 @@ private:
     Map<std::uint32_t, std::optional<std::uint16_t>> ports_; ///< By WeightedFlow::vector_id().
 };
 
-/// An unanswered UDP flow passes for honest if it uses a port such as syslog's or DNS's. This
-/// returns that port, with bit 16 set if it is the source port, or 0 if the flow has none.
-std::uint32_t exempt_port(const WeightedFlow& flow) {
-    if (is_collector(flow.key.dport) || is_popular(flow.key.dport))
-        return flow.key.dport;
-    return flow.vector == Vector::udp && is_popular(flow.key.sport) ? 1U << 16 | flow.key.sport : 0;
-}
-
-/// A flood with random ports sometimes hits a port at which triage expects no answer, such as
-/// syslog's, and those flows pass for honest. Returns a test that finds such flows. The test is
-/// false at a port that gets more packets than chance would give it, since that port has real
-/// traffic.
-auto chance_hits(const Target& target, const Shape& shape, FlowSpan flood, FlowSpan others) {
-    const std::uint64_t share =
-        tuning::chance_packets + traffic_of(flood).packets * tuning::chance_factor / 65536;
-    const auto is_alike = [&target, &shape](const WeightedFlow& flow) {
-        return flow.reply == ReplyState::doubtful && flow.key.proto == PROTO_UDP &&
-               exempt_port(flow) != 0 && target.prefix.contains(destination_of(flow)) &&
-               shape.holds(flow);
-    };
-    Map<std::uint32_t> packets;
-    for (const WeightedFlow& flow : others)
-        if (is_alike(flow))
-            packets.entry(exempt_port(flow)).second += flow.own.packets;
-    const auto is_hit = [is_alike, share, packets = std::move(packets)](const WeightedFlow& flow) {
-        const auto* port = is_alike(flow) ? packets.find(exempt_port(flow)) : nullptr;
-        return port != nullptr && port->second <= share;
-    };
-    // Later fragments have no ports, and passed for honest because their first ones did.
-    HostTable senders;
-    for (const WeightedFlow& flow : others)
-        if (is_hit(flow))
-            senders.place(source_of(flow));
-    return [is_hit, &shape, senders = std::move(senders)](const WeightedFlow& flow) {
-        return is_hit(flow) ||
-               (flow.vector == Vector::fragments && flow.reply == ReplyState::doubtful &&
-                shape.holds(flow) && senders.find(source_of(flow)) != nullptr);
-    };
-}
-
 /// Whether a flow goes to the target, is as unwanted as its flood, and has the flood's shape.
 bool fits_flood(const WeightedFlow& flow, const Target& target, const Shape& shape) {
     return flow.reply >= target.least && target.prefix.contains(destination_of(flow)) &&
@@ -168,6 +128,7 @@ void FloodDetector::judge(Input& input, Findings& findings) {
     std::vector<Target>& all = input.targets.all();
     std::erase_if(
         all, [&](const Target& target) { return target.strong_at + tuning::target_lapse < now; });
+    std::vector<Target>& found = input.new_targets = weigh_by_past(input);
     claim(std::vector<Inbound>(all.size(), {.is_due = true}), input, findings.all);
 
     stray_.add(now, flows.stray);
@@ -183,8 +144,8 @@ void FloodDetector::judge(Input& input, Findings& findings) {
         !flows.stray.empty() || std::ranges::any_of(flows.others, [](const WeightedFlow& flow) {
             return flow.reply != ReplyState::wanted;
         });
-    const std::vector<Target>& found = input.new_targets =
-        has_unwanted ? find_targets(context) : std::vector<Target>{};
+    if (has_unwanted)
+        std::ranges::copy(find_targets(context), std::back_inserter(found));
     for (const Target& target : found)
         input.targets.add(target);
     std::vector<Inbound> inbound(all.size());
@@ -198,12 +159,32 @@ void FloodDetector::judge(Input& input, Findings& findings) {
 
     for (const Target& target : all)
         findings.under_attack.push_back(target.prefix.network());
-    FlowSample fresh = thinned(flows.stray, tuning::flow_sample_size);
-    std::ranges::copy_if(
-        thinned(flows.waiting, tuning::flow_sample_size), std::back_inserter(fresh),
-        [](const WeightedFlow& flow) { return flow.reply > ReplyState::doubtful; });
+    FlowSample fresh;
+    for (const FlowSample* part : {&flows.stray, &flows.waiting})
+        std::ranges::copy_if(
+            thinned(*part, tuning::flow_sample_size), std::back_inserter(fresh),
+            [](const WeightedFlow& flow) { return flow.reply != ReplyState::wanted; });
     for (const Prefix& prefix : find_likely_targets(std::move(fresh), context))
         findings.under_attack.push_back(prefix.network());
+}
+
+std::vector<Target> FloodDetector::weigh_by_past(Input& input) {
+    Triaged& flows = input.flows;
+    const services::Surges surges =
+        past_.weigh({input.sample, input.now, input.observations, input.services,
+                     flood_rate(input.sample.config->suspects.flood_sources),
+                     [&](const HostKey& host) { return input.targets.find(host) != nullptr; }},
+                    flows.stray, flows.others);
+    const auto is_stray = [](const WeightedFlow& flow) { return flow.reply == ReplyState::stray; };
+    std::ranges::copy_if(flows.others, std::back_inserter(flows.stray), is_stray);
+    std::erase_if(flows.others, is_stray);
+    for (const WeightedFlow& flow : surges.unanswered_uses)
+        input.uses.add_tentative(flow);
+    input.targets.crowded = surges.crowded;
+    std::vector<Target> overrun;
+    for (const HostKey& server : surges.overrun)
+        overrun.push_back({Prefix::host(server), ReplyState::stray, input.now, input.now});
+    return overrun;
 }
 
 /// The beginning of a new target's flood, and its other traffic from before.
@@ -271,14 +252,6 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
             }
         }
         flood.resize(kept);
-        const auto is_hit = chance_hits(target, shape, flood, inbound[i].others);
-        std::ranges::copy_if(inbound[i].others, std::back_inserter(flood), std::cref(is_hit));
-        if (std::erase_if(inbound[i].others, std::cref(is_hit)) > 0) {
-            // If they stayed among the recent flows, the filter of a resumed flood would spare
-            // them.
-            std::erase_if(flows.others, std::cref(is_hit));
-            others_.take(target.since, now, std::cref(is_hit));
-        }
 
         const auto rate = static_cast<std::uint64_t>(
             static_cast<double>(packets) /

@@ -3,6 +3,7 @@
 
 #include "user/detect/detector.hpp"
 #include "user/detect/flood/criteria.hpp"
+#include "user/services/past/past.hpp"
 
 namespace weir::detect {
 
@@ -17,10 +18,13 @@ private:
         FlowSample suspect, others;
     };
 
+    /// Returns the servers that are flooded with conversations which they answer.
+    std::vector<Target> weigh_by_past(Input& input);
     /// Moves each due target's flood out of the input's flows, and into a finding.
     void claim(std::vector<Inbound> inbound, Input& input, std::vector<Finding>& floods);
     Inbound take_from_recent(const Target& target, Second now);
 
+    services::Past past_;
     RecentFlows stray_, others_;
     std::optional<Second> first_second_;
 };

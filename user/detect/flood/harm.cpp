@@ -200,7 +200,7 @@ std::vector<ServiceUse> Harm::assumed_services(const Rule& rule) const {
     const bool knows_target = !honest_.empty() || !seen_.empty();
     for (const std::uint16_t port : rule.destination_port.numbers) {
         const bool has_short_requests = port == dns_port || port == ntp_port;
-        if (is_popular(port) || is_collector(port))
+        if (is_well_known(port))
             uses.push_back(
                 udp_use(0, port, false, has_short_requests ? classic_datagram : UINT16_MAX));
         else if (!knows_target && port >= FIRST_CLIENT_PORT) // A game, for instance.

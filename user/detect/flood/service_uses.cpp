@@ -14,8 +14,8 @@ ServiceUse use_in(const WeightedFlow& flow) {
     ServiceUse use{.key = flow.key, .vector = flow.vector, .is_client = true};
     if (flow.vector == Vector::udp || flow.vector == Vector::reflection) {
         use.vector = Vector::udp;
-        use.is_client = !is_collector(flow.key.dport) &&
-                        (flow.vector == Vector::reflection || looks_like_reply(flow.key));
+        use.is_client = flow.vector == Vector::reflection ||
+                        (looks_like_reply(flow.key) && !is_well_known(flow.key.dport));
     }
 
     // Only a flow's mean size is known. Several packets are taken to vary by as much as the mean,

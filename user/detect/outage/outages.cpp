@@ -94,7 +94,8 @@ public:
     }
 
     void judge(Input& input, Findings& findings) override {
-        if (input.observations.empty() && watches_.empty() && resumed_.empty())
+        if (!input.sample.config->measures_services() ||
+            (input.observations.empty() && watches_.empty() && resumed_.empty()))
             return;
         now_ = input.sample.steady_end();
         home_ = home_networks(*input.sample.config, input.sample.local_networks);

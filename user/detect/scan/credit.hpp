@@ -1,16 +1,17 @@
-// Weighs a host's failed attempts against those that succeed, after Schechter, Jung and Berger,
-// "Fast Detection of Scanning Worm Infections" (2004).
+// Weighs a host's failed attempts against what speaks for it. The accounts follow Schechter, Jung
+// and Berger, "Fast Detection of Scanning Worm Infections" (2004).
 #pragma once
 
-#include "user/detect/hash_cache.hpp"
+#include "user/detect/detector.hpp"
 
 namespace weir::detect {
 
 /// How far a failed attempt is explained.
 enum class Exemption : std::uint8_t {
     none,
-    busy,    ///< The sender has successes, but not on that port.
-    routine, ///< It has enough on that port too, or this very service has answered it.
+    busy,     ///< The sender has successes, but too few on that port.
+    informed, ///< It did not choose that address blindly, although it may have chosen the port so.
+    routine,  ///< It has enough successes on that port, or this very service has answered it.
 };
 
 /// What a probe tries: a port, or else a protocol. Only the latter has a number of 0.
@@ -18,62 +19,34 @@ inline std::uint32_t service_of(const flow_key& key) {
     return port_id(key.proto, flow_has_ports(&key) ? key.dport : 0);
 }
 
-/// A sender has three accounts: one for all its attempts, one for each port, and one for each port
-/// of each host. Successes pay into them, and a failure that they can pay for is exempt.
+/// Worms spread by Telnet, by Windows' file sharing and by RDP, and also to the hosts that they
+/// know.
+bool is_worm_port(std::uint32_t service);
+
+/// Successes pay into a sender's accounts, and a failure that those can pay for is exempt.
 class Credit {
 public:
-    void add(Second now, std::span<const flow_key> successes) {
-        table_.set_time(now);
-        table_.reserve(successes.size() * tuning::credit_reserve_seconds);
-        for (std::size_t i = 0; i < successes.size(); ++i) {
-            if (i + prefetch_distance < successes.size())
-                for (const std::uint64_t hash : accounts_of(successes[i + prefetch_distance]))
-                    table_.prefetch(hash);
-            const auto [host, port, service] = accounts_of(successes[i]);
-            earn(host, tuning::failures_per_success);
-            earn(port, 1);
-            earn(service, 1);
-        }
-    }
-
-    bool has_account(const flow_key& key) {
-        return table_.find(HostKey::of(key.family, key.src).hash()) != nullptr;
-    }
-
+    /// Takes the successes of a sample, and the addresses that DNS has given out.
+    void add(const Input& input);
     /// Charges the sender for an attempt that has not failed before.
-    Exemption spend(const flow_key& key) {
-        const auto [host, port, service] = accounts_of(key);
-        if (table_.find(service) != nullptr) { // It has answered before, so it is only down.
-            table_.touch(service);
-            return Exemption::routine;
-        }
-        const bool is_busy = pay(host, 1);
-        if (pay(port, tuning::successes_per_failure))
-            return Exemption::routine;
-        return is_busy ? Exemption::busy : Exemption::none;
-    }
+    Exemption spend(const flow_key& key);
+
+    bool has_account(const flow_key& key) { return has(HostKey::of(key.family, key.src).hash()); }
+    /// Whether the two hosts have talked, or DNS has given the target's address to the sender's
+    /// site.
+    bool knows(const HostKey& sender, const HostKey& target);
+    /// Whether the sender has made attempts of its own at hosts in its subnet, as a router has not.
+    bool tries_neighbours(const HostKey& sender);
 
 private:
-    static std::array<std::uint64_t, 3> accounts_of(const flow_key& key) {
-        const std::uint64_t host = HostKey::of(key.family, key.src).hash();
-        const std::uint64_t port = scramble(host + service_of(key));
-        return {host, port, scramble(port + address_hash(key.dst))};
-    }
-
-    void earn(std::uint64_t account, std::uint32_t amount) {
-        std::uint32_t& balance = table_.touch(account).word;
-        balance = std::min(balance + amount, tuning::most_credit);
-    }
-
-    bool pay(std::uint64_t account, std::uint32_t amount) {
-        std::uint32_t* balance = table_.find(account);
-        if (balance == nullptr || *balance < amount)
-            return false;
-        *balance -= amount;
-        return true;
-    }
+    [[nodiscard]] std::uint64_t referral_of(const HostKey& asker, const HostKey& address) const;
+    void note_neighbour(const flow_key& key, std::uint32_t amount);
+    bool has(std::uint64_t account) { return table_.find(account) != nullptr; }
+    void earn(std::uint64_t account, std::uint32_t amount);
+    bool pay(std::uint64_t account, std::uint32_t amount);
 
     HashCache<> table_{tuning::credit_lifetime, tuning::credit_lines};
+    std::vector<Network> home_;
 };
 
 } // namespace weir::detect

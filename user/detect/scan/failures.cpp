@@ -6,10 +6,6 @@
 namespace weir::detect {
 namespace {
 
-bool is_everyday(const flow_key& key) {
-    return flow_has_ports(&key) && (key.dport == 80 || is_popular(key.dport));
-}
-
 bool is_traceroute(const flow_key& key) {
     constexpr std::uint16_t first = 33434, hops_and_tries = 256;
     return key.proto == PROTO_UDP && key.dport >= first && key.dport < first + hops_and_tries;
@@ -40,14 +36,24 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
     Failure failure{.latest = now_,
                     .vector = probe.vector,
                     .outcome = probe.probe,
-                    .is_lookup = is_lookup(probe.key)};
+                    .is_lookup = is_lookup(probe.key),
+                    .source_port = probe.key.sport};
     failure.exemption = is_new ? credit.spend(probe.key) : known->second.exemption;
     if (is_traceroute(probe.key))
         failure.exemption = Exemption::routine;
-    const bool is_brief =
-        failure.is_lookup || (failure.exemption != Exemption::none && is_everyday(probe.key));
+    // A sender that comes back again and again, with a new attempt each time, has a schedule.
+    if (!is_new) {
+        const Failure& before = known->second;
+        const bool comes_back =
+            now_ >= before.latest + tuning::least_schedule_gap &&
+            (probe.key.proto != PROTO_TCP || probe.key.sport != before.source_port);
+        failure.returns =
+            std::min<unsigned>(before.returns + (comes_back ? 1 : 0), tuning::scheduled_returns);
+        if (failure.returns == tuning::scheduled_returns && !is_worm_port(key.service))
+            failure.exemption = std::max(failure.exemption, Exemption::informed);
+    }
     failure.expiry =
-        now_ + (is_brief ? std::min(tuning::everyday_failure_lifetime, memory) : memory);
+        now_ + (failure.is_lookup ? std::min(tuning::lookup_lifetime, memory) : memory);
 
     if (known != nullptr) {
         failure.previous = known->second.previous;

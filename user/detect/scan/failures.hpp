@@ -26,6 +26,8 @@ struct Failure {
     Probe outcome = Probe::none;
     Exemption exemption = Exemption::none;
     bool is_lookup = false;
+    std::uint8_t returns = 0; ///< How often the sender has come back to it after a pause.
+    std::uint16_t source_port = 0;
 };
 
 /// What is kept of a sender's failures when they are too many, or are known only by a flow sample.

@@ -37,7 +37,7 @@ private:
 
     void forget(const Target& target);
     void remember_probes(const Input& input, const std::vector<Network>& under_attack);
-    [[nodiscard]] Entries unexplained(Entries failures) const;
+    [[nodiscard]] Entries unexplained(const Prefix& sender, Entries failures) const;
     [[nodiscard]] ScanFacts facts_of(const Prefix& sender, const Entries& failures) const;
     [[nodiscard]] std::optional<Finding> verdict_on(const Prefix& sender, Entries failures,
                                                     Second since) const;
@@ -45,7 +45,7 @@ private:
                                                            Second since) const;
     [[nodiscard]] bool may_be_scan(const Prefix& sender) const;
 
-    Credit credit_;
+    mutable Credit credit_; ///< Looking an account up does not change it.
     Failures failures_;
     FlowSample held_;             ///< Probes at what may prove to be a flood's target.
     std::vector<Prefix> subnets_; ///< To be judged with the next sample.
@@ -58,7 +58,7 @@ void Scans::remember_probes(const Input& input, const std::vector<Network>& unde
     const Triaged& flows = input.flows;
     const auto memory =
         static_cast<Second>(std::chrono::ceil<std::chrono::seconds>(limits_.memory).count());
-    credit_.add(now_, flows.successes);
+    credit_.add(input);
     failures_.begin_sample(now_);
     FlowSample charged;
     const auto remember = [&](const WeightedFlow& probe) {
@@ -131,23 +131,38 @@ bool Scans::may_be_scan(const Prefix& sender) const {
 /// Returns the failures that point to a scan: those on a port that was tried on many hosts, and
 /// those at a host that was tried on many ports. If the conclusive ones reach a limit by
 /// themselves, the sender is scanning at random, and they are all returned.
-Scans::Entries Scans::unexplained(Entries failures) const {
+Scans::Entries Scans::unexplained(const Prefix& sender, Entries failures) const {
     struct Group {
         std::uint64_t failures = 0, conclusive = 0;
     };
     Map<std::uint32_t, Group> services;
     Map<HostKey, Group> targets;
+    // An operating system asks for a neighbour because a packet is to go there. If the sender makes
+    // no attempts of its own there, it is a router, and those packets were somebody else's.
+    const auto is_lookup = [](const auto* entry) { return entry->second.is_lookup; };
+    const auto retried = std::ranges::count_if(failures, [&](const auto* entry) {
+        return is_lookup(entry) && entry->second.outcome == Probe::retried;
+    });
+    if (2 * retried > std::ranges::count_if(failures, is_lookup) &&
+        !credit_.tries_neighbours(sender.first))
+        std::erase_if(failures, is_lookup);
+
     // A connection that has died leaves unanswered ACKs too, so ACKs alone are not conclusive.
     const auto is_conclusive = [](const Failure& failure) {
         return failure.exemption == Exemption::none && failure.vector != Vector::ack;
     };
     for (const auto* entry : failures) {
         const auto& [key, failure] = *entry;
-        for (Group* group :
-             {&services.entry(key.service).second, &targets.entry(key.target).second}) {
-            group->failures += failure.exemption != Exemption::routine ? 1 : 0;
-            group->conclusive += is_conclusive(failure) ? 1 : 0;
-        }
+        // The sender may have talked with the target only after it failed there.
+        const bool is_blind =
+            failure.exemption < Exemption::informed &&
+            (is_worm_port(key.service) || !credit_.knows(sender.first, key.target));
+        Group &service = services.entry(key.service).second,
+              &target = targets.entry(key.target).second;
+        service.failures += is_blind ? 1 : 0;
+        target.failures += failure.exemption != Exemption::routine ? 1 : 0;
+        for (Group* group : {&service, &target})
+            group->conclusive += is_blind && is_conclusive(failure) ? 1 : 0;
     }
     const auto conclusive = [](const auto& groups) -> std::uint64_t {
         return std::ranges::count_if(groups.entries(),
@@ -155,18 +170,10 @@ Scans::Entries Scans::unexplained(Entries failures) const {
     };
     const bool is_random_scan =
         kind_of_scan(conclusive(targets), conclusive(services), limits_) != nullptr;
-    // Peer-to-peer programs listen on many high ports, and a few of those are common. Many failures
-    // on such a port are no sweep, unless they are half of all the sender's.
-    const bool has_peers = services.size() >= limits_.addresses &&
-                           services.size() * tuning::targets_per_peer_port > targets.size();
-    const std::size_t all = failures.size();
     std::erase_if(failures, [&](const auto* entry) {
         const auto& [key, failure] = *entry;
-        const std::uint64_t swept = services.entry(key.service).second.failures;
-        const bool is_sweep =
-            swept >= limits_.addresses &&
-            !(has_peers && number_of(key.service) >= FIRST_CLIENT_PORT && swept * 2 < all);
-        return !is_sweep && targets.entry(key.target).second.failures < limits_.ports &&
+        return services.entry(key.service).second.failures < limits_.addresses &&
+               targets.entry(key.target).second.failures < limits_.ports &&
                !(is_random_scan && is_conclusive(failure));
     });
     return failures;
@@ -216,7 +223,7 @@ ScanFacts Scans::facts_of(const Prefix& sender, const Entries& failures) const {
 
 std::optional<Finding> Scans::verdict_on(const Prefix& sender, Entries failures,
                                          Second since) const {
-    failures = unexplained(std::move(failures));
+    failures = unexplained(sender, std::move(failures));
     // One unrelated failure of a former scanner must not report its old scan again.
     const bool goes_on = std::ranges::any_of(
         failures, [&](const auto* entry) { return entry->second.latest >= since; });
@@ -237,7 +244,7 @@ std::optional<Finding> Scans::verdict_on_subnet(const Prefix& subnet, Second sin
     std::size_t largest = 0;
     for (const HostKey& host : failures_.senders_in(subnet)) {
         Entries own = failures_.of_host(host);
-        if (may_be_scan(Prefix::host(host)) && !unexplained(own).empty())
+        if (may_be_scan(Prefix::host(host)) && !unexplained(Prefix::host(host), own).empty())
             continue;
         std::erase_if(own, [](const auto* entry) {
             return entry->second.exemption != Exemption::none || entry->second.is_lookup;

@@ -62,6 +62,8 @@ void drain_counters(const shard& counts, Sample& sample) {
 void drain_clues(tables* pointers, std::uint32_t generation, Sample& sample) {
     const std::uint64_t limit = pointers->settings.clue_bytes;
     for (const clue_log log : {LOG_OF_ANSWERS, LOG_OF_HELLOS, LOG_OF_OPENINGS}) {
+        if (log >= pointers->settings.clue_logs)
+            break;
         const std::uint64_t used = pointers->generations[generation].clue_bytes[log];
         const std::uint8_t* bytes = clue_log_at(pointers, generation, log);
         Clues& clues = sample.clues[log];

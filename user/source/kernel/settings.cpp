@@ -29,6 +29,9 @@ constexpr double census_margin = 1.35;
 
 /// About 25,000 DNS answers a second, and 2000 of the largest ClientHellos.
 constexpr std::uint64_t most_clue_bytes = 4 << 20;
+/// With names off, the log is this many times smaller. Only the verdicts on scans use the answers
+/// then, and a host that gets so many has its successes to speak for it.
+constexpr std::uint64_t smaller_log_without_names = 8;
 
 /// At this unit the trace takes 31 MiB, and it takes at most an eighth of `kernel_memory`.
 constexpr std::uint64_t most_trace_unit = 1024, memory_for_trace_unit = 256 << 10;
@@ -91,7 +94,7 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
     const std::uint32_t wanted =
         std::max({filter_reach, chosen.snaplen, config.learns_names() ? before_payload : 0,
-                  config.measures_services() ? before_transport + TRACED_BYTES : 0,
+                  config.needs_findings() ? before_transport + TRACED_BYTES : 0,
                   reads_payload ? before_payload + IRC_PAYLOAD : typical_headers});
     chosen.deep_reach =
         std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
@@ -181,7 +184,7 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
-                           CLUE_LOGS * chosen.clue_bytes) +
+                           chosen.clue_logs * chosen.clue_bytes) +
             trace_bytes(chosen) + cpus.possible * fixed_for_each_cpu +
             cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
@@ -233,9 +236,12 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
     chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
-    if (config.learns_names())
-        chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes);
-    if (config.measures_services())
+    if (config.learns_names() || config.needs_findings()) {
+        chosen.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
+        chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes) /
+                            (config.learns_names() ? 1 : smaller_log_without_names);
+    }
+    if (config.needs_findings())
         chosen.trace_unit = std::clamp(std::bit_floor(config.kernel_memory / memory_for_trace_unit),
                                        least_trace_unit, most_trace_unit);
     choose_fixed_filters(chosen, config);
