@@ -35,6 +35,20 @@ void for_each_case(const Cases<Case>& cases, const auto& check) {
     }
 }
 
+/// As for_each_case(), with two seeds for each row, and with TCP's usual options.
+template <typename Case>
+void for_each_case_and_seed(const Cases<Case>& cases, const auto& check) {
+    for_each_case(cases, [&](Office& first, const Case& row) {
+        Office second(std::to_string(first.random.bits(64)));
+        for (Office* office : {&first, &second}) {
+            office->uses_options = true;
+            check(*office, row);
+            if (is_brief())
+                break;
+        }
+    });
+}
+
 /// Within that share of `value`.
 inline Approx about(double value, double tolerance) {
     return Approx(value).epsilon(tolerance);

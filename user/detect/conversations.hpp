@@ -69,11 +69,12 @@ public:
     /// Whether it then goes on as if it had answers. Some firewalls send a whole page in answer to
     /// a forged SYN. So if such answers should be in view, a server must go on for longer.
     [[nodiscard]] bool goes_on_alone(bool expects_answers) const {
+        const bool is_client = (sent() & SEEN_SYN) != 0;
+        const bool is_short_but_whole =
+            is_client ? has_spoken() || has(closed) : has(closed) && !expects_answers;
         return is_alone() &&
-               ((sent() & SEEN_SYN) != 0
-                    ? has_spoken() || has(closed) || packets() > tuning::least_connection_packets
-                    : packets() >= (expects_answers ? tuning::unasked_packets
-                                                    : tuning::least_connection_packets));
+               (is_short_but_whole ||
+                packets() >= (is_client ? tuning::stream_packets : tuning::unasked_packets));
     }
 
     /// The definition of "one-way", for TCP: one end acknowledges, so the other must be sending,

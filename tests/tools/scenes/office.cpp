@@ -33,8 +33,11 @@ bool Office::is_inbound(const Packet& packet) const {
 }
 
 Connection Office::open(Host client, End server) {
-    return {
+    Connection tcp{
         {client, port()}, server, std::uint32_t(random.bits(32)), std::uint32_t(random.bits(32))};
+    if (uses_options)
+        tcp.use_options();
+    return tcp;
 }
 
 Connection Office::connection(double time, Host client, End server, Transfer transfer) {
@@ -82,6 +85,29 @@ void Office::query(double time, Host client, End server, bool answered) {
         return;
     time += round_trip();
     packets += udp(time, server, asker, is_ntp ? 48 : random.between(60, 480));
+}
+
+void Office::exchange(double time, End client, End server, int question, int answer) {
+    packets += udp(time, client, server, question);
+    packets +=
+        udp(time + (is_inbound(packets.back()) ? at_once : round_trip()), server, client, answer);
+}
+
+void Office::look_up(double time, Host client, Host server, Host address) {
+    using namespace std::string_literals;
+    const Address bytes = address_of(address);
+    const std::string id{char(random.bits(8)), char(random.bits(8))};
+    const std::string type = (is_v6(address) ? "\0\34"s : "\0\1"s) + "\0\1"s;
+    const std::string question = "\1"s + char('a' + random.between(0, 25)) + "\7example\0"s + type;
+    const std::string query = id + "\1\0\0\1\0\0\0\0\0\0"s + question;
+    const std::string answer =
+        address == 0 ? id + "\x81\x83\0\1\0\0\0\0\0\0"s + question
+                     : id + "\x81\x80\0\1\0\1\0\0\0\0"s + question + "\xc0\x0c"s + type +
+                           "\0\0\0\x3c\0"s + char(bytes.size()) +
+                           std::string(bytes.bytes.begin(), bytes.bytes.begin() + bytes.size());
+    exchange(time, {client, port()}, {server, 53}, int(query.size()), int(answer.size()));
+    packets.end()[-2].start = query;
+    packets.back().start = answer;
 }
 
 void Office::ping(double time, Host client, Host server, bool answered) {

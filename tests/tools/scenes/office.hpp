@@ -22,6 +22,7 @@ public:
 
     Random random;
     Packets packets;
+    bool uses_options = false; ///< Whether new connections have TCP's usual options.
 
     /// An address of the office that nothing uses yet.
     Host host(Version version = v4);
@@ -40,6 +41,10 @@ public:
     void quic(double time, Host client, Host server, int segments);
     /// By DNS or NTP.
     void query(double time, Host client, End server, bool answered = true);
+    /// One datagram each way.
+    void exchange(double time, End client, End server, int question, int answer);
+    /// A whole DNS query and its answer, which has that address. With 0, the name does not exist.
+    void look_up(double time, Host client, Host server, Host address);
     void ping(double time, Host client, Host server, bool answered = true);
 
     // What a host does from second 0 on, `rate` times a second.

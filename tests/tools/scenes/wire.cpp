@@ -37,8 +37,9 @@ int sack_size(const Packet& packet) {
 int transport_size(const Packet& packet) {
     if (packet.header == Header::ip)
         return 0;
-    return packet.header == Header::tcp ? (packet.timestamp != 0 ? 32 : 20) + sack_size(packet)
-                                        : 8 + quoted_size(packet);
+    return packet.header == Header::tcp
+               ? (packet.timestamp != 0 ? 32 : 20) + (packet.mss != 0 ? 8 : 0) + sack_size(packet)
+               : 8 + quoted_size(packet);
 }
 
 class FrameWriter {
@@ -130,6 +131,10 @@ private:
         put(2, transport_size(packet_) / 4 << 12 | packet_.flags);
         put(2, packet_.window);
         put(4, 0);
+        if (packet_.mss != 0) {
+            put(4, 0x02040000 + packet_.mss);
+            put(4, 0x01030307);
+        }
         if (packet_.timestamp != 0) {
             put(4, 0x0101080a);
             put(4, packet_.timestamp);
@@ -293,6 +298,11 @@ Packet Connection::Side::send(double time, const Side& peer, int flags, int size
     Packet segment = tcp(time, end, peer.end, flags, size);
     segment.sequence = next;
     segment.acknowledged = (flags & ack) != 0 ? peer.next : 0;
+    if (has_options) {
+        segment.timestamp = timestamp = std::uint32_t(time * 1000) + end.port + 1;
+        segment.echo = peer.timestamp;
+        segment.mss = (flags & syn) != 0 ? 1460 : 0;
+    }
     next += size + int{(flags & (syn | fin)) != 0};
     return segment;
 }

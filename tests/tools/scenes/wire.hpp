@@ -63,6 +63,7 @@ struct Packet {
     std::uint32_t sequence = 0, acknowledged = 0;
     int window = 65535;
     std::uint32_t timestamp = 0, echo = 0; ///< With 0, the segment lacks that option.
+    int mss = 0;                           ///< With 0, it lacks that option and the window scale.
     std::vector<std::uint32_t> sack;       ///< The two edges of each block.
     std::string start;                     ///< The payload's first bytes. The rest are zeros.
     int type = 0, code = 0;                ///< Of ICMP. The type is also ARP's operation.
@@ -112,6 +113,9 @@ public:
     Connection(End client, End server, std::uint32_t client_isn, std::uint32_t server_isn)
         : client_{client, client_isn}, server_{server, server_isn} {}
 
+    /// From now on its segments have the options that Linux sends.
+    void use_options() { client_.has_options = server_.has_options = true; }
+
     Packet up(double time, int flags, int size = 0) {
         return client_.send(time, server_, flags, size);
     }
@@ -123,6 +127,8 @@ private:
     struct Side {
         End end;
         std::uint32_t next = 0;
+        bool has_options = false;
+        std::uint32_t timestamp = 0; ///< The latest that it has sent.
 
         Packet send(double time, const Side& peer, int flags, int size);
     };

@@ -17,6 +17,7 @@ constexpr flow_tally syn{.packets = 1, .bytes = 60, .syn = 1, .seen = SEEN_SYN};
 constexpr flow_tally syn_ack{.packets = 1, .bytes = 60, .syn = 1, .synack = 1, .seen = SEEN_SYNACK};
 constexpr flow_tally ack{.packets = 3, .bytes = 900, .seen = SEEN_ACK};
 constexpr flow_tally bare_ack{.packets = 1, .bytes = 60, .seen = SEEN_ACK};
+constexpr flow_tally last_ack{.packets = 3, .bytes = 900, .fin = 1, .seen = SEEN_ACK};
 constexpr flow_tally reset{.packets = 1, .bytes = 60, .rst = 1, .seen = SEEN_RST};
 constexpr flow_tally datagram{.packets = 1, .bytes = 200};
 
@@ -126,7 +127,7 @@ TEST_CASE("a connection is one-way while an end acknowledges what the feed lacks
         {"across two seconds", false, View::both_ways, {{0, alice, syn}, {0, bob, syn_ack}, {1, alice, ack}}},
         {"the client alone", true, View::one_way, {{0, alice, syn}, {0, alice, ack}}},
         {"a SYN and an ACK, as a forger sends", true, View::unknown, {{0, alice, syn}, {0, alice, bare_ack}}},
-        {"the server alone", true, View::one_way, {{0, bob, syn_ack}, {1, bob, ack}}},
+        {"the server alone", true, View::one_way, {{0, bob, syn_ack}, {1, bob, last_ack}}},
         {"a SYN that nobody answers", false, View::unknown, {{0, alice, syn}, {1, alice, syn}}},
         {"ACKs that may be a flood", true, View::unknown, {{0, alice, ack}, {1, alice, ack}}},
         {"ACKs that are refused", false, View::unknown, {{0, alice, ack}, {0, bob, reset}}},

@@ -93,4 +93,27 @@ Report judge(const Office& office, const std::vector<Flood>& floods, const Judgi
     return report;
 }
 
+void check_verdicts(const Packets& packets, const Texts& verdicts) {
+    const Report report = Replay(packets).report();
+    std::vector<std::string> evidence;
+    for (const Row& suspect : report.rows("suspects"))
+        evidence.push_back(suspect.text("evidence"));
+    CAPTURE(evidence);
+    REQUIRE(report.totals.all.packets == packets.size());
+    CHECK(named(report) == verdicts);
+}
+
+Row check_plot(const Packets& packets, const Plot& plot) {
+    const Replay replay(packets);
+    const Report report = replay.report();
+    REQUIRE(named(report) == Texts{plot.verdict});
+    Row suspect = only_row(report);
+    CAPTURE(suspect.text("evidence"));
+    CHECK((plot.vector.empty() || vectors_of(suspect).contains(plot.vector)));
+    const double named_at = second_of(of_kinds(replay.events(), {"suspect"}).at(0).time);
+    CHECK(named_at >= plot.start);
+    CHECK(named_at <= plot.deadline);
+    return suspect;
+}
+
 } // namespace weir::scenes

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tests/tools/scenes/plots.hpp"
 #include "tests/unit/cases.hpp"
 
 namespace weir::scenes {
@@ -13,6 +14,11 @@ struct Judging {
 /// suspects, with the right vectors and figures. Each filter must stop its flood, spare the rest,
 /// and be accepted by nft and BIRD.
 Report judge(const Office& office, const std::vector<Flood>& floods, const Judging& how = {});
+
+/// Checks that these are all the suspects.
+void check_verdicts(const Packets& packets, const Texts& verdicts);
+/// Checks that the plot's is the only suspect, and is named in time. Returns its row.
+Row check_plot(const Packets& packets, const Plot& plot);
 
 /// As named() has it.
 inline std::string verdict_on(const Flood& flood) {

@@ -100,11 +100,11 @@ bool Credit::knows(const HostKey& sender, const HostKey& target) {
 void Credit::note_neighbour(const flow_key& key, std::uint32_t amount) {
     const HostKey sender = HostKey::of(key.family, key.src);
     if (amount > 0 && Prefix::subnet(sender).contains(HostKey::of(key.family, key.dst)))
-        earn(scramble(sender.hash()), amount);
+        earn(talk_of(sender, sender), amount);
 }
 
 bool Credit::tries_neighbours(const HostKey& sender) {
-    const std::uint32_t* tried = table_.find(scramble(sender.hash()));
+    const std::uint32_t* tried = table_.find(talk_of(sender, sender));
     return tried != nullptr && *tried >= tuning::several_neighbours;
 }
 
