@@ -1,7 +1,6 @@
 // Names the hosts and subnets whose logins keep failing.
 #include <fmt/format.h>
 
-#include "user/common/services.hpp"
 #include "user/detect/detector.hpp"
 #include "user/detect/evidence.hpp"
 
@@ -21,82 +20,82 @@ struct Burst {
 
 struct BurstKey {
     Prefix sender;
-    /// Brief connections are counted for each service. This is blank for the logins that were seen
-    /// to fail, which count together.
-    Service service;
+    const tuning::LoginLimit* limit = nullptr;
+    Service service; ///< Brief connections are counted for each service. Otherwise this is blank.
 
     [[nodiscard]] std::uint64_t hash() const {
-        return sender.first.hash() + sender.length + services::ServiceKey{service}.hash();
+        return sender.first.hash() + services::ServiceKey{service}.hash();
     }
     bool operator==(const BurstKey&) const = default;
 };
-
-/// Scripts make brief connections to FTP, SSH and Telnet too, but none uses a remote desktop.
-tuning::LoginLimit limit_for(const Observation& seen) {
-    const bool may_be_script =
-        seen.login.result == Login::Result::brief && seen.key.dport < FIRST_CLIENT_PORT;
-    return may_be_script ? tuning::brief_connections : tuning::failed_logins;
-}
 
 class GuessingDetector final : public Detector {
 public:
     void judge(Input& input, Findings& findings) override {
         bursts_.set_time(input.sample.steady_end());
-        Map<BurstKey, std::pair<const Observation*, Counter>> due;
-        for (const Observation& seen : input.observations) {
-            if (seen.login.result == Login::Result::none ||
-                within(input.sample.config->trusted, seen.client()))
-                continue;
-            const HostKey client = HostKey::of(seen.client());
-            const Service service =
-                seen.login.result == Login::Result::brief ? seen.service() : Service{};
-            const BurstKey host{Prefix::host(client), service},
-                subnet{Prefix::subnet(client), service};
-            if (seen.login.result == Login::Result::accepted) {
-                for (const BurstKey& key : {host, subnet})
-                    if (Burst* burst = bursts_.find(key))
-                        burst->level = std::max(burst->level - tuning::failures_per_login, 0.0);
-                continue;
-            }
-            // A host that makes much of its subnet's failures answers for them alone.
-            const Burst own = add(host, seen, input.now, true);
-            const bool is_shared =
-                own.logins * tuning::several_guessers < bursts_.entry(subnet).logins;
-            const Burst& shared = add(subnet, seen, input.now, is_shared);
-            const bool is_subnets = is_shared &&
-                                    shared.senders.size() >= tuning::several_guessers &&
-                                    shared.level >= limit_for(seen).burst;
-            if (is_subnets || own.level >= limit_for(seen).burst) {
-                auto& [key, latest] = due.entry(is_subnets ? subnet : host);
-                latest = {&seen, latest.second + seen.login.traffic};
-                input.culprits.note_attempt({guessing, key.sender.network()}, seen.key,
+        users_.set_time(input.sample.steady_end());
+        Map<BurstKey, const Observation*> due;
+        Map<HostKey, Counter> traffic; // A client that guesses at several servers is one suspect.
+        for (const Observation& seen : input.observations)
+            if (const auto key = seen.login.result != Login::Result::none &&
+                                         !within(input.sample.config->trusted, seen.client())
+                                     ? add(seen, input.now)
+                                     : std::nullopt) {
+                due.entry(*key).second = &seen;
+                traffic.entry(key->sender.first).second += seen.login.traffic;
+                input.culprits.note_attempt({guessing, key->sender.network()}, seen.key,
                                             input.sample);
             }
-        }
-        // A client that guesses at several servers is one suspect, with the traffic of them all.
-        Map<HostKey, Counter> traffic;
-        for (const auto& [key, latest] : due.entries())
-            traffic.entry(key.sender.first).second += latest.second;
         for (const auto& [key, latest] : due.entries()) {
-            Finding finding = finding_for(key.sender, bursts_.entry(key), *latest.first);
+            Finding finding = finding_for(key.sender, bursts_.entry(key), *latest);
             finding.fresh[0] = traffic.entry(key.sender.first).second;
             add_finding(findings.all, std::move(finding));
         }
     }
 
 private:
-    const Burst& add(const BurstKey& key, const Observation& seen, Second now, bool fills) {
-        const auto [rate, most] = limit_for(seen);
+    /// Returns the bucket that the login overflows, if any.
+    std::optional<BurstKey> add(const Observation& seen, Second now) {
+        const HostKey client = HostKey::of(seen.client());
+        const bool is_brief = seen.login.result == Login::Result::brief;
+        if (seen.login.result ==
+            Login::Result::accepted) { // People mistype, and this makes up for it.
+            users_.set(client, true);
+            for (const auto* limit : {&tuning::wrong_passwords, &tuning::failed_logins})
+                for (const Prefix& sender : {Prefix::host(client), Prefix::subnet(client)})
+                    if (Burst* burst = bursts_.find({sender, limit}))
+                        burst->level = std::max(burst->level - 1, 0.0);
+            return std::nullopt;
+        }
+        // Scripts make brief connections to FTP, SSH and Telnet, but none uses a remote desktop. A
+        // host that has logged in before may only have kept an old password.
+        const auto* limit =
+            is_brief && seen.key.dport < FIRST_CLIENT_PORT ? &tuning::brief_connections
+            : seen.login.passwords > 0 && users_.find(client) == nullptr ? &tuning::wrong_passwords
+                                                                         : &tuning::failed_logins;
+        const BurstKey host{Prefix::host(client), limit, is_brief ? seen.service() : Service{}};
+        const BurstKey subnet{Prefix::subnet(client), limit, host.service};
+        // A host that makes much of its subnet's failures answers for them alone.
+        const Burst own = fill(host, seen, now, true);
+        const bool is_shared = own.logins * tuning::several_guessers < bursts_.entry(subnet).logins;
+        if (const Burst& all = fill(subnet, seen, now, is_shared);
+            is_shared && all.senders.size() >= tuning::several_guessers &&
+            all.level >= limit->burst)
+            return subnet;
+        return own.level >= limit->burst ? std::optional(host) : std::nullopt;
+    }
+
+    const Burst& fill(const BurstKey& key, const Observation& seen, Second now, bool counts) {
+        const auto [rate, most] = *key.limit;
         // On a busy link one traced login stands for many. It counts for only a few, so that one
         // mistake makes no suspect, and the bucket drains that much more slowly.
         const double weight = std::min<double>(seen.stream_weight, tuning::most_login_weight);
         Burst& burst = bursts_.entry(key);
         burst.level -= rate * (now - burst.latest) * weight / seen.stream_weight;
-        if (burst.level <= 0 && (fills || now - burst.latest > most / rate))
+        if (burst.logins == 0 || (burst.level <= 0 && (counts || now - burst.latest > most / rate)))
             burst = {now};
-        const double failures = std::max(tuning::failures_per_password * seen.login.passwords, 1.0);
-        burst.level = std::clamp(burst.level + (fills ? weight * failures : 0), 0.0,
-                                 tuning::login_bucket * most);
+        const double failures = counts ? std::max<double>(seen.login.passwords, 1) : 0;
+        burst.level = std::clamp(burst.level + weight * failures, 0.0, tuning::login_bucket * most);
         burst.latest = now;
         burst.logins += seen.stream_weight;
         for (const auto& [hosts, host] :
@@ -132,7 +131,9 @@ private:
         return finding;
     }
 
-    Memory<BurstKey, Burst> bursts_{tuning::most_login_buckets, std::chrono::hours(1)};
+    Memory<BurstKey, Burst> bursts_{tuning::most_login_buckets, std::chrono::hours(24)};
+    Memory<HostKey, bool> users_{tuning::most_login_buckets,
+                                 std::chrono::hours(24)}; ///< Those who have logged in.
 };
 
 } // namespace

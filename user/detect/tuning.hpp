@@ -182,6 +182,9 @@ constexpr std::uint32_t successes_per_failure = 3, failures_per_success = 8;
 /// A peer-to-peer program reaches a fifth of its peers or more, and a blind sweep of the internet
 /// only a few in a hundred. Few of those peers are in any one subnet.
 constexpr std::uint32_t failures_per_peer = 4, peers_in_subnet = 10;
+/// FTP, RTP and WebRTC agree on their ports during a conversation, and those are this high or
+/// higher.
+constexpr std::uint16_t first_negotiated_port = 10000;
 /// A router may be the client of a neighbour or two, such as a DNS server, but not of this many.
 constexpr std::uint32_t several_neighbours = 3;
 /// A monitor comes back after a longer pause than a scanner's retry has, and does so repeatedly.
@@ -207,19 +210,17 @@ constexpr Second lookup_lifetime = 30;
 
 // 7. Password guessing (guessing.cpp), and the processes of culprits
 
-/// Honest clients fail less often than `rate` times a second, apart from bursts. Zeek names a
-/// guesser at 30 failed logins in half an hour. A script may well make a brief connection every few
-/// seconds.
+/// Honest clients fail less often than `rate` times a second, apart from bursts. Some bots try only
+/// one password an hour. A script may offer a stale key each minute, and make a brief connection
+/// every few seconds. Zeek too names a guesser at 30 failed logins.
 struct LoginLimit {
     double rate, burst;
 };
-constexpr LoginLimit failed_logins{1.0 / 60, 30}, brief_connections{0.4, 100};
+inline constexpr LoginLimit wrong_passwords{1.0 / 14400, 15}, failed_logins{1.0 / 60, 30},
+    brief_connections{0.4, 100};
 /// The bucket holds a little more than a burst, so that it soon drains once the guessing ends.
 constexpr double login_bucket = 1.2;
-/// A wrong password counts for more than a refused key, which a broken script has too. A login that
-/// succeeds makes up for as much, since people mistype.
-constexpr double failures_per_password = 2, failures_per_login = 2;
-/// See GuessingDetector::add(). It takes five traced passwords to fill a bucket.
+/// The most that one traced login counts for. So it takes at least five to fill a bucket.
 constexpr double most_login_weight = 3;
 /// A subnet is named if this many hosts take turns, and a host that makes such a share is named
 /// itself.

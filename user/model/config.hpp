@@ -205,6 +205,7 @@ struct Config {
     }
 };
 
+const std::vector<Network>& private_networks();
 /// The networks that count as ours, given those of the interfaces.
 std::vector<Network> home_networks(const Config& config, const std::vector<Network>& local);
 

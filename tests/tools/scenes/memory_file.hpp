@@ -19,6 +19,7 @@ public:
     }
 
     void append(std::string_view bytes) const { write_all(fd_.get(), bytes, path()); }
+    [[nodiscard]] int fd() const { return fd_.get(); }
     [[nodiscard]] std::string path() const { return "/proc/self/fd/" + std::to_string(fd_.get()); }
 
 private:

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
+
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "tests/tools/scenes/memory_file.hpp"
 #include "tests/unit/quiet_log.hpp"
@@ -23,28 +27,34 @@ void append_words(std::string& bytes, std::initializer_list<std::uint32_t> words
     bytes.append(reinterpret_cast<const char*>(words.begin()), 4 * words.size());
 }
 
-/// In the order of time. Packets with the same time keep their order.
-void write_capture(const MemoryFile& file, const Packets& packets) {
+void write_file_header(int fd) {
+    std::string bytes;
+    append_words(bytes, {0xa1b2c3d4, 0x00040002, 0, 0, 262144, 1}); // pcap 2.4, of Ethernet.
+    write_all(fd, bytes, "a capture");
+}
+
+/// Writes those before `end`, in the order of time. Packets with the same time keep their order.
+void write_packets(int fd, const Packets& packets, double end = INFINITY) {
     constexpr std::int64_t million = 1'000'000;
     std::vector<std::pair<std::int64_t, const Packet*>> order;
     order.reserve(packets.size());
     for (const Packet& packet : packets)
-        order.emplace_back(std::llround(packet.time * million), &packet);
+        if (packet.time < end)
+            order.emplace_back(std::llround(packet.time * million), &packet);
     std::ranges::sort(order);
 
     std::string bytes;
-    append_words(bytes, {0xa1b2c3d4, 0x00040002, 0, 0, 262144, 1}); // pcap 2.4, of Ethernet.
     for (const auto& [micros, packet] : order) {
         const Frame frame = frame_of(*packet);
         append_words(bytes, {std::uint32_t(unix_seconds(origin) + micros / million),
                              std::uint32_t(micros % million), frame.captured, frame.length});
         bytes.append(reinterpret_cast<const char*>(frame.bytes.data()), frame.captured);
         if (bytes.size() >= 1 << 16) {
-            file.append(bytes);
+            write_all(fd, bytes, "a capture");
             bytes.clear();
         }
     }
-    file.append(bytes);
+    write_all(fd, bytes, "a capture");
 }
 
 /// The stages must be those of cli::own_source_for().
@@ -70,11 +80,33 @@ ConfigPtr config_of(const std::string& directives) {
 
 Replay::Replay(const Packets& packets, const std::string& directives) {
     const MemoryFile capture;
-    write_capture(capture, packets);
+    write_file_header(capture.fd());
+    write_packets(capture.fd(), packets);
     const std::unique_ptr<Source> source = judged_source(capture.path(), config_of(directives));
     while (!source->finished())
         if (std::optional<Sample> sample = source->next({}))
             samples_.push_back(std::make_shared<const Sample>(std::move(*sample)));
+}
+
+void replay_stream(const std::function<Packets*(double start, double end)>& play,
+                   const std::string& directives, const std::function<void(const Sample&)>& visit) {
+    std::array<int, 2> ends{};
+    if (pipe(ends.data()) != 0)
+        throw SystemError("cannot make a pipe");
+    const Fd from(ends[0]);
+    fcntl(ends[1], F_SETPIPE_SZ, 1 << 20); // With a small pipe, the two threads would take turns.
+    const std::jthread writer([&, to = Fd(ends[1])] {
+        write_file_header(to.get());
+        for (int end = 60; Packets* packets = play(end - 60, end); end += 60) {
+            write_packets(to.get(), *packets, end);
+            std::erase_if(*packets, [&](const Packet& each) { return each.time < end; });
+        }
+    });
+    const std::unique_ptr<Source> source =
+        judged_source("/proc/self/fd/" + std::to_string(from.get()), config_of(directives));
+    while (!source->finished())
+        if (const std::optional<Sample> sample = source->next({}))
+            visit(*sample);
 }
 
 Report Replay::report() const {

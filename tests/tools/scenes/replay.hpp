@@ -36,6 +36,12 @@ private:
     std::vector<SamplePtr> samples_;
 };
 
+/// Replays more than fits in memory. `play` is called on another thread for one minute after
+/// another, until it gives null. Otherwise it gives its packets so far, and this takes those that
+/// are due.
+void replay_stream(const std::function<Packets*(double start, double end)>& play,
+                   const std::string& directives, const std::function<void(const Sample&)>& visit);
+
 /// The events that a sensor raises for the samples that `next` gives, until it gives null.
 Events sensor_events(const std::function<SamplePtr()>& next);
 

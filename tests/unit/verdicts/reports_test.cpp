@@ -152,7 +152,7 @@ std::string ssh_every_two_minutes(Office& office) {
 std::string smtp_every_hour(Office& office) {
     const End server{office.host(), 25};
     const Host bot = office.stranger();
-    for (const double time : ticks_in({0, 2 * 86400}, 3600))
+    for (const double time : ticks_in({0, 86400}, 3600))
         plain_login(office, time, bot, server, false);
     return "guessing " + text(bot);
 }

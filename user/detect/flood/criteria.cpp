@@ -3,6 +3,8 @@
 #include <cmath>
 #include <functional>
 
+#include "user/model/ports.hpp"
+
 namespace weir::detect {
 namespace {
 
@@ -227,17 +229,20 @@ private:
     /// Whether the flows are more than a busy server's own failures and, at a network, more than
     /// the background noise of the internet.
     [[nodiscard]] bool stands_out(const Prefix& target, FlowSpan flows, Second since) const {
-        Map<std::uint32_t> protocols;
+        // A host's own failures are like its other traffic, and amplified answers are not.
+        const auto sort_of = [](const WeightedFlow& flow) {
+            return is_amplified(flow) ? 0U : flow.key.proto;
+        };
+        Map<std::uint32_t> sorts;
         for (const WeightedFlow& flow : flows)
-            protocols.entry(flow.key.proto).second += flow.packets();
-        const auto [protocol, packets] = ranked(protocols, 1).at(0);
+            sorts.entry(sort_of(flow)).second += flow.packets();
+        const auto [sort, packets] = ranked(sorts, 1).at(0);
         std::uint64_t wanted = 0;
-        context_.others.for_each(
-            since, context_.now, [&, main = protocol](const WeightedFlow& flow) {
-                if (flow.key.proto == main && flow.vector != Vector::syn &&
-                    flow.reply == ReplyState::wanted && target.contains(destination_of(flow)))
-                    wanted += flow.weight;
-            });
+        context_.others.for_each(since, context_.now, [&, main = sort](const WeightedFlow& flow) {
+            if (sort_of(flow) == main && flow.vector != Vector::syn &&
+                flow.reply == ReplyState::wanted && target.contains(destination_of(flow)))
+                wanted += flow.weight;
+        });
         if (packets * tuning::wanted_flows_per_packet < wanted)
             return false;
         if (target.host_bits() == 0)

@@ -66,19 +66,27 @@ Exemption Credit::spend(const flow_key& key) {
     const bool is_busy = pay(accounts.sender, 1);
     if (pay(accounts.subnet, tuning::successes_per_failure))
         return Exemption::routine;
+    const Exemption otherwise = is_busy ? Exemption::busy : Exemption::none;
+    if (is_worm_port(service_of(key)))
+        return otherwise;
+
+    const HostKey sender = HostKey::of(key.family, key.src),
+                  target = HostKey::of(key.family, key.dst);
+    if (key.dport >= tuning::first_negotiated_port && has(talk_of(sender, target)))
+        return Exemption::routine;
     // Peers lie all over the internet, and a sweep's targets lie together. So successes elsewhere
-    // pay for only a few failures in each subnet.
+    // pay for only a few failures in each subnet. Peers also hand out their private addresses, at
+    // which nothing can succeed, so successes on any port pay for those.
+    const bool is_foreign_private =
+        within(private_networks(), target.address()) && !Prefix::of(sender, 8).contains(target);
     const std::uint64_t paid = scramble(accounts.subnet);
     const std::uint32_t* so_far = table_.find(paid);
-    if (!is_worm_port(service_of(key)) &&
-        (so_far == nullptr || *so_far < tuning::peers_in_subnet) && pay(accounts.port, 1)) {
+    if ((so_far == nullptr || *so_far < tuning::peers_in_subnet) &&
+        (pay(accounts.port, 1) || (is_busy && is_foreign_private))) {
         earn(paid, 1);
         return Exemption::routine;
     }
-    if (!is_worm_port(service_of(key)) &&
-        knows(HostKey::of(key.family, key.src), HostKey::of(key.family, key.dst)))
-        return Exemption::informed;
-    return is_busy ? Exemption::busy : Exemption::none;
+    return knows(sender, target) ? Exemption::informed : otherwise;
 }
 
 /// An answer speaks only for the asker's site, so that nobody can excuse a scan by others. But a

@@ -11,7 +11,7 @@ enum class Exemption : std::uint8_t {
     none,
     busy,     ///< The sender has successes, but too few on that port.
     informed, ///< It did not choose that address blindly, although it may have chosen the port so.
-    routine,  ///< It has enough successes on that port, or this very service has answered it.
+    routine,  ///< Its successes, its schedule or its talk with that host explain the attempt.
 };
 
 /// What a probe tries: a port, or else a protocol. Only the latter has a number of 0.

@@ -50,7 +50,7 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
         failure.returns =
             std::min<unsigned>(before.returns + (comes_back ? 1 : 0), tuning::scheduled_returns);
         if (failure.returns == tuning::scheduled_returns && !is_worm_port(key.service))
-            failure.exemption = std::max(failure.exemption, Exemption::informed);
+            failure.exemption = Exemption::routine;
     }
     failure.expiry =
         now_ + (failure.is_lookup ? std::min(tuning::lookup_lifetime, memory) : memory);

@@ -1,4 +1,7 @@
 // Weighs the conversations in which a service takes part.
+#include <cmath>
+
+#include "user/model/ports.hpp"
 #include "user/model/trace.hpp"
 #include "user/services/past/past.hpp"
 
@@ -14,6 +17,11 @@ constexpr double packets_per_request = 5, packets_per_idle_connection = 10;
 constexpr double least_conversations = 50;
 /// A forged handshake has two packets, so with this factor half of the handshakes must be forged.
 constexpr double packets_per_forgery = 4;
+/// Attackers use even STUN, whose answers are only half as long again as its questions.
+constexpr double least_amplification = 1.4;
+/// A reflector answers each question once, give or take this share. A download through a tunnel has
+/// only half as many packets going the other way.
+constexpr double unpaired_share = 0.2;
 /// A server is crowded from this share of the least flood on.
 constexpr double crowded_share = 0.1;
 
@@ -48,14 +56,22 @@ void Past::read_observations() {
     }
 }
 
-/// Nobody needs the same long answer a thousand times a second. If a host gets that, the questions
-/// were forged. Returns whether it does.
-bool Past::weigh_amplified(const Group& flows) const {
-    if (packets_of(flows) < flood_ || !has_one_size(flows))
+/// Nobody needs the same answer a thousand times a second. If a host gets that, and the answer is
+/// long or at least longer than its question, the questions were forged.
+bool Past::is_reflected(const Group& answers, FlowSpan others) const {
+    const WeightedFlow& answer = *answers[0];
+    const double packets = packets_of(answers);
+    if (packets < flood_ || !has_one_size(answers))
         return false;
-    for (WeightedFlow* flow : flows)
-        flow->reply = ReplyState::stray;
-    return true;
+    if (2 * packets_of(answers, is_amplified) > packets)
+        return true;
+    double shorter_questions = 0;
+    for (const WeightedFlow& flow : others)
+        if (flow.key.dport == answer.key.sport && sender_of(flow) == receiver_of(answer) &&
+            static_cast<double>(answer.mean_size()) >=
+                least_amplification * static_cast<double>(flow.mean_size()))
+            shorter_questions += static_cast<double>(flow.packets());
+    return std::abs(shorter_questions - packets) <= unpaired_share * packets;
 }
 
 void Past::weigh_answered(std::uint64_t key, const Group& flows) {

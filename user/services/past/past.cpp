@@ -36,6 +36,12 @@ void for_each_group(const Group& flows, const auto& key_of, const auto& visit) {
     }
 }
 
+bool may_be_reflected(const WeightedFlow& flow) {
+    return flow.vector == Vector::reflection ||
+           (flow.vector == Vector::udp && flow.key.sport != https_port &&
+            is_well_known(flow.key.sport));
+}
+
 bool may_be_request(const WeightedFlow& flow) {
     return flow_has_ports(&flow.key) && !looks_like_reply(flow.key) &&
            flow.vector != Vector::syn_ack && flow.vector != Vector::rst;
@@ -53,7 +59,7 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
     habits_.begin_sample(present.now, seconds_, home_);
     read_observations();
 
-    Group unwanted, amplified, answered;
+    Group unwanted, answers, answered;
     unwanted_ = {};
     for (FlowSample* part : {&stray, &others})
         for (WeightedFlow& flow : *part) {
@@ -63,9 +69,9 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
                     static_cast<double>(flow.packets());
             } else if (config.trusted.empty() ||
                        !within(config.trusted, sender_of(flow).address())) {
-                if (is_amplified(flow) && !is_local(flow))
-                    amplified.push_back(&flow);
-                else if (may_be_request(flow))
+                if (may_be_reflected(flow) && !is_local(flow))
+                    answers.push_back(&flow);
+                if (may_be_request(flow))
                     answered.push_back(&flow);
             }
         }
@@ -78,10 +84,13 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
         std::erase_if(unwanted, [](auto* flow) { return flow->reply == ReplyState::wanted; });
     }
     // The victim of a reflection has not sent the questions, and must not be blamed for them.
-    for_each_group(amplified, host_key, [&](std::uint64_t /*key*/, const Group& flows) {
-        if (weigh_amplified(flows))
-            std::erase_if(answered,
-                          [&](auto* flow) { return sender_of(*flow) == receiver_of(*flows[0]); });
+    for_each_group(answers, host_key, [&](std::uint64_t /*key*/, const Group& flows) {
+        if (!is_reflected(flows, others))
+            return;
+        set_state(flows, ReplyState::stray, [](const auto&) { return true; });
+        std::erase_if(answered, [&](auto* flow) {
+            return flow->reply == ReplyState::stray || sender_of(*flow) == receiver_of(*flows[0]);
+        });
     });
     for_each_group(answered, service_key, std::bind_front(&Past::weigh_answered, this));
     std::ranges::sort(surges_.crowded);

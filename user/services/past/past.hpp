@@ -57,7 +57,7 @@ private:
     void excuse_retries(const Group& flows) const;
 
     void read_observations();
-    bool weigh_amplified(const Group& flows) const;
+    [[nodiscard]] bool is_reflected(const Group& answers, FlowSpan others) const;
     void weigh_answered(std::uint64_t key, const Group& flows);
     [[nodiscard]] bool is_flood(Trait trait, const Conduct& conduct, const Habit& habit,
                                 const Service& service) const;

@@ -72,7 +72,14 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
         if (is_presumed || packets_of(flows, has_state) <= allowed * seconds_)
             set_state(flows, ReplyState::wanted, has_state);
     }
-    if (answers_clients && rate >= std::max(flood_ / seconds_, habit.packets.usual()))
+    // One sender is enough where no stream belongs: at a service that answers its clients, and at a
+    // low port if its packets are all alike. QUIC's port is left out, since an upload's packets
+    // are.
+    const std::uint16_t port = flows[0]->key.dport;
+    if (rate * seconds_ >= flood_ && is_one_port &&
+        (answers_clients ? rate >= habit.packets.usual()
+                         : flows[0]->vector == Vector::udp && port < FIRST_CLIENT_PORT &&
+                               port != https_port && has_one_size(flows)))
         set_state(flows, ReplyState::stray,
                   [](const auto& flow) { return flow.reply == ReplyState::unanswered; });
     if (!is_one_port || is_flooded(flows))
