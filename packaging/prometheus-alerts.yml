@@ -9,13 +9,6 @@ groups:
           summary: "{{ $labels.instance }} sees a flood at {{ $value }} hosts"
           description: "On the sensor, `weir dump --last 60s --list suspects` names them."
 
-      - alert: WeirWormAtHome
-        expr: weir_worm_hosts{network="home"} > 0
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $value }} home hosts behind {{ $labels.instance }} pass the worm test"
-
       - alert: WeirScannersAboveBaseline
         expr: >
           weir_suspects{kind=~".+-scan"}

@@ -146,13 +146,13 @@ Table event_table(const Scene& scene) {
 
 Table alert_table(const Scene& scene) {
     using enum TableColumn::Kind;
-    Table table{
-        .title = "Alerts",
-        .columns = {{"When", name, 0, 2},
-                    {"Kind", name, 0, 1},
-                    {"What", prose, least_alert_width(scene.report())}},
-        .if_empty = {{"● ", Role::good}, {"No suspects, troubles, drops or triggers", Role::faint}},
-        .headings = false};
+    Table table{.title = "Alerts",
+                .columns = {{"When", name, 0, 2},
+                            {"Kind", name, 0, 1},
+                            {"What", prose, least_alert_width(scene.report())}},
+                .if_empty = {{"● ", Role::good},
+                             {"No floods or scans, troubles, drops or triggers", Role::faint}},
+                .headings = false};
     add_present_alerts(scene, table.rows);
     table.alarming = !table.rows.empty();
     add_trouble_alerts(scene, table.rows);

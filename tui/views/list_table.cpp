@@ -361,7 +361,9 @@ Text footer_of(const Scene& scene, const List& list) {
     if (const double rate = scene.rate(report.unattributed); rate > 0 && has_all && text.empty())
         text = rate_text(rate, scene.settings.measure) + " unattributed";
     if (const auto& worms = report.worms; worms && worms->total > 0 && list.path == "syn")
-        text = fmt::format("worm-like hosts: {} at home, {} elsewhere", worms->home, worms->other);
+        return {{fmt::format(" Ourmon's worm test: {} at home, {} elsewhere ", worms->home,
+                             worms->other),
+                 Role::faint}};
     return text.empty() ? Text{} : Text{{" " + text + " ", Role::warning}};
 }
 

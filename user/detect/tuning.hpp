@@ -190,8 +190,9 @@ constexpr std::uint32_t several_neighbours = 3;
 /// A monitor comes back after a longer pause than a scanner's retry has, and does so repeatedly.
 constexpr Second least_schedule_gap = 5;
 constexpr unsigned scheduled_returns = 2;
-/// The cap on an account, so that a busy host cannot save up for a large scan.
-constexpr std::uint32_t most_credit = 1500;
+/// The cap on an account, so that a busy host cannot save up for a large scan. A port's must
+/// cover a game that asks ten thousand servers at once.
+constexpr std::uint32_t most_credit = 1500, most_port_credit = 8000;
 /// Accounts last as long as failures do by default. They get up to 4 MiB of cache lines, and the
 /// cache grows to hold this many seconds of successes.
 constexpr Second credit_lifetime = 3600, credit_reserve_seconds = 60;

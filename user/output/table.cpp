@@ -148,11 +148,7 @@ private:
 
     void add_findings() {
         if (suspects_ != nullptr && suspects_->rows.empty())
-            text_ += "  Suspects   none\n";
-        if (const auto& worms = report_.worms; worms && worms->total > 0)
-            text_ += fmt::format(
-                "  Worm-like  {} at home, {} elsewhere (hosts whose SYNs far outnumber FINs)\n",
-                grouped(worms->home), grouped(worms->other));
+            text_ += "  No floods or scans\n";
         if (const auto& irc = report_.irc)
             text_ += fmt::format("  IRC        {} JOIN, {} PING, {} PONG, {} PRIVMSG\n",
                                  grouped(irc->join), grouped(irc->ping), grouped(irc->pong),

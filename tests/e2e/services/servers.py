@@ -110,12 +110,12 @@ def resolver(namespace, addresses):
     return _serving(upstream)
 
 
-def start_sshd(namespace, folder):
+def start_sshd(namespace, folder, port=22):
     """It has a /run and a list of users of its own, and lets in the holder of folder/ssh-key."""
     key, users = folder / "ssh-key", folder / "passwd"
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
     users.write_text(f"{SSH_USER}:*:0:0::{folder}:/bin/sh\nsshd:*:65534:65534::/:/bin/false\n")
     private = 'mount -t tmpfs run /run && mkdir -m 755 /run/sshd && mount --bind "$0" /etc/passwd'
     settings = f"-oAuthorizedKeysFile={key}.pub", "-oStrictModes=no", "-oPidFile=none"
-    sshd = shutil.which("sshd"), "-De", "-f", "/dev/null", "-h", key, *settings
+    sshd = shutil.which("sshd"), "-De", "-f", "/dev/null", "-p", port, "-h", key, *settings
     namespace.start("sh", "-c", private + ' && exec "$@"', users, *sshd).wait_for("listening", 2)

@@ -9,7 +9,10 @@ SCANNER, VICTIM = "198.19.255.1", "198.19.255.4"
 
 
 def test_a_recorded_capture_has_only_its_known_suspects(weir, capture):
-    known = {"nmap-vsn.pcap": {("192.168.1.71", "address-scan")}}
+    known = {
+        "nmap-vsn.pcap": {("192.168.1.71", "address-scan")},
+        "ssh-guessing.pcap": {("192.168.56.1", "guessing")},
+    }
     assert named(weir.report("-r", capture)) == known.get(capture.name, set())
 
 

@@ -163,7 +163,7 @@ void check_campus(double seconds, double interval) {
 }
 
 TEST_CASE("a morning on a campus") {
-    check_campus(is_brief() ? 150 : 960, 120);
+    check_campus(is_brief() ? 180 : 900, 120);
 }
 
 // These take about three minutes for each day, so they run only when they are asked for.

@@ -206,7 +206,7 @@ std::string a_flood_at_a_broadcast_address(Office& office) {
 /// One socket of a host of ours sends to a stranger's web port.
 std::string a_host_of_ours_floods(Office& office) {
     const End bot{office.host(), office.port()}, target{office.stranger(), 80};
-    for (const double time : ticks_in({40, 42}, 1.0 / 6000))
+    for (const double time : ticks_in({40, 44}, 1.0 / 6000))
         office.packets += udp(time, bot, target, 1024);
     return "flood-target " + text(target.host);
 }

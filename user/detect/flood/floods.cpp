@@ -182,18 +182,22 @@ std::vector<Target> FloodDetector::weigh_by_past(Input& input) {
         input.uses.add_tentative(flow);
     input.targets.crowded = surges.crowded;
     std::vector<Target> overrun;
-    for (const HostKey& server : surges.overrun)
-        overrun.push_back({Prefix::host(server), ReplyState::stray, input.now, input.now});
+    for (const auto& [server, least] : surges.overrun)
+        overrun.push_back(
+            {Prefix::host(server), least, input.now - tuning::onset_seconds, input.now});
     return overrun;
 }
 
 /// The beginning of a new target's flood, and its other traffic from before.
 FloodDetector::Inbound FloodDetector::take_from_recent(const Target& target, Second now) {
     Inbound inbound{.is_due = true};
-    const auto is_suspect = [&](const WeightedFlow& flow) {
-        return flow.reply >= target.least && target.prefix.contains(destination_of(flow));
-    };
     for (RecentFlows* recent : {&stray_, &others_}) {
+        // The past may have excused a flood's first few packets, but triage has filed them as
+        // stray.
+        const auto is_suspect = [&](const WeightedFlow& flow) {
+            return (recent == &stray_ || flow.reply >= target.least) &&
+                   target.prefix.contains(destination_of(flow));
+        };
         recent->take(now, now, is_suspect); // Dropped, since claim() gets them unthinned.
         std::ranges::copy(recent->take(target.since, now, is_suspect),
                           std::back_inserter(inbound.suspect));

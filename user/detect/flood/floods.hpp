@@ -18,7 +18,7 @@ private:
         FlowSample suspect, others;
     };
 
-    /// Returns the servers that are flooded with conversations which they answer.
+    /// Returns the servers whose floods only their past reveals.
     std::vector<Target> weigh_by_past(Input& input);
     /// Moves each due target's flood out of the input's flows, and into a finding.
     void claim(std::vector<Inbound> inbound, Input& input, std::vector<Finding>& floods);

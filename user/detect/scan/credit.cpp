@@ -49,7 +49,7 @@ void Credit::add(const Input& input) {
             table_.touch(talk_of(source_of(success), destination_of(success)));
         // Only another host counts for a port, or a NAT could save up by calling one server often.
         const bool is_another = table_.touch(accounts.service).idle == tuning::credit_lifetime;
-        earn(accounts.port, is_another ? tuning::failures_per_peer : 0);
+        earn(accounts.port, is_another ? tuning::failures_per_peer : 0, tuning::most_port_credit);
         earn(accounts.subnet, is_another ? 1 : 0);
         note_neighbour(success.key, has_ports ? int{is_another} : tuning::several_neighbours);
     }
@@ -116,9 +116,9 @@ bool Credit::tries_neighbours(const HostKey& sender) {
     return tried != nullptr && *tried >= tuning::several_neighbours;
 }
 
-void Credit::earn(std::uint64_t account, std::uint32_t amount) {
+void Credit::earn(std::uint64_t account, std::uint32_t amount, std::uint32_t most) {
     std::uint32_t& balance = table_.touch(account).word;
-    balance = std::min(balance + amount, tuning::most_credit);
+    balance = std::min(balance + amount, most);
 }
 
 bool Credit::pay(std::uint64_t account, std::uint32_t amount) {

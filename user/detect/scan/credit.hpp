@@ -42,7 +42,8 @@ private:
     [[nodiscard]] std::uint64_t referral_of(const HostKey& asker, const HostKey& address) const;
     void note_neighbour(const flow_key& key, std::uint32_t amount);
     bool has(std::uint64_t account) { return table_.find(account) != nullptr; }
-    void earn(std::uint64_t account, std::uint32_t amount);
+    void earn(std::uint64_t account, std::uint32_t amount,
+              std::uint32_t most = tuning::most_credit);
     bool pay(std::uint64_t account, std::uint32_t amount);
 
     HashCache<> table_{tuning::credit_lifetime, tuning::credit_lines};

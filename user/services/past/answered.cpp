@@ -13,6 +13,8 @@ constexpr double rare_share = 0.25;
 /// A request or an idle connection costs a server as much as several packets do, so it takes that
 /// many times fewer of them to make a flood.
 constexpr double packets_per_request = 5, packets_per_idle_connection = 10;
+/// Idle connections pile up, so a server is overrun by fewer of them than of requests.
+constexpr double idle_factor = 2;
 /// Fewer conversations are a tunnel, or the clients of a database, however busy they are.
 constexpr double least_conversations = 50;
 /// A forged handshake has two packets, so with this factor half of the handshakes must be forged.
@@ -56,12 +58,12 @@ void Past::read_observations() {
     }
 }
 
-/// Nobody needs the same answer a thousand times a second. If a host gets that, and the answer is
+/// Nobody needs the same answer a hundred times a second. If a host gets that, and the answer is
 /// long or at least longer than its question, the questions were forged.
 bool Past::is_reflected(const Group& answers, FlowSpan others) const {
     const WeightedFlow& answer = *answers[0];
     const double packets = packets_of(answers);
-    if (packets < flood_ || !has_one_size(answers))
+    if (packets < crowded_share * flood_ || !has_one_size(answers))
         return false;
     if (2 * packets_of(answers, is_amplified) > packets)
         return true;
@@ -102,7 +104,7 @@ void Past::weigh_answered(std::uint64_t key, const Group& flows) {
     if (is_flooded(flows))
         return;
     if (odd.any())
-        surges_.overrun.push_back(receiver_of(*flows[0]));
+        surges_.overrun.emplace_back(receiver_of(*flows[0]), ReplyState::stray);
     else
         habits_.learn(key, flows, conduct);
 }
@@ -120,7 +122,8 @@ bool Past::is_flood(Trait trait, const Conduct& conduct, const Habit& habit,
     const Trace* trace = present_->sample.trace.get();
     return is_large && habit.is_known(present_->now) &&
            habit.shares.at(static_cast<std::size_t>(trait)) <= rare_share &&
-           load.requests >= usual_factor * seconds_ * habit.requests.usual() &&
+           load.requests >= (trait == Trait::idle ? idle_factor : usual_factor) * seconds_ *
+                                habit.requests.usual() &&
            2 * load.requests >= conduct.all.requests &&
            !(service.proto == PROTO_UDP && trace != nullptr && asks_first(*trace, service));
 }

@@ -58,10 +58,11 @@ struct Conduct {
 };
 
 struct Habit {
-    Level unanswered;                        ///< The packets that it gets and does not answer.
-    Level packets, requests;                 ///< Of the conversations that it does answer.
-    std::uint32_t since = 0;                 ///< When it first answered.
-    std::uint32_t lessons = 0;               ///< From how many samples `shares` have been learnt.
+    Level unanswered;                ///< The packets that it gets and does not answer.
+    Level packets, requests;         ///< Of the conversations that it does answer.
+    std::uint32_t odd_stream_at = 0; ///< When it last got a stream that does not belong there.
+    std::uint32_t since = 0;         ///< When it first answered.
+    std::uint32_t lessons = 0;       ///< From how many samples `shares` have been learnt.
     std::array<float, trait_count> shares{}; ///< Each trait's usual share of those packets.
 
     /// Whether it has been watched for long enough to say what its clients are like.

@@ -87,7 +87,8 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
     for_each_group(answers, host_key, [&](std::uint64_t /*key*/, const Group& flows) {
         if (!is_reflected(flows, others))
             return;
-        set_state(flows, ReplyState::stray, [](const auto&) { return true; });
+        set_state(flows, ReplyState::stray,
+                  [is_flood = packets_of(flows) >= flood_](const auto&) { return is_flood; });
         std::erase_if(answered, [&](auto* flow) {
             return flow->reply == ReplyState::stray || sender_of(*flow) == receiver_of(*flows[0]);
         });

@@ -1,12 +1,11 @@
 // Triage looks at one conversation at a time, and says whether its receiver wanted it. This looks
-// at all the flows of each service, and corrects that by the service's past:
+// at all the flows of each service, and corrects triage by that service's past:
 //
-//     Triage says   The past says                                The flows become
-//     not wanted    it always gets about as many of those        wanted
-//     stray         its clients would retry this often           wanted
-//     unanswered    it answers all of its clients                stray
-//     wanted        it gets far fewer, and hardly any like them  stray, as `requests` or
-//     `connections`
+//     Triage says  But the service                              So the flows are
+//     not wanted   always gets about as many of those           wanted
+//     stray        has clients that would retry this often      wanted
+//     unanswered   answers all of its clients                   a flood, even from one sender
+//     wanted       gets far fewer, and hardly any like these    a flood of requests or connections
 //
 // unanswered.cpp has the first three rows, and answered.cpp has the last.
 #pragma once
@@ -34,11 +33,12 @@ struct Present {
 
 /// What Past has noticed in one sample.
 struct Surges {
-    std::vector<analysis::HostKey>
-        overrun; ///< Servers that are flooded with requests or connections.
-    std::vector<analysis::HostKey> crowded; ///< Servers with far more requests than usual, sorted.
-    FlowSample
-        unanswered_uses; ///< A flow to each UDP service that usually gets datagrams in silence.
+    /// The servers whose floods only their past reveals, each with the state of its flood's flows.
+    std::vector<std::pair<analysis::HostKey, ReplyState>> overrun;
+    /// The servers that have far more requests than usual, sorted.
+    std::vector<analysis::HostKey> crowded;
+    /// One flow to each UDP service that usually gets datagrams and does not answer them.
+    FlowSample unanswered_uses;
 };
 
 class Past {

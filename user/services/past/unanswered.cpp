@@ -37,6 +37,15 @@ bool may_be_media(const WeightedFlow& flow) {
             is_well_known(flow.key.dport));
 }
 
+/// Whether datagrams are empty, or are all alike and go to a low port. QUIC's port is left out,
+/// since the packets of an upload are all alike too.
+bool is_junk(const Group& flows) {
+    const std::uint16_t port = flows[0]->key.dport;
+    return flows[0]->vector == Vector::udp &&
+           (holds_for_most(flows, [](const auto& flow) { return !flow.has_spoken; }) ||
+            (port < FIRST_CLIENT_PORT && port != https_port && has_one_size(flows)));
+}
+
 /// Any host may get the answers of QUIC and DNS from many servers at once.
 bool may_be_everyday_answer(const WeightedFlow& flow) {
     return flow.key.sport == https_port || (flow.key.sport == DNS_PORT && !is_amplified(flow));
@@ -72,18 +81,15 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
         if (is_presumed || packets_of(flows, has_state) <= allowed * seconds_)
             set_state(flows, ReplyState::wanted, has_state);
     }
-    // One sender is enough where no stream belongs: at a service that answers its clients, and at a
-    // low port if its packets are all alike. QUIC's port is left out, since an upload's packets
-    // are.
-    const std::uint16_t port = flows[0]->key.dport;
-    if (rate * seconds_ >= flood_ && is_one_port &&
-        (answers_clients ? rate >= habit.packets.usual()
-                         : flows[0]->vector == Vector::udp && port < FIRST_CLIENT_PORT &&
-                               port != https_port && has_one_size(flows)))
-        set_state(flows, ReplyState::stray,
-                  [](const auto& flow) { return flow.reply == ReplyState::unanswered; });
     if (!is_one_port || is_flooded(flows))
         return;
+    // A stream is a flood, even from one sender, if it lasts and does not belong there.
+    const double streamed =
+        packets_of(flows, [](const auto& flow) { return flow.reply == ReplyState::unanswered; });
+    if (streamed >= flood_ &&
+        (answers_clients ? streamed >= seconds_ * habit.packets.usual() : is_junk(flows)) &&
+        std::exchange(habit.odd_stream_at, now) + 1 == now)
+        surges_.overrun.emplace_back(receiver_of(*flows[0]), ReplyState::unanswered);
     if (flows[0]->reply == ReplyState::wanted && flows[0]->key.proto == PROTO_UDP)
         surges_.unanswered_uses.push_back(*flows[0]);
     excuse_retries(flows);
@@ -116,10 +122,12 @@ bool Past::looks_honest(const Group& flows, bool is_one_port) const {
                 holds_for_most(flows, std::bind_front(&Past::is_local, this)));
 
     // TCP without a handshake may belong to connections that are older than weir.
-    const KnownService* known = present_->memory.find(Service::of(first.key));
+    const KnownService* known =
+        is_one_port ? present_->memory.find(Service::of(first.key)) : nullptr;
     if (first.key.proto == PROTO_TCP && (is_varied || known != nullptr))
         return is_varied || !known->is_in_view;
-    return signs >= 2 || holds_for_most(flows, may_be_media) ||
+    return (signs >= 2 && (is_to_service || first.vector == Vector::icmp)) ||
+           holds_for_most(flows, may_be_media) ||
            (is_varied && holds_for_most(flows, may_be_everyday_answer));
 }
 

@@ -20,8 +20,7 @@ Html tiles(const Report& report, const Report& recent) {
         row +=
             tile(report.exact ? "Flows" : "Flows (estimate)", grouped(flows->count), "flows.html");
     if (report.worms)
-        row += tile("Worm hosts", grouped(report.worms->total), "signatures.html",
-                    alarm_if(report.worms->total));
+        row += tile("Worm hosts", grouped(report.worms->total), "signatures.html");
     if (const Ranking* suspects = report.list("suspects"))
         row += tile("Suspects", grouped(suspects->count), "top.html", alarm_if(suspects->count));
     return html("<div class=\"tiles\">{}</div>\n", row);

@@ -49,8 +49,8 @@ private:
             return html(R"(<i class="{}"></i>)", hour.start < data_.end ? "none" : "future");
         }
         const history::Overview& overview = found->second;
-        const std::uint64_t alarms = std::max(
-            {overview.suspects, overview.worm_hosts, counts_[{hour.start, Type::incident}]});
+        const std::uint64_t alarms =
+            std::max(overview.suspects, counts_[{hour.start, Type::incident}]);
         std::string classes = alarms > 0 ? "alarm" : "calm";
         std::string title =
             fmt::format("{}: {}; suspects: {}; worm hosts: {}", slot_title(hour),
@@ -76,7 +76,7 @@ private:
 constexpr const char* map_key =
     R"(<p class="key"><span><i class="calm" style="--heat:0"></i>)"
     R"(<i class="calm" style="--heat:1"></i>less and more traffic</span>)"
-    R"(<span><i class="alarm"></i>suspects or worm hosts</span><span><i class="trigger"></i>a trigger</span>)"
+    R"(<span><i class="alarm"></i>suspects</span><span><i class="trigger"></i>a trigger</span>)"
     R"(<span><i class="drops"></i>drops</span><span><i class="gap"></i>a gap</span></p>)";
 
 } // namespace

@@ -29,7 +29,7 @@ Html slot_tiles(const PageData& data, Interval slot) {
     if (overview.suspects > 0)
         row += tile("Suspects", grouped(overview.suspects), "#suspects", "alarm");
     if (overview.worm_hosts > 0)
-        row += tile("Worm hosts", grouped(overview.worm_hosts), "#worms", "alarm");
+        row += tile("Worm hosts", grouped(overview.worm_hosts), "#worms");
     row += tile("Time measured",
                 fmt::format("{:.0f}%", 100 * seconds / static_cast<double>(slot.length)));
     return html("<div class=\"tiles\">{}</div>\n", row);
