@@ -11,6 +11,7 @@
 
 #include "bpf/summary.h"
 #include "user/analysis/flat_table.hpp"
+#include "user/model/attack.hpp"
 #include "user/model/flow.hpp"
 #include "user/model/process.hpp"
 
@@ -56,6 +57,14 @@ struct HostKey {
 
     auto operator<=>(const HostKey&) const = default;
 };
+
+inline HostKey source_of(const WeightedFlow& flow) {
+    return HostKey::of(flow.key.family, flow.key.src);
+}
+
+inline HostKey destination_of(const WeightedFlow& flow) {
+    return HostKey::of(flow.key.family, flow.key.dst);
+}
 
 /// Settles ties between flows, so that a report never depends on the order of a hash table.
 inline auto in_order(const flow_key& key) {

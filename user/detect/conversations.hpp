@@ -6,7 +6,8 @@
 
 #include <memory>
 
-#include "user/detect/hash_cache.hpp"
+#include "user/analysis/hash_cache.hpp"
+#include "user/detect/prefix.hpp"
 #include "user/model/source.hpp"
 
 namespace weir::detect {

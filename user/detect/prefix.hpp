@@ -12,14 +12,6 @@ namespace weir::detect {
 
 using namespace analysis; // The detectors use its tables throughout.
 
-inline HostKey source_of(const WeightedFlow& flow) {
-    return HostKey::of(flow.key.family, flow.key.src);
-}
-
-inline HostKey destination_of(const WeightedFlow& flow) {
-    return HostKey::of(flow.key.family, flow.key.dst);
-}
-
 struct Prefix {
     HostKey first;
     unsigned length = 0;

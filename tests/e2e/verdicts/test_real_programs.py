@@ -108,7 +108,11 @@ def write_torrent(path, tracker):
 
 @pytest.mark.parametrize("reachable", [True, False], ids=["a third answer", "none answers"])
 def test_a_bittorrent_client_is_no_scanner_if_peers_answer(weir, link, open_path, reachable):
-    """A tracker names 150 peers on BitTorrent's default port. Those in 198.18.0.0/16 are gone."""
+    """A tracker names 150 peers on BitTorrent's default port. Those in 198.18.0.0/16 are gone.
+
+    If all are gone, the client's packets are those of a sweep. That run shows that the other one
+    has enough failures to be named, and is spared only for its successes.
+    """
     link.connect()
     rules = "add table ip t; add chain ip t in { type filter hook input priority 0; };"
     rules += "add rule ip t in ip daddr 198.18.0.0/16 tcp dport 6881 counter reject with tcp reset"

@@ -106,6 +106,7 @@ bool Credit::knows(const HostKey& sender, const HostKey& target) {
 }
 
 void Credit::note_neighbour(const flow_key& key, std::uint32_t amount) {
+    // This account is filed as the sender's talk with itself.
     const HostKey sender = HostKey::of(key.family, key.src);
     if (amount > 0 && Prefix::subnet(sender).contains(HostKey::of(key.family, key.dst)))
         earn(talk_of(sender, sender), amount);

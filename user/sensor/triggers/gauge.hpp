@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "user/detect/hash_cache.hpp"
+#include "user/analysis/hash_cache.hpp"
 #include "user/sensor/triggers/firing.hpp"
 #include "user/sensor/triggers/host_meter.hpp"
 #include "user/sensor/triggers/service_meter.hpp"
@@ -31,7 +31,7 @@ private:
     static constexpr std::uint16_t remembered_seconds = 30;
 
     /// It grows to 1.3 million flows, in 16 MiB.
-    detect::HashCache<> seen_{remembered_seconds + 1, 1 << 18};
+    analysis::HashCache<> seen_{remembered_seconds + 1, 1 << 18};
 };
 
 /// The traffic of one second of the clock. A reload cuts a second into several samples.

@@ -69,7 +69,7 @@ bool Past::is_reflected(const Group& answers, FlowSpan others) const {
         return true;
     double shorter_questions = 0;
     for (const WeightedFlow& flow : others)
-        if (flow.key.dport == answer.key.sport && sender_of(flow) == receiver_of(answer) &&
+        if (flow.key.dport == answer.key.sport && source_of(flow) == destination_of(answer) &&
             static_cast<double>(answer.mean_size()) >=
                 least_amplification * static_cast<double>(flow.mean_size()))
             shorter_questions += static_cast<double>(flow.packets());
@@ -100,11 +100,11 @@ void Past::weigh_answered(std::uint64_t key, const Group& flows) {
         }
     if (conduct.all.requests >=
         std::max(usual_factor * seconds_ * habit.requests.usual(), crowded_share * flood_))
-        surges_.crowded.push_back(receiver_of(*flows[0]));
+        surges_.crowded.push_back(destination_of(*flows[0]));
     if (is_flooded(flows))
         return;
     if (odd.any())
-        surges_.overrun.emplace_back(receiver_of(*flows[0]), ReplyState::stray);
+        surges_.overrun.emplace_back(destination_of(*flows[0]), ReplyState::stray);
     else
         habits_.learn(key, flows, conduct);
 }

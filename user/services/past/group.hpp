@@ -9,13 +9,8 @@ namespace weir::services {
 /// It is never empty. Its flows belong to the caller of Past::weigh(), and are changed in place.
 using Group = std::vector<WeightedFlow*>;
 
-inline analysis::HostKey sender_of(const WeightedFlow& flow) {
-    return analysis::HostKey::of(flow.key.family, flow.key.src);
-}
-
-inline analysis::HostKey receiver_of(const WeightedFlow& flow) {
-    return analysis::HostKey::of(flow.key.family, flow.key.dst);
-}
+using analysis::destination_of;
+using analysis::source_of;
 
 double packets_of(const Group& flows, const auto& is_counted) {
     double packets = 0;

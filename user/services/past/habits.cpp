@@ -83,10 +83,10 @@ void Habits::begin_sample(std::uint32_t now, double seconds, const std::vector<N
 
 /// Hosts at home are never strangers to each other. So a load test or a batch job is no flood.
 bool Habits::is_stranger(std::uint64_t service, const WeightedFlow& flow) {
-    const std::uint32_t* known_from = clients_.find(service + 3 * sender_of(flow).hash());
+    const std::uint32_t* known_from = clients_.find(service + 3 * source_of(flow).hash());
     return (known_from == nullptr || *known_from > now_) &&
-           !(within(*home_, sender_of(flow).address()) &&
-             within(*home_, receiver_of(flow).address()));
+           !(within(*home_, source_of(flow).address()) &&
+             within(*home_, destination_of(flow).address()));
 }
 
 Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names_fail) {
@@ -105,7 +105,7 @@ Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names
     };
     analysis::Map<HostKey, Sender> senders;
     for (const WeightedFlow* flow : flows) {
-        Sender& sender = senders.entry(sender_of(*flow)).second;
+        Sender& sender = senders.entry(source_of(*flow)).second;
         const Load load = load_of(*flow);
         sender.requests += is_asking(*flow) ? load.requests : 0;
         sender.unserved += is_unserved(*flow) ? load.conversations : 0;
@@ -115,7 +115,7 @@ Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names
     Conduct conduct;
     const bool has_clients = of(service).lessons > 0 && now_ - of(service).since >= first_seconds;
     for (const WeightedFlow* flow : flows) {
-        const Sender& sender = senders.entry(sender_of(*flow)).second;
+        const Sender& sender = senders.entry(source_of(*flow)).second;
         const auto is_many = [&](double amount) {
             return sender.seen >= least_greedy_flows && amount >= greedy_requests * seconds_;
         };
@@ -162,7 +162,7 @@ void Habits::learn(std::uint64_t service, const Group& flows, const Conduct& con
         habit.shares[trait] += static_cast<float>(weight * (share - habit.shares[trait]));
     }
     for (const WeightedFlow* flow : flows) {
-        std::uint32_t& known_from = clients_.entry(service + 3 * sender_of(*flow).hash());
+        std::uint32_t& known_from = clients_.entry(service + 3 * source_of(*flow).hash());
         known_from = known_from != 0 ? known_from : now_ + (is_young ? 0 : probation);
     }
 }

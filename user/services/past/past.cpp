@@ -13,7 +13,7 @@ std::uint64_t host_key(const WeightedFlow& flow) {
     const bool is_opening = flow.vector == Vector::syn && flow.reply == ReplyState::wanted;
     const std::uint64_t vector =
         is_opening ? WeightedFlow{.vector = Vector::ack}.vector_id() : flow.vector_id();
-    return analysis::scramble(receiver_of(flow).hash() + (vector << 8 | flow.key.proto));
+    return analysis::scramble(destination_of(flow).hash() + (vector << 8 | flow.key.proto));
 }
 
 std::uint64_t service_key(const WeightedFlow& flow) {
@@ -68,7 +68,7 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
                 unwanted_.at(static_cast<std::size_t>(flow.vector)) +=
                     static_cast<double>(flow.packets());
             } else if (config.trusted.empty() ||
-                       !within(config.trusted, sender_of(flow).address())) {
+                       !within(config.trusted, source_of(flow).address())) {
                 if (may_be_reflected(flow) && !is_local(flow))
                     answers.push_back(&flow);
                 if (may_be_request(flow))
@@ -90,7 +90,8 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
         set_state(flows, ReplyState::stray,
                   [is_flood = packets_of(flows) >= flood_](const auto&) { return is_flood; });
         std::erase_if(answered, [&](auto* flow) {
-            return flow->reply == ReplyState::stray || sender_of(*flow) == receiver_of(*flows[0]);
+            return flow->reply == ReplyState::stray ||
+                   source_of(*flow) == destination_of(*flows[0]);
         });
     });
     for_each_group(answered, service_key, std::bind_front(&Past::weigh_answered, this));
@@ -103,11 +104,12 @@ bool Past::is_starting() const {
 }
 
 bool Past::is_flooded(const Group& flows) const {
-    return present_->is_target(receiver_of(*flows[0]));
+    return present_->is_target(destination_of(*flows[0]));
 }
 
 bool Past::is_local(const WeightedFlow& flow) const {
-    return within(home_, sender_of(flow).address()) && within(home_, receiver_of(flow).address());
+    return within(home_, source_of(flow).address()) &&
+           within(home_, destination_of(flow).address());
 }
 
 } // namespace weir::services

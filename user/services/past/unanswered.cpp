@@ -89,7 +89,7 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
     if (streamed >= flood_ &&
         (answers_clients ? streamed >= seconds_ * habit.packets.usual() : is_junk(flows)) &&
         std::exchange(habit.odd_stream_at, now) + 1 == now)
-        surges_.overrun.emplace_back(receiver_of(*flows[0]), ReplyState::unanswered);
+        surges_.overrun.emplace_back(destination_of(*flows[0]), ReplyState::unanswered);
     if (flows[0]->reply == ReplyState::wanted && flows[0]->key.proto == PROTO_UDP)
         surges_.unanswered_uses.push_back(*flows[0]);
     excuse_retries(flows);
@@ -154,13 +154,13 @@ void Past::excuse_retries(const Group& flows) const {
         return;
     const auto is_clients = [&](const WeightedFlow& flow) {
         return has_failed(flow) &&
-               (known == nullptr || memory.has_client(service, sender_of(flow).address()));
+               (known == nullptr || memory.has_client(service, source_of(flow).address()));
     };
     analysis::HostTable clients;
     double sent = 0;
     for (const WeightedFlow* flow : flows)
         if (is_clients(*flow)) {
-            clients.place(sender_of(*flow));
+            clients.place(source_of(*flow));
             sent += static_cast<double>(flow->own.packets);
         }
     if (sent <= seconds_ * retry_factor * static_cast<double>(clients.size()) &&

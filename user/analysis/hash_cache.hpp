@@ -1,18 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
-#include "user/detect/prefix.hpp"
-
-namespace weir::detect {
+namespace weir::analysis {
 
 /// A set-associative cache with four bytes for each key, of which it stores only a hash. A lookup
 /// costs one cache line, and a full line forgets the key that was used least recently.
 template <typename Word = std::uint32_t>
 class HashCache {
 public:
+    using Second = std::uint32_t;
+
     HashCache(std::uint16_t lifetime, std::size_t most_lines)
         : lifetime_(lifetime), most_lines_(most_lines) {}
 
@@ -112,4 +114,4 @@ private:
     std::vector<Line> lines_{least_lines};
 };
 
-} // namespace weir::detect
+} // namespace weir::analysis
