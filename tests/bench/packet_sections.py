@@ -84,10 +84,11 @@ def sensor(rig: Rig) -> list[Table]:
 
 
 def services(rig: Rig) -> list[Table]:
-    """A sensor with the built-in configuration and 80 rules, with and without services"""
+    """A sensor with the built-in configuration and 80 rules, with and without the trace"""
     config = re.sub(r"(?m)^(bpf|trigger).*", "", DEFAULT) + EIGHTY_RULES
     config += 'trigger "never" "total > 900 Gbit/s"\n'
-    sensors = Sensor(re.sub(r"(?m)^topn_services.*", "", config)), Sensor(config)
+    without_trace = re.sub(r"(?m)^(topn_services|suspects).*", "", config) + "suspects off\n"
+    sensors = Sensor(without_trace), Sensor(config)
     rates = {"Campus": 5_000_000, "Spoofed SYNs": 5_000_000, "Whole connections": 800_000}
 
     def measure(name: str) -> Figures:

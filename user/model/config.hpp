@@ -187,9 +187,11 @@ struct Config {
     [[nodiscard]] bool learns_owners() const {
         return owners.value_or(list_rows.contains("topn_processes"));
     }
+    /// Verdicts and services both rest on the trace.
+    [[nodiscard]] bool needs_trace() const { return lists_suspects() || measures_services(); }
     /// Triggers need findings too, since they must know a flood's target in order not to blame it.
     [[nodiscard]] bool needs_findings() const {
-        return lists_suspects() || measures_services() || (needs_flows() && !triggers.empty());
+        return needs_trace() || (needs_flows() && !triggers.empty());
     }
     [[nodiscard]] bool needs_conversations() const {
         return needs_findings() || learns_names() || list_rows.contains("topn_conversations");

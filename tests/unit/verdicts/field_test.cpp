@@ -67,6 +67,15 @@ TEST_CASE("the clients of a server that is down are no flood") {
     });
 }
 
+TEST_CASE("a host that many probes begin to ping is no flood's target") {
+    Office office = office_for();
+    office.work(40, 0.1);
+    const Host anchor = office.host();
+    for (const double time : office.random.moments(100, 40, 10))
+        office.ping(time, office.stranger(), anchor);
+    check_verdicts(office.packets, {});
+}
+
 struct Siege {
     Server (*make)(Office&);
     FloodPlotter plot;

@@ -117,7 +117,7 @@ bool Past::looks_honest(const Group& flows, bool is_one_port) const {
     const int signs =
         int{is_slow} + int{is_known_port} + int{is_small} + int{is_to_service && is_varied};
     if (!is_starting())
-        return (is_slow && signs >= 3) ||
+        return (is_slow && signs >= (first.vector == Vector::icmp ? 2 : 3)) ||
                (is_known_port && is_varied &&
                 holds_for_most(flows, std::bind_front(&Past::is_local, this)));
 

@@ -94,7 +94,7 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
     const std::uint32_t wanted =
         std::max({filter_reach, chosen.snaplen, config.learns_names() ? before_payload : 0,
-                  config.needs_findings() ? before_transport + TRACED_BYTES : 0,
+                  config.needs_trace() ? before_transport + TRACED_BYTES : 0,
                   reads_payload ? before_payload + IRC_PAYLOAD : typical_headers});
     chosen.deep_reach =
         std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
@@ -236,12 +236,12 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
     chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
-    if (config.learns_names() || config.needs_findings()) {
+    if (config.learns_names() || config.lists_suspects()) {
         chosen.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
         chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes) /
                             (config.learns_names() ? 1 : smaller_log_without_names);
     }
-    if (config.needs_findings())
+    if (config.needs_trace())
         chosen.trace_unit = std::clamp(std::bit_floor(config.kernel_memory / memory_for_trace_unit),
                                        least_trace_unit, most_trace_unit);
     choose_fixed_filters(chosen, config);
