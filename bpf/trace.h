@@ -199,11 +199,14 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 	} else if (word == 0x47455420 || word == 0x504f5354 || word == 0x48454144) {
 		record->content = CONTENT_HTTP; /* "GET ", "POST" or "HEAD" */
 	} else if (word == 0x5353482d) {
-		record->content = CONTENT_SSH; /* "SSH-" */
-	} else if (word == 0x35333020 || word == 0x35333520) {
-		record->content = CONTENT_LOGIN_REFUSED; /* "530 " or "535 " */
-	} else if (word == 0x32333020 || word == 0x3233302d || word == 0x32333520) {
-		record->content = CONTENT_LOGIN_ACCEPTED; /* "230 ", "230-" or "235 " */
+		record->content = CONTENT_SSH;               /* "SSH-" */
+	} else if (payload[3] == ' ' || payload[3] == '-') { /* A reply's code has three digits. */
+		if (word >> 8 == 0x353330)
+			record->content = CONTENT_REPLY_530;
+		else if (word >> 8 == 0x353335)
+			record->content = CONTENT_REPLY_535;
+		else if (word >> 8 == 0x323330 || word >> 8 == 0x323335) /* "230" or "235" */
+			record->content = CONTENT_LOGIN_ACCEPTED;
 	}
 }
 

@@ -79,9 +79,9 @@ enum content {
 	CONTENT_HTTP,      /* A request of HTTP/1. */
 	CONTENT_TLS_HELLO, /* A ClientHello or a ServerHello. */
 	CONTENT_SSH,       /* The line with which each end of SSH states its version. */
-	/* The replies of FTP and SMTP to a password. */
-	CONTENT_LOGIN_REFUSED,
-	CONTENT_LOGIN_ACCEPTED,
+	CONTENT_REPLY_530, /* FTP refuses a password with this code, and SMTP with the next. */
+	CONTENT_REPLY_535,
+	CONTENT_LOGIN_ACCEPTED, /* By FTP or SMTP. */
 	/* These are TLS's own numbers for its other records. */
 	CONTENT_TLS_CIPHER_CHANGE = 20,
 	CONTENT_TLS_ALERT = 21,

@@ -127,7 +127,7 @@ Conversation Conversations::add(ConversationId id, const Flow& flow) {
     return conversation;
 }
 
-/// Anybody can send to a host. So where answers are in view, a connection speaks only for its
+/// Anybody can forge a one-way connection to a host. So on a two-way feed, it marks only its
 /// sender.
 void Conversations::note_one_way(const flow_key& key) {
     one_way_until_ = now_ + tuning::conversation_lifetime;

@@ -67,12 +67,12 @@ private:
                         burst->level = std::max(burst->level - 1, 0.0);
             return std::nullopt;
         }
-        // Scripts make brief connections to FTP, SSH and Telnet, but none uses a remote desktop. A
-        // host that has logged in before may only have kept an old password.
-        const auto* limit =
-            is_brief && seen.key.dport < FIRST_CLIENT_PORT ? &tuning::brief_connections
-            : seen.login.passwords > 0 && users_.find(client) == nullptr ? &tuning::wrong_passwords
-                                                                         : &tuning::failed_logins;
+        // Scripts and health checks make brief connections too, but they do not start TLS with RDP.
+        // A host that has logged in before may only have kept an old password.
+        const auto* limit = is_brief && !seen.login.has_tried_rdp ? &tuning::brief_connections
+                            : seen.login.passwords > 0 && users_.find(client) == nullptr
+                                ? &tuning::wrong_passwords
+                                : &tuning::failed_logins;
         const BurstKey host{Prefix::host(client), limit, is_brief ? seen.service() : Service{}};
         const BurstKey subnet{Prefix::subnet(client), limit, host.service};
         // A host that makes much of its subnet's failures answers for them alone.

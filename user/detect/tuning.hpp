@@ -35,7 +35,7 @@ constexpr Second both_ways_lifetime = 600;
 /// One of a host's one-way connections outweighs four of its others, since a missing answer is then
 /// too common to count against a flow. The cap lets a change show soon.
 constexpr std::uint32_t one_way_weight = 4, most_one_way_balance = 64;
-/// A firewall's page, with its repeats, has fewer packets than this.
+/// A firewall may answer a forged SYN with a page. With its repeats, that has fewer packets.
 constexpr Count unasked_packets = 16;
 
 // 2. Triage (triage.cpp, clusters.hpp)

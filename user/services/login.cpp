@@ -22,8 +22,16 @@ constexpr Duration password_delay = 500ms;
 /// FTP, SSH, Telnet, RDP and VNC. If weir cannot read a connection, only its port says that it is a
 /// login. Mail and databases are left out, since they get brief connections all day.
 constexpr std::array<std::uint16_t, 5> login_ports{21, 22, 23, 3389, 5900};
+constexpr std::uint16_t ftp_port = 21, rdp_port = 3389;
+/// Bytes. An RDP server sends its certificate before it takes a password. A health check gets less.
+constexpr std::uint32_t least_certificate = 500;
 /// A session has more packets than this, and a failed login has fewer.
 constexpr std::uint32_t session_packets = 100;
+
+/// In SMTP the code 530 only says that the client has not logged in.
+bool is_refusal(const TracedPacket& reply) {
+    return reply.content == (reply.key.sport == ftp_port ? CONTENT_REPLY_530 : CONTENT_REPLY_535);
+}
 
 } // namespace
 
@@ -48,7 +56,7 @@ void LoginReader::add(const Segment& segment, bool from_client, Stream::Place pl
         add_ssh_reply(segment, segment.time - last_request_ - server_rtt);
     } else if (content == CONTENT_LOGIN_ACCEPTED) {
         login_.result = Result::accepted;
-    } else if (content == CONTENT_LOGIN_REFUSED && !is_clients_turn_) {
+    } else if (is_refusal(segment.packet) && !is_clients_turn_) {
         login_.result = Result::refused;
         login_.passwords = 1;
     }
@@ -80,9 +88,11 @@ void LoginReader::add_ssh_reply(const Segment& segment, Duration wait) {
 Login LoginReader::take(std::uint16_t port) {
     if (!is_closed_ || std::exchange(is_over_, true))
         return {};
-    if (login_.result == Result::none && !is_ssh_ && client_spoke_ && packets_ < session_packets &&
-        std::ranges::count(login_ports, port) > 0)
+    const bool is_readable = is_ssh_ && (server_bytes_ > 0 || first_short_reply_ != 0);
+    if (login_.result == Result::none && !is_readable && client_spoke_ &&
+        packets_ < session_packets && std::ranges::count(login_ports, port) > 0)
         login_.result = Result::brief;
+    login_.has_tried_rdp = port == rdp_port && server_bytes_ >= least_certificate;
     return login_;
 }
 

@@ -36,13 +36,16 @@ struct Login {
         none,
         accepted,
         refused,
-        brief, ///< weir cannot read the protocol, but both ends spoke and soon hung up.
+        brief, ///< weir cannot read the protocol, but the client sent data and the connection soon
+               ///< closed.
     };
 
     Result result = Result::none;
     /// How many passwords the server refused. With SSH this can be 0, since it counts only the
     /// refusals that came after a delay, and a server refuses a key at once.
     std::uint8_t passwords = 0;
+    bool has_tried_rdp =
+        false;         ///< The connection was brief, but went as far as a login to RDP does.
     Counter traffic{}; ///< What the client sent, with typical sizes for the headers.
 };
 

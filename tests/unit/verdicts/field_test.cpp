@@ -1,5 +1,7 @@
 // Kinds of traffic that monitors misjudge on real networks. Each row runs with a few seeds.
+#include "tests/tools/scenes/logins.hpp"
 #include "tests/unit/verdicts/judge.hpp"
+#include "user/services/past/past.hpp"
 
 namespace weir::scenes {
 namespace {
@@ -76,6 +78,97 @@ TEST_CASE("a host that many probes begin to ping is no flood's target") {
     check_verdicts(office.packets, {});
 }
 
+TEST_CASE("newcomers who do what the old clients do are no flood") {
+    Office office = office_for();
+    const End game{office.host(), 25565};
+    for (int player = 0; player < 65; ++player) // Each sends a few dozen short segments a second.
+        office.connection(player < 5 ? 0 : 40, office.stranger(), game,
+                          {.rounds = player < 5 ? 2000 : 200});
+    check_verdicts(office.packets, {});
+}
+
+TEST_CASE("a download through a VPN is no reflection") {
+    Office office = office_for();
+    const End client{office.host(), office.port()},
+        vpn{office.stranger(), office.random.one_of({1194, 4500, 51820})};
+    for (const double time : ticks_in({0, 4}, 1.0 / 1500))
+        office.exchange(time, client, vpn, 96, 1452);
+    check_verdicts(office.packets, {});
+}
+
+TEST_CASE("our own cameras are no flood") {
+    Office office = office_for();
+    office.work(12, 0.3);
+    for (int camera = 1; camera <= 12; ++camera)
+        for (const double time : ticks_in({8, 12}, 1.0 / 300))
+            office.packets += udp(time, {host("10.0.1.0") + camera, 5004},
+                                  {host("10.0.0.5"), 5000 + 2 * camera}, 1316);
+    check_verdicts(office.packets, {});
+}
+
+TEST_CASE("one sampled flow that stands for many is no flood") {
+    const auto [flows, weight] = GENERATE(table<int, std::uint32_t>({{1, 500}, {500, 1}}));
+    const Sample sample{.config = config_of("")};
+    services::ServiceMemory memory;
+    services::Past past;
+    const auto is_overrun = [&](std::uint32_t now, FlowSample others) {
+        FlowSample stray;
+        return !past.weigh({sample, now, {}, memory, 1000, [](const auto&) { return false; }},
+                           stray, others)
+                    .overrun.empty();
+    };
+    WeightedFlow visit{.key = {.sport = 40000, .dport = 443, .proto = PROTO_TCP},
+                       .own = {5, 900},
+                       .vector = weir::Vector::ack,
+                       .is_new = 1,
+                       .has_spoken = 1,
+                       .was_served = 1};
+    for (std::uint32_t now = 1; now < 60; ++now)
+        REQUIRE_FALSE(is_overrun(now, {visit}));
+    visit.has_spoken = visit.was_served = 0;
+    visit.weight = weight;
+    CHECK(is_overrun(60, FlowSample(flows, visit)) == (weight == 1));
+}
+
+TEST_CASE("a scanner that repeats its scan is named each time") {
+    Office office = office_for();
+    const Attempts attempts = port_scan(office.stranger(), office.host(), 200);
+    for (int round = 0; round < 5; ++round) {
+        Packets probes = scan(dropped_syn, attempts, 60 * round + 1, 5);
+        for (Packet& probe : probes)
+            probe.from.port += round;
+        office.packets += probes;
+    }
+    CHECK(named(Replay(office.packets).reports(60).back()) ==
+          Texts{"port-scan " + text(attempts[0].from)});
+}
+
+TEST_CASE("logins that weir cannot read") {
+    Office office = office_for();
+    const Host client = office.stranger(), server = office.host();
+    Texts verdicts{"guessing " + text(client)};
+    SECTION("SSH in one direction") {
+        for (const double time : ticks_in({0, 60}, 0.3))
+            ssh_login(office, time, client, {server, 22}, {Outcome::refused, 0, 1});
+        std::erase_if(office.packets, [&](const Packet& each) { return each.from.host == server; });
+    }
+    SECTION("RDP at a bot's pace") {
+        for (const double time : ticks_in({0, 600}, 6))
+            office.connection(time, client, {server, 3389}, {2});
+    }
+    SECTION("a health check of RDP") {
+        for (const double time : ticks_in({0, 600}, 6)) {
+            Connection check = office.open(client, {server, 3389});
+            office.packets +=
+                Packets{check.up(time, syn), check.down(time + 0.01, syn | ack),
+                        check.up(time + 0.02, ack, 19), check.down(time + 0.03, ack, 19),
+                        check.up(time + 0.04, fin | ack)};
+        }
+        verdicts.clear();
+    }
+    check_verdicts(office.packets, verdicts);
+}
+
 struct Siege {
     Server (*make)(Office&);
     FloodPlotter plot;
@@ -124,6 +217,19 @@ TEST_CASE("a plain flood is named in a capture that holds nothing else") {
     for_each_case_and_seed(cases, [](Office& office, FloodPlotter plot) {
         check_plot(office.packets,
                    plot(office, web_server(office), {0, 1.5, office.random.uniform(2000, 6000)}));
+    });
+}
+
+TEST_CASE("short datagrams from forged sources are a flood from the first second") {
+    const Cases<Datagrams> cases{{"at port 80", {.ports = {80}, .sizes = {20, 400}}},
+                                 {"at DNS's", {.ports = {53}, .sizes = {40, 40}}}};
+    for_each_case(cases, [](Office& office, const Datagrams& row) {
+        office.work(3);
+        const End target{office.host(), row.ports[0]};
+        for (const double time : office.random.moments(3000, 3))
+            office.packets += udp(time, {office.stranger(), office.port()}, target,
+                                  office.random.between(row.sizes));
+        check_verdicts(office.packets, {"flood-target " + text(target.host)});
     });
 }
 

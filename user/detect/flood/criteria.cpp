@@ -210,8 +210,8 @@ public:
         return has_sources(flows, context_.sources) && stands_out(target, flows, 0);
     }
 
-    /// Honest streams go unanswered too, so these must be many, and more than a burst. A host's
-    /// usual streams are not among them, but a network's are, since they come and go at its hosts.
+    /// Honest streams go unanswered too, so these must be many, and more than a burst. Past has
+    /// already removed a host's usual streams. At a network, the rise must also be sudden.
     [[nodiscard]] bool is_surge(const Prefix& target, FlowSpan flows) const {
         const bool lasts =
             flows.front().vector != Vector::udp || context_.watched <= 1 ||

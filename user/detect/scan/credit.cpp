@@ -89,9 +89,9 @@ Exemption Credit::spend(const flow_key& key) {
     return knows(sender, target) ? Exemption::informed : otherwise;
 }
 
-/// An answer speaks only for the asker's site, so that nobody can excuse a scan by others. But a
-/// host may ask over IPv4 and then connect over IPv6. Its two addresses cannot be matched, so an
-/// answer with an outside IPv6 address speaks for everyone.
+/// A DNS answer excuses only senders on the asker's network, or an outsider could excuse any scan.
+/// But a host may ask over IPv4 and then connect over IPv6. Its two addresses cannot be matched, so
+/// an answer with an outside IPv6 address speaks for everyone.
 std::uint64_t Credit::referral_of(const HostKey& asker, const HostKey& address) const {
     const bool is_for_all = address.version == 6 && !within(home_, address.address());
     const std::uint64_t site = is_for_all ? 0
@@ -106,7 +106,7 @@ bool Credit::knows(const HostKey& sender, const HostKey& target) {
 }
 
 void Credit::note_neighbour(const flow_key& key, std::uint32_t amount) {
-    // This account is filed as the sender's talk with itself.
+    // This count is stored under a key that no real talk has.
     const HostKey sender = HostKey::of(key.family, key.src);
     if (amount > 0 && Prefix::subnet(sender).contains(HostKey::of(key.family, key.dst)))
         earn(talk_of(sender, sender), amount);

@@ -33,7 +33,7 @@ public:
 
     bool has_account(const flow_key& key) { return has(HostKey::of(key.family, key.src).hash()); }
     /// Whether the two hosts have talked, or DNS has given the target's address to the sender's
-    /// site.
+    /// network.
     bool knows(const HostKey& sender, const HostKey& target);
     /// Whether the sender has made attempts of its own at hosts in its subnet, as a router has not.
     bool tries_neighbours(const HostKey& sender);

@@ -41,7 +41,8 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
     failure.exemption = is_new ? credit.spend(probe.key) : known->second.exemption;
     if (is_traceroute(probe.key))
         failure.exemption = Exemption::routine;
-    // A sender that comes back again and again, with a new attempt each time, has a schedule.
+    // A monitor comes back with a new attempt each time. So does a scanner that repeats its scan,
+    // but that has too few successes to pay for them.
     if (!is_new) {
         const Failure& before = known->second;
         const bool comes_back =
@@ -49,7 +50,9 @@ void Failures::add(const WeightedFlow& probe, Credit& credit, Second memory) {
             (probe.key.proto != PROTO_TCP || probe.key.sport != before.source_port);
         failure.returns =
             std::min<unsigned>(before.returns + (comes_back ? 1 : 0), tuning::scheduled_returns);
-        if (failure.returns == tuning::scheduled_returns && !is_worm_port(key.service))
+        if (comes_back && failure.returns == tuning::scheduled_returns &&
+            !is_worm_port(key.service) &&
+            (failure.exemption != Exemption::none || credit.spend(probe.key) != Exemption::none))
             failure.exemption = Exemption::routine;
     }
     failure.expiry =

@@ -24,6 +24,10 @@ constexpr double least_amplification = 1.4;
 /// A reflector answers each question once, give or take this share. A download through a tunnel has
 /// only half as many packets going the other way.
 constexpr double unpaired_share = 0.2;
+/// On a busy link one sampled flow stands for hundreds. So this many requests or answers must have
+/// been seen, or one of them could pass for a flood. Triage keeps all flows of a server once it is
+/// crowded.
+constexpr std::uint64_t least_seen = 20;
 /// A server is crowded from this share of the least flood on.
 constexpr double crowded_share = 0.1;
 
@@ -63,7 +67,8 @@ void Past::read_observations() {
 bool Past::is_reflected(const Group& answers, FlowSpan others) const {
     const WeightedFlow& answer = *answers[0];
     const double packets = packets_of(answers);
-    if (packets < crowded_share * flood_ || !has_one_size(answers))
+    if (packets < crowded_share * flood_ || seen_packets_of(answers) < least_seen ||
+        !has_one_size(answers))
         return false;
     if (2 * packets_of(answers, is_amplified) > packets)
         return true;
@@ -80,8 +85,8 @@ void Past::weigh_answered(std::uint64_t key, const Group& flows) {
     const Service service = Service::of(flows[0]->key);
     const auto* found = traced_.find({service});
     const Traced traced = found != nullptr ? found->second : Traced{};
-    // The trace has only some of the handshakes. They speak for all in which the server sent no
-    // data.
+    // If over half of the traced handshakes are forged, every flow that got no data from the server
+    // counts as forged.
     const auto is_unserved = [](const WeightedFlow& flow) { return !flow.was_served; };
     if (traced.forged > 0 && traced.forged * packets_per_forgery > packets_of(flows, is_unserved))
         return set_state(flows, ReplyState::stray, is_unserved);
@@ -120,7 +125,7 @@ bool Past::is_flood(Trait trait, const Conduct& conduct, const Habit& habit,
             : load.packets >= flood_ && load.requests * packets_per_request >= flood_ &&
                   (service.port == DNS_PORT || load.conversations >= least_conversations);
     const Trace* trace = present_->sample.trace.get();
-    return is_large && habit.is_known(present_->now) &&
+    return is_large && load.seen >= least_seen && habit.is_known(present_->now) &&
            habit.shares.at(static_cast<std::size_t>(trait)) <= rare_share &&
            load.requests >= (trait == Trait::idle ? idle_factor : usual_factor) * seconds_ *
                                 habit.requests.usual() &&

@@ -23,6 +23,14 @@ inline double packets_of(const Group& flows) {
     return packets_of(flows, [](const WeightedFlow&) { return true; });
 }
 
+/// Without the weights of a flow sample.
+inline std::uint64_t seen_packets_of(const Group& flows) {
+    std::uint64_t seen = 0;
+    for (const WeightedFlow* flow : flows)
+        seen += flow->own.packets;
+    return seen;
+}
+
 void set_state(const Group& flows, ReplyState state, const auto& is_chosen) {
     for (WeightedFlow* flow : flows)
         flow->reply = is_chosen(*flow) ? state : flow->reply;

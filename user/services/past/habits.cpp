@@ -26,9 +26,10 @@ constexpr std::uint32_t probation = 600;
 constexpr double chance_requests = 10;
 
 /// A browser opens up to six connections to a server at once. With this many in a second, a sender
-/// is no browser. It takes a few of its flows to tell, since one may stand for many senders' flows.
+/// is no browser. weir must have seen three of its requests, since one sampled flow may stand for
+/// many senders.
 constexpr double greedy_requests = 10;
-constexpr std::uint32_t least_greedy_flows = 3;
+constexpr std::uint32_t least_greedy_seen = 3;
 /// A TCP flow with this many packets, whose frames have a mean size in this range, makes a request
 /// with each. Smaller frames only acknowledge a download, and larger ones are an upload.
 constexpr std::uint64_t pipelined_packets = 20, least_request = 100, longest_request = 1000;
@@ -46,12 +47,13 @@ Load load_of(const WeightedFlow& flow) {
     // A connection's SYN is a flow of its own, and the connection must not count twice.
     const double conversations = flow.vector != Vector::syn ? flow.weight : 0;
     const auto packets = static_cast<double>(flow.packets());
-    return {packets, conversations, is_dns(flow) || is_pipelined(flow) ? packets : conversations};
+    const double requests = is_dns(flow) || is_pipelined(flow) ? packets : conversations;
+    return {packets, conversations, requests, static_cast<std::uint64_t>(requests) / flow.weight};
 }
 
 void operator+=(Load& sum, const Load& more) {
     sum = {sum.packets + more.packets, sum.conversations + more.conversations,
-           sum.requests + more.requests};
+           sum.requests + more.requests, sum.seen + more.seen};
 }
 
 } // namespace
@@ -81,7 +83,7 @@ void Habits::begin_sample(std::uint32_t now, double seconds, const std::vector<N
     clients_.set_time(Time(std::chrono::seconds(now)));
 }
 
-/// Hosts at home are never strangers to each other. So a load test or a batch job is no flood.
+/// Hosts at home are never strangers to each other. So a load test with real requests is no flood.
 bool Habits::is_stranger(std::uint64_t service, const WeightedFlow& flow) {
     const std::uint32_t* known_from = clients_.find(service + 3 * source_of(flow).hash());
     return (known_from == nullptr || *known_from > now_) &&
@@ -109,7 +111,7 @@ Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names
         const Load load = load_of(*flow);
         sender.requests += is_asking(*flow) ? load.requests : 0;
         sender.unserved += is_unserved(*flow) ? load.conversations : 0;
-        sender.seen += static_cast<std::uint64_t>(load.requests) / flow->weight;
+        sender.seen += load.seen;
     }
 
     Conduct conduct;
@@ -117,23 +119,28 @@ Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names
     for (const WeightedFlow* flow : flows) {
         const Sender& sender = senders.entry(source_of(*flow)).second;
         const auto is_many = [&](double amount) {
-            return sender.seen >= least_greedy_flows && amount >= greedy_requests * seconds_;
+            return sender.seen >= least_greedy_seen && amount >= greedy_requests * seconds_;
         };
-        const auto is_strangers = [&] { return has_clients && is_stranger(service, *flow); };
         const bool is_udp = flow->key.proto == PROTO_UDP;
-        const std::array<bool, trait_count> has{
-            is_udp && is_asking(*flow), is_dns(*flow) && is_strangers(),
-            is_dns(*flow) && names_fail,
-            is_asking(*flow) && is_many(sender.requests) && is_strangers(),
-            (!is_udp && flow->is_new && !flow->has_spoken) ||
-                (is_unserved(*flow) && is_many(sender.unserved) && is_strangers())};
+        const bool is_silent = !is_udp && flow->is_new && !flow->has_spoken;
+        const bool is_greedy = is_asking(*flow) && is_many(sender.requests);
+        const bool hoards = is_unserved(*flow) && is_many(sender.unserved);
+        const bool is_strange =
+            (is_dns(*flow) || is_greedy || hoards) && has_clients && is_stranger(service, *flow);
+        const auto traits_if = [&](bool is_new_sender) { // In the order of enum Trait.
+            return std::array{is_udp && is_asking(*flow), is_dns(*flow) && is_strange,
+                              is_dns(*flow) && names_fail, is_greedy && is_new_sender,
+                              is_silent || (hoards && is_new_sender)};
+        };
+        const std::array has = traits_if(is_strange), would_have = traits_if(true);
+        const Load load = load_of(*flow);
         Traits& traits = conduct.traits.emplace_back();
-        conduct.all += load_of(*flow);
-        for (std::size_t trait = 0; trait < trait_count; ++trait)
-            if (has[trait]) {
-                traits.set(trait);
-                conduct.by_trait[trait] += load_of(*flow);
-            }
+        conduct.all += load;
+        for (std::size_t trait = 0; trait < trait_count; ++trait) {
+            traits[trait] = has.at(trait);
+            conduct.by_trait.at(trait) += has.at(trait) ? load : Load{};
+            conduct.alike.at(trait) += would_have.at(trait) ? load.packets : 0;
+        }
     }
     return conduct;
 }
@@ -158,7 +165,7 @@ void Habits::learn(std::uint64_t service, const Group& flows, const Conduct& con
 
     const double weight = 1 / std::min<double>(++habit.lessons, usual_memory);
     for (std::size_t trait = 0; trait < trait_count; ++trait) {
-        const double share = conduct.by_trait[trait].packets / conduct.all.packets;
+        const double share = conduct.alike[trait] / conduct.all.packets;
         habit.shares[trait] += static_cast<float>(weight * (share - habit.shares[trait]));
     }
     for (const WeightedFlow* flow : flows) {

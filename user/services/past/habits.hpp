@@ -48,12 +48,16 @@ struct Load {
     double packets = 0, conversations = 0;
     /// A conversation counts as one request, unless it is plain that each of its packets is one.
     double requests = 0;
+    std::uint64_t seen = 0; ///< The same requests, without the weights of a flow sample.
 };
 
 /// What the clients of a service have done in one sample.
 struct Conduct {
     Load all;
     std::array<Load, trait_count> by_trait{};
+    /// The packets that would have each trait if all senders were strangers. Habits are learnt from
+    /// these, so that a newcomer who does what the old clients do is not odd.
+    std::array<double, trait_count> alike{};
     std::vector<Traits> traits; ///< For each flow.
 };
 

@@ -36,9 +36,10 @@ void for_each_group(const Group& flows, const auto& key_of, const auto& visit) {
     }
 }
 
+/// Long datagrams from a well-known port that is no amplifier are a download, by QUIC or a VPN.
 bool may_be_reflected(const WeightedFlow& flow) {
     return flow.vector == Vector::reflection ||
-           (flow.vector == Vector::udp && flow.key.sport != https_port &&
+           (flow.vector == Vector::udp && flow.mean_size() < amplified_bytes &&
             is_well_known(flow.key.sport));
 }
 
@@ -76,7 +77,8 @@ Surges Past::weigh(const Present& present, FlowSample& stray, FlowSample& others
             }
         }
 
-    // What is not usual at its port may be usual at its host. A telephone's calls are like that.
+    // Calls use a new port each time, so traffic that is unusual at its port is also compared with
+    // its host's past.
     for (const bool by_port : {true, false}) {
         for_each_group(
             unwanted, by_port ? service_key : host_key,

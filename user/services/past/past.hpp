@@ -54,6 +54,7 @@ private:
 
     void weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_port);
     [[nodiscard]] bool looks_honest(const Group& flows, bool is_one_port) const;
+    [[nodiscard]] bool looks_like_service(const Group& flows, bool is_slow) const;
     void excuse_retries(const Group& flows) const;
 
     void read_observations();

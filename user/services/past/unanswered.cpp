@@ -18,6 +18,11 @@ constexpr std::uint32_t least_answered_samples = 3, answers_lifetime = 30;
 /// Traffic is slow if the whole feed has less of its vector than this share of the least flood.
 constexpr double slow_share = 0.5;
 
+/// A stream between two of our own hosts is more likely a camera or a noisy log, so it takes this
+/// many times the packets to be a flood.
+constexpr double local_stream_factor = 5;
+constexpr std::uint16_t ntp_port = 123;
+
 /// While a service is down, each attempt is repeated by TCP and again by the program. So its usual
 /// rate grows by about this factor, and one client makes about this many attempts a second.
 constexpr double retry_factor = 10;
@@ -28,6 +33,10 @@ constexpr Duration onset_time = 2s;
 
 bool holds_for_most(const Group& flows, const auto& test) {
     return 2 * packets_of(flows, test) > packets_of(flows);
+}
+
+bool is_small(const WeightedFlow& flow) {
+    return flow.mean_size() < amplified_bytes;
 }
 
 /// A media stream can go to any port, except for a low one that no known service has.
@@ -54,10 +63,7 @@ bool may_be_everyday_answer(const WeightedFlow& flow) {
 } // namespace
 
 void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_port) {
-    std::uint64_t seen = 0;
-    for (const WeightedFlow* flow : flows)
-        seen += flow->own.packets;
-    if (seen < least_packets)
+    if (seen_packets_of(flows) < least_packets)
         return;
     const std::uint32_t now = present_->now;
     Habit& habit = habits_.of(key);
@@ -84,9 +90,11 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
     if (!is_one_port || is_flooded(flows))
         return;
     // A stream is a flood, even from one sender, if it lasts and does not belong there.
-    const double streamed =
-        packets_of(flows, [](const auto& flow) { return flow.reply == ReplyState::unanswered; });
-    if (streamed >= flood_ &&
+    double streamed = 0;
+    for (const WeightedFlow* flow : flows)
+        streamed +=
+            flow->reply == ReplyState::unanswered ? static_cast<double>(flow->own.packets) : 0;
+    if (streamed >= flood_ * (is_local(*flows[0]) ? local_stream_factor : 1) &&
         (answers_clients ? streamed >= seconds_ * habit.packets.usual() : is_junk(flows)) &&
         std::exchange(habit.odd_stream_at, now) + 1 == now)
         surges_.overrun.emplace_back(destination_of(*flows[0]), ReplyState::unanswered);
@@ -97,38 +105,50 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
 
 /// Says whether traffic is to be taken as usual, although it has no past. When weir has just
 /// started, that holds for all but the plain floods. Later it holds only for what is too slow to do
-/// harm, and for the bursts in which our own hosts report to a collector.
+/// harm, and for what our own hosts send to a collector or a recorder.
 bool Past::looks_honest(const Group& flows, bool is_one_port) const {
     const WeightedFlow& first = *flows[0];
     if (first.vector == Vector::syn || first.vector == Vector::stealth ||
         holds_for_most(flows, [](const auto& flow) { return flow.probe == Probe::refused; }))
         return false;
 
-    // These are four signs of honest traffic. A flood may have any one of them.
-    const bool is_to_service = is_one_port && first.key.proto == PROTO_UDP &&
-                               (first.vector == Vector::udp || first.key.sport == first.key.dport);
     const bool is_slow = unwanted_.at(static_cast<std::size_t>(first.vector)) < slow_share * flood_;
-    const bool is_known_port = is_to_service && is_well_known(first.key.dport);
-    if (!is_starting() && !is_slow && !is_known_port)
-        return false;
-    const bool is_small =
-        holds_for_most(flows, [](const auto& flow) { return flow.mean_size() < amplified_bytes; });
-    const bool is_varied = !has_one_size(flows);
-    const int signs =
-        int{is_slow} + int{is_known_port} + int{is_small} + int{is_to_service && is_varied};
-    if (!is_starting())
-        return (is_slow && signs >= (first.vector == Vector::icmp ? 2 : 3)) ||
-               (is_known_port && is_varied &&
-                holds_for_most(flows, std::bind_front(&Past::is_local, this)));
+    if (first.vector == Vector::icmp && is_slow && holds_for_most(flows, is_small))
+        return true;
+    if (is_one_port && first.key.proto == PROTO_UDP &&
+        (first.vector == Vector::udp || first.key.sport == first.key.dport) &&
+        looks_like_service(flows, is_slow))
+        return true;
+    if (!is_starting()) // Our own cameras may all start at once.
+        return packets_of(flows) < local_stream_factor * flood_ && !is_junk(flows) &&
+               holds_for_most(
+                   flows, [&](const auto& flow) { return may_be_media(flow) && is_local(flow); });
 
     // TCP without a handshake may belong to connections that are older than weir.
+    const bool is_varied = !has_one_size(flows);
     const KnownService* known =
         is_one_port ? present_->memory.find(Service::of(first.key)) : nullptr;
     if (first.key.proto == PROTO_TCP && (is_varied || known != nullptr))
         return is_varied || !known->is_in_view;
-    return (signs >= 2 && (is_to_service || first.vector == Vector::icmp)) ||
-           holds_for_most(flows, may_be_media) ||
+    return holds_for_most(flows, may_be_media) ||
            (is_varied && holds_for_most(flows, may_be_everyday_answer));
+}
+
+/// Whether unanswered datagrams to one port look like those of a real service. A flood may have any
+/// one of the signs, so it takes several, and more if the traffic is fast or has only just begun.
+bool Past::looks_like_service(const Group& flows, bool is_slow) const {
+    const std::uint16_t port = flows[0]->key.dport;
+    const bool is_known = is_well_known(port);
+    if (!is_starting() && !is_slow && !is_known)
+        return false;
+    const bool is_varied = port == ntp_port || !has_one_size(flows); // NTP has only one size.
+    const bool is_short = holds_for_most(flows, is_small);
+    if (is_slow)
+        return int{is_known} + int{is_varied} + int{is_short} >= (is_starting() ? 1 : 2);
+    const auto has_sent_before = [](const WeightedFlow& flow) { return !flow.is_new; };
+    return is_varied && (holds_for_most(flows, std::bind_front(&Past::is_local, this)) ||
+                         (is_starting() && ((is_known && (is_short || port == https_port)) ||
+                                            holds_for_most(flows, has_sent_before))));
 }
 
 /// When a server dies, its clients' attempts fail just as a flood's do. They are excused as long as
