@@ -76,7 +76,7 @@ void Past::weigh_unanswered(std::uint64_t key, const Group& flows, bool is_one_p
                                  allowed < habit.packets.usual();
     const bool is_presumed = rate > allowed && !answers_clients && !is_flooded(flows) &&
                              looks_honest(flows, is_one_port);
-    if (is_presumed || is_starting())
+    if (is_starting()) // Later, a flood that grows slowly could raise the level by looking honest.
         level.assume(is_presumed ? rate : 0, now);
     else if (!is_flooded(flows))
         level.follow(rate, now);
