@@ -54,7 +54,7 @@ void Conversation::add(const Flow& flow, Second idle) {
 
     const std::uint64_t headers = flow.key.family == FLOW_IPV6 ? 62 : 42;
     const std::uint64_t rest = is_tcp ? tuning::bare_tcp_bytes : tuning::bare_other_bytes;
-    if (tally.bytes > tally.packets * (headers + rest))
+    if (tally.bytes > tally.packets * (headers + rest) + tally.syn * tuning::syn_bytes)
         own().has_data = 1;
     if (tally.fin > 0)
         set(closed);

@@ -26,8 +26,8 @@ constexpr Second conversation_lifetime = 120;
 /// 16 MiB of cache lines hold 1.3 million conversations, which is four seconds at `max_flows`.
 constexpr Count conversation_lines = 1 << 18;
 /// Bytes after the UDP header's end that a packet without data can have. For TCP that is the rest
-/// of its header with the usual options, and for others a tag and the padding of a short frame.
-constexpr Count bare_tcp_bytes = 40, bare_other_bytes = 22;
+/// of its header with timestamps and a tag, and a SYN has more. Others have a tag and padding.
+constexpr Count bare_tcp_bytes = 28, syn_bytes = 12, bare_other_bytes = 22;
 /// It takes a few conversations to show whether answers are in view, so that one broken connection
 /// decides nothing. A feed that has shown both directions is taken to have them for this long.
 constexpr Count least_view_conversations = 3;

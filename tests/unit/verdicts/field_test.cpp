@@ -87,6 +87,19 @@ TEST_CASE("newcomers who do what the old clients do are no flood") {
     check_verdicts(office.packets, {});
 }
 
+TEST_CASE("a crowd whose requests are very short is not idle") {
+    Office office = office_for();
+    const Server web = web_server(office);
+    web.serve({0, 42});
+    for (const double time : office.random.moments(500, 42, 40)) {
+        Connection visit = office.open(office.stranger(), web.end);
+        office.packets += Packets{visit.up(time, syn), visit.down(time + 0.001, syn | ack),
+                                  visit.up(time + 0.002, ack), visit.up(time + 0.003, ack, 18),
+                                  visit.down(time + 0.004, ack, 300)};
+    }
+    check_verdicts(office.packets, {});
+}
+
 TEST_CASE("a download through a VPN is no reflection") {
     Office office = office_for();
     const End client{office.host(), office.port()},

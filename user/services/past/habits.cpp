@@ -122,7 +122,8 @@ Conduct Habits::conduct_at(std::uint64_t service, const Group& flows, bool names
             return sender.seen >= least_greedy_seen && amount >= greedy_requests * seconds_;
         };
         const bool is_udp = flow->key.proto == PROTO_UDP;
-        const bool is_silent = !is_udp && flow->is_new && !flow->has_spoken;
+        // A short request may not show in a flow's size, but then its answer does.
+        const bool is_silent = !is_udp && flow->is_new && !flow->has_spoken && !flow->was_served;
         const bool is_greedy = is_asking(*flow) && is_many(sender.requests);
         const bool hoards = is_unserved(*flow) && is_many(sender.unserved);
         const bool is_strange =
