@@ -108,9 +108,11 @@ std::uint32_t tcp_options_in(FlowSpan honest) {
 
 Harm::Harm(const Attack& attack)
     : seen_(attack.services), tcp_options_(tcp_options_in(attack.others)) {
-    // Stray flows are scans, and what the flood sent before it was found.
-    std::ranges::copy_if(attack.others, std::back_inserter(honest_),
-                         [](const WeightedFlow& flow) { return flow.reply != ReplyState::stray; });
+    // Stray flows and failed SYNs are scans, or what the flood sent before it was found.
+    std::ranges::copy_if(attack.others, std::back_inserter(honest_), [](const WeightedFlow& flow) {
+        return flow.reply != ReplyState::stray &&
+               (flow.vector != Vector::syn || flow.probe == Probe::none);
+    });
 }
 
 /// A TCP flow is taken to carry its data in as few segments as it could, beside bare ones.
