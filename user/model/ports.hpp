@@ -6,7 +6,7 @@
 
 namespace weir {
 
-inline constexpr std::uint16_t first_ephemeral_port = 32768, https_port = 443;
+inline constexpr std::uint16_t first_ephemeral_port = 32768, ntp_port = 123, https_port = 443;
 /// Bytes. Nearly all honest answers of an amplifier are smaller: DNS without EDNS keeps to 512.
 inline constexpr std::uint64_t amplified_bytes = 600;
 

@@ -7,7 +7,7 @@
 namespace weir::detect {
 namespace {
 
-constexpr std::uint16_t dns_port = 53, dhcp_port = 67, ntp_port = 123, dhcp6_port = 547;
+constexpr std::uint16_t dns_port = 53, dhcp_port = 67, dhcp6_port = 547;
 
 constexpr double ethernet_header = 14, full_frame = 1514;
 

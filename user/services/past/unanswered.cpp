@@ -21,7 +21,6 @@ constexpr double slow_share = 0.5;
 /// A stream between two of our own hosts is more likely a camera or a noisy log, so it takes this
 /// many times the packets to be a flood.
 constexpr double local_stream_factor = 5;
-constexpr std::uint16_t ntp_port = 123;
 
 /// While a service is down, each attempt is repeated by TCP and again by the program. So its usual
 /// rate grows by about this factor, and one client makes about this many attempts a second.
