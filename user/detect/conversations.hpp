@@ -67,8 +67,8 @@ public:
         return received() == 0 && (sent() & SEEN_ACK) != 0 &&
                (sent() & (SEEN_SYN | SEEN_SYNACK)) != 0;
     }
-    /// Whether it then goes on as if it had answers. Some firewalls send a whole page in answer to
-    /// a forged SYN. So if such answers should be in view, a server must go on for longer.
+    /// Whether such an end goes on as if it had answers. Some firewalls send a whole page in answer
+    /// to a forged SYN. So if such answers should be in view, a server must go on for longer.
     [[nodiscard]] bool goes_on_alone(bool expects_answers) const {
         const bool is_client = (sent() & SEEN_SYN) != 0;
         const bool is_short_but_whole =

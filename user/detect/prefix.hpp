@@ -28,7 +28,7 @@ struct Prefix {
     static Prefix host(const HostKey& host) { return of(host, 32, 128); }
     /// The smallest network that is usually given out whole, so that one sender may use all of it.
     static Prefix subnet(const HostKey& host) { return of(host, 24, 64); }
-    /// The widest network that is taken for one site.
+    /// The widest network that is taken to belong to one organisation.
     static Prefix region(const HostKey& host) {
         return of(host, tuning::region_ipv4_bits, tuning::region_ipv6_bits);
     }

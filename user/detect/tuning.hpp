@@ -35,7 +35,7 @@ constexpr Second both_ways_lifetime = 600;
 /// One of a host's one-way connections outweighs four of its others, since a missing answer is then
 /// too common to count against a flow. The cap lets a change show soon.
 constexpr std::uint32_t one_way_weight = 4, most_one_way_balance = 64;
-/// A firewall may answer a forged SYN with a page. With its repeats, that has fewer packets.
+/// A firewall may answer a forged SYN with a block page, which takes fewer packets than this.
 constexpr Count unasked_packets = 16;
 
 // 2. Triage (triage.cpp, clusters.hpp)
@@ -187,11 +187,11 @@ constexpr std::uint32_t failures_per_peer = 4, peers_in_subnet = 10;
 constexpr std::uint16_t first_negotiated_port = 10000;
 /// A router may be the client of a neighbour or two, such as a DNS server, but not of this many.
 constexpr std::uint32_t several_neighbours = 3;
-/// A monitor comes back after a longer pause than a scanner's retry has, and does so repeatedly.
+/// A sender has a schedule if it comes back twice, each time after a longer pause than a retry has.
 constexpr Second least_schedule_gap = 5;
 constexpr unsigned scheduled_returns = 2;
-/// The cap on an account, so that a busy host cannot save up for a large scan. A port's must
-/// cover a game that asks ten thousand servers at once.
+/// The cap on an account, so that a busy host cannot save up for a large scan. The account for a
+/// port has a higher cap, since a game may ask ten thousand servers at once.
 constexpr std::uint32_t most_credit = 1500, most_port_credit = 8000;
 /// Accounts last as long as failures do by default. They get up to 4 MiB of cache lines, and the
 /// cache grows to hold this many seconds of successes.

@@ -9,8 +9,8 @@ using Result = Login::Result;
 /// Bytes. SSH's key exchange has a message of 16, and no other of less than 150. An encrypted
 /// message has at least 20, and the one that agrees to hear a login has at most 100.
 constexpr std::uint32_t least_encrypted = 20, longest_short_reply = 128;
-/// Bytes. A server's version alone can be as long as a short reply, but this includes its
-/// algorithms.
+/// Bytes. The server's version line can be as long as a short reply. So weir looks for that reply
+/// only after this much, by when the server has also sent its algorithms.
 constexpr std::uint32_t least_key_exchange = 256;
 /// Bytes. Before a login succeeds, a server sends no more than a banner and its refusals, and a
 /// client no more than a few keys. So this much is a session, even if the acceptance went

@@ -192,8 +192,8 @@ std::vector<Target> FloodDetector::weigh_by_past(Input& input) {
 FloodDetector::Inbound FloodDetector::take_from_recent(const Target& target, Second now) {
     Inbound inbound{.is_due = true};
     for (RecentFlows* recent : {&stray_, &others_}) {
-        // The past may have excused a flood's first few packets, but triage has filed them as
-        // stray.
+        // Past may have called a flood's first few packets wanted. They are still in `stray_`, so
+        // all of that list's flows to the target count.
         const auto is_suspect = [&](const WeightedFlow& flow) {
             return (recent == &stray_ || flow.reply >= target.least) &&
                    target.prefix.contains(destination_of(flow));

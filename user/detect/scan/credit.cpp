@@ -47,7 +47,7 @@ void Credit::add(const Input& input) {
         earn(accounts.sender, tuning::failures_per_success);
         if (has_ports && success.has_spoken && success.was_served)
             table_.touch(talk_of(source_of(success), destination_of(success)));
-        // Only another host counts for a port, or a NAT could save up by calling one server often.
+        // Only a new host earns credit for its port, or a NAT could earn it at one busy server.
         const bool is_another = table_.touch(accounts.service).idle == tuning::credit_lifetime;
         earn(accounts.port, is_another ? tuning::failures_per_peer : 0, tuning::most_port_credit);
         earn(accounts.subnet, is_another ? 1 : 0);
@@ -106,7 +106,7 @@ bool Credit::knows(const HostKey& sender, const HostKey& target) {
 }
 
 void Credit::note_neighbour(const flow_key& key, std::uint32_t amount) {
-    // This count is stored under a key that no real talk has.
+    // The count is stored under talk_of(sender, sender), a key that nothing else needs.
     const HostKey sender = HostKey::of(key.family, key.src);
     if (amount > 0 && Prefix::subnet(sender).contains(HostKey::of(key.family, key.dst)))
         earn(talk_of(sender, sender), amount);

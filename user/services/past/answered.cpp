@@ -15,7 +15,7 @@ constexpr double rare_share = 0.25;
 constexpr double packets_per_request = 5, packets_per_idle_connection = 10;
 /// Idle connections pile up, so a server is overrun by fewer of them than of requests.
 constexpr double idle_factor = 2;
-/// Fewer conversations are a tunnel, or the clients of a database, however busy they are.
+/// A flood needs this many conversations. Fewer may be a tunnel or a database's clients.
 constexpr double least_conversations = 50;
 /// A forged handshake has two packets, so with this factor half of the handshakes must be forged.
 constexpr double packets_per_forgery = 4;
@@ -28,7 +28,7 @@ constexpr double unpaired_share = 0.2;
 /// been seen, or one of them could pass for a flood. Triage keeps all flows of a server once it is
 /// crowded.
 constexpr std::uint64_t least_seen = 20;
-/// A server is crowded from this share of the least flood on.
+/// A surge counts as a crowd once its requests reach this share of the smallest flood.
 constexpr double crowded_share = 0.1;
 
 /// Whether the end that seems to be a UDP service spoke first in most of its traced conversations.

@@ -23,7 +23,7 @@ inline double packets_of(const Group& flows) {
     return packets_of(flows, [](const WeightedFlow&) { return true; });
 }
 
-/// Without the weights of a flow sample.
+/// The packets that weir really saw. packets_of() scales them up by each flow's weight.
 inline std::uint64_t seen_packets_of(const Group& flows) {
     std::uint64_t seen = 0;
     for (const WeightedFlow* flow : flows)

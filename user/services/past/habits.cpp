@@ -9,8 +9,8 @@ using analysis::HostKey;
 
 /// Seconds. The usual amount follows the time of day, and the peak outlasts a weekend.
 constexpr double usual_memory = 600, peak_memory = 7 * 86400;
-/// A second counts for at most twice the usual, or for this much, which lets a level leave zero. It
-/// is a tenth of the least flood.
+/// One second adds at most twice the usual amount to the mean. A mean of zero could then never
+/// grow, so a second may always add this much, which is a tenth of the smallest flood.
 constexpr double harmless_amount = 100;
 /// Seconds. A longer pause is a closing time or a fault, and says nothing about the usual amount.
 constexpr std::uint32_t longest_pause = 60;

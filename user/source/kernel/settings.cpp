@@ -30,7 +30,7 @@ constexpr double census_margin = 1.35;
 /// About 25,000 DNS answers a second, and 2000 of the largest ClientHellos.
 constexpr std::uint64_t most_clue_bytes = 4 << 20;
 /// With names off, the log is this many times smaller. Only the verdicts on scans use the answers
-/// then, and a host that gets so many has its successes to speak for it.
+/// then, and a host that gets enough answers to fill the log is excused by its successes anyway.
 constexpr std::uint64_t smaller_log_without_names = 8;
 
 /// At this unit the trace takes 31 MiB, and it takes at most an eighth of `kernel_memory`.
