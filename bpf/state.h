@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <linux/if_ether.h>
+
 #include "census.h"
 #include "clue.h"
 #include "ring.h"
@@ -16,6 +18,20 @@
 #define MAX_INGRESS_DEVICES 64
 #define GENERATIONS 2
 #define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
+#define STAGE_BLOCK (STAGE_SOCKET + 1)                       /* See block.h for these two. */
+#define STAGE_AFTER_COPY (STAGE_BLOCK + 1)
+
+#define MAX_BLOCKS 64 /* The floods that are blocked at once. Each has a bit in frame.marks. */
+/* How long the rules hold without renewal. A flood can starve the sensor for some seconds. */
+#define BLOCK_LEASE_SECONDS 20
+/* A rule reads up to TCP's first option. On the fast path, that is after one tag and IPv6. */
+#define BLOCK_REACH (ETH_HLEN + 4 + 40 + TCP_HEADER + 4)
+
+enum blocking {
+	BLOCKING_OFF,
+	BLOCKING_DRY_RUN,
+	BLOCKING_ON,
+};
 
 enum fixed_filter {
 	COUNT_CLASSES = 1, /* Any of the fixed filters is on. */
@@ -48,9 +64,11 @@ struct settings {
 	__u32 forwards;  /* A packet may pass two of the interfaces, and is to count once. */
 	__u32 interfaces;
 	__u32 verdict;
-	__u32 selects;  /* The filters have a selector, so counting waits for them. */
-	__u32 replay;   /* Frames come from a file; see struct control. */
-	__u32 l3_bytes; /* Flows also count their bytes from the IP header on. */
+	__u32 blocking;      /* enum blocking */
+	__u32 block_verdict; /* For a packet that a flood's rule matches. */
+	__u32 selects;       /* The filters have a selector, so counting waits for them. */
+	__u32 replay;        /* Frames come from a file; see struct control. */
+	__u32 l3_bytes;      /* Flows also count their bytes from the IP header on. */
 
 	__u32 fixed;
 	__u32 tcp_ports[2];
@@ -91,7 +109,8 @@ struct control {
 	__u32 replay_captured; /* For BPF_PROG_TEST_RUN: what the file says of the frame. */
 	__u32 replay_size;
 	__u32 replay_outbound;
-	__u64 replay_time; /* The user engine sets this too. */
+	__u64 replay_time;    /* The user engine sets this too. */
+	__u64 block_deadline; /* When the floods' rules lapse, by the kernel's coarse clock. */
 	struct interface_state interfaces[MAX_INTERFACES];
 	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
 	struct followed_streams streams;            /* A global, since every packet looks here. */
@@ -189,6 +208,7 @@ struct shard {
 	struct counter fixed[FIXED_CLASSES];
 	struct flow_sketch folded;
 	struct unread unread;
+	__u64 blocked[MAX_BLOCKS]; /* The packets that each flood's rules have matched. */
 };
 
 INLINE __u32 shard_index(__u32 cpu, __u32 generation)

@@ -213,6 +213,8 @@ INLINE void note_content(struct trace_record *record, const __u8 *payload)
 /* How many bytes are kept from the transport header on. Only DNS gives up any of its payload. */
 INLINE __u32 traced_size(struct tables *tables, const struct packet *packet, enum trace_class kind)
 {
+	if (!packet->has_ports)
+		return 0;
 	if (kind == TRACE_DNS)
 		return SETTING(clue_logs) == CLUE_LOGS && packet->key.dport == DNS_PORT
 			       ? TRACED_BYTES
@@ -220,6 +222,21 @@ INLINE __u32 traced_size(struct tables *tables, const struct packet *packet, enu
 	if (is_unreachable(&packet->key)) /* The quoted IP header, and 8 bytes after it. */
 		return ICMP_HEADER + (packet->key.family == FLOW_IPV6 ? 40 : 20) + 8;
 	return packet->transport == TRANSPORT_ICMP ? ICMP_HEADER : packet->offset - packet->header;
+}
+
+INLINE void note_framing(struct trace_record *record, const struct view *view,
+			 const struct packet *packet)
+{
+	__u32 ip_offset = packet->end - packet->ip_length;
+	const __u8 *extension = bytes_at(view, ip_offset + 40, 4);
+
+	record->ip_words = MIN_OF((packet->header - ip_offset) / 4, 255);
+	record->link_bytes = packet->has_mac ? ip_offset - ETH_HLEN : 0;
+	record->tag_bytes = packet->tag_bytes;
+	record->link_type = ethernet_type(view);
+	if (extension && packet->key.family == FLOW_IPV6)
+		store_raw32(record->ip + 8, load_raw32(extension));
+	MERGE_PATHS();
 }
 
 INLINE void fill_trace_record(struct tables *tables, struct trace_record *record,
@@ -241,6 +258,7 @@ INLINE void fill_trace_record(struct tables *tables, struct trace_record *record
 	UNROLL
 	for (size_t offset = 0; offset < TRACED_IP_BYTES; offset += 4)
 		store_raw32(record->ip + offset, load_raw32(ip + offset));
+	note_framing(record, view, packet);
 	size = traced_size(tables, packet, (enum trace_class)record->kind);
 	record->size = MIN_OF(size, MIN_OF(view->captured, packet->end) - packet->header) & ~3U;
 	MERGE_PATHS();
@@ -272,8 +290,7 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 	struct trace_state *trace;
 	struct candidate chosen;
 
-	if (packet->kind != PACKET_IP || !packet->has_ports || packet->offset > packet->end ||
-	    !header)
+	if (packet->kind != PACKET_IP || packet->offset > packet->end || !header)
 		return;
 	chosen = candidate_of(tables, host_word(tables, (const __u8 *)key->src, true),
 			      host_word(tables, (const __u8 *)key->dst, true),

@@ -89,9 +89,7 @@ enum content {
 	CONTENT_TLS_DATA = 23,
 };
 
-#define TRACED_IP_BYTES                                                                            \
-	12               /* What comes before the addresses of IPv4, and a little more of IPv6.    \
-			  */
+#define TRACED_IP_BYTES 12
 #define TRACED_BYTES 108 /* Enough for a DNS question with a name of 86 characters. */
 
 struct trace_record {
@@ -99,11 +97,20 @@ struct trace_record {
 	__u64 time; /* As in struct record. */
 	struct trace_id id;
 	__u32 payload;  /* The bytes on the wire after the header of TCP or UDP. */
-	__u32 packets;  /* More than 1 for a GSO packet. */
+	__u16 packets;  /* More than 1 for a GSO packet. */
 	__u16 tls_size; /* That of the TLS record with which the payload begins, header and all. */
 	__u8 kind;      /* enum trace_class */
 	__u8 content;   /* enum content */
-	__u32 size;     /* How much of `transport` is filled. */
+	__u8 size;      /* How much of `transport` is filled. A later fragment has nothing there. */
+
+	/* These say where the headers lie, which a flood's filter must know. */
+	__u8 ip_words;   /* The length of the IP header with its extensions, in units of 4 bytes. */
+	__u8 link_bytes; /* What lies between the Ethernet header and IP. */
+	__u8 tag_bytes;  /* How much of that is tags. */
+	__u16 link_type; /* The EtherType after the MAC addresses, if link_bytes is not 0. */
+
+	/* The IP header up to its addresses. For IPv6, four bytes from after the addresses follow.
+	 */
 	__u8 ip[TRACED_IP_BYTES];
 	/*
 	 * The transport header with its options. For DNS the message's header follows, and if names

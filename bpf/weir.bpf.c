@@ -6,8 +6,11 @@
  *   weir_filters                generated at start-up; count the filter-sets
  *   count_xdp, count_tc, ...    record or count, if that had to wait for the filters
  *
+ * While a flood is blocked, the stages of block.h follow these.
+ *
  * Only one program type is loaded from each copy of this object.
  */
+#include "block.h"
 #include "count.h"
 #include "fast_path.h"
 #include "frame.h"
@@ -22,7 +25,7 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, STAGE_SOCKET + 1);
+	__uint(max_entries, STAGE_AFTER_COPY + 1);
 	__type(key, __u32);
 	__type(value, __u32);
 } stages SEC(".maps");
@@ -224,9 +227,8 @@ INLINE bool try_fast_path(struct xdp_md *xdp, struct arrival *arrival, struct fr
 	       count_fast(data, ip, end, &packet, arrival, frame, counts, true);
 }
 
-INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
+INLINE void copy_any_frame(struct xdp_md *xdp, struct frame *frame, __u32 available)
 {
-	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
 	__u32 size = settings.replay ? control.replay_size : available;
 	__u32 copied = MIN_OF(available, settings.reach);
 	bool bare_ip = interface_of(frame->interface)->bare_ip;
@@ -235,6 +237,13 @@ INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
 				  (void *)(long)xdp->data_end, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
 	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
+}
+
+INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
+{
+	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
+
+	copy_any_frame(xdp, frame, available);
 	keep_clue(frame, xdp, true, available);
 	weigh_packet(frame);
 	if (!settings.selects)
@@ -257,6 +266,23 @@ int weir_xdp(struct xdp_md *xdp)
 		     !try_fast_path(xdp, &arrival, frame, counts)))
 		enter_any_frame(xdp, frame);
 	return run_stages(xdp, frame, &arrival);
+}
+
+/*
+ * The fast path copies only what the configuration reads, which may be too little for a flood's
+ * rules. In that case this runs before them, so that the longer copy is made only during a flood.
+ */
+SEC("xdp.frags")
+int copy_for_rules(struct xdp_md *xdp)
+{
+	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){bpf_get_smp_processor_id()});
+
+	if (!frame)
+		return settings.verdict;
+	copy_any_frame(xdp, frame, xdp_length(xdp));
+	weigh_packet(frame);
+	bpf_tail_call_static(xdp, &stages, STAGE_AFTER_COPY);
+	return settings.verdict;
 }
 
 /* A forwarded packet keeps the index of the device that it came in by, or of one above that. */
@@ -328,7 +354,7 @@ int weir_socket(struct __sk_buff *skb)
 	return settings.verdict;
 }
 
-INLINE int finish_frame(void)
+INLINE int finish_frame(void *context)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){cpu});
@@ -338,23 +364,27 @@ INLINE int finish_frame(void)
 	record_frame(frame, cpu, frame->marks);
 	if (settings.selects)
 		count_frame(frame);
+	if (settings.blocking) {
+		frame->marks = 0;
+		bpf_tail_call_static(context, &stages, STAGE_BLOCK);
+	}
 	return settings.verdict;
 }
 
 SEC("xdp.frags")
 int count_xdp(struct xdp_md *xdp)
 {
-	return finish_frame();
+	return finish_frame(xdp);
 }
 
 SEC("tc")
 int count_tc(struct __sk_buff *skb)
 {
-	return finish_frame();
+	return finish_frame(skb);
 }
 
 SEC("socket")
 int count_socket(struct __sk_buff *skb)
 {
-	return finish_frame();
+	return finish_frame(skb);
 }

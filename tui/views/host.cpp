@@ -83,11 +83,13 @@ void add_verdict(const Row& suspect, std::vector<Fact>& facts) {
 Fact incident_fact(const Scene& scene, const Row& incident) {
     const Moment& end = incident.get<Moment>("end");
     const std::string& file = incident.text("file");
+    const std::uint64_t blocked = incident.count("blocked");
     return {{fmt::format("Incident {}", incident.count("id"))},
             {{fmt::format("from {}{}, at up to {}",
                           scene.time_text(incident.get<Moment>("start").value_or(Time())),
                           end ? " to " + scene.time_text(*end) : "",
                           incident.get<Peak>("peak").text())},
+             {blocked > 0 ? "  " + blocked_text(blocked) : "", Role::good},
              {file.empty() ? "" : "  " + file.substr(file.rfind('/') + 1), Role::service}}};
 }
 

@@ -80,6 +80,10 @@ std::vector<Segment> left_segments(const Scene& scene, int width) {
         {{report.exact ? Span{"exact", Role::good} : Span{"inexact", Role::warning}}});
     if (!report.faults.empty())
         segments.push_back({{{faults_text(report.faults), Role::alarm}}});
+    if (report.totals.blocked > 0)
+        segments.push_back(
+            {{{si_number(static_cast<double>(report.totals.blocked)) + " blocked", Role::good}},
+             1});
     if (report.totals.dropped > 0)
         segments.push_back(
             {{{si_number(static_cast<double>(report.totals.dropped)) + " dropped", Role::alarm}},

@@ -9,7 +9,11 @@ namespace weir::analysis {
 namespace {
 
 constexpr std::size_t most_hashes = 4096;
-constexpr std::size_t kept_flows = 2048;
+/// A flood's packets are much alike, so it takes fewer of them than of its flows or of honest ones.
+constexpr std::size_t kept_flows = 2048, kept_flood_packets = 1024;
+/// A flood with so many senders gets no list of sources, which is all that its peers are needed
+/// for.
+constexpr std::size_t most_flood_peers = 4096;
 constexpr std::size_t most_networks = 1024;
 /// Only peer-to-peer programs use more services than this. The highest ports are left out first,
 /// and those are the ones that such programs use.
@@ -23,10 +27,33 @@ void add_hashes(AddressSet& set, std::span<const std::uint64_t> sorted) {
     set.hashes = std::move(all);
 }
 
-void add_flows(FlowSample& sum, const FlowSample& more) {
+Counter sum_of_traffic(const auto& flows) {
+    Counter sum{};
+    for (const WeightedFlow& flow : flows)
+        sum += flow.traffic();
+    return sum;
+}
+
+template <typename Item>
+std::vector<Item> thin(std::span<const Item> items, std::size_t budget) {
+    if (items.size() <= budget)
+        return {items.begin(), items.end()};
+    std::uint64_t weight = 0;
+    for (const Item& item : items)
+        weight += item.weight;
+    const std::uint64_t bytes = sum_of_traffic(items).bytes;
+    const Thinning thinning(budget, weight, bytes, bytes + budget);
+    std::vector<Item> kept;
+    for (Item item : items)
+        if (thinning.keeps(item))
+            kept.push_back(item);
+    return kept;
+}
+
+void add_sampled(auto& sum, const auto& more, std::size_t kept) {
     sum.insert(sum.end(), more.begin(), more.end());
-    if (sum.size() > 2 * kept_flows)
-        sum = thinned(sum, kept_flows);
+    if (sum.size() > 2 * kept)
+        sum = thinned(sum, kept);
 }
 
 } // namespace
@@ -37,25 +64,19 @@ Thinning::Thinning(std::size_t budget, std::uint64_t flows, std::uint64_t bytes,
       salt_(mix64(salt)) {}
 
 FlowSample thinned(FlowSpan flows, std::size_t budget) {
-    if (flows.size() <= budget)
-        return {flows.begin(), flows.end()};
-    std::uint64_t weight = 0;
-    for (const WeightedFlow& flow : flows)
-        weight += flow.weight;
-    const std::uint64_t bytes = traffic_of(flows).bytes;
-    const Thinning thinning(budget, weight, bytes, bytes + budget);
-    FlowSample kept;
-    for (WeightedFlow flow : flows)
-        if (thinning.keeps(flow))
-            kept.push_back(flow);
-    return kept;
+    return thin(flows, budget);
+}
+
+PacketSample thinned(PacketSpan packets, std::size_t budget) {
+    return thin(packets, budget);
 }
 
 Counter traffic_of(FlowSpan flows) {
-    Counter sum{};
-    for (const WeightedFlow& flow : flows)
-        sum += flow.traffic();
-    return sum;
+    return sum_of_traffic(flows);
+}
+
+Counter traffic_of(PacketSpan packets) {
+    return sum_of_traffic(packets);
 }
 
 void add_sources(AddressSet& set, FlowSpan flows) {
@@ -106,8 +127,12 @@ void merge_attack(Attack& sum, const Attack& more) {
     merge_registers(sum.sources.sketch, more.sources.sketch);
     sum.sources.whole &= more.sources.whole;
     sum.exact &= more.exact;
-    add_flows(sum.flows, more.flows);
-    add_flows(sum.others, more.others);
+    add_sampled(sum.flows, more.flows, kept_flows);
+    add_sampled(sum.packets, more.packets, kept_flood_packets);
+    add_sampled(sum.honest, more.honest, kept_flows);
+    if (sum.peers.size() < most_flood_peers)
+        sum.peers.insert(sum.peers.end(), more.peers.begin(), more.peers.end());
+    sort_unique(sum.peers);
     add_services(sum.services, more.services);
 }
 
@@ -173,9 +198,11 @@ std::size_t memory_of(const Findings& findings) {
     std::size_t bytes = (findings.all.size() + findings.bursts.size()) * typical_finding;
     for (const Finding& finding : findings.all)
         if (const auto& attack = finding.attack)
-            bytes += sizeof *attack + attack->sources.hashes.capacity() * sizeof(std::uint64_t) +
-                     (attack->flows.capacity() + attack->others.capacity()) * sizeof(WeightedFlow) +
-                     attack->services.capacity() * sizeof(ServiceUse);
+            bytes +=
+                sizeof *attack + attack->sources.hashes.capacity() * sizeof(std::uint64_t) +
+                attack->flows.capacity() * sizeof(WeightedFlow) +
+                (attack->packets.capacity() + attack->honest.capacity()) * sizeof(SampledPacket) +
+                attack->services.capacity() * sizeof(ServiceUse);
     return bytes;
 }
 

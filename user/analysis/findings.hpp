@@ -51,8 +51,10 @@ private:
 
 /// All of them, if they fit the budget.
 FlowSample thinned(FlowSpan flows, std::size_t budget);
+PacketSample thinned(PacketSpan packets, std::size_t budget);
 
 Counter traffic_of(FlowSpan flows);
+Counter traffic_of(PacketSpan packets);
 
 void add_sources(AddressSet& set, FlowSpan flows);
 void add_sketch(AddressSet& set, const PeerSketch& sketch);

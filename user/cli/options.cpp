@@ -47,13 +47,15 @@ Config read_configuration(const Options& options) {
     return path ? config::load_config(*path, additions) : config::builtin_config(additions);
 }
 
-Config configuration_for(const Options& options) {
+Config configuration_for(const Options& options, bool is_sensor) {
     Config config = read_configuration(options);
     shorten_warnings(config.warnings);
     config.names = options.names ? options.names : config.names;
     config.owners = options.owners ? options.owners : config.owners;
     if (!options.source.files.empty() || options.source.mirror)
         config.owners = false;
+    if (!is_sensor) // `weir dump` and `weir top` read the sensor's file too, and must only watch.
+        config.block = BLOCKING_OFF;
     return config;
 }
 

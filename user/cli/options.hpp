@@ -62,7 +62,7 @@ std::optional<std::string> config_path_for(const Options& options);
 Config read_configuration(const Options& options);
 
 /// As read_configuration, with no more warnings than each report can afford to repeat.
-Config configuration_for(const Options& options);
+Config configuration_for(const Options& options, bool is_sensor = false);
 
 /// The socket of the sensor that `top` or `dump` should follow, if any.
 std::optional<std::string> sensor_for(const Options& options);

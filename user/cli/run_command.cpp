@@ -33,7 +33,10 @@ sensor::OutputPlan output_plan_for(const Options& options) {
 }
 
 Config sensor_config_for(const Options& options) {
-    Config config = configuration_for(options);
+    Config config = configuration_for(options, true);
+    if (config.block != BLOCKING_OFF && !options.source.files.empty())
+        throw UsageError(
+            "`block floods` cannot act on a capture file; use a configuration without that line");
     if (!options.source.files.empty() && !options.notify)
         config.receivers.clear();
     config.exports_flows = options.ipfix.has_value();

@@ -65,12 +65,15 @@ bool Network::contains(const Address& host) const {
     return masked(host, mask).address == address;
 }
 
-std::string Network::text() const {
+unsigned Network::length() const {
     unsigned length = 0;
     for (const std::uint8_t byte : mask.bytes)
         length += std::popcount(byte);
-    const bool contiguous = with_prefix(address, length).mask == mask;
-    return address.text() + "/" + (contiguous ? std::to_string(length) : mask.text());
+    return length;
+}
+
+std::string Network::text() const {
+    return address.text() + "/" + (has_gaps() ? mask.text() : std::to_string(length()));
 }
 
 bool Network::is_host() const {

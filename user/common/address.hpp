@@ -43,6 +43,9 @@ struct Network {
         return contains(other.address) || other.contains(address);
     }
     [[nodiscard]] bool is_host() const;
+    /// How many bits its mask has.
+    [[nodiscard]] unsigned length() const;
+    [[nodiscard]] bool has_gaps() const { return with_prefix(address, length()).mask != mask; }
     /// "A/LEN", or "A/MASK" if the mask has gaps.
     [[nodiscard]] std::string text() const;
     /// The same, but a single address stands alone.

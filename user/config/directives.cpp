@@ -40,6 +40,15 @@ void turn_on_or_off(Draft& draft, Arguments& arguments) {
     draft.config.*setting = arguments.empty() || is_on(arguments);
 }
 
+void block(Draft& draft, Arguments& arguments) {
+    const std::string words = lower_case(arguments.rest());
+    if (words != "floods" && words != "floods dry-run")
+        throw UsageError(
+            fmt::format(R"(expected "floods" or "floods dry-run", not {})", shown(words)));
+    draft.config.block = words == "floods" ? BLOCKING_ON : BLOCKING_DRY_RUN;
+    draft.block_origin = draft.origin;
+}
+
 void suspect_memory(Draft& draft, Arguments& arguments) {
     const Duration memory = to_duration(arguments.rest());
     if (memory < std::chrono::seconds(1) || memory > SuspectLimits::longest_memory)
@@ -223,6 +232,7 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"names [on|off]", turn_on_or_off<&Config::names>},
     {"owners [on|off]", turn_on_or_off<&Config::owners>},
     {"suspects on|off", [](Draft& d, Arguments& a) { d.config.suspects_switch = is_on(a); }},
+    {"block floods [dry-run]", block},
     {"suspect_memory TIME", suspect_memory},
     {"suspect_ports NUMBER", suspect_limit<&SuspectLimits::ports>},
     {"suspect_addresses NUMBER", suspect_limit<&SuspectLimits::addresses>},

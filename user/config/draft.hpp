@@ -21,6 +21,7 @@ struct Draft {
     std::size_t expressions = 0;
     bool for_ourmon = true; ///< Whether to warn of labels that Ourmon's back end cannot take.
     std::optional<Network> ourmon_home;
+    std::string block_origin; ///< That of the `block` line, if there is one.
 
     std::function<void(const std::string& path)> include;
     std::vector<std::string> open_files; ///< The one being read, after those that include it.

@@ -228,7 +228,11 @@ private:
             if (is_on_suspects(trigger) && config.suspects_switch == false)
                 draft_.warn("this trigger never fires, because of \"suspects off\"");
         }
-        if (!config.receivers.empty() || std::ranges::any_of(config.triggers, is_on_suspects))
+        draft_.origin = draft_.block_origin;
+        if (config.block != BLOCKING_OFF && config.suspects_switch == false)
+            draft_.warn("nothing is blocked, because of \"suspects off\"");
+        if (!config.receivers.empty() || config.block != BLOCKING_OFF ||
+            std::ranges::any_of(config.triggers, is_on_suspects))
             config.suspects_switch = config.suspects_switch.value_or(true);
     }
 

@@ -145,32 +145,56 @@ constexpr double notable_home_share = 0.05;
 constexpr Count least_home_packets = 5;
 constexpr double least_home_share = 0.005;
 
-// 5. The flood filter (flood/filter.cpp, harm.cpp, service_uses.cpp)
+// 5. The flood filter (filter/, flood/packet_sampler.cpp, flood/service_uses.cpp)
 
-/// The share of honest traffic that a filter may hit. A rule is withdrawn only at a multiple of
-/// that, or the flow sample's error would have one near the limit come and go.
+/// About this many traced packets of each class are kept of each recent second, in 4 MiB at most.
+constexpr Count remembered_packets = 256;
+/// A host is a peer for as long as a HashCache can remember it, which is most of a day. 2 MiB of
+/// cache lines hold 300,000 pairs.
+constexpr Second peer_lifetime = 65'000;
+constexpr Count peer_lines = 1 << 15;
+/// An operating system repeats its SYN after a second, or an old one after three. SYNs are
+/// therefore remembered for between one and two times `retry_memory`.
+constexpr auto least_retry_gap = 900ms;
+constexpr Second retry_memory = 4;
+/// Retries are taken for those of clients while they are at most this share of a target's SYNs.
+constexpr Count retries_one_in = 10;
+
+/// The share of honest traffic that a filter may hit. Operators are asked to remove a rule only at
+/// a multiple of that, or the sample's error would have one near the limit come and go.
 constexpr double most_collateral = 0.01, withdrawal_factor = 2;
-/// A rule must still match this share of its vector's bytes after a term is added to it. The lower
-/// share is enough if the term spares honest traffic.
-constexpr double dominant_share = 0.99, least_cover = 0.97;
-/// Each term lengthens a rule and may cost it cover. So one is added only while the harm is above
-/// the first share, and only if it cuts the harm to the second share of what it was.
+/// So many of the latest honest packets show such a multiple, and are soon replaced by newer ones.
+constexpr Count recent_honest_packets = 1024;
+/// A term on a field must hold for the first share of a vector's bytes, and a list of sources for
+/// the second. A rule for only a part of a vector is worth having from the third share on.
+constexpr double dominant_share = 0.99, least_cover = 0.97, least_partial_cover = 0.2;
+/// If the rules leave more than this share of a vector, it gets a further rule, or else advice.
+constexpr double notable_remainder = 0.05;
+/// Each term lengthens a rule and may cost it cover. So one is added only while the collateral is
+/// above the first share, and only if it cuts the collateral to the second share of what it was.
 constexpr double harmless_share = 0.002, worthwhile_share = 0.75;
-/// An operator must be able to read a rule. So a rule lists more than a few sources only to avoid
-/// harm. The other limits are on the values of one field, on the ports that it spares, and on how
-/// many of those ports come from the flow sample.
-constexpr Count few_sources = 8, most_sources = 64;
+/// An operator must be able to read a filter, and a router has room for only so many rules. These
+/// bound the rules of one flood, and those that one vector gains at a time.
+constexpr Count most_rules = 12, most_new_rules = 3;
+/// For the same reasons, a rule lists more than a few sources only to avoid harm. It is written as
+/// at most as many Flowspec routes as its longest list would take.
+constexpr Count few_sources = 8, most_sources = 64, most_routes = most_sources;
+/// The other limits on a rule: the values of one field, the ports that it spares, how many of those
+/// come from the honest sample, the peers and the trusted networks that it spares, and its
+/// framings.
 constexpr Count most_values = 4, most_spared_ports = 16, most_sampled_ports = 8;
+constexpr Count most_spared_peers = 16, most_trusted = 64, most_framings = 3;
 /// A source with less than a tenth of an equal share among `most_sources` may be a failing client.
 constexpr Count least_source_one_in = 10 * most_sources;
-/// A range of lengths needs this many flows of one packet, whose lengths are exact. It leaves out
-/// this share of the flows at each end, so that a stray packet does not widen it.
-constexpr Count least_exact_lengths = 50, length_outliers_one_in = 400;
-/// A rule on source networks spares the clients only if this many were seen outside of them.
-constexpr Count least_spared_clients = 20;
+/// The range of this many lengths misses about 4% of the others. It leaves out this share of the
+/// packets at each end, so that a stray packet does not widen it.
+constexpr Count least_lengths = 50, length_outliers_one_in = 400;
 /// A filter is costly and settles with time, so it is reviewed after a share of the flood's age.
+/// That is sooner while a vector has no rule, since the flood may change so that it can have one.
 constexpr int review_one_in = 4;
-constexpr auto longest_review_interval = 10s;
+constexpr auto longest_review_interval = 10s, unfiltered_review_interval = 2s;
+/// Bounds the work of a review: only so many of the latest announced filters are checked for harm.
+constexpr Count most_offers = 8;
 /// Pairs of a host and a service: enough for a few thousand hosts, in 4 MiB.
 constexpr Count most_service_uses = 32'768;
 

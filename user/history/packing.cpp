@@ -27,6 +27,7 @@ void each_in_heading(Is<Report> auto& report, const auto& visit) {
     visit(5, report.unattributed);
     visit(7, report.exact_except);
     visit(9, report.home);
+    visit(10, report.totals.blocked); // The layout of Totals is older, and must stay as it is.
 }
 
 Ranking* ranking_with_id(Report& report, std::uint64_t id) {

@@ -34,10 +34,11 @@ std::string closing_text(const Incident& incident, const Incident* successor) {
     if (!incident.kind->is_suspect)
         return fmt::format("{}, is no longer followed, as nobody has tried since {}: {}",
                            incident.title(), iso_time(incident.latest), incident.evidence);
-    return fmt::format("{}, is over after {}: {}; {} in all, at up to {}", incident.title(),
+    return fmt::format("{}, is over after {}: {}; {} in all, at up to {}{}", incident.title(),
                        rough_duration(incident.latest - incident.start), incident.evidence,
                        si_quantity(static_cast<double>(incident.traffic.bytes), "B"),
-                       incident.peak.text());
+                       incident.peak.text(),
+                       incident.blocked > 0 ? "; " + blocked_text(incident.blocked) : "");
 }
 
 /// An incident's own events name only the host or network that it is about.

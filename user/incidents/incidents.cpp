@@ -114,6 +114,15 @@ void Incidents::note_firing(std::uint64_t id, const std::string& trigger, const 
     update(entry, std::move(record));
 }
 
+void Incidents::note_blocked(std::uint64_t id, std::uint64_t packets) {
+    for (Entry& entry : entries_)
+        if (entry.record->id == id && !entry.record->is_over) {
+            Incident record = *entry.record;
+            record.blocked += packets;
+            update(entry, std::move(record));
+        }
+}
+
 void Incidents::resume() {
     for (Incident& record : std::exchange(stored_, {})) {
         const Duration stop = sample_->start - record.latest;

@@ -44,6 +44,8 @@ public:
     /// `id` must be that of an incident in current().
     [[nodiscard]] Announced announced(std::uint64_t id) const;
     void note_firing(std::uint64_t id, const std::string& trigger, const std::string& file);
+    /// Adds to the packets that were blocked for an incident, unless it is over.
+    void note_blocked(std::uint64_t id, std::uint64_t packets);
 
     /// The suspects for which there was no room, since the start.
     [[nodiscard]] std::uint64_t omitted() const { return omitted_; }

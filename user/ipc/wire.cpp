@@ -62,13 +62,18 @@ void fields(auto& codec, Flood& flood) {
 }
 
 void fields(auto& codec, ServiceUse& use) {
-    codec(use.key, use.shortest, use.longest, use.vector, use.is_client);
+    codec(use.key, use.shortest, use.longest, use.vector, use.is_client, use.peers, use.flows,
+          use.has_more_peers);
+}
+
+void fields(auto& codec, SampledPacket& packet) {
+    codec(static_cast<WeightedFlow&>(packet), packet.headers);
 }
 
 void fields(auto& codec, Attack& attack) {
     AddressSet& sources = attack.sources;
     codec(attack.target, attack.vectors, sources.hashes, sources.whole, sources.sketch,
-          attack.exact, attack.flows, attack.others, attack.services);
+          attack.exact, attack.flows, attack.packets, attack.honest, attack.services, attack.peers);
 }
 
 void fields(auto& codec, Process& process) {
@@ -99,7 +104,7 @@ void fields(auto& codec, Finding& finding) {
 void fields(auto& codec, Incident& incident) {
     codec(static_cast<Finding&>(incident));
     codec(incident.id, incident.start, incident.latest, incident.is_over, incident.peak,
-          incident.file, incident.triggers);
+          incident.file, incident.triggers, incident.blocked);
 }
 
 void fields(auto& codec, Delays::Bucket& bucket) {
@@ -208,6 +213,14 @@ void check(const Config& config) {
     require(config.max_flows > 0 && config.report_flows > 0, "max_flows is 0");
 }
 
+void check(const Address& address) {
+    require(address.version == 4 || address.version == 6, "a bad address");
+}
+
+void check(const WeightedFlow& flow) {
+    require(flow.vector <= last_vector && flow.own.packets > 0 && flow.weight > 0, "a bad flow");
+}
+
 void check(const Finding& finding) {
     check(finding.network);
     require((finding.attack != nullptr) == (finding.kind == &detect::flood_target),
@@ -218,10 +231,16 @@ void check(const Finding& finding) {
     require(attack.target == finding.network, "a bad flood");
     for (const auto& [id, traffic] : attack.vectors)
         require(id >> 16 <= static_cast<unsigned>(last_vector), "an unknown vector");
-    for (const FlowSample* flows : {&attack.flows, &attack.others})
-        for (const WeightedFlow& flow : *flows)
-            require(flow.vector <= last_vector && flow.own.packets > 0 && flow.weight > 0,
-                    "a bad flow");
+    for (const WeightedFlow& flow : attack.flows)
+        check(flow);
+    for (const PacketSample* packets : {&attack.packets, &attack.honest})
+        for (const SampledPacket& packet : *packets)
+            check(packet);
+    for (const ServiceUse& use : attack.services) {
+        require(use.shortest <= use.longest, "a bad service");
+        for (const Address& peer : use.peers)
+            check(peer);
+    }
 }
 
 void check(const Attributions& all) {
@@ -230,10 +249,6 @@ void check(const Attributions& all) {
                     std::ranges::min(each.site) == 0 &&
                     std::ranges::max(each.process) <= all.processes.size(),
                 "a flow's site or process is not there");
-}
-
-void check(const Address& address) {
-    require(address.version == 4 || address.version == 6, "a bad address");
 }
 
 void check(const ServiceSample& all) {

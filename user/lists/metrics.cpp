@@ -73,6 +73,8 @@ std::vector<Metric> all_metrics() {
          .graphs = {{"packets", "dropped"}}},
         {.count = total<&Totals::malformed>,
          .series = {"weir_malformed", "with broken headers"}},
+        {.count = total<&Totals::blocked>,
+         .series = {"weir_blocked", "that `block floods` dropped after counting them"}},
 
         {.level = size_of("flows.top"),
          .series = {"weir_flows", "Flows in the last period."},

@@ -104,6 +104,7 @@ const Fields<Incident>& incident_fields() {
         all.insert(all.begin() + 2, own.begin(), own.end()); // The evidence is shown last.
         all.emplace_back(107, "proto", "", kind::detail<std::uint64_t>, &Incident::proto);
         all.emplace_back(108, "port", "", kind::detail<std::uint64_t>, &Incident::port);
+        all.emplace_back(109, "blocked", "", kind::detail<std::uint64_t>, &Incident::blocked);
         return all;
     }();
     return fields;
@@ -142,7 +143,8 @@ std::optional<Incident> incident_of(const Row& row) {
                     row.get<Moment>("end").has_value(),
                     row.get<Peak>("peak"),
                     row.text("file"),
-                    row.get<Texts>("triggers")};
+                    row.get<Texts>("triggers"),
+                    row.count("blocked")};
 }
 
 void add_suspects(Definitions& definitions) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/model/flood.hpp"
 
@@ -77,6 +78,45 @@ struct WeightedFlow {
 using FlowSample = std::vector<WeightedFlow>;
 using FlowSpan = std::span<const WeightedFlow>;
 
+/// Where the headers of a packet lie. tcpdump's own words find them only in a plain frame.
+struct Framing {
+    std::uint16_t link_type =
+        0; ///< The EtherType after the MAC addresses; 0 if IP follows at once.
+    std::uint8_t link_bytes = 0; ///< The size of the tags and labels before IP.
+    std::uint8_t vlans = 0; ///< How many VLAN tags there are, if there is nothing else before IP.
+    std::uint8_t ip_words = 0; ///< The size of the IP header with its extensions, in 4-byte words.
+    /// These are set if the IP header names an extension header and not the transport protocol.
+    /// They are that header's type, and its first two bytes: the next type, and its own length.
+    std::uint8_t has_extension = 0, extension = 0, next_header = 0, extension_length = 0;
+    std::uint8_t unused = 0; ///< It is sent as bytes, so it has no hidden padding.
+
+    auto operator<=>(const Framing&) const = default;
+};
+
+/// The header fields of a packet that are not in its flow's key.
+struct Headers {
+    Framing framing;
+    std::uint16_t length = 0;   ///< Of the IP packet.
+    std::uint16_t fragment = 0; ///< The offset of a later fragment, in units of 8 bytes.
+    std::uint16_t window = 0;
+    std::uint32_t sequence = 0;
+    std::uint32_t first_option = 0; ///< The first four bytes of TCP's options.
+    std::uint8_t ttl = 0, tcp_flags = 0;
+    std::uint8_t tcp_header = 0; ///< Its size in bytes.
+    std::uint8_t has_mss : 4 = 0;
+    /// If this is 0, the trace had no such packet, and the fields above are typical values.
+    std::uint8_t is_traced : 4 = 0;
+};
+
+/// A packet that stands for `weight` times the traffic in `own`, which is all or a part of its
+/// flow.
+struct SampledPacket : WeightedFlow {
+    Headers headers;
+};
+
+using PacketSample = std::vector<SampledPacket>;
+using PacketSpan = std::span<const SampledPacket>;
+
 /// Counts distinct addresses: exactly while they are few, then by sketch. See
 /// analysis/findings.hpp.
 struct AddressSet {
@@ -94,6 +134,22 @@ struct ServiceUse {
     Vector vector = Vector::udp;             ///< Never Vector::reflection, which counts as UDP.
     bool is_client = false;                  ///< If so, the service's port is the source port.
 
+    /// The first few hosts at the other end, and how many flows have come from those.
+    std::vector<Address> peers;
+    std::uint32_t flows = 1;
+    bool has_more_peers = false;
+
+    /// Debian's NTP client asks about as many servers, and a resolv.conf names at most three.
+    static constexpr std::size_t most_peers = 8;
+
+    /// Whether the host keeps to a few peers, so that a rule can spare the service by their
+    /// addresses. The peers of a server can be anyone. More than two peers must have come back
+    /// several times, or they are only the first of many.
+    [[nodiscard]] bool has_steady_peers() const {
+        return is_client && !has_more_peers && !peers.empty() &&
+               (peers.size() <= 2 || flows >= 2 * peers.size());
+    }
+
     [[nodiscard]] std::uint16_t port() const { return is_client ? key.sport : key.dport; }
     /// Equal for two uses of one service, whatever the hosts.
     [[nodiscard]] std::uint64_t service() const {
@@ -104,6 +160,17 @@ struct ServiceUse {
         key = later.key;
         shortest = std::min(shortest, later.shortest);
         longest = std::max(longest, later.longest);
+        flows = std::max(flows, later.flows);
+        has_more_peers |= later.has_more_peers;
+        for (const Address& peer : later.peers)
+            add_peer(peer);
+    }
+    void add_peer(const Address& peer) {
+        if (has_more_peers || std::ranges::count(peers, peer) > 0)
+            return;
+        has_more_peers = peers.size() == most_peers;
+        if (!has_more_peers)
+            peers.push_back(peer);
     }
 };
 
@@ -112,11 +179,15 @@ struct Attack {
     Network target;
     std::map<std::uint32_t, Counter> vectors; ///< By WeightedFlow::vector_id().
     AddressSet sources;
-    bool exact = true; ///< False if `vectors` were scaled up from a flow sample.
-    FlowSample flows;  ///< Of the flood.
-    FlowSample others; ///< Of all else that went to the target, during the flood and before it.
-    /// What the target uses, however rarely. A flow sample such as `others` misses the rare ones.
+    bool exact = true;    ///< False if `vectors` were scaled up from a flow sample.
+    FlowSample flows;     ///< Of the flood.
+    PacketSample packets; ///< Of the flood.
+    PacketSample honest;  ///< Of the target's honest traffic, during the flood and before it.
+    /// What the target uses, however rarely. A sample such as `honest` misses the rare ones.
     std::vector<ServiceUse> services;
+    /// The flood's sources with which the target has really talked, sorted. Their addresses are
+    /// probably forged, to have them locked out.
+    std::vector<Address> peers;
 
     /// The traffic of all its vectors together.
     [[nodiscard]] Counter traffic() const {

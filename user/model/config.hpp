@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bpf/state.h"
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
 #include "user/common/time.hpp"
@@ -149,6 +150,7 @@ struct Config {
     SuspectLimits suspects;
     std::vector<Network> home; ///< Empty: Sample::local_networks, or else the private ranges.
     std::vector<Network> trusted;
+    blocking block = BLOCKING_OFF;
     tunnels decap{};
     bool truncated = false;
     std::optional<bool> names, owners; ///< If not given, the command and the lists decide.

@@ -48,6 +48,7 @@ struct Totals {
     Counter ip{};
     std::uint64_t dropped = 0;
     std::uint64_t malformed = 0;
+    std::uint64_t blocked = 0;  ///< The packets of `all` that a flood's rule has dropped.
     std::uint64_t l3_bytes = 0; ///< From the IP header on. Only IPFIX uses it.
 
     Totals& operator+=(const Totals& more) {
@@ -56,6 +57,7 @@ struct Totals {
         ip += more.ip;
         dropped += more.dropped;
         malformed += more.malformed;
+        blocked += more.blocked;
         l3_bytes += more.l3_bytes;
         return *this;
     }

@@ -35,6 +35,8 @@ inline constexpr std::array event_kinds = std::to_array<EventKind>({
     {.name = "cleared", .severity = Severity::good, .phase = Phase::ends, .of_incident = true},
     {.name = "outage", .severity = Severity::alarm, .phase = Phase::begins, .of_incident = true},
     {.name = "recovered", .severity = Severity::good, .phase = Phase::ends, .of_incident = true},
+    {.name = "blocked", .severity = Severity::good},
+    {"unblocked"},
     {"omitted"},
     {.name = "trigger", .severity = Severity::alarm, .phase = Phase::begins},
     {.name = "rearm", .severity = Severity::routine, .phase = Phase::ends},
@@ -97,7 +99,8 @@ struct Event {
     std::uint64_t incident_id = 0; ///< The incident that it is about, or 0.
     Blame blame;
 
-    // These two stay within the sensor.
+    // These stay within the sensor.
+    std::string rule; ///< The filter with which `text` ends, after a colon and a space, if it does.
     std::shared_ptr<const Incident> incident; ///< The record of `incident_id` at that time.
     bool is_expected = false; ///< If true, it gets no notice even if its kind is news.
 

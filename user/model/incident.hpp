@@ -14,6 +14,11 @@ struct Incident : Finding {
     Peak peak;
     std::string file;                  ///< Its first capture.
     std::vector<std::string> triggers; ///< Those that have fired for it.
+    std::uint64_t blocked = 0;         ///< The packets that `block floods` has dropped for it.
+
+    /// The configuration under which its filter was worked out. It stays within the sensor, and is
+    /// null while the filter is that of an earlier run.
+    ConfigPtr filtered_under;
 
     /// "incident 7, flood at 192.0.2.10"
     [[nodiscard]] std::string title() const {

@@ -57,6 +57,10 @@ std::string Unfiltered::text() const {
     return fmt::format("no filter for {}: {}", vector, advice);
 }
 
+std::string blocked_text(std::uint64_t packets) {
+    return fmt::format("{} packet{} blocked", grouped(packets), packets == 1 ? "" : "s");
+}
+
 std::string FloodFilter::effect() const {
     return fmt::format("{:.1f}% of the flood and {:.1f}% of the target's other traffic",
                        100 * covers.value(), 100 * collateral.value());

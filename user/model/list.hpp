@@ -89,6 +89,9 @@ struct FloodFilter {
     bool operator==(const FloodFilter&) const = default;
 };
 
+/// "1,200 packets blocked"
+std::string blocked_text(std::uint64_t packets);
+
 /// The most packets and bits in one second.
 struct Peak {
     std::uint64_t pps = 0, bps = 0;

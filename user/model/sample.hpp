@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bpf/state.h"
 #include "bpf/summary.h"
 #include "user/model/attribution.hpp"
 #include "user/model/config.hpp"
@@ -41,6 +42,8 @@ struct Sample {
     std::vector<SetSample> sets;                 ///< In the order of config->sets.
     std::array<Counter, FIXED_COUNTERS> fixed{}; ///< Indexed by enum fixed_counter.
     std::array<std::uint64_t, IRC_COMMANDS> irc{};
+    /// Totals::blocked for each place in Blocks. Viewers do not get it.
+    std::array<std::uint64_t, MAX_BLOCKS> blocked{};
 
     /// In no order, and a key may repeat. Empty unless config->needs_flows().
     std::vector<Flow> flows;

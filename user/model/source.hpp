@@ -21,6 +21,9 @@ struct Wait {
     bool is_last = false; ///< There may be no sample after this one.
 };
 
+/// The tcpdump expression of each flood that is to be blocked. An unused place is empty.
+using Blocks = std::array<std::string, MAX_BLOCKS>;
+
 enum class SourceKind { interface, file, sensor };
 
 /// Only one thread at a time may use a source. The exception is prepare().
@@ -40,6 +43,11 @@ public:
     /// Before the first sample, a sensor passes on the incidents that its last run left open, so
     /// that their detectors can go on with them.
     virtual void resume(const std::vector<Incident>& /*open*/) {}
+
+    /// Drops the incoming packets that match, once they have been counted. Each call replaces the
+    /// earlier rules, and they lapse unless another call comes within BLOCK_LEASE_SECONDS. Only an
+    /// interface can do this. Throws Error if the rules cannot be put to work.
+    virtual void block(const Blocks& /*blocks*/) {}
 
     /// Whether no sample will follow.
     [[nodiscard]] virtual bool finished() const { return false; }
@@ -71,6 +79,7 @@ public:
     [[nodiscard]] SourceKind kind() const final { return source_->kind(); }
     [[nodiscard]] std::vector<std::string> greeting() const override { return source_->greeting(); }
     void resume(const std::vector<Incident>& open) override { source_->resume(open); }
+    void block(const Blocks& blocks) final { source_->block(blocks); }
     [[nodiscard]] bool finished() const final { return source_->finished(); }
     Commit prepare(ConfigPtr config) final { return source_->prepare(std::move(config)); }
     [[nodiscard]] std::shared_ptr<const RecordRing> recorder() const final {

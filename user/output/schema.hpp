@@ -209,6 +209,7 @@ void describe(Io& io, Of<Io, Totals>& totals, std::optional<Rates> rates) {
         describe(io, totals.all);
         io.field("dropped", totals.dropped);
         io.field("malformed", totals.malformed);
+        io.field("blocked", totals.blocked);
         io.of_sum(rates);
     });
     io.field("ip", totals.ip);

@@ -104,6 +104,10 @@ private:
         for (const std::string& name : with_unknown_drops(report_.sources))
             text_ += fmt::format("  Dropped    unknown on {}, whose driver does not count them\n",
                                  printable(name));
+        if (totals.blocked > 0)
+            text_ += fmt::format(
+                "  Blocked    {} packets ({}) of floods, which the totals include\n",
+                grouped(totals.blocked), share_text(totals.blocked, totals.all.packets));
         if (totals.malformed > 0)
             text_ += fmt::format("  Malformed  {} packets\n", grouped(totals.malformed));
         if (!report_.exact_except.empty())
@@ -193,6 +197,8 @@ private:
         Grid grid(headings_of(*incidents_->list, report_, columns));
         for (const Row& row : rows) {
             grid.add(cells_of(row, report_, columns));
+            if (row.count("blocked") > 0)
+                grid.add_note(blocked_text(row.count("blocked")));
             const AlarmKind* kind = detect::kind_named(row.text("kind"));
             if (kind != nullptr && !kind->is_suspect)
                 grid.add_note(row.text("evidence"));

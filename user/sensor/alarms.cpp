@@ -11,6 +11,7 @@ Alarms::Alarms(const ProgramPlan& plan, std::string capture_directory,
 void Alarms::judge(const SamplePtr& whole, const SamplePtr& kept, bool is_last) {
     const Time end = whole->start + whole->length;
     events_.set_replay_time(end);
+    blocker_.count(*whole);
     for (Event& event : incidents_.add(*whole, is_last))
         events_.raise(std::move(event));
     triggers_.add(whole, kept, is_last);

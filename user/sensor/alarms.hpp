@@ -1,11 +1,12 @@
 #pragma once
 
+#include "user/sensor/block/blocker.hpp"
 #include "user/sensor/triggers/triggers.hpp"
 
 namespace weir::sensor {
 
-/// What a sensor does about its samples: it follows incidents, fires triggers, and has their
-/// packets saved and their programs run.
+/// What a sensor does about its samples: it follows incidents, blocks floods, fires triggers, and
+/// has their packets saved and their programs run.
 class Alarms {
 public:
     Alarms(const ProgramPlan& plan, std::string capture_directory,
@@ -19,6 +20,7 @@ public:
 
     [[nodiscard]] const incidents::Incidents& incidents() const { return incidents_; }
     Captures& captures() { return captures_; }
+    Blocker& blocker() { return blocker_; }
 
 private:
     RunMode mode_;
@@ -27,6 +29,7 @@ private:
     Captures captures_;
     incidents::Incidents incidents_;
     Triggers triggers_;
+    Blocker blocker_{incidents_, events_};
 };
 
 } // namespace weir::sensor

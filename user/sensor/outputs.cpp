@@ -14,6 +14,8 @@
 #include "user/history/reader.hpp"
 #include "user/lists/suspects.hpp"
 #include "user/output/output.hpp"
+#include "user/sensor/block/blocker.hpp"
+#include "user/sensor/block/rule_files.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -140,8 +142,32 @@ void Outputs::add(history::DigestedReport period, const analysis::Window& window
         events_.raise("disk", "the disk does not answer, so mon.lite is out of date");
 }
 
+// A stale rule does harm, so a write that fails is tried again with each sample. Only one job waits
+// at a time, which bounds the backlog.
+void Outputs::write_rules(std::vector<IncidentPtr> incidents, const Config& config) {
+    if (!plan_.directory || writes_rules_)
+        return;
+    std::erase_if(incidents,
+                  [&](const IncidentPtr& each) { return !has_current_filter(*each, config); });
+    const std::array texts{nft_file(incidents), flowspec_file(incidents)};
+    if (std::exchange(rules_, texts) == texts && !rules_failed_)
+        return;
+    writes_rules_ = true;
+    disk_.post([this, texts, directory = *plan_.directory] {
+        const bool has_nft = write(directory + "/filters.nft", texts[0]);
+        rules_failed_ = !write(directory + "/flowspec.conf", texts[1]) || !has_nft;
+        writes_rules_ = false;
+    });
+}
+
 bool Outputs::finish() {
     disk_.wait_until_idle();
+    // Nobody will withdraw a live sensor's rules later. A file's floods stay open, with their
+    // rules.
+    if (mode_ == RunMode::live) {
+        write_rules({}, {});
+        disk_.wait_until_idle();
+    }
     if (ipfix_)
         ipfix_->finish();
     if (history_)
@@ -178,17 +204,20 @@ void Outputs::open_socket() {
     }
 }
 
-// This raises an event when a fault begins and when it ends, and not for each period.
-void Outputs::write(const std::string& path, std::string_view text) {
+// Returns whether it worked. This raises an event when a fault begins and when it ends, and not for
+// each period.
+bool Outputs::write(const std::string& path, std::string_view text) {
     try {
         if (std::ranges::count(plan_.monlite_files, path) > 0)
             restore_folder_of(path);
         replace_file(path, text);
         if (faults_.erase(path) > 0)
             events_.raise("disk", path + " can be written again");
+        return true;
     } catch (const SystemError& error) {
         if (std::exchange(faults_[path], error.what()) != error.what())
             events_.raise("disk", fmt::format("{}; counting goes on", error.what()));
+        return false;
     }
 }
 

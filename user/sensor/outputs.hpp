@@ -49,6 +49,9 @@ public:
     void add(const Sample& sample, SamplePtr to_keep, exporter::Health health);
     void add(history::DigestedReport period, const analysis::Window& window, const Config& config);
 
+    /// Rewrites filters.nft and flowspec.conf if the rules of these incidents differ from theirs.
+    void write_rules(std::vector<IncidentPtr> incidents, const Config& config);
+
     /// Waits for the disk, the export and the receivers. Returns whether the last report is on the
     /// disk, the history has every period, and every notice was delivered.
     bool finish();
@@ -56,7 +59,7 @@ public:
 private:
     void open_socket();
     void store_changed_incidents(const Sample& sample);
-    void write(const std::string& path, std::string_view text);
+    bool write(const std::string& path, std::string_view text);
 
     OutputPlan plan_;
     RunMode mode_;
@@ -69,6 +72,9 @@ private:
 
     std::map<std::string, std::string> faults_; ///< By path; only the jobs of `disk_` use it.
     bool disk_lags_ = false;
+    /// The texts of the two files of rules, as the last job was to write them.
+    std::array<std::string, 2> rules_;
+    std::atomic<bool> writes_rules_ = false, rules_failed_ = false;
     JobQueue disk_;
 };
 

@@ -105,6 +105,11 @@ void Sensor::greet() {
             return trigger.captures && trigger.directory.empty();
         }))
         events_.print("captures go to " + plan_.capture_directory);
+    if (config_->block != BLOCKING_OFF)
+        events_.print(
+            config_->block == BLOCKING_ON
+                ? "floods at home will be blocked"
+                : "floods at home will be counted as blocked, but not dropped: this is a dry run");
     for (const Receiver& receiver : config_->receivers)
         events_.print("notices go to " + receiver.name);
 }
@@ -149,6 +154,7 @@ void Sensor::begin_reload() {
         return [this, config, commit = source->prepare(config)] {
             commit();
             config_ = config;
+            alarms_.blocker().enforce(*source_, *config_);
             alarms_.captures().configure(*config_, source_->recorder());
             events_.raise({.time = events_.now(),
                            .kind = KnownKind("reload"),
@@ -178,7 +184,10 @@ void Sensor::take(Sample sample, bool is_last) {
     alarms_.judge(whole, kept, is_last);
     if (is_last)
         finish_alarms();
+    else
+        alarms_.blocker().enforce(*source_, *config_);
     kept->incidents = whole->incidents = alarms_.incidents().current();
+    outputs_.write_rules(whole->incidents, *config_);
 
     outputs_.raise_faults();
     std::ranges::move(events_.take(), std::back_inserter(whole->events));
@@ -205,6 +214,7 @@ void Sensor::publish(const analysis::Window& window) {
 
 // At the end of a file nobody waits for the sensor, so its programs need not hurry.
 void Sensor::finish_alarms() {
+    alarms_.blocker().finish(*source_);
     alarms_.finish(!source_->finished());
 }
 

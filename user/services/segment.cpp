@@ -39,7 +39,7 @@ Segment::Segment(const TracedPacket& traced)
       ip_id(traced.key.family == FLOW_IPV4 ? load_be16(traced.ip + 4) : 0) {
     const std::uint32_t header = std::max((traced.transport[12] >> 4) * 4, TCP_HEADER);
     options = header - TCP_HEADER;
-    const std::uint32_t end = std::min(header, traced.size);
+    const std::uint32_t end = std::min<std::uint32_t>(header, traced.size);
     for (std::uint32_t at = TCP_HEADER; at + 2 <= end;) {
         const std::uint8_t* option = traced.transport + at;
         const std::uint32_t length = option[0] == TCPOPT_NOP ? 1 : option[1];

@@ -38,6 +38,16 @@ std::optional<std::uint32_t> check_interfaces(const std::vector<std::string>& na
     return netmask;
 }
 
+/// An interface that later loses its address keeps its rules, so this is asked only when `block` is
+/// turned on.
+void check_blocking(const Options& options, const Config& config) {
+    if (config.block == BLOCKING_OFF)
+        return;
+    for (const std::string& name : options.interfaces)
+        if (const std::optional<Interface> interface = find_interface(name))
+            require_blocking({*interface, {}, use_of(*interface)}, options);
+}
+
 Options with_uplinks(Options options) {
     const std::vector<Interface> all = all_interfaces();
     const std::vector<Interface> uplinks = uplinks_among(all, default_route_index());
@@ -58,6 +68,7 @@ public:
     LiveSource(Options options, ConfigPtr config)
         : options_(std::move(options)), netmask_(check_interfaces(options_.interfaces)),
           datapath_(std::make_shared<Datapath>(std::move(config), options_, netmask_, nullptr)) {
+        check_blocking(options_, *datapath_->config());
         for (std::size_t number = 0; number < options_.interfaces.size(); ++number)
             interfaces_.emplace_back(options_, number, *datapath_);
         // The hooks were attached one by one, so discard what the first ones have counted.
@@ -88,12 +99,20 @@ public:
         return sample;
     }
 
+    void block(const Blocks& blocks) override {
+        blocks_ = {};
+        datapath_->block(blocks);
+        blocks_ = blocks;
+    }
+
     Commit prepare(ConfigPtr config) override {
         if (datapath_->can_serve(*config))
             return [this, config] {
                 before_reload_.push_back(take_sample(*datapath_, now()));
                 datapath_->serve(config);
             };
+        if (datapath_->config()->block == BLOCKING_OFF)
+            check_blocking(options_, *config);
         const auto next =
             std::make_shared<Datapath>(std::move(config), options_, netmask_, datapath_.get());
         return [this, next] { move_to(next); };
@@ -106,6 +125,7 @@ private:
     void move_to(const std::shared_ptr<Datapath>& next) {
         for (const WatchedInterface& interface : interfaces_)
             interface.prepare(*next);
+        next->block(blocks_); // So that a reload lets no part of a flood through.
         for (WatchedInterface& interface : interfaces_)
             interface.move_to(*next);
 
@@ -185,6 +205,7 @@ private:
     std::optional<std::uint32_t> netmask_;
     std::shared_ptr<Datapath> datapath_;
     std::deque<WatchedInterface> interfaces_;
+    Blocks blocks_; ///< Those in force.
 
     std::vector<std::string> kernel_warnings_ = kernel_warnings(this_kernel());
 

@@ -29,6 +29,8 @@ LogEntry entry_for(const Row& incident) {
     std::string text = incident.text("evidence");
     if (const Peak& peak = incident.get<Peak>("peak"); peak != Peak{}) // An outage has none.
         text += "; at up to " + peak.text();
+    if (incident.count("blocked") > 0)
+        text += "; " + blocked_text(incident.count("blocked"));
     if (const FloodFilter& filter = incident.get<FloodFilter>("filter"); !filter.pcap.empty())
         text += "; filter: " + filter.pcap;
     for (const Unfiltered& each : incident.get<std::vector<Unfiltered>>("unfiltered"))

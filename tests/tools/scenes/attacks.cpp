@@ -53,6 +53,10 @@ Vector segments(const std::string& name, const Segments& kind) {
                     const End far{from, kind.sport != 0 ? kind.sport : any_port(random)};
                     const End near{to, port != 0 ? port : any_port(random)};
                     flood.packets += tcp(time, far, near, random.one_of(kind.flags));
+                    Packet& segment = flood.packets.back();
+                    segment.mss = (segment.flags & syn) != 0 ? 1460 : 0;
+                    if (kind.craft)
+                        kind.craft(segment, random);
                     if (kind.answer != 0)
                         flood.answers += reply_to(flood.packets.back(), kind.answer);
                 };

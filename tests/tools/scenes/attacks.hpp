@@ -42,6 +42,8 @@ struct Segments {
     std::vector<int> ports{80, 443}; ///< A flood has one of these. With none, each is random.
     int sport = 0;                   ///< With 0, each is random.
     int answer = 0;                  ///< The flags of the target's answer, if it gives one.
+    /// Gives each segment the headers of an attack tool. Otherwise a SYN has a client's options.
+    std::function<void(Packet&, Random&)> craft;
 };
 
 struct Datagrams {

@@ -7,6 +7,7 @@ namespace {
 
 const Host victim = host("192.0.2.10"), outsider = host("198.51.100.7");
 const Vector short_ntp = reflection("ntp", Range{48, 48});
+const Packet time_answer = udp(0, {outsider, 123}, {victim, 50000}, 48);
 const Vector https_syns = segments("syn", {{syn}, {443}});
 /// Long after weir's sample of recent flows has forgotten second 0.
 constexpr double much_later = 600;
@@ -89,6 +90,7 @@ TEST_CASE("one use long ago keeps a service open") {
     struct Case {
         Packets use;
         Vector look_alike;
+        bool has_one_peer = true; ///< If so, a rule can spare the service by that peer's address.
     };
     const End near{victim, 40000}, nfs{outsider, 2049};
     const Packet echo = ping(0, outsider, victim);
@@ -96,7 +98,7 @@ TEST_CASE("one use long ago keeps a service open") {
         {"ntp", {exchange(near, {outsider, 123}, 48, 48), short_ntp}},
         {"a long dns answer", {exchange(near, {outsider, 53}, 40, 1100), reflection("dns")}},
         {"a udp server",
-         {exchange({outsider, 40000}, {victim, 7777}, 40, 40), short_datagrams_at(7777)}},
+         {exchange({outsider, 40000}, {victim, 7777}, 40, 40), short_datagrams_at(7777), false}},
         {"a monitor's ping", {{echo, pong(echo, 0.01)}, pings(false, {56})}},
         {"fragments",
          {Packets{udp(0, near, nfs, 99)} + fragments_of(udp(0.01, nfs, near, 4000)),
@@ -112,7 +114,11 @@ TEST_CASE("one use long ago keeps a service open") {
         if (was_used)
             office.packets += row.use;
         serve_from(office, much_later - 5);
-        judge(office, {unfilterable(flood_of(office, row.look_alike, {much_later}), was_used)});
+        const Flood flood = flood_of(office, row.look_alike, {much_later});
+        const std::string filter = pcap_filter_of(
+            only_row(judge(office, {unfilterable(flood, was_used && !row.has_one_peer)})));
+        if (was_used && row.has_one_peer)
+            CHECK(matching(row.use, filter).empty());
     });
 }
 
@@ -121,15 +127,17 @@ TEST_CASE("a crowd of clients pushes out no service of a home host") {
     office.query(0, victim, {outsider, 123});
     for (int number = 0; number < 40'000; ++number)
         office.query(1 + number / 10'000.0, office.stranger(), {victim, 53});
-    judge(office, {unfilterable(flood_of(office, short_ntp, {much_later}))},
-          {"topn_syn 20\nhome 192.0.2.0/24\n"});
+    const Report report = judge(office, {flood_of(office, short_ntp, {much_later})},
+                                {"topn_syn 20\nhome 192.0.2.0/24\n"});
+    CHECK(matching({time_answer}, pcap_filter_of(only_row(report))).empty());
 }
 
 TEST_CASE("a request whose answer is lost in the flood counts as a use") {
     Office office = office_for();
     serve_from(office, 0);
     office.query(7.5, victim, {outsider, 123}, false);
-    judge(office, {unfilterable(flood_of(office, short_ntp, {.start = 5, .seconds = 4}))});
+    const Report report = judge(office, {flood_of(office, short_ntp, {.start = 5, .seconds = 4})});
+    CHECK(matching({time_answer}, pcap_filter_of(only_row(report))).empty());
 }
 
 TEST_CASE("a list of bots leaves out the clients that fail beside them") {

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "user/detect/evidence.hpp"
-#include "user/detect/flood/filter.hpp"
+#include "user/detect/filter/filter.hpp"
 #include "user/detect/flood/floods.hpp"
 #include "user/detect/tracker.hpp"
 #include "user/detect/vectors.hpp"
@@ -192,28 +192,40 @@ class FloodTracker final : public Tracker {
 public:
     explicit FloodTracker(const Incident& record)
         : attack_{record.network}, earlier_(static_cast<const Finding&>(record)),
-          was_announced_(record.id != 0) {}
+          ruled_out_(record.filter.unfiltered), was_announced_(record.id != 0) {}
 
     void add(Incident& record, Finding finding, const Sample& sample) override {
-        if (record.id != 0 && would_hide_a_vector(attack_, *finding.attack, record)) {
+        latest_ = finding.attack;
+        is_reviewed_ = false;
+        if (record.id != 0 && would_hide_a_vector(attack_, *latest_, record)) {
             // The flood's totals so far are set aside, so that the new vector stands out. The
-            // honest flows stay, since the filter must still spare them.
+            // honest packets stay, since the filter must still spare them.
             earlier_ = static_cast<const Finding&>(record);
             attack_.vectors.clear();
             attack_.flows.clear();
+            attack_.packets.clear();
         }
-        merge_attack(attack_, *finding.attack);
+        merge_attack(attack_, *latest_);
+        recent_honest_.insert(recent_honest_.begin(), latest_->honest.begin(),
+                              latest_->honest.end());
+        recent_honest_.resize(
+            std::min(recent_honest_.size(),
+                     std::max<std::size_t>(tuning::recent_honest_packets, latest_->honest.size())));
 
-        Finding sum = describe_attack(attack_, home_networks(*sample.config, sample.local_networks),
-                                      earlier_);
-        sum.filter = record.filter;
-        if (const Time now = sample.steady_end(); now >= filter_due_) {
-            filter_due_ =
-                now + std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
-                                         tuning::longest_review_interval);
-            sum.filter = review_filter(*sample.config);
+        static_cast<Finding&>(record) = describe_attack(
+            attack_, home_networks(*sample.config, sample.local_networks), earlier_);
+        const Time now = sample.steady_end();
+        if (now >= review_due_ || record.filtered_under != sample.config ||
+            is_outdated(attack_, course())) {
+            review(record, sample);
+            const Duration longest = mitigation_.filter.unfiltered.empty()
+                                         ? tuning::longest_review_interval
+                                         : tuning::unfiltered_review_interval;
+            review_due_ =
+                now +
+                std::min<Duration>((record.latest - record.start) / tuning::review_one_in, longest);
         }
-        static_cast<Finding&>(record) = std::move(sum);
+        record.filter = mitigation_.filter;
     }
 
     [[nodiscard]] std::vector<std::string> changes(const Incident& announced,
@@ -236,35 +248,52 @@ public:
     }
 
     bool prepare_event(Incident& record, const Sample& sample) override {
-        if (!attack_.flows.empty()) {
-            Mitigation now = mitigation_for(attack_, *sample.config, earlier_.filter.unfiltered);
-            record.filter = std::move(now.filter);
-            if (!offered_ || offered_do_harm_ || !was_announced_)
-                offered_.emplace();
-            std::ranges::move(now.rules, std::back_inserter(*offered_));
+        if (latest_) {
+            if (!is_reviewed_ || record.filtered_under != sample.config)
+                review(record, sample);
+            record.filter = mitigation_.filter;
+            if (offered_do_harm_ || !was_announced_)
+                offered_.clear();
+            if (offered_.size() == tuning::most_offers)
+                offered_.erase(offered_.begin());
+            offered_.push_back(mitigation_);
         }
         was_announced_ = true;
         return std::exchange(offered_do_harm_, false);
     }
 
 private:
+    [[nodiscard]] Course course() const {
+        return {latest_.get(), recent_honest_, &mitigation_, ruled_out_};
+    }
+
     /// Works out the filter anew, and checks that the rules offered so far are still harmless.
-    FloodFilter review_filter(const Config& config) {
-        Mitigation now = mitigation_for(attack_, config, earlier_.filter.unfiltered);
-        if (!offered_)
-            offered_ = std::move(now.rules);
-        else if (was_announced_ && have_proved_harmful(*offered_, attack_))
-            offered_do_harm_ = true;
-        return std::move(now.filter);
+    void review(Incident& record, const Sample& sample) {
+        mitigation_ = mitigation_for(attack_, *sample.config, course());
+        record.filtered_under = sample.config;
+        is_reviewed_ = true;
+        if (offered_.empty())
+            offered_.push_back(mitigation_);
+        else if (was_announced_)
+            for (const Mitigation& offered : offered_)
+                offered_do_harm_ |= have_proved_harmful(offered, attack_, course());
     }
 
     Attack attack_;   ///< Since the sensor started, or since a new vector came.
     Finding earlier_; ///< What came before `attack_`.
-    Time filter_due_; ///< By the steady clock.
+    std::shared_ptr<const Attack> latest_;
+    PacketSample recent_honest_; ///< The latest first.
+    /// The vectors that had no rule before a restart. This run has not seen the reason.
+    std::vector<Unfiltered> ruled_out_;
+
+    Mitigation mitigation_;
+    bool is_reviewed_ = false; ///< Whether `mitigation_` includes the latest second.
+    Time review_due_;          ///< By the steady clock.
+
     bool was_announced_;
-    /// The rules that events have offered and not withdrawn, which an operator may have applied.
-    /// After a restart they are not known until the filter has been worked out again.
-    std::optional<std::vector<Rule>> offered_;
+    /// The filters that events have offered and not withdrawn, which an operator may have applied.
+    /// After a restart they are taken to be the first one that is worked out again.
+    std::vector<Mitigation> offered_;
     bool offered_do_harm_ = false;
 };
 
@@ -298,7 +327,7 @@ const AlarmKind flood_target{.name = "flood-target",
                              // Attackers pulse their floods, and each pulse is not a new incident.
                              .idle_timeout = std::chrono::seconds(30),
                              .longest_timeout = std::chrono::seconds(30),
-                             // Each holds flow samples of up to half a megabyte.
+                             // Each holds samples of up to a megabyte.
                              .most_in_window = 256,
                              .spreads = true,
                              .is_volumetric = true,

@@ -88,11 +88,8 @@ std::uint64_t least_rate(const Target& target, std::uint64_t sources) {
         1);
 }
 
-Attack attack_of(const Target& target, const FlowSample& flood, const FlowSample& others,
-                 std::size_t budget) {
-    Attack attack{.target = target.prefix.network(),
-                  .flows = thinned(flood, budget),
-                  .others = thinned(others, budget)};
+Attack attack_of(const Target& target, const FlowSample& flood, std::size_t budget) {
+    Attack attack{.target = target.prefix.network(), .flows = thinned(flood, budget)};
     Map<std::uint32_t, Counter> vectors;
     for (const WeightedFlow& flow : flood) {
         vectors.entry(flow.vector_id()).second += flow.traffic();
@@ -129,6 +126,7 @@ void FloodDetector::judge(Input& input, Findings& findings) {
     std::erase_if(
         all, [&](const Target& target) { return target.strong_at + tuning::target_lapse < now; });
     std::vector<Target>& found = input.new_targets = weigh_by_past(input);
+    packets_.add(input);
     claim(std::vector<Inbound>(all.size(), {.is_due = true}), input, findings.all);
 
     stray_.add(now, flows.stray);
@@ -231,6 +229,7 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
     std::erase_if(flows.stray, is_taken);
     std::erase_if(flows.others, is_taken);
 
+    const std::vector<PacketSampler::TracedPackets> traced = packets_.traced_at_targets(input);
     const std::size_t budget =
         std::clamp<std::size_t>(tuning::findings_flows / all.size(), tuning::least_finding_flows,
                                 tuning::most_finding_flows);
@@ -268,7 +267,10 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
             (target.strong_at != now &&
              (target.strong_at + 1 < now || rate * tuning::last_second_one_in < target.peak)))
             continue;
-        Attack attack = attack_of(target, flood, inbound[i].others, budget);
+        PacketSampler::correct_vectors(flood, traced[i]);
+        Attack attack = attack_of(target, flood, budget);
+        packets_.describe(attack, flood, inbound[i].others,
+                          std::bind_front(&Shape::holds, Shape(flood)), traced[i], budget);
         add_sketched_sources(attack, target, shape, sample, flows.clusters);
         add_finding(floods, {.kind = &flood_target,
                              .network = attack.target,

@@ -3,6 +3,7 @@
 
 #include "user/detect/detector.hpp"
 #include "user/detect/flood/criteria.hpp"
+#include "user/detect/flood/packet_sampler.hpp"
 #include "user/services/past/past.hpp"
 
 namespace weir::detect {
@@ -25,6 +26,7 @@ private:
     Inbound take_from_recent(const Target& target, Second now);
 
     services::Past past_;
+    PacketSampler packets_;
     RecentFlows stray_, others_;
     std::optional<Second> first_second_;
 };

@@ -1,6 +1,5 @@
 #include "user/detect/flood/service_uses.hpp"
 
-#include "user/detect/flood/rule.hpp"
 #include "user/detect/vectors.hpp"
 
 namespace weir::detect {
@@ -10,6 +9,15 @@ HostKey user_of(const ServiceUse& use) {
     return HostKey::of(use.key.family, use.key.dst);
 }
 
+/// Sets the lengths of the IP packets from the sizes of their frames. The range allows for any
+/// link's header, from none to Ethernet's with two tags, and for the padding of short frames.
+void set_lengths(ServiceUse& use, std::uint64_t smallest, std::uint64_t largest) {
+    constexpr std::uint64_t most_link_bytes = 22, padded = 68, longest = UINT16_MAX;
+    use.shortest = smallest <= padded ? 0 : std::min(smallest - most_link_bytes, longest);
+    use.longest = std::min(largest, longest);
+}
+
+/// It has no peers yet.
 ServiceUse use_in(const WeightedFlow& flow) {
     ServiceUse use{.key = flow.key, .vector = flow.vector, .is_client = true};
     if (flow.vector == Vector::udp || flow.vector == Vector::reflection) {
@@ -20,13 +28,12 @@ ServiceUse use_in(const WeightedFlow& flow) {
 
     // Only a flow's mean size is known. Several packets are taken to vary by as much as the mean,
     // and a datagram's last fragment can have any length.
-    Lengths lengths = Lengths::of_frames(flow.mean_size(), flow.mean_size());
     if (flow.vector == Vector::fragments)
-        lengths = {0, UINT16_MAX};
+        set_lengths(use, 0, UINT16_MAX);
     else if (flow.own.packets > 1)
-        lengths = Lengths::of_frames(0, 2 * flow.mean_size());
-    use.shortest = lengths.least;
-    use.longest = lengths.most;
+        set_lengths(use, 0, 2 * flow.mean_size());
+    else
+        set_lengths(use, flow.mean_size(), flow.mean_size());
     return use;
 }
 
@@ -63,17 +70,25 @@ void ServiceUses::add(const WeightedFlow& flow) {
     Entry* entry = entry_for(use);
     if (entry == nullptr)
         return;
-    if (std::exchange(entry->state, State::certain) == State::certain)
+    if (std::exchange(entry->state, State::certain) == State::certain) {
         entry->use.add(use);
-    else
+        entry->use.flows += entry->use.flows < UINT32_MAX ? 1 : 0;
+    } else {
         entry->use = use;
+    }
+    entry->use.add_peer(source_of(flow).address());
     entry->seen = now_;
 }
 
 void ServiceUses::add_tentative(const WeightedFlow& flow) {
     const ServiceUse use = use_in(flow);
-    if (Entry* entry = entry_for(use); entry != nullptr && entry->state == State::unused)
+    Entry* entry = entry_for(use);
+    if (entry == nullptr)
+        return;
+    if (entry->state == State::unused)
         *entry = {use, now_, State::tentative, entry->at_home};
+    if (entry->state == State::tentative)
+        entry->use.add_peer(source_of(flow).address());
 }
 
 void ServiceUses::forget_onset(std::span<const Target> found) {

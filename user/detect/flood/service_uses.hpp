@@ -8,7 +8,7 @@ namespace weir::detect {
 /// A host may ask its time server twice an hour, and no flow sample of the last 30 s would show
 /// that. So this keeps one entry for each host and service, until it needs the room.
 ///
-/// It leaves out TCP, since weir assumes that every TCP port is in use (see harm.cpp).
+/// It leaves out TCP, since weir assumes that every TCP port is in use (see filter/harm.cpp).
 class ServiceUses {
 public:
     /// `home` decides whose entries are kept when room is short.

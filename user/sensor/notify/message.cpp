@@ -128,12 +128,17 @@ Lines lines_of(const Notice& notice, const std::string& heading) {
     const std::string when = notice.replayed  ? "from a file, at " + iso_time(event.time) + ": "
                              : notice.is_late ? "delayed, from " + iso_time(event.time) + ": "
                                               : "";
-    Lines lines{{fmt::format("{}: {}{}", heading, when, event.text)}};
+    // A filter gets a line of its own, which is never cut short.
+    const std::size_t own_size =
+        event.text.size() - (event.rule.empty() ? 0 : event.rule.size() + 2);
+    Lines lines{{fmt::format("{}: {}{}", heading, when, event.text.substr(0, own_size))}};
+    if (!event.rule.empty())
+        lines.push_back({event.rule, true});
     if (notice.missed)
         lines.push_back({fmt::format("the notice of its beginning was lost; at {} it said: {}",
                                      iso_time(notice.missed->time), notice.missed->text)});
     if (const IncidentPtr& incident = event.incident) {
-        if (!incident->filter.pcap.empty())
+        if (event.rule.empty() && !incident->filter.pcap.empty())
             lines.push_back({incident->filter.pcap, true});
         const std::vector<Unfiltered>& unfiltered = incident->filter.unfiltered;
         if (!incident->is_over)

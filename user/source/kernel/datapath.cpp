@@ -28,15 +28,16 @@ struct ProgramTraits {
     const char* inbound;
     const char* outbound;
     const char* count;
+    const char* block; ///< Null if this type of program cannot drop a packet.
     std::int32_t pass, drop;
 };
 
 ProgramTraits traits_of(ProgramType type) {
     if (type == ProgramType::xdp)
-        return {"weir_xdp", "weir_xdp", "count_xdp", XDP_PASS, XDP_DROP};
+        return {"weir_xdp", "weir_xdp", "count_xdp", "block_xdp", XDP_PASS, XDP_DROP};
     if (type == ProgramType::tc) // TC_ACT_OK would skip other people's filters.
-        return {"weir_tc_in", "weir_tc_out", "count_tc", TC_ACT_UNSPEC, TC_ACT_SHOT};
-    return {"weir_socket", "weir_socket", "count_socket", 0, 0};
+        return {"weir_tc_in", "weir_tc_out", "count_tc", "block_tc", TC_ACT_UNSPEC, TC_ACT_SHOT};
+    return {"weir_socket", "weir_socket", "count_socket", nullptr, 0, 0};
 }
 
 Fd duplicate(int fd) {
@@ -49,6 +50,15 @@ Fd duplicate(int fd) {
 void reuse_map(bpf_object* object, const std::string& name, int fd) {
     if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, name.c_str()), fd) != 0)
         throw SystemError("cannot share the map " + name);
+}
+
+/// Each name comes with whether that program is needed. libbpf would otherwise load them all.
+void load_only(bpf_object* object, std::initializer_list<std::pair<const char*, bool>> programs) {
+    for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
+        bpf_program__set_autoload(each, false);
+    for (const auto& [name, is_needed] : programs)
+        if (is_needed)
+            bpf_program__set_autoload(bpf_object__find_program_by_name(object, name), true);
 }
 
 filters::ParsedRules parse_rules(const Config& config, const filters::Dialect& dialect) {
@@ -74,6 +84,7 @@ settings kernel_settings(const Config& config, const Options& options,
         return chosen;
     }
     chosen.interfaces = options.interfaces.size();
+    chosen.blocking = config.block;
     chosen.forwards = options.ingress_devices.empty() ? 0 : 1;
     std::random_device entropy;
     for (__u64& word : chosen.seed)
@@ -151,13 +162,24 @@ Datapath::Programs Datapath::load(ProgramType type) const {
 
     const ProgramTraits traits = traits_of(type);
     const std::int32_t verdict = options_.drop ? traits.drop : traits.pass;
-    skeleton->rodata->settings = memory_.constants();
-    skeleton->rodata->settings.verdict = verdict;
+    settings& chosen = skeleton->rodata->settings = memory_.constants();
+    chosen.verdict = verdict;
+    chosen.block_verdict = chosen.blocking == BLOCKING_ON ? traits.drop : verdict;
     const bpf_program* count = program(traits.count);
-    const bool has_last_stage = memory_.constants().has_last_stage != 0;
-    for (bpf_program* each = nullptr; (each = bpf_object__next_program(object, each)) != nullptr;)
-        bpf_program__set_autoload(each, bpf_program__type(each) == bpf_program__type(count) &&
-                                            (each != count || has_last_stage));
+    const bool has_last_stage = chosen.has_last_stage != 0;
+    const bool blocks = chosen.blocking != BLOCKING_OFF && traits.block != nullptr;
+    const auto kept = [&](const char* name) {
+        return bpf_program__autoload(program(name)) ? duplicate(bpf_program__fd(program(name)))
+                                                    : Fd();
+    };
+    load_only(object, {{traits.inbound, true},
+                       {traits.outbound, true},
+                       {traits.count, has_last_stage},
+                       {"enter_socket", type == ProgramType::socket},
+                       {traits.block, blocks},
+                       {"renew_blocks", blocks},
+                       {"copy_for_rules",
+                        blocks && type == ProgramType::xdp && chosen.fast_reach < BLOCK_REACH}});
     for (const auto& [name, array] : memory_.arrays())
         reuse_map(object, name, array->fd());
     reuse_map(object, "overflow0", overflow_[0].get());
@@ -166,20 +188,30 @@ Datapath::Programs Datapath::load(ProgramType type) const {
         throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
                             libbpf_messages());
 
-    Programs loaded{duplicate(bpf_program__fd(program(traits.inbound))),
-                    duplicate(bpf_program__fd(program(traits.outbound))),
+    Programs loaded{kept(traits.inbound), kept(traits.outbound),
                     duplicate(bpf_map__fd(skeleton->maps.stages))};
     if (has_last_stage)
         set_stage(loaded.stages.get(), STAGE_COUNT, bpf_program__fd(count));
     if (type == ProgramType::socket)
         set_stage(loaded.stages.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
-    filters_.load({.type = bpf_program__type(count),
-                   .attach_type = bpf_program__expected_attach_type(count),
-                   .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
-                   .exit_code = verdict,
-                   .frames_fd = memory_.arrays().at("frames")->fd(),
-                   .stages_fd = loaded.stages.get()});
+    const ChainTarget target{.type = bpf_program__type(count),
+                             .attach_type = bpf_program__expected_attach_type(count),
+                             .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
+                             .exit_code = verdict,
+                             .frames_fd = memory_.arrays().at("frames")->fd(),
+                             .stages_fd = loaded.stages.get()};
+    filters_.load(target);
+    if (blocks)
+        loaded.blocks.emplace(
+            target, has_last_stage ? STAGE_BLOCK : int{STAGE_COUNT},
+            BlockChain::Programs{kept("copy_for_rules"), kept(traits.block), kept("renew_blocks")});
     return loaded;
+}
+
+void Datapath::block(const Blocks& blocks) {
+    for (Programs& programs : programs_)
+        if (programs.blocks)
+            programs.blocks->enforce(blocks);
 }
 
 int Datapath::entry(ProgramType type, bool outbound) {

@@ -7,7 +7,7 @@
 
 #include "filters/front/program.hpp"
 #include "user/common/fd.hpp"
-#include "user/source/kernel/filter_chain.hpp"
+#include "user/source/kernel/block_chain.hpp"
 #include "user/source/kernel/settings.hpp"
 #include "user/source/kernel/table_memory.hpp"
 #include "user/source/open.hpp"
@@ -39,6 +39,9 @@ public:
     /// already has an entry in `sources` for each interface.
     void collect(Sample& sample);
 
+    /// As Source::block(). It does nothing unless the configuration has `block`.
+    void block(const Blocks& blocks);
+
     /// Returns once every program that was running has ended.
     void wait_for_programs() const;
 
@@ -53,6 +56,7 @@ private:
     struct Programs {
         Fd inbound, outbound;
         Fd stages; ///< A program array is emptied when its last descriptor closes.
+        std::optional<BlockChain> blocks;
     };
 
     [[nodiscard]] Programs load(ProgramType type) const;

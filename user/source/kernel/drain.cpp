@@ -50,6 +50,10 @@ void drain_counters(const shard& counts, Sample& sample) {
     sample.totals.all += all;
     sample.totals.ip += all - counts.not_ip;
     sample.totals.malformed += counts.malformed;
+    for (std::size_t place = 0; place < MAX_BLOCKS; ++place) {
+        sample.blocked[place] += counts.blocked[place];
+        sample.totals.blocked += counts.blocked[place];
+    }
     add_unread(&sample.unread, &counts.unread);
     sample.totals.l3_bytes += counts.l3_bytes;
     for (unsigned bits = 0; bits < FIXED_CLASSES; ++bits)

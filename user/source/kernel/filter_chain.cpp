@@ -86,7 +86,7 @@ std::size_t FilterChain::bytes() const {
     return counters_.bytes() + (tables_ ? tables_->bytes() : 0);
 }
 
-void FilterChain::load(const ChainTarget& target) const {
+Fd FilterChain::load(const ChainTarget& target) const {
     std::array<int, filters::map_count> maps{};
     maps[filters::frames_map] = target.frames_fd;
     maps[filters::counters_map] = counters_.fd();
@@ -100,6 +100,7 @@ void FilterChain::load(const ChainTarget& target) const {
             programs[i] = load_piece(pieces[i], target, maps.data()); // Again, for the log.
         set_stage(target.stages_fd, STAGE_FIRST_PIECE + i, programs[i].get());
     }
+    return programs.empty() ? Fd() : std::move(programs.front());
 }
 
 std::vector<filters::SetCounts> FilterChain::drain(std::span<const std::uint32_t> shards,

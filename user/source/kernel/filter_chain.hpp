@@ -44,8 +44,9 @@ public:
     }
     [[nodiscard]] std::size_t bytes() const;
 
-    /// Loads the pieces into the target's program array, which keeps them alive.
-    void load(const ChainTarget& target) const;
+    /// Loads the pieces into the target's program array, which keeps them alive. Returns the
+    /// first piece, if there is any.
+    Fd load(const ChainTarget& target) const;
 
     /// Reads and clears the given shards, which no program may be writing.
     std::vector<filters::SetCounts> drain(std::span<const std::uint32_t> shards, counter total);

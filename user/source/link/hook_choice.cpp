@@ -21,12 +21,14 @@ bool receives_through_another(const Interface& interface) {
 }
 
 /// XDP turns off offloads that the host's own traffic depends on. So weir chooses it by itself only
-/// for a port that the host does not use.
-std::vector<Hook> incoming_hooks(const Device& device, const Options& options) {
+/// for a port that the host does not use, or if packets must be dropped and tc is not to be had.
+std::vector<Hook> incoming_hooks(const Device& device, const Options& options, bool blocks) {
     if (options.hook != Hook::automatic)
         return {options.hook};
     if (options.drop) // A socket filter cannot drop packets.
         return {Hook::xdp, Hook::tc, Hook::xdp_generic};
+    if (blocks)
+        return {Hook::tc, Hook::xdp, Hook::xdp_generic};
     if (options.mirror)
         return {Hook::xdp, Hook::tc, Hook::socket, Hook::xdp_generic};
     if (device.use.empty())
@@ -52,7 +54,26 @@ bool has_ethernet_header(const Interface& interface) {
     return interface.hardware_type == ARPHRD_ETHER || interface.hardware_type == ARPHRD_LOOPBACK;
 }
 
-HookChoice choose_hooks(const Device& device, const Options& options) {
+void require_blocking(const Device& device, const Options& options) {
+    constexpr std::string_view instead =
+        "remove the line, and give filters.nft or flowspec.conf to a firewall or a router";
+    if (options.mirror || options.drop)
+        throw UsageError(fmt::format(
+            "`block floods` cannot act on a mirror, which has only copies of the packets; {}",
+            instead));
+    if (options.hook == Hook::socket)
+        throw UsageError("`block floods` cannot act with --hook socket, since a socket filter "
+                         "cannot drop packets; use another hook");
+    if (options.direction == Direction::out)
+        throw UsageError(
+            "`block floods` drops only incoming packets, so it cannot act with --direction out");
+    if (device.use.empty())
+        throw Error(fmt::format("`block floods` cannot act on {}, which has no routable address "
+                                "and is in no bridge or bond; if it is a mirror port, {}",
+                                device.interface.name, instead));
+}
+
+HookChoice choose_hooks(const Device& device, const Options& options, bool blocks) {
     if (is_xdp(options.hook) && options.direction == Direction::out)
         throw UsageError("XDP sees no outgoing packets; use --hook tc or --hook socket");
     if (options.drop && options.hook == Hook::socket)
@@ -67,8 +88,8 @@ HookChoice choose_hooks(const Device& device, const Options& options) {
     // On lo every packet leaves and then arrives.
     if (options.mirror || options.direction == Direction::in ||
         device.interface.hardware_type == ARPHRD_LOOPBACK)
-        return {.in = incoming_hooks(device, options)};
-    return {incoming_hooks(device, options), outgoing_hooks(options)};
+        return {.in = incoming_hooks(device, options, blocks)};
+    return {incoming_hooks(device, options, blocks), outgoing_hooks(options)};
 }
 
 std::string explain_failure(const Device& device, Hook hook, const SystemError& failure) {

@@ -25,8 +25,13 @@ struct HookChoice {
 std::string hook_name(Hook hook);
 bool has_ethernet_header(const Interface& interface);
 
-/// Throws UsageError if the options make no sense for the device, or would harm the host.
-HookChoice choose_hooks(const Device& device, const Options& options);
+/// Throws UsageError if the options make no sense for the device, or would harm the host. With
+/// `blocks`, the hooks for incoming packets can all drop them.
+HookChoice choose_hooks(const Device& device, const Options& options, bool blocks = false);
+
+/// Throws UsageError if the options rule out `block`, and Error if the device does. The latter can
+/// pass, as when an address has yet to come.
+void require_blocking(const Device& device, const Options& options);
 
 /// Why a hook was refused, in the operator's terms.
 std::string explain_failure(const Device& device, Hook hook, const SystemError& failure);

@@ -122,7 +122,8 @@ bool has_rule_on_tags(const Config& config) {
 Hooks::Hooks(const Interface& interface, std::size_t number, const Options& options,
              Datapath& datapath)
     : device_{interface, driver_info(interface.name), use_of(interface)}, number_(number) {
-    const HookChoice choice = choose_hooks(device_, options);
+    const HookChoice choice =
+        choose_hooks(device_, options, datapath.config()->block != BLOCKING_OFF);
     interface_state& shared = datapath.shared().interfaces[number];
     shared = {.ifindex = static_cast<__u32>(interface.index),
               .bare_ip = static_cast<__u16>(!has_ethernet_header(interface))};
@@ -160,6 +161,10 @@ Hook Hooks::attach(const std::vector<Hook>& candidates, direction way, const Opt
 }
 
 void Hooks::prepare(Datapath& datapath) const {
+    if (datapath.config()->block != BLOCKING_OFF && hook_ == Hook::socket)
+        throw Error(fmt::format("`block floods` needs another hook on {} than the socket filter "
+                                "that is attached; restart weir",
+                                device_.interface.name));
     datapath.shared().interfaces[number_] = description_;
     for (const Attachment& attachment : attachments_)
         program_for(attachment.hook, attachment.way, datapath);

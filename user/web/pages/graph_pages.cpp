@@ -16,6 +16,8 @@ Html tiles(const Report& report, const Report& recent) {
     Html row = tile("Traffic", rate(8 * totals.all.bytes, "bit/s"), "traffic.html");
     row += tile("Packets", rate(totals.all.packets, "pps"), "packets.html");
     row += tile("Dropped", rate(totals.dropped, "pps"), "packets.html", alarm_if(totals.dropped));
+    if (totals.blocked > 0)
+        row += tile("Blocked", rate(totals.blocked, "pps"), "top.html");
     if (const Ranking* flows = report.all_flows())
         row +=
             tile(report.exact ? "Flows" : "Flows (estimate)", grouped(flows->count), "flows.html");

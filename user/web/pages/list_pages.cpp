@@ -53,13 +53,19 @@ std::size_t section_of(const List& list) {
     return list.has_traffic() ? 2 : 3;
 }
 
-Html current_suspects(std::span<const Row> suspects) {
+Html current_suspects(const Report& report) {
+    const std::span<const Row> suspects = report.rows("suspects");
     HtmlTable table({"Host", "Kind", "Evidence"});
     for (const Row& suspect : suspects) {
         Html evidence = with_host_links(suspect.text("evidence"));
         if (const auto& filter = suspect.get<FloodFilter>("filter"); !filter.pcap.empty())
             evidence += html("<br><code>{}</code> matches {}", with_host_links(filter.pcap),
                              filter.effect());
+        for (const Row& incident : report.rows("incidents"))
+            if (incident.count("blocked") > 0 && incident.text("kind") == suspect.text("kind") &&
+                incident.suspect().overlaps(suspect.suspect()))
+                evidence += html("<br>{} in incident {}", blocked_text(incident.count("blocked")),
+                                 grouped(incident.count("id")));
         for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
             evidence += html("<br>No filter for {}: {}", each.vector, each.advice);
         table.add(with_host_links(suspect.suspect().short_text()), suspect.text("kind"), evidence);
@@ -101,7 +107,7 @@ std::string port_signature(Signature ports) {
 }
 
 Html top_page(const Report& report) {
-    Html page = current_suspects(report.rows("suspects"));
+    Html page = current_suspects(report);
     if (!report.exact_except.empty())
         page += html(
             R"(<p class="remark">All is exact but the flows of {}, which were too many to keep.</p>)",

@@ -1,0 +1,249 @@
+#include "user/detect/filter/filter.hpp"
+
+#include <fmt/format.h>
+
+#include "user/detect/filter/search.hpp"
+#include "user/detect/vectors.hpp"
+
+namespace weir::detect {
+namespace {
+
+/// For a vector that has no harmless rule: what a rule would break, and what helps instead.
+std::string advice_for(std::uint32_t vector_id) {
+    switch (static_cast<Vector>(vector_id >> 16)) {
+    case Vector::syn:
+        return "A rule would refuse real clients too. Use SYN cookies (net.ipv4.tcp_syncookies=1) "
+               "or a SYN proxy";
+    case Vector::ack:
+        return "A rule would break real connections too. Use connection tracking (ct state invalid "
+               "drop; set net.netfilter.nf_conntrack_tcp_loose=0 once the open connections are "
+               "tracked)";
+    case Vector::syn_ack:
+    case Vector::rst:
+    case Vector::stealth:
+        return "A rule would break real connections too. Use connection tracking (ct state invalid "
+               "drop)";
+    case Vector::reflection:
+        return fmt::format("A rule would drop the answers to the target's own queries too. Use "
+                           "connection tracking to admit only those from UDP port {}",
+                           vector_id & 0xffff);
+    case Vector::udp:
+        return "A rule could cut off a real UDP service. Close the ports that have none, and set a "
+               "rate limit on the others";
+    case Vector::icmp:
+        return "A rule would drop ICMP that the target needs. Admit related ICMP by connection "
+               "tracking, and set a rate limit on the rest";
+    case Vector::fragments:
+        return "A rule would drop the target's own fragments too. Set a rate limit on fragments";
+    case Vector::requests:
+        return "A rule would drop real requests too, and over UDP the senders may be forged. Limit "
+               "the rate of requests in the service itself, or in a proxy before it";
+    case Vector::connections:
+        return "A rule would refuse real clients too. Limit the connections of each sender (ct "
+               "count), and have the service close idle ones sooner";
+    default:
+        return "A rule would cut off the target's own tunnels too. Admit the protocol only from "
+               "their peers";
+    }
+}
+
+/// An expression can hold only so many networks. If there are more trusted ones, they are widened
+/// until they are few enough, which spares more and never less.
+Scope scope_of(const Attack& attack, const Config& config) {
+    Scope scope{attack.target};
+    std::ranges::copy_if(config.trusted, std::back_inserter(scope.trusted),
+                         [&](const Network& network) {
+                             return network.address.version == attack.target.address.version;
+                         });
+    sort_unique(scope.trusted);
+    for (unsigned length = 8 * attack.target.address.size();
+         scope.trusted.size() > tuning::most_trusted; --length) {
+        for (Network& network : scope.trusted)
+            network = Network::masked(network.address,
+                                      Network::with_prefix(network.mask, length).address);
+        sort_unique(scope.trusted);
+    }
+    return scope;
+}
+
+PacketSample of_vector(std::uint32_t id, PacketSpan packets) {
+    PacketSample chosen;
+    std::ranges::copy_if(packets, std::back_inserter(chosen),
+                         [&](const SampledPacket& packet) { return packet.vector_id() == id; });
+    return chosen;
+}
+
+/// The packets of one vector that a filter lets through.
+struct Remainder {
+    Remainder(const Attack& attack, std::uint32_t id, const Expression& filter) {
+        const PacketSample all = of_vector(id, attack.packets);
+        packets = Frames(all).passing(filter);
+        if (const std::uint64_t bytes = traffic_of(all).bytes; bytes > 0)
+            share = static_cast<double>(traffic_of(packets).bytes) / static_cast<double>(bytes);
+    }
+
+    [[nodiscard]] bool is_notable() const {
+        return share > tuning::notable_remainder && !packets.empty();
+    }
+
+    PacketSample packets;
+    double share = 1; ///< Of the vector's bytes.
+};
+
+/// `leeway` is the multiple of the usual limit that the rule's collateral may reach.
+bool is_harmful(const Scope& scope, const Rule& rule, const Harm& harm, double leeway) {
+    const Expression text(pcap_text(scope, {&rule, 1}));
+    return harm.collateral(text) > leeway * tuning::most_collateral ||
+           harm.recent_collateral(text) > tuning::withdrawal_factor * tuning::most_collateral ||
+           !harm.look_alikes_hit(rule, text).empty();
+}
+
+class FilterMaker {
+public:
+    FilterMaker(const Attack& attack, const Config& config, const Course& course)
+        : attack_(attack), course_(course), harm_(attack, course.recent_honest),
+          scope_(scope_of(attack, config)) {}
+
+    Mitigation make() {
+        // A rule for one host is of no use once the flood has spread to a network.
+        if (course_.earlier != nullptr && course_.earlier->scope.target == attack_.target)
+            for (const Rule& rule : course_.earlier->rules)
+                add_if_harmless(rule, true);
+        // The vectors come largest first, so the larger ones get what collateral is allowed.
+        for (const Attack* part : {&attack_, course_.latest})
+            for (const std::uint32_t id :
+                 part != nullptr ? main_vectors(*part) : std::vector<std::uint32_t>{})
+                cover(*part, id);
+        if (rules_.empty())
+            return {{.unfiltered = std::move(unfiltered_)}, scope_};
+        return {{pcap_text(scope_, rules_), nft_text(scope_, rules_), flowspec_text(scope_, rules_),
+                 Share::of(covers()), Share::of(harm_.collateral(filter_)), std::move(unfiltered_)},
+                scope_,
+                std::move(rules_)};
+    }
+
+private:
+    /// Adds rules for what is left of a vector, or else advice.
+    void cover(const Attack& part, std::uint32_t id) {
+        const std::string name = vector_name(id);
+        // Whole conversations have the headers of real ones, so no rule on headers tells them
+        // apart.
+        const bool may_have_rules =
+            static_cast<Vector>(id >> 16) < Vector::requests &&
+            std::ranges::count(course_.ruled_out, name, &Unfiltered::vector) == 0;
+        Remainder left(part, id, filter_);
+        for (std::size_t made = 0;
+             may_have_rules && left.is_notable() && made < tuning::most_new_rules; ++made) {
+            if (!add_rule_against(part, left.packets))
+                break;
+            left = {part, id, filter_};
+        }
+        if (left.share > tuning::notable_remainder &&
+            std::ranges::count(unfiltered_, name, &Unfiltered::vector) == 0)
+            unfiltered_.push_back(
+                {name, advice_for(id) + "; if the link is full, ask the upstream for help"});
+    }
+
+    /// A flood that has slipped past one rule will slip past the next, unless that one is wide. A
+    /// later rule must also stay further below the limit, or one near it would come and go.
+    bool add_rule_against(const Attack& part, const PacketSample& packets) {
+        const bool is_later = course_.earlier != nullptr &&
+                              std::ranges::count(course_.earlier->rules, packets[0].vector_id(),
+                                                 &Rule::vector_id) > 0;
+        const Search search{scope_, harm_, part.flows,
+                            tuning::most_collateral / (is_later ? tuning::withdrawal_factor : 1),
+                            is_later};
+        try {
+            const std::optional<Rule> rule = find_rule(search, packets);
+            return rule && add_if_harmless(*rule, false);
+        } catch (const filters::ExpressionError&) { // It is too long for the compiler.
+            return false;
+        }
+    }
+
+    bool add_if_harmless(const Rule& rule, bool is_old) {
+        std::vector<Rule> rules = rules_;
+        if (rules.size() == tuning::most_rules)
+            rules.erase(rules.begin());
+        rules.push_back(rule);
+        try {
+            Expression filter(pcap_text(scope_, rules));
+            if (harm_.collateral(filter) > tuning::most_collateral ||
+                (is_old && is_harmful(scope_, rule, harm_, 1)))
+                return false;
+            filter_ = std::move(filter);
+        } catch (const filters::ExpressionError&) {
+            return false;
+        }
+        rules_ = std::move(rules);
+        return true;
+    }
+
+    /// The vectors' totals are exact, so only the share within each vector comes from the packets.
+    [[nodiscard]] double covers() const {
+        double stopped = 0;
+        for (const auto& [id, traffic] : attack_.vectors)
+            stopped +=
+                (1 - Remainder(attack_, id, filter_).share) * static_cast<double>(traffic.bytes);
+        return stopped / static_cast<double>(std::max<std::uint64_t>(attack_.traffic().bytes, 1));
+    }
+
+    const Attack& attack_;
+    const Course& course_;
+    Harm harm_;
+    Scope scope_;
+    std::vector<Rule> rules_;
+    Expression filter_{""}; ///< That of `rules_`.
+    std::vector<Unfiltered> unfiltered_;
+};
+
+} // namespace
+
+std::vector<std::uint32_t> main_vectors(const Attack& attack) {
+    const Counter all = attack.traffic();
+    Map<std::uint32_t> bytes;
+    for (const auto& [id, traffic] : attack.vectors)
+        if (traffic.packets * tuning::noise_one_in >= all.packets ||
+            traffic.bytes * tuning::noise_one_in >= all.bytes)
+            bytes.entry(id).second = traffic.bytes;
+    std::vector<std::uint32_t> ids;
+    for (const auto& [id, amount] : ranked(bytes, bytes.size()))
+        ids.push_back(id);
+    // Fragments may be most of the bytes, but they are what another vector is cut into.
+    std::stable_partition(ids.begin(), ids.end(), [](std::uint32_t id) {
+        return id >> 16 != static_cast<unsigned>(Vector::fragments);
+    });
+    return ids;
+}
+
+Mitigation mitigation_for(const Attack& attack, const Config& config, const Course& course) {
+    return FilterMaker(attack, config, course).make();
+}
+
+bool is_outdated(const Attack& attack, const Course& course) {
+    const Mitigation& earlier = *course.earlier;
+    const Expression filter(earlier.filter.pcap);
+    for (const std::uint32_t id : main_vectors(*course.latest))
+        if (Remainder(*course.latest, id, filter).is_notable() &&
+            std::ranges::count(earlier.filter.unfiltered, vector_name(id), &Unfiltered::vector) ==
+                0)
+            return true;
+    const Attack known{.target = attack.target,
+                       .honest = course.latest->honest,
+                       .services = attack.services,
+                       .peers = attack.peers};
+    return earlier.scope.target != attack.target || have_proved_harmful(earlier, known, course);
+}
+
+// A rule for one host is not judged once the flood has spread to a network, because the honest
+// sample then holds other hosts' traffic too.
+bool have_proved_harmful(const Mitigation& offered, const Attack& attack, const Course& course) {
+    if (offered.rules.empty() || offered.scope.target != attack.target)
+        return false;
+    const Harm harm(attack, course.recent_honest);
+    return std::ranges::any_of(offered.rules, [&](const Rule& rule) {
+        return is_harmful(offered.scope, rule, harm, tuning::withdrawal_factor);
+    });
+}
+
+} // namespace weir::detect
