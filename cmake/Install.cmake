@@ -37,7 +37,7 @@ add_custom_target(man DEPENDS ${PROJECT_BINARY_DIR}/weir.8 ${PROJECT_BINARY_DIR}
 add_dependencies(weir man)
 
 # The units name the program by its path, which is known only when installing.
-file(GLOB units CONFIGURE_DEPENDS packaging/*.service packaging/*.timer)
+file(GLOB units CONFIGURE_DEPENDS packaging/*.service packaging/*.timer packaging/*.path)
 foreach(unit IN LISTS units)
     get_filename_component(name ${unit} NAME)
     install(CODE "

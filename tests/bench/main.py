@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from block_sections import block
 from file_sections import files
 from harness import SOURCE
 from harness.environment import privileged
@@ -23,7 +24,7 @@ from sizing_sections import sizing, top
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(packets, variants, rules, sensor, services, sizing, top, files, host, history),
+        *(packets, variants, rules, sensor, services, block, sizing, top, files, host, history),
         *(names, owners, situations),
     )
 }

@@ -46,6 +46,7 @@ class Dump:
     config: str
     options: tuple[str, ...] = ("--mirror", "--hook", "xdp")
     program: Path = WEIR
+    name: str = "weir"  # Of its files, so that two can run at once.
 
     def command(self, rig: Rig) -> tuple[object, ...]:
         return "dump", "--format", "json", "-d", "1h"
@@ -56,7 +57,7 @@ class Dump:
     @contextlib.contextmanager
     def watching(self, rig: Rig, link: Link | None = None) -> Iterator[Watch]:
         link = link or rig.link
-        config = rig.file("weir.conf", self.config)
+        config = rig.file(f"{self.name}.conf", self.config)
         words = self.program, *self.command(rig), "-f", config, "-i", link.rx, *self.options
         began = time.monotonic()
         process = link.receiver.start(*pinned(MONITOR_CPU, *words))
@@ -71,9 +72,10 @@ class Sensor(Dump):
     """`weir run`, with a period so long that only its end closes one."""
 
     def command(self, rig: Rig) -> tuple[object, ...]:
-        return "run", "-a", "1d", "-o", rig.folder / "out", "--socket", rig.folder / "socket"
+        out = rig.folder / self.name
+        return "run", "-a", "1d", "-o", out, "--socket", out.with_suffix(".sock")
 
     def output(self, rig: Rig, process: Process) -> str:
-        stored = run(self.program, "dump", "--format", "json", "-o", rig.folder / "out").stdout
-        shutil.rmtree(rig.folder / "out")
+        stored = run(self.program, "dump", "--format", "json", "-o", rig.folder / self.name).stdout
+        shutil.rmtree(rig.folder / self.name)
         return str(stored)

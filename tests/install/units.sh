@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: scripts/vm --kernel 6.1 --cpus 2 --init systemd tests/install/units.sh PACKAGE
-# Installs the package in the guest, follows docs/guide/alerts.md, and tries the units under systemd.
+# Installs the package in the guest, follows the guide, and tries the units under systemd.
 set -euo pipefail
 [[ -n ${WEIR_VM-} && -d /run/systemd/system ]] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 trap 'echo "failed at line $LINENO"; journalctl --no-pager -n 60 -u "weir*"' ERR
@@ -56,6 +56,17 @@ systemctl start weir.service weir-report.timer
 weir dump --last 1s >/dev/null
 passed "start, and readiness"
 
+# has_rules NUMBER: whether nftables and BIRD each have that many rules for the flood.
+has_rules() {
+    [[ $(nft list table inet weir | grep -c 'ip daddr 198.19.255.5 udp sport 123') == "$1" &&
+        $(birdc show route table weir4 | grep -c 'dst 198.19.255.5/32') == "$1" ]]
+}
+echo 'router id 192.0.2.1; protocol device {}' >/etc/bird/bird.conf
+systemctl start bird.service weir-nft.path weir-bird.path
+eventually test -s /var/lib/weir-bird/flowspec.conf
+grep '^include .*flowspec' "${manual%/*}/stop-a-flood.md" >>/etc/bird/bird.conf
+birdc configure >/dev/null
+
 # What a program may do in the sandbox.
 install -m 4755 /usr/bin/id /usr/local/bin/like-sudo
 install -m 2755 -g mail /usr/bin/id /usr/local/bin/like-sendmail
@@ -69,13 +80,7 @@ echo "$(like-sudo -un) $(like-sendmail -gn) python=$(try python3 -c '')" \
     "home=$(try ls /home/open) srv=$(try touch /srv/open/x)" \
     "admin=$(try ip link set tx0 down) $WEIR_VICTIMS" >/var/lib/weir/probed
 END
-for file in /usr/local/bin/weir-{request,block} /etc/systemd/system/weir-block.{path,service}; do
-    from_manual "$file"
-done
-chmod +x /usr/local/bin/{probe,weir-request,weir-block}
-systemctl daemon-reload
-systemctl start weir-block.path
-grep '^trigger .*weir-request' "$manual" >>/etc/weir/sensor.conf
+chmod +x /usr/local/bin/probe
 printf '%s\n' 'trigger "probe" "floods > 0" capture=no exec="/usr/local/bin/probe"' \
     'notify syslog' >>/etc/weir/sensor.conf
 
@@ -91,12 +96,11 @@ eventually logged '^suspect: incident 1'
 passed "a webhook, and syslog"
 eventually test -s /var/lib/weir/probed
 echo 'weir weir python=yes curl=yes jit=no home=no srv=no admin=no 198.19.255.5' | diff - /var/lib/weir/probed
-blackholes() { [[ $(ip route show type blackhole | xargs) == "$1" ]]; }
-eventually blackholes 'blackhole 198.19.255.5'
+eventually has_rules 1
 eventually grep -q '"event":"cleared"' /run/posts
-eventually blackholes ''
+eventually has_rules 0
 [[ $(tcpdump -n --count -r /var/lib/weir/captures/flood-*.pcap 2>/dev/null) != '0 packets' ]]
-passed "exec= and exec_end= in the sandbox, and through a unit outside it"
+passed "exec= in the sandbox, and the units for nftables and BIRD"
 
 eventually test -s /var/lib/weir/www/index.html
 [[ $(property Result weir-report.service) == success ]]
@@ -107,11 +111,14 @@ passed "the report timer, and who may read its pages"
 
 eventually test "$(property WatchdogTimestampMonotonic)" -gt 0
 [[ $(property NRestarts) == 0 ]]
+"$WEIR_BUILD/weir-traffic" -i tx0 --pace reflection:packets=60000,pps=10000
+eventually has_rules 1
 kill -STOP "$pid"
 eventually logged 'Watchdog timeout' || eventually logged 'Watchdog timeout'
 restarted() { [[ $(property NRestarts) == 1 && $(property SubState) == running ]]; }
 eventually restarted
-passed "the watchdog"
+eventually has_rules 0
+passed "the watchdog, and no rule left behind"
 
 systemctl stop weir.service
 [[ $(property Result) == success ]]

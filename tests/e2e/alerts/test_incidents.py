@@ -107,7 +107,7 @@ def test_an_incident_that_a_long_stop_cut_short_ends_where_it_was_last_seen(repl
     assert [tuple(map(round, span_of(i))) for i in replay.incidents()] == [(0, 2), (3600, 3602)]
 
 
-def test_a_rule_that_proves_harmful_is_withdrawn_and_stays_so_after_a_restart(replay):
+def test_a_rule_that_proves_harmful_is_narrowed_and_stays_so_after_a_restart(replay):
     """At second 9.5 the target asks a time server, whose answer looks just like the flood."""
     ends = number(TARGET), 40123, number("198.19.0.123"), 123
     packets = [wire.udp(9.5, *ends, 440), wire.udp(9.53, *ends[2:], *ends[:2], 440)]
@@ -124,8 +124,9 @@ def test_a_rule_that_proves_harmful_is_withdrawn_and_stays_so_after_a_restart(re
     assert incident_after(0, 9) == (f"dst host {TARGET} and udp src port 123", set())
     shutil.rmtree(replay.out)
     withdrawn = incident_after(0, 14)
-    assert withdrawn == (None, {"ntp-reflection"})
-    assert incident_after(14, 17) == withdrawn
+    server = "not src host 198.19.0.123"
+    assert withdrawn == (f"dst host {TARGET} and udp src port 123 and {server}", set())
+    assert incident_after(14, 17) == (f"dst host {TARGET} and {server} and udp src port 123", set())
 
 
 def test_the_history_says_how_many_incidents_it_lacks(weir, replay):

@@ -1,96 +1,46 @@
-"""Every rule that weir prints for a flood at a real web server is put to work, and harms nobody."""
-
-import json
-import sys
+"""Every rule that weir gives for a flood at a real web server is put to work, and harms nobody."""
 
 import pytest
 
 from harness import wait_until
 from harness.sensor import Sensor
 
-from .checks import ruleset, unfiltered
-
-# It answers each request with the address that its resolver gives for a name.
-WEB_SERVER = """
-import http.server, socket, socketserver, sys
-
-class Page(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        address = socket.getaddrinfo("backend.example", 80, socket.AF_INET)[0][4][0]
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(address.encode())
-
-socketserver.TCPServer.address_family = socket.AF_INET6
-socketserver.TCPServer.request_queue_size = 128
-server = socketserver.TCPServer(("::", 80), Page)
-print("serving", flush=True)
-server.serve_forever()
-"""
-BACKEND = "198.18.0.99"
-# With ip=6, weir-traffic turns the IPv4 address into this IPv6 one.
-TARGETS = {4: "198.19.255.5", 6: "2001:db8::c613:ff05"}
+from .checks import nft_counts, unfiltered
+from .web_site import TARGETS, Site
 
 
-class Site:
-    """A web server on the receiver, whose resolver and clients are on the sender."""
-
-    def __init__(self, link, folder, version):
-        self.link, self.version, self.target = link, version, TARGETS[version]
-        link.connect(ipv6=True)
-        resolver = link.sender_ip if version == 4 else link.sender_ip6
-        # The server's own queries must leave from the address that is flooded.
-        link.receiver.ip(
-            f"address add {self.target} dev lo {'nodad' * (version == 6)}",
-            f"route add {resolver} dev {link.rx} src {self.target}",
-        )
-        # The receiver owns the flood's sources too, and would take them for martians.
-        link.receiver.sysctl(f"net.ipv4.conf.{link.rx}.accept_local", 1)
-        for device in "all", link.rx:
-            link.receiver.sysctl(f"net.ipv4.conf.{device}.rp_filter", 0)
-        options = "--no-daemon --no-resolv --no-hosts --conf-file=/dev/null --local=/#/".split()
-        record = f"--host-record=backend.example,{BACKEND}"
-        link.sender.start("dnsmasq", *options, record).wait_for("started")
-        (folder / "resolv.conf").write_text(f"nameserver {resolver}\n")
-        resolve = "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"'
-        server = sys.executable, "-c", WEB_SERVER
-        link.receiver.start(*resolve, folder / "resolv.conf", *server).wait_for("serving")
-
-    def is_served(self):
-        """Whether a client gets the page, for which the server's DNS must work too."""
-        url = f"http://[{self.target}]/" if self.version == 6 else f"http://{self.target}/"
-        curl = "curl", "-q", "-s", "--noproxy", "*", "--max-time", 5, url
-        return self.link.sender.run(*curl, status=None).stdout == BACKEND
-
-    def flood(self):
-        each = f"dst={TARGETS[4]},ip={self.version},packets=4000,pps=2000"
-        dns, ntp = f"reflection:{each},sport=53,size=200", f"reflection:{each}"
-        return self.link.start_traffic("--pace", f"syn-flood:{each}", dns, ntp)
-
-    def dropped(self):
-        listing = json.loads(self.link.receiver.run("nft", "-j", "list", "ruleset").stdout)
-        terms = (t for item in listing["nftables"] for t in item.get("rule", {}).get("expr", []))
-        return sum(term["counter"]["packets"] for term in terms if "counter" in term)
+def start_flood(link, version):
+    each = f"dst={TARGETS[4]},ip={version},packets=4000,pps=2000"
+    dns, ntp = f"reflection:{each},sport=53,size=200", f"reflection:{each}"
+    return link.start_traffic("--pace", f"syn-flood:{each}", dns, ntp)
 
 
 @pytest.mark.parametrize(("version", "has_clients"), [(4, True), (6, False)])
 def test_the_rules_leave_the_clients_served(weir, link, open_path, version, has_clients):
+    """Unless weir has seen the server's resolver, it must leave all short DNS answers alone."""
     site = Site(link, open_path, version)
     sensor = Sensor(weir, link, open_path, "topn_syn 20\n")
     for bystander in range(1, 5):  # From these weir learns that it sees both ways.
         link.sender.run("ping", "-n", "-c", 1, f"198.18.0.{bystander}")
     assert not has_clients or site.is_served()
-    flood = site.flood()
+    flood = start_flood(link, version)
     while has_clients and flood.running:
         site.is_served()
     flood.wait()
     report = sensor.counted(12_000)
     (suspect,), (incident,) = report["suspects"], report["incidents"]
+    left = set() if has_clients else {"dns-reflection"}
+    assert unfiltered(suspect) == unfiltered(incident) == left
 
-    rules = "\n".join(row["filter"]["nft"] for row in (suspect, incident))
-    link.receiver.run("nft", "-f", "-", input=ruleset(rules.replace(" drop", " counter drop")))
-    flood = site.flood()
-    assert all(site.is_served() for _ in range(6)), rules
+    rules = sensor.out / "filters.nft"
+    wait_until(lambda: rules.read_text().count(" drop ") == 3 - len(left), "the file of rules")
+    link.receiver.run("nft", "-f", rules)
+    flood = start_flood(link, version)
+    assert all(site.is_served() for _ in range(6)), rules.read_text()
     flood.wait()
-    wait_until(lambda: site.dropped() == 4000, "the NTP reflection to be dropped")
-    assert unfiltered(suspect) == unfiltered(incident) == {"syn", "dns-reflection"}
+    stopped = 4000 * (3 - len(left))
+    wait_until(lambda: sum(nft_counts(link.receiver)) == stopped, "the floods to be dropped")
+
+    sensor.process.stop()
+    link.receiver.run("nft", "-f", rules)
+    assert nft_counts(link.receiver) == []

@@ -33,6 +33,8 @@ struct Flood {
     Texts vectors;
     Texts unfiltered; ///< The vectors that can have no harmless rule.
     Packets packets, answers;
+    bool is_partly_filtered = false; ///< A vector in `unfiltered` has a rule for a part of it.
+    bool has_flowspec = true;        ///< Flowspec can express at least one of its rules.
 
     Flood& add(Office& office, const Vector& vector, Wave wave);
 };

@@ -1,16 +1,19 @@
 #include "tests/tools/scenes/oracles.hpp"
 
 #include <fstream>
+#include <future>
 #include <set>
 #include <sstream>
 #include <tuple>
 
 #include <fcntl.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <netinet/in.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <fmt/format.h>
 
 #include "filters/front/libpcap.hpp"
 #include "tests/tools/scenes/memory_file.hpp"
@@ -18,29 +21,73 @@
 namespace weir::scenes {
 namespace {
 
-/// Nothing if the command succeeds, and else its standard error.
-std::string complaint_of(std::vector<std::string> words) {
+/// What the command prints. Throws Error with that if the command fails.
+std::string output_of(std::vector<std::string> words) {
     std::vector<char*> arguments;
     for (std::string& word : words)
         arguments.push_back(word.data());
     arguments.push_back(nullptr);
 
-    const MemoryFile errors;
+    const MemoryFile output;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, errors.path().c_str(), O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.path().c_str(), O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     pid_t child = 0;
     const int failure =
         posix_spawnp(&child, arguments.front(), &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     int status = 0;
     if (failure != 0 || waitpid(child, &status, 0) != child)
-        return "cannot run " + words.front();
-    if (status == 0)
-        return "";
+        throw Error("cannot run " + words.front());
     std::ostringstream text;
-    text << words.front() << " failed: " << std::ifstream(errors.path()).rdbuf();
+    text << std::ifstream(output.path()).rdbuf();
+    if (status != 0)
+        throw Error(words.front() + " failed: " + text.str());
     return text.str();
+}
+
+/// Runs the job on a thread that has a network namespace to itself. Throws what the job throws.
+auto in_new_namespace(const auto& job) {
+    return std::async(std::launch::async,
+                      [&] {
+                          if (unshare(CLONE_NEWNET) != 0)
+                              throw SystemError("cannot make a network namespace");
+                          return job();
+                      })
+        .get();
+}
+
+/// The whole frame, as the loopback device takes it: with no tag, no MAC address and a right
+/// checksum.
+std::vector<std::uint8_t> loopback_frame(Packet packet) {
+    packet.tags = {};
+    const Frame start = frame_of(packet);
+    std::vector<std::uint8_t> frame(start.bytes.begin(), start.bytes.end());
+    frame.resize(start.length);
+    std::fill_n(frame.begin(), ETH_ALEN, 0);
+    if (is_v6(packet.to.host))
+        return frame;
+    std::uint32_t sum = 0;
+    for (int at = 0; at < (frame[ETH_HLEN] & 15) * 4; at += 2)
+        sum += frame[ETH_HLEN + at] << 8 | frame[ETH_HLEN + at + 1];
+    sum = 0xffff - sum % 0xffff;
+    frame[ETH_HLEN + 10] = sum >> 8;
+    frame[ETH_HLEN + 11] = sum & 0xff;
+    return frame;
+}
+
+void send_on_loopback(const Packets& packets) {
+    const Fd sender(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+    for (const Packet& packet : packets) {
+        const std::vector<std::uint8_t> frame = loopback_frame(packet);
+        const sockaddr_ll to{.sll_family = AF_PACKET,
+                             .sll_protocol = htons(is_v6(packet.to.host) ? ETH_P_IPV6 : ETH_P_IP),
+                             .sll_ifindex = 1};
+        if (sendto(sender.get(), frame.data(), frame.size(), 0,
+                   reinterpret_cast<const sockaddr*>(&to), sizeof to) < 0)
+            throw SystemError("cannot send a frame");
+    }
 }
 
 double conversations_in(const Packets& packets) {
@@ -79,23 +126,38 @@ double collateral_of(const std::string& expression, const Network& target, const
 }
 
 bool can_ask_nft() {
-    static const bool can = complaint_of({"unshare", "--net", "true"}).empty();
+    static const bool can =
+        std::async(std::launch::async, [] { return unshare(CLONE_NEWNET) == 0; }).get();
     return can;
 }
 
-std::string nft_complaint(const std::string& rules) {
-    const MemoryFile ruleset;
-    ruleset.append("table inet weir {\nchain in {\ntype filter hook input priority 0;\n" + rules +
-                   "\n}\n}\n");
-    return complaint_of({"unshare", "--net", "nft", "-c", "-f", ruleset.path()});
+Counter dropped_by_nft(const std::string& script, const Network& target, const Packets& packets) {
+    const MemoryFile file;
+    file.append(script);
+    std::istringstream listing(in_new_namespace([&] {
+        output_of({"ip", "link", "set", "lo", "up"});
+        output_of({"ip", "route", "add", "local", target.text(), "dev", "lo"});
+        output_of({"nft", "-f", file.path()});
+        send_on_loopback(packets);
+        return output_of({"nft", "list", "ruleset"});
+    }));
+    Counter sum{};
+    std::string word;
+    for (Counter rule{}; listing >> word;)
+        if (word == "counter" && listing >> word >> rule.packets >> word >> rule.bytes)
+            sum += Counter{rule.packets, rule.bytes + rule.packets * ETH_HLEN};
+    return sum;
 }
 
-std::string bird_complaint(const std::string& routes, int ip_version) {
+std::string bird_complaint(const std::string& included) {
     const MemoryFile config;
-    config.append(fmt::format(
-        "router id 192.0.2.1;\nflow{0} table flows;\nprotocol static {{\nflow{0};\n{1}\n}}\n",
-        ip_version, routes));
-    return complaint_of({"bird", "-p", "-c", config.path()});
+    config.append("router id 192.0.2.1;\n" + included);
+    try {
+        output_of({"bird", "-p", "-c", config.path()});
+        return "";
+    } catch (const Error& complaint) {
+        return complaint.what();
+    }
 }
 
 } // namespace weir::scenes

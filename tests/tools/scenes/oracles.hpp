@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/tools/scenes/wire.hpp"
+#include "user/common/counter.hpp"
 
 namespace weir::scenes {
 
@@ -12,11 +13,15 @@ Packets matching(const Packets& packets, const std::string& expression);
 /// target that it matches, whichever is larger.
 double collateral_of(const std::string& expression, const Network& target, const Packets& honest);
 
-/// Even to check rules, nft asks the kernel. So it needs the right to make a network namespace.
+/// Whether this process may make a network namespace, which nft needs.
 bool can_ask_nft();
 
-// These give the program's complaint, or nothing if it accepts the text.
-std::string nft_complaint(const std::string& rules);
-std::string bird_complaint(const std::string& routes, int ip_version);
+/// What the kernel drops of these packets to the target, once nft has loaded `script`. They are
+/// sent without their tags, on the loopback device of a new namespace that owns the target. The
+/// bytes include an Ethernet header for each packet. Throws Error if nft refuses the script.
+Counter dropped_by_nft(const std::string& script, const Network& target, const Packets& packets);
+
+/// BIRD's complaint about a configuration that includes this text, or nothing if it accepts it.
+std::string bird_complaint(const std::string& included);
 
 } // namespace weir::scenes

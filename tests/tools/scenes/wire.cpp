@@ -49,6 +49,8 @@ public:
     Frame write() {
         put(6, 0x020000000002);
         put(6, sender_mac);
+        for (const char byte : packet_.tags)
+            put(1, static_cast<std::uint8_t>(byte));
         if (packet_.header == Header::ethernet) {
             put(2, packet_.protocol);
         } else if (packet_.header == Header::arp) {
@@ -89,8 +91,9 @@ private:
 
     void put_ipv4() {
         const std::optional<Packet::Fragment>& part = packet_.fragment;
-        put(4, 0x08004500);
-        put(2, 20 + transport_size(packet_) + packet_.size);
+        const int options = packet_.has_ip_options ? 8 : 0;
+        put(4, 0x08004500 + options / 4 * 0x100);
+        put(2, 20 + options + transport_size(packet_) + packet_.size);
         put(2, part ? part->id : arbitrary(packet_.time));
         put(2, part ? int{part->more} << 13 | part->offset / 8 : 0);
         put(1, ttl());
@@ -98,13 +101,16 @@ private:
         put(2, 0);
         put(4, packet_.from.host);
         put(4, packet_.to.host);
+        put(options, 0x0101010101010101); // Each byte is the option that does nothing.
     }
 
     void put_ipv6() {
         const std::optional<Packet::Fragment>& part = packet_.fragment;
         put(6, 0x86dd60000000);
-        put(2, (part ? 8 : 0) + transport_size(packet_) + packet_.size);
-        put(1, part ? IPPROTO_FRAGMENT : packet_.protocol);
+        put(2, (part || packet_.has_ip_options ? 8 : 0) + transport_size(packet_) + packet_.size);
+        put(1, part                     ? IPPROTO_FRAGMENT
+               : packet_.has_ip_options ? IPPROTO_DSTOPTS
+                                        : packet_.protocol);
         put(1, ttl());
         put(16, packet_.from.host);
         put(16, packet_.to.host);
@@ -112,6 +118,8 @@ private:
             put(2, packet_.protocol << 8);
             put(2, part->offset | int{part->more});
             put(4, part->id);
+        } else if (packet_.has_ip_options) {
+            put(8, Host(packet_.protocol) << 56 | Host(0x0104) << 32); // It holds only padding.
         }
     }
 

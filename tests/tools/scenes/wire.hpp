@@ -59,6 +59,9 @@ struct Packet {
     int size = 0;     ///< The bytes after the last header.
     int ttl = 0;      ///< With 0, each sender has one of its own.
 
+    std::string_view tags;       ///< The bytes between the MAC addresses and IP's EtherType.
+    bool has_ip_options = false; ///< For IPv6, in a header of destination options.
+
     int flags = 0;
     std::uint32_t sequence = 0, acknowledged = 0;
     int window = 65535;

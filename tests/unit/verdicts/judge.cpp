@@ -1,8 +1,7 @@
 #include "tests/unit/verdicts/judge.hpp"
 
-#include <sstream>
-
 #include "tests/tools/scenes/oracles.hpp"
+#include "user/sensor/block/rule_files.hpp"
 
 namespace weir::scenes {
 namespace {
@@ -33,25 +32,31 @@ void check_effect(const FloodFilter& filter, const Flood& flood, const Packets& 
     CHECK(filter.collateral.value() == Approx(collateral).margin(0.005));
 }
 
-std::vector<std::string> lines_of(const std::string& text) {
-    CHECK_FALSE(text.empty());
-    std::istringstream stream(text);
-    std::vector<std::string> lines;
-    for (std::string line; std::getline(stream, line);)
-        lines.push_back(line);
-    return lines;
+/// The bytes that nft would count for all of the packets, with an Ethernet header for each.
+double ip_frame_bytes(const Flood& flood) {
+    const std::string script = "add table inet t\n"
+                               "add chain inet t c { type filter hook prerouting priority -450; }\n"
+                               "add rule inet t c counter drop\n";
+    return double(dropped_by_nft(script, flood.target, flood.packets).bytes);
 }
 
-void check_languages(const FloodFilter& filter, int ip_version) {
+/// The kernel must drop just the packets that libpcap matches, with the sensor's own file of rules.
+void check_languages(const FloodFilter& filter, const Flood& flood, const Packets& honest) {
     CAPTURE(filter.nft, filter.flowspec);
-    for (const std::string& route : lines_of(filter.flowspec))
-        CHECK(route.starts_with("route flow" + std::to_string(ip_version) + " "));
-    CHECK(bird_complaint(filter.flowspec, ip_version) == "");
-
-    for (const std::string& rule : lines_of(filter.nft))
-        CHECK(rule.ends_with(" drop"));
-    if (can_ask_nft())
-        CHECK(nft_complaint(filter.nft) == "");
+    const std::vector<IncidentPtr> floods{
+        std::make_shared<Incident>(Incident{{.network = flood.target, .filter = filter}})};
+    CHECK(filter.flowspec.empty() == !flood.has_flowspec);
+    CHECK(bird_complaint(sensor::flowspec_file(floods)) == "");
+    if (!can_ask_nft())
+        return;
+    const std::string script = sensor::nft_file(floods);
+    const Counter dropped = dropped_by_nft(script, flood.target, flood.packets);
+    CHECK(dropped.packets == matching(flood.packets, filter.pcap).size());
+    CHECK(filter.covers.value() ==
+          Approx(double(dropped.bytes) / ip_frame_bytes(flood)).margin(0.02));
+    const Packets inbound = matching(honest, "dst net " + flood.target.text());
+    CHECK(dropped_by_nft(script, flood.target, inbound).packets ==
+          matching(inbound, filter.pcap).size());
 }
 
 void check_filter(const Row& suspect, const Flood& flood, const Packets& honest) {
@@ -61,11 +66,11 @@ void check_filter(const Row& suspect, const Flood& flood, const Packets& honest)
     for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))
         unfiltered.insert(each.vector);
     CHECK(unfiltered == flood.unfiltered);
-    CHECK(filter.pcap.empty() == (flood.unfiltered == flood.vectors));
+    CHECK(filter.pcap.empty() == (flood.unfiltered == flood.vectors && !flood.is_partly_filtered));
     if (filter.pcap.empty())
         return;
     check_effect(filter, flood, honest);
-    check_languages(filter, flood.target.address.version);
+    check_languages(filter, flood, honest);
 }
 
 } // namespace

@@ -12,7 +12,7 @@ struct Judging {
 
 /// Checks all that weir says of floods amid the office's packets. Their targets must be the only
 /// suspects, with the right vectors and figures. Each filter must stop its flood, spare the rest,
-/// and be accepted by nft and BIRD.
+/// do the same in the kernel's nftables, and be accepted by BIRD.
 Report judge(const Office& office, const std::vector<Flood>& floods, const Judging& how = {});
 
 /// Checks that these are all the suspects.

@@ -49,21 +49,23 @@ std::string advice_for(std::uint32_t vector_id) {
 
 /// An expression can hold only so many networks. If there are more trusted ones, they are widened
 /// until they are few enough, which spares more and never less.
-Scope scope_of(const Attack& attack, const Config& config) {
-    Scope scope{attack.target};
-    std::ranges::copy_if(config.trusted, std::back_inserter(scope.trusted),
-                         [&](const Network& network) {
-                             return network.address.version == attack.target.address.version;
-                         });
+Scope scope_of(const Attack& attack, const Config& config, const Course& course) {
+    Scope scope{attack.target, config.trusted};
+    if (course.before_restart != nullptr)
+        std::ranges::copy(spared_in(course.before_restart->nft), std::back_inserter(scope.trusted));
+    std::erase_if(scope.trusted, [&](const Network& network) {
+        return network.address.version != attack.target.address.version;
+    });
     sort_unique(scope.trusted);
     for (unsigned length = 8 * attack.target.address.size();
-         scope.trusted.size() > tuning::most_trusted; --length) {
-        for (Network& network : scope.trusted)
-            network = Network::masked(network.address,
-                                      Network::with_prefix(network.mask, length).address);
-        sort_unique(scope.trusted);
-    }
+         scope.trusted.size() > tuning::most_trusted; --length)
+        widen(scope.trusted, length);
     return scope;
+}
+
+bool has_advice(const FloodFilter* filter, std::uint32_t id) {
+    return filter != nullptr &&
+           std::ranges::count(filter->unfiltered, vector_name(id), &Unfiltered::vector) > 0;
 }
 
 PacketSample of_vector(std::uint32_t id, PacketSpan packets) {
@@ -102,7 +104,7 @@ class FilterMaker {
 public:
     FilterMaker(const Attack& attack, const Config& config, const Course& course)
         : attack_(attack), course_(course), harm_(attack, course.recent_honest),
-          scope_(scope_of(attack, config)) {}
+          scope_(scope_of(attack, config, course)) {}
 
     Mitigation make() {
         // A rule for one host is of no use once the flood has spread to a network.
@@ -128,9 +130,8 @@ private:
         const std::string name = vector_name(id);
         // Whole conversations have the headers of real ones, so no rule on headers tells them
         // apart.
-        const bool may_have_rules =
-            static_cast<Vector>(id >> 16) < Vector::requests &&
-            std::ranges::count(course_.ruled_out, name, &Unfiltered::vector) == 0;
+        const bool may_have_rules = static_cast<Vector>(id >> 16) < Vector::requests &&
+                                    !has_advice(course_.before_restart, id);
         Remainder left(part, id, filter_);
         for (std::size_t made = 0;
              may_have_rules && left.is_notable() && made < tuning::most_new_rules; ++made) {
@@ -224,9 +225,7 @@ bool is_outdated(const Attack& attack, const Course& course) {
     const Mitigation& earlier = *course.earlier;
     const Expression filter(earlier.filter.pcap);
     for (const std::uint32_t id : main_vectors(*course.latest))
-        if (Remainder(*course.latest, id, filter).is_notable() &&
-            std::ranges::count(earlier.filter.unfiltered, vector_name(id), &Unfiltered::vector) ==
-                0)
+        if (Remainder(*course.latest, id, filter).is_notable() && !has_advice(&earlier.filter, id))
             return true;
     const Attack known{.target = attack.target,
                        .honest = course.latest->honest,

@@ -23,9 +23,10 @@ struct Course {
     /// The filter so far. Its rules stay while they are harmless, so that a filter changes only
     /// when it has to, and a flood that comes back to an earlier vector is stopped at once.
     const Mitigation* earlier = nullptr;
-    /// These vectors get advice and no rule, since the traffic that once showed a rule's harm is
-    /// missing from the attack.
-    std::span<const Unfiltered> ruled_out;
+    /// The filter that the sensor's last run left. This run has not seen the traffic that shaped
+    /// it. So the sources that it spared are still spared, and the vectors that had advice get no
+    /// rule.
+    const FloodFilter* before_restart = nullptr;
 };
 
 /// Gives each of the flood's main vectors harmless rules, and advice if those leave much of it.

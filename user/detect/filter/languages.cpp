@@ -1,5 +1,7 @@
 // Writes rules for nftables, and as Flowspec routes for BIRD 2. Both find the headers by
 // themselves, so a rule's framings do not matter here.
+#include <sstream>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -17,6 +19,12 @@ std::string joined(const auto& words, std::string_view between) {
 bool names_a_port(const Rule& rule) {
     return rule.term_on(Field::source_port) != nullptr ||
            rule.term_on(Field::destination_port) != nullptr;
+}
+
+std::vector<Network> spared_by(const Scope& scope, const Rule& rule) {
+    std::vector<Network> spared = rule.spared;
+    spared.insert(spared.end(), scope.trusted.begin(), scope.trusted.end());
+    return spared;
 }
 
 // nftables
@@ -73,9 +81,7 @@ std::string nft_rule(const Scope& scope, const Rule& rule) {
     const std::string ip = ipv6 ? "ip6" : "ip";
     Words words{ip + " daddr " + scope.target.short_text()};
     add_nft_sources(words, ip, rule.sources, false);
-    std::vector<Network> spared = rule.spared;
-    spared.insert(spared.end(), scope.trusted.begin(), scope.trusted.end());
-    add_nft_sources(words, ip, std::move(spared), true);
+    add_nft_sources(words, ip, spared_by(scope, rule), true);
 
     if (rule.vector == Vector::fragments) {
         words.emplace_back(ipv6 ? "frag frag-off != 0" : "ip frag-off & 0x1fff != 0");
@@ -127,10 +133,18 @@ void add_prefixes_around(const Prefix& whole, const std::vector<Network>& holes,
 std::vector<Network> flowspec_sources(const Scope& scope, const Rule& rule) {
     if (!rule.sources.empty()) // It lists no spared or trusted host.
         return rule.sources;
-    std::vector<Network> holes = rule.spared, prefixes;
-    holes.insert(holes.end(), scope.trusted.begin(), scope.trusted.end());
-    add_prefixes_around(Prefix::of(HostKey::of(scope.target.address), 0), holes, prefixes);
-    return prefixes.size() <= tuning::most_routes ? prefixes : std::vector<Network>{};
+    // A wider hole takes fewer routes, and spares more, never less. It grows as far as a region.
+    const HostKey target = HostKey::of(scope.target.address);
+    std::vector<Network> holes = spared_by(scope, rule);
+    for (unsigned length = Prefix::host(target).length; length >= Prefix::region(target).length;
+         length -= 8) {
+        widen(holes, length);
+        std::vector<Network> prefixes;
+        add_prefixes_around(Prefix::of(target, 0), holes, prefixes);
+        if (prefixes.size() <= tuning::most_routes)
+            return prefixes;
+    }
+    return {};
 }
 
 std::string flowspec_values(const Term& term) {
@@ -171,6 +185,20 @@ std::string nft_text(const Scope& scope, std::span<const Rule> rules) {
     for (const Rule& rule : rules)
         lines.push_back(nft_rule(scope, rule));
     return joined(lines, "\n");
+}
+
+std::vector<Network> spared_in(std::string nft) {
+    std::erase_if(nft, [](char c) { return c == '{' || c == ','; });
+    std::istringstream words(nft);
+    std::vector<Network> spared;
+    bool is_in_list = false;
+    for (std::string word, before; words >> word; before = word) {
+        const std::optional<Network> network = is_in_list ? Network::parse(word) : std::nullopt;
+        if (network)
+            spared.push_back(*network);
+        is_in_list = network || (before == "saddr" && word == "!=");
+    }
+    return spared;
 }
 
 // The community asks for a rate of 0 (RFC 8955, section 7.1).

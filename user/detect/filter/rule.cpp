@@ -43,6 +43,13 @@ Rule Rule::with(Term term) const {
     return rule;
 }
 
+void widen(std::vector<Network>& networks, unsigned length) {
+    for (Network& network : networks)
+        network =
+            Network::masked(network.address, Network::with_prefix(network.mask, length).address);
+    sort_unique(networks);
+}
+
 TcpFlags flags_of(Vector vector) {
     constexpr std::array<TcpFlags, 5> by_vector{{
         {FLAG_SYN | FLAG_ACK, FLAG_SYN},

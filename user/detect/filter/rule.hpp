@@ -62,6 +62,9 @@ struct Scope {
     std::vector<Network> trusted; ///< No rule matches these sources.
 };
 
+/// Shortens each prefix to at most that length, and removes those that are then equal.
+void widen(std::vector<Network>& networks, unsigned length);
+
 struct TcpFlags {
     unsigned mask, value;
 };
@@ -79,6 +82,8 @@ inline const std::vector<std::uint32_t> common_protocols{PROTO_ICMP, PROTO_TCP, 
 std::string pcap_text(const Scope& scope, std::span<const Rule> rules);
 /// One line for each rule.
 std::string nft_text(const Scope& scope, std::span<const Rule> rules);
+/// The sources that a result of nft_text() leaves out.
+std::vector<Network> spared_in(std::string nft);
 /// One line for each route. A rule that Flowspec cannot express is left out.
 std::string flowspec_text(const Scope& scope, std::span<const Rule> rules);
 

@@ -21,6 +21,14 @@ Map<std::uint32_t> bytes_by(Field field, PacketSpan packets) {
     return bytes;
 }
 
+PacketSample having(Field field, std::uint32_t value, PacketSpan packets) {
+    PacketSample chosen;
+    std::ranges::copy_if(packets, std::back_inserter(chosen), [&](const SampledPacket& packet) {
+        return value_of(field, packet) == value;
+    });
+    return chosen;
+}
+
 /// The fewest keys that have nearly all the bytes, in order; none if that takes more than `most`.
 template <typename Key>
 std::vector<Key> dominant(const Map<Key>& bytes, double all, std::size_t most) {
@@ -315,22 +323,18 @@ private:
 std::optional<Rule> find_rule(const Search& search, PacketSpan packets) {
     if (std::optional<Rule> rule = RuleMaker(search, packets).make())
         return rule;
-    // Several tools may be at work, each with headers of its own. The commonest value of a field
-    // may then mark the packets of one.
+    // Several tools may be at work, each with headers of its own. A common value of a field may
+    // then mark the packets of one.
     const double all = bytes_in(packets);
-    for (const Field field : fields_of(packets[0].vector)) {
-        const auto [value, bytes] = ranked(bytes_by(field, packets), 1)[0];
-        const double share = static_cast<double>(bytes) / all;
-        if (field == Field::ttl || share < tuning::least_partial_cover ||
-            share >= tuning::dominant_share)
-            continue;
-        PacketSample part;
-        for (const SampledPacket& packet : packets)
-            if (value_of(field, packet) == value)
-                part.push_back(packet);
-        if (std::optional<Rule> rule = RuleMaker(search, part).make())
-            return rule;
-    }
+    for (const Field field : fields_of(packets[0].vector))
+        for (const auto& [value, bytes] : ranked(bytes_by(field, packets), tuning::most_values)) {
+            const double share = static_cast<double>(bytes) / all;
+            if (field == Field::ttl || share < tuning::least_partial_cover ||
+                share >= tuning::dominant_share)
+                continue;
+            if (std::optional<Rule> rule = RuleMaker(search, having(field, value, packets)).make())
+                return rule;
+        }
     return std::nullopt;
 }
 

@@ -192,7 +192,7 @@ class FloodTracker final : public Tracker {
 public:
     explicit FloodTracker(const Incident& record)
         : attack_{record.network}, earlier_(static_cast<const Finding&>(record)),
-          ruled_out_(record.filter.unfiltered), was_announced_(record.id != 0) {}
+          before_restart_(record.filter), was_announced_(record.id != 0) {}
 
     void add(Incident& record, Finding finding, const Sample& sample) override {
         latest_ = finding.attack;
@@ -264,7 +264,7 @@ public:
 
 private:
     [[nodiscard]] Course course() const {
-        return {latest_.get(), recent_honest_, &mitigation_, ruled_out_};
+        return {latest_.get(), recent_honest_, &mitigation_, &before_restart_};
     }
 
     /// Works out the filter anew, and checks that the rules offered so far are still harmless.
@@ -283,8 +283,7 @@ private:
     Finding earlier_; ///< What came before `attack_`.
     std::shared_ptr<const Attack> latest_;
     PacketSample recent_honest_; ///< The latest first.
-    /// The vectors that had no rule before a restart. This run has not seen the reason.
-    std::vector<Unfiltered> ruled_out_;
+    FloodFilter before_restart_;
 
     Mitigation mitigation_;
     bool is_reviewed_ = false; ///< Whether `mitigation_` includes the latest second.
