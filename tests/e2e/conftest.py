@@ -16,8 +16,9 @@ from harness.environment import IN_CI, privileged  # noqa: E402
 IMPLIED_MARKERS = {"namespaces": "kernel", "captures": "captures", "capture": "captures"}
 # These files start first, so that none of them is left to run alone at the end. Those that mostly
 # compute take turns with those that mostly wait.
-LONGEST = """real_floods floods block notices hooks causes fleet sums time storage waiting pages health upgrade
-    sensor interfaces top summaries_migration triggers report pump trigger_rules""".split()
+LONGEST = """real_floods floods block notices hooks causes fleet sums time storage waiting pages
+    health upgrade sensor interfaces top summaries_migration triggers report pump
+    trigger_rules""".split()
 
 
 def pytest_generate_tests(metafunc):

@@ -124,7 +124,8 @@ def test_json_has_the_promised_keys(weir, trace):
     report = weir.report("-r", trace, "--top", 1)
     assert (report["schema"], report["sources"], report["exact"]) == (1, [str(trace)], True)
     assert (report["start"], report["seconds"]) == ("2027-01-15T08:00:00.000Z", 10.0)
-    assert report["total"] == {"packets": 311, "bytes": 111_900, "dropped": 0, "malformed": 0}
+    nothing = {"dropped": 0, "malformed": 0, "blocked": 0}
+    assert report["total"] == {"packets": 311, "bytes": 111_900} | nothing
     assert report["flows"]["count"] == 203
     assert report["flows"]["rest"] == {"packets": 211, "bytes": 11_900}
     assert report["flows"]["top"] == [

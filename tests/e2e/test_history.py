@@ -222,6 +222,7 @@ def test_a_version_1_database_is_read_and_continued(weir, tmp_path):
         json.loads(zlib.decompress(blob)) for (blob,) in sql(tmp_path, "SELECT json FROM reports")
     ]
     reports = weir.reports("-o", tmp_path)
+    assert [report["total"].pop("blocked") for report in reports] == [0] * len(stored)
     for key in "start", "total", "sets", "flows", "hosts", "syn", "suspects", "events":
         assert [report[key] for report in reports] == [report[key] for report in stored]
 

@@ -235,7 +235,9 @@ def test_an_alert_leads_to_the_floods_filter(top, open_path, version, target):
 
 
 def test_a_flood_without_a_filter_has_advice(top, open_path):
-    flood = traffic_file(open_path / "flood.pcap", "-d", "900ms", "syn-flood:packets=5000")
+    flood = traffic_file(
+        open_path / "flood.pcap", "-d", "900ms", "syn-flood:packets=5000,options=1"
+    )
     view = top("-r", flood, size=(80, 24))
     view.expect("END")
     view.press("Right", "Enter").expect("Host 198.19.255.4", "SYN cookies", without=["nftables"])

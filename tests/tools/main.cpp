@@ -40,8 +40,9 @@ A STREAM is KIND or KIND:KEY=VALUE,... The kinds, with their keys and defaults:
   new-flows  the same, with as many flows as packets
   heavy      flows=20,packets=1000*flows,size=1400,dst=198.19.254.251
              TCP from 198.19.254.1 + f % 250, port 443, to dst, port 50000 + f
-  syn-flood  packets=1000000,dst=198.19.255.4,port=80,targets=1,repeats=1
-             SYNs from random addresses to as many targets from dst on, each sent as often
+  syn-flood  packets=1000000,dst=198.19.255.4,port=80,targets=1,repeats=1,options=0
+             SYNs from random addresses to as many targets from dst on, each sent as often.
+             options=1 gives them an MSS and a random sequence number, as clients have
   reflection packets=100000,dst=198.19.255.5,sport=123,reflectors=2000,size=482
              UDP from 198.19.208.1 + i % reflectors to random ports; by default NTP's monlist
   worm       packets=250000,src=198.19.255.3,port=445       SYNs to random addresses

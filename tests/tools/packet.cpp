@@ -65,7 +65,9 @@ std::uint8_t* put_transport(std::uint8_t* at, const Packet& packet, unsigned len
     }
     put32(at + 4, packet.sequence);
     put32(at + 8, packet.acknowledged);
-    put16(at + 12, 0x5000 | packet.flags);
+    put16(at + 12, (packet.has_mss ? 0x6000 : 0x5000) | packet.flags);
+    if (packet.has_mss)
+        put32(at + 20, 0x020405b4);
     put16(at + 14, 0xffff);
     return at + 16;
 }

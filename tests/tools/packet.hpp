@@ -33,13 +33,14 @@ struct Packet {
     std::uint16_t sport = 0, dport = 0; ///< For ICMP, type and code.
     std::uint8_t flags = 0;
     std::uint32_t sequence = 0, acknowledged = 0;
+    bool has_mss = false;
     unsigned size = 60;       ///< Of the frame; raised if the headers need more.
     std::string_view opening; ///< The start of the payload. The rest is zeros.
 
     /// From the office, 198.18.0.0/16, to elsewhere.
     [[nodiscard]] bool is_outgoing() const { return in_office(src) && !in_office(dst); }
     [[nodiscard]] unsigned header_size() const {
-        return 14 + (ipv6 ? 40 : 20) + (protocol == Protocol::tcp ? 20 : 8);
+        return 14 + (ipv6 ? 40 : 20) + (protocol == Protocol::tcp ? 20 : 8) + (has_mss ? 4 : 0);
     }
     /// The same endpoints, the other way round.
     [[nodiscard]] Packet reversed() const;

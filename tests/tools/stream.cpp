@@ -149,11 +149,15 @@ Pattern flood_pattern(Settings& settings, const StreamDefaults& defaults) {
     const auto port = settings.number("port", 80, 1, 65535);
     const auto targets = settings.number("targets", 1, 1, 1U << 30);
     const auto repeats = settings.number("repeats", 1, 1);
+    const bool has_mss = settings.number("options", 0, 0, 1) != 0;
     return {settings.number("packets", 1'000'000), 60,
             [=, pool = AddressPool(defaults)](std::uint64_t index) {
                 const std::uint64_t random = scrambled(defaults.seed + index / repeats);
-                return tcp_packet(pool[index / repeats], 1024 + random % 64000,
-                                  victim + (random >> 32) % targets, port, syn);
+                Packet packet = tcp_packet(pool[index / repeats], 1024 + random % 64000,
+                                           victim + (random >> 32) % targets, port, syn);
+                packet.has_mss = has_mss;
+                packet.sequence = has_mss ? random >> 16 : 0;
+                return packet;
             }};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 
 #include "user/analysis/estimate.hpp"
 
@@ -11,9 +12,6 @@ namespace {
 constexpr std::size_t most_hashes = 4096;
 /// A flood's packets are much alike, so it takes fewer of them than of its flows or of honest ones.
 constexpr std::size_t kept_flows = 2048, kept_flood_packets = 1024;
-/// A flood with so many senders gets no list of sources, which is all that its peers are needed
-/// for.
-constexpr std::size_t most_flood_peers = 4096;
 constexpr std::size_t most_networks = 1024;
 /// Only peer-to-peer programs use more services than this. The highest ports are left out first,
 /// and those are the ones that such programs use.
@@ -69,6 +67,40 @@ FlowSample thinned(FlowSpan flows, std::size_t budget) {
 
 PacketSample thinned(PacketSpan packets, std::size_t budget) {
     return thin(packets, budget);
+}
+
+PacketSample thinned_evenly(PacketSample packets, std::size_t budget) {
+    if (packets.size() <= budget)
+        return packets;
+    std::ranges::sort(packets, {}, [](const SampledPacket& packet) {
+        const Headers& headers = packet.headers;
+        return std::tuple(packet.vector_id(), headers.tcp_header, headers.length, headers.window,
+                          packet.key.dport, flow_hash(&packet.key));
+    });
+    std::map<std::uint32_t, std::uint64_t> bytes;
+    for (const SampledPacket& packet : packets)
+        bytes[packet.vector_id()] += packet.bytes();
+    const std::size_t for_each_vector = std::max<std::size_t>(budget / bytes.size(), 1);
+
+    // Think of each vector's bytes as a line, with marks at equal steps from a random start. A
+    // packet stands for one step for each mark that falls within it.
+    PacketSample kept;
+    std::uint64_t step = 0, position = 0;
+    for (std::size_t i = 0; i < packets.size(); ++i) {
+        SampledPacket packet = packets[i];
+        if (i == 0 || packets[i - 1].vector_id() != packet.vector_id()) {
+            step = bytes[packet.vector_id()] / for_each_vector + 1;
+            position = mix64(bytes[packet.vector_id()]) % step;
+        }
+        position += packet.bytes();
+        if (const std::uint64_t share = position / step * step; share > 0) {
+            packet.own = {share / std::max<std::uint64_t>(packet.mean_size(), 1) + 1, share};
+            packet.weight = 1;
+            kept.push_back(packet);
+        }
+        position %= step;
+    }
+    return kept;
 }
 
 Counter traffic_of(FlowSpan flows) {
@@ -128,9 +160,11 @@ void merge_attack(Attack& sum, const Attack& more) {
     sum.sources.whole &= more.sources.whole;
     sum.exact &= more.exact;
     add_sampled(sum.flows, more.flows, kept_flows);
-    add_sampled(sum.packets, more.packets, kept_flood_packets);
+    sum.packets.insert(sum.packets.end(), more.packets.begin(), more.packets.end());
+    if (sum.packets.size() > 2 * kept_flood_packets)
+        sum.packets = thinned_evenly(std::move(sum.packets), kept_flood_packets);
     add_sampled(sum.honest, more.honest, kept_flows);
-    if (sum.peers.size() < most_flood_peers)
+    if (sum.peers.size() < Attack::most_peers)
         sum.peers.insert(sum.peers.end(), more.peers.begin(), more.peers.end());
     sort_unique(sum.peers);
     add_services(sum.services, more.services);

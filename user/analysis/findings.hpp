@@ -52,6 +52,9 @@ private:
 /// All of them, if they fit the budget.
 FlowSample thinned(FlowSpan flows, std::size_t budget);
 PacketSample thinned(PacketSpan packets, std::size_t budget);
+/// Keeps about `budget` packets, in equal numbers for each vector. It takes them at even steps from
+/// a list that is sorted by their headers, so each kind of packet keeps almost exactly its share.
+PacketSample thinned_evenly(PacketSample packets, std::size_t budget);
 
 Counter traffic_of(FlowSpan flows);
 Counter traffic_of(PacketSpan packets);

@@ -163,11 +163,14 @@ constexpr Count retries_one_in = 10;
 /// The share of honest traffic that a filter may hit. Operators are asked to remove a rule only at
 /// a multiple of that, or the sample's error would have one near the limit come and go.
 constexpr double most_collateral = 0.01, withdrawal_factor = 2;
-/// So many of the latest honest packets show such a multiple, and are soon replaced by newer ones.
+/// This many of the latest honest packets are kept apart. That is enough to measure a collateral of
+/// 2%, and few enough that a new kind of client soon shows.
 constexpr Count recent_honest_packets = 1024;
 /// A term on a field must hold for the first share of a vector's bytes, and a list of sources for
 /// the second. A rule for only a part of a vector is worth having from the third share on.
 constexpr double dominant_share = 0.99, least_cover = 0.97, least_partial_cover = 0.2;
+/// Bounds the work for a vector that has no rule: this many of its parts are tried.
+constexpr Count most_partial_searches = 8;
 /// If the rules leave more than this share of a vector, it gets a further rule, or else advice.
 constexpr double notable_remainder = 0.05;
 /// Each term lengthens a rule and may cost it cover. So one is added only while the collateral is
@@ -193,6 +196,14 @@ constexpr Count least_lengths = 50, length_outliers_one_in = 400;
 /// That is sooner while a vector has no rule, since the flood may change so that it can have one.
 constexpr int review_one_in = 4;
 constexpr auto longest_review_interval = 10s, unfiltered_review_interval = 2s;
+/// The interval grows by a second for each this many floods, which bounds the work of a second.
+constexpr Count floods_reviewed_at_once = 10;
+/// A vector that had advice before a restart gets no rule for this long. By then the target has
+/// used most of its services again.
+constexpr auto relearning_time = 5min;
+/// When a rule is withdrawn, this many of the honest packets that it hit are kept from all later
+/// rules.
+constexpr Count suffered_packets = 8;
 /// Bounds the work of a review: only so many of the latest announced filters are checked for harm.
 constexpr Count most_offers = 8;
 /// Pairs of a host and a service: enough for a few thousand hosts, in 4 MiB.

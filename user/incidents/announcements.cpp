@@ -28,7 +28,7 @@ std::string change_text(const Incident& incident, const std::vector<std::string>
                        incident.evidence, incident.peak.text());
 }
 
-std::string closing_text(const Incident& incident, const Incident* successor) {
+std::string closing_text(const Incident& incident, const Incident* successor, bool is_dry_run) {
     if (successor != nullptr)
         return fmt::format("{}, goes on as a part of {}", incident.title(), successor->title());
     if (!incident.kind->is_suspect)
@@ -38,7 +38,9 @@ std::string closing_text(const Incident& incident, const Incident* successor) {
                        rough_duration(incident.latest - incident.start), incident.evidence,
                        si_quantity(static_cast<double>(incident.traffic.bytes), "B"),
                        incident.peak.text(),
-                       incident.blocked > 0 ? "; " + blocked_text(incident.blocked) : "");
+                       incident.blocked > 0 ? "; " + blocked_text(incident.blocked) +
+                                                  (is_dry_run ? " in a dry run" : "")
+                                            : "");
 }
 
 /// An incident's own events name only the host or network that it is about.
@@ -107,7 +109,9 @@ void Incidents::close(Entry& entry, const Incident* successor) {
     entry.tracker->prepare_event(record, *sample_);
     const Time time =
         std::min(record.latest + entry.idle_timeout, sample_->start + sample_->length);
-    end(entry, record, {time, KnownKind("cleared"), closing_text(record, successor)});
+    end(entry, record,
+        {time, KnownKind("cleared"),
+         closing_text(record, successor, sample_->config->block == BLOCKING_DRY_RUN)});
 }
 
 void Incidents::note_recovery(const Finding& finding) {

@@ -188,6 +188,8 @@ struct Attack {
     /// The flood's sources with which the target has really talked, sorted. Their addresses are
     /// probably forged, to have them locked out.
     std::vector<Address> peers;
+    /// With this many, later ones are not added, and so any source may be a peer.
+    static constexpr std::size_t most_peers = 4096;
 
     /// The traffic of all its vectors together.
     [[nodiscard]] Counter traffic() const {

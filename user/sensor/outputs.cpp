@@ -149,7 +149,10 @@ void Outputs::write_rules(std::vector<IncidentPtr> incidents, const Config& conf
         return;
     std::erase_if(incidents,
                   [&](const IncidentPtr& each) { return !has_current_filter(*each, config); });
-    const std::array texts{nft_file(incidents), flowspec_file(incidents)};
+    // The packaged units look for this line, so that the rules from a capture reach no firewall.
+    const std::string origin =
+        mode_ == RunMode::replay ? "# These rules come from a capture file.\n" : "";
+    const std::array texts{origin + nft_file(incidents), origin + flowspec_file(incidents)};
     if (std::exchange(rules_, texts) == texts && !rules_failed_)
         return;
     writes_rules_ = true;
@@ -162,8 +165,8 @@ void Outputs::write_rules(std::vector<IncidentPtr> incidents, const Config& conf
 
 bool Outputs::finish() {
     disk_.wait_until_idle();
-    // Nobody will withdraw a live sensor's rules later. A file's floods stay open, with their
-    // rules.
+    // Nobody will withdraw a live sensor's rules later. After a capture file the rules stay, since
+    // the next file may continue its floods.
     if (mode_ == RunMode::live) {
         write_rules({}, {});
         disk_.wait_until_idle();

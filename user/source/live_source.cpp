@@ -196,6 +196,9 @@ private:
         for (WatchedInterface& interface : interfaces_)
             interface.describe(sample, tunnels_);
         datapath.collect(sample);
+        if (sample.totals.blocked > 0 && sample.config->block == BLOCKING_DRY_RUN)
+            sample.warnings.emplace_back("`block floods` is a dry run, so the packets that count "
+                                         "as blocked were not dropped");
         return sample;
     }
 

@@ -65,7 +65,7 @@ def test_two_floods_of_a_million_flows_do_not_pass_for_a_conversation(weir):
     with piped_traffic("--anywhere", "--snaplen", 64, "syn-flood", "reflection") as pipe:
         syn, ntp = weir.report("-r", "-", "--list", "incidents", stdin=pipe)["incidents"]
     assert (syn["packets"], ntp["packets"]) == pytest.approx((1_000_000, 100_000), rel=0.02)
-    assert [each["vector"] for each in syn["unfiltered"]] == ["syn"]
+    assert syn["filter"]["pcap"].endswith("== tcp-syn and ip[2:2] == 40")
     assert ntp["filter"]["pcap"] == "dst host 198.19.255.5 and udp src port 123"
 
 

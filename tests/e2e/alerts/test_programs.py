@@ -54,7 +54,7 @@ def test_a_rule_that_proves_harmful_is_undone_while_the_flood_goes_on(replay):
     ends = number(TARGET), 40123, number(server), 123
     query = [wire.udp(5.5, *ends, 440), wire.udp(5.6, *ends[2:], *ends[:2], 440)]
     replay(HOME + block(replay), flood(0, 12, rate=2000) + query)
-    answers = f"src host {server}"
+    answers = f"ip[12:2] == {number(server) >> 16} and ip[14:2] == {number(server) & 0xFFFF}"
     told = [
         (call["EVENT"], tcpdump_count(replay.file, f"({call['FILTER']}) and {answers}"))
         for call in replay.calls()

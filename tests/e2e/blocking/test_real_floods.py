@@ -56,7 +56,7 @@ class Clients:
 
 
 class Stage:
-    """The sender plays the whole internet, so the server answers forged sources as it really would."""
+    """The sender owns all other addresses, so the server can answer forged sources too."""
 
     def __init__(self, weir, link, folder):
         self.link, self.site = link, Site(link, folder, 4)
@@ -65,7 +65,8 @@ class Stage:
         # nft sees what weir has let through.
         link.receiver.run(
             "nft",
-            "add table ip passed; add chain ip passed in { type filter hook prerouting priority 0; };"
+            "add table ip passed;"
+            "add chain ip passed in { type filter hook prerouting priority 0; };"
             f"add rule ip passed in ip saddr {{ {CLIENTS}, {link.sender_ip} }} counter accept;"
             "add rule ip passed in counter",
         )

@@ -11,6 +11,10 @@ def unfiltered(suspect):
     return {each["vector"] for each in suspect.get("unfiltered", [])}
 
 
+def ruleset(rules):
+    return f"table inet weir {{\nchain in {{\ntype filter hook input priority 0;\n{rules}\n}}\n}}\n"
+
+
 def nft_counts(namespace):
     """The packets of each counter in the namespace's rules, in their order."""
     listing = json.loads(namespace.run("nft", "-j", "list", "ruleset").stdout)

@@ -25,7 +25,7 @@ def test_ten_million_sources_do_not_evict_a_slow_scan(weir):
 
 
 def test_every_output_has_the_advice(weir, config_file, open_path):
-    streams = "syn-flood:packets=2250", f"reflection:packets=2250,dst={VICTIM}"
+    streams = "syn-flood:packets=2250,options=1", f"reflection:packets=2250,dst={VICTIM}"
     path = traffic_file(open_path / "in.pcap", "--anywhere", "-d", "1500ms", *streams)
     (suspect,) = weir.report("-r", path)["suspects"]
     ((vector, advice),) = (each.values() for each in suspect["unfiltered"])

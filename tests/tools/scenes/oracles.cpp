@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <spawn.h>
@@ -58,14 +59,12 @@ auto in_new_namespace(const auto& job) {
         .get();
 }
 
-/// The whole frame, as the loopback device takes it: with no tag, no MAC address and a right
-/// checksum.
-std::vector<std::uint8_t> loopback_frame(Packet packet) {
+/// The whole frame, as the kernel takes it: with no tag, and with a right checksum.
+std::vector<std::uint8_t> whole_frame(Packet packet) {
     packet.tags = {};
     const Frame start = frame_of(packet);
     std::vector<std::uint8_t> frame(start.bytes.begin(), start.bytes.end());
     frame.resize(start.length);
-    std::fill_n(frame.begin(), ETH_ALEN, 0);
     if (is_v6(packet.to.host))
         return frame;
     std::uint32_t sum = 0;
@@ -77,13 +76,16 @@ std::vector<std::uint8_t> loopback_frame(Packet packet) {
     return frame;
 }
 
-void send_on_loopback(const Packets& packets) {
+void send_frames(const Packets& packets) {
     const Fd sender(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+    const int bypass = 1; // The device's queue is not ready until the kernel has seen its carrier.
+    setsockopt(sender.get(), SOL_PACKET, PACKET_QDISC_BYPASS, &bypass, sizeof bypass);
+    const auto device = static_cast<int>(if_nametoindex("tx0"));
     for (const Packet& packet : packets) {
-        const std::vector<std::uint8_t> frame = loopback_frame(packet);
+        const std::vector<std::uint8_t> frame = whole_frame(packet);
         const sockaddr_ll to{.sll_family = AF_PACKET,
                              .sll_protocol = htons(is_v6(packet.to.host) ? ETH_P_IPV6 : ETH_P_IP),
-                             .sll_ifindex = 1};
+                             .sll_ifindex = device};
         if (sendto(sender.get(), frame.data(), frame.size(), 0,
                    reinterpret_cast<const sockaddr*>(&to), sizeof to) < 0)
             throw SystemError("cannot send a frame");
@@ -132,13 +134,19 @@ bool can_ask_nft() {
 }
 
 Counter dropped_by_nft(const std::string& script, const Network& target, const Packets& packets) {
-    const MemoryFile file;
+    const MemoryFile file, network;
     file.append(script);
+    network.append(
+        "link add tx0 mtu 9000 type veth peer name rx0 mtu 9000 address 02:00:00:00:00:02\n"
+        "link set rx0 addrgenmode none up\n"
+        "link set tx0 addrgenmode none up\n"
+        "link set lo up\n"
+        "route add local " +
+        target.text() + " dev lo\n");
     std::istringstream listing(in_new_namespace([&] {
-        output_of({"ip", "link", "set", "lo", "up"});
-        output_of({"ip", "route", "add", "local", target.text(), "dev", "lo"});
+        output_of({"ip", "-batch", network.path()});
         output_of({"nft", "-f", file.path()});
-        send_on_loopback(packets);
+        send_frames(packets);
         return output_of({"nft", "list", "ruleset"});
     }));
     Counter sum{};

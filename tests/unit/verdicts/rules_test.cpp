@@ -208,6 +208,29 @@ TEST_CASE("forged traffic gets no rule against the host that it imitates") {
     });
 }
 
+TEST_CASE("a flood across a network gets no rule against the peer of one host there") {
+    Office office = office_for();
+    office.connection(0, server, {partner, 5432});
+    run_server(office, server + 1);
+    Flood flood =
+        Flood{Network::parse("192.0.2.0/24").value()}.add(office, syns_by({}), {6, 3, 6000, 30});
+    const Host first = flood.packets.front().from.host;
+    for (Packet& packet : flood.packets)
+        packet.from.host = packet.from.host == first ? partner : packet.from.host;
+    const std::string filter =
+        pcap_filter_of(only_row(Replay(office.packets + flood.packets).report()));
+    CHECK_THAT(filter, ContainsSubstring("src host") && !ContainsSubstring(text(partner)));
+}
+
+TEST_CASE("a rule at the port of DHCP's client spares the server's answers") {
+    Office office = office_for();
+    const Flood flood =
+        flood_at(server).add(office, datagrams({.ports = {68}, .sizes = {300, 300}}), at_work);
+    CHECK(matching({udp(0, {partner, 67}, {server, 68}, 300)},
+                   pcap_filter_of(only_row(judge(office, {flood}))))
+              .empty());
+}
+
 TEST_CASE("no rule matches a trusted host") {
     const int hosts = GENERATE(1, 300);
     Office office = office_for();
@@ -252,6 +275,17 @@ TEST_CASE("a rule follows a long flood within two seconds of a change") {
         CHECK(matching(after.packets, filters[46]).size() == after.packets.size());
         CHECK(matching(office.packets, filters[46]).empty());
     });
+}
+
+TEST_CASE("a flood of more vectors than a filter has rules leaves the filter steady") {
+    Office office = office_for();
+    Packets packets;
+    for (const int port : {17, 19, 69, 111, 123, 137, 161, 389, 427, 520, 1434, 1900, 3283, 3702})
+        for (const double time : office.random.moments(300, 8))
+            packets += udp(time, {office.stranger(), port}, {server, office.port()}, 900);
+    const auto filters = filters_by_second(packets, 8);
+    CHECK_THAT(filters[3], ContainsSubstring("udp src port"));
+    CHECK(std::ranges::count(filters, filters[3]) >= 5);
 }
 
 // The clients' SYNs are dropped by the rule, so they never show a handshake, only their retries.

@@ -100,28 +100,68 @@ bool is_harmful(const Scope& scope, const Rule& rule, const Harm& harm, double l
            !harm.look_alikes_hit(rule, text).empty();
 }
 
+/// Whether an incident's flood has slipped past an earlier rule for that vector, or outlived one.
+bool has_had_rule(const Course& course, std::uint32_t id) {
+    return course.earlier != nullptr && course.earlier->ruled_vectors.contains(id);
+}
+
+/// The earlier filter's rules that are still harmless. If a rule is withdrawn for its collateral,
+/// some of the packets that it hit are kept, or it would return whenever the sample has a few less.
+Mitigation still_harmless(const Attack& attack, const Scope& scope, const Course& course) {
+    Mitigation kept{.scope = scope};
+    if (course.earlier == nullptr)
+        return kept;
+    kept.ruled_vectors = course.earlier->ruled_vectors;
+    kept.suffered = course.earlier->suffered;
+    // A rule for one host is of no use once the flood has spread to a network.
+    if (course.earlier->scope.target != attack.target)
+        return kept;
+    const Harm harm(attack, course.recent_honest);
+    for (const Rule& rule : course.earlier->rules)
+        try {
+            if (!is_harmful(scope, rule, harm, 1)) {
+                kept.rules.push_back(rule);
+                continue;
+            }
+            const Expression text(pcap_text(scope, {&rule, 1}));
+            PacketSample hit = harm.recent_packets_hit(text);
+            hit = hit.empty() ? harm.packets_hit(text) : hit;
+            hit.resize(std::min<std::size_t>(hit.size(), tuning::suffered_packets));
+            kept.suffered.insert(kept.suffered.begin(), hit.begin(), hit.end());
+        } catch (const filters::ExpressionError&) { // NOLINT(*-empty-catch): it is now too long.
+        }
+    kept.suffered.resize(
+        std::min<std::size_t>(kept.suffered.size(), tuning::recent_honest_packets));
+    return kept;
+}
+
 class FilterMaker {
 public:
     FilterMaker(const Attack& attack, const Config& config, const Course& course)
-        : attack_(attack), course_(course), harm_(attack, course.recent_honest),
-          scope_(scope_of(attack, config, course)) {}
+        : attack_(attack), course_(course), scope_(scope_of(attack, config, course)),
+          kept_(still_harmless(attack, scope_, course)),
+          harm_(attack, course.recent_honest, kept_.suffered) {}
 
     Mitigation make() {
-        // A rule for one host is of no use once the flood has spread to a network.
-        if (course_.earlier != nullptr && course_.earlier->scope.target == attack_.target)
-            for (const Rule& rule : course_.earlier->rules)
-                add_if_harmless(rule, true);
+        if (!adopt(kept_.rules))
+            for (const Rule& rule : kept_.rules)
+                add(rule);
         // The vectors come largest first, so the larger ones get what collateral is allowed.
         for (const Attack* part : {&attack_, course_.latest})
             for (const std::uint32_t id :
                  part != nullptr ? main_vectors(*part) : std::vector<std::uint32_t>{})
                 cover(*part, id);
-        if (rules_.empty())
-            return {{.unfiltered = std::move(unfiltered_)}, scope_};
-        return {{pcap_text(scope_, rules_), nft_text(scope_, rules_), flowspec_text(scope_, rules_),
-                 Share::of(covers()), Share::of(harm_.collateral(filter_)), std::move(unfiltered_)},
-                scope_,
-                std::move(rules_)};
+
+        Mitigation result = kept_;
+        result.rules = rules_;
+        for (const Rule& rule : rules_)
+            result.ruled_vectors.insert(rule.vector_id);
+        if (!rules_.empty())
+            result.filter = {pcap_text(scope_, rules_), nft_text(scope_, rules_),
+                             flowspec_text(scope_, rules_), Share::of(covers()),
+                             Share::of(harm_.collateral(filter_))};
+        result.filter.unfiltered = unfiltered_;
+        return result;
     }
 
 private:
@@ -145,32 +185,51 @@ private:
                 {name, advice_for(id) + "; if the link is full, ask the upstream for help"});
     }
 
-    /// A flood that has slipped past one rule will slip past the next, unless that one is wide. A
-    /// later rule must also stay further below the limit, or one near it would come and go.
+    /// If the vector has had a rule, the flood may have changed in order to evade it, so the next
+    /// rule is made as wide as is harmless. It gets half of the limit on collateral, so that the
+    /// sample's error does not soon withdraw it.
     bool add_rule_against(const Attack& part, const PacketSample& packets) {
-        const bool is_later = course_.earlier != nullptr &&
-                              std::ranges::count(course_.earlier->rules, packets[0].vector_id(),
-                                                 &Rule::vector_id) > 0;
+        const bool is_later = has_had_rule(course_, packets[0].vector_id());
         const Search search{scope_, harm_, part.flows,
                             tuning::most_collateral / (is_later ? tuning::withdrawal_factor : 1),
                             is_later};
         try {
-            const std::optional<Rule> rule = find_rule(search, packets);
-            return rule && add_if_harmless(*rule, false);
+            const std::optional<Rule> rule =
+                has_room(part) ? find_rule(search, packets) : std::nullopt;
+            return rule && add(*rule);
         } catch (const filters::ExpressionError&) { // It is too long for the compiler.
             return false;
         }
     }
 
-    bool add_if_harmless(const Rule& rule, bool is_old) {
+    /// A full filter makes room for the latest second by losing its oldest rule that matches
+    /// nothing of that second.
+    bool has_room(const Attack& part) {
+        if (rules_.size() < tuning::most_rules || &part != course_.latest)
+            return rules_.size() < tuning::most_rules;
+        const Frames latest(part.packets);
         std::vector<Rule> rules = rules_;
-        if (rules.size() == tuning::most_rules)
-            rules.erase(rules.begin());
+        const auto idle = std::ranges::find_if(rules, [&](const Rule& rule) {
+            return latest.matching(Expression(pcap_text(scope_, {&rule, 1}))).empty();
+        });
+        if (idle == rules.end())
+            return false;
+        rules.erase(idle);
+        return adopt(std::move(rules));
+    }
+
+    bool add(const Rule& rule) {
+        std::vector<Rule> rules = rules_;
         rules.push_back(rule);
+        return adopt(std::move(rules));
+    }
+
+    /// Makes these the filter's rules, unless together they are too long or have too much
+    /// collateral.
+    bool adopt(std::vector<Rule> rules) {
         try {
             Expression filter(pcap_text(scope_, rules));
-            if (harm_.collateral(filter) > tuning::most_collateral ||
-                (is_old && is_harmful(scope_, rule, harm_, 1)))
+            if (harm_.collateral(filter) > tuning::most_collateral)
                 return false;
             filter_ = std::move(filter);
         } catch (const filters::ExpressionError&) {
@@ -191,8 +250,9 @@ private:
 
     const Attack& attack_;
     const Course& course_;
-    Harm harm_;
     Scope scope_;
+    Mitigation kept_;
+    Harm harm_;
     std::vector<Rule> rules_;
     Expression filter_{""}; ///< That of `rules_`.
     std::vector<Unfiltered> unfiltered_;

@@ -1,6 +1,8 @@
 // Works out the filter that stops as much of a flood as it can without harm.
 #pragma once
 
+#include <set>
+
 #include "user/detect/filter/rule.hpp"
 #include "user/model/findings.hpp"
 
@@ -14,6 +16,10 @@ struct Mitigation {
     FloodFilter filter;
     Scope scope;
     std::vector<Rule> rules; ///< The oldest first.
+
+    // The next filter against the same flood needs these.
+    std::set<std::uint32_t> ruled_vectors; ///< Those that have ever had a rule.
+    PacketSample suffered;                 ///< Some honest packets that withdrawn rules matched.
 };
 
 /// What an incident knows of its flood, beyond the sum of all its seconds.
@@ -23,9 +29,8 @@ struct Course {
     /// The filter so far. Its rules stay while they are harmless, so that a filter changes only
     /// when it has to, and a flood that comes back to an earlier vector is stopped at once.
     const Mitigation* earlier = nullptr;
-    /// The filter that the sensor's last run left. This run has not seen the traffic that shaped
-    /// it. So the sources that it spared are still spared, and the vectors that had advice get no
-    /// rule.
+    /// The filter from before a restart. The traffic that justified it is forgotten, so its spared
+    /// sources stay spared, and the vectors for which it has advice get no rule.
     const FloodFilter* before_restart = nullptr;
 };
 

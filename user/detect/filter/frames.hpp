@@ -1,4 +1,5 @@
-// Runs a filter's tcpdump text on sampled packets. Nothing else says what a rule matches.
+// Runs a filter's tcpdump text on sampled packets. So the figures of a filter describe the very
+// text that an operator gets.
 #pragma once
 
 #include <optional>

@@ -7,7 +7,8 @@
 namespace weir::detect {
 namespace {
 
-constexpr std::uint16_t dhcp_port = 67, dhcp6_port = 547;
+/// The ports of a server and of its client.
+constexpr std::pair<std::uint16_t, std::uint16_t> dhcp_ports{67, 68}, dhcp6_ports{547, 546};
 
 // Lengths of IP packets.
 /// What every IPv4 host must accept, and so what DNS without EDNS, DHCP and ICMP errors keep to.
@@ -34,8 +35,8 @@ double conversations_in(PacketSpan packets) {
     return sum;
 }
 
-/// A client picks a new port for each connection. So a rule that names the client's port hits
-/// hardly anyone, and a rule that only leaves out some such ports spares hardly anyone.
+/// An ephemeral port that the rule does not name. A real client picks a new port for each
+/// connection, so its next one is such a port.
 std::uint16_t another_client_port(const Rule& rule, Field field) {
     const Term* term = rule.term_on(field);
     std::uint16_t port = first_ephemeral_port;
@@ -152,11 +153,12 @@ double Harm::Honest::share_hit_by(const Expression& filter) const {
                           static_cast<double>(traffic_of(hit).bytes) / std::max(bytes, 1.0));
 }
 
-Harm::Harm(const Attack& attack, PacketSpan recent)
-    : attack_(attack), whole_(attack.honest), recent_(recent) {}
+Harm::Harm(const Attack& attack, PacketSpan recent, PacketSpan suffered)
+    : attack_(attack), whole_(attack.honest), recent_(recent), suffered_(suffered) {}
 
 bool Harm::is_peer(const Address& host) const {
-    return std::ranges::binary_search(attack_.peers, host) ||
+    return attack_.peers.size() >= Attack::most_peers ||
+           std::ranges::binary_search(attack_.peers, host) ||
            std::ranges::any_of(attack_.services, [&](const ServiceUse& use) {
                return use.vector != Vector::icmp && std::ranges::count(use.peers, host) > 0;
            });
@@ -190,9 +192,11 @@ void Harm::add_assumed_services(const Rule& rule, std::vector<ServiceUse>& uses)
                 udp_use(port, another_client_port(rule, Field::destination_port), true, longest));
     };
     assume_client(DNS_PORT, classic_datagram);
-    assume_client(attack_.target.address.is_v6() ? dhcp6_port : dhcp_port, classic_datagram);
+    const auto [server, own] = attack_.target.address.is_v6() ? dhcp6_ports : dhcp_ports;
+    uses.push_back(udp_use(server, own, true));
     // A rule against NTP reflection may drop real NTP answers, since the target's clock can do
-    // without them until the flood is over. Any other rule must spare them, which costs it nothing.
+    // without them until the flood is over. Any other rule must spare them, which hardly reduces
+    // what it stops.
     if (rule.vector != Vector::reflection)
         assume_client(ntp_port, longest_ntp_answer);
 
@@ -229,6 +233,7 @@ PacketSample Harm::look_alikes_hit(const Rule& rule, const Expression& text) con
             add_uses(rule, example, use, look_alikes);
     }
     PacketSample hit = Frames(look_alikes).matching(text);
+    std::ranges::copy(suffered_.matching(text), std::back_inserter(hit));
     // A listed source may have become a peer since the rule was made.
     for (const Network& source : rule.sources)
         if (is_peer(source.address))

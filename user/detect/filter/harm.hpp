@@ -16,8 +16,9 @@ namespace weir::detect {
 class Harm {
 public:
     /// `recent` is a second sample of the honest traffic, in which a new client is not diluted by a
-    /// long past. Both arguments must outlive this.
-    Harm(const Attack& attack, PacketSpan recent);
+    /// long past. `suffered` are honest packets for which an earlier rule was withdrawn, and count
+    /// as look-alikes. All three must outlive this.
+    Harm(const Attack& attack, PacketSpan recent, PacketSpan suffered = {});
 
     /// The share of the honest conversations that would lose a packet, or the share of their bytes
     /// that would be dropped, whichever is larger.
@@ -30,6 +31,9 @@ public:
     /// The honest packets that the filter matches.
     [[nodiscard]] PacketSample packets_hit(const Expression& filter) const {
         return whole_.frames.matching(filter);
+    }
+    [[nodiscard]] PacketSample recent_packets_hit(const Expression& filter) const {
+        return recent_.frames.matching(filter);
     }
 
     /// The look-alikes that a rule matches. `text` is the rule's. Any one of them makes it harmful.
@@ -53,6 +57,7 @@ private:
 
     const Attack& attack_;
     Honest whole_, recent_;
+    Frames suffered_;
 };
 
 } // namespace weir::detect

@@ -60,7 +60,7 @@ std::string nft_term(const Rule& rule, Term term, bool ipv6) {
                                              icmp + " code",
                                              ipv6 ? "ip6 length" : "ip length",
                                              "tcp doff",
-                                             "@th,160,32",
+                                             "tcp doff > 5 @th,160,32",
                                              "tcp window",
                                              "tcp sequence",
                                              ipv6 ? "ip6 hoplimit" : "ip ttl"};
@@ -131,11 +131,13 @@ void add_prefixes_around(const Prefix& whole, const std::vector<Network>& holes,
 
 /// The source prefix of each of the rule's routes. There are none if it would take too many.
 std::vector<Network> flowspec_sources(const Scope& scope, const Rule& rule) {
-    if (!rule.sources.empty()) // It lists no spared or trusted host.
-        return rule.sources;
+    std::vector<Network> holes = spared_by(scope, rule);
+    if (std::vector<Network> listed = rule.sources; !listed.empty()) {
+        std::erase_if(listed, [&](const Network& source) { return within(holes, source.address); });
+        return listed;
+    }
     // A wider hole takes fewer routes, and spares more, never less. It grows as far as a region.
     const HostKey target = HostKey::of(scope.target.address);
-    std::vector<Network> holes = spared_by(scope, rule);
     for (unsigned length = Prefix::host(target).length; length >= Prefix::region(target).length;
          length -= 8) {
         widen(holes, length);

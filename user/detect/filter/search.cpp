@@ -171,8 +171,8 @@ private:
         return values.empty() ? std::nullopt : std::optional(Term{field, values});
     }
 
-    /// A few packets do not show how far the lengths of the others spread, unless they are all
-    /// alike.
+    /// One dominant length gives an exact term. A range is reliable only if it comes from enough
+    /// packets.
     [[nodiscard]] std::optional<Term> lengths() const {
         if (const auto only = dominant(bytes_by(Field::length, packets_), bytes_, 1); !only.empty())
             return Term{Field::length, {only[0], only[0]}, Term::Test::between};
@@ -326,12 +326,15 @@ std::optional<Rule> find_rule(const Search& search, PacketSpan packets) {
     // Several tools may be at work, each with headers of its own. A common value of a field may
     // then mark the packets of one.
     const double all = bytes_in(packets);
+    std::size_t tries = 0;
     for (const Field field : fields_of(packets[0].vector))
         for (const auto& [value, bytes] : ranked(bytes_by(field, packets), tuning::most_values)) {
             const double share = static_cast<double>(bytes) / all;
             if (field == Field::ttl || share < tuning::least_partial_cover ||
                 share >= tuning::dominant_share)
                 continue;
+            if (++tries > tuning::most_partial_searches)
+                return std::nullopt;
             if (std::optional<Rule> rule = RuleMaker(search, having(field, value, packets)).make())
                 return rule;
         }

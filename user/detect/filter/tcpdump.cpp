@@ -190,7 +190,9 @@ private:
         case Field::tcp_header:
             return "(" + in_transport(rule, 12, 1) + " & 0xf0) >> 2 ==";
         case Field::first_option:
-            return in_transport(rule, TCP_HEADER, 4) + " ==";
+            // A read past a packet's end would make the whole expression fail, its other rules too.
+            return fmt::format("{} >> 4 > 5 and {} ==", in_transport(rule, 12, 1),
+                               in_transport(rule, TCP_HEADER, 4));
         case Field::window:
             return in_transport(rule, 14, 2) + " ==";
         case Field::sequence:

@@ -215,15 +215,13 @@ public:
         static_cast<Finding&>(record) = describe_attack(
             attack_, home_networks(*sample.config, sample.local_networks), earlier_);
         const Time now = sample.steady_end();
+        started_ = std::min(started_, now);
+        if (now - started_ > tuning::relearning_time)
+            before_restart_.unfiltered.clear();
         if (now >= review_due_ || record.filtered_under != sample.config ||
             is_outdated(attack_, course())) {
             review(record, sample);
-            const Duration longest = mitigation_.filter.unfiltered.empty()
-                                         ? tuning::longest_review_interval
-                                         : tuning::unfiltered_review_interval;
-            review_due_ =
-                now +
-                std::min<Duration>((record.latest - record.start) / tuning::review_one_in, longest);
+            review_due_ = now + review_interval(record, sample);
         }
         record.filter = mitigation_.filter;
     }
@@ -267,6 +265,17 @@ private:
         return {latest_.get(), recent_honest_, &mitigation_, &before_restart_};
     }
 
+    [[nodiscard]] Duration review_interval(const Incident& record, const Sample& sample) const {
+        const std::int64_t floods =
+            std::ranges::count(sample.findings.all, &flood_target, &Finding::kind);
+        const std::int64_t turns = floods / std::int64_t{tuning::floods_reviewed_at_once};
+        const Duration longest = mitigation_.filter.unfiltered.empty()
+                                     ? tuning::longest_review_interval
+                                     : tuning::unfiltered_review_interval;
+        return std::min<Duration>((record.latest - record.start) / tuning::review_one_in, longest) +
+               std::chrono::seconds(turns);
+    }
+
     /// Works out the filter anew, and checks that the rules offered so far are still harmless.
     void review(Incident& record, const Sample& sample) {
         mitigation_ = mitigation_for(attack_, *sample.config, course());
@@ -284,6 +293,7 @@ private:
     std::shared_ptr<const Attack> latest_;
     PacketSample recent_honest_; ///< The latest first.
     FloodFilter before_restart_;
+    Time started_ = Time::max(); ///< When this run first saw the flood, by the steady clock.
 
     Mitigation mitigation_;
     bool is_reviewed_ = false; ///< Whether `mitigation_` includes the latest second.

@@ -89,8 +89,11 @@ std::uint64_t flow_id(const WeightedFlow& flow) {
            address_hash(flow.key.src);
 }
 
-std::uint64_t pair_id(const flow_key& key) {
-    return scramble(scramble(address_hash(key.src)) + address_hash(key.dst));
+/// A flood may be spread over a network, so a peer of one host counts as a peer of its whole
+/// region.
+std::uint64_t peer_id(const flow_key& key) {
+    return scramble(scramble(address_hash(key.src)) +
+                    Prefix::region(HostKey::of(key.family, key.dst)).first.hash());
 }
 
 /// Stray flows and failed SYNs are scans, or what the flood sent before it was found.
@@ -99,46 +102,93 @@ bool is_honest(const WeightedFlow& flow) {
            (flow.vector != Vector::syn || flow.probe == Probe::none);
 }
 
+bool is_light(const WeightedFlow& flow) {
+    return flow.own.packets < tuning::unthinned_packets;
+}
+
 /// The traced packets of one side, from which its flows get their headers.
 class Side {
 public:
-    explicit Side(bool is_flood) : is_flood_(is_flood) {}
-
-    /// Packets must come in the order of their seconds.
     void add(const Traced& packet) {
         by_flow_.entry(flow_id(packet)).second.push_back(&packet);
-        Pool& pool = by_vector_[packet.vector_id()];
-        // A flood may change its headers, and a rule must then match the new ones.
-        if (is_flood_ && !pool.empty() && pool.back()->second < packet.second)
-            pool.clear();
-        pool.push_back(&packet);
+        by_vector_[packet.vector_id()].push_back(&packet);
     }
 
-    PacketSample packets_for(FlowSpan flows, std::size_t budget) {
+    /// A flood may change its headers, and a rule must then match the new ones.
+    void keep_latest_second() {
+        for (auto& [id, pool] : by_vector_)
+            std::erase_if(pool, [latest = pool.back()->second](const Traced* packet) {
+                return packet->second < latest;
+            });
+    }
+
+    /// Gives each flow its own latest packets, or else the headers of another.
+    void add_flows(FlowSpan flows, std::size_t budget, PacketSample& packets) {
         const std::size_t for_each_flow = std::clamp<std::size_t>(
             budget / std::max<std::size_t>(flows.size(), 1), 1, CONVERSATION_QUOTA);
-        PacketSample packets;
         for (const WeightedFlow& flow : flows)
             if (const auto* own = by_flow_.find(flow_id(flow)))
-                add_own(flow, own->second, for_each_flow, packets);
+                share_out(flow.own, flow.weight,
+                          std::span(own->second)
+                              .last(std::min<std::size_t>(
+                                  {own->second.size(), for_each_flow, flow.own.packets})),
+                          packets);
             else
                 packets.push_back(borrowed_for(flow));
-        return packets;
+    }
+
+    /// One light flow of a flood is as good as another, so the traced packets of a vector share the
+    /// traffic of its light flows. The flows tell exactly how much of that has each size, so
+    /// packets stand for the flows of their own size where they can. Returns the other flows.
+    FlowSample add_light_flows(FlowSpan flows, PacketSample& packets) const {
+        struct Stratum {
+            Pool pool;
+            Counter traffic{};
+        };
+        const auto sized = [](const WeightedFlow& flow) {
+            return std::pair(flow.vector_id(), std::max<std::uint64_t>(flow.mean_size(), ETH_ZLEN));
+        };
+        FlatTable<SetTraits<std::uint64_t>> heavy;
+        for (const WeightedFlow& flow : flows)
+            if (!is_light(flow))
+                heavy.place(flow_id(flow));
+        std::map<std::pair<std::uint32_t, std::uint64_t>, Stratum> strata; // A size of 0 is any.
+        for (const auto& [id, pool] : by_vector_)
+            for (const Traced* packet : pool)
+                if (heavy.find(flow_id(*packet)) == nullptr) {
+                    strata[sized(*packet)].pool.push_back(packet);
+                    strata[{id, 0}].pool.push_back(packet);
+                }
+
+        FlowSample others;
+        for (const WeightedFlow& flow : flows) {
+            auto stratum =
+                flow.own.bytes % flow.own.packets == 0 ? strata.find(sized(flow)) : strata.end();
+            stratum = stratum != strata.end() ? stratum : strata.find({flow.vector_id(), 0});
+            if (is_light(flow) && stratum != strata.end())
+                stratum->second.traffic += flow.traffic();
+            else
+                others.push_back(flow);
+        }
+        for (const auto& [key, stratum] : strata)
+            if (stratum.traffic.packets > 0)
+                share_out(stratum.traffic, 1, stratum.pool, packets);
+        return others;
     }
 
 private:
-    /// Takes the latest packets, and shares out the flow's traffic among them.
-    static void add_own(const WeightedFlow& flow, const Pool& own, std::size_t most,
-                        PacketSample& packets) {
-        const auto chosen =
-            std::span(own).last(std::min<std::size_t>({own.size(), most, flow.own.packets}));
+    /// Adds the traced packets, which together stand for that traffic.
+    static void share_out(Counter traffic, std::uint32_t weight,
+                          std::span<const Traced* const> chosen, PacketSample& packets) {
         std::uint64_t bytes = 0;
         for (const Traced* packet : chosen)
             bytes += packet->own.bytes;
         for (const Traced* packet : chosen) {
-            SampledPacket& part = packets.emplace_back(SampledPacket{flow, packet->headers});
-            part.own = {flow.own.packets / chosen.size(),
-                        flow.own.bytes * packet->own.bytes / bytes};
+            SampledPacket& part = packets.emplace_back(*packet);
+            part.weight = weight;
+            part.own = {std::max<std::uint64_t>(traffic.packets / chosen.size(), 1),
+                        std::max<std::uint64_t>(
+                            (traffic.bytes * packet->own.bytes + bytes / 2) / bytes, 1)};
         }
     }
 
@@ -146,21 +196,16 @@ private:
         const Pool& pool = by_vector_[flow.vector_id()];
         if (pool.empty())
             return {flow, typical_headers(flow)};
-        const Traced& lender = *pool[flow_hash(&flow.key) % pool.size()];
-        SampledPacket packet{flow, lender.headers};
-        if (is_flood_ && flow.own.packets < tuning::unthinned_packets) {
-            // One light flow of a flood is as good as another, so the real packet takes its place.
-            packet.key = lender.key;
-            packet.own.bytes = flow.own.packets * lender.own.bytes;
-        } else if (flow.key.proto != PROTO_TCP || flow.vector == Vector::ack) {
-            packet.headers.length = typical_headers(flow, lender.headers.framing.link_bytes).length;
-        }
+        SampledPacket packet{flow, pool[flow_hash(&flow.key) % pool.size()]->headers};
+        // The size of a SYN or a reset within a longer flow is only a guess, so that stays as it
+        // is.
+        if (flow.key.proto != PROTO_TCP || flow.vector == Vector::ack)
+            packet.headers.length = typical_headers(flow, packet.headers.framing.link_bytes).length;
         return packet;
     }
 
-    bool is_flood_;
     Map<std::uint64_t, Pool> by_flow_;
-    std::map<std::uint32_t, Pool> by_vector_;
+    std::map<std::uint32_t, Pool> by_vector_; ///< Each in the order of its seconds.
 };
 
 } // namespace
@@ -202,19 +247,26 @@ void PacketSampler::remember_packets(const Input& input) {
                 packet.vector == Vector::syn && completed.find(packet.key) != nullptr;
 }
 
-/// Hosts answer every ping, even a forged one, so a ping makes no peer.
+/// A success is the flow of the end that began, so its other end is a peer too. Hosts answer every
+/// ping, even a forged one, so a ping makes no peer.
 void PacketSampler::remember_peers(const Input& input) {
+    const auto makes_peer = [](const WeightedFlow& flow) {
+        return flow.reply == ReplyState::wanted && flow.vector != Vector::icmp &&
+               flow.vector != Vector::rst;
+    };
+    std::vector<std::uint64_t> ids;
+    for (const WeightedFlow& flow : input.flows.successes)
+        if (makes_peer(flow))
+            ids.insert(ids.end(), {peer_id(flow.key), peer_id(reversed(flow.key))});
+    for (const WeightedFlow& flow : input.flows.others)
+        if (makes_peer(flow))
+            ids.push_back(peer_id(flow.key));
     peers_.set_time(now_);
-    for (const FlowSample* flows : {&input.flows.successes, &input.flows.others}) {
-        peers_.reserve(flows->size() * tuning::credit_reserve_seconds);
-        for (std::size_t i = 0; i < flows->size(); ++i) {
-            if (i + prefetch_distance < flows->size())
-                peers_.prefetch(pair_id((*flows)[i + prefetch_distance].key));
-            const WeightedFlow& flow = (*flows)[i];
-            if (flow.reply == ReplyState::wanted && flow.vector != Vector::icmp &&
-                flow.vector != Vector::rst)
-                peers_.touch(pair_id(flow.key));
-        }
+    peers_.reserve(ids.size() * tuning::credit_reserve_seconds);
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+        if (i + prefetch_distance < ids.size())
+            peers_.prefetch(ids[i + prefetch_distance]);
+        peers_.touch(ids[i]);
     }
 }
 
@@ -253,7 +305,8 @@ PacketSampler::traced_at_targets(const Input& input) const {
         const Target* target = input.targets.find(HostKey::of(key.family, key.dst));
         return target != nullptr ? &traced[target - input.targets.all().data()] : nullptr;
     };
-    // The sample's own trace is at hand whole, so of its remembered packets only the marks are new.
+    // The current second's trace is added in full below. So only the SYNs that are marked as
+    // clients' are taken from its remembered part.
     for (const TracedPackets& second : recent_)
         for (const Traced& packet : second)
             if (TracedPackets* list = list_for(packet.key);
@@ -296,16 +349,16 @@ void PacketSampler::describe(Attack& attack, FlowSpan flood_flows, FlowSpan othe
     for (const WeightedFlow& flow : flood_flows)
         owners.entry(flow_id(flow)).second = Owner::flood;
 
-    Side flood(true), honest(false);
+    Side flood, honest;
     PacketSample retried;
     for (const Traced& packet : traced) {
         const auto* known = owners.find(flow_id(packet));
-        // Most flows of a large flood have no row, so there any stranger's packet is taken for its.
-        const Owner owner =
-            known != nullptr ? known->second
-            : !attack.exact && peers_.find(pair_id(packet.key)) == nullptr && has_shape(packet)
-                ? Owner::flood
-                : Owner::neither;
+        // A flood's newest flows are still waiting for an answer, and most flows of a large one
+        // have no row. So a stranger's packet that has the flood's shape counts as the flood's.
+        const Owner owner = known != nullptr ? known->second
+                            : peers_.find(peer_id(packet.key)) == nullptr && has_shape(packet)
+                                ? Owner::flood
+                                : Owner::neither;
         if (packet.is_clients || owner == Owner::honest)
             honest.add(packet);
         else if (owner == Owner::flood)
@@ -313,12 +366,19 @@ void PacketSampler::describe(Attack& attack, FlowSpan flood_flows, FlowSpan othe
         if (packet.is_clients && packet.second == now_ && owner != Owner::honest)
             retried.push_back(packet);
     }
-    attack.packets = flood.packets_for(attack.flows, budget);
-    attack.honest = honest.packets_for(thinned(honest_flows, budget), budget);
+    flood.keep_latest_second();
+    flood.add_flows(thinned(flood.add_light_flows(flood_flows, attack.packets), budget), budget,
+                    attack.packets);
+    attack.packets = thinned_evenly(std::move(attack.packets), budget);
+
+    honest.add_flows(thinned(honest_flows, budget), budget, attack.honest);
     std::ranges::copy(thinned(retried, budget), std::back_inserter(attack.honest));
+    // nftables and routers find the headers in any framing, so harm is judged on plain frames.
+    for (SampledPacket& packet : attack.honest)
+        packet.headers.framing = typical_headers(packet).framing;
 
     for (const WeightedFlow& flow : attack.flows)
-        if (peers_.find(pair_id(flow.key)) != nullptr)
+        if (peers_.find(peer_id(flow.key)) != nullptr)
             attack.peers.push_back(source_of(flow).address());
     sort_unique(attack.peers);
 }

@@ -1,14 +1,15 @@
 // Gives a flood's finding the packets from which its filter is worked out.
 //
 // The flows say how much traffic there is, and which of it is the flood. The trace has the headers,
-// but only of some conversations. So each flow of a flow sample is turned into packets:
+// but only of some conversations. So the flows and the traced packets are each sorted into two
+// *sides*, the flood and the honest traffic, and then the flows are turned into packets:
 //
-//     The trace has                               The flow gets
-//     packets of this flow                        those
-//     others of the same vector and the same side one of those, at random
-//     none                                        a packet with typical headers
+//     If the trace has                              the flow gets
+//     packets of this flow                          those packets
+//     only others of its vector, on its side        the headers of one of those
+//     none of its vector                            typical headers
 //
-// The two sides are the flood and the honest traffic.
+// The light flows of a flood are too many for that, and are replaced by all of its traced packets.
 #pragma once
 
 #include <deque>
@@ -59,7 +60,7 @@ private:
     Second now_ = 0;
     /// A few packets of each recent second, since a host is known to be a target only afterwards.
     std::deque<TracedPackets> recent_;
-    /// The pairs of hosts of which the second has wanted the first one's traffic.
+    /// Each host, with each region in which some host has wanted its traffic.
     HashCache<> peers_{tuning::peer_lifetime, tuning::peer_lines};
 
     /// The SYNs to targets, by their sequence numbers: the latest, and those before.

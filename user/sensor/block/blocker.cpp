@@ -24,6 +24,7 @@ bool is_at_home(const Network& network, const std::vector<Network>& home) {
            is_at_home(Network::with_prefix(upper, length + 1), home);
 }
 
+constexpr std::chrono::seconds retry_interval{10};
 constexpr std::string_view not_at_home = "its target is not at `home`";
 
 } // namespace
@@ -75,18 +76,23 @@ void Blocker::enforce(Source& source, const Config& config) {
 }
 
 void Blocker::install(Source& source, const Blocks& blocks, bool is_dry_run) {
-    std::string failure;
-    try {
-        source.block(blocks);
-    } catch (const Error& error) {
-        failure = error.what();
+    // Compiling is costly, so rules that were refused are not tried again in each second.
+    if (failure_.empty() || blocks != refused_ || renewed_ - refused_at_ > retry_interval) {
+        failure_.clear();
+        try {
+            source.block(blocks);
+        } catch (const Error& error) {
+            refused_ = blocks;
+            refused_at_ = renewed_;
+            failure_ = error.what();
+        }
     }
     for (std::size_t i = 0; i < places_.size(); ++i) {
         Place& place = places_[i];
         if (blocks[i].empty())
             continue;
-        if (!failure.empty()) {
-            place.rule.empty() ? refuse(*place.incident, failure) : lift(place, failure);
+        if (!failure_.empty()) {
+            place.rule.empty() ? refuse(*place.incident, failure_) : lift(place, failure_);
         } else if (place.rule != blocks[i] || place.is_dry_run != is_dry_run) {
             raise("blocked", *place.incident,
                   is_dry_run ? "would be blocked, but this is a dry run"
@@ -117,7 +123,7 @@ std::string Blocker::objection_to(const Incident& incident, const Config& config
     if (incident.is_over)
         return "the incident is over";
     if (incident.filter.pcap.empty())
-        return "the rule has proved harmful";
+        return "no rule is harmless any more";
     if (!has_current_filter(incident, config))
         return "`trusted` has changed, and the rule must be worked out again";
     return std::string(

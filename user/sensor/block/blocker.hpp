@@ -52,6 +52,11 @@ private:
     std::map<std::uint64_t, std::string> refusals_;
     std::vector<Network> local_networks_;
     SteadyTime renewed_;
+
+    // These are set while the source refuses the rules.
+    std::string failure_;
+    Blocks refused_;
+    SteadyTime refused_at_;
 };
 
 } // namespace weir::sensor

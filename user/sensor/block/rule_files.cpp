@@ -24,7 +24,8 @@ void for_each_line(const std::string& text, const auto& visit) {
 } // namespace
 
 // The table is named first, since nft refuses to delete one that does not exist. The priority is
-// before that of reassembly, so that rules for fragments work.
+// before that of reassembly, so that rules for fragments work. The sensor does not see what the
+// host sends to itself, and so could not spare it.
 std::string nft_file(std::span<const IncidentPtr> floods) {
     std::string rules;
     for (const IncidentPtr& flood : floods)
@@ -37,6 +38,7 @@ std::string nft_file(std::span<const IncidentPtr> floods) {
                        "table inet weir {{\n"
                        "\tchain floods {{\n"
                        "\t\ttype filter hook prerouting priority -450; policy accept;\n"
+                       "\t\tiif lo accept\n"
                        "{}\t}}\n"
                        "}}\n",
                        preamble, rules);

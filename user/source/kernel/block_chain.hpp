@@ -16,7 +16,8 @@ public:
         Fd copy, block, renew;
     };
 
-    /// `target` is the data path's own, and `slot` is the one that its packets try last.
+    /// `target` describes the data path's programs. `slot` is the place in their program array that
+    /// a packet tail-calls after it has been counted.
     BlockChain(const ChainTarget& target, std::uint32_t slot, Programs programs)
         : target_(target), slot_(slot), programs_(std::move(programs)) {}
 
