@@ -169,6 +169,9 @@ constexpr Count recent_honest_packets = 1024;
 /// A term on a field must hold for the first share of a vector's bytes, and a list of sources for
 /// the second. A rule for only a part of a vector is worth having from the third share on.
 constexpr double dominant_share = 0.99, least_cover = 0.97, least_partial_cover = 0.2;
+/// Fewer packets than the first number share a few ports by chance, so a rule for a part of a
+/// vector needs that many. A term on any other field needs the second number of traced packets.
+constexpr Count least_rule_packets = 20, least_traced_packets = 8;
 /// Bounds the work for a vector that has no rule: this many of its parts are tried.
 constexpr Count most_partial_searches = 8;
 /// If the rules leave more than this share of a vector, it gets a further rule, or else advice.
@@ -196,7 +199,7 @@ constexpr Count least_lengths = 50, length_outliers_one_in = 400;
 /// That is sooner while a vector has no rule, since the flood may change so that it can have one.
 constexpr int review_one_in = 4;
 constexpr auto longest_review_interval = 10s, unfiltered_review_interval = 2s;
-/// The interval grows by a second for each this many floods, which bounds the work of a second.
+/// Both intervals grow by a second for each this many floods, which bounds the work of a second.
 constexpr Count floods_reviewed_at_once = 10;
 /// A vector that had advice before a restart gets no rule for this long. By then the target has
 /// used most of its services again.

@@ -104,7 +104,8 @@ struct Headers {
     std::uint8_t ttl = 0, tcp_flags = 0;
     std::uint8_t tcp_header = 0; ///< Its size in bytes.
     std::uint8_t has_mss : 4 = 0;
-    /// If this is 0, the trace had no such packet, and the fields above are typical values.
+    /// If this is 0, the fields above are no evidence: they are typical values, or a second copy of
+    /// a traced packet's.
     std::uint8_t is_traced : 4 = 0;
 };
 

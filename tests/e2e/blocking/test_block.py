@@ -165,3 +165,26 @@ def test_it_is_refused_on_a_file(weir, open_path, config_file):
     path = write_pcap(open_path / "one.pcap", [udp_frame("198.18.0.1", 1, TARGET, 2)])
     words = "run", "-r", path, "-f", config_file(BLOCK), "-o", open_path
     assert "cannot act on a capture file" in weir.run(*words, status=2).stderr
+
+
+def test_a_flood_beyond_the_limit_is_left_and_told(weir, link, wire, open_path):
+    """Each target is in a /16 of its own, so that they do not make one network."""
+    floods, limit = 66, 64
+    link.receiver.ip("route add local 10.0.0.0/8 dev lo")
+    trusted = "".join(f"trusted 192.168.{number}.1\n" for number in range(40))
+    sensor = Sensor(weir, link, open_path, BLOCK + "home 10.0.0.0/8\n" + trusted)
+    frames = [
+        udp_frame(f"198.18.{source}.1", 123, f"10.{3 * target}.0.1", 40000, bytes(600))
+        for source in range(200)
+        for target in range(floods)
+    ]
+
+    def all_are_told():
+        link.send(frames)
+        return sensor.process.stderr.count(" blocked") > floods  # The greeting has that word too.
+
+    wait_until(all_are_told, "the rules", interval=0.5)
+    assert sensor.process.stderr.count("which is the limit") == floods - limit
+    before = wire.passed
+    link.send(frames)
+    assert wire.passed - before == 200 * (floods - limit)

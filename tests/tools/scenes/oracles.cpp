@@ -153,7 +153,7 @@ Counter dropped_by_nft(const std::string& script, const Network& target, const P
     std::string word;
     for (Counter rule{}; listing >> word;)
         if (word == "counter" && listing >> word >> rule.packets >> word >> rule.bytes)
-            sum += Counter{rule.packets, rule.bytes + rule.packets * ETH_HLEN};
+            sum += rule;
     return sum;
 }
 

@@ -17,8 +17,8 @@ double collateral_of(const std::string& expression, const Network& target, const
 bool can_ask_nft();
 
 /// What the kernel drops of these packets to the target, once nft has loaded `script`. They are
-/// sent without their tags, over a veth pair in a new namespace that owns the target. The
-/// bytes include an Ethernet header for each packet. Throws Error if nft refuses the script.
+/// sent without their tags, over a veth pair in a new namespace that owns the target. The bytes are
+/// those of the IP packets. Throws Error if nft refuses the script.
 Counter dropped_by_nft(const std::string& script, const Network& target, const Packets& packets);
 
 /// BIRD's complaint about a configuration that includes this text, or nothing if it accepts it.

@@ -32,12 +32,16 @@ void check_effect(const FloodFilter& filter, const Flood& flood, const Packets& 
     CHECK(filter.collateral.value() == Approx(collateral).margin(0.005));
 }
 
-/// The bytes that nft would count for all of the packets, with an Ethernet header for each.
-double ip_frame_bytes(const Flood& flood) {
-    const std::string script = "add table inet t\n"
-                               "add chain inet t c { type filter hook prerouting priority -450; }\n"
-                               "add rule inet t c counter drop\n";
-    return double(dropped_by_nft(script, flood.target, flood.packets).bytes);
+/// The bytes of these frames that nft does not count: their link headers and their padding.
+double bytes_around_ip(const Packets& packets) {
+    double bytes = 0;
+    for (const Packet& packet : packets) {
+        const Frame frame = frame_of(packet);
+        const std::uint8_t* ip = frame.bytes.data() + ETH_HLEN + packet.tags.size();
+        bytes +=
+            frame.length - (is_v6(packet.to.host) ? 40 + load_be16(ip + 4) : load_be16(ip + 2));
+    }
+    return bytes;
 }
 
 /// The kernel must drop just the packets that libpcap matches, with the sensor's own file of rules.
@@ -51,9 +55,11 @@ void check_languages(const FloodFilter& filter, const Flood& flood, const Packet
         return;
     const std::string script = sensor::nft_file(floods);
     const Counter dropped = dropped_by_nft(script, flood.target, flood.packets);
-    CHECK(dropped.packets == matching(flood.packets, filter.pcap).size());
+    const Packets matched = matching(flood.packets, filter.pcap);
+    CHECK(dropped.packets == matched.size());
+    const double on_the_wire = double(dropped.bytes) + bytes_around_ip(matched);
     CHECK(filter.covers.value() ==
-          Approx(double(dropped.bytes) / ip_frame_bytes(flood)).margin(0.02));
+          Approx(on_the_wire / double(bytes_of(flood.packets))).margin(0.02));
     const Packets inbound = matching(honest, "dst net " + flood.target.text());
     CHECK(dropped_by_nft(script, flood.target, inbound).packets ==
           matching(inbound, filter.pcap).size());

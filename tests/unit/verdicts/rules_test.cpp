@@ -245,6 +245,31 @@ TEST_CASE("no rule matches a trusted host") {
         matching(trusted, pcap_filter_of(only_row(judge(office, {flood}, {directives})))).empty());
 }
 
+// With so many targets the trace has only a few packets of each, which share their ports by chance.
+TEST_CASE("a few traced packets do not make a rule") {
+    const bool is_crafted = GENERATE(false, true);
+    Office office = office_for();
+    Packets packets;
+    for (int number = 0; number < (is_brief() ? 5 : 90); ++number)
+        packets +=
+            flood_at(host("10.0.0.1") + (number << 16))
+                .add(office,
+                     segments("syn", {.flags = {syn},
+                                      .craft = is_crafted ? Craft(without_options) : nullptr}),
+                     {0, 4, 1500})
+                .packets;
+    const Report report = Replay(packets).report();
+    for (const char* list : {"suspects", "incidents"}) {
+        REQUIRE_FALSE(report.rows(list).empty());
+        for (const Row& flood : report.rows(list)) {
+            CAPTURE(list, pcap_filter_of(flood));
+            CHECK(flood.get<FloodFilter>("filter").covers.value() ==
+                  Approx(is_crafted ? 1 : 0).margin(0.02));
+            CHECK_THAT(pcap_filter_of(flood), !ContainsSubstring("src port"));
+        }
+    }
+}
+
 /// The incident's filter at the end of each second.
 std::vector<std::string> filters_by_second(const Packets& packets, int seconds) {
     std::vector<std::string> filters(seconds);

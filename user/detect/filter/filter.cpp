@@ -84,8 +84,11 @@ struct Remainder {
             share = static_cast<double>(traffic_of(packets).bytes) / static_cast<double>(bytes);
     }
 
+    /// Whether a further rule is worth a search. The last few packets of a vector show too little.
     [[nodiscard]] bool is_notable() const {
-        return share > tuning::notable_remainder && !packets.empty();
+        const bool is_whole = share >= tuning::dominant_share;
+        return share > tuning::notable_remainder &&
+               packets.size() >= (is_whole ? 1 : tuning::least_rule_packets);
     }
 
     PacketSample packets;

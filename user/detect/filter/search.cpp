@@ -100,8 +100,9 @@ class RuleMaker {
 public:
     RuleMaker(const Search& search, PacketSpan packets)
         : search_(search), packets_(packets), frames_(packets), bytes_(bytes_in(packets)),
-          is_traced_(std::ranges::all_of(
-              packets, [](const auto& each) { return each.headers.is_traced != 0; })) {}
+          knows_headers_(std::ranges::count_if(packets, [](const auto& each) {
+                             return each.headers.is_traced != 0;
+                         }) >= std::int64_t{tuning::least_traced_packets}) {}
 
     std::optional<Rule> make() {
         const std::optional<Rule> first = first_rule();
@@ -162,7 +163,7 @@ private:
     /// The term on that field that holds for nearly all of the packets, if there is one.
     [[nodiscard]] std::optional<Term> term_on(Field field) const {
         const bool is_in_key = field <= Field::icmp_code;
-        if (!is_in_key && !is_traced_)
+        if (!is_in_key && !knows_headers_)
             return std::nullopt;
         if (field == Field::length)
             return lengths();
@@ -315,7 +316,7 @@ private:
     PacketSpan packets_;
     Frames frames_;
     double bytes_;
-    bool is_traced_; ///< If not, only the fields in the flows' keys are known.
+    bool knows_headers_; ///< If not, only the fields in the flows' keys are known.
 };
 
 } // namespace
@@ -333,9 +334,12 @@ std::optional<Rule> find_rule(const Search& search, PacketSpan packets) {
             if (field == Field::ttl || share < tuning::least_partial_cover ||
                 share >= tuning::dominant_share)
                 continue;
+            const PacketSample part = having(field, value, packets);
+            if (part.size() < tuning::least_rule_packets)
+                continue;
             if (++tries > tuning::most_partial_searches)
                 return std::nullopt;
-            if (std::optional<Rule> rule = RuleMaker(search, having(field, value, packets)).make())
+            if (std::optional<Rule> rule = RuleMaker(search, part).make())
                 return rule;
         }
     return std::nullopt;

@@ -272,8 +272,8 @@ private:
         const Duration longest = mitigation_.filter.unfiltered.empty()
                                      ? tuning::longest_review_interval
                                      : tuning::unfiltered_review_interval;
-        return std::min<Duration>((record.latest - record.start) / tuning::review_one_in, longest) +
-               std::chrono::seconds(turns);
+        return std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
+                                  longest + std::chrono::seconds(turns));
     }
 
     /// Works out the filter anew, and checks that the rules offered so far are still harmless.

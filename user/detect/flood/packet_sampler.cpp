@@ -1,6 +1,7 @@
 #include "user/detect/flood/packet_sampler.hpp"
 
 #include <map>
+#include <set>
 
 #include "bpf/link.h"
 #include "user/detect/filter/frames.hpp"
@@ -159,6 +160,10 @@ public:
                     strata[sized(*packet)].pool.push_back(packet);
                     strata[{id, 0}].pool.push_back(packet);
                 }
+        // A rule would take the chance ports of a few packets for those of the whole flood.
+        std::erase_if(strata, [](const auto& each) {
+            return each.second.pool.size() < tuning::least_rule_packets;
+        });
 
         FlowSample others;
         for (const WeightedFlow& flow : flows) {
@@ -196,7 +201,9 @@ private:
         const Pool& pool = by_vector_[flow.vector_id()];
         if (pool.empty())
             return {flow, typical_headers(flow)};
-        SampledPacket packet{flow, pool[flow_hash(&flow.key) % pool.size()]->headers};
+        const Traced* lender = pool[flow_hash(&flow.key) % pool.size()];
+        SampledPacket packet{flow, lender->headers};
+        packet.headers.is_traced = lenders_.insert(lender).second ? 1 : 0;
         // The size of a SYN or a reset within a longer flow is only a guess, so that stays as it
         // is.
         if (flow.key.proto != PROTO_TCP || flow.vector == Vector::ack)
@@ -206,6 +213,7 @@ private:
 
     Map<std::uint64_t, Pool> by_flow_;
     std::map<std::uint32_t, Pool> by_vector_; ///< Each in the order of its seconds.
+    std::set<const Traced*> lenders_;
 };
 
 } // namespace
