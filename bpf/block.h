@@ -17,27 +17,17 @@
 
 #include "frame.h"
 
-/* The number of the lowest bit that is set, found by counting the bits below it. */
-INLINE __u64 lowest_bit(__u64 bits)
-{
-	__u64 below = (bits & -bits) - 1;
-
-	OPAQUE(below);
-	return __builtin_popcountll(below);
-}
-
 INLINE int judge_marked_frame(void)
 {
 	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){bpf_get_smp_processor_id()});
 	struct shard *counts;
 
-	if (!frame || !frame->marks || frame->outbound ||
-	    bpf_ktime_get_coarse_ns() > control.block_deadline)
+	if (!frame || !frame->marks || frame->outbound || bpf_jiffies64() > control.block_deadline)
 		return settings.verdict;
 	counts = bpf_map_lookup_elem(&shards, &(__u32){frame->shard});
 	if (!counts)
 		return settings.verdict;
-	counts->blocked[lowest_bit(frame->marks) % MAX_BLOCKS] += frame->weight.packets;
+	counts->blocked[blocked_index(frame->marks)] += frame->weight.packets;
 	return settings.block_verdict;
 }
 
@@ -54,12 +44,12 @@ int block_tc(struct __sk_buff *skb)
 }
 
 /*
- * The sensor test-runs this once a second. It does not write the deadline itself, because in a time
- * namespace its clock is not the kernel's.
+ * The sensor test-runs this once a second. The deadline is in jiffies, the cheapest clock to read,
+ * which user space cannot see.
  */
 SEC("socket")
 int renew_blocks(struct __sk_buff *skb)
 {
-	control.block_deadline = bpf_ktime_get_coarse_ns() + BLOCK_LEASE_SECONDS * 1000000000ULL;
+	control.block_deadline = bpf_jiffies64() + settings.block_lease;
 	return 0;
 }

@@ -51,13 +51,14 @@ struct flag_effect {
 
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
-	__u64 seed[6];    /* Odd multipliers for the hashes. */
-	__u64 clue_bytes; /* The size of each log of clues; 0 if there is none. */
-	__u64 clue_logs;  /* All of them if names are on. Otherwise only that of DNS answers. */
-	__u64 trace_unit; /* Scales the trace's budgets; 0 if there is no trace. */
-	__u32 fast_reach; /* Bytes that the fast path copies, for the filters and the recorder. */
-	__u32 reach;      /* Bytes that are copied of any other frame. */
-	__u32 deep_reach; /* Bytes that are copied if its headers turn out to be long. */
+	__u64 seed[6];     /* Odd multipliers for the hashes. */
+	__u64 clue_bytes;  /* The size of each log of clues; 0 if there is none. */
+	__u64 clue_logs;   /* All of them if names are on. Otherwise only that of DNS answers. */
+	__u64 trace_unit;  /* Scales the trace's budgets; 0 if there is no trace. */
+	__u64 block_lease; /* BLOCK_LEASE_SECONDS in jiffies. */
+	__u32 fast_reach;  /* Bytes that the fast path copies, for the filters and the recorder. */
+	__u32 reach;       /* Bytes that are copied of any other frame. */
+	__u32 deep_reach;  /* Bytes that are copied if its headers turn out to be long. */
 	__u32 decapsulates;
 	struct tunnels tunnels;
 	__u32 truncated; /* See trusts_length in struct view. */
@@ -110,7 +111,7 @@ struct control {
 	__u32 replay_size;
 	__u32 replay_outbound;
 	__u64 replay_time;    /* The user engine sets this too. */
-	__u64 block_deadline; /* When the floods' rules lapse, by the kernel's coarse clock. */
+	__u64 block_deadline; /* When the floods' rules lapse, in jiffies. */
 	struct interface_state interfaces[MAX_INTERFACES];
 	__u32 ingress_devices[MAX_INGRESS_DEVICES]; /* Ends at 0; see was_counted_coming_in(). */
 	struct followed_streams streams;            /* A global, since every packet looks here. */
@@ -210,6 +211,15 @@ struct shard {
 	struct unread unread;
 	__u64 blocked[MAX_BLOCKS]; /* The packets that each flood's rules have matched. */
 };
+
+/*
+ * The place in shard.blocked of the first flood that has a bit in `marks`. BPF cannot count
+ * trailing zeros, but in this de Bruijn sequence each shift leaves different bits at the top.
+ */
+INLINE __u32 blocked_index(__u64 marks)
+{
+	return (marks & -marks) * 0x03f79d71b4cb0a89ULL >> 58;
+}
 
 INLINE __u32 shard_index(__u32 cpu, __u32 generation)
 {

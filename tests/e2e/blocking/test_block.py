@@ -181,7 +181,7 @@ def test_a_flood_beyond_the_limit_is_left_and_told(weir, link, wire, open_path):
 
     def all_are_told():
         link.send(frames)
-        return sensor.process.stderr.count(" blocked") > floods  # The greeting has that word too.
+        return len(re.findall("is (not )?blocked", sensor.process.stderr)) >= floods
 
     wait_until(all_are_told, "the rules", interval=0.5)
     assert sensor.process.stderr.count("which is the limit") == floods - limit

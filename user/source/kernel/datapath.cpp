@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <ctime>
 #include <memory>
 #include <random>
 #include <string>
@@ -76,6 +77,13 @@ FilterChain kernel_filters(const filters::ParsedRules& rules, Cpus cpus) {
     return {{rules, filters::Strategy::merged}, Memory::kernel, cpus.possible * GENERATIONS};
 }
 
+/// The kernel's coarse clocks move on once in each jiffy.
+Duration jiffy() {
+    timespec step{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+    return Duration(step.tv_nsec);
+}
+
 settings kernel_settings(const Config& config, const Options& options,
                          const filters::Classifier& classifier, Cpus cpus) {
     settings chosen = settings_for(config, cpus, classifier.reach(), classifier.counter_slots());
@@ -85,6 +93,7 @@ settings kernel_settings(const Config& config, const Options& options,
     }
     chosen.interfaces = options.interfaces.size();
     chosen.blocking = config.block;
+    chosen.block_lease = std::chrono::seconds(BLOCK_LEASE_SECONDS) / jiffy();
     chosen.forwards = options.ingress_devices.empty() ? 0 : 1;
     std::random_device entropy;
     for (__u64& word : chosen.seed)

@@ -51,7 +51,7 @@ void drain_counters(const shard& counts, Sample& sample) {
     sample.totals.ip += all - counts.not_ip;
     sample.totals.malformed += counts.malformed;
     for (std::size_t place = 0; place < MAX_BLOCKS; ++place) {
-        sample.blocked[place] += counts.blocked[place];
+        sample.blocked[place] += counts.blocked[blocked_index(1ULL << place)];
         sample.totals.blocked += counts.blocked[place];
     }
     add_unread(&sample.unread, &counts.unread);
