@@ -11,6 +11,7 @@ from harness import wait_until, write_pcap
 from harness.packets import udp_frame
 from harness.program import events_of
 from harness.sensor import Sensor
+from harness.site import Page
 from verdicts.checks import nft_counts
 
 TARGET, OTHER_TARGET = "198.19.255.5", "198.19.254.5"
@@ -134,6 +135,20 @@ def test_only_strangers_at_home_targets_are_dropped(weir, link, wire, open_path)
     assert wire.burst(",reflectors=1") == 1
     wire.flood_until(lambda passed: passed < 0.01)
     assert wire.burst(",reflectors=1") == 1
+
+
+def test_people_are_shown_the_rule_and_what_it_has_stopped(weir, link, wire, open_path):
+    sensor = Sensor(weir, link, open_path, BLOCK)
+    wire.flood_until_blocked()
+    rule = f"dst host {TARGET} and udp src port 123"
+    stopped = f"{sensor.counted(wire.sent)['total']['blocked']:,} packets blocked"
+    table = weir.run("dump", "--socket", sensor.socket, "--last", "120s", "--list", "incidents")
+    assert rule in table.stdout and stopped in table.stdout
+
+    sensor.process.stop()
+    weir.run("report", "-o", sensor.out)
+    pages = [Page(page).text for page in (sensor.out / "www").glob("*.html")]
+    assert any(rule in page and stopped in page for page in pages)
 
 
 def test_dump_only_watches(weir, link, wire, config_file):

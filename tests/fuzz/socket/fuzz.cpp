@@ -35,7 +35,12 @@ std::string example() {
     host_summary summary{};
     summary.family = FLOW_IPV4;
     const WeightedFlow flow{{{1}, {2}, 3, 4, 6, FLOW_IPV4}, {30, 1800}, 2, Vector::ack};
-    const Attack attack{network, {{flow.vector_id(), {60, 3600}}}, {{1, 2}}, true, {flow}, {flow}};
+    const SampledPacket packet{
+        flow, {.framing = {.ip_words = 5}, .length = 40, .tcp_flags = FLAG_ACK, .tcp_header = 20}};
+    const ServiceUse use{.key = flow.key, .longest = 100, .peers = {network.address}};
+    const Attack attack{
+        network, {{flow.vector_id(), {60, 3600}}}, {{1, 2}}, true, {flow}, {packet}, {packet},
+        {use}};
     const Finding flood{.kind = &detect::flood_target,
                         .network = network,
                         .attack = std::make_shared<Attack>(attack)};

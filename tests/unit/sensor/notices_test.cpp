@@ -309,6 +309,25 @@ TEST_CASE("a flood without a filter is told with what does help") {
           "edge: a flood\nno filter for syn: turn on SYN cookies");
 }
 
+TEST_CASE("the rule of a blocked flood is told once, and whole or not at all") {
+    const int terms = GENERATE(1, 200);
+    Incident incident{{&detect::flood_target}};
+    std::string& rule = incident.filter.pcap = "udp";
+    for (int term = 0; term < terms; ++term)
+        rule += " and not src host 192.0.2.1";
+    const Notice notice{{.kind = "blocked",
+                         .text = "it is blocked: " + rule,
+                         .rule = rule,
+                         .incident = std::make_shared<Incident>(incident)},
+                        "edge"};
+    const std::string text =
+        nlohmann::json::parse(message_for({.url = "http://chat"}, notice))["text"];
+    if (terms == 1)
+        CHECK(text == "edge: it is blocked\nfilter:\n```\n" + rule + "\n```");
+    else
+        CHECK_THAT(text, ContainsSubstring("it is blocked") && !ContainsSubstring("src host"));
+}
+
 TEST_CASE("any text fits a chat message, and a filter is whole or absent") {
     std::mt19937 chance(1);
     const std::vector<std::string> words{"flood", "<&>", "`", "\xff", "ü", "😀", "a:b:c", "@here"};

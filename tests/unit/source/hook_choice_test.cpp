@@ -48,6 +48,13 @@ const std::vector<Shape> shapes{
 
 } // namespace
 
+TEST_CASE("with block, every driver and kernel gets a hook that can drop") {
+    const Shape shape = GENERATE(from_range(shapes));
+    const std::vector<Hook> hooks = choose_hooks(shape.device("a routable address"), {}, true).in;
+    CHECK(shape.granted(hooks, true) == Hook::tc);
+    CHECK(shape.granted(hooks, false) == (shape.xdp_error == 0 ? Hook::xdp : Hook::xdp_generic));
+}
+
 TEST_CASE("by default every driver and kernel gets hooks that count the wire") {
     const Shape shape = GENERATE(from_range(shapes));
     const bool has_tcx = GENERATE(false, true);

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "user/detect/evidence.hpp"
-#include "user/detect/filter/filter.hpp"
+#include "user/detect/filter/follower.hpp"
 #include "user/detect/flood/floods.hpp"
 #include "user/detect/tracker.hpp"
 #include "user/detect/vectors.hpp"
@@ -191,13 +191,10 @@ bool would_hide_a_vector(const Attack& sum, const Attack& second, const Finding&
 class FloodTracker final : public Tracker {
 public:
     explicit FloodTracker(const Incident& record)
-        : attack_{record.network}, earlier_(static_cast<const Finding&>(record)),
-          before_restart_(record.filter), was_announced_(record.id != 0) {}
+        : attack_{record.network}, earlier_(static_cast<const Finding&>(record)), filter_(record) {}
 
     void add(Incident& record, Finding finding, const Sample& sample) override {
-        latest_ = finding.attack;
-        is_reviewed_ = false;
-        if (record.id != 0 && would_hide_a_vector(attack_, *latest_, record)) {
+        if (record.id != 0 && would_hide_a_vector(attack_, *finding.attack, record)) {
             // The flood's totals so far are set aside, so that the new vector stands out. The
             // honest packets stay, since the filter must still spare them.
             earlier_ = static_cast<const Finding&>(record);
@@ -205,25 +202,10 @@ public:
             attack_.flows.clear();
             attack_.packets.clear();
         }
-        merge_attack(attack_, *latest_);
-        recent_honest_.insert(recent_honest_.begin(), latest_->honest.begin(),
-                              latest_->honest.end());
-        recent_honest_.resize(
-            std::min(recent_honest_.size(),
-                     std::max<std::size_t>(tuning::recent_honest_packets, latest_->honest.size())));
-
+        merge_attack(attack_, *finding.attack);
         static_cast<Finding&>(record) = describe_attack(
             attack_, home_networks(*sample.config, sample.local_networks), earlier_);
-        const Time now = sample.steady_end();
-        started_ = std::min(started_, now);
-        if (now - started_ > tuning::relearning_time)
-            before_restart_.unfiltered.clear();
-        if (now >= review_due_ || record.filtered_under != sample.config ||
-            is_outdated(attack_, course())) {
-            review(record, sample);
-            review_due_ = now + review_interval(record, sample);
-        }
-        record.filter = mitigation_.filter;
+        filter_.follow(record, attack_, std::move(finding.attack), sample);
     }
 
     [[nodiscard]] std::vector<std::string> changes(const Incident& announced,
@@ -240,70 +222,19 @@ public:
                                        ratio(record.peak.bps, announced.peak.bps));
         if (growth >= tuning::notable_growth)
             phrases.push_back(fmt::format("has grown {:.0f}-fold", growth));
-        if (offered_do_harm_)
+        if (filter_.has_offered_harm())
             phrases.emplace_back("needs its earlier filter removed, which has proved harmful");
         return phrases;
     }
 
     bool prepare_event(Incident& record, const Sample& sample) override {
-        if (latest_) {
-            if (!is_reviewed_ || record.filtered_under != sample.config)
-                review(record, sample);
-            record.filter = mitigation_.filter;
-            if (offered_do_harm_ || !was_announced_)
-                offered_.clear();
-            if (offered_.size() == tuning::most_offers)
-                offered_.erase(offered_.begin());
-            offered_.push_back(mitigation_);
-        }
-        was_announced_ = true;
-        return std::exchange(offered_do_harm_, false);
+        return filter_.announce(record, attack_, sample);
     }
 
 private:
-    [[nodiscard]] Course course() const {
-        return {latest_.get(), recent_honest_, &mitigation_, &before_restart_};
-    }
-
-    [[nodiscard]] Duration review_interval(const Incident& record, const Sample& sample) const {
-        const std::int64_t floods =
-            std::ranges::count(sample.findings.all, &flood_target, &Finding::kind);
-        const std::int64_t turns = floods / std::int64_t{tuning::floods_reviewed_at_once};
-        const Duration longest = mitigation_.filter.unfiltered.empty()
-                                     ? tuning::longest_review_interval
-                                     : tuning::unfiltered_review_interval;
-        return std::min<Duration>((record.latest - record.start) / tuning::review_one_in,
-                                  longest + std::chrono::seconds(turns));
-    }
-
-    /// Works out the filter anew, and checks that the rules offered so far are still harmless.
-    void review(Incident& record, const Sample& sample) {
-        mitigation_ = mitigation_for(attack_, *sample.config, course());
-        record.filtered_under = sample.config;
-        is_reviewed_ = true;
-        if (offered_.empty())
-            offered_.push_back(mitigation_);
-        else if (was_announced_)
-            for (const Mitigation& offered : offered_)
-                offered_do_harm_ |= have_proved_harmful(offered, attack_, course());
-    }
-
     Attack attack_;   ///< Since the sensor started, or since a new vector came.
     Finding earlier_; ///< What came before `attack_`.
-    std::shared_ptr<const Attack> latest_;
-    PacketSample recent_honest_; ///< The latest first.
-    FloodFilter before_restart_;
-    Time started_ = Time::max(); ///< When this run first saw the flood, by the steady clock.
-
-    Mitigation mitigation_;
-    bool is_reviewed_ = false; ///< Whether `mitigation_` includes the latest second.
-    Time review_due_;          ///< By the steady clock.
-
-    bool was_announced_;
-    /// The filters that events have offered and not withdrawn, which an operator may have applied.
-    /// After a restart they are taken to be the first one that is worked out again.
-    std::vector<Mitigation> offered_;
-    bool offered_do_harm_ = false;
+    FilterFollower filter_;
 };
 
 void join_floods(Finding& later, const Finding& earlier) {

@@ -229,7 +229,7 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
     std::erase_if(flows.stray, is_taken);
     std::erase_if(flows.others, is_taken);
 
-    const std::vector<PacketSampler::TracedPackets> traced = packets_.traced_at_targets(input);
+    const std::vector<TracedPackets> traced = packets_.traced_at_targets(input);
     const std::size_t budget =
         std::clamp<std::size_t>(tuning::findings_flows / all.size(), tuning::least_finding_flows,
                                 tuning::most_finding_flows);

@@ -1,94 +1,12 @@
 #include "user/detect/flood/packet_sampler.hpp"
 
 #include <map>
-#include <set>
 
-#include "bpf/link.h"
 #include "user/detect/filter/frames.hpp"
-#include "user/detect/vectors.hpp"
-#include "user/services/segment.hpp"
+#include "user/detect/flood/packet_side.hpp"
 
 namespace weir::detect {
 namespace {
-
-using Traced = PacketSampler::Traced;
-using Pool = std::vector<const Traced*>;
-
-Framing framing_of(const TracedPacket& packet) {
-    Framing framing{.link_type = packet.link_bytes > 0 ? packet.link_type : std::uint16_t{0},
-                    .link_bytes = packet.link_bytes,
-                    .ip_words = packet.ip_words};
-    // Other tags are 6 bytes or longer, so up to 8 bytes that begin with a VLAN tag hold no other.
-    if (is_vlan_type(framing.link_type) && packet.tag_bytes == packet.link_bytes &&
-        packet.link_bytes <= 8)
-        framing.vlans = packet.link_bytes / 4;
-    const bool ipv6 = packet.key.family == FLOW_IPV6;
-    if (const std::uint8_t first = packet.ip[ipv6 ? 6 : 9]; first != packet.key.proto) {
-        framing.has_extension = 1;
-        framing.extension = first;
-        framing.next_header = ipv6 ? packet.ip[8] : 0;
-        framing.extension_length = ipv6 ? packet.ip[9] : 0;
-    }
-    return framing;
-}
-
-Headers headers_of(const TracedPacket& packet) {
-    Headers headers{.framing = framing_of(packet), .is_traced = 1};
-    if (packet.key.family == FLOW_IPV6) {
-        headers.length = std::min(40 + load_be16(packet.ip + 4), int{UINT16_MAX});
-        headers.ttl = packet.ip[7];
-        headers.fragment = packet.ip[6] == PROTO_FRAGMENT ? load_be16(packet.ip + 10) >> 3 : 0;
-    } else {
-        headers.length = load_be16(packet.ip + 2);
-        headers.ttl = packet.ip[8];
-        headers.fragment = load_be16(packet.ip + 6) & 0x1fff;
-    }
-    if (packet.is_segment()) {
-        const services::Segment segment(packet);
-        headers.tcp_flags = packet.tcp_flags();
-        headers.tcp_header = TCP_HEADER + segment.options;
-        headers.window = packet.window();
-        headers.sequence = packet.sequence();
-        headers.first_option =
-            packet.size > TCP_HEADER ? load_be32(packet.transport + TCP_HEADER) : 0;
-        headers.has_mss = segment.mss != 0 ? 1 : 0;
-    }
-    return headers;
-}
-
-Vector vector_of(const flow_key& key, const Headers& headers) {
-    if (transport_of(key.proto) == TRANSPORT_OTHER)
-        return Vector::other_ip;
-    if (headers.fragment != 0)
-        return Vector::fragments;
-    if (key.proto == PROTO_UDP)
-        return is_amplifier(key.sport) ? Vector::reflection : Vector::udp;
-    if (key.proto != PROTO_TCP)
-        return Vector::icmp;
-    const auto has = [&](tcp_flag flag) { return (headers.tcp_flags & flag) != 0; };
-    if (has(FLAG_SYN))
-        return has(FLAG_ACK) ? Vector::syn_ack : Vector::syn;
-    return has(FLAG_RST) ? Vector::rst : has(FLAG_ACK) ? Vector::ack : Vector::stealth;
-}
-
-std::uint64_t frame_size(const Headers& headers) {
-    return ETH_HLEN + headers.framing.link_bytes + headers.length;
-}
-
-Traced traced_of(const TracedPacket& packet, Second now) {
-    const Headers headers = headers_of(packet);
-    return {{{.key = packet.key,
-              .own = {1, frame_size(headers)},
-              .vector = vector_of(packet.key, headers)},
-             headers},
-            now};
-}
-
-/// Equal for a flow and its packets.
-std::uint64_t flow_id(const WeightedFlow& flow) {
-    return scramble(hash_of_key(flow.key) + (std::uint64_t{flow.vector_id()} << 32)) +
-           address_hash(flow.key.src);
-}
 
 /// A flood may be spread over a network, so a peer of one host counts as a peer of its whole
 /// region.
@@ -102,119 +20,6 @@ bool is_honest(const WeightedFlow& flow) {
     return flow.reply != ReplyState::stray &&
            (flow.vector != Vector::syn || flow.probe == Probe::none);
 }
-
-bool is_light(const WeightedFlow& flow) {
-    return flow.own.packets < tuning::unthinned_packets;
-}
-
-/// The traced packets of one side, from which its flows get their headers.
-class Side {
-public:
-    void add(const Traced& packet) {
-        by_flow_.entry(flow_id(packet)).second.push_back(&packet);
-        by_vector_[packet.vector_id()].push_back(&packet);
-    }
-
-    /// A flood may change its headers, and a rule must then match the new ones.
-    void keep_latest_second() {
-        for (auto& [id, pool] : by_vector_)
-            std::erase_if(pool, [latest = pool.back()->second](const Traced* packet) {
-                return packet->second < latest;
-            });
-    }
-
-    /// Gives each flow its own latest packets, or else the headers of another.
-    void add_flows(FlowSpan flows, std::size_t budget, PacketSample& packets) {
-        const std::size_t for_each_flow = std::clamp<std::size_t>(
-            budget / std::max<std::size_t>(flows.size(), 1), 1, CONVERSATION_QUOTA);
-        for (const WeightedFlow& flow : flows)
-            if (const auto* own = by_flow_.find(flow_id(flow)))
-                share_out(flow.own, flow.weight,
-                          std::span(own->second)
-                              .last(std::min<std::size_t>(
-                                  {own->second.size(), for_each_flow, flow.own.packets})),
-                          packets);
-            else
-                packets.push_back(borrowed_for(flow));
-    }
-
-    /// One light flow of a flood is as good as another, so the traced packets of a vector share the
-    /// traffic of its light flows. The flows tell exactly how much of that has each size, so
-    /// packets stand for the flows of their own size where they can. Returns the other flows.
-    FlowSample add_light_flows(FlowSpan flows, PacketSample& packets) const {
-        struct Stratum {
-            Pool pool;
-            Counter traffic{};
-        };
-        const auto sized = [](const WeightedFlow& flow) {
-            return std::pair(flow.vector_id(), std::max<std::uint64_t>(flow.mean_size(), ETH_ZLEN));
-        };
-        FlatTable<SetTraits<std::uint64_t>> heavy;
-        for (const WeightedFlow& flow : flows)
-            if (!is_light(flow))
-                heavy.place(flow_id(flow));
-        std::map<std::pair<std::uint32_t, std::uint64_t>, Stratum> strata; // A size of 0 is any.
-        for (const auto& [id, pool] : by_vector_)
-            for (const Traced* packet : pool)
-                if (heavy.find(flow_id(*packet)) == nullptr) {
-                    strata[sized(*packet)].pool.push_back(packet);
-                    strata[{id, 0}].pool.push_back(packet);
-                }
-        // A rule would take the chance ports of a few packets for those of the whole flood.
-        std::erase_if(strata, [](const auto& each) {
-            return each.second.pool.size() < tuning::least_rule_packets;
-        });
-
-        FlowSample others;
-        for (const WeightedFlow& flow : flows) {
-            auto stratum =
-                flow.own.bytes % flow.own.packets == 0 ? strata.find(sized(flow)) : strata.end();
-            stratum = stratum != strata.end() ? stratum : strata.find({flow.vector_id(), 0});
-            if (is_light(flow) && stratum != strata.end())
-                stratum->second.traffic += flow.traffic();
-            else
-                others.push_back(flow);
-        }
-        for (const auto& [key, stratum] : strata)
-            if (stratum.traffic.packets > 0)
-                share_out(stratum.traffic, 1, stratum.pool, packets);
-        return others;
-    }
-
-private:
-    /// Adds the traced packets, which together stand for that traffic.
-    static void share_out(Counter traffic, std::uint32_t weight,
-                          std::span<const Traced* const> chosen, PacketSample& packets) {
-        std::uint64_t bytes = 0;
-        for (const Traced* packet : chosen)
-            bytes += packet->own.bytes;
-        for (const Traced* packet : chosen) {
-            SampledPacket& part = packets.emplace_back(*packet);
-            part.weight = weight;
-            part.own = {std::max<std::uint64_t>(traffic.packets / chosen.size(), 1),
-                        std::max<std::uint64_t>(
-                            (traffic.bytes * packet->own.bytes + bytes / 2) / bytes, 1)};
-        }
-    }
-
-    SampledPacket borrowed_for(const WeightedFlow& flow) {
-        const Pool& pool = by_vector_[flow.vector_id()];
-        if (pool.empty())
-            return {flow, typical_headers(flow)};
-        const Traced* lender = pool[flow_hash(&flow.key) % pool.size()];
-        SampledPacket packet{flow, lender->headers};
-        packet.headers.is_traced = lenders_.insert(lender).second ? 1 : 0;
-        // The size of a SYN or a reset within a longer flow is only a guess, so that stays as it
-        // is.
-        if (flow.key.proto != PROTO_TCP || flow.vector == Vector::ack)
-            packet.headers.length = typical_headers(flow, packet.headers.framing.link_bytes).length;
-        return packet;
-    }
-
-    Map<std::uint64_t, Pool> by_flow_;
-    std::map<std::uint32_t, Pool> by_vector_; ///< Each in the order of its seconds.
-    std::set<const Traced*> lenders_;
-};
 
 } // namespace
 
@@ -304,8 +109,7 @@ void PacketSampler::find_retries(const Input& input) {
         retries_.clear();
 }
 
-std::vector<PacketSampler::TracedPackets>
-PacketSampler::traced_at_targets(const Input& input) const {
+std::vector<TracedPackets> PacketSampler::traced_at_targets(const Input& input) const {
     std::vector<TracedPackets> traced(input.targets.all().size());
     if (!input.sample.trace || recent_.empty())
         return traced;
@@ -357,7 +161,7 @@ void PacketSampler::describe(Attack& attack, FlowSpan flood_flows, FlowSpan othe
     for (const WeightedFlow& flow : flood_flows)
         owners.entry(flow_id(flow)).second = Owner::flood;
 
-    Side flood, honest;
+    PacketSide flood, honest;
     PacketSample retried;
     for (const Traced& packet : traced) {
         const auto* known = owners.find(flow_id(packet));

@@ -1,34 +1,18 @@
-// Gives a flood's finding the packets from which its filter is worked out.
-//
-// The flows say how much traffic there is, and which of it is the flood. The trace has the headers,
-// but only of some conversations. So the flows and the traced packets are each sorted into two
-// *sides*, the flood and the honest traffic, and then the flows are turned into packets:
-//
-//     If the trace has                              the flow gets
-//     packets of this flow                          those packets
-//     only others of its vector, on its side        the headers of one of those
-//     none of its vector                            typical headers
-//
-// The light flows of a flood are too many for that, and are replaced by all of its traced packets.
+// Gives a flood's finding the packets from which its filter is worked out. It keeps recent traced
+// packets, sorts those of a target into the flood's and the honest ones, and remembers who the
+// target's peers are.
 #pragma once
 
 #include <deque>
 #include <functional>
 
 #include "user/detect/detector.hpp"
+#include "user/detect/flood/traced.hpp"
 
 namespace weir::detect {
 
 class PacketSampler {
 public:
-    /// A traced packet that went to a target.
-    struct Traced : SampledPacket {
-        Second second = 0;
-        /// It is a SYN that is known to be a client's, since its handshake was completed or it was
-        /// sent again as an operating system does.
-        bool is_clients = false;
-    };
-    using TracedPackets = std::vector<Traced>;
     using FlowTest = std::function<bool(const WeightedFlow&)>;
 
     /// Call it for each sample, before the functions below.
