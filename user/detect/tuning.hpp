@@ -192,8 +192,9 @@ constexpr Count most_values = 4, most_spared_ports = 16, most_sampled_ports = 8;
 constexpr Count most_spared_peers = 16, most_trusted = 64, most_framings = 3;
 /// A source with less than a tenth of an equal share among `most_sources` may be a failing client.
 constexpr Count least_source_one_in = 10 * most_sources;
-/// The range of this many lengths misses about 4% of the others. It leaves out this share of the
-/// packets at each end, so that a stray packet does not widen it.
+/// The range of this many lengths falls short at each end by about that share of its width, so
+/// every range is widened by as much. It leaves out this share of the packets at each end, so that
+/// a stray packet does not widen it.
 constexpr Count least_lengths = 50, length_outliers_one_in = 400;
 /// A filter is costly and settles with time, so it is reviewed after a share of the flood's age.
 /// That is sooner while a vector has no rule, since the flood may change so that it can have one.

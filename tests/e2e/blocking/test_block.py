@@ -147,7 +147,7 @@ def test_people_are_shown_the_rule_and_what_it_has_stopped(weir, link, wire, ope
 
     sensor.process.stop()
     weir.run("report", "-o", sensor.out)
-    pages = [Page(page).text for page in (sensor.out / "www").glob("*.html")]
+    pages = [" ".join(Page(page).text.split()) for page in (sensor.out / "www").glob("*.html")]
     assert any(rule in page and stopped in page for page in pages)
 
 

@@ -137,7 +137,7 @@ TEST_CASE("a flow's key does not decide what its packets are") {
         {"echo replies",
          {shots("icmp",
                 [](double time, Host from, Host to) { return icmp(time, from, to, 0, 0, 100); }),
-          "icmp[icmptype] == 0"}},
+          "icmp[icmptype] == 0 and ip[2:2] == 128"}},
     };
     for_each_case(cases, [](Office& office, const auto& row) {
         const Report report = judge(office, {flood_at(server).add(office, row.first, at_work)});

@@ -150,9 +150,14 @@ private:
         for (const Field field : fields)
             if (const std::optional<Term> term = term_on(field))
                 rule = rule.with(*term);
-        // No rule takes all of ICMP, and none takes all of UDP if a length can narrow it.
+        // No rule takes all of ICMP. Real pings pass for a part of a flood of pings, so only their
+        // length can spare them. No rule takes all of UDP either, if a port or a length can narrow
+        // it.
         if (rule.vector == Vector::icmp && rule.terms.empty())
             return std::nullopt;
+        if (const auto term = term_on(Field::length);
+            term && rule.vector == Vector::icmp && !search_.is_wide)
+            return rule.with(*term);
         if (rule.vector == Vector::udp && rule.terms.empty())
             for (const Field field : {Field::destination_port, Field::length})
                 if (const std::optional<Term> term = term_on(field))
