@@ -189,8 +189,12 @@ private:
             all.push_back(packet.headers.length);
         std::ranges::sort(all);
         const std::size_t outliers = all.size() / tuning::length_outliers_one_in;
+        const std::uint32_t least = all[outliers], most = all[all.size() - 1 - outliers];
+        const std::uint32_t margin = (most - least) / tuning::least_lengths;
         return Term{
-            Field::length, {all[outliers], all[all.size() - 1 - outliers]}, Term::Test::between};
+            Field::length,
+            {least - std::min(least, margin), std::min<std::uint32_t>(most + margin, UINT16_MAX)},
+            Term::Test::between};
     }
 
     [[nodiscard]] Trial tried(Rule rule) const {
