@@ -149,6 +149,9 @@ constexpr double least_home_share = 0.005;
 
 /// About this many traced packets of each class are kept of each recent second, in 4 MiB at most.
 constexpr Count remembered_packets = 256;
+/// A flood's packets are weighted by a flow sample this many times as large as its finding keeps.
+/// That puts their shares within a percent, and bounds the work.
+constexpr Count described_flows_factor = 8;
 /// A host is a peer for as long as a HashCache can remember it, which is most of a day. 2 MiB of
 /// cache lines hold 300,000 pairs.
 constexpr Second peer_lifetime = 65'000;

@@ -150,10 +150,8 @@ public:
             for (const Rule& rule : kept_.rules)
                 add(rule);
         // The vectors come largest first, so the larger ones get what collateral is allowed.
-        for (const Attack* part : {&attack_, course_.latest})
-            for (const std::uint32_t id :
-                 part != nullptr ? main_vectors(*part) : std::vector<std::uint32_t>{})
-                cover(*part, id);
+        for_each_main_vector(&FilterMaker::cover);
+        for_each_main_vector(&FilterMaker::advise);
 
         Mitigation result = kept_;
         result.rules = rules_;
@@ -168,21 +166,39 @@ public:
     }
 
 private:
-    /// Adds rules for what is left of a vector, or else advice.
+    /// Visits those of the whole flood, and then those of its latest second.
+    void for_each_main_vector(void (FilterMaker::*visit)(const Attack&, std::uint32_t)) {
+        for (const Attack* part : {&attack_, course_.latest})
+            if (part != nullptr)
+                for (const std::uint32_t id : main_vectors(*part))
+                    (this->*visit)(*part, id);
+    }
+
+    /// Adds rules for what is left of a vector.
     void cover(const Attack& part, std::uint32_t id) {
-        const std::string name = vector_name(id);
         // Whole conversations have the headers of real ones, so no rule on headers tells them
         // apart.
         const bool may_have_rules = static_cast<Vector>(id >> 16) < Vector::requests &&
                                     !has_advice(course_.before_restart, id);
+        // A search that has failed before is repeated only on the latest second, if that has enough
+        // packets.
+        const bool is_repeat =
+            &part == &attack_ && course_.earlier != nullptr &&
+            has_advice(&course_.earlier->filter, id) &&
+            of_vector(id, course_.latest->packets).size() >= 2 * tuning::least_lengths;
         Remainder left(part, id, filter_);
         for (std::size_t made = 0;
-             may_have_rules && left.is_notable() && made < tuning::most_new_rules; ++made) {
+             may_have_rules && !is_repeat && left.is_notable() && made < tuning::most_new_rules;
+             ++made) {
             if (!add_rule_against(part, left.packets))
                 break;
             left = {part, id, filter_};
         }
-        if (left.share > tuning::notable_remainder &&
+    }
+
+    void advise(const Attack& part, std::uint32_t id) {
+        const std::string name = vector_name(id);
+        if (Remainder(part, id, filter_).share > tuning::notable_remainder &&
             std::ranges::count(unfiltered_, name, &Unfiltered::vector) == 0)
             unfiltered_.push_back(
                 {name, advice_for(id) + "; if the link is full, ask the upstream for help"});

@@ -200,6 +200,9 @@ private:
     [[nodiscard]] Trial tried(Rule rule) const {
         const Expression text(pcap_text(search_.scope, {&rule, 1}));
         const PacketSample matched = frames_.matching(text);
+        if (bytes_in(matched) <
+            tuning::least_partial_cover * bytes_) // It is of no use, harmless or not.
+            return {std::move(rule)};
         rule.examples = examples_among(matched, rule);
         const Harm& harm = search_.harm;
         Trial trial{.cover = bytes_in(matched) / bytes_,
@@ -333,6 +336,9 @@ private:
 std::optional<Rule> find_rule(const Search& search, PacketSpan packets) {
     if (std::optional<Rule> rule = RuleMaker(search, packets).make())
         return rule;
+    // Any header of an ACK may be a real connection's, so a part of those is no easier than all.
+    if (packets[0].vector == Vector::ack)
+        return std::nullopt;
     // Several tools may be at work, each with headers of its own. A common value of a field may
     // then mark the packets of one.
     const double all = bytes_in(packets);

@@ -269,8 +269,9 @@ void FloodDetector::claim(std::vector<Inbound> inbound, Input& input,
             continue;
         PacketSampler::correct_vectors(flood, traced[i]);
         Attack attack = attack_of(target, flood, budget);
-        packets_.describe(attack, flood, inbound[i].others,
-                          std::bind_front(&Shape::holds, Shape(flood)), traced[i], budget);
+        packets_.describe(attack, thinned(flood, tuning::described_flows_factor * budget),
+                          inbound[i].others, std::bind_front(&Shape::holds, Shape(flood)),
+                          traced[i], budget);
         add_sketched_sources(attack, target, shape, sample, flows.clusters);
         add_finding(floods, {.kind = &flood_target,
                              .network = attack.target,
