@@ -24,6 +24,7 @@ bool is_at_home(const Network& network, const std::vector<Network>& home) {
            is_at_home(Network::with_prefix(upper, length + 1), home);
 }
 
+/// The kernel may refuse rules only for a while, as when it is short of memory.
 constexpr std::chrono::seconds retry_interval{10};
 constexpr std::string_view not_at_home = "its target is not at `home`";
 
