@@ -51,7 +51,7 @@ void check_languages(const FloodFilter& filter, const Flood& flood, const Packet
         std::make_shared<Incident>(Incident{{.network = flood.target, .filter = filter}})};
     CHECK(filter.flowspec.empty() == !flood.has_flowspec);
     CHECK(bird_complaint(sensor::flowspec_file(floods)) == "");
-    if (!can_ask_nft())
+    if (is_brief() || !can_ask_nft())
         return;
     const std::string script = sensor::nft_file(floods);
     const Counter dropped = dropped_by_nft(script, flood.target, flood.packets);

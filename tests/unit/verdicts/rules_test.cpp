@@ -26,11 +26,14 @@ void without_options(Packet& packet, Random& /*random*/) {
     packet.window = 1024;
 }
 
-/// A web server whose clients send the usual options, and which asks its resolver all the time.
+/// A web server whose clients send the usual options, and which over IPv4 asks its resolver all the
+/// time.
 void run_server(Office& office, Host target = server, double seconds = 10) {
     office.uses_options = true;
     office.serve(target, seconds, 30);
-    for (const double time : office.random.moments(is_v6(target) ? 0 : 5, seconds))
+    if (is_v6(target))
+        return;
+    for (const double time : office.random.moments(5, seconds))
         office.query(time, target, {resolver, 53});
 }
 
