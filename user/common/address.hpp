@@ -39,6 +39,10 @@ struct Network {
     static std::optional<Network> parse(std::string_view text);
 
     [[nodiscard]] bool contains(const Address& host) const;
+    /// Whether every address of `part` is in this network.
+    [[nodiscard]] bool holds(const Network& part) const {
+        return contains(part.address) && masked(mask, part.mask).address == mask;
+    }
     [[nodiscard]] bool overlaps(const Network& other) const {
         return contains(other.address) || other.contains(address);
     }

@@ -40,7 +40,7 @@ void add_nft_sources(Words& words, const std::string& ip, std::vector<Network> n
     Words members;
     for (const Network& network : networks) {
         const auto is_wider = [&](const Network& other) {
-            return other.contains(network.address) && other.mask < network.mask;
+            return other != network && other.holds(network);
         };
         if (network.has_gaps())
             words.push_back(fmt::format("{} saddr & {} != {}", ip, network.mask.text(),
@@ -115,10 +115,7 @@ void add_prefixes_around(const Prefix& whole, const std::vector<Network>& holes,
         return Network::masked(hole.address, network.mask).address ==
                Network::masked(network.address, hole.mask).address;
     };
-    const auto fills = [&](const Network& hole) {
-        return hole.contains(network.address) &&
-               Network::masked(hole.mask, network.mask).address == hole.mask;
-    };
+    const auto fills = [&](const Network& hole) { return hole.holds(network); };
     if (prefixes.size() > tuning::most_routes || std::ranges::any_of(holes, fills))
         return;
     if (std::ranges::none_of(holes, shares_addresses))

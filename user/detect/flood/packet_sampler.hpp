@@ -44,7 +44,8 @@ private:
     Second now_ = 0;
     /// A few packets of each recent second, since a host is known to be a target only afterwards.
     std::deque<TracedPackets> recent_;
-    /// Each host, with each region in which some host has wanted its traffic.
+    /// Pairs of a sender and a region (a /16, or a /32 in IPv6) in which some host has wanted that
+    /// sender's traffic.
     HashCache<> peers_{tuning::peer_lifetime, tuning::peer_lines};
 
     /// The SYNs to targets, by their sequence numbers: the latest, and those before.

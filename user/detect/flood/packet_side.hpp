@@ -9,7 +9,8 @@
 //     only others of its vector, on its side        the headers of one of those
 //     none of its vector                            typical headers
 //
-// The light flows of a flood are too many for that, and are replaced by all of its traced packets.
+// A flood has too many flows of only a few packets (*light* flows) to treat each one so. All of the
+// flood's traced packets stand for those flows together.
 #pragma once
 
 #include <map>

@@ -9,11 +9,7 @@ namespace {
 
 /// Whether all of the network is at home. It may span several networks there.
 bool is_at_home(const Network& network, const std::vector<Network>& home) {
-    const auto holds_it = [&](const Network& part) {
-        return part.contains(network.address) &&
-               Network::masked(part.mask, network.mask).address == part.mask;
-    };
-    if (std::ranges::any_of(home, holds_it))
+    if (std::ranges::any_of(home, [&](const Network& each) { return each.holds(network); }))
         return true;
     if (network.is_host() || !within(home, network.address))
         return false;
