@@ -1,4 +1,4 @@
-// What weir is measured against: an empty program, and the textbook flow counter.
+// What weir is measured against: the textbook flow counter.
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
 #include <linux/in.h>
@@ -26,11 +26,6 @@ struct {
     __type(key, Flow);
     __type(value, Counter);
 } flows SEC(".maps");
-
-SEC("xdp.frags")
-int empty(struct xdp_md* context) {
-    return XDP_PASS;
-}
 
 // Returns the transport header, or null.
 static __always_inline void* read_addresses(struct ethhdr* link, void* end, Flow* flow) {

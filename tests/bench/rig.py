@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -66,6 +66,11 @@ class Rig(contextlib.ExitStack):
 
     def namespace(self) -> Namespace:
         return self.enter_context(contextlib.closing(Namespace()))
+
+    @contextlib.contextmanager
+    def new_link(self) -> Iterator[Link]:
+        with contextlib.closing(Namespace()) as sender, contextlib.closing(Namespace()) as receiver:
+            yield Link(sender, receiver)
 
     def file(self, name: str, text: str) -> Path:
         (self.folder / name).write_text(text)

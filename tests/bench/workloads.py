@@ -11,6 +11,8 @@ NOTHING = "sysname bench\n"
 DEFAULT = (SOURCE / "examples/weir.conf").read_text()
 EIGHTY_RULES = CAMPUS80.read_text()
 EVERYTHING = EIGHTY_RULES + OURMON_TUPLES.read_text()
+# The sensor as it is shipped, with the 80 rules in place of its own.
+SHIPPED = re.sub(r"(?m)^bpf.*", "", DEFAULT) + EIGHTY_RULES
 
 
 def _subnet(index: int, prefix: int) -> str:

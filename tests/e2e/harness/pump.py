@@ -11,7 +11,7 @@ from .process import Process, run
 
 
 class Pump:
-    """Gives packets to whichever program is in native XDP on a link's receiving end."""
+    """Gives packets to whichever program is in native XDP, or at tc, on a link's receiving end."""
 
     def __init__(self, process: Process) -> None:
         assert process.popen.stdin and process.popen.stdout
@@ -26,6 +26,11 @@ class Pump:
         played, nanoseconds = map(int, self._answer().split())
         self.played += played
         return nanoseconds / played
+
+    def play_to_empty(self, packets: int) -> float:
+        """The CPU nanoseconds for each packet that the pump and the test run take by themselves."""
+        print(packets, "empty", file=self._requests, flush=True)
+        return int(self._answer().split()[1]) / packets
 
     def _answer(self) -> str:
         line: str = self._answers.readline()

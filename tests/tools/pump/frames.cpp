@@ -19,6 +19,21 @@ void append(Blank& blank, std::initializer_list<std::uint8_t> bytes, std::size_t
     blank.bytes.resize(blank.bytes.size() + zeros);
 }
 
+void append_addresses(Blank& blank) {
+    append(blank, {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1});
+}
+
+/// The headers from the outer EtherType to the inner frame's MAC addresses.
+void append_tunnel(Blank& blank) {
+    constexpr std::uint8_t datagram_size = 8 + 8 + 14 + 20 + segment_size;
+    append(blank, {0x08, 0x00});
+    append(blank, {0x45, 0, 0, 20 + datagram_size, 0, 0, 0, 0, 64, 17, 0, 0});
+    append(blank, {192, 0, 2, 1, 192, 0, 2, 2});
+    append(blank, {0xc0, 0, 0x12, 0xb5, 0, datagram_size, 0, 0}); // To port 4789.
+    append(blank, {0x08, 0, 0, 0, 0, 0, 1, 0});
+    append_addresses(blank);
+}
+
 void append_ipv4(Blank& blank) {
     append(blank, {0x08, 0x00});
     append(blank, {0x45, 0, 0, 20 + segment_size, 0, 0, 0, 0, 64}, 11);
@@ -55,11 +70,14 @@ Blank blank_frame(std::string_view name) {
                                                          {"vlan", FRAMES_VLAN},
                                                          {"ipv6", FRAMES_IPV6},
                                                          {"imix", FRAMES_IMIX},
-                                                         {"dns", FRAMES_DNS}};
+                                                         {"dns", FRAMES_DNS},
+                                                         {"vxlan", FRAMES_VXLAN}};
     if (!kinds.contains(name))
         throw UsageError(fmt::format("there are no frames of the kind {}; see --help", name));
     Blank blank{.kind = kinds.at(name)};
-    append(blank, {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1});
+    append_addresses(blank);
+    if (blank.kind == FRAMES_VXLAN)
+        append_tunnel(blank);
     if (blank.kind == FRAMES_VLAN)
         append(blank, {0x81, 0x00, 0, 100});
     if (blank.kind == FRAMES_IPV6)

@@ -3,21 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <future>
+#include <tuple>
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/if_link.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "pump.skel.h"
 #include "user/common/error.hpp"
-#include "user/common/fd.hpp"
 
 namespace weir::pump {
 namespace {
 
 constexpr std::uint32_t only_slot = 0;
 constexpr int most_idle_runs = 3;
+constexpr auto tcx_ingress = static_cast<bpf_attach_type>(46); // Debian 12's headers lack it.
 
 std::uint64_t thread_nanoseconds() {
     timespec time{};
@@ -25,10 +29,28 @@ std::uint64_t thread_nanoseconds() {
     return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
+/// A test run adds its program to the kernel's XDP dispatcher and then removes it, and each of those
+/// waits for an RCU grace period, which is longer than most runs. A program that is attached
+/// somewhere stays in the dispatcher. So this attaches it to the loopback device of a new network
+/// namespace, which is down and never has a packet. The result keeps both alive.
+std::array<Fd, 2> keep_in_dispatcher(int program) {
+    return std::async(std::launch::async, [program] {
+        constexpr int loopback = 1;
+        if (unshare(CLONE_NEWNET) != 0)
+            throw SystemError("cannot make a network namespace");
+        std::array held{Fd(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)),
+                        Fd(bpf_link_create(program, loopback, BPF_XDP, nullptr))};
+        if (!held[0] || !held[1])
+            throw SystemError("cannot attach the pump in a namespace of its own");
+        return held;
+    }).get();
+}
+
 } // namespace
 
 Lane::Lane(const Plan& plan, unsigned number)
     : blank_(plan.blank), length_(std::max(1U, plan.trace_length / plan.lanes)),
+      at_tc_(plan.at_tc),
       bpf_(pump_bpf__open(), &pump_bpf__destroy) {
     if (!bpf_)
         throw SystemError("cannot open the pump's BPF object");
@@ -36,9 +58,12 @@ Lane::Lane(const Plan& plan, unsigned number)
     bpf_->rodata->frames = blank_.kind;
     bpf_->rodata->follows = plan.follows;
     std::copy_n(blank_.bytes.begin(), PLAIN_HEADERS, bpf_->bss->plain_headers);
+    bpf_program__set_autoload(at_tc_ ? bpf_->progs.pump_xdp : bpf_->progs.pump_tc, false);
     bpf_map__set_max_entries(bpf_->maps.trace, length_);
     if (const int error = pump_bpf__load(bpf_.get()); error != 0)
         throw SystemError("the kernel refused the pump", -error);
+    if (!at_tc_)
+        dispatcher_place_ = keep_in_dispatcher(bpf_program__fd(bpf_->progs.pump_xdp));
     fill(plan, number);
 }
 
@@ -63,51 +88,85 @@ std::uint64_t Lane::played() const {
     return bpf_->bss->laps * length_ + bpf_->bss->position;
 }
 
-void Lane::aim_at(int interface_index) {
-    std::uint32_t& id = bpf_->bss->target_id;
+std::uint32_t Lane::attached_program(int interface_index) const {
+    std::uint32_t id = 0, count = 1;
+    if (at_tc_)
+        bpf_prog_query(interface_index, tcx_ingress, 0, nullptr, &id, &count);
+    else
+        bpf_xdp_query_id(interface_index, XDP_FLAGS_DRV_MODE, &id);
+    if (id == 0)
+        throw Error(at_tc_ ? "the interface has no program at tc's ingress"
+                           : "the interface has no native XDP program");
+    return id;
+}
+
+void Lane::aim_at_attached(int interface_index) {
     Fd program;
     do { // The program may be replaced, and gone, between the two calls.
-        if (bpf_xdp_query_id(interface_index, XDP_FLAGS_DRV_MODE, &id) != 0 || id == 0)
-            throw Error("the interface has no native XDP program");
-        program = Fd(bpf_prog_get_fd_by_id(id));
+        bpf_->bss->target_id = attached_program(interface_index);
+        program = Fd(bpf_prog_get_fd_by_id(bpf_->bss->target_id));
     } while (!program && errno == ENOENT);
-    const int fd = program.get();
-    if (!program || bpf_map_update_elem(bpf_map__fd(bpf_->maps.target), &only_slot, &fd, 0) != 0)
-        throw SystemError("cannot call the interface's program, which must be for xdp.frags");
+    aim_at(program.get());
     bpf_->bss->link_address = 0;
+}
+
+void Lane::aim_at_empty() {
+    aim_at(bpf_program__fd(at_tc_ ? bpf_->progs.empty_tc : bpf_->progs.empty_xdp));
+}
+
+void Lane::aim_at(int program) {
+    if (bpf_map_update_elem(bpf_map__fd(bpf_->maps.target), &only_slot, &program, 0) != 0)
+        throw SystemError("cannot call the interface's program; under XDP it must be for xdp.frags");
 }
 
 void Lane::test_run(bpf_test_run_opts& options) const {
     options.sz = sizeof options;
     options.data_in = blank_.bytes.data();
     options.data_size_in = blank_.bytes.size();
-    if (bpf_prog_test_run_opts(bpf_program__fd(bpf_->progs.pump), &options) != 0)
+    const bpf_program* pump = at_tc_ ? bpf_->progs.pump_tc : bpf_->progs.pump_xdp;
+    if (bpf_prog_test_run_opts(bpf_program__fd(pump), &options) != 0)
         throw SystemError("the test run failed");
 }
 
+std::uint64_t Lane::timed_run(int interface_index, std::uint64_t packets) const {
+    const auto index = static_cast<__u32>(interface_index);
+    const xdp_md frame{.data_end = static_cast<__u32>(blank_.bytes.size()),
+                       .ingress_ifindex = index};
+    const __sk_buff skb{.ifindex = index};
+    bpf_test_run_opts options{
+        .ctx_in = at_tc_ ? static_cast<const void*>(&skb) : &frame,
+        .ctx_size_in = static_cast<__u32>(at_tc_ ? sizeof skb : sizeof frame),
+        .repeat = static_cast<int>(std::min<std::uint64_t>(packets, INT32_MAX))};
+    const std::uint64_t start = thread_nanoseconds();
+    test_run(options);
+    return thread_nanoseconds() - start;
+}
+
+std::uint64_t Lane::play_to_empty(int interface_index, std::uint32_t packets) {
+    const std::pair place(bpf_->bss->laps, bpf_->bss->position);
+    aim_at_empty();
+    const std::uint64_t nanoseconds = timed_run(interface_index, packets);
+    std::tie(bpf_->bss->laps, bpf_->bss->position) = place;
+    return nanoseconds;
+}
+
 std::uint64_t Lane::play(int interface_index, std::uint32_t packets) {
-    const xdp_md context{.data_end = static_cast<__u32>(blank_.bytes.size()),
-                         .ingress_ifindex = static_cast<__u32>(interface_index)};
     const std::uint64_t end = played() + packets;
     std::uint64_t nanoseconds = 0;
     // A run falls short only when a followed program is replaced.
     for (int idle_runs = 0; played() < end;) {
-        aim_at(interface_index);
-        const std::uint64_t before = played(), start = thread_nanoseconds();
-        bpf_test_run_opts options{
-            .ctx_in = &context,
-            .ctx_size_in = sizeof context,
-            .repeat = static_cast<int>(std::min<std::uint64_t>(end - before, INT32_MAX))};
-        test_run(options);
-        nanoseconds += thread_nanoseconds() - start;
+        aim_at_attached(interface_index);
+        const std::uint64_t before = played();
+        nanoseconds += timed_run(interface_index, end - before);
         idle_runs = played() == before ? idle_runs + 1 : 0;
         if (idle_runs > most_idle_runs)
             throw Error("--follow needs a program that is attached through a BPF link");
     }
     if (bpf_->bss->failures != 0)
         throw Error("some packets did not reach the program");
-    // Or the program and its maps would outlive their owner.
-    bpf_map_delete_elem(bpf_map__fd(bpf_->maps.target), &only_slot);
+    // Or the program and its maps would outlive their owner. Emptying the slot would do too, but
+    // the kernel then waits for an RCU grace period, which is longer than most runs.
+    aim_at_empty();
     return nanoseconds;
 }
 

@@ -1,4 +1,4 @@
-// weir-pump: varied packets, back to back, through an XDP program.
+// weir-pump: varied packets, back to back, through an XDP or tc program.
 #include <algorithm>
 #include <future>
 #include <iostream>
@@ -24,7 +24,9 @@ Plays a trace of the pattern, round and round, in test runs. Nothing is sent.
 
   -i IFACE       print "ready", then read counts from standard input, one to a line. For each,
                  give the trace's next packets to the interface's native XDP program, then print
-                 how many it got and the CPU nanoseconds that they took
+                 how many it got and the CPU nanoseconds that they took. After a count, the word
+                 "empty" gives the packets to a program that does nothing instead
+  --tc           with -i, use the program at the ingress of tc; this needs Linux 6.6
   -w FILE        write one lap as a pcap file, with the first 128 bytes of each frame
   --trace N      the packets in a lap (8388608)
   --cpus N       with -i, share the flows and each count among the first N allowed CPUs (1)
@@ -34,6 +36,7 @@ Plays a trace of the pattern, round and round, in test runs. Nothing is sent.
                  ipv6   80 bytes, in which A.B.C.D is 2001:db8::A.B.C.D
                  imix   60, 590 and 1514 bytes as 7 to 4 to 1, with random payload
                  dns    each UDP packet from port 53 is a DNS answer, for a flow's server
+                 vxlan  110 bytes: a plain frame in a VXLAN tunnel
 
 Ordinary flows are between 198.18.0.0/18 and 198.19.0.0/16, five of TCP to three of UDP.
 
@@ -78,6 +81,8 @@ Arguments parse_arguments(std::span<const std::string_view> words) {
     for (auto word = words.begin(); word != words.end(); ++word) {
         if (*word == "--follow")
             plan.follows = true;
+        else if (*word == "--tc")
+            plan.at_tc = true;
         else if (!word->starts_with('-'))
             plan.pattern = parse_pattern(pattern = *word);
         else if (const auto name = *word; ++word != words.end())
@@ -87,8 +92,10 @@ Arguments parse_arguments(std::span<const std::string_view> words) {
     }
     if (arguments.file.empty() == arguments.interface.empty() || !plan.pattern)
         throw UsageError("give either -i or -w, and a pattern; see --help");
-    if (!arguments.file.empty() && (plan.follows || plan.lanes > 1))
-        throw UsageError("--follow and --cpus need -i");
+    if (!arguments.file.empty() && (plan.follows || plan.at_tc || plan.lanes > 1))
+        throw UsageError("--follow, --tc and --cpus need -i");
+    if (plan.at_tc && (plan.follows || plan.blank.kind == FRAMES_IMIX))
+        throw UsageError("--follow and mixed sizes need XDP");
     if (pattern == numbered_pattern &&
         std::exchange(plan.blank.kind, FRAMES_NUMBERED) != FRAMES_PLAIN)
         throw UsageError("connections has only plain frames");
@@ -128,13 +135,19 @@ auto on_cpu(int cpu, Job job) {
     });
 }
 
-void play(std::span<Lane> lanes, std::span<const int> cpus, int index, std::uint32_t packets) {
-    std::uint64_t played = 0, nanoseconds = 0;
+void play(std::span<Lane> lanes, std::span<const int> cpus, int index, std::string_view request) {
+    constexpr std::string_view empty = " empty";
+    const bool to_empty = request.ends_with(empty);
+    request.remove_suffix(to_empty ? empty.size() : 0);
+    const std::uint32_t packets = parse_count(request);
+    const auto how = to_empty ? &Lane::play_to_empty : &Lane::play;
+
+    std::uint64_t played = to_empty ? packets : 0, nanoseconds = 0;
     std::vector<std::future<std::uint64_t>> runs;
     for (std::size_t i = 0; i < lanes.size(); ++i) {
         const std::uint32_t share = (packets + i) / lanes.size();
         played -= lanes[i].played();
-        runs.push_back(on_cpu(cpus[i], [=] { return lanes[i].play(index, share); }));
+        runs.push_back(on_cpu(cpus[i], [=] { return (lanes[i].*how)(index, share); }));
     }
     for (std::size_t i = 0; i < lanes.size(); ++i) {
         nanoseconds += runs[i].get();
@@ -153,7 +166,7 @@ void serve(const Plan& plan, const std::string& interface) {
         lanes.emplace_back(plan, number);
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);)
-        play(lanes, cpus, index, parse_count(line));
+        play(lanes, cpus, index, line);
 }
 
 } // namespace

@@ -23,12 +23,20 @@ struct {
     __type(value, Step);
 } trace SEC(".maps");
 
+// Its one slot holds the program under test. Only one of the two pumps is loaded.
 struct {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, __u32);
 } target SEC(".maps");
+
+// The bytes of the frame, under either hook.
+typedef struct {
+    __u8 *start, *end;
+} Bytes;
+
+#define BYTES_OF(context) ((Bytes){(void*)(long)(context)->data, (void*)(long)(context)->data_end})
 
 // The kernel's way from a frame to the program on its device. libbpf fills in the offsets.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -86,11 +94,10 @@ static __always_inline int resize(struct xdp_md* context, __u32 size, __u32 inde
 }
 
 // The offsets are constants, so that this is one check and five stores.
-static __always_inline int put(struct xdp_md* context, const Step* step, int protocol, int src,
-                               int dst) {
-    __u8* frame = (void*)(long)context->data;
+static __always_inline int put(Bytes bytes, const Step* step, int protocol, int src, int dst) {
+    __u8* frame = bytes.start;
     __u8* transport = frame + dst + 4;
-    if (transport + 20 > (__u8*)(long)context->data_end)
+    if (transport + 20 > bytes.end)
         return 0;
     frame[protocol] = step->protocol;
     *(__be32*)(frame + src) = step->src;
@@ -101,10 +108,10 @@ static __always_inline int put(struct xdp_md* context, const Step* step, int pro
 }
 
 // Names the server of an earlier step, with one name for every sixteen addresses.
-static __always_inline int put_answer(struct xdp_md* context, const Step* step, __u32 index) {
-    __u8* message = (__u8*)(long)context->data + DNS_MESSAGE;
+static __always_inline int put_answer(Bytes bytes, const Step* step, __u32 index) {
+    __u8* message = bytes.start + DNS_MESSAGE;
     const Step* other = bpf_map_lookup_elem(&trace, &(__u32){index / 2});
-    if (!other || message + 46 > (__u8*)(long)context->data_end)
+    if (!other || message + 46 > bytes.end)
         return 0;
     if (step->protocol != 17)
         message[4] = 0x50; // TCP's header length lies there.
@@ -119,9 +126,9 @@ static __always_inline int put_answer(struct xdp_md* context, const Step* step, 
 }
 
 // Each end begins at a number of its own, and at another in each lap. Only PSH carries data.
-static __always_inline int put_numbers(struct xdp_md* context, const Step* step) {
-    __u8* frame = (void*)(long)context->data;
-    if (frame + PLAIN_HEADERS > (__u8*)(long)context->data_end)
+static __always_inline int put_numbers(Bytes bytes, const Step* step) {
+    __u8* frame = bytes.start;
+    if (frame + PLAIN_HEADERS > bytes.end)
         return 0;
     const __u32 lap = laps - (position == 0), spread = 0x9e3779b1;
     const __u32 own = (step->src + step->sport + lap) * spread;
@@ -132,36 +139,65 @@ static __always_inline int put_numbers(struct xdp_md* context, const Step* step)
     return 1;
 }
 
-static __always_inline int rewrite(struct xdp_md* context, const Step* step, __u32 index) {
+static __always_inline int rewrite(Bytes bytes, const Step* step, __u32 index) {
     const __u8 kind = frames;
     if (kind == FRAMES_VLAN)
-        return put(context, step, 27, 30, 34);
+        return put(bytes, step, 27, 30, 34);
     if (kind == FRAMES_DNS)
-        return put(context, step, 23, 26, 30) && put_answer(context, step, index);
+        return put(bytes, step, 23, 26, 30) && put_answer(bytes, step, index);
     if (kind == FRAMES_NUMBERED)
-        return put(context, step, 23, 26, 30) && put_numbers(context, step);
+        return put(bytes, step, 23, 26, 30) && put_numbers(bytes, step);
     if (kind == FRAMES_IPV6) // The last four bytes of each address.
-        return put(context, step, 20, 34, 50);
-    return (kind == FRAMES_PLAIN || resize(context, step->size, index)) &&
-           put(context, step, 23, 26, 30);
+        return put(bytes, step, 20, 34, 50);
+    if (kind == FRAMES_VXLAN)
+        return put(bytes, step, VXLAN_HEADERS + 23, VXLAN_HEADERS + 26, VXLAN_HEADERS + 30);
+    return put(bytes, step, 23, 26, 30);
 }
 
-// Both sides of a tail call must agree on multi-buffer frames.
-SEC("xdp.frags")
-int pump(struct xdp_md* context) {
-    if (follows && !target_is_attached(context))
-        return XDP_PASS;
-
-    __u32 index = position;
-    const Step* step = bpf_map_lookup_elem(&trace, &index);
+static __always_inline const Step* next_step(__u32* index) {
+    *index = position;
     if (++position == trace_length) {
         position = 0;
         ++laps;
     }
-    if (step && rewrite(context, step, index))
+    return bpf_map_lookup_elem(&trace, index);
+}
+
+// Both sides of a tail call must agree on multi-buffer frames.
+SEC("xdp.frags")
+int pump_xdp(struct xdp_md* context) {
+    if (follows && !target_is_attached(context))
+        return XDP_PASS;
+
+    __u32 index = 0;
+    const Step* step = next_step(&index);
+    if (step && (frames != FRAMES_IMIX || resize(context, step->size, index)) &&
+        rewrite(BYTES_OF(context), step, index))
         bpf_tail_call_static(context, &target, 0);
     ++failures;
     return XDP_ABORTED;
+}
+
+SEC("tc")
+int pump_tc(struct __sk_buff* context) {
+    __u32 index = 0;
+    const Step* step = next_step(&index);
+    if (step && rewrite(BYTES_OF(context), step, index))
+        bpf_tail_call_static(context, &target, 0);
+    ++failures;
+    return 0;
+}
+
+// With one of these as its target, a run shows what the pump and the test run cost by themselves.
+
+SEC("xdp.frags")
+int empty_xdp(struct xdp_md* context) {
+    return XDP_PASS;
+}
+
+SEC("tc")
+int empty_tc(struct __sk_buff* context) {
+    return 0;
 }
 
 char program_license[] SEC("license") = "Dual MIT/GPL";

@@ -24,7 +24,9 @@ enum {
     FRAMES_IPV6,
     FRAMES_IMIX,
     FRAMES_DNS,
+    FRAMES_VXLAN,
     FRAMES_NUMBERED
 }; // NOLINT(*-naming)
 
 #define PLAIN_HEADERS 54 // Ethernet, IPv4 and TCP.
+#define VXLAN_HEADERS 50 // Ethernet, IPv4, UDP and VXLAN.
