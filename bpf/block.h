@@ -7,7 +7,7 @@
  * otherwise that stage's own slot. At all other times the slot is empty, so `block` costs next to
  * nothing.
  *
- *   counting -> [copy_for_rules] -> the compiled rules -> block_xdp or block_tc
+ *   counting -> the compiled rules -> block_xdp or block_tc
  *
  * The compiled rules only set a bit in frame.marks for each flood that matches. The decision to
  * drop is made here, so no rule can outlive its deadline. Each set of rules has a program array of

@@ -28,10 +28,10 @@ INLINE __u64 dense_time(struct tables *tables, struct dense_clock *clock, __u64 
 	__u64 mask = clock->group_mask | (SMALL_GROUP - 1), now, elapsed;
 	bool starts_group = !(number & mask);
 
-	if (SETTING(replay))
-		return CONTROL.replay_time;
 	if (LIKELY(!starts_group && clock->dense_jiffy == bpf_jiffies64()))
 		return clock->time;
+	if (SETTING(replay))
+		return CONTROL.replay_time;
 	now = bpf_ktime_get_ns();
 	clock->time = now;
 	if (starts_group) {

@@ -65,14 +65,15 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 			     ? fixed_class(tables, data, packet, arrival->length)
 			     : 0;
 
-	add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
-		   weight);
+	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
+	if (arrival->interface | arrival->outbound)
+		add_weight(
+			&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
+			weight);
 	if (UNLIKELY(packet->kind != PACKET_IP))
 		count_not_ip(counts, packet, weight);
 	if (SETTING(slots[0]) && packet->kind >= PACKET_ARP)
 		count_in_flow(tables, counts, packet, arrival);
-	/* This comes last, because some CPUs delay later loads until a store's address is known. */
-	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
 }
 
 INLINE bool wants_irc(struct tables *tables, const struct view *view, const struct packet *packet)

@@ -1,98 +1,150 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The fast path parses the commonest frames in place, without a copy: those in one buffer, with at
- * most one VLAN tag, and with TCP or UDP right after a plain IPv4 or IPv6 header. It finds the same
- * as parse_ethernet(), which handles every other frame.
+ * The fast path counts and records a plain frame (see plain.h) where it lies, under XDP or tc. It
+ * leaves to the slow path every frame that is a clue, is traced or may be IRC. BPF only.
+ *
+ * BPF has only ten registers. So each step reads what it needs from the packet again, and
+ * MERGE_PATHS() keeps clang from saving those values on the stack between the steps.
  */
 #pragma once
 
-#include "parse.h"
+#include "count.h"
+#include "frame.h"
+#include "names.h"
+#include "plain.h"
+#include "trace.h"
 
-#define PADDED_FRAME (ETH_ZLEN + 4)
+#define VXLAN_HEADERS (ETH_HLEN + 20 + UDP_HEADER + 8)
 
-/* Finds the IP header, and sets packet->type. */
-INLINE const __u8 *enter_fast(const __u8 *data, const __u8 *end, struct packet *packet)
+/* Whether the TCP payload begins with text, and so may be an IRC message. */
+INLINE bool begins_with_text(const struct plain *plain)
 {
-	if (UNLIKELY(data + ETH_HLEN + 4 > end))
-		return NULL;
-	__builtin_memset(packet, 0, sizeof(*packet));
-	packet->kind = PACKET_IP;
-	packet->has_mac = true;
-	packet->has_ports = true;
-	packet->size = end - data;
-	packet->type = load_be16(data + 12);
-	if (LIKELY(packet->type != ETH_P_8021Q))
-		return data + ETH_HLEN;
-	packet->type = load_be16(data + 16);
-	packet->tag_bytes = 4;
-	return data + ETH_HLEN + 4;
+	struct packet packet;
+	const __u8 *word;
+	__u64 if_payload;
+
+	read_plain(plain, &packet);
+	/* If there is no payload, this reads the link header and masks it out, to avoid a branch. */
+	if_payload = -is_below(packet.offset + 4, packet.end) & tcp_mask(plain);
+	word = plain->data + (packet.offset & if_payload & 0xff);
+	return word + 4 > plain->end || is_text(load_raw32(word) & if_payload);
 }
 
-INLINE __u32 ip_header_size(bool ipv6)
+INLINE bool may_be_clue(const struct plain *plain, __u32 shard)
 {
-	return ipv6 ? 40 : 20;
-}
+	const __u8 *header = header_of(plain), *payload;
+	/* The destination ends the IP header, and the last word of the source comes before it. */
+	const __u8 *destination = header - (plain->ipv6 ? 16 : 4);
+	struct packet packet;
+	enum clue_kind kind;
+	__u64 if_payload;
 
-/* All ones for TCP and zero for UDP. Traffic mixes the two, so a branch would be mispredicted. */
-INLINE __u64 tcp_mask(__u64 proto)
-{
-	__u64 mask = (proto & 1) - 1;
-
-	OPAQUE(mask);
-	return mask;
-}
-
-/* Whether the frame can take the fast path. Sets the packet's offsets. */
-INLINE bool check_fast(const __u8 *ip, const __u8 *end, struct packet *packet, bool ipv6)
-{
-	__u64 before = ip_header_size(ipv6), start = ETH_HLEN + packet->tag_bytes;
-	__u64 proto, other, if_tcp, least, options;
-
-	if (UNLIKELY(ip + before + TCP_HEADER > end ||
-		     (ipv6 ? ip[0] >> 4 != 6 : ip[0] != 0x45 || load_be16(ip + 6) & 0x3fff)))
+	/* With names off, DNS answers are the only clues. */
+	if (settings.clue_logs != CLUE_LOGS &&
+	    (LIKELY(load_be16(header) != DNS_PORT) || !settings.clue_logs))
 		return false;
-	proto = ip[ipv6 ? 6 : 9];
-	/* This is zero for TCP and UDP, and tests for both with one branch. */
-	other = (proto - PROTO_TCP) * (proto - PROTO_UDP);
-	OPAQUE(other);
-	if_tcp = tcp_mask(proto);
-	least = before + UDP_HEADER + ((TCP_HEADER - UDP_HEADER) & if_tcp);
-	options = ((ip[before + 12] >> 4) * 4ULL - TCP_HEADER) & if_tcp;
-	packet->ip_length = ipv6 ? before + load_be16(ip + 4) : load_be16(ip + 2);
-	if (UNLIKELY(other || (__s64)options < 0 || packet->ip_length < least))
-		return false;
-	packet->offset = start + least + options;
-	packet->end = start + packet->ip_length;
-	packet->transport = TRANSPORT_UDP + if_tcp;
-	/* If the lengths differ, the frame is either padded or goes on in another buffer. */
-	return LIKELY(packet->end == packet->size) ||
-	       (packet->end < packet->size && packet->size <= PADDED_FRAME);
+	read_plain(plain, &packet);
+	if_payload = -is_below(packet.offset + CLUE_PEEK - 1, packet.end);
+	payload = plain->data + (packet.offset & if_payload & 0xff);
+	if (payload + CLUE_PEEK > plain->end) /* It lies in another buffer. */
+		return true;
+	kind = guess_clue(NULL, stream_tag(header, load_raw32(destination - 4)), header, payload,
+			  if_payload, tcp_mask(plain), header[13]);
+	return wants_clue(NULL, shard, kind, destination, plain->ipv6) &&
+	       (kind != CLUE_SEQUEL || packet.offset < packet.end);
 }
 
-/* Reads the flow's key. Call it late, since BPF has too few registers to hold the key for long. */
-INLINE void read_fast(const __u8 *ip, struct packet *packet, bool ipv6)
+INLINE bool wants_trace(const struct plain *plain, struct shard *counts, __u32 shard)
 {
-	const __u8 *header = ip + ip_header_size(ipv6);
-	__u32 ports = load_be32(header);
+	const __u8 *header = header_of(plain);
+	size_t address_size = plain->ipv6 ? 16 : 4;
+	struct candidate packet = candidate_of(NULL, header - 2 * address_size,
+					       header - address_size, plain->ipv6, load_be32(header),
+					       flags_of(plain), header + UDP_HEADER);
 
-	if (ipv6)
-		read_ipv6_key(ip, &packet->key);
-	else
-		read_ipv4_key(ip, &packet->key);
-	packet->transport = TRANSPORT_UDP - (~packet->key.proto & 1);
-	packet->tcp_flags = (header[13] | FLAG_PRESENT) & tcp_mask(packet->key.proto);
-	packet->key.sport = ports >> 16;
-	packet->key.dport = ports & 0xffff;
+	return choose_for_trace(NULL, counts, shard, &packet, header);
 }
 
-INLINE bool parse_fast(const __u8 *data, const __u8 *end, struct packet *packet)
+INLINE bool is_in_tunnel(const struct plain *plain)
 {
-	const __u8 *ip = enter_fast(data, end, packet);
-	bool ipv6 = ip && packet->type == ETH_P_IPV6;
+	struct packet packet;
 
-	if (!ip || !(ipv6 || packet->type == ETH_P_IP) || !check_fast(ip, end, packet, ipv6))
+	read_plain(plain, &packet);
+	return configured_tunnels(NULL, &packet.key);
+}
+
+/* Gives the filters and the recorder the start of the frame. Each word is loaded only once. */
+INLINE void copy_plain(const struct plain *plain, struct frame *frame, __u32 cpu, __u32 copied)
+{
+	struct ring_head *head = NULL;
+	struct record *record = NULL;
+
+	frame->weight = (struct counter){1, plain->size};
+	frame->start = HEADROOM;
+	frame->captured = copied;
+	frame->length = plain->size;
+	frame->tag_bytes = plain->tag_bytes;
+	frame->packet.size = plain->size;
+	if (settings.records_at_entry)
+		head = bpf_map_lookup_elem(&ring_heads, &cpu);
+	if (head)
+		record = begin_record(NULL, head, cpu, &(struct view){.captured = copied, .size = plain->size}, 0,
+				      LINKTYPE_ETHERNET);
+	if (!record) {
+		copy_linear(frame->bytes + HEADROOM, NULL, plain->data, plain->end, copied);
+		return;
+	}
+	copy_linear(frame->bytes + HEADROOM, (__u8 *)(record + 1), plain->data, plain->end, copied);
+	end_record(head);
+}
+
+/* Returns false, having counted nothing, if the frame needs the slow path after all. */
+INLINE bool count_if_plain(const struct plain *plain, struct arrival *arrival, struct frame *frame,
+			   struct shard *counts)
+{
+	__u32 reach = settings.fast_reach, copied = MIN_OF(plain->size, reach);
+	struct packet packet;
+
+	if (UNLIKELY(!is_plain(plain) || copied > INLINE_COPY ||
+		     copied > (__u32)(plain->end - plain->data)))
 		return false;
-	read_fast(ip, packet, ipv6);
-	packet->header = ip - data + ip_header_size(ipv6);
+	MERGE_PATHS();
+	if ((settings.decapsulates && UNLIKELY(is_in_tunnel(plain))) ||
+	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(plain))) ||
+	    UNLIKELY(may_be_clue(plain, arrival->shard)))
+		return false;
+	MERGE_PATHS();
+	if (settings.trace_unit && UNLIKELY(wants_trace(plain, counts, arrival->shard)))
+		return false;
+	MERGE_PATHS();
+	if (reach)
+		copy_plain(plain, frame, arrival->shard / GENERATIONS, copied);
+	MERGE_PATHS();
+	arrival->length = plain->size;
+	arrival->weight = (struct counter){1, plain->size};
+	read_plain(plain, &packet);
+	count_packet(NULL, counts, plain->data, &packet, arrival);
 	return true;
+}
+
+/* Steps into VXLAN over IPv4, which is how most clouds mirror. Other tunnels take the slow path. */
+INLINE void enter_plain_vxlan(struct plain *plain)
+{
+	struct packet outer;
+
+	if (plain->data + VXLAN_HEADERS + ETH_HLEN > plain->end ||
+	    load_be16(plain->data + 12) != ETH_P_IP || !read_if_plain(plain, &outer) ||
+	    configured_tunnels(NULL, &outer.key) != TUNNEL_VXLAN ||
+	    !(plain->data[VXLAN_HEADERS - 8] & VXLAN_HAS_IDENTIFIER))
+		return;
+	plain->data += VXLAN_HEADERS;
+	plain->size -= VXLAN_HEADERS;
+}
+
+INLINE bool try_fast_path(struct plain plain, struct arrival *arrival, struct frame *frame,
+			  struct shard *counts)
+{
+	if (settings.decapsulates)
+		enter_plain_vxlan(&plain);
+	return BY_LAYOUT(&plain, count_if_plain, arrival, frame, counts);
 }

@@ -132,7 +132,7 @@ INLINE void fold_into_flood(struct flood *flood, __u32 samples, __u64 seed,
 	UNROLL
 	for (int word = 0; word < address_words(wide); word++)
 		peer[word] = slot->addresses[word] >> (32 * from_network);
-	/* Work out the hashes before any store whose address depends on one; see count_packet(). */
+	/* The hashes come first, since some CPUs delay loads until a store's address is known. */
 	flow = slot_flow_hash(slot, wide);
 	hash = sample_hash(seed, slot, wide);
 	flood->traffic.packets += slot_packets(slot);

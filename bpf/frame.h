@@ -7,6 +7,7 @@
 #include "recorder.h"
 #include "tunnel.h"
 
+#define LINKTYPE_ETHERNET 1
 #define HEADROOM 16     /* For a VLAN tag, or a made-up Ethernet header. */
 #define INLINE_COPY 320 /* Up to here, plain loads and stores beat a helper call. */
 #define MAX_COPY (FRAME_REACH_MAX + TUNNEL_ROOM)
@@ -39,38 +40,36 @@ INLINE __u32 xdp_length(struct xdp_md *xdp)
 	return bpf_xdp_get_buff_len(xdp);
 }
 
+/* Copies 32 bytes to `to`, and to `record` too if that is not NULL and has room for them. */
+INLINE void copy_piece(__u8 *to, __u8 *record, const __u8 *data, __u64 offset)
+{
+	if (!record || offset > settings.record_room - 32) {
+		copy32(to + offset, data + offset);
+		return;
+	}
+	UNROLL
+	for (int word = 0; word < 4; word++)
+		((__u64 *)(to + offset))[word] = ((__u64 *)(record + offset))[word] =
+			((const __u64 *)(data + offset))[word];
+}
+
 /* Copies in pieces of 32 bytes, of which the last may overlap. False if a helper must do it. */
-INLINE bool copy_linear(__u8 *to, const __u8 *data, const __u8 *end, __u64 size)
+INLINE bool copy_linear(__u8 *to, __u8 *record, const __u8 *data, const __u8 *end, __u64 size)
 {
 	__u64 last = size - 32;
 
 	OPAQUE(last);
 	if (last > INLINE_COPY - 32 || data + last + 32 > end)
 		return false;
-	copy32(to + last, data + last);
+	copy_piece(to, record, data, last);
 	UNROLL
 	for (__u64 offset = 0; offset < INLINE_COPY - 32; offset += 32) {
 		OPAQUE(last);
 		if (offset >= last || data + offset + 32 > end)
 			break;
-		copy32(to + offset, data + offset);
+		copy_piece(to, record, data, offset);
 	}
 	return true;
-}
-
-/* Gives the filters and the recorder what they need of a frame that was parsed in place. */
-INLINE bool copy_fast(struct frame *frame, const __u8 *data, const __u8 *end,
-		      const struct packet *packet)
-{
-	__u32 size = packet->size, reach = settings.fast_reach, copied = MIN_OF(size, reach);
-
-	frame->weight = (struct counter){1, size};
-	frame->start = HEADROOM;
-	frame->captured = copied;
-	frame->length = size;
-	frame->tag_bytes = packet->tag_bytes;
-	frame->packet.size = size;
-	return copy_linear(frame->bytes + HEADROOM, data, end, copied);
 }
 
 /* Copies the packet's first `size` bytes through a helper, and returns how many it did. */
@@ -173,7 +172,7 @@ INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bar
 	const struct __sk_buff *skb = is_xdp ? NULL : context;
 	struct view view = normalise(frame, skb, bare_ip, copied, size);
 
-	if (UNLIKELY(!parse_plain(&view, &frame->packet, !bare_ip)))
+	if (UNLIKELY(!parse_untagged(&view, &frame->packet, !bare_ip)))
 		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
 	if (UNLIKELY(frame->packet.cut_short || frame->packet.tag_bytes > TAG_BYTES_IN_REACH)) {
 		copied = copy_by_helper(frame, context, is_xdp,

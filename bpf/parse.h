@@ -239,7 +239,7 @@ INLINE void parse_ethernet(const struct view *view, struct packet *packet, bool 
 }
 
 /* As parse_ethernet(), if IP follows right after Ethernet. Otherwise it only returns false. */
-INLINE bool parse_plain(const struct view *view, struct packet *packet, bool has_mac)
+INLINE bool parse_untagged(const struct view *view, struct packet *packet, bool has_mac)
 {
 	__u16 type = ethernet_type(view);
 

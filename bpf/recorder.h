@@ -127,7 +127,7 @@ INLINE void choose_block(struct ring_head *head, __u32 blocks)
 SEPARATE int open_block(struct tables *tables, __u32 cpu, __u64 now)
 {
 	struct ring_head *head = ELEMENT(ring_heads, cpu);
-	__u32 slots = block_slots(SETTING(ring_slots));
+	__u32 slots = SETTING(block_mask) + 1;
 	struct ring_block *block;
 	__u64 turn;
 
@@ -154,30 +154,43 @@ INLINE bool wants_record(struct tables *tables, __u64 marks)
 	return SETTING(ring_slots) && (SETTING(record_all) || marks);
 }
 
-INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *view, __u64 marks,
-			  __u16 link_type)
+/* Returns the next record, with all but the packet's bytes filled in. */
+INLINE struct record *begin_record(struct tables *tables, struct ring_head *head, __u32 cpu,
+				   const struct view *view, __u64 marks, __u16 link_type)
 {
-	struct ring_head *head = ELEMENT(ring_heads, cpu);
+	__u64 time = dense_time(tables, &head->clock, head->next);
+	__u32 place = head->next & SETTING(block_mask);
+	__u32 snaplen = SETTING(snaplen);
 	struct record *record;
-	__u32 place;
-	__u64 time;
 
-	if (!head)
-		return;
-	time = dense_time(tables, &head->clock, head->next);
-	place = head->next & (block_slots(SETTING(ring_slots)) - 1);
 	if (UNLIKELY(place == 0))
 		open_block(tables, cpu, time);
 	record = RECORD(head->first_slot + place);
 	if (!record)
-		return;
+		return NULL;
 	record->time = time;
 	record->marks = marks;
 	record->length = view->size;
-	record->captured = MIN_OF(view->captured, SETTING(snaplen));
+	record->captured = MIN_OF(view->captured, snaplen);
 	record->link_type = link_type;
 	if (marks % MARK_CLASSES)
 		head->marked[marks % MARK_CLASSES]++;
-	copy_packet((__u8 *)(record + 1), view->data, view->captured, SETTING(snaplen));
+	return record;
+}
+
+INLINE void end_record(struct ring_head *head)
+{
 	publish(&head->next, head->next + 1);
+}
+
+INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *view, __u64 marks,
+			  __u16 link_type)
+{
+	struct ring_head *head = ELEMENT(ring_heads, cpu);
+	struct record *record = head ? begin_record(tables, head, cpu, view, marks, link_type) : NULL;
+
+	if (!record)
+		return;
+	copy_packet((__u8 *)(record + 1), view->data, view->captured, SETTING(snaplen));
+	end_record(head);
 }

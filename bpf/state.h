@@ -18,8 +18,7 @@
 #define MAX_INGRESS_DEVICES 64
 #define GENERATIONS 2
 #define STAGE_SOCKET (STAGE_FIRST_PIECE + MAX_FILTER_PIECES) /* See weir_socket(). */
-#define STAGE_BLOCK (STAGE_SOCKET + 1)                       /* See block.h for these two. */
-#define STAGE_AFTER_COPY (STAGE_BLOCK + 1)
+#define STAGE_BLOCK (STAGE_SOCKET + 1)                       /* See block.h. */
 
 #define MAX_BLOCKS 64 /* The floods that are blocked at once. Each has a bit in frame.marks. */
 /* How long the rules hold without renewal. A flood can starve the sensor for some seconds. */
@@ -85,9 +84,12 @@ struct settings {
 	__u32 sightings;
 
 	__u32 ring_slots; /* 0 if the recorder is off. */
+	__u32 block_mask; /* One less than the slots of a block. */
 	__u32 snaplen;
-	__u16 record_all;
-	__u16 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
+	__u32 record_room;      /* The bytes of a packet that a slot has room for. */
+	__u32 records_at_entry; /* Every packet is recorded, and there is no last stage. */
+	__u32 record_all;
+	__u32 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
 
 	struct route range[2]; /* One for each direction. */
 	struct flag_effect by_flags[ALL_FLAGS + 1];
@@ -196,7 +198,11 @@ struct stamp_writer {
 
 /* What one CPU counts in one generation. Only that CPU writes it. */
 struct shard {
-	struct counter traffic[MAX_INTERFACES][2]; /* In and out. */
+	/*
+	 * In and out. What comes in on the first interface is left out, to save most packets an
+	 * addition. User space finds it from `fixed`, in which every packet counts once.
+	 */
+	struct counter traffic[MAX_INTERFACES][2];
 	struct counter not_ip;
 	__u64 malformed;
 	__u64 l3_bytes;

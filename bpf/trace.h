@@ -14,7 +14,7 @@
 #pragma once
 
 #include "clock.h"
-#include "fast_path.h"
+#include "parse.h"
 
 /*
  * Once a budget is spent, its mask gains one bit for each further eighth of the budget that is
@@ -76,33 +76,46 @@ INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 t
 
 /* What decides whether a packet is traced. */
 struct candidate {
-	__u64 from, to; /* See host_word(). */
+	const __u8 *source, *destination;
+	bool ipv6;
 	__u32 hash, kind, flags;
 };
 
-/* `ports` has the source port in its high half. `payload` is read only for DNS, and may be NULL. */
-INLINE struct candidate candidate_of(struct tables *tables, __u64 from, __u64 to, __u32 ports,
-				     __u32 flags, bool is_udp, const __u8 *payload)
+/*
+ * `ports` has the source port in its high half, and `flags` are as in struct packet. `datagram` is
+ * the payload if the packet may be UDP, and otherwise NULL.
+ */
+INLINE struct candidate candidate_of(struct tables *tables, const __u8 *source,
+				     const __u8 *destination, bool ipv6, __u32 ports, __u32 flags,
+				     const __u8 *datagram)
 {
 	__u32 sport = ports >> 16, dport = ports & 0xffff, sum = sport + dport;
 	__u32 kind = class_by_flags(flags);
-	/* This is zero if either port is DNS's, and tests for both with one branch. */
-	__u32 other = (sport ^ DNS_PORT) * (dport ^ DNS_PORT);
+	/* This is zero if it is not TCP and either port is DNS's, and tests that with one branch. */
+	__u32 other = (sport ^ DNS_PORT) * (dport ^ DNS_PORT) | flags;
+	__u64 hosts = (__u64)load_raw32(source) + load_raw32(destination);
 
 	OPAQUE(other);
 	/* A query and its answer are chosen by their id too, since one socket may send them all. */
-	if (UNLIKELY(!other) && is_udp && payload) {
-		sum += load_be16(payload) << 15;
+	if (UNLIKELY(!other) && datagram) {
+		sum += load_be16(datagram) << 15;
 		kind = TRACE_DNS;
 	}
-	return (struct candidate){from, to, conversation_hash(tables, from + to, sum), kind, flags};
+	/* This is the sum of host_word() for both ends, with half of the multiplications. */
+	UNROLL
+	for (size_t word = 1; ipv6 && word < 4; word++)
+		hosts += ((__u64)load_raw32(source + 4 * word) + load_raw32(destination + 4 * word)) *
+			 SETTING(seed[word]);
+	return (struct candidate){source, destination, ipv6, conversation_hash(tables, hosts, sum),
+				  kind, flags};
 }
 
 INLINE struct trace_id trace_id_of(struct tables *tables, const struct candidate *packet)
 {
 	return (struct trace_id){
 		packet->hash,
-		{host_bucket_of(tables, packet->from), host_bucket_of(tables, packet->to)}};
+		{host_bucket_of(tables, host_word(tables, packet->source, packet->ipv6)),
+		 host_bucket_of(tables, host_word(tables, packet->destination, packet->ipv6))}};
 }
 
 /* Whether the packet is to be traced. If not, it may leave a stamp. `header` is TCP's, if any. */
@@ -111,13 +124,20 @@ INLINE bool choose_for_trace(struct tables *tables, struct shard *counts, __u32 
 {
 	const union trace_masks *masks = CONTROL.trace_masks[shard % GENERATIONS];
 	const struct trace_state *trace;
-	__u32 hash = packet->hash, unit;
+	__u32 hash = packet->hash;
 	struct trace_id id;
 	__u64 joint;
 
-	/* On a busy link nearly every packet leaves here. */
-	if (!(packet->flags & FLAG_SYN) && hash & class_mask(masks[WHOLE_LINK].all, packet->kind))
-		return false;
+	if (!(packet->flags & FLAG_SYN)) {
+		/* On a link with many conversations nearly every packet leaves here. */
+		if (hash & masks[WHOLE_LINK].of[packet->kind % TRACE_CLASSES])
+			return false;
+		/* On a link with a few busy ones, it leaves here. */
+		trace = ELEMENT(traces, shard % GENERATIONS);
+		if (!trace ||
+		    !has_quota(trace, SETTING(trace_unit), hash, (enum trace_class)packet->kind))
+			return false;
+	}
 	id = trace_id_of(tables, packet);
 	joint = joint_masks(masks, &id);
 	if (hash & class_mask(joint, packet->kind)) {
@@ -126,24 +146,7 @@ INLINE bool choose_for_trace(struct tables *tables, struct shard *counts, __u32 
 		return false;
 	}
 	trace = ELEMENT(traces, shard % GENERATIONS);
-	unit = SETTING(trace_unit);
-	return trace && has_quota(trace, unit, hash, (enum trace_class)packet->kind) &&
-	       trace->records < LOG_UNITS * unit;
-}
-
-/* As choose_for_trace(), for a packet that check_fast() has accepted. */
-INLINE bool wants_trace(struct tables *tables, struct shard *counts, __u32 shard, const __u8 *ip,
-			bool ipv6)
-{
-	const __u8 *header = ip + ip_header_size(ipv6);
-	size_t address_size = ipv6 ? 16 : 4;
-	__u64 if_tcp = tcp_mask(ip[ipv6 ? 6 : 9]);
-	struct candidate packet =
-		candidate_of(tables, host_word(tables, header - 2 * address_size, ipv6),
-			     host_word(tables, header - address_size, ipv6), load_be32(header),
-			     (header[13] | FLAG_PRESENT) & if_tcp, !if_tcp, header + UDP_HEADER);
-
-	return choose_for_trace(tables, counts, shard, &packet, header);
+	return trace && trace->records < LOG_UNITS * SETTING(trace_unit);
 }
 
 /* Charges a bucket for one record, and returns whether it was still within its budget. */
@@ -292,10 +295,9 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 
 	if (packet->kind != PACKET_IP || packet->offset > packet->end || !header)
 		return;
-	chosen = candidate_of(tables, host_word(tables, (const __u8 *)key->src, true),
-			      host_word(tables, (const __u8 *)key->dst, true),
+	chosen = candidate_of(tables, (const __u8 *)key->src, (const __u8 *)key->dst, true,
 			      (__u32)key->sport << 16 | key->dport, packet->tcp_flags,
-			      key->proto == PROTO_UDP, bytes_at(view, packet->offset, 2));
+			      key->proto == PROTO_UDP ? bytes_at(view, packet->offset, 2) : NULL);
 	/*
 	 * An ICMP error may refuse any traced attempt, so all of them count as one stream, with a
 	 * hash that passes every mask. Like any one transfer, they get at most half of the bulk

@@ -168,8 +168,10 @@ INLINE __u32 quota_place(__u32 hash)
 INLINE bool has_quota(const struct trace_state *trace, __u32 unit, __u32 hash,
 		      enum trace_class kind)
 {
-	__u32 logged = trace->by_conversation[quota_place(hash)];
+	__u64 logged = trace->by_conversation[quota_place(hash)];
+	/* This has a bit for each class that has quota, so that mixed classes cost no branch. */
+	__u64 classes = 1 << TRACE_HANDSHAKE | 1 << TRACE_DNS | -is_below(logged, CONVERSATION_QUOTA) |
+			is_below(logged + trace->bulk, BULK_UNITS * unit) << TRACE_STREAM;
 
-	return kind == TRACE_HANDSHAKE || kind == TRACE_DNS || logged < CONVERSATION_QUOTA ||
-	       (kind == TRACE_STREAM && logged + trace->bulk < BULK_UNITS * unit);
+	return classes >> kind & 1;
 }

@@ -10,6 +10,7 @@
 #define TUNNEL_ROOM (MAX_TUNNEL_LAYERS * MAX_TUNNEL_OFFSET)
 #define MAX_TZSP_TAGS 16
 #define MAX_GTP_EXTENSIONS 4
+#define VXLAN_HAS_IDENTIFIER 0x08
 
 enum gre_flag {
 	GRE_HAS_CHECKSUM = 0x8000,
@@ -63,7 +64,7 @@ INLINE void find_bare_ip(const struct view *view, struct inner *inner)
 INLINE void find_in_vxlan(const __u8 *header, struct inner *inner)
 {
 	inner->offset += 8;
-	if (header[0] & 0x08) /* The network identifier is valid. */
+	if (header[0] & VXLAN_HAS_IDENTIFIER)
 		inner->type = ETH_P_TEB;
 }
 

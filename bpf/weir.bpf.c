@@ -11,21 +11,16 @@
  * Only one program type is loaded from each copy of this object.
  */
 #include "block.h"
-#include "count.h"
 #include "fast_path.h"
-#include "frame.h"
-#include "names.h"
-#include "trace.h"
 
 #define PACKET_TYPE_OUTGOING 4
 #define PACKET_TYPE_LOOPBACK 5
-#define LINKTYPE_ETHERNET 1
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, STAGE_AFTER_COPY + 1);
+	__uint(max_entries, STAGE_BLOCK + 1);
 	__type(key, __u32);
 	__type(value, __u32);
 } stages SEC(".maps");
@@ -149,106 +144,37 @@ INLINE void keep_clue(struct frame *frame, void *context, bool is_xdp, __u32 ava
 }
 
 /* A tail call to an empty slot falls through, as when there are no filters or no last stage. */
-INLINE int run_stages(void *context, struct frame *frame, const struct arrival *arrival)
+INLINE int run_stages(void *context)
 {
-	MERGE_PATHS();
-	if (!settings.has_last_stage) /* Record now, so that cache misses overlap the filters. */
-		record_frame(frame, arrival->shard / GENERATIONS, 0);
 	bpf_tail_call_static(context, &stages, STAGE_FIRST_PIECE);
 	bpf_tail_call_static(context, &stages, STAGE_COUNT);
 	return settings.verdict;
 }
 
-/* Whether the TCP payload begins with text, and so may be an IRC message. */
-INLINE bool begins_with_text(const __u8 *data, const __u8 *end, const struct packet *packet)
+/* Does what need not wait for the filters, for a frame that the slow path has parsed. */
+INLINE void take_frame(struct frame *frame)
 {
-	/*
-	 * If there is no payload, this reads the link header and masks it out, to avoid a branch.
-	 */
-	__u64 if_payload =
-		-(is_below(packet->offset + 4, packet->end) & packet->transport & TRANSPORT_TCP);
-	const __u8 *word = data + (packet->offset & if_payload & 0xff);
-
-	return word + 4 <= end && is_text(load_raw32(word) & if_payload);
+	if (!settings.selects)
+		count_frame(frame);
+	MERGE_PATHS();
+	if (settings.records_at_entry)
+		record_frame(frame, frame->shard / GENERATIONS, 0);
 }
 
-INLINE bool may_be_clue(const __u8 *data, const __u8 *ip, const __u8 *end,
-			const struct packet *packet, __u32 shard, bool ipv6)
+INLINE void take_any_xdp(struct xdp_md *xdp, struct frame *frame)
 {
-	__u64 if_payload = -is_below(packet->offset + CLUE_PEEK - 1, packet->end);
-	const __u8 *payload = data + (packet->offset & if_payload & 0xff);
-	const __u8 *header = ip + ip_header_size(ipv6);
-	/* The destination ends the IP header, and the last word of the source comes before it. */
-	const __u8 *destination = header - (ipv6 ? 16 : 4);
-	__be32 source = load_raw32(destination - 4);
-	enum clue_kind kind;
-
-	if (payload + CLUE_PEEK > end)
-		return false;
-	kind = guess_clue(NULL, stream_tag(header, source), header, payload, if_payload,
-			  -(__u64)(packet->transport & TRANSPORT_TCP), header[13]);
-	return wants_clue(NULL, shard, kind, destination, ipv6) &&
-	       (kind != CLUE_SEQUEL || packet->offset < packet->end);
-}
-
-/*
- * Returns false, having counted nothing, if the frame needs the slow path after all. This is
- * inlined once for each family, so that IPv4 does not pay for IPv6's longer addresses.
- */
-INLINE bool count_fast(const __u8 *data, const __u8 *ip, const __u8 *end, struct packet *packet,
-		       struct arrival *arrival, struct frame *frame, struct shard *counts,
-		       bool ipv6)
-{
-	if (!check_fast(ip, end, packet, ipv6) ||
-	    (settings.fast_reach && !copy_fast(frame, data, end, packet)) ||
-	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(data, end, packet))) ||
-	    (settings.clue_bytes &&
-	     UNLIKELY(may_be_clue(data, ip, end, packet, arrival->shard, ipv6))) ||
-	    (settings.trace_unit && UNLIKELY(wants_trace(NULL, counts, arrival->shard, ip, ipv6))))
-		return false;
-	arrival->length = packet->size;
-	arrival->weight = (struct counter){1, packet->size};
-	read_fast(ip, packet, ipv6);
-	count_packet(NULL, counts, data, packet, arrival);
-	return true;
-}
-
-INLINE bool try_fast_path(struct xdp_md *xdp, struct arrival *arrival, struct frame *frame,
-			  struct shard *counts)
-{
-	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
-	struct packet packet;
-	const __u8 *ip = enter_fast(data, end, &packet);
-
-	if (!ip || (settings.replay && control.replay_size != packet.size))
-		return false;
-	if (LIKELY(packet.type == ETH_P_IP))
-		return count_fast(data, ip, end, &packet, arrival, frame, counts, false);
-	return packet.type == ETH_P_IPV6 &&
-	       count_fast(data, ip, end, &packet, arrival, frame, counts, true);
-}
-
-INLINE void copy_any_frame(struct xdp_md *xdp, struct frame *frame, __u32 available)
-{
+	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
 	__u32 size = settings.replay ? control.replay_size : available;
 	__u32 copied = MIN_OF(available, settings.reach);
 	bool bare_ip = interface_of(frame->interface)->bare_ip;
 
-	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, (void *)(long)xdp->data,
+	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, NULL, (void *)(long)xdp->data,
 				  (void *)(long)xdp->data_end, copied)))
 		copied = copy_by_helper(frame, xdp, true, copied);
 	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
-}
-
-INLINE void enter_any_frame(struct xdp_md *xdp, struct frame *frame)
-{
-	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
-
-	copy_any_frame(xdp, frame, available);
 	keep_clue(frame, xdp, true, available);
 	weigh_packet(frame);
-	if (!settings.selects)
-		count_frame(frame);
+	take_frame(frame);
 }
 
 SEC("xdp.frags")
@@ -259,31 +185,16 @@ int weir_xdp(struct xdp_md *xdp)
 		       settings.replay && control.replay_outbound);
 	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
 	struct frame *frame = begin_frame(&arrival, xdp->ingress_ifindex);
+	struct plain plain = {.data = (void *)(long)xdp->data, .end = (void *)(long)xdp->data_end};
 
 	if (!frame || !counts)
 		return settings.verdict;
-	if (settings.decapsulates | settings.selects ||
+	plain.size = plain.end - plain.data;
+	if (settings.selects || (settings.replay && control.replay_size != plain.size) ||
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
-		     !try_fast_path(xdp, &arrival, frame, counts)))
-		enter_any_frame(xdp, frame);
-	return run_stages(xdp, frame, &arrival);
-}
-
-/*
- * The fast path copies only what the configuration reads, which may be too little for a flood's
- * rules. In that case this runs before them, so that the longer copy is made only during a flood.
- */
-SEC("xdp.frags")
-int copy_for_rules(struct xdp_md *xdp)
-{
-	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){bpf_get_smp_processor_id()});
-
-	if (!frame)
-		return settings.verdict;
-	copy_any_frame(xdp, frame, xdp_length(xdp));
-	weigh_packet(frame);
-	bpf_tail_call_static(xdp, &stages, STAGE_AFTER_COPY);
-	return settings.verdict;
+		     !try_fast_path(plain, &arrival, frame, counts)))
+		take_any_xdp(xdp, frame);
+	return run_stages(xdp);
 }
 
 /* A forwarded packet keeps the index of the device that it came in by, or of one above that. */
@@ -297,33 +208,41 @@ INLINE bool was_counted_coming_in(const struct __sk_buff *skb)
 	return false;
 }
 
-INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
+INLINE void take_any_skb(struct __sk_buff *skb, struct frame *frame)
 {
-	struct arrival arrival = arrive(find_interface(skb->ifindex), outbound);
-	struct frame *frame = begin_frame(&arrival, skb->ifindex);
-	__u32 size = skb->len, segment_size = skb->gso_size, copied;
-	const struct interface_state *interface;
-	bool bare_ip;
-
-	if (!frame || (settings.forwards && outbound && was_counted_coming_in(skb)))
-		return settings.verdict;
-	interface = interface_of(frame->interface);
-	if (is_socket &&
-	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
-		return settings.verdict;
-	bare_ip = interface->bare_ip;
-
+	__u32 size = skb->len, segment_size = skb->gso_size;
 	/* A GSO packet may be tunnelled, and its inner headers are needed to count its segments. */
-	copied = copy_by_helper(frame, skb, false,
-				MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
-	parse_copy(frame, skb, false, bare_ip, copied, size, size);
+	__u32 copied = copy_by_helper(frame, skb, false,
+				      MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
+
+	parse_copy(frame, skb, false, interface_of(frame->interface)->bare_ip, copied, size, size);
 	keep_clue(frame, skb, false, size);
 	weigh_packet(frame);
 	if (segment_size)
 		weigh_segments(frame, skb->gso_segs, segment_size);
-	if (!settings.selects)
-		count_frame(frame);
-	return run_stages(skb, frame, &arrival);
+	take_frame(frame);
+}
+
+/* A socket filter cannot read a packet in place, so only tc has the fast path. */
+INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
+{
+	struct arrival arrival =
+		arrive(settings.interfaces > 1 ? find_interface(skb->ifindex) : 0, outbound);
+	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
+	struct frame *frame = begin_frame(&arrival, skb->ifindex);
+	const struct interface_state *interface = interface_of(arrival.interface);
+
+	if (!frame || !counts || (outbound && settings.forwards && was_counted_coming_in(skb)))
+		return settings.verdict;
+	if (is_socket &&
+	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
+		return settings.verdict;
+	if (is_socket || settings.selects ||
+	    UNLIKELY(interface->bare_ip | skb->gso_size | skb->vlan_present) ||
+	    UNLIKELY(!try_fast_path((struct plain){.data = (void *)(long)skb->data, .end = (void *)(long)skb->data_end, .size = skb->len},
+				    &arrival, frame, counts)))
+		take_any_skb(skb, frame);
+	return run_stages(skb);
 }
 
 SEC("tc")

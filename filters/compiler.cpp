@@ -80,8 +80,8 @@ Verdict Classifier::classify(const FrameView& frame, std::span<counter> slots) c
     return compiled_->walk.classify(frame, slots);
 }
 
-std::vector<Piece> Classifier::emit(std::int32_t exit_code) const {
-    return emit_pieces(compiled_->plan, exit_code);
+std::vector<Piece> Classifier::emit(Ending ending) const {
+    return emit_pieces(compiled_->plan, ending);
 }
 
 } // namespace weir::filters

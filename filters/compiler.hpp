@@ -36,6 +36,12 @@ enum MapIndex : int {
 
 using Piece = std::vector<bpf_insn>;
 
+/// What the eBPF does when it is finished with a frame.
+struct Ending {
+    std::int32_t exit_code = 0;
+    bool calls_on = true; ///< It first tries a tail call to STAGE_COUNT, if the frame is selected.
+};
+
 /// A frame in user space; the fields mean what they do in struct frame.
 struct FrameView {
     const std::uint8_t* data = nullptr;
@@ -88,8 +94,8 @@ public:
 
     /// Programs for stages STAGE_FIRST_PIECE onwards; none if there are no rules. They suit any
     /// program type, since they use the context only to tail-call the next piece or STAGE_COUNT.
-    /// frame.marks is zero on entry. A frame that is not selected ends with `exit_code`.
-    [[nodiscard]] std::vector<Piece> emit(std::int32_t exit_code) const;
+    /// frame.marks is zero on entry.
+    [[nodiscard]] std::vector<Piece> emit(Ending ending) const;
 
 private:
     struct Compiled;

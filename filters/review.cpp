@@ -27,7 +27,7 @@ bool can_match(const Program& program) {
     Diagrams diagrams(terms);
     const auto diagram = lift(program, diagrams);
     if (!diagram)
-        emit_pieces(make_plan({.selector = program}, Strategy::plain), 0);
+        emit_pieces(make_plan({.selector = program}, Strategy::plain), {});
     return diagram != Diagrams::never;
 }
 

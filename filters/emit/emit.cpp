@@ -33,8 +33,7 @@ struct Facts {
 
 class SectionEmitter {
 public:
-    SectionEmitter(const Terms& terms, std::int32_t exit_code)
-        : terms_(terms), exit_code_(exit_code) {}
+    SectionEmitter(const Terms& terms, Ending ending) : terms_(terms), ending_(ending) {}
 
     CodeBlock run(const Section& section) {
         on_arrival_.resize(section.steps.size());
@@ -58,7 +57,7 @@ private:
     }
 
     void emit(const End& /*end*/) {}
-    void emit(const Discard& /*discard*/) { out_.exit(exit_code_); }
+    void emit(const Discard& /*discard*/) { out_.exit(ending_.exit_code); }
 
     void emit(const Reset& /*reset*/) {
         out_.store(machine::matched, 0U);
@@ -67,7 +66,7 @@ private:
 
     void emit(const Shortcut& shortcut) {
         emit_shortcut(out_, shortcut, towards(end_of_section));
-        machine::leave(out_, STAGE_COUNT, exit_code_);
+        machine::leave(out_, STAGE_COUNT, ending_);
     }
 
     void emit(const Run& run) {
@@ -174,7 +173,7 @@ private:
     }
 
     const Terms& terms_;
-    std::int32_t exit_code_;
+    Ending ending_;
     Assembler out_;
     std::vector<Label> labels_;
     std::vector<std::optional<Facts>> on_arrival_;
@@ -199,10 +198,10 @@ bool fits(const CodeBlock& whole, const CodeBlock& part) {
            whole.code.size() + part.code.size() <= max_piece_instructions;
 }
 
-std::vector<CodeBlock> pack_sections(const Plan& plan, std::int32_t exit_code) {
+std::vector<CodeBlock> pack_sections(const Plan& plan, Ending ending) {
     std::vector<CodeBlock> bodies;
     for (const Section& section : plan.sections) {
-        const CodeBlock block = SectionEmitter(plan.terms, exit_code).run(section);
+        const CodeBlock block = SectionEmitter(plan.terms, ending).run(section);
         if (!fits({}, block))
             throw ExpressionError("it is too complex for the kernel; split it into several lines");
         if (bodies.empty() || !fits(bodies.back(), block))
@@ -220,14 +219,14 @@ std::vector<CodeBlock> pack_sections(const Plan& plan, std::int32_t exit_code) {
     return bodies;
 }
 
-Piece make_piece(const CodeBlock& body, std::uint32_t next_stage, std::int32_t exit_code) {
+Piece make_piece(const CodeBlock& body, std::uint32_t next_stage, Ending ending) {
     Assembler prologue;
-    machine::enter(prologue, exit_code);
+    machine::enter(prologue, ending.exit_code);
     CodeBlock piece = prologue.finish();
     append_block(piece, body);
     if (body.falls_through) {
         Assembler epilogue;
-        machine::leave(epilogue, next_stage, exit_code);
+        machine::leave(epilogue, next_stage, ending);
         append_block(piece, epilogue.finish());
     }
     return piece.code;
@@ -235,13 +234,13 @@ Piece make_piece(const CodeBlock& body, std::uint32_t next_stage, std::int32_t e
 
 } // namespace
 
-std::vector<Piece> emit_pieces(const Plan& plan, std::int32_t exit_code) {
-    const std::vector<CodeBlock> bodies = pack_sections(plan, exit_code);
+std::vector<Piece> emit_pieces(const Plan& plan, Ending ending) {
+    const std::vector<CodeBlock> bodies = pack_sections(plan, ending);
     std::vector<Piece> pieces;
     for (std::uint32_t i = 0; i < bodies.size(); ++i) {
         const std::uint32_t next =
             i + 1 < bodies.size() ? STAGE_FIRST_PIECE + i + 1 : std::size_t{STAGE_COUNT};
-        pieces.push_back(make_piece(bodies[i], next, exit_code));
+        pieces.push_back(make_piece(bodies[i], next, ending));
     }
     return pieces;
 }

@@ -18,6 +18,6 @@ void emit_shortcut(Assembler& out, const Shortcut& shortcut, Label otherwise);
 
 /// Packs the sections into pieces that the verifier can take. Throws ExpressionError past
 /// MAX_FILTER_PIECES.
-std::vector<Piece> emit_pieces(const Plan& plan, std::int32_t exit_code);
+std::vector<Piece> emit_pieces(const Plan& plan, Ending ending);
 
 } // namespace weir::filters

@@ -110,12 +110,14 @@ void enter(Assembler& out, std::int32_t exit_code) {
     out.load(weight_bytes, frame_field(offsetof(frame, weight.bytes), 8));
 }
 
-void leave(Assembler& out, std::uint32_t stage, std::int32_t exit_code) {
-    out.load(Reg::r1, saved_context);
-    out.load_map(Reg::r2, stages_map);
-    out.alu64(BPF_MOV, Reg::r3, stage);
-    out.call(BPF_FUNC_tail_call);
-    out.exit(exit_code);
+void leave(Assembler& out, std::uint32_t stage, Ending ending) {
+    if (stage != STAGE_COUNT || ending.calls_on) {
+        out.load(Reg::r1, saved_context);
+        out.load_map(Reg::r2, stages_map);
+        out.alu64(BPF_MOV, Reg::r3, stage);
+        out.call(BPF_FUNC_tail_call);
+    }
+    out.exit(ending.exit_code);
 }
 
 void guard(Assembler& out, const Access& access, Label if_absent) {

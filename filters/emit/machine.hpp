@@ -6,6 +6,7 @@
 
 #include <cstddef>
 
+#include "filters/compiler.hpp"
 #include "filters/emit/assembler.hpp"
 #include "filters/front/program.hpp"
 
@@ -55,8 +56,8 @@ Location property(std::uint32_t number);
 /// Sets up the registers above, at the start of a piece.
 void enter(Assembler& out, std::int32_t exit_code);
 
-/// Ends a piece with a tail call.
-void leave(Assembler& out, std::uint32_t stage, std::int32_t exit_code);
+/// Ends a piece, and goes on to that stage.
+void leave(Assembler& out, std::uint32_t stage, Ending ending);
 
 /// Jumps unless the frame has the bytes of this access. Changes `spare`.
 void guard(Assembler& out, const Access& access, Label if_absent);

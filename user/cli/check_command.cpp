@@ -18,7 +18,7 @@ std::string counted(std::size_t number, std::string_view thing) {
 /// Valid expressions can still be too much for the kernel when taken together.
 std::vector<filters::Piece> compile_expressions(const Config& config, bool literal) {
     try {
-        return filters::Classifier(source::rules_of(config), {.literal = literal}).emit(XDP_PASS);
+        return filters::Classifier(source::rules_of(config), {.literal = literal}).emit({XDP_PASS});
     } catch (const filters::ExpressionError& error) {
         throw UsageError(fmt::format("cannot compile the expressions: {}", error.what()));
     }

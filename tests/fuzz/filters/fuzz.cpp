@@ -14,7 +14,7 @@ namespace {
 using Bytes = std::span<const std::uint8_t>;
 
 void require_agreement(const Oracle& oracle, const Classifier& classifier, Dice& dice) {
-    for (const Piece& piece : classifier.emit(0))
+    for (const Piece& piece : classifier.emit({}))
         disassemble(piece);
     const Engine engine = user_engine(classifier, dice.one_in(2));
     for (int round = 0; round < 8; ++round)

@@ -37,7 +37,7 @@ public:
             throw SystemError("cannot chain the counting stage");
         try {
             chain_.load({.type = type,
-                         .exit_code = not_selected,
+                         .ending = {not_selected},
                          .frames_fd = frames_.fd(),
                          .stages_fd = stages_.get()});
         } catch (const source::VerifierError& refusal) {

@@ -193,7 +193,7 @@ TEST_CASE("4096 mixed rules load and count", "[kernel]") {
     Dice dice(1);
     for (std::uint32_t round = 0; round < rounds(60); ++round)
         require_agreement(oracle, engines[round % 2], random_frame(dice));
-    CHECK(classifier.emit(0).size() > 1);
+    CHECK(classifier.emit({}).size() > 1);
 }
 
 TEST_CASE("other link types get libpcap's verdicts") {

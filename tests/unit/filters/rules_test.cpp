@@ -134,7 +134,7 @@ TEST_CASE("a list that is compiled term by term still becomes a search") {
     CHECK(engine(ipv4_syn("", "0a016201")).sets[0].lines[0].packets == 1);
     CHECK(engine(ipv4_syn("", "0a016301")).sets[0].lines[0].packets == 0);
     const Classifier plain(Rules{.sets = {{hosts}}}, {}, Strategy::plain);
-    CHECK(classifier.emit(0).at(0).size() < plain.emit(0).at(0).size() / 3);
+    CHECK(classifier.emit({}).at(0).size() < plain.emit({}).at(0).size() / 3);
 }
 
 TEST_CASE("libpcap is given no more than one term of a long list") {
@@ -185,17 +185,17 @@ TEST_CASE("reach is what the rules can read, and no more") {
 }
 
 TEST_CASE("no rules make no pieces") {
-    CHECK(Classifier(Rules{}, {}).emit(0).empty());
+    CHECK(Classifier(Rules{}, {}).emit({}).empty());
 }
 
 TEST_CASE("rules too large for the kernel's chain are refused") {
     const std::string awkward = "ip6 protochain 6 or ip6 protochain 17";
     const Classifier classifier(Rules{.sets = {std::vector(4096, awkward)}}, {}, Strategy::plain);
-    CHECK_THROWS_WITH(classifier.emit(0), ContainsSubstring("remove some"));
+    CHECK_THROWS_WITH(classifier.emit({}), ContainsSubstring("remove some"));
 }
 
 TEST_CASE("the disassembly is in the verifier's notation") {
-    const std::string text = disassemble(one_line("udp dst port 53").emit(2).at(0));
+    const std::string text = disassemble(one_line("udp dst port 53").emit({2}).at(0));
     for (const char* line : {"r1 = map[frames]", "r0 = *(u16 *)(r9 +12)", "r0 = be16 r0",
                              " 0x35 goto pc+", "r1 += r4", "call bpf_tail_call", "exit"})
         CHECK_THAT(text, ContainsSubstring(line));

@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "bpf/count.h"
-#include "bpf/fast_path.h"
 #include "bpf/names.h"
+#include "bpf/plain.h"
 #include "bpf/recorder.h"
 #include "bpf/trace.h"
 #include "bpf/tunnel.h"
@@ -155,7 +155,7 @@ public:
         if (captured.link_type != link_ethernet)
             return count_wrapped(captured, parse_link(captured.link_type, bytes, parsed_));
         if (bytes.captured != bytes.size ||
-            !parse_fast(bytes.data, bytes.data + bytes.size, &parsed_))
+            !parse_if_plain(bytes.data, bytes.size, &parsed_))
             parse_ethernet(&bytes, &parsed_, true);
         if (config_->decapsulates() && tunnels_of_packet() != 0)
             return count_wrapped(captured, {link_ethernet, bytes});

@@ -53,9 +53,7 @@ void BlockChain::replace(const Blocks& blocks) {
     const Fd first = next.rules.load(own);
     set_stage(own.stages_fd, STAGE_COUNT, programs_.block.get());
 
-    set_stage(target_.stages_fd, programs_.copy ? STAGE_AFTER_COPY : slot_, first.get());
-    if (programs_.copy)
-        set_stage(target_.stages_fd, slot_, programs_.copy.get());
+    set_stage(target_.stages_fd, slot_, first.get());
     replaced_ = std::exchange(current_, std::move(next));
     blocks_ = blocks;
 }
@@ -63,8 +61,7 @@ void BlockChain::replace(const Blocks& blocks) {
 void BlockChain::lift() {
     if (!current_)
         return;
-    for (const std::uint32_t slot : {slot_, std::uint32_t{STAGE_AFTER_COPY}})
-        bpf_map_delete_elem(target_.stages_fd, &slot);
+    bpf_map_delete_elem(target_.stages_fd, &slot_);
     current_.reset();
     replaced_.reset();
     blocks_ = {};

@@ -13,7 +13,7 @@ class BlockChain {
 public:
     /// The programs of bpf/block.h. `copy` is open only if the rules need it to run before them.
     struct Programs {
-        Fd copy, block, renew;
+        Fd block, renew;
     };
 
     /// `target` describes the data path's programs. `slot` is the place in their program array that

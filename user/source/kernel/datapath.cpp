@@ -186,9 +186,7 @@ Datapath::Programs Datapath::load(ProgramType type) const {
                        {traits.count, has_last_stage},
                        {"enter_socket", type == ProgramType::socket},
                        {traits.block, blocks},
-                       {"renew_blocks", blocks},
-                       {"copy_for_rules",
-                        blocks && type == ProgramType::xdp && chosen.fast_reach < BLOCK_REACH}});
+                       {"renew_blocks", blocks}});
     for (const auto& [name, array] : memory_.arrays())
         reuse_map(object, name, array->fd());
     reuse_map(object, "overflow0", overflow_[0].get());
@@ -206,14 +204,14 @@ Datapath::Programs Datapath::load(ProgramType type) const {
     const ChainTarget target{.type = bpf_program__type(count),
                              .attach_type = bpf_program__expected_attach_type(count),
                              .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
-                             .exit_code = verdict,
+                             .ending = {verdict, has_last_stage || blocks},
                              .frames_fd = memory_.arrays().at("frames")->fd(),
                              .stages_fd = loaded.stages.get()};
     filters_.load(target);
     if (blocks)
         loaded.blocks.emplace(
             target, has_last_stage ? STAGE_BLOCK : int{STAGE_COUNT},
-            BlockChain::Programs{kept("copy_for_rules"), kept(traits.block), kept("renew_blocks")});
+            BlockChain::Programs{kept(traits.block), kept("renew_blocks")});
     return loaded;
 }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -39,14 +40,21 @@ void add_fixed_class(unsigned bits, const Counter& traffic, Sample& sample) {
         sample.fixed[FIXED_RANGE] += traffic;
 }
 
+Counter all_traffic_of(const shard& counts) {
+    return std::accumulate(std::begin(counts.fixed), std::end(counts.fixed), Counter{});
+}
+
 void drain_counters(const shard& counts, Sample& sample) {
-    Counter all{};
-    for (std::size_t interface = 0; interface < sample.sources.size(); ++interface) {
+    const Counter all = all_traffic_of(counts);
+    Counter on_first = all;
+    for (std::size_t interface = 1; interface < sample.sources.size(); ++interface) {
         const Counter both = counts.traffic[interface][0] + counts.traffic[interface][1];
         sample.sources[interface].packets += both.packets;
-        sample.totals.outbound += counts.traffic[interface][1];
-        all += both;
+        on_first = on_first - both;
     }
+    sample.sources.front().packets += on_first.packets;
+    for (const auto& directions : counts.traffic)
+        sample.totals.outbound += directions[1];
     sample.totals.all += all;
     sample.totals.ip += all - counts.not_ip;
     sample.totals.malformed += counts.malformed;
@@ -248,10 +256,7 @@ std::vector<std::uint32_t> active_shards(TableMemory& memory, std::uint32_t gene
     std::vector<std::uint32_t> active;
     for (std::uint32_t cpu = 0; cpu < memory.cpus().possible; ++cpu) {
         const std::uint32_t index = shard_index(cpu, generation);
-        const std::span interfaces(pointers->shards[index].traffic, pointers->settings.interfaces);
-        if (std::ranges::any_of(interfaces, [](auto& interface) {
-                return interface[0].packets + interface[1].packets;
-            }))
+        if (all_traffic_of(pointers->shards[index]).packets != 0)
             active.push_back(index);
     }
     return active;

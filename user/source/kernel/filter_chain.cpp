@@ -93,7 +93,7 @@ Fd FilterChain::load(const ChainTarget& target) const {
     maps[filters::stages_map] = target.stages_fd;
     maps[filters::tables_map] = tables_ ? tables_->fd() : -1;
 
-    const std::vector<filters::Piece> pieces = classifier_.emit(target.exit_code);
+    const std::vector<filters::Piece> pieces = classifier_.emit(target.ending);
     std::vector<Fd> programs = load_side_by_side(pieces, target, maps.data());
     for (std::uint32_t i = 0; i < pieces.size(); ++i) {
         if (!programs[i])

@@ -26,7 +26,7 @@ struct ChainTarget {
     bpf_prog_type type = BPF_PROG_TYPE_XDP;
     bpf_attach_type attach_type{};
     std::uint32_t flags = 0;
-    std::int32_t exit_code = 0;
+    filters::Ending ending;
     int frames_fd = -1;
     int stages_fd = -1;
 };

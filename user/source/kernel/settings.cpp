@@ -101,8 +101,9 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
                                 FRAME_REACH_MAX) +
         TUNNEL_ROOM;
     chosen.reach = chosen.decapsulates != 0 ? chosen.deep_reach : wanted;
-    if (!config.sets.empty() || config.recording.enabled())
-        chosen.fast_reach = std::max({filter_reach, chosen.snaplen, least_copy});
+    const std::uint32_t block_reach = config.block != BLOCKING_OFF ? BLOCK_REACH : 0;
+    if (!config.sets.empty() || config.recording.enabled() || block_reach != 0)
+        chosen.fast_reach = std::max({filter_reach, chosen.snaplen, block_reach, least_copy});
 }
 
 /// Lowers max_flows if the log and overflow maps would leave too little for each CPU's tables.
@@ -233,9 +234,11 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
     if (config.recording.enabled()) {
         chosen.ring_slots = std::bit_ceil(config.recorder_packets);
         chosen.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
+        chosen.record_room = record_size(chosen.snaplen) - sizeof(record);
         chosen.record_all = config.recording.everything ? 1 : 0;
     }
     chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
+    chosen.records_at_entry = chosen.has_last_stage == 0 ? chosen.record_all : 0;
     if (config.learns_names() || config.lists_suspects()) {
         chosen.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
         chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes) /
@@ -249,6 +252,7 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
     if (config.needs_flows())
         choose_flow_tables(chosen, affordable_flows(config, cpus), cpus);
     fit_memory(chosen, cpus, counter_slots, config.kernel_memory);
+    chosen.block_mask = chosen.ring_slots != 0 ? block_slots(chosen.ring_slots) - 1 : 0;
     return chosen;
 }
 
