@@ -9,14 +9,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     set(WEIR_BPF_ARCH -D__TARGET_ARCH_x86 CACHE INTERNAL "")
 endif()
 
-# weir_bpf_skeleton(NAME SOURCE): a target NAME_skeleton that gives its users "NAME.skel.h".
+# weir_bpf_skeleton(NAME SOURCE [FLAG...]): a target NAME_skeleton that gives its users "NAME.skel.h".
 function(weir_bpf_skeleton name source)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
     list(TRANSFORM bpf_INCLUDE_DIRS PREPEND -idirafter OUTPUT_VARIABLE libbpf_includes)
     add_custom_command(
         OUTPUT ${stem}.skel.h
         BYPRODUCTS ${stem}.bpf.o ${stem}.o
-        COMMAND ${WEIR_CLANG} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing ${WEIR_BPF_ARCH}
+        COMMAND ${WEIR_CLANG} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing ${WEIR_BPF_ARCH} ${ARGN}
                 -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${WEIR_WERROR}>:-Werror>
                 -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
                 -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${libbpf_includes}
@@ -36,4 +36,5 @@ function(weir_bpf_skeleton name source)
 endfunction()
 
 weir_bpf_skeleton(weir weir.bpf.c)
+weir_bpf_skeleton(usual weir.bpf.c -DHAS_USUAL_FEATURES) # See USUAL_FEATURES in state.h.
 weir_bpf_skeleton(owners owners.bpf.c)

@@ -15,7 +15,7 @@
 #ifdef __bpf__
 INLINE __u64 exact_time(struct tables *tables)
 {
-	return SETTING(replay) ? CONTROL.replay_time : bpf_ktime_get_ns();
+	return FEATURE(replay) ? CONTROL.replay_time : bpf_ktime_get_ns();
 }
 
 /*
@@ -30,7 +30,7 @@ INLINE __u64 dense_time(struct tables *tables, struct dense_clock *clock, __u64 
 
 	if (LIKELY(!starts_group && clock->dense_jiffy == bpf_jiffies64()))
 		return clock->time;
-	if (SETTING(replay))
+	if (FEATURE(replay))
 		return CONTROL.replay_time;
 	now = bpf_ktime_get_ns();
 	clock->time = now;

@@ -32,7 +32,7 @@ INLINE void count_in_flow(struct tables *tables, struct shard *counts, const str
 	const struct counter *weight = &arrival->weight;
 	__u64 l3_bytes = 0;
 
-	if (SETTING(l3_bytes) && packet->kind == PACKET_IP) {
+	if (FEATURE(l3_bytes) && packet->kind == PACKET_IP) {
 		l3_bytes = l3_bytes_of(packet, weight);
 		counts->l3_bytes += l3_bytes;
 	}
@@ -61,7 +61,7 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 			 const struct packet *packet, const struct arrival *arrival)
 {
 	const struct counter *weight = &arrival->weight;
-	__u64 bits = SETTING(fixed) & COUNT_CLASSES
+	__u64 bits = FEATURE(fixed) & COUNT_CLASSES
 			     ? fixed_class(tables, data, packet, arrival->length)
 			     : 0;
 
@@ -78,7 +78,7 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 
 INLINE bool wants_irc(struct tables *tables, const struct view *view, const struct packet *packet)
 {
-	return SETTING(fixed) & COUNT_IRC && packet->kind == PACKET_IP &&
+	return FEATURE(fixed) & COUNT_IRC && packet->kind == PACKET_IP &&
 	       may_hold_irc(view, packet);
 }
 

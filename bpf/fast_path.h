@@ -40,8 +40,8 @@ INLINE bool may_be_clue(const struct plain *plain, __u32 shard)
 	__u64 if_payload;
 
 	/* With names off, DNS answers are the only clues. */
-	if (settings.clue_logs != CLUE_LOGS &&
-	    (LIKELY(load_be16(header) != DNS_PORT) || !settings.clue_logs))
+	if (FEATURE(clue_logs) != CLUE_LOGS &&
+	    (LIKELY(load_be16(header) != DNS_PORT) || !FEATURE(clue_logs)))
 		return false;
 	read_plain(plain, &packet);
 	if_payload = -is_below(packet.offset + CLUE_PEEK - 1, packet.end);
@@ -85,7 +85,7 @@ INLINE void copy_plain(const struct plain *plain, struct frame *frame, __u32 cpu
 	frame->length = plain->size;
 	frame->tag_bytes = plain->tag_bytes;
 	frame->packet.size = plain->size;
-	if (settings.records_at_entry)
+	if (records_at_entry())
 		head = bpf_map_lookup_elem(&ring_heads, &cpu);
 	if (head)
 		record = begin_record(NULL, head, cpu, &(struct view){.captured = copied, .size = plain->size}, 0,
@@ -109,8 +109,8 @@ INLINE bool count_if_plain(const struct plain *plain, struct arrival *arrival, s
 		     copied > (__u32)(plain->end - plain->data)))
 		return false;
 	MERGE_PATHS();
-	if ((settings.decapsulates && UNLIKELY(is_in_tunnel(plain))) ||
-	    (settings.fixed & COUNT_IRC && UNLIKELY(begins_with_text(plain))) ||
+	if ((FEATURE(decapsulates) && UNLIKELY(is_in_tunnel(plain))) ||
+	    (FEATURE(fixed) & COUNT_IRC && UNLIKELY(begins_with_text(plain))) ||
 	    UNLIKELY(may_be_clue(plain, arrival->shard)))
 		return false;
 	MERGE_PATHS();
@@ -144,7 +144,7 @@ INLINE void enter_plain_vxlan(struct plain *plain)
 INLINE bool try_fast_path(struct plain plain, struct arrival *arrival, struct frame *frame,
 			  struct shard *counts)
 {
-	if (settings.decapsulates)
+	if (FEATURE(decapsulates))
 		enter_plain_vxlan(&plain);
 	return BY_LAYOUT(&plain, count_if_plain, arrival, frame, counts);
 }

@@ -65,10 +65,10 @@ INLINE __u64 fixed_class(struct tables *tables, const __u8 *data, const struct p
 	if (packet->kind != PACKET_IP)
 		return bits;
 	bits |= packet->transport << BITS_TRANSPORT_SHIFT;
-	if (SETTING(fixed) & COUNT_TCP_PORTS)
+	if (FEATURE(fixed) & COUNT_TCP_PORTS)
 		bits |= has_port(key, SETTING(tcp_ports[0])) * BIT_FIRST_PORT |
 			has_port(key, SETTING(tcp_ports[1])) * BIT_SECOND_PORT;
-	if (key->family == SETTING(range_family))
+	if (key->family == FEATURE(range_family))
 		bits |= (takes_route(tables, 0, key) | takes_route(tables, 1, key)) * BIT_RANGE;
 	return bits;
 }

@@ -26,7 +26,7 @@
 
 INLINE bool needs_wide_slot(struct tables *tables, __u8 family)
 {
-	return family == FLOW_IPV6 || SETTING(l3_bytes);
+	return family == FLOW_IPV6 || FEATURE(l3_bytes);
 }
 
 INLINE __u64 mask_of(struct tables *tables, const struct table_state *state, bool wide)

@@ -15,6 +15,12 @@
 static_assert(HEADROOM + MAX_COPY <= sizeof(((struct frame *)0)->bytes), "frame too small");
 static_assert(HEADROOM + TUNNEL_ROOM <= FRAME_START_MASK, "start would be masked");
 
+/* Whether every packet is recorded before the filters run. Otherwise the last stage decides. */
+INLINE bool records_at_entry(void)
+{
+	return FEATURE(record_all) && !FEATURE(has_last_stage);
+}
+
 INLINE struct view view_of(struct frame *frame, __u32 size)
 {
 	return (struct view){frame->bytes + (frame->start & FRAME_START_MASK), frame->captured,
@@ -43,7 +49,7 @@ INLINE __u32 xdp_length(struct xdp_md *xdp)
 /* Copies 32 bytes to `to`, and to `record` too if that is not NULL and has room for them. */
 INLINE void copy_piece(__u8 *to, __u8 *record, const __u8 *data, __u64 offset)
 {
-	if (!record || offset > settings.record_room - 32) {
+	if (!record || offset > record_room(FEATURE(snaplen)) - 32) {
 		copy32(to + offset, data + offset);
 		return;
 	}
@@ -180,7 +186,7 @@ INLINE void parse_copy(struct frame *frame, void *context, bool is_xdp, bool bar
 		view = normalise(frame, skb, bare_ip, copied, size);
 		parse_frame(frame, view.size, !bare_ip, view.trusts_length);
 	}
-	if (!settings.decapsulates)
+	if (!FEATURE(decapsulates))
 		return;
 	UNROLL
 	for (int layer = 0; layer < MAX_TUNNEL_LAYERS; layer++)

@@ -93,7 +93,7 @@ INLINE enum clue_kind guess_clue(struct tables *tables, __u32 tag, const __u8 *h
 				 const __u8 *payload, __u32 if_payload, __u32 if_tcp, __u32 flags)
 {
 	__be32 word = load_raw32(payload) & if_payload;
-	bool has_names = SETTING(clue_logs) == CLUE_LOGS;
+	bool has_names = FEATURE(clue_logs) == CLUE_LOGS;
 
 	if (has_names && is_hello(word, payload))
 		return CLUE_HELLO;
@@ -251,7 +251,7 @@ INLINE struct clue *reserve_clue(struct tables *tables, __u32 shard, struct gene
 		return NULL;
 	/* This is not atomic, since a share need not be exact. */
 	shared->clue_shares[log_of(kind)][share] += clue_size(size);
-	place = __sync_fetch_and_add(&shared->clue_bytes[log_of(kind)], clue_size(size));
+	place = FETCH_AND_ADD(&shared->clue_bytes[log_of(kind)], clue_size(size));
 	OPAQUE(place);
 	if (place >= SETTING(clue_bytes))
 		return NULL;
@@ -277,7 +277,7 @@ INLINE enum clue_kind kind_of_clue(struct tables *tables, const struct view *vie
 	if (!is_tcp && packet->transport != TRANSPORT_UDP) {
 		bool is_discovery = flow_message(&packet->key) >= MESSAGE_SOLICITATION;
 
-		return is_discovery && SETTING(clue_logs) == CLUE_LOGS ? CLUE_DEVICE : CLUE_NONE;
+		return is_discovery && FEATURE(clue_logs) == CLUE_LOGS ? CLUE_DEVICE : CLUE_NONE;
 	}
 	header = bytes_at(view, packet->header, CLUE_PEEK);
 	payload = segment->size >= CLUE_PEEK ? bytes_at(view, packet->offset, CLUE_PEEK) : NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The overflow map takes the flows that a full log has no room for. An LRU map evicts silently when
- * it is full, so this one is given only max_flows keys, which is less than its size.
+ * The overflow map takes up to max_flows flows that a full log has no room for. It is seldom needed,
+ * so the kernel allocates each entry only when it is added.
  */
 #pragma once
 
@@ -10,7 +10,8 @@
 #ifdef __bpf__
 
 struct overflow_map {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(struct flow_key));
 	__uint(value_size, sizeof(struct flow_tally));

@@ -29,6 +29,7 @@
 #define MERGE_PATHS() asm volatile("" ::: "memory")
 /* Makes clang load a value that nothing uses, and do so now. */
 #define KEEP_LOAD(variable) asm volatile("" ::"r"(variable) : "memory")
+#define FETCH_AND_ADD(place, amount) __sync_fetch_and_add(place, amount)
 #define static_assert _Static_assert
 #else
 #define SEPARATE static inline
@@ -37,6 +38,8 @@
 #define OPAQUE(variable) (void)(variable)
 #define MERGE_PATHS() (void)0
 #define KEEP_LOAD(variable) asm volatile("" ::"r"(variable))
+/* In user space, only one thread works on a set of tables. */
+#define FETCH_AND_ADD(place, amount) ((*(place) += (amount)) - (amount))
 #endif
 
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))

@@ -151,7 +151,7 @@ SEPARATE int open_block(struct tables *tables, __u32 cpu, __u64 now)
 
 INLINE bool wants_record(struct tables *tables, __u64 marks)
 {
-	return SETTING(ring_slots) && (SETTING(record_all) || marks);
+	return SETTING(ring_slots) && (FEATURE(record_all) || marks);
 }
 
 /* Returns the next record, with all but the packet's bytes filled in. */
@@ -160,7 +160,7 @@ INLINE struct record *begin_record(struct tables *tables, struct ring_head *head
 {
 	__u64 time = dense_time(tables, &head->clock, head->next);
 	__u32 place = head->next & SETTING(block_mask);
-	__u32 snaplen = SETTING(snaplen);
+	__u32 snaplen = FEATURE(snaplen);
 	struct record *record;
 
 	if (UNLIKELY(place == 0))
@@ -191,6 +191,6 @@ INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *v
 
 	if (!record)
 		return;
-	copy_packet((__u8 *)(record + 1), view->data, view->captured, SETTING(snaplen));
+	copy_packet((__u8 *)(record + 1), view->data, view->captured, FEATURE(snaplen));
 	end_record(head);
 }

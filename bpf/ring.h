@@ -61,9 +61,15 @@ struct record {
 	__u16 link_type; /* LINKTYPE_; Ethernet unless read from a file. */
 };
 
+/* Packets are copied in pieces of 32 bytes. */
+INLINE __u32 record_room(__u32 snaplen)
+{
+	return (snaplen + 31) & ~31U;
+}
+
 INLINE __u32 record_size(__u32 snaplen)
 {
-	return sizeof(struct record) + ((snaplen + 31) & ~31U);
+	return sizeof(struct record) + record_room(snaplen);
 }
 
 /* A ring of fewer than RING_BLOCKS slots has a block for each. */

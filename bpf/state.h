@@ -48,32 +48,49 @@ struct flag_effect {
 	__u64 id, classes;
 };
 
+/* The settings that decide which work a packet needs at all. */
+struct features {
+	__u32 replay;  /* Frames come from a file; see struct control. */
+	__u32 selects; /* The filters have a selector, so counting waits for them. */
+	__u32 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
+	__u32 decapsulates;
+	__u32 forwards; /* A packet may pass two of the interfaces, and is to count once. */
+	__u32 interfaces;
+	__u32 l3_bytes;     /* Flows also count their bytes from the IP header on. */
+	__u32 fixed;        /* enum fixed_filter */
+	__u32 range_family; /* FLOW_NONE without fixed_iprange1. */
+	__u32 clue_logs;    /* All of them if names are on. Otherwise only that of DNS answers. */
+	__u32 record_all;   /* Some trigger wants every packet. */
+	__u32 snaplen;
+};
+
+/*
+ * The features of a sensor with the built-in configuration. The verifier removes the code of a
+ * feature that is off, but not the loads that test for it, nor the spills that it caused. That
+ * costs a tenth of a packet's time. So the programs are also compiled with these as constants, and
+ * user space loads that build whenever it fits.
+ */
+#define USUAL_FEATURES                                                                             \
+	{.interfaces = 1, .fixed = COUNT_CLASSES, .clue_logs = 1, .record_all = 1, .snaplen = 128}
+
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {
+	struct features features;
 	__u64 seed[6];     /* Odd multipliers for the hashes. */
 	__u64 clue_bytes;  /* The size of each log of clues; 0 if there is none. */
-	__u64 clue_logs;   /* All of them if names are on. Otherwise only that of DNS answers. */
 	__u64 trace_unit;  /* Scales the trace's budgets; 0 if there is no trace. */
 	__u64 block_lease; /* BLOCK_LEASE_SECONDS in jiffies. */
 	__u32 fast_reach;  /* Bytes that the fast path copies, for the filters and the recorder. */
 	__u32 reach;       /* Bytes that are copied of any other frame. */
 	__u32 deep_reach;  /* Bytes that are copied if its headers turn out to be long. */
-	__u32 decapsulates;
 	struct tunnels tunnels;
 	__u32 truncated; /* See trusts_length in struct view. */
-	__u32 forwards;  /* A packet may pass two of the interfaces, and is to count once. */
-	__u32 interfaces;
 	__u32 verdict;
 	__u32 blocking;      /* enum blocking */
 	__u32 block_verdict; /* For a packet that a flood's rule matches. */
-	__u32 selects;       /* The filters have a selector, so counting waits for them. */
-	__u32 replay;        /* Frames come from a file; see struct control. */
-	__u32 l3_bytes;      /* Flows also count their bytes from the IP header on. */
 
-	__u32 fixed;
 	__u32 tcp_ports[2];
 	__be32 broadcast[2]; /* The first and last address of fixed_cast's network. */
-	__u32 range_family;  /* FLOW_NONE without fixed_iprange1. */
 
 	__u32 slots[2];   /* The most that a narrow and a wide table grow to; 0 if flows are off. */
 	__u32 log_chunks; /* The log's size in each generation; need not be a power of two. */
@@ -85,11 +102,7 @@ struct settings {
 
 	__u32 ring_slots; /* 0 if the recorder is off. */
 	__u32 block_mask; /* One less than the slots of a block. */
-	__u32 snaplen;
-	__u32 record_room;      /* The bytes of a packet that a slot has room for. */
-	__u32 records_at_entry; /* Every packet is recorded, and there is no last stage. */
-	__u32 record_all;
-	__u32 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
+	__u32 unused;     /* The struct is compared as bytes, so it has no hidden padding. */
 
 	struct route range[2]; /* One for each direction. */
 	struct flag_effect by_flags[ALL_FLAGS + 1];

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * How shared code reaches its state: SETTING(name) and ELEMENT(table, index), wherever a
+ * How shared code reaches its state: SETTING(name), FEATURE(name) and ELEMENT(table, index), wherever a
  * `struct tables *tables` is in scope. In the kernel these are constants and array maps, whose
  * look-ups the verifier turns into arithmetic; in user space, plain memory.
  */
@@ -51,6 +51,11 @@ struct tables {
 };
 
 #define SETTING(name) ((void)tables, settings.name)
+#ifdef HAS_USUAL_FEATURES
+#define FEATURE(name) (((const struct features)USUAL_FEATURES).name)
+#else
+#define FEATURE(name) (settings.features.name)
+#endif
 #define CONTROL (*((void)tables, &control))
 #define ELEMENT(table, index) ((void)tables, bpf_map_lookup_elem(&(table), &(__u32){index}))
 #define SIZED_ELEMENT(table, index, size) ELEMENT(table, index)
@@ -75,10 +80,11 @@ struct tables {
 	struct stamp_chunk *stamps;
 	struct ring_head *ring_heads;
 	__u8 *records;
-	void *overflow; /* What stands in for the LRU map. */
+	void *overflow; /* What stands in for the overflow map. */
 };
 
 #define SETTING(name) (tables->settings.name)
+#define FEATURE(name) (tables->settings.features.name)
 #define CONTROL (*tables->control)
 #define ELEMENT(table, index) (&tables->table[index])
 #define SIZED_ELEMENT(table, index, size) ((void *)(tables->table + (size_t)(index) * (size)))
@@ -88,7 +94,7 @@ struct tables {
 /* Elements whose size is a setting. */
 
 #define RECORD(index)                                                                              \
-	((struct record *)SIZED_ELEMENT(records, index, record_size(SETTING(snaplen))))
+	((struct record *)SIZED_ELEMENT(records, index, record_size(FEATURE(snaplen))))
 
 INLINE void *slots_of(struct tables *tables, __u32 shard, bool wide)
 {
@@ -105,6 +111,6 @@ INLINE struct flood *flood_at(struct tables *tables, __u32 shard, __u32 number)
 
 INLINE __u8 *clue_log_at(struct tables *tables, __u32 generation, __u32 log)
 {
-	return (__u8 *)SIZED_ELEMENT(clues, generation * SETTING(clue_logs) + log,
+	return (__u8 *)SIZED_ELEMENT(clues, generation * FEATURE(clue_logs) + log,
 				     clue_log_size(SETTING(clue_bytes)));
 }

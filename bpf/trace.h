@@ -67,7 +67,7 @@ INLINE void stamp_handshake(struct tables *tables, struct shard *counts, __u64 t
 	struct stamp_chunk *chunk;
 
 	if (UNLIKELY(number % CHUNK_STAMPS == 0))
-		writer->chunk = __sync_fetch_and_add(&CONTROL.stamp_chunks, 1) &
+		writer->chunk = FETCH_AND_ADD(&CONTROL.stamp_chunks, 1) &
 				(STAMP_CHUNK_UNITS * SETTING(trace_unit) - 1);
 	chunk = ELEMENT(stamps, writer->chunk);
 	if (chunk)
@@ -153,7 +153,7 @@ INLINE bool choose_for_trace(struct tables *tables, struct shard *counts, __u32 
 INLINE bool spend(struct trace_state *trace, union trace_masks *masks, __u64 bucket, __u64 kind,
 		  __u32 budget)
 {
-	__u32 spent = __sync_fetch_and_add(&trace->spent[bucket][kind], 1) + 1;
+	__u32 spent = FETCH_AND_ADD(&trace->spent[bucket][kind], 1) + 1;
 	__u16 *mask = &masks[bucket].of[kind];
 
 	if (spent >= budget && spent % (budget / STEPS_IN_BUDGET) == 0)
@@ -176,7 +176,7 @@ SEPARATE int charge_trace(struct tables *tables, __u32 generation, const struct 
 		return 0;
 	if ((kind == TRACE_STREAM || kind == TRACE_OTHER) &&
 	    trace->by_conversation[quota_place(id->hash)]++ >= CONVERSATION_QUOTA) {
-		__sync_fetch_and_add(&trace->bulk, 1);
+		(void)FETCH_AND_ADD(&trace->bulk, 1);
 		return 0;
 	}
 	budget = host_budget(unit, (enum trace_class)kind);
@@ -219,7 +219,7 @@ INLINE __u32 traced_size(struct tables *tables, const struct packet *packet, enu
 	if (!packet->has_ports)
 		return 0;
 	if (kind == TRACE_DNS)
-		return SETTING(clue_logs) == CLUE_LOGS && packet->key.dport == DNS_PORT
+		return FEATURE(clue_logs) == CLUE_LOGS && packet->key.dport == DNS_PORT
 			       ? TRACED_BYTES
 			       : UDP_HEADER + DNS_HEADER;
 	if (is_unreachable(&packet->key)) /* The quoted IP header, and 8 bytes after it. */
@@ -310,7 +310,7 @@ INLINE void trace_packet(struct tables *tables, struct shard *counts, __u32 shar
 	trace = ELEMENT(traces, shard % GENERATIONS);
 	if (!trace || !choose_for_trace(tables, counts, shard, &chosen, header))
 		return;
-	place = __sync_fetch_and_add(&trace->records, 1);
+	place = FETCH_AND_ADD(&trace->records, 1);
 	record = place < capacity ? ELEMENT(trace_log, shard % GENERATIONS * capacity + place)
 				  : NULL;
 	if (!record)

@@ -28,7 +28,7 @@ struct {
 /* An unknown device, such as a member of a watched bond, counts as the first. */
 INLINE __u32 find_interface(__u32 ifindex)
 {
-	for (__u32 interface = 1; interface < settings.interfaces && interface < MAX_INTERFACES;
+	for (__u32 interface = 1; interface < FEATURE(interfaces) && interface < MAX_INTERFACES;
 	     interface++)
 		if (control.interfaces[interface].ifindex == ifindex)
 			return interface;
@@ -154,17 +154,17 @@ INLINE int run_stages(void *context)
 /* Does what need not wait for the filters, for a frame that the slow path has parsed. */
 INLINE void take_frame(struct frame *frame)
 {
-	if (!settings.selects)
+	if (!FEATURE(selects))
 		count_frame(frame);
 	MERGE_PATHS();
-	if (settings.records_at_entry)
+	if (records_at_entry())
 		record_frame(frame, frame->shard / GENERATIONS, 0);
 }
 
 INLINE void take_any_xdp(struct xdp_md *xdp, struct frame *frame)
 {
-	__u32 available = settings.replay ? control.replay_captured : xdp_length(xdp);
-	__u32 size = settings.replay ? control.replay_size : available;
+	__u32 available = FEATURE(replay) ? control.replay_captured : xdp_length(xdp);
+	__u32 size = FEATURE(replay) ? control.replay_size : available;
 	__u32 copied = MIN_OF(available, settings.reach);
 	bool bare_ip = interface_of(frame->interface)->bare_ip;
 
@@ -181,8 +181,8 @@ SEC("xdp.frags")
 int weir_xdp(struct xdp_md *xdp)
 {
 	struct arrival arrival =
-		arrive(settings.interfaces > 1 ? find_interface(xdp->ingress_ifindex) : 0,
-		       settings.replay && control.replay_outbound);
+		arrive(FEATURE(interfaces) > 1 ? find_interface(xdp->ingress_ifindex) : 0,
+		       FEATURE(replay) && control.replay_outbound);
 	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
 	struct frame *frame = begin_frame(&arrival, xdp->ingress_ifindex);
 	struct plain plain = {.data = (void *)(long)xdp->data, .end = (void *)(long)xdp->data_end};
@@ -190,7 +190,7 @@ int weir_xdp(struct xdp_md *xdp)
 	if (!frame || !counts)
 		return settings.verdict;
 	plain.size = plain.end - plain.data;
-	if (settings.selects || (settings.replay && control.replay_size != plain.size) ||
+	if (FEATURE(selects) || (FEATURE(replay) && control.replay_size != plain.size) ||
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
 		     !try_fast_path(plain, &arrival, frame, counts)))
 		take_any_xdp(xdp, frame);
@@ -227,17 +227,17 @@ INLINE void take_any_skb(struct __sk_buff *skb, struct frame *frame)
 INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 {
 	struct arrival arrival =
-		arrive(settings.interfaces > 1 ? find_interface(skb->ifindex) : 0, outbound);
+		arrive(FEATURE(interfaces) > 1 ? find_interface(skb->ifindex) : 0, outbound);
 	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
 	struct frame *frame = begin_frame(&arrival, skb->ifindex);
 	const struct interface_state *interface = interface_of(arrival.interface);
 
-	if (!frame || !counts || (outbound && settings.forwards && was_counted_coming_in(skb)))
+	if (!frame || !counts || (outbound && FEATURE(forwards) && was_counted_coming_in(skb)))
 		return settings.verdict;
 	if (is_socket &&
 	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
 		return settings.verdict;
-	if (is_socket || settings.selects ||
+	if (is_socket || FEATURE(selects) ||
 	    UNLIKELY(interface->bare_ip | skb->gso_size | skb->vlan_present) ||
 	    UNLIKELY(!try_fast_path((struct plain){.data = (void *)(long)skb->data, .end = (void *)(long)skb->data_end, .size = skb->len},
 				    &arrival, frame, counts)))
@@ -282,7 +282,7 @@ INLINE int finish_frame(void *context)
 	if (!frame)
 		return settings.verdict;
 	record_frame(frame, cpu, frame->marks);
-	if (settings.selects)
+	if (FEATURE(selects))
 		count_frame(frame);
 	if (settings.blocking) {
 		frame->marks = 0;

@@ -41,11 +41,6 @@ public:
             look_up(machine::value, shortcut.kept[number]);
             out_.store(kept_class(number), machine::value);
         }
-        for (const Inequality& inequality : shortcut.inequalities) {
-            look_up(index, inequality.left);
-            look_up(machine::value, inequality.right);
-            out_.jump32(BPF_JEQ, index, machine::value, otherwise_);
-        }
         for (std::span grids(shortcut.grids); !grids.empty();) {
             const std::size_t taken = std::min(grids.size(), grids_at_once);
             count(grids.first(taken));
@@ -141,9 +136,33 @@ private:
         return {reg, 0, size};
     }
 
-    void find_index(const std::vector<Digit>& digits) {
+    void find_index(const SparseLookup& trie) {
+        const auto member = [&](Reg entry, std::size_t offset) {
+            const Location whole = element(entry, tables, trie.table, sizeof(SparseEntry));
+            return Location{entry, static_cast<std::int16_t>(whole.offset + offset), 4};
+        };
+        out_.alu64(BPF_MOV, index, trie.first_row);
+        for (std::size_t level = 0; level < trie.kept.size(); ++level) {
+            if (level > 0)
+                out_.alu64(BPF_AND, index, trie.row_mask); // For the verifier.
+            out_.load(machine::value, kept_class(trie.kept[level]));
+            out_.alu64(BPF_MOV, machine::operand, machine::value);
+            out_.alu64(BPF_ADD, machine::operand, index);
+            out_.load(machine::operand, member(machine::operand, offsetof(SparseEntry, row)));
+            // The class becomes 0 unless the entry is this row's. A branch would be mispredicted.
+            out_.alu64(BPF_XOR, machine::operand, index);
+            out_.alu64(BPF_SUB, machine::operand, 1U);
+            out_.alu64(BPF_RSH, machine::operand, 63U);
+            out_.alu64(BPF_MUL, machine::value, machine::operand);
+            out_.alu64(BPF_ADD, index, machine::value);
+            out_.load(index, member(index, offsetof(SparseEntry, next)));
+        }
+    }
+
+    void find_index(const Grid& grid) {
+        const std::vector<Digit>& digits = grid.digits;
         if (digits.empty())
-            return out_.alu64(BPF_MOV, index, 0U);
+            return find_index(grid.trie);
         look_up(index, digits.front().lookup);
         for (const Digit& digit : std::span(digits).subspan(1)) {
             look_up(machine::value, digit.lookup);
@@ -157,7 +176,7 @@ private:
     /// virtual machines, a load waits until the address of every store before it is known.
     void count(std::span<const Grid> grids) {
         for (std::size_t number = 0; number < grids.size(); ++number) {
-            find_index(grids[number].digits);
+            find_index(grids[number]);
             if (number + 1 < grids.size())
                 out_.store(machine::stack_word(number), index);
         }

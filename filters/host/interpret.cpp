@@ -6,10 +6,10 @@ Value FrameReader::load(const Access& access, Value index) const {
     const std::uint64_t start = index + access.offset;
     if (start + access.size > bytes(access.view).size())
         return absent;
-    Value value = 0;
-    for (const std::uint8_t byte : bytes(access.view).subspan(start, access.size))
-        value = value << 8 | byte;
-    return value;
+    const std::uint8_t* field = bytes(access.view).data() + start;
+    if (access.size == 1)
+        return *field;
+    return access.size == 2 ? load_be16(field) : load_be32(field);
 }
 
 Value evaluate(const Terms& terms, TermId id, const FrameReader& frame, std::uint32_t matched) {

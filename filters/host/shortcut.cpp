@@ -11,7 +11,7 @@ namespace {
 
 template <typename Word>
 Word word_at(const std::uint8_t* bytes) {
-    Word word = 0;
+    Word word{};
     std::memcpy(&word, bytes, sizeof word);
     return word;
 }
@@ -55,6 +55,16 @@ public:
         return entry;
     }
 
+    [[nodiscard]] std::uint32_t look_up(const SparseLookup& trie) const {
+        const auto entry = [&](std::size_t place) {
+            return word_at<SparseEntry>(tables_ + trie.table + place * sizeof(SparseEntry));
+        };
+        std::uint32_t row = trie.first_row;
+        for (const std::uint32_t number : trie.kept)
+            row = entry(row + (entry(row + kept_[number]).row == row ? kept_[number] : 0)).next;
+        return row;
+    }
+
 private:
     [[nodiscard]] std::uint32_t value_at(const Access& access, std::uint32_t index) const {
         const std::uint8_t* bytes = frame_.bytes(access.view).data() + access.offset + index;
@@ -92,11 +102,8 @@ bool take_shortcut(const Shortcut& shortcut, std::span<const std::uint8_t> table
     if (!reader.has_shape(shortcut))
         return false;
     reader.keep(shortcut.kept);
-    for (const Inequality& inequality : shortcut.inequalities)
-        if (reader.look_up(inequality.left) == reader.look_up(inequality.right))
-            return false;
     for (const Grid& grid : shortcut.grids) {
-        std::size_t index = 0;
+        std::size_t index = reader.look_up(grid.trie);
         for (const Digit& digit : grid.digits)
             index = index * digit.scale + reader.look_up(digit.lookup);
         slots[grid.first_slot + index].packets += frame.weight.packets;

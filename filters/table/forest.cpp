@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "filters/plan/diagram.hpp"
+#include "filters/table/partition.hpp"
 
 namespace weir::filters {
 
@@ -52,21 +53,20 @@ std::vector<TreeId> Forest::tests_of(TreeId tree) const {
     return tests;
 }
 
-TreeId Forest::typical(TreeId test) const {
-    return typical_of({nodes_[test]->field, nodes_[test]->edges}, terms_);
-}
-
-TreeId Forest::with_typical(TreeId tree, const std::set<TermId>& fields) {
-    std::map<TreeId, TreeId> made = {{never, never}, {always, always}};
-    const std::vector<TreeId> tests = tests_of(tree);
-    for (auto test = tests.rbegin(); test != tests.rend(); ++test) {
-        Node node{nodes_[*test]->field};
-        for (const Edge& edge : nodes_[*test]->edges)
-            extend(node.edges, {edge.last, made.at(edge.to)});
-        made[*test] =
-            fields.contains(node.field) ? made.at(typical(*test)) : intern(std::move(node));
+TreeId Forest::with_value(TreeId tree, TermId field, std::uint32_t value) {
+    if (is_leaf(tree))
+        return tree;
+    const Node& test = *nodes_[tree];
+    if (test.field == field)
+        return with_value(follow_edges(test.edges, value), field, value);
+    const auto [known, added] = with_values_.try_emplace({tree, field, value});
+    if (added) {
+        Node node{test.field};
+        for (const Edge& edge : test.edges)
+            extend(node.edges, {edge.last, with_value(edge.to, field, value)});
+        known->second = intern(std::move(node));
     }
-    return made.at(tree);
+    return known->second;
 }
 
 } // namespace weir::filters

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "filters/plan/plan.hpp"
@@ -44,16 +45,16 @@ public:
     /// Each test of the tree, once.
     [[nodiscard]] std::vector<TreeId> tests_of(TreeId tree) const;
 
-    /// Where the most values of the test's field lead.
-    [[nodiscard]] TreeId typical(TreeId test) const;
+    /// What is left of the tree once the field is known to have this value.
+    TreeId with_value(TreeId tree, TermId field, std::uint32_t value);
 
-    /// The tree in which every test of these fields has its typical outcome.
-    TreeId with_typical(TreeId tree, const std::set<TermId>& fields);
+    [[nodiscard]] const Terms& terms() const { return terms_; }
 
 private:
     const Terms& terms_;
     std::map<Node, TreeId> ids_;
     std::vector<const Node*> nodes_{nullptr, nullptr};
+    std::map<std::tuple<TreeId, TermId, std::uint32_t>, TreeId> with_values_;
 };
 
 } // namespace weir::filters

@@ -64,9 +64,8 @@ private:
         }
         spend();
         if (member.outcome.figure)
-            cells_.slots[index].push_back({*member.outcome.figure, member.times});
-        cells_.marks[index] +=
-            member.outcome.marks * static_cast<std::uint64_t>(std::int64_t{member.times});
+            cells_.slots[index].push_back({*member.outcome.figure, 1});
+        cells_.marks[index] += member.outcome.marks;
     }
 
     void spend() {

@@ -13,17 +13,14 @@
 
 namespace weir::filters {
 
-/// Groups are joined freely while their grid stays within this many counters.
-inline constexpr std::uint64_t modest_grid = 4096;
+/// No grid has more counters than this, so that the busy ones stay in the CPU's cache.
+inline constexpr std::uint64_t largest_grid = 4096;
 
-/// No grid has more counters than this, which is enough for a few thousand ports a protocol.
-inline constexpr std::uint64_t largest_grid = 20'000;
-
-/// The outcome applies `times` times where the tree is 1.
+/// The outcome applies where the tree is 1.
 struct Member {
     TreeId tree = Forest::never;
     Outcome outcome;
-    std::int32_t times = 1;
+    std::size_t goal = 0; ///< The number of the goal that it was made from.
 };
 
 using Classes = std::map<TermId, Partition>;

@@ -1,8 +1,8 @@
 #include "filters/table/grouping.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
-#include <optional>
 #include <set>
 
 namespace weir::filters {
@@ -16,18 +16,39 @@ constexpr std::uint64_t max_shape_slots = 48'000;
 /// This bounds the tables' memory, and keeps the numbers of classes and rows within 16 bits.
 constexpr std::size_t max_shape_edges = 60'000;
 
+/// A trie's entries take 8 bytes, and the gaps between them about as much again.
+constexpr std::size_t max_trie_entries = 500'000;
+
+/// Each field of a cascade needs a kept class. A few are left for the grids.
+constexpr std::size_t max_cascade_fields = max_kept_classes - 4;
+
+/// An attempt at a cascade that fails may take a second.
+constexpr int max_cascade_attempts = 6;
+
+std::size_t edges_of(const Classes& classes) {
+    std::size_t edges = 0;
+    for (const auto& [field, partition] : classes)
+        edges += partition.edges().size();
+    return edges;
+}
+
 bool within_limits(const Grouping& grouping) {
     std::uint64_t slots = 0;
-    std::size_t edges = 0;
+    std::size_t edges = 0, fields = 0, entries = 0;
     for (const Group& group : grouping.groups) {
         slots += combinations(group.classes);
-        for (const auto& entry : group.classes)
-            edges += entry.second.edges().size();
+        edges += edges_of(group.classes);
     }
-    for (const auto& [left, right] : grouping.inequalities)
-        edges += left.edges.size() + right.edges.size();
-    return grouping.groups.size() + grouping.inequalities.size() <= max_groups &&
-           slots <= max_shape_slots && edges <= max_shape_edges;
+    for (const Cascade& cascade : grouping.cascades) {
+        fields += cascade.classes.size();
+        edges += edges_of(cascade.classes);
+        for (const SparseTrie& trie : cascade.tries) {
+            slots += trie.cells.slots.size();
+            entries += trie.entries();
+        }
+    }
+    return grouping.groups.size() <= max_groups && slots <= max_shape_slots &&
+           edges <= max_shape_edges && fields <= max_cascade_fields && entries <= max_trie_entries;
 }
 
 /// Joins the group that needs the fewest further look-ups for it, and then the fewest counters.
@@ -40,8 +61,7 @@ void join_or_append(std::vector<Group>& groups, Group group) {
         Classes joint = host.classes;
         refine(joint, group.classes);
         const std::pair cost(joint.size() - host.classes.size(), combinations(joint));
-        const std::uint64_t apart = combinations(host.classes) + combinations(group.classes);
-        if (cost.second <= std::max(modest_grid, apart) && (best == nullptr || cost < lowest)) {
+        if (cost.second <= largest_grid && (best == nullptr || cost < lowest)) {
             best = &host;
             lowest = cost;
         }
@@ -52,21 +72,50 @@ void join_or_append(std::vector<Group>& groups, Group group) {
     best->members.insert(best->members.end(), group.members.begin(), group.members.end());
 }
 
-/// The grouping with one more group in it, if there is room.
-std::optional<Grouping> extended(const Grouping& grouping, Group group, Forest& forest) {
-    const std::uint64_t slots = combinations(group.classes);
-    auto separation = slots > modest_grid ? separate(group, forest) : std::nullopt;
-    if (!separation && slots > largest_grid)
-        return std::nullopt;
+/// Returns false, and changes nothing, if there is no room.
+bool add_to_grids(Grouping& grouping, const Group& group) {
+    if (combinations(group.classes) > largest_grid)
+        return false;
     Grouping larger = grouping;
-    if (separation) {
-        larger.inequalities.emplace_back(std::move(separation->left), std::move(separation->right));
-        for (Group& part : separation->groups)
-            join_or_append(larger.groups, std::move(part));
-    } else {
-        join_or_append(larger.groups, std::move(group));
+    join_or_append(larger.groups, group);
+    if (!within_limits(larger))
+        return false;
+    grouping = std::move(larger);
+    return true;
+}
+
+/// Returns false, and changes nothing, if there is no room.
+bool add_as_cascade(Grouping& grouping, const Group& group, Forest& forest) {
+    try {
+        grouping.cascades.push_back(cascade_of(group, forest));
+    } catch (const TooComplex&) {
+        return false;
     }
-    return within_limits(larger) ? std::optional(std::move(larger)) : std::nullopt;
+    if (within_limits(grouping))
+        return true;
+    grouping.cascades.pop_back();
+    return false;
+}
+
+/// Members that do not fit one cascade are tried again in halves.
+void add_cascades(Grouping& grouping, std::vector<Member> members, Forest& forest) {
+    std::deque<std::vector<Member>> waiting;
+    waiting.push_back(std::move(members));
+    for (int attempt = 0; attempt < max_cascade_attempts && !waiting.empty(); ++attempt) {
+        Group group(std::move(waiting.front()), forest);
+        waiting.pop_front();
+        if (group.members.empty())
+            continue;
+        if (std::vector<Member> broad = take_broad_members(group, forest); !broad.empty())
+            waiting.push_back(std::move(broad));
+        if (add_as_cascade(grouping, group, forest))
+            continue;
+        const auto middle = group.members.begin() + std::ssize(group.members) / 2;
+        waiting.emplace_back(group.members.begin(), middle);
+        waiting.emplace_back(middle, group.members.end());
+    }
+    for (const std::vector<Member>& left : waiting)
+        grouping.refused.insert(grouping.refused.end(), left.begin(), left.end());
 }
 
 /// The members that test the same fields, by their numbers; the commonest kind first.
@@ -90,16 +139,16 @@ std::vector<std::vector<std::size_t>> kinds_of(const std::vector<Member>& member
 
 Grouping group_members(const std::vector<Member>& members, Forest& forest) {
     Grouping grouping;
+    std::vector<Member> others;
     for (const std::vector<std::size_t>& kind : kinds_of(members, forest)) {
         std::vector<Member> alike;
         alike.reserve(kind.size());
         for (const std::size_t number : kind)
             alike.push_back(members[number]);
-        if (auto larger = extended(grouping, {std::move(alike), forest}, forest))
-            grouping = std::move(*larger);
-        else
-            grouping.refused.insert(grouping.refused.end(), kind.begin(), kind.end());
+        if (!add_to_grids(grouping, {alike, forest}))
+            others.insert(others.end(), alike.begin(), alike.end());
     }
+    add_cascades(grouping, std::move(others), forest);
     return grouping;
 }
 

@@ -88,6 +88,44 @@ private:
     std::vector<Tier> tiers_;
 };
 
+/// Interleaves rows, each at the first place after the row before where its entries are free.
+class SparseTable {
+public:
+    /// `places` says where each row of the next level begins. It is empty for the last level.
+    std::uint32_t add(const SparseRow& row, std::span<const std::uint32_t> places) {
+        const auto place_of = [&](std::uint32_t next) {
+            return places.empty() ? next : places[next];
+        };
+        while (!is_free(start_) || !std::ranges::all_of(row.exceptions, [&](const auto& exception) {
+            return is_free(start_ + 1 + exception.first);
+        }))
+            ++start_;
+        put(start_, place_of(row.usual));
+        for (const auto& [number, next] : row.exceptions)
+            put(start_ + 1 + number, place_of(next));
+        return start_;
+    }
+
+    /// They end with free ones, so that no class leads beyond them from any row.
+    std::span<const SparseEntry> finish(std::uint32_t most_classes) {
+        entries_.resize(start_ + 1 + most_classes);
+        return entries_;
+    }
+
+private:
+    [[nodiscard]] bool is_free(std::size_t place) const {
+        return place >= entries_.size() || entries_[place].row == max_word;
+    }
+
+    void put(std::size_t place, std::uint32_t next) {
+        entries_.resize(std::max(entries_.size(), place + 1));
+        entries_[place] = {start_, next};
+    }
+
+    std::vector<SparseEntry> entries_;
+    std::uint32_t start_ = 0;
+};
+
 template <typename Entry>
 std::vector<std::uint8_t> bytes_in(std::span<const Entry> entries) {
     std::vector<std::uint8_t> bytes(entries.size_bytes());
@@ -138,6 +176,26 @@ Level Layout::add_level(Key key, std::span<const std::uint16_t> entries, std::ui
         add(narrow ? std::vector<std::uint8_t>(entries.begin(), entries.end()) : bytes_in(entries),
             reach * entry_size);
     return {key, table, rows, entry_size};
+}
+
+SparseLookup Layout::of_trie(const SparseTrie& trie) {
+    SparseTable table;
+    std::vector<std::uint32_t> places;
+    std::uint32_t most_classes = 0;
+    for (auto level = trie.levels.rbegin(); level != trie.levels.rend(); ++level) {
+        std::vector<std::uint32_t> own_places;
+        for (const SparseRow& row : level->rows)
+            own_places.push_back(table.add(row, places));
+        places = std::move(own_places);
+        most_classes = std::max(most_classes, level->classes);
+    }
+    // The first row was added last, so no row begins after it. The verifier assumes that a kept
+    // class can have any value of 16 bits.
+    const std::uint32_t rows = std::bit_ceil(places.front() + 1);
+    return {.table = add(bytes_in(table.finish(most_classes)),
+                         (rows + std::size_t{UINT16_MAX}) * sizeof(SparseEntry)),
+            .first_row = places.front(),
+            .row_mask = rows - 1};
 }
 
 std::uint32_t Layout::add_marks(std::span<const std::uint64_t> marks) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "filters/plan/plan.hpp"
+#include "filters/table/cascade.hpp"
 
 namespace weir::filters {
 
@@ -20,6 +21,9 @@ public:
 
     /// Builds a table that maps the key to entries[key].
     Lookup of_key(Key key, std::span<const std::uint16_t> entries);
+
+    /// Builds the table of a trie, and leaves `kept` for the caller to fill in.
+    SparseLookup of_trie(const SparseTrie& trie);
 
     std::uint32_t add_marks(std::span<const std::uint64_t> marks);
 

@@ -15,7 +15,7 @@ namespace weir::filters {
 /// The tables reach this far into a property. A frame with a larger one is not of the shape.
 inline constexpr std::uint32_t max_tabled_property = 0xffff;
 
-inline constexpr std::size_t max_kept_classes = 16;
+inline constexpr std::size_t max_kept_classes = 28;
 
 /// One or two bytes that index a table. They are read as they lie in memory, with no swap.
 struct Key {
@@ -58,10 +58,20 @@ struct Exclusion {
     std::vector<std::uint32_t> values;
 };
 
-/// A condition: the two look-ups give different results; see pair.cpp.
-struct Inequality {
-    Lookup left;
-    Lookup right;
+/// The rows of a sparse trie lie interleaved in one table. A row that begins at entry R has where
+/// most classes lead in that entry, and its exception for the kept class K in entry R + K. Any other
+/// entry that K finds belongs to another row. No kept class is 0.
+struct SparseEntry {
+    std::uint32_t row = max_word; ///< Where the row that owns this entry begins.
+    std::uint32_t next = 0;       ///< Where the next row begins; at the last level, the result.
+};
+
+/// A way down a sparse trie, with one kept class for each level; see cascade.cpp.
+struct SparseLookup {
+    std::vector<std::uint32_t> kept;
+    std::uint32_t table = 0; ///< Its offset in Plan::tables.
+    std::uint32_t first_row = 0;
+    std::uint32_t row_mask = 0; ///< It covers the beginning of every row.
 };
 
 /// index = index * scale + the result of the look-up
@@ -70,9 +80,11 @@ struct Digit {
     Lookup lookup;
 };
 
-/// Counters with an index in mixed radix, which has a digit for the class of each field.
+/// Counters with an index in mixed radix, which has a digit for the class of each field. Where that
+/// would make too many, a sparse trie gives the index instead.
 struct Grid {
     std::vector<Digit> digits;
+    SparseLookup trie;
     std::uint32_t first_slot = 0;
     std::uint32_t slots = 0;
     std::optional<std::uint32_t> marks; ///< A table with 64 bits to add for each index.
@@ -86,7 +98,6 @@ struct Shortcut {
     std::vector<Property> properties; ///< At most max_tabled_property.
     std::vector<Exclusion> exclusions;
     std::vector<Lookup> kept; ///< The classes of fields that serve more than one look-up.
-    std::vector<Inequality> inequalities;
     std::vector<Grid> grids;
 };
 

@@ -14,6 +14,12 @@ namespace {
 /// While digits have at most this many combinations, their scaled values fit in tables of bytes.
 constexpr std::uint32_t max_run_product = 256;
 
+/// A function of a field. Its edges lead to numbers.
+struct Mapping {
+    TermId field = 0;
+    std::vector<Edge> edges;
+};
+
 /// Turns a grouping into look-ups.
 class ShortcutBuilder {
 public:
@@ -26,11 +32,11 @@ public:
         for (const Group& group : grouping.groups)
             cells.push_back(cells_of(group, digits_of(group), forest_));
         add_premises(shape, premises);
+        for (const Cascade& cascade : grouping.cascades)
+            add_cascade(cascade);
         keep_shared_classes(grouping);
-        for (const auto& [left, right] : grouping.inequalities)
-            shortcut_.inequalities.push_back({lookup_of(left), lookup_of(right)});
         for (std::size_t i = 0; i < cells.size(); ++i)
-            add_grid(grouping.groups[i], std::move(cells[i]));
+            add_grid({.digits = index_of(grouping.groups[i])}, std::move(cells[i]));
         return std::move(shortcut_);
     }
 
@@ -77,18 +83,15 @@ private:
         for (const Group& group : grouping.groups)
             for (const auto& [field, classes] : group.classes)
                 uses[field].push_back(classes);
-        for (const auto& [left, right] : grouping.inequalities)
-            for (const Mapping* mapping : {&left, &right})
-                uses[mapping->field].emplace_back(mapping->edges);
         for (const auto& [field, partitions] : uses)
             if (partitions.size() > 1 && terms_[field].access.size != 1 &&
-                kept_.size() < max_kept_classes)
+                shortcut_.kept.size() < max_kept_classes)
                 keep(field, Partition::common(partitions));
     }
 
     void keep(TermId field, Partition classes) {
         const Key key{Key::Origin::kept,
-                      {.size = 2, .offset = static_cast<std::uint32_t>(kept_.size())}};
+                      {.size = 2, .offset = static_cast<std::uint32_t>(shortcut_.kept.size())}};
         shortcut_.kept.push_back(layout_.of_field(terms_, field, classes.edges()));
         kept_.emplace(field, Kept{key, std::move(classes)});
     }
@@ -124,9 +127,26 @@ private:
         return digits;
     }
 
-    void add_grid(const Group& group, Cells cells) {
-        Grid grid{index_of(group), static_cast<std::uint32_t>(plan_.slots.size()),
-                  static_cast<std::uint32_t>(cells.slots.size())};
+    void add_cascade(const Cascade& cascade) {
+        std::map<TermId, std::uint32_t> kept;
+        for (const auto& [field, classes] : cascade.classes) {
+            std::vector<Edge> edges = classes.edges();
+            for (Edge& edge : edges)
+                ++edge.to; // See SparseEntry.
+            kept[field] = shortcut_.kept.size();
+            shortcut_.kept.push_back(layout_.of_field(terms_, field, edges));
+        }
+        for (const SparseTrie& trie : cascade.tries) {
+            SparseLookup lookup = trie.levels.empty() ? SparseLookup{} : layout_.of_trie(trie);
+            for (const SparseTrie::Level& level : trie.levels)
+                lookup.kept.push_back(kept.at(level.field));
+            add_grid({.trie = std::move(lookup)}, trie.cells);
+        }
+    }
+
+    void add_grid(Grid grid, Cells cells) {
+        grid.first_slot = plan_.slots.size();
+        grid.slots = cells.slots.size();
         if (std::ranges::any_of(cells.marks, [](std::uint64_t marks) { return marks != 0; }))
             grid.marks = layout_.add_marks(cells.marks);
         std::move(cells.slots.begin(), cells.slots.end(), std::back_inserter(plan_.slots));
@@ -188,15 +208,12 @@ private:
 
     Grouping group_taken() {
         std::vector<Member> members;
-        std::vector<std::size_t> places;
         for (std::size_t i = 0; i < goals_.size(); ++i)
-            if (const auto& restriction = restrictions_[i]) {
-                members.push_back({restriction->tree, goals_[i].outcome});
-                places.push_back(i);
-            }
+            if (const auto& restriction = restrictions_[i])
+                members.push_back({restriction->tree, goals_[i].outcome, i});
         Grouping grouping = group_members(members, forest_);
-        for (const std::size_t member : grouping.refused)
-            restrictions_[places[member]].reset();
+        for (const Member& member : grouping.refused)
+            restrictions_[member.goal].reset();
         return grouping;
     }
 

@@ -119,7 +119,7 @@ void Timeline::add(const SamplePtr& sample) {
     std::erase_if(trail_, [&](const auto& old) { return old->start <= tick.start - trail_span; });
     trail_.push_back(std::make_shared<const Tick>(std::move(tick)));
     recent_.add(sample);
-    total_.add(*sample, most_total_rows);
+    total_.add(*sample, sized_for_machine(most_total_rows));
 }
 
 void Timeline::add(const Event& event) {

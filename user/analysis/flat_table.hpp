@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "user/common/machine.hpp"
+
 namespace weir::analysis {
 
 /// How many rows ahead a loop should ask for the memory that it will need.
@@ -28,15 +30,16 @@ public:
     const Entry& operator[](std::size_t position) const { return entries_[position]; }
 
     /// The position of the key's entry, which is made if there is none.
-    std::uint32_t place(const Key& key) {
+    std::uint32_t place(const Key& key) { return place(key, hash_of(key)); }
+
+    std::uint32_t place(const Key& key, std::uint32_t hash) {
         if (2 * size() >= slots_.size())
             reindex(2 * slots_.size());
-        const std::uint32_t hash = Traits::hash(key);
         Slot& slot = slots_[probe(key, hash)];
         if (slot.position == vacant) {
             slot = {hash, static_cast<std::uint32_t>(size())};
             if (size() == entries_.capacity()) // Pages cost only once they are touched.
-                entries_.reserve(std::max<std::size_t>(4 * size(), 8));
+                reserve_table(entries_, std::max<std::size_t>(4 * size(), 8));
             entries_.push_back(Traits::blank(key));
         }
         return slot.position;
@@ -53,18 +56,21 @@ public:
         return const_cast<Entry*>(std::as_const(*this).find(key));
     }
 
-    void prefetch(const Key& key) const { __builtin_prefetch(&slots_[Traits::hash(key) & mask()]); }
+    static std::uint32_t hash_of(const Key& key) { return Traits::hash(key); }
 
-    /// Asks for the entry itself. It waits for the index, so it comes some rows after prefetch().
-    void prefetch_entry(const Key& key) const {
-        if (const Slot& slot = slots_[Traits::hash(key) & mask()]; slot.position != vacant) {
+    void prefetch(const Key& key) const { prefetch_index(hash_of(key)); }
+    void prefetch_index(std::uint32_t hash) const { __builtin_prefetch(&slots_[hash & mask()]); }
+
+    /// Asks for the entry itself. It waits for the index, so it comes some rows after that.
+    void prefetch_entry(std::uint32_t hash) const {
+        if (const Slot& slot = slots_[hash & mask()]; slot.position != vacant) {
             __builtin_prefetch(&entries_[slot.position]);
             __builtin_prefetch(reinterpret_cast<const char*>(&entries_[slot.position] + 1) - 1);
         }
     }
 
     void reserve(std::size_t count) {
-        entries_.reserve(count);
+        reserve_table(entries_, count);
         if (2 * count > slots_.size())
             reindex(std::bit_ceil(2 * count));
     }
@@ -92,7 +98,10 @@ private:
     }
 
     void reindex(std::size_t slots) {
-        for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots))) {
+        const std::vector<Slot> old = std::exchange(slots_, {});
+        reserve_table(slots_, slots);
+        slots_.resize(slots);
+        for (const Slot& slot : old) {
             if (slot.position == vacant)
                 continue;
             std::size_t at = slot.hash & mask();

@@ -22,7 +22,6 @@ const std::array<std::uint64_t, 4> hash_seeds = []() noexcept {
 
 namespace {
 
-constexpr std::size_t summary_limit = 4096;
 constexpr std::size_t flood_limit = 64;
 constexpr unsigned sightings_for_summary = 3;
 
@@ -106,7 +105,7 @@ public:
     /// Folds the flows that were not kept, and shows each to `on_folded`.
     void finish(const auto& on_folded) {
         const unsigned threshold =
-            sightings_.threshold_for(2 * summary_limit, sightings_for_summary);
+            sightings_.threshold_for(2 * store_.summary_limit, sightings_for_summary);
         for (std::size_t i = 0; i < size(); ++i) {
             if (const std::size_t ahead = i + prefetch_distance; ahead < size()) {
                 sightings_.prefetch(notes_[ahead].source);
@@ -132,7 +131,7 @@ private:
     void survey() {
         for (const host_summary& summary : store_.summaries.entries())
             sightings_.add(SummaryTraits::key(summary).hash(), Sightings::most);
-        notes_.reserve(size());
+        reserve_table(notes_, size());
         for (std::size_t first = 0; first < size(); first += prefetch_distance)
             survey_batch(first, std::min(prefetch_distance, size() - first));
     }
@@ -199,13 +198,14 @@ private:
 };
 
 /// The table may grow by half beyond its limit, so that pruning is rare.
-void bound_summaries(SummaryTable& summaries) {
-    if (summaries.size() > summary_limit + summary_limit / 2)
-        prune_summaries(summaries, summary_limit);
+void bound_summaries(FlowStore& store) {
+    if (store.summaries.size() > store.summary_limit + store.summary_limit / 2)
+        prune_summaries(store.summaries, store.summary_limit);
 }
 
-/// The floods that have a large share of these flows.
-flood_keys floods_among(std::span<const Flow> rows, std::span<const Flow> more) {
+/// The floods that have a large share of these flows, and about how many flows are not theirs.
+std::pair<flood_keys, std::size_t> floods_among(std::span<const Flow> rows,
+                                                std::span<const Flow> more) {
     const auto chosen = std::make_unique<census>();
     for (std::size_t place = 0; place < CENSUS_SIZE; ++place) {
         const std::size_t i = mix64(place + 1) % (rows.size() + more.size());
@@ -213,8 +213,8 @@ flood_keys floods_among(std::span<const Flow> rows, std::span<const Flow> more) 
         chosen->flows[place] = light_slot(flow).value_or(slot{});
     }
     flood_keys floods{};
-    find_floods(chosen.get(), &floods);
-    return floods;
+    const std::size_t left = find_floods(chosen.get(), &floods);
+    return {floods, (rows.size() + more.size()) * left / CENSUS_SIZE};
 }
 
 /// A record for each of some floods.
@@ -287,14 +287,18 @@ std::vector<Network> FlowStore::flood_networks() const {
 }
 
 std::span<const Flow> FlowStore::add_rows(std::span<const Flow> flows, std::size_t limit) {
+    // A flow's hash is worked out once, for its two prefetches and its look-up.
+    std::array<std::uint32_t, 2 * prefetch_distance> hashes{};
+    const auto hash_at = [&](std::size_t i) -> std::uint32_t& { return hashes[i % hashes.size()]; };
+    for (std::size_t i = 0; i < std::min(hashes.size(), flows.size()); ++i)
+        hash_at(i) = FlowTable::hash_of(flows[i].key);
     for (std::size_t i = 0; i < flows.size(); ++i) {
-        if (i + 2 * prefetch_distance < flows.size()) {
-            rows.prefetch(flows[i + 2 * prefetch_distance].key);
-            rows.prefetch_entry(flows[i + prefetch_distance].key);
-        }
         if (rows.size() >= limit && rows.find(flows[i].key) == nullptr)
             return flows.subspan(i);
-        rows.entry(flows[i].key).tally += flows[i].tally;
+        rows[rows.place(flows[i].key, hash_at(i))].tally += flows[i].tally;
+        rows.prefetch_entry(hash_at(i + prefetch_distance));
+        if (i + hashes.size() < flows.size())
+            rows.prefetch_index(hash_at(i) = FlowTable::hash_of(flows[i + hashes.size()].key));
     }
     return {};
 }
@@ -308,22 +312,22 @@ void FlowStore::add_folded(const Sample& sample) {
     merge_registers(folded->registers, sample.folded->registers);
     for (const host_summary& summary : sample.summaries)
         merge_summary(summaries.entry(SummaryTraits::key(summary)), summary);
-    bound_summaries(summaries);
+    bound_summaries(*this);
     for (const Flood& flood : sample.floods)
         add_flood(*this, flood);
     lost_others |= sample.lost_others;
 }
 
-bool FlowStore::isolate(std::span<const Flow> flows) {
-    const flood_keys found = floods_among(rows.entries(), flows);
-    if (found.count == 0)
+bool FlowStore::isolate(std::span<const Flow> flows, std::size_t most_left) {
+    const auto [found, left] = floods_among(rows.entries(), flows);
+    if (found.count == 0 || left > most_left)
         return false;
     isolated = found;
     FloodRecords records(isolated);
     Folding folding(*this, flows);
     folding.keep_all_but(isolated);
     folding.finish([&](const Flow& flow) { records.add(flow); });
-    bound_summaries(summaries);
+    bound_summaries(*this);
     for (const FloodRecord& record : records.finish())
         add_flood(*this, record.finish());
     return true;
@@ -347,7 +351,7 @@ void FlowStore::fold(std::span<const Flow> flows, std::size_t keep) {
     Folding folding(*this, flows);
     folding.keep_heaviest(keep);
     folding.finish([this](const Flow&) { lost_others = true; });
-    bound_summaries(summaries);
+    bound_summaries(*this);
 }
 
 } // namespace weir::analysis

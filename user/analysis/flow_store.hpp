@@ -19,6 +19,7 @@ struct FlowStore {
     std::vector<Flood> floods;
     bool lost_others = false;
     flood_keys isolated{}; ///< What isolate() found last.
+    std::size_t summary_limit = sized_for_machine(std::size_t{4096}, 512);
 
     /// The narrow sides of the floods, with none inside another.
     [[nodiscard]] std::vector<Network> flood_networks() const;
@@ -30,8 +31,9 @@ struct FlowStore {
     void add_folded(const Sample& sample);
 
     /// Adds `flows`, then folds the light flows of the floods that have a large share of all rows.
-    /// If there is no such flood, it does nothing and returns false.
-    bool isolate(std::span<const Flow> flows);
+    /// If there is no such flood, or more than about `most_left` rows would remain, it does nothing
+    /// and returns false.
+    bool isolate(std::span<const Flow> flows, std::size_t most_left = SIZE_MAX);
 
     /// Folds the light flows of the floods that were isolated, and returns the others.
     std::vector<Flow> fold_isolated(std::span<const Flow> flows);

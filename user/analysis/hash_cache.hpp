@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "user/common/machine.hpp"
+
 namespace weir::analysis {
 
 /// A set-associative cache with four bytes for each key, of which it stores only a hash. A lookup
@@ -15,8 +17,9 @@ class HashCache {
 public:
     using Second = std::uint32_t;
 
+    /// A small machine gets fewer than `most_lines`.
     HashCache(std::uint16_t lifetime, std::size_t most_lines)
-        : lifetime_(lifetime), most_lines_(most_lines) {}
+        : lifetime_(lifetime), most_lines_(sized_for_machine(most_lines)) {}
 
     void set_time(Second now) { now_ = now; }
 
@@ -100,6 +103,7 @@ private:
     /// Copies every line, and then frees in each copy the keys that belong in the other.
     void double_lines() {
         const std::size_t half = lines_.size();
+        reserve_table(lines_, 2 * half);
         lines_.resize(2 * half);
         std::copy_n(lines_.data(), half, lines_.data() + half);
         for (std::size_t at = 0; at < lines_.size(); ++at)

@@ -10,7 +10,9 @@ namespace weir::analysis {
 template <typename Key, typename Value>
 class Memory {
 public:
-    Memory(std::size_t capacity, Duration lifetime) : capacity_(capacity), lifetime_(lifetime) {}
+    /// A small machine gets a lower capacity.
+    Memory(std::size_t capacity, Duration lifetime)
+        : capacity_(sized_for_machine(capacity, least_capacity)), lifetime_(lifetime) {}
 
     [[nodiscard]] bool empty() const { return young_.size() + old_.size() == 0; }
 
@@ -44,6 +46,8 @@ public:
     void prefetch(const Key& key) const { young_.prefetch(key); }
 
 private:
+    static constexpr std::size_t least_capacity = 2048; ///< So few take too little to save on.
+
     void grow_older() { old_ = std::exchange(young_, {}); }
 
     std::size_t capacity_;

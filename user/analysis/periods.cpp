@@ -16,6 +16,17 @@ constexpr Duration clock_slack = std::chrono::milliseconds(2);
 /// reported at once.
 constexpr std::size_t most_rows_held = 100'000;
 
+/// Adding this many rows takes several times as long as starting a thread.
+constexpr std::size_t least_rows_for_thread = 2048;
+
+Duration slack_of(const Sample& sample) {
+    return sample.replayed ? Duration{} : clock_slack;
+}
+
+bool reaches(const Sample& sample, Time time) {
+    return sample.start + sample.length + slack_of(sample) >= time;
+}
+
 std::size_t weight_of(const Window& window, const Config& config) {
     constexpr std::size_t empty_window = 20;
     std::size_t weight = empty_window + window.flows().size() + window.attributions().size();
@@ -30,23 +41,55 @@ Periods::Periods(std::optional<Duration> period, Sink sink, bool hold_back)
     : period_(period), sink_(std::move(sink)), most_weight_(hold_back ? most_rows_held : 0) {}
 
 void Periods::add(const Sample& sample) {
+    wait_for_adding();
+    add_now(sample);
+}
+
+void Periods::add(SamplePtr sample) {
+    wait_for_adding();
+    const Time end = end_of_period_with(*sample);
+    const bool ends_no_period = open_.size() == 1 && open_.front().end == end &&
+                                !reaches(*sample, end) && sample->clock_steps == clock_steps_;
+    if (ends_no_period && sample->rows() >= least_rows_for_thread && usable_cpus() > 1)
+        adding_ = std::async(std::launch::async, [this, sample = std::move(sample)]() mutable {
+            add_now(*std::exchange(sample, nullptr));
+        });
+    else
+        add_now(*sample);
+}
+
+void Periods::wait_for_adding() {
+    if (adding_.valid())
+        adding_.get();
+}
+
+Time Periods::end_of_period_with(const Sample& sample) const {
+    return period_
+               ? align_down(sample.start + sample.length / 2 + slack_of(sample), *period_) + *period_
+               : Time::max();
+}
+
+void Periods::add_now(const Sample& sample) {
     if (sample.replayed)
         follow_file(sample);
-    const Duration slack = sample.replayed ? Duration{} : clock_slack;
-    const Time end = period_
-                         ? align_down(sample.start + sample.length / 2 + slack, *period_) + *period_
-                         : Time::max();
+    clock_steps_ = sample.clock_steps;
+    const Time end = end_of_period_with(sample);
     Period& period = period_ending(end);
     period.window.add(sample);
     weight_ -= std::exchange(period.weight, weight_of(period.window, *sample.config));
     weight_ += period.weight;
 
-    const std::size_t unfinished = sample.start + sample.length + slack < end ? 1 : 0;
+    const std::size_t unfinished = reaches(sample, end) ? 0 : 1;
     while (weight_ > most_weight_ && open_.size() > unfinished)
         close_oldest();
 }
 
 void Periods::finish() {
+    wait_for_adding();
+    close_all();
+}
+
+void Periods::close_all() {
     std::ranges::sort(open_, {}, &Period::end);
     while (!open_.empty())
         close_oldest();
@@ -55,9 +98,9 @@ void Periods::finish() {
 void Periods::follow_file(const Sample& sample) {
     // What lies days apart stays in the file's order, so that the last report is of the file's end
     // and not of a time in which its clock was wrong.
-    const Duration step = sample.clock_steps - std::exchange(clock_steps_, sample.clock_steps);
+    const Duration step = sample.clock_steps - clock_steps_;
     if (period_ && std::chrono::abs(step) > PacketClock::longest_silence) {
-        finish();
+        close_all();
         file_.reset();
     }
     const Extent own{period_ ? sample.start : sample.earliest.value_or(sample.start),

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <future>
 #include <optional>
 
 #include "user/analysis/window.hpp"
@@ -20,6 +21,9 @@ public:
     Periods(std::optional<Duration> period, Sink sink, bool hold_back = false);
 
     void add(const Sample& sample);
+    /// The same, but if the sample has many flows and ends no period, another thread adds it while
+    /// the caller goes on. The sink is always called on the caller's thread.
+    void add(SamplePtr sample);
     /// Reports the periods that are left, in order of time.
     void finish();
 
@@ -34,9 +38,13 @@ private:
         Time start, end;
     };
 
+    void wait_for_adding();
+    void add_now(const Sample& sample);
+    [[nodiscard]] Time end_of_period_with(const Sample& sample) const;
     void follow_file(const Sample& sample);
     Period& period_ending(Time end);
     void close_oldest();
+    void close_all();
 
     std::optional<Duration> period_;
 
@@ -46,6 +54,7 @@ private:
     std::size_t weight_ = 0;
     std::optional<Extent> file_;
     Duration clock_steps_{};
+    std::future<void> adding_; ///< Last, so that its thread ends before the rest goes.
 };
 
 } // namespace weir::analysis

@@ -10,14 +10,20 @@ namespace weir::analysis {
 namespace {
 
 // These rows fill any screen, and 120 such samples fit the default limit on memory.
-constexpr std::size_t thinned_rows = 1024;
-constexpr std::size_t thinned_summaries = 512;
+std::size_t thinned_rows() {
+    return sized_for_machine(std::size_t{1024}, 256);
+}
+
+std::size_t thinned_summaries() {
+    return sized_for_machine(std::size_t{512});
+}
+
 constexpr std::size_t dense_rows = 65536;
 
 using analysis::memory_of;
 
 std::size_t memory_of(const Sample& sample) {
-    std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) +
+    std::size_t bytes = sizeof sample + sample.flows.size() * sizeof(Flow) + sample.packed.bytes() +
                         sample.summaries.capacity() * sizeof(host_summary) +
                         memory_of(sample.services) + memory_of(sample.findings) +
                         sample.incidents.size() * sizeof(Incident) +
@@ -35,25 +41,15 @@ std::size_t memory_of(const Sample& sample) {
 
 /// Whether thinning would free enough to be worth the loss.
 bool is_thick(const Sample& sample) {
-    return sample.flows.size() > 2 * thinned_rows || sample.summaries.size() > thinned_summaries;
+    return sample.rows() > 2 * thinned_rows() || sample.summaries.size() > thinned_summaries();
 }
 
 bool is_dense(const Sample& sample) {
-    return sample.flows.size() > dense_rows;
+    return sample.rows() > dense_rows;
 }
 
-/// In a dense sample it folds only the flood's flows, if that leaves few enough rows.
-std::shared_ptr<Sample> thinned(const Sample& sample) {
-    FlowStore store;
-    store.add_folded(sample);
-    if (sample.lost_others || !is_dense(sample) || !store.isolate(sample.flows))
-        store.fold(sample.flows, thinned_rows);
-    else if (store.rows.size() > dense_rows)
-        store.fold({}, thinned_rows);
-    prune_summaries(store.summaries, thinned_summaries);
-    const auto summaries = store.summaries.entries();
-    Attributions attributions =
-        analysis::thinned(sample.attributions, std::max(store.rows.size(), thinned_rows));
+/// A copy of all that viewers need, but for the flows and what goes with them.
+std::shared_ptr<Sample> without_flows(const Sample& sample) {
     return std::make_shared<Sample>(Sample{.config = sample.config,
                                            .start = sample.start,
                                            .length = sample.length,
@@ -65,13 +61,6 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .sets = sample.sets,
                                            .fixed = sample.fixed,
                                            .irc = sample.irc,
-                                           .flows = store.rows.release(),
-                                           .unattributed = store.unattributed,
-                                           .folded = store.folded,
-                                           .summaries = {summaries.begin(), summaries.end()},
-                                           .floods = std::move(store.floods),
-                                           .lost_others = store.lost_others,
-                                           .attributions = std::move(attributions),
                                            .devices = sample.devices,
                                            .networks = sample.networks,
                                            .services = sample.services,
@@ -80,6 +69,43 @@ std::shared_ptr<Sample> thinned(const Sample& sample) {
                                            .faults = sample.faults,
                                            .events = sample.events,
                                            .warnings = sample.warnings});
+}
+
+/// For a sample of which nothing was folded.
+SamplePtr packed(const Sample& sample) {
+    const std::shared_ptr<Sample> copy = without_flows(sample);
+    copy->flows = copy->packed.add(sample.flows);
+    copy->unattributed = sample.unattributed;
+    copy->attributions = sample.attributions;
+    return copy;
+}
+
+/// In a dense sample it folds only the flood's flows, if that leaves few enough rows.
+std::shared_ptr<Sample> thinned(const Sample& sample) {
+    std::vector<Flow> unpacked;
+    if (sample.packed.size() > 0)
+        sample.packed.unpack(unpacked = sample.flows);
+    const std::span<const Flow> flows = unpacked.empty() ? sample.flows : unpacked;
+
+    FlowStore store{.summary_limit = thinned_summaries()};
+    store.add_folded(sample);
+    // The estimate of the rows that are left is rough, so it gets a margin.
+    if (sample.lost_others || !is_dense(sample) || !store.isolate(flows, 2 * dense_rows))
+        store.fold(flows, thinned_rows());
+    else if (store.rows.size() > dense_rows)
+        store.fold({}, thinned_rows());
+    prune_summaries(store.summaries, thinned_summaries());
+
+    std::shared_ptr<Sample> copy = without_flows(sample);
+    copy->attributions =
+        analysis::thinned(sample.attributions, std::max(store.rows.size(), thinned_rows()));
+    copy->flows = store.rows.release();
+    copy->unattributed = store.unattributed;
+    copy->folded = store.folded;
+    copy->summaries.assign(store.summaries.entries().begin(), store.summaries.entries().end());
+    copy->floods = std::move(store.floods);
+    copy->lost_others = store.lost_others;
+    return copy;
 }
 
 } // namespace
@@ -92,14 +118,19 @@ SamplePtr thinned_if_dense(SamplePtr sample) {
     return is_dense(*sample) ? thinned(*sample) : std::move(sample);
 }
 
+RecentSamples::RecentSamples()
+    : span_(std::chrono::seconds(120)), whole_span_(std::chrono::seconds(10)),
+      memory_limit_(sized_for_machine(std::size_t{128} << 20)) {}
+
 RecentSamples::RecentSamples(Duration span, std::size_t memory_limit)
     : span_(span), memory_limit_(memory_limit) {}
 
 void RecentSamples::add(SamplePtr sample) {
     if (SamplePtr thin = thinned_if_flooded(*sample))
         sample = std::move(thin);
+    else if (!sample->folded && sample->packed.size() == 0 && is_thick(*sample))
+        sample = packed(*sample);
     const Time end = sample->steady_end();
-    memory_ += memory_of(*sample);
     samples_.push_back(std::move(sample));
 
     // Samples from the future are those of an earlier sensor, whose clock was ahead.
@@ -107,28 +138,36 @@ void RecentSamples::add(SamplePtr sample) {
         return old.steady_start() + old.length / 2 < end - span_ || old.steady_start() > end;
     };
     while (samples_.size() > 1 && is_stale(*samples_.front()))
-        drop_oldest();
+        samples_.pop_front();
     thin_to_fit(is_dense);
     thin_to_fit(is_thick);
-    while (samples_.size() > 1 && memory_ > memory_limit_)
-        drop_oldest();
+    while (samples_.size() > 1 && limited_memory() > memory_limit_)
+        samples_.pop_front();
+}
+
+bool RecentSamples::stays_whole(const Sample& sample) const {
+    return !sample.folded &&
+           sample.steady_start() + sample.length / 2 > samples_.back()->steady_end() - whole_span_;
+}
+
+std::size_t RecentSamples::limited_memory() const {
+    std::size_t memory = 0;
+    for (const SamplePtr& sample : samples_)
+        memory += stays_whole(*sample) ? 0 : memory_of(*sample);
+    return memory;
 }
 
 void RecentSamples::thin_to_fit(bool (*may_thin)(const Sample&)) {
+    std::size_t memory = limited_memory();
     for (SamplePtr& sample : samples_) {
-        if (memory_ <= memory_limit_)
+        if (memory <= memory_limit_)
             return;
-        if (!may_thin(*sample))
+        if (!may_thin(*sample) || stays_whole(*sample))
             continue;
-        memory_ -= memory_of(*sample);
+        memory -= memory_of(*sample);
         sample = thinned(*sample);
-        memory_ += memory_of(*sample);
+        memory += memory_of(*sample);
     }
-}
-
-void RecentSamples::drop_oldest() {
-    memory_ -= memory_of(*samples_.front());
-    samples_.pop_front();
 }
 
 } // namespace weir::analysis

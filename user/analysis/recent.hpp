@@ -17,22 +17,25 @@ SamplePtr thinned_if_dense(SamplePtr sample);
 /// The latest samples, oldest first, within a span of time and a limit on memory. To thin a sample
 /// is to fold its small flows into summaries. Samples of a flood with no narrow side are thinned at
 /// once, or they would crowd out the rest. Others are thinned when memory runs short, densest
-/// first.
+/// first. The flows of an exact sample are kept packed.
 class RecentSamples {
 public:
-    explicit RecentSamples(Duration span = std::chrono::seconds(120),
-                           std::size_t memory_limit = std::size_t{128} << 20);
+    /// For viewers. The exact samples of the last ten seconds, which is the window that `weir top`
+    /// opens with, stay whole whatever memory they take. max_flows bounds that.
+    RecentSamples();
+    RecentSamples(Duration span, std::size_t memory_limit);
 
     void add(SamplePtr sample);
     [[nodiscard]] const std::deque<SamplePtr>& samples() const { return samples_; }
 
 private:
     void thin_to_fit(bool (*may_thin)(const Sample&));
-    void drop_oldest();
+    [[nodiscard]] bool stays_whole(const Sample& sample) const;
+    /// That of the samples that need not stay whole.
+    [[nodiscard]] std::size_t limited_memory() const;
 
-    Duration span_;
+    Duration span_, whole_span_{};
     std::size_t memory_limit_;
-    std::size_t memory_ = 0;
     std::deque<SamplePtr> samples_;
 };
 

@@ -96,7 +96,9 @@ private:
             !lists::request_for(*config).rows.contains(list))
             output::refuse_list(list);
         // Events only repeat the list of incidents, so they are made only if they were asked for.
-        source_ = incidents::with_incidents(own_source_for(options_, config),
+        Options reading = options_;
+        reading.source.reads_ahead = true;
+        source_ = incidents::with_incidents(own_source_for(reading, config),
                                             options_.output.list == "events");
     }
 
@@ -134,8 +136,8 @@ private:
             if (last)
                 wait.deadline = steady_now();
             wait.is_last = last;
-            if (const auto sample = source_->next(wait))
-                periods.add(*sample);
+            if (std::optional<Sample> sample = source_->next(wait))
+                periods.add(std::make_shared<const Sample>(std::move(*sample)));
             show_progress(progress);
         }
         periods.finish();

@@ -245,7 +245,11 @@ constexpr std::array own_directives = std::to_array<Directive>({
          d.config.least_flows = d.config.max_flows = a.number(1, largest_table);
          d.config.report_flows = 16 * d.config.max_flows;
      }},
-    {"kernel_memory SIZE", size_limit<&Config::kernel_memory>},
+    {"kernel_memory SIZE",
+     [](Draft& d, Arguments& a) {
+         size_limit<&Config::kernel_memory>(d, a);
+         d.has_kernel_memory = true;
+     }},
     {R"(trigger "NAME" "RULE" [OPTION=VALUE...])", add_trigger},
     {R"(notify "URL"|syslog [ca=FILE] [format=json|text|teams])", add_receiver},
     {R"(include "FILE")", [](Draft& d, Arguments& a) { d.include(path_named(d, a.word())); }},

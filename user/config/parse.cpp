@@ -257,6 +257,13 @@ private:
         turn_on_suspects();
         sort_by_line(config.warnings);
         config.worms.tworm_line = config.worms.enabled && !config.home.empty();
+        if (!draft_.has_kernel_memory) {
+            // This is enough for the log, the overflow map and a few CPUs' flow tables.
+            constexpr std::uint64_t for_each_flow = 640;
+            config.kernel_memory =
+                std::max(config.kernel_memory,
+                         std::min(config.max_flows * for_each_flow, usable_memory() / 2));
+        }
     }
 
     const Additions& additions_;

@@ -152,7 +152,8 @@ void fields(auto& codec, Sample& sample) {
     codec(sample.start, sample.length, sample.replayed, sample.clock_steps, sample.sources,
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc,
           sample.networks);
-    codec(sample.flows, sample.unattributed, sample.folded, sample.summaries, sample.floods,
+    codec(sample.flows, sample.packed.narrow, sample.packed.wide);
+    codec(sample.unattributed, sample.folded, sample.summaries, sample.floods,
           sample.lost_others);
     codec(sample.attributions.sites, sample.attributions.processes, sample.attributions.flows);
     codec(sample.services.services, sample.services.failed_names, sample.services.conversations);
@@ -311,9 +312,16 @@ void check(const Sample& sample) {
         check(event.blame.culprits);
         check(event.blame.victims);
     }
-    for (const Flow& flow : sample.flows)
-        require(flow.key.family == FLOW_IPV4 || flow.key.family == FLOW_IPV6 || !flow.is_ip(),
+    const auto check_family = [](std::uint8_t family) {
+        require(family == FLOW_IPV4 || family == FLOW_IPV6 || family == FLOW_ARP,
                 "a flow of an unknown family");
+    };
+    for (const Flow& flow : sample.flows)
+        check_family(flow.key.family);
+    for (const PackedFlows::Narrow& words : sample.packed.narrow)
+        check_family(words[0] >> 24);
+    for (const slot& packed : sample.packed.wide)
+        check_family(slot_family(&packed));
     for (const Flood& flood : sample.floods)
         require(flood.key.prefix <= 8 * flood.address().size() && sample.folded, "a bad flood");
     for (const Finding& finding : sample.findings.all)

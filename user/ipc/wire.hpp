@@ -17,7 +17,7 @@ namespace weir::ipc {
 inline constexpr std::uint32_t magic = 0x72696577; // "weir"
 
 /// Raise it with every change to a message, or to a struct that is sent as plain bytes.
-inline constexpr std::uint32_t version = 15;
+inline constexpr std::uint32_t version = 16;
 
 /// The sensor may hold one encoded sample for each viewer, so their number bounds its memory.
 inline constexpr std::size_t max_viewers = 32;

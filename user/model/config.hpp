@@ -14,6 +14,7 @@
 #include "bpf/state.h"
 #include "user/common/address.hpp"
 #include "user/common/counter.hpp"
+#include "user/common/machine.hpp"
 #include "user/common/time.hpp"
 #include "user/model/about.hpp"
 #include "user/model/feed.hpp"
@@ -178,10 +179,12 @@ struct Config {
     bool truncated = false;
     std::optional<bool> names, owners; ///< If not given, the command and the lists decide.
     std::vector<Fault> ignored_faults;
-    std::uint32_t max_flows = 300'000;      ///< The most flows with rows of their own in a sample.
-    std::uint32_t report_flows = 1'250'000; ///< The same for a window.
-    std::uint32_t least_flows = 65'536; ///< What a lack of kernel memory may lower max_flows to.
-    std::uint64_t kernel_memory = 288ULL << 20;
+    /// The most flows with rows of their own in a sample, and in a window.
+    std::uint32_t max_flows = sized_for_machine(300'000U);
+    std::uint32_t report_flows = sized_for_machine(1'250'000U);
+    /// What a lack of kernel memory may lower max_flows to.
+    std::uint32_t least_flows = sized_for_machine(65'536U);
+    std::uint64_t kernel_memory = sized_for_machine(std::uint64_t{288} << 20);
 
     std::vector<Trigger> triggers;
     std::vector<Receiver> receivers;

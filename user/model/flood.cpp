@@ -7,6 +7,8 @@
 #include <map>
 #include <span>
 
+#include "user/model/packed_flows.hpp"
+
 namespace weir {
 namespace {
 
@@ -141,16 +143,7 @@ bool Flood::holds(const flow_key& flow, flow_seen seen) const {
 }
 
 std::optional<slot> light_slot(const Flow& flow) {
-    const flow_tally& tally = flow.tally;
-    if (tally.packets >= HEAVY_PACKETS || tally.bytes > INT32_MAX)
-        return std::nullopt;
-    slot packed{.id = id_of(&flow.key) | (tally.seen << 8 & ID_SEEN),
-                .traffic = tally.packets << 32 | tally.bytes,
-                .classes = (tally.syn - tally.synack) * ONE_SYN + tally.synack * ONE_SYNACK +
-                           tally.fin * ONE_FIN + tally.rst * ONE_RST,
-                .l3_bytes = tally.l3_bytes};
-    pack_addresses(&packed, &flow.key, true);
-    return packed;
+    return flow.tally.packets < HEAVY_PACKETS ? slot_of(flow) : std::nullopt;
 }
 
 void FloodRecord::add(const flood& more) {

@@ -13,6 +13,7 @@
 #include "user/model/findings.hpp"
 #include "user/model/flood.hpp"
 #include "user/model/incident.hpp"
+#include "user/model/packed_flows.hpp"
 #include "user/model/service.hpp"
 
 namespace weir {
@@ -47,7 +48,9 @@ struct Sample {
 
     /// In no order, and a key may repeat. Empty unless config->needs_flows().
     std::vector<Flow> flows;
-    /// IP traffic that is in none of `flows`.
+    /// Further flows. Only a sample that has been kept in analysis::RecentSamples has any.
+    PackedFlows packed;
+    /// IP traffic that is in none of those flows.
     Counter unattributed{};
     /// Estimates how many IP flows were folded. It is present if any flow was, even one of ARP.
     std::optional<flow_sketch> folded;
@@ -88,6 +91,8 @@ struct Sample {
         record.add_flows_to(folded ? *folded : folded.emplace());
         return flood;
     }
+
+    [[nodiscard]] std::size_t rows() const { return flows.size() + packed.size(); }
 
     void forget_lookups() {
         referrals = std::vector<Referral>();

@@ -196,7 +196,7 @@ void Sensor::take(Sample sample, bool is_last) {
     outputs_.add(*whole, kept,
                  {.kernel_memory = source_->kernel_memory(),
                   .omitted_incidents = alarms_.incidents().omitted()});
-    periods_.add(*whole);
+    periods_.add(whole);
 }
 
 void Sensor::publish(const analysis::Window& window) {

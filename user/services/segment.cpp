@@ -69,9 +69,13 @@ Copies::Verdict Copies::add(const Segment& segment, Duration rtt) {
     const Seen now{segment.time, static_cast<std::uint32_t>(hash >> 32),
                    packet.ip[packet.key.family == FLOW_IPV4 ? 8 : 7]};
 
-    Set& set = recent_[hash % recent_.size()];
+    // Which way is the oldest cannot be predicted, so this finds it without branches.
+    Set& set = recent_[hash % sets];
+    std::size_t way = 0;
+    for (std::size_t other = 1; other < set.size(); ++other)
+        way += (other - way) * static_cast<std::size_t>(set[other].time < set[way].time);
     auto* const same = std::ranges::find(set, now.fingerprint, &Seen::fingerprint);
-    Seen& before = same != set.end() ? *same : *std::ranges::min_element(set, {}, &Seen::time);
+    Seen& before = same != set.end() ? *same : set[way];
     const bool was_routed = now.ttl != before.ttl;
     const Duration gap = now.time - before.time;
     if (before.fingerprint != now.fingerprint || gap > (was_routed ? routed_copy : switched_copy)) {

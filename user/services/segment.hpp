@@ -66,9 +66,10 @@ private:
 
     /// A packet replaces the oldest of its set. So it outlasts the few thousand that a router's
     /// queue can put between it and its copy.
-    using Set = std::array<Seen, 4>;
+    struct alignas(64) Set : std::array<Seen, 4> {};
+    static constexpr std::size_t sets = 1 << 12;
 
-    std::vector<Set> recent_ = std::vector<Set>(1 << 12);
+    std::vector<Set> recent_ = std::vector<Set>(sets);
 };
 
 } // namespace weir::services

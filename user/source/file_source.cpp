@@ -4,8 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "user/common/machine.hpp"
 #include "user/source/file/capture_set.hpp"
 #include "user/source/file/engine.hpp"
+#include "user/source/file/read_ahead.hpp"
 #include "user/source/waiting.hpp"
 
 namespace weir::source {
@@ -159,7 +161,11 @@ private:
 } // namespace
 
 std::unique_ptr<Source> open_capture_files(const Options& options, ConfigPtr config) {
-    return std::make_unique<FileSource>(options, std::move(config));
+    std::unique_ptr<Source> files = std::make_unique<FileSource>(options, std::move(config));
+    // What has been read from a pipe cannot be read again, so none of it may wait in a queue.
+    if (options.reads_ahead && files->progress() && usable_cpus() > 1)
+        return read_ahead(std::move(files));
+    return files;
 }
 
 } // namespace weir::source

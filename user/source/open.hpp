@@ -34,6 +34,7 @@ struct Options {
 
     std::vector<std::string> files; ///< Files or folders. "-" is standard input.
     Engine engine = Engine::user;
+    bool reads_ahead = false; ///< The caller needs no reload and no recorder; see read_ahead().
     std::optional<std::uint64_t> packet_limit; ///< A file ends after this many packets.
 
     /// `-i any`, which stands for every interface that leads off the host.

@@ -166,7 +166,7 @@ TEST_CASE("a file's periods include its quiet seconds, between its first and las
 }
 
 TEST_CASE("recent samples cover their span, and survive a clock that is set back") {
-    RecentSamples recent(10s);
+    RecentSamples recent(10s, SIZE_MAX);
     const ConfigPtr config = config_with_lists();
     for (int second = 100; second < 130; ++second)
         recent.add(std::make_shared<const Sample>(sample_at(config, second)));

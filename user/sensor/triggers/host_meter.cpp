@@ -81,7 +81,7 @@ void HostMeter::rebuild(const std::deque<SamplePtr>& samples, Time end) {
                                                                         most_skipped_updates));
         if (age < Duration::zero() || age > span)
             break;
-        rows += sample.flows.size();
+        rows += sample.rows();
         window_start_ = sample.steady_start() + sample.length / 2;
     }
     window_.clear();

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "bpf/recorder.h"
 #include "bpf/trace.h"
 #include "bpf/tunnel.h"
+#include "user/common/machine.hpp"
 #include "user/common/text.hpp"
 #include "user/common/worker.hpp"
 #include "user/source/file/engine.hpp"
@@ -145,7 +145,8 @@ private:
 
 class UserEngine final : public FileEngine {
 public:
-    UserEngine(const Options& options, ConfigPtr config) : literal_(options.literal) {
+    UserEngine(const Options& options, ConfigPtr config)
+        : literal_(options.literal), reads_ahead_(options.reads_ahead) {
         reconfigure(std::move(config));
     }
 
@@ -188,7 +189,7 @@ public:
         std::vector<std::string> warnings;
         FilterChain ethernet = user_filters_for(*config, link_ethernet, literal_, warnings);
         settings chosen = settings_for(*config, {}, 0, 0);
-        chosen.replay = 1;
+        chosen.features.replay = 1;
         memory_ = std::make_unique<TableMemory>(Memory::user, chosen, Cpus{}, memory_.get());
         memory_->pointers()->overflow = &overflow_;
         config_ = std::move(config);
@@ -198,7 +199,7 @@ public:
         links_.clear();
         ethernet_ = &links_.emplace(link_ethernet, LinkFilters{std::move(ethernet)}).first->second;
         if (!config_->sets.empty() && config_->selector.empty() &&
-            config_->recording.marks.empty() && std::thread::hardware_concurrency() > 1)
+            config_->recording.marks.empty() && usable_cpus() > (reads_ahead_ ? 2 : 1))
             filter_thread_.emplace(ethernet_->filters);
     }
 
@@ -314,6 +315,7 @@ private:
     }
 
     bool literal_;
+    bool reads_ahead_; ///< If so, the caller keeps a second CPU busy.
     ConfigPtr config_;
     std::unique_ptr<TableMemory> memory_;
     packet parsed_{};

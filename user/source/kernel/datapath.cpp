@@ -20,6 +20,7 @@
 #include "user/source/kernel/drain.hpp"
 #include "user/source/kernel/drain_trace.hpp"
 #include "user/source/kernel/kernel_support.hpp"
+#include "usual.skel.h"
 #include "weir.skel.h"
 
 namespace weir::source {
@@ -46,6 +47,21 @@ Fd duplicate(int fd) {
     if (!copy)
         throw SystemError("cannot keep a BPF program");
     return copy;
+}
+
+using ObjectPtr = std::unique_ptr<bpf_object, decltype(&bpf_object__close)>;
+
+/// Opens the faster of the two builds of the programs that can serve; see USUAL_FEATURES.
+ObjectPtr open_object(const features& wanted) {
+    constexpr features usual = USUAL_FEATURES;
+    const bool is_usual = std::memcmp(&wanted, &usual, sizeof usual) == 0;
+    std::size_t size = 0;
+    const void* bytes = is_usual ? usual_bpf__elf_bytes(&size) : weir_bpf__elf_bytes(&size);
+    const bpf_object_open_opts options{.sz = sizeof options, .object_name = "weir_bpf"};
+    ObjectPtr object(bpf_object__open_mem(bytes, size, &options), &bpf_object__close);
+    if (!object)
+        throw SystemError("cannot open the built-in BPF object");
+    return object;
 }
 
 void reuse_map(bpf_object* object, const std::string& name, int fd) {
@@ -88,13 +104,13 @@ settings kernel_settings(const Config& config, const Options& options,
                          const filters::Classifier& classifier, Cpus cpus) {
     settings chosen = settings_for(config, cpus, classifier.reach(), classifier.counter_slots());
     if (options.interfaces.empty()) {
-        chosen.replay = 1; // The seed stays fixed, so a file always gives the same report.
+        chosen.features.replay = 1; // The seed stays fixed, so a file always gives the same report.
         return chosen;
     }
-    chosen.interfaces = options.interfaces.size();
+    chosen.features.interfaces = options.interfaces.size();
     chosen.blocking = config.block;
     chosen.block_lease = std::chrono::seconds(BLOCK_LEASE_SECONDS) / jiffy();
-    chosen.forwards = options.ingress_devices.empty() ? 0 : 1;
+    chosen.features.forwards = options.ingress_devices.empty() ? 0 : 1;
     std::random_device entropy;
     for (__u64& word : chosen.seed)
         word = std::uniform_int_distribution<std::uint64_t>()(entropy) | 1;
@@ -111,6 +127,7 @@ Fd create_map(bpf_map_type type, const char* name, std::uint32_t key_size, std::
               std::uint32_t entries, int inner_map = 0) {
     bpf_map_create_opts options{.sz = sizeof options};
     options.inner_map_fd = inner_map;
+    options.map_flags = type == BPF_MAP_TYPE_HASH ? BPF_F_NO_PREALLOC : 0;
     Fd map(bpf_map_create(type, name, key_size, value_size, entries, &options));
     if (!map)
         throw SystemError(std::string("cannot create the map ") + name);
@@ -134,7 +151,7 @@ Datapath::Datapath(ConfigPtr config, Options options, std::optional<std::uint32_
                 std::min<std::size_t>(options_.ingress_devices.size(), MAX_INGRESS_DEVICES),
                 shared().ingress_devices);
     for (Fd& map : overflow_)
-        map = create_map(BPF_MAP_TYPE_LRU_HASH, "overflow", sizeof(flow_key), sizeof(flow_tally),
+        map = create_map(BPF_MAP_TYPE_HASH, "overflow", sizeof(flow_key), sizeof(flow_tally),
                          overflow_capacity(chosen, cpus_.present));
     bytes_ = filters_.bytes() + memory_.bytes() + overflow_bytes(chosen, cpus_.present);
     sizes_ = describe_sizes(chosen, *config_, cpus_);
@@ -160,22 +177,22 @@ void Datapath::serve(ConfigPtr config) {
 /// Throws VerifierError.
 Datapath::Programs Datapath::load(ProgramType type) const {
     libbpf_messages().clear();
-    const std::unique_ptr<weir_bpf, decltype(&weir_bpf__destroy)> skeleton(weir_bpf__open(),
-                                                                           &weir_bpf__destroy);
-    if (!skeleton)
-        throw SystemError("cannot open the built-in BPF object");
-    bpf_object* object = skeleton->obj;
+    const ObjectPtr opened = open_object(memory_.constants().features);
+    bpf_object* object = opened.get();
     const auto program = [&](const char* name) {
         return bpf_object__find_program_by_name(object, name);
     };
 
     const ProgramTraits traits = traits_of(type);
     const std::int32_t verdict = options_.drop ? traits.drop : traits.pass;
-    settings& chosen = skeleton->rodata->settings = memory_.constants();
+    settings chosen = memory_.constants();
     chosen.verdict = verdict;
     chosen.block_verdict = chosen.blocking == BLOCKING_ON ? traits.drop : verdict;
+    if (bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &chosen,
+                                   sizeof chosen) != 0)
+        throw SystemError("cannot give the programs their settings");
     const bpf_program* count = program(traits.count);
-    const bool has_last_stage = chosen.has_last_stage != 0;
+    const bool has_last_stage = chosen.features.has_last_stage != 0;
     const bool blocks = chosen.blocking != BLOCKING_OFF && traits.block != nullptr;
     const auto kept = [&](const char* name) {
         return bpf_program__autoload(program(name)) ? duplicate(bpf_program__fd(program(name)))
@@ -191,16 +208,16 @@ Datapath::Programs Datapath::load(ProgramType type) const {
         reuse_map(object, name, array->fd());
     reuse_map(object, "overflow0", overflow_[0].get());
     reuse_map(object, "overflow1", overflow_[1].get());
-    if (const int error = weir_bpf__load(skeleton.get()); error != 0)
+    if (const int error = bpf_object__load(object); error != 0)
         throw VerifierError(SystemError("the kernel refused weir's programs", -error).what(),
                             libbpf_messages());
 
     Programs loaded{kept(traits.inbound), kept(traits.outbound),
-                    duplicate(bpf_map__fd(skeleton->maps.stages))};
+                    duplicate(bpf_object__find_map_fd_by_name(object, "stages"))};
     if (has_last_stage)
         set_stage(loaded.stages.get(), STAGE_COUNT, bpf_program__fd(count));
     if (type == ProgramType::socket)
-        set_stage(loaded.stages.get(), STAGE_SOCKET, bpf_program__fd(skeleton->progs.enter_socket));
+        set_stage(loaded.stages.get(), STAGE_SOCKET, bpf_program__fd(program("enter_socket")));
     const ChainTarget target{.type = bpf_program__type(count),
                              .attach_type = bpf_program__expected_attach_type(count),
                              .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
@@ -247,7 +264,7 @@ void Datapath::collect(Sample& sample) {
     hand_on(lasting_floods(memory_, generation), memory_, generation ^ 1);
     begin_trace(memory_, generation, generation ^ 1);
     std::atomic_ref(shared().generation).store(generation ^ 1);
-    if (memory_.constants().replay == 0) // Test runs have all returned.
+    if (memory_.constants().features.replay == 0) // Test runs have all returned.
         wait_for_programs();
 
     sample.config = config_;

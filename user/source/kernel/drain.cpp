@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "bpf/flow_table.h"
+#include "user/common/machine.hpp"
 #include "user/source/kernel/drain_trace.hpp"
 
 namespace weir::source {
@@ -74,7 +75,7 @@ void drain_counters(const shard& counts, Sample& sample) {
 void drain_clues(tables* pointers, std::uint32_t generation, Sample& sample) {
     const std::uint64_t limit = pointers->settings.clue_bytes;
     for (const clue_log log : {LOG_OF_ANSWERS, LOG_OF_HELLOS, LOG_OF_OPENINGS}) {
-        if (log >= pointers->settings.clue_logs)
+        if (log >= pointers->settings.features.clue_logs)
             break;
         const std::uint64_t used = pointers->generations[generation].clue_bytes[log];
         const std::uint8_t* bytes = clue_log_at(pointers, generation, log);
@@ -138,7 +139,7 @@ private:
         for (const std::uint32_t shard : shards)
             for (const table_state& state : memory_->shards[shard].tables)
                 most += state.queued + state.logged + (state.touched != 0 ? state.touched + 1 : 0);
-        sample_.flows.reserve(most);
+        reserve_table(sample_.flows, most);
     }
 
     template <bool Wide>

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "user/common/machine.hpp"
+
 namespace weir::source {
 namespace {
 
@@ -39,7 +41,7 @@ void copy_packets(tables& memory, std::uint32_t generation, Trace& trace) {
             kept.emplace_back(record.time, &record);
     if (!std::ranges::is_sorted(kept))
         std::ranges::sort(kept);
-    trace.packets.reserve(kept.size());
+    reserve_table(trace.packets, kept.size());
     for (const auto& [time, record] : kept)
         trace.packets.push_back({*record, !has_quota(&state, unit, record->id.hash,
                                                      static_cast<trace_class>(record->kind))});

@@ -56,15 +56,15 @@ route route_between(const Network& from, const Network& to) {
 void choose_fixed_filters(settings& chosen, const Config& config) {
     const FixedFilters& fixed = config.fixed;
     if (fixed.protocols || fixed.sizes || fixed.tcp_ports || fixed.range || fixed.cast)
-        chosen.fixed |= COUNT_CLASSES;
+        chosen.features.fixed |= COUNT_CLASSES;
     if (config.irc)
-        chosen.fixed |= COUNT_IRC;
+        chosen.features.fixed |= COUNT_IRC;
     if (fixed.tcp_ports) {
-        chosen.fixed |= COUNT_TCP_PORTS;
+        chosen.features.fixed |= COUNT_TCP_PORTS;
         std::ranges::copy(*fixed.tcp_ports, chosen.tcp_ports);
     }
     if (fixed.range) {
-        chosen.range_family = fixed.range->first.address.version;
+        chosen.features.range_family = fixed.range->first.address.version;
         chosen.range[0] = route_between(fixed.range->first, fixed.range->second);
         chosen.range[1] = route_between(fixed.range->second, fixed.range->first);
     }
@@ -91,19 +91,19 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     constexpr std::uint32_t typical_headers = 96;
     constexpr std::uint32_t before_payload = 160;
     constexpr std::uint32_t before_transport = ETH_HLEN + TAG_BYTES_IN_REACH + 40;
-    const bool reads_payload = (chosen.fixed & COUNT_IRC) != 0;
+    const bool reads_payload = (chosen.features.fixed & COUNT_IRC) != 0;
     const std::uint32_t wanted =
-        std::max({filter_reach, chosen.snaplen, config.learns_names() ? before_payload : 0,
+        std::max({filter_reach, chosen.features.snaplen, config.learns_names() ? before_payload : 0,
                   config.needs_trace() ? before_transport + TRACED_BYTES : 0,
                   reads_payload ? before_payload + IRC_PAYLOAD : typical_headers});
     chosen.deep_reach =
         std::min<std::uint32_t>(std::max<std::uint32_t>(wanted, PARSE_DEPTH) + FRAME_TAG_BYTES_MASK,
                                 FRAME_REACH_MAX) +
         TUNNEL_ROOM;
-    chosen.reach = chosen.decapsulates != 0 ? chosen.deep_reach : wanted;
+    chosen.reach = chosen.features.decapsulates != 0 ? chosen.deep_reach : wanted;
     const std::uint32_t block_reach = config.block != BLOCKING_OFF ? BLOCK_REACH : 0;
     if (!config.sets.empty() || config.recording.enabled() || block_reach != 0)
-        chosen.fast_reach = std::max({filter_reach, chosen.snaplen, block_reach, least_copy});
+        chosen.fast_reach = std::max({filter_reach, chosen.features.snaplen, block_reach, least_copy});
 }
 
 /// Lowers max_flows if the log and overflow maps would leave too little for each CPU's tables.
@@ -120,9 +120,9 @@ std::uint32_t affordable_flows(const Config& config, Cpus cpus) {
 void choose_flow_tables(settings& chosen, std::uint32_t max_flows, Cpus cpus) {
     const std::uint32_t slots =
         std::clamp<std::uint32_t>(std::bit_ceil(max_flows), LEAST_SLOTS, most_slots);
-    const bool all_wide = chosen.l3_bytes != 0; // See needs_wide_slot().
+    const bool all_wide = chosen.features.l3_bytes != 0; // See needs_wide_slot().
     chosen.slots[0] = all_wide ? LEAST_SLOTS : slots;
-    chosen.slots[1] = std::max<std::uint32_t>(slots / (all_wide ? 2 : 8), LEAST_SLOTS);
+    chosen.slots[1] = std::max<std::uint32_t>(slots / (all_wide ? 2 : 4), LEAST_SLOTS);
     // The log and the overflow map together must hold every flow that comes before a late census,
     // even in wide slots. Each CPU's two tables may also leave a chunk nearly empty.
     const std::uint32_t logged = max_flows - max_flows / 5;
@@ -181,11 +181,11 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         sizeof(frame) + GENERATIONS * (sizeof(shard) + (counter_slots + 4) * sizeof(counter));
     for (;;) {
         const std::uint64_t flows = GENERATIONS * shard_bytes(chosen);
-        const std::uint64_t ring = std::uint64_t{chosen.ring_slots} * record_size(chosen.snaplen);
+        const std::uint64_t ring = std::uint64_t{chosen.ring_slots} * record_size(chosen.features.snaplen);
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
-                           chosen.clue_logs * chosen.clue_bytes) +
+                           chosen.features.clue_logs * chosen.clue_bytes) +
             trace_bytes(chosen) + cpus.possible * fixed_for_each_cpu +
             cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
@@ -223,24 +223,22 @@ filters::Rules rules_of(const Config& config) {
 
 settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reach,
                       std::size_t counter_slots) {
-    settings chosen{.decapsulates = config.decapsulates() ? 1U : 0U,
+    settings chosen{.features = {.selects = config.selector.empty() ? 0U : 1U,
+                                 .decapsulates = config.decapsulates() ? 1U : 0U,
+                                 .interfaces = 1,
+                                 .l3_bytes = config.exports_ip_bytes ? 1U : 0U},
                     .tunnels = config.decap,
-                    .truncated = config.truncated ? 1U : 0U,
-                    .interfaces = 1,
-                    .selects = config.selector.empty() ? 0U : 1U,
-                    .l3_bytes = config.exports_ip_bytes ? 1U : 0U};
+                    .truncated = config.truncated ? 1U : 0U};
     for (std::size_t word = 0; word < std::size(chosen.seed); ++word)
         chosen.seed[word] = mix64(word + 1) | 1;
     if (config.recording.enabled()) {
         chosen.ring_slots = std::bit_ceil(config.recorder_packets);
-        chosen.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
-        chosen.record_room = record_size(chosen.snaplen) - sizeof(record);
-        chosen.record_all = config.recording.everything ? 1 : 0;
+        chosen.features.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
+        chosen.features.record_all = config.recording.everything ? 1 : 0;
     }
-    chosen.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
-    chosen.records_at_entry = chosen.has_last_stage == 0 ? chosen.record_all : 0;
+    chosen.features.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
     if (config.learns_names() || config.lists_suspects()) {
-        chosen.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
+        chosen.features.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
         chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes) /
                             (config.learns_names() ? 1 : smaller_log_without_names);
     }
@@ -287,16 +285,14 @@ Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus) {
 }
 
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus) {
-    constexpr std::uint32_t held_by_each_cpu = 128;
-    return chosen.max_flows == 0 ? 1 : chosen.max_flows + 1 + (cpus + 1) * (held_by_each_cpu + 1);
+    return chosen.max_flows + 1 + cpus;
 }
 
 std::uint64_t overflow_bytes(const settings& chosen, std::uint32_t cpus) {
-    constexpr std::uint64_t element_header = 48;
+    constexpr std::uint64_t element = 192; // The kernel's size class for a key, a tally and a header.
     constexpr std::uint64_t hash_bucket = 16;
     const std::uint32_t entries = overflow_capacity(chosen, cpus);
-    return GENERATIONS * (entries * (element_header + sizeof(flow_key) + sizeof(flow_tally)) +
-                          std::bit_ceil(entries) * hash_bucket);
+    return GENERATIONS * std::bit_ceil(entries) * hash_bucket + entries * element;
 }
 
 } // namespace weir::source

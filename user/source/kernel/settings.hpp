@@ -37,10 +37,10 @@ struct Sizes {
 };
 Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus);
 
-/// Room for max_flows keys, and for the free entries that an LRU map reserves for each CPU.
+/// Room for max_flows keys, and for those that the CPUs may add at the same moment.
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus);
 
-/// What the kernel spends on both overflow maps.
+/// The most that the kernel spends on both overflow maps. One is emptied while the other fills.
 std::uint64_t overflow_bytes(const settings& chosen, std::uint32_t cpus);
 
 } // namespace weir::source

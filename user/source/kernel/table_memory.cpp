@@ -61,7 +61,7 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     pointers_.sightings = add<__u64>("sightings", shards * chosen.sightings);
     pointers_.host_buckets = add<host_bucket>("host_buckets", shards * chosen.host_buckets);
     pointers_.summaries = add<host_summary>("summaries", shards * chosen.host_buckets * WAYS);
-    pointers_.clues = add<__u8>("clues", GENERATIONS * std::max<std::size_t>(chosen.clue_logs, 1),
+    pointers_.clues = add<__u8>("clues", GENERATIONS * std::max<std::size_t>(chosen.features.clue_logs, 1),
                                 clue_log_size(chosen.clue_bytes));
     pointers_.traces = add<trace_state>("traces", GENERATIONS);
     pointers_.trace_log =
@@ -72,7 +72,7 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
 
 void TableMemory::add_ring(const TableMemory* previous) {
     const std::uint32_t slots = pointers_.settings.ring_slots;
-    const std::uint32_t slot_size = record_size(pointers_.settings.snaplen);
+    const std::uint32_t slot_size = record_size(pointers_.settings.features.snaplen);
     if (previous != nullptr && previous->ring_ && previous->ring_->cpus == cpus_.present &&
         previous->ring_->slots == slots && previous->ring_->slot_size == slot_size) {
         ring_ = previous->ring_;
@@ -92,7 +92,7 @@ void TableMemory::add_ring(const TableMemory* previous) {
         .cpus = cpus_.present,
         .slots = slots,
         .slot_size = slot_size,
-        .replayed = pointers_.settings.replay != 0,
+        .replayed = pointers_.settings.features.replay != 0,
     });
 }
 
