@@ -136,26 +136,41 @@ private:
         return {reg, 0, size};
     }
 
+    /// Replaces the number in `reg` by that member of the trie's entry.
+    void read_entry(Reg reg, const SparseLookup& trie, std::size_t member) {
+        Location place = element(reg, tables, trie.table + member, sizeof(SparseEntry));
+        place.size = sizeof(std::uint32_t);
+        out_.load(reg, place);
+    }
+
+    /// Adds the class in machine::value to the row in `index`, if the row owns that entry. It seldom
+    /// does, and the hint saves most frames the cache miss of finding that out.
+    void step_to_exception(const SparseLookup& trie) {
+        const Label usual = out_.label();
+        out_.alu64(BPF_MOV, machine::operand, index);
+        read_entry(machine::operand, trie, offsetof(SparseEntry, owner));
+        out_.alu32(BPF_RSH, machine::operand, machine::value); // eBPF takes the count modulo 32.
+        out_.alu32(BPF_AND, machine::operand, 1U);
+        out_.jump32(BPF_JEQ, machine::operand, 0U, usual);
+        out_.alu64(BPF_MOV, machine::operand, index);
+        out_.alu64(BPF_ADD, machine::operand, machine::value);
+        read_entry(machine::operand, trie, offsetof(SparseEntry, owner));
+        out_.jump64(BPF_JNE, machine::operand, index, usual);
+        out_.alu64(BPF_ADD, index, machine::value);
+        out_.bind(usual);
+    }
+
     void find_index(const SparseLookup& trie) {
-        const auto member = [&](Reg entry, std::size_t offset) {
-            const Location whole = element(entry, tables, trie.table, sizeof(SparseEntry));
-            return Location{entry, static_cast<std::int16_t>(whole.offset + offset), 4};
-        };
         out_.alu64(BPF_MOV, index, trie.first_row);
-        for (std::size_t level = 0; level < trie.kept.size(); ++level) {
-            if (level > 0)
+        for (const SparseLookup::Step& step : trie.steps) {
+            if (&step != &trie.steps.front())
                 out_.alu64(BPF_AND, index, trie.row_mask); // For the verifier.
-            out_.load(machine::value, kept_class(trie.kept[level]));
-            out_.alu64(BPF_MOV, machine::operand, machine::value);
-            out_.alu64(BPF_ADD, machine::operand, index);
-            out_.load(machine::operand, member(machine::operand, offsetof(SparseEntry, row)));
-            // The class becomes 0 unless the entry is this row's. A branch would be mispredicted.
-            out_.alu64(BPF_XOR, machine::operand, index);
-            out_.alu64(BPF_SUB, machine::operand, 1U);
-            out_.alu64(BPF_RSH, machine::operand, 63U);
-            out_.alu64(BPF_MUL, machine::value, machine::operand);
-            out_.alu64(BPF_ADD, index, machine::value);
-            out_.load(index, member(index, offsetof(SparseEntry, next)));
+            out_.load(machine::value, kept_class(step.kept));
+            if (step.is_dense)
+                out_.alu64(BPF_ADD, index, machine::value);
+            else
+                step_to_exception(trie);
+            read_entry(index, trie, offsetof(SparseEntry, next));
         }
     }
 

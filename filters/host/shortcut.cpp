@@ -60,8 +60,12 @@ public:
             return word_at<SparseEntry>(tables_ + trie.table + place * sizeof(SparseEntry));
         };
         std::uint32_t row = trie.first_row;
-        for (const std::uint32_t number : trie.kept)
-            row = entry(row + (entry(row + kept_[number]).row == row ? kept_[number] : 0)).next;
+        for (const SparseLookup::Step& step : trie.steps) {
+            const std::uint32_t kept = kept_[step.kept];
+            const bool is_owned = step.is_dense || ((entry(row).owner >> kept % 32 & 1) != 0 &&
+                                                    entry(row + kept).owner == row);
+            row = entry(is_owned ? row + kept : row).next;
+        }
         return row;
     }
 

@@ -26,17 +26,24 @@ struct SparseTrie {
         TermId field = 0;
         std::uint32_t classes = 0; ///< How many the field has.
         std::vector<SparseRow> rows;
+
+        /// Whether each row gets an entry for each class. That saves a frame a branch, which for a
+        /// first row or for a field such as the protocol would often be mispredicted.
+        [[nodiscard]] bool is_dense() const {
+            constexpr std::uint32_t few_classes = 16;
+            return rows.size() == 1 || classes <= few_classes;
+        }
     };
 
     std::vector<Level> levels; ///< The first has one row. Without any, there is one cell.
     Cells cells;
 
-    /// One for each row, and one for each exception.
+    /// How many it needs in a table.
     [[nodiscard]] std::size_t entries() const {
         std::size_t sum = 0;
         for (const Level& level : levels)
             for (const SparseRow& row : level.rows)
-                sum += 1 + row.exceptions.size();
+                sum += 1 + (level.is_dense() ? level.classes : row.exceptions.size());
         return sum;
     }
 };
@@ -48,7 +55,7 @@ struct Cascade {
 };
 
 /// Takes out the members that would make the group's cascade large, and returns them. They are few
-/// or alike, so they fit a cascade of their own. It never takes all.
+/// or alike, so they fit a grid or a cascade of their own. It never takes all.
 std::vector<Member> take_broad_members(Group& group, const Forest& forest);
 
 /// Throws TooComplex.

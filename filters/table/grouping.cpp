@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -72,16 +73,51 @@ void join_or_append(std::vector<Group>& groups, Group group) {
     best->members.insert(best->members.end(), group.members.begin(), group.members.end());
 }
 
-/// Returns false, and changes nothing, if there is no room.
-bool add_to_grids(Grouping& grouping, const Group& group) {
-    if (combinations(group.classes) > largest_grid)
-        return false;
-    Grouping larger = grouping;
-    join_or_append(larger.groups, group);
-    if (!within_limits(larger))
-        return false;
-    grouping = std::move(larger);
-    return true;
+std::set<TermId> fields_of(const Member& member, const Forest& forest) {
+    std::set<TermId> fields;
+    for (const TreeId test : forest.tests_of(member.tree))
+        fields.insert(forest[test].field);
+    return fields;
+}
+
+/// The members that test the same fields; the commonest kind first.
+std::vector<std::vector<Member>> kinds_of(const std::vector<Member>& members,
+                                               const Forest& forest) {
+    std::map<std::set<TermId>, std::size_t> places;
+    std::vector<std::vector<Member>> kinds;
+    for (const Member& member : members) {
+        const auto [place, added] = places.try_emplace(fields_of(member, forest), kinds.size());
+        (added ? kinds.emplace_back() : kinds[place->second]).push_back(member);
+    }
+    std::stable_sort(kinds.begin(), kinds.end(),
+                     [](const auto& a, const auto& b) { return a.size() > b.size(); });
+    return kinds;
+}
+
+/// The fields of the kinds that are too large for a grid.
+std::set<TermId> fields_of_large_kinds(const std::vector<Member>& members, const Forest& forest) {
+    std::set<TermId> fields;
+    for (const std::vector<Member>& kind : kinds_of(members, forest))
+        if (combinations(Group(kind, forest).classes) > largest_grid)
+            fields.merge(fields_of(kind.front(), forest));
+    return fields;
+}
+
+/// Returns the members for which the grids have no room.
+std::vector<Member> add_to_grids(Grouping& grouping, const std::vector<Member>& members,
+                                 const Forest& forest) {
+    std::vector<Member> others;
+    for (const std::vector<Member>& kind : kinds_of(members, forest)) {
+        if (Group group(kind, forest); combinations(group.classes) <= largest_grid) {
+            std::vector<Group> before = grouping.groups;
+            join_or_append(grouping.groups, std::move(group));
+            if (within_limits(grouping))
+                continue;
+            grouping.groups = std::move(before);
+        }
+        others.insert(others.end(), kind.begin(), kind.end());
+    }
+    return others;
 }
 
 /// Returns false, and changes nothing, if there is no room.
@@ -106,8 +142,8 @@ void add_cascades(Grouping& grouping, std::vector<Member> members, Forest& fores
         waiting.pop_front();
         if (group.members.empty())
             continue;
-        if (std::vector<Member> broad = take_broad_members(group, forest); !broad.empty())
-            waiting.push_back(std::move(broad));
+        if (const std::vector<Member> broad = take_broad_members(group, forest); !broad.empty())
+            waiting.push_back(add_to_grids(grouping, broad, forest));
         if (add_as_cascade(grouping, group, forest))
             continue;
         const auto middle = group.members.begin() + std::ssize(group.members) / 2;
@@ -118,37 +154,20 @@ void add_cascades(Grouping& grouping, std::vector<Member> members, Forest& fores
         grouping.refused.insert(grouping.refused.end(), left.begin(), left.end());
 }
 
-/// The members that test the same fields, by their numbers; the commonest kind first.
-std::vector<std::vector<std::size_t>> kinds_of(const std::vector<Member>& members,
-                                               const Forest& forest) {
-    std::map<std::set<TermId>, std::size_t> places;
-    std::vector<std::vector<std::size_t>> kinds;
-    for (std::size_t number = 0; number < members.size(); ++number) {
-        std::set<TermId> fields;
-        for (const TreeId test : forest.tests_of(members[number].tree))
-            fields.insert(forest[test].field);
-        const auto [place, added] = places.try_emplace(std::move(fields), kinds.size());
-        (added ? kinds.emplace_back() : kinds[place->second]).push_back(number);
-    }
-    std::stable_sort(kinds.begin(), kinds.end(),
-                     [](const auto& a, const auto& b) { return a.size() > b.size(); });
-    return kinds;
-}
-
 } // namespace
 
 Grouping group_members(const std::vector<Member>& members, Forest& forest) {
     Grouping grouping;
-    std::vector<Member> others;
-    for (const std::vector<std::size_t>& kind : kinds_of(members, forest)) {
-        std::vector<Member> alike;
-        alike.reserve(kind.size());
-        for (const std::size_t number : kind)
-            alike.push_back(members[number]);
-        if (!add_to_grids(grouping, {alike, forest}))
-            others.insert(others.end(), alike.begin(), alike.end());
-    }
-    add_cascades(grouping, std::move(others), forest);
+    // Where a cascade must look some fields up anyway, more members with those fields cost nothing.
+    const std::set<TermId> cascaded = fields_of_large_kinds(members, forest);
+    std::vector<Member> for_cascade, for_grids;
+    for (const Member& member : members)
+        (!cascaded.empty() && std::ranges::includes(cascaded, fields_of(member, forest))
+             ? for_cascade
+             : for_grids)
+            .push_back(member);
+    std::ranges::copy(add_to_grids(grouping, for_grids, forest), std::back_inserter(for_cascade));
+    add_cascades(grouping, std::move(for_cascade), forest);
     return grouping;
 }
 

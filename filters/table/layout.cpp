@@ -88,40 +88,64 @@ private:
     std::vector<Tier> tiers_;
 };
 
-/// Interleaves rows, each at the first place after the row before where its entries are free.
+/// Interleaves a trie's rows, each at the first place after the row before where its entries are free.
 class SparseTable {
 public:
-    /// `places` says where each row of the next level begins. It is empty for the last level.
-    std::uint32_t add(const SparseRow& row, std::span<const std::uint32_t> places) {
-        const auto place_of = [&](std::uint32_t next) {
-            return places.empty() ? next : places[next];
-        };
-        while (!is_free(start_) || !std::ranges::all_of(row.exceptions, [&](const auto& exception) {
-            return is_free(start_ + 1 + exception.first);
-        }))
-            ++start_;
-        put(start_, place_of(row.usual));
-        for (const auto& [number, next] : row.exceptions)
-            put(start_ + 1 + number, place_of(next));
-        return start_;
+    explicit SparseTable(const SparseTrie& trie) : levels_(trie.levels), places_(levels_.size()) {}
+
+    /// Adds a row and all below it, and returns where it begins. The rows that most frames take
+    /// from there come just before it, so that they share its cache lines.
+    std::uint32_t add(std::size_t level, std::uint32_t number) {
+        if (level == levels_.size())
+            return number;
+        if (const auto known = places_[level].find(number); known != places_[level].end())
+            return known->second;
+        SparseRow row = levels_[level].rows[number];
+        for (auto& [named, next] : row.exceptions)
+            next = add(level + 1, next);
+        row.usual = add(level + 1, row.usual);
+        for (std::uint32_t each = 0; levels_[level].is_dense() && each < levels_[level].classes;
+             ++each)
+            row.exceptions.try_emplace(each, row.usual);
+        return places_[level][number] = place(row);
     }
 
     /// They end with free ones, so that no class leads beyond them from any row.
-    std::span<const SparseEntry> finish(std::uint32_t most_classes) {
-        entries_.resize(start_ + 1 + most_classes);
+    std::span<const SparseEntry> finish() {
+        entries_.resize(start_ + 1 +
+                        std::ranges::max_element(levels_, {}, &SparseTrie::Level::classes)->classes);
         return entries_;
     }
 
 private:
+    std::uint32_t place(const SparseRow& row) {
+        while (!is_free(start_) || !std::ranges::all_of(row.exceptions, [&](const auto& exception) {
+            return is_free(start_ + 1 + exception.first);
+        }))
+            ++start_;
+        std::uint32_t hint = 1U << 31;
+        for (const auto& [named, next] : row.exceptions) {
+            put(start_ + 1 + named, {start_, next});
+            hint |= 1U << (1 + named) % 32;
+        }
+        put(start_, {hint, row.usual});
+        return start_;
+    }
+
     [[nodiscard]] bool is_free(std::size_t place) const {
-        return place >= entries_.size() || entries_[place].row == max_word;
+        return place >= is_taken_.size() || !is_taken_[place];
     }
 
-    void put(std::size_t place, std::uint32_t next) {
+    void put(std::size_t place, SparseEntry entry) {
         entries_.resize(std::max(entries_.size(), place + 1));
-        entries_[place] = {start_, next};
+        is_taken_.resize(entries_.size());
+        entries_[place] = entry;
+        is_taken_[place] = true;
     }
 
+    const std::vector<SparseTrie::Level>& levels_;
+    std::vector<std::map<std::uint32_t, std::uint32_t>> places_; ///< By level and row.
+    std::vector<bool> is_taken_;
     std::vector<SparseEntry> entries_;
     std::uint32_t start_ = 0;
 };
@@ -179,22 +203,14 @@ Level Layout::add_level(Key key, std::span<const std::uint16_t> entries, std::ui
 }
 
 SparseLookup Layout::of_trie(const SparseTrie& trie) {
-    SparseTable table;
-    std::vector<std::uint32_t> places;
-    std::uint32_t most_classes = 0;
-    for (auto level = trie.levels.rbegin(); level != trie.levels.rend(); ++level) {
-        std::vector<std::uint32_t> own_places;
-        for (const SparseRow& row : level->rows)
-            own_places.push_back(table.add(row, places));
-        places = std::move(own_places);
-        most_classes = std::max(most_classes, level->classes);
-    }
+    SparseTable table(trie);
+    const std::uint32_t first_row = table.add(0, 0);
     // The first row was added last, so no row begins after it. The verifier assumes that a kept
     // class can have any value of 16 bits.
-    const std::uint32_t rows = std::bit_ceil(places.front() + 1);
-    return {.table = add(bytes_in(table.finish(most_classes)),
+    const std::uint32_t rows = std::bit_ceil(first_row + 1);
+    return {.table = add(bytes_in(table.finish()),
                          (rows + std::size_t{UINT16_MAX}) * sizeof(SparseEntry)),
-            .first_row = places.front(),
+            .first_row = first_row,
             .row_mask = rows - 1};
 }
 

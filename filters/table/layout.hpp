@@ -22,7 +22,7 @@ public:
     /// Builds a table that maps the key to entries[key].
     Lookup of_key(Key key, std::span<const std::uint16_t> entries);
 
-    /// Builds the table of a trie, and leaves `kept` for the caller to fill in.
+    /// Builds the table of a trie, and leaves the steps for the caller to fill in.
     SparseLookup of_trie(const SparseTrie& trie);
 
     std::uint32_t add_marks(std::span<const std::uint64_t> marks);

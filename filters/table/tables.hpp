@@ -58,17 +58,24 @@ struct Exclusion {
     std::vector<std::uint32_t> values;
 };
 
-/// The rows of a sparse trie lie interleaved in one table. A row that begins at entry R has where
-/// most classes lead in that entry, and its exception for the kept class K in entry R + K. Any other
-/// entry that K finds belongs to another row. No kept class is 0.
+/// The rows of a sparse trie lie interleaved in one table. A row that begins at entry R has its
+/// *head* there, which says where most classes lead. If the kept class K leads elsewhere, the row
+/// owns entry R + K too. No kept class is 0.
 struct SparseEntry {
-    std::uint32_t row = max_word; ///< Where the row that owns this entry begins.
-    std::uint32_t next = 0;       ///< Where the next row begins; at the last level, the result.
+    /// Where the row that owns this entry begins. A head has a *hint* here instead: bit K % 32 is
+    /// set if the row owns entry R + K. The top bit is always set, so no hint equals an owner.
+    std::uint32_t owner = max_word;
+    std::uint32_t next = 0; ///< Where the next row begins; at the last level, the result.
 };
 
-/// A way down a sparse trie, with one kept class for each level; see cascade.cpp.
+/// A way down a sparse trie; see cascade.cpp.
 struct SparseLookup {
-    std::vector<std::uint32_t> kept;
+    struct Step {
+        std::uint32_t kept = 0; ///< The number of the kept class.
+        bool is_dense = false;  ///< Each row of this level owns the entries of all classes.
+    };
+
+    std::vector<Step> steps;
     std::uint32_t table = 0; ///< Its offset in Plan::tables.
     std::uint32_t first_row = 0;
     std::uint32_t row_mask = 0; ///< It covers the beginning of every row.

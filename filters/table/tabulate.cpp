@@ -139,7 +139,7 @@ private:
         for (const SparseTrie& trie : cascade.tries) {
             SparseLookup lookup = trie.levels.empty() ? SparseLookup{} : layout_.of_trie(trie);
             for (const SparseTrie::Level& level : trie.levels)
-                lookup.kept.push_back(kept.at(level.field));
+                lookup.steps.push_back({kept.at(level.field), level.is_dense()});
             add_grid({.trie = std::move(lookup)}, trie.cells);
         }
     }
