@@ -67,9 +67,9 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 
 	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
 	if (arrival->interface | arrival->outbound)
-		add_weight(
-			&counts->traffic[arrival->interface % MAX_INTERFACES][arrival->outbound & 1],
-			weight);
+		add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES]
+					   [arrival->outbound & 1],
+			   weight);
 	if (UNLIKELY(packet->kind != PACKET_IP))
 		count_not_ip(counts, packet, weight);
 	if (SETTING(slots[0]) && packet->kind >= PACKET_ARP)

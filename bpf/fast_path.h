@@ -24,7 +24,8 @@ INLINE bool begins_with_text(const struct plain *plain)
 	__u64 if_payload;
 
 	read_plain(plain, &packet);
-	/* If there is no payload, this reads the link header and masks it out, to avoid a branch. */
+	/* If there is no payload, this reads the link header and masks it out, to avoid a branch.
+	 */
 	if_payload = -is_below(packet.offset + 4, packet.end) & tcp_mask(plain);
 	word = plain->data + (packet.offset & if_payload & 0xff);
 	return word + 4 > plain->end || is_text(load_raw32(word) & if_payload);
@@ -58,9 +59,9 @@ INLINE bool wants_trace(const struct plain *plain, struct shard *counts, __u32 s
 {
 	const __u8 *header = header_of(plain);
 	size_t address_size = plain->ipv6 ? 16 : 4;
-	struct candidate packet = candidate_of(NULL, header - 2 * address_size,
-					       header - address_size, plain->ipv6, load_be32(header),
-					       flags_of(plain), header + UDP_HEADER);
+	struct candidate packet =
+		candidate_of(NULL, header - 2 * address_size, header - address_size, plain->ipv6,
+			     load_be32(header), flags_of(plain), header + UDP_HEADER);
 
 	return choose_for_trace(NULL, counts, shard, &packet, header);
 }
@@ -88,7 +89,8 @@ INLINE void copy_plain(const struct plain *plain, struct frame *frame, __u32 cpu
 	if (records_at_entry())
 		head = bpf_map_lookup_elem(&ring_heads, &cpu);
 	if (head)
-		record = begin_record(NULL, head, cpu, &(struct view){.captured = copied, .size = plain->size}, 0,
+		record = begin_record(NULL, head, cpu,
+				      &(struct view){.captured = copied, .size = plain->size}, 0,
 				      LINKTYPE_ETHERNET);
 	if (!record) {
 		copy_linear(frame->bytes + HEADROOM, NULL, plain->data, plain->end, copied);

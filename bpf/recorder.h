@@ -187,7 +187,8 @@ INLINE void record_packet(struct tables *tables, __u32 cpu, const struct view *v
 			  __u16 link_type)
 {
 	struct ring_head *head = ELEMENT(ring_heads, cpu);
-	struct record *record = head ? begin_record(tables, head, cpu, view, marks, link_type) : NULL;
+	struct record *record =
+		head ? begin_record(tables, head, cpu, view, marks, link_type) : NULL;
 
 	if (!record)
 		return;

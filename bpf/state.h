@@ -50,8 +50,8 @@ struct flag_effect {
 
 /* The settings that decide which work a packet needs at all. */
 struct features {
-	__u32 replay;  /* Frames come from a file; see struct control. */
-	__u32 selects; /* The filters have a selector, so counting waits for them. */
+	__u32 replay;         /* Frames come from a file; see struct control. */
+	__u32 selects;        /* The filters have a selector, so counting waits for them. */
 	__u32 has_last_stage; /* A selector or a trigger's filter decides what is recorded. */
 	__u32 decapsulates;
 	__u32 forwards; /* A packet may pass two of the interfaces, and is to count once. */
@@ -71,7 +71,10 @@ struct features {
  * user space loads that build whenever it fits.
  */
 #define USUAL_FEATURES                                                                             \
-	{.interfaces = 1, .fixed = COUNT_CLASSES, .clue_logs = 1, .record_all = 1, .snaplen = 128}
+	{                                                                                          \
+		.interfaces = 1, .fixed = COUNT_CLASSES, .clue_logs = 1, .record_all = 1,          \
+		.snaplen = 128                                                                     \
+	}
 
 /* Constant once loaded, so that the verifier removes whatever is off. Sizes are powers of two. */
 struct settings {

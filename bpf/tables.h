@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * How shared code reaches its state: SETTING(name), FEATURE(name) and ELEMENT(table, index), wherever a
- * `struct tables *tables` is in scope. In the kernel these are constants and array maps, whose
- * look-ups the verifier turns into arithmetic; in user space, plain memory.
+ * How shared code reaches its state: SETTING(name), FEATURE(name) and ELEMENT(table, index),
+ * wherever a `struct tables *tables` is in scope. In the kernel these are constants and array maps,
+ * whose look-ups the verifier turns into arithmetic; in user space, plain memory.
  */
 #pragma once
 

@@ -91,7 +91,8 @@ INLINE struct candidate candidate_of(struct tables *tables, const __u8 *source,
 {
 	__u32 sport = ports >> 16, dport = ports & 0xffff, sum = sport + dport;
 	__u32 kind = class_by_flags(flags);
-	/* This is zero if it is not TCP and either port is DNS's, and tests that with one branch. */
+	/* This is zero if it is not TCP and either port is DNS's, and tests that with one branch.
+	 */
 	__u32 other = (sport ^ DNS_PORT) * (dport ^ DNS_PORT) | flags;
 	__u64 hosts = (__u64)load_raw32(source) + load_raw32(destination);
 
@@ -104,10 +105,11 @@ INLINE struct candidate candidate_of(struct tables *tables, const __u8 *source,
 	/* This is the sum of host_word() for both ends, with half of the multiplications. */
 	UNROLL
 	for (size_t word = 1; ipv6 && word < 4; word++)
-		hosts += ((__u64)load_raw32(source + 4 * word) + load_raw32(destination + 4 * word)) *
+		hosts += ((__u64)load_raw32(source + 4 * word) +
+			  load_raw32(destination + 4 * word)) *
 			 SETTING(seed[word]);
 	return (struct candidate){source, destination, ipv6, conversation_hash(tables, hosts, sum),
-				  kind, flags};
+				  kind,   flags};
 }
 
 INLINE struct trace_id trace_id_of(struct tables *tables, const struct candidate *packet)

@@ -170,7 +170,8 @@ INLINE bool has_quota(const struct trace_state *trace, __u32 unit, __u32 hash,
 {
 	__u64 logged = trace->by_conversation[quota_place(hash)];
 	/* This has a bit for each class that has quota, so that mixed classes cost no branch. */
-	__u64 classes = 1 << TRACE_HANDSHAKE | 1 << TRACE_DNS | -is_below(logged, CONVERSATION_QUOTA) |
+	__u64 classes = 1 << TRACE_HANDSHAKE | 1 << TRACE_DNS |
+			-is_below(logged, CONVERSATION_QUOTA) |
 			is_below(logged + trace->bulk, BULK_UNITS * unit) << TRACE_STREAM;
 
 	return classes >> kind & 1;

@@ -239,7 +239,9 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 		return settings.verdict;
 	if (is_socket || FEATURE(selects) ||
 	    UNLIKELY(interface->bare_ip | skb->gso_size | skb->vlan_present) ||
-	    UNLIKELY(!try_fast_path((struct plain){.data = (void *)(long)skb->data, .end = (void *)(long)skb->data_end, .size = skb->len},
+	    UNLIKELY(!try_fast_path((struct plain){.data = (void *)(long)skb->data,
+						   .end = (void *)(long)skb->data_end,
+						   .size = skb->len},
 				    &arrival, frame, counts)))
 		take_any_skb(skb, frame);
 	return run_stages(skb);

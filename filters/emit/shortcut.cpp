@@ -143,8 +143,8 @@ private:
         out_.load(reg, place);
     }
 
-    /// Adds the class in machine::value to the row in `index`, if the row owns that entry. It seldom
-    /// does, and the hint saves most frames the cache miss of finding that out.
+    /// Adds the class in machine::value to the row in `index`, if the row owns that entry. It
+    /// seldom does, and the hint saves most frames the cache miss of finding that out.
     void step_to_exception(const SparseLookup& trie) {
         const Label usual = out_.label();
         out_.alu64(BPF_MOV, machine::operand, index);

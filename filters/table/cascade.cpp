@@ -229,7 +229,8 @@ private:
     const Group& group_;
     Forest& forest_;
     std::vector<Field> fields_; ///< By level.
-    std::map<std::pair<TreeId, std::size_t>, std::set<std::uint32_t>> named_; ///< By tree and level.
+    std::map<std::pair<TreeId, std::size_t>, std::set<std::uint32_t>>
+        named_; ///< By tree and level.
     std::size_t work_ = 0;
 
     // These belong to the trie that is being built.

@@ -82,7 +82,7 @@ std::set<TermId> fields_of(const Member& member, const Forest& forest) {
 
 /// The members that test the same fields; the commonest kind first.
 std::vector<std::vector<Member>> kinds_of(const std::vector<Member>& members,
-                                               const Forest& forest) {
+                                          const Forest& forest) {
     std::map<std::set<TermId>, std::size_t> places;
     std::vector<std::vector<Member>> kinds;
     for (const Member& member : members) {

@@ -88,7 +88,8 @@ private:
     std::vector<Tier> tiers_;
 };
 
-/// Interleaves a trie's rows, each at the first place after the row before where its entries are free.
+/// Interleaves a trie's rows, each at the first place after the row before where its entries are
+/// free.
 class SparseTable {
 public:
     explicit SparseTable(const SparseTrie& trie) : levels_(trie.levels), places_(levels_.size()) {}
@@ -112,8 +113,9 @@ public:
 
     /// They end with free ones, so that no class leads beyond them from any row.
     std::span<const SparseEntry> finish() {
-        entries_.resize(start_ + 1 +
-                        std::ranges::max_element(levels_, {}, &SparseTrie::Level::classes)->classes);
+        entries_.resize(
+            start_ + 1 +
+            std::ranges::max_element(levels_, {}, &SparseTrie::Level::classes)->classes);
         return entries_;
     }
 

@@ -19,7 +19,7 @@ from rig import Rig, cpu_seconds, sleep_into_next_second
 # that a program takes to fill the CPU's caches again.
 TURN = 100_000
 # In its first seconds a monitor sizes its tables, finds a flood and saves its capture.
-WARMING_SECONDS, MEASURED_SECONDS = 2, 4
+WARMING_SECONDS, MEASURED_SECONDS = 3, 3
 
 
 @dataclass
@@ -79,7 +79,7 @@ def _play_second(lanes: Sequence[_Lane], turns: int | None) -> None:
 
 def measure_costs(rig: Rig, contenders: Sequence[Contender], rate: int | None = None) -> list[Cost]:
     """Runs the monitors at the same time and feeds them in short turns, so that a slow spell of the
-    machine falls on all alike. Each gets `rate` packets a second, or as many as there is time for."""
+    machine falls on all alike. Each gets `rate` packets a second, or else all that fit."""
     warming, measured = (1, 1) if rig.quick else (WARMING_SECONDS, MEASURED_SECONDS)
     with contextlib.ExitStack() as stack:
         lanes = []

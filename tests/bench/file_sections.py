@@ -1,12 +1,13 @@
 """Speed and memory on capture files."""
 
+import os
 import re
 import time
 from pathlib import Path
 
 from harness import WEIR, parse_reports, traffic_file
 from results import Table
-from rig import Figures, Rig, finish
+from rig import MONITOR_CPU, Figures, Rig, finish, pinned
 from workloads import EVERYTHING
 
 PACKETS = 2_000_000
@@ -36,8 +37,21 @@ def _softflowd_reading(rig: Rig, path: Path) -> tuple[Figures, int]:
     return figures, int(re.findall(r"Packets processed: (\d+)", output)[0])
 
 
+def _office(rig: Rig) -> Table:
+    seconds = f"{rig.scaled(100)}s"
+    path = traffic_file(rig.folder / "office", "-d", seconds, "--snaplen", 128, "office:load=2000")
+    commands = {
+        "weir dump": (WEIR, "dump", "-r", path),
+        "weir dump, on one CPU": pinned(MONITOR_CPU, WEIR, "dump", "-r", path),
+        "tcpdump with one filter": ("tcpdump", "-n", "-r", path, "-w", os.devnull, "port 9"),
+    }
+    figures = rig.compare(commands, lambda name: measured_run(rig, *commands[name])[0])
+    path.unlink()
+    return Table.of("An office's file", figures)
+
+
 def files(rig: Rig) -> list[Table]:
-    """An ordinary file and two floods, against softflowd"""
+    """An ordinary file and two floods, against softflowd; and an office's file, against tcpdump"""
     packets = rig.scaled(PACKETS)
     flood = [f"syn-flood:packets={packets * 4 // 5}", f"worm:packets={packets // 5}"]
     streams = {
@@ -61,4 +75,4 @@ def files(rig: Rig) -> list[Table]:
     table = Table.of("File and reader", rig.compare(cases, measure))
     for path in paths.values():
         path.unlink()
-    return [table]
+    return [table, _office(rig)]

@@ -15,18 +15,18 @@ from harness import SOURCE
 from harness.environment import privileged
 from history_sections import history
 from host_sections import host
-from packet_sections import packets, sensor, services, variants
-from party_sections import names, owners, situations
+from party_sections import owners, situations
 from rig import Rig
 from rule_sections import rules
-from sizing_sections import sizing, top
+from sensor_sections import features, gain, sensor, variants
+from sizing_sections import million, sizing, small, top
 from who_sections import who
 
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(packets, variants, rules, sensor, services, block, sizing, top, files, host, history),
-        *(names, owners, situations, who),
+        *(sensor, gain, variants, rules, features, block, sizing, million, small, top),
+        *(files, host, history, owners, situations, who),
     )
 }
 
@@ -71,9 +71,9 @@ def run_section(name: str, rig: Rig, write: bool) -> None:
     began = time.monotonic()
     tables = SECTIONS[name](rig)
     print(*tables, f"({time.monotonic() - began:.0f} s)", sep="\n\n", flush=True)
-    if write:
-        write_block(name, "\n\n".join(str(table.published()) for table in tables))
-    if write and name == packets.__name__:
+    if write and name != gain.__name__:  # The manual has no figures of other builds.
+        write_block(name, "\n\n".join(map(str, tables)))
+    if write and name == sensor.__name__:
         write_block("machine", machine())
 
 

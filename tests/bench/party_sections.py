@@ -9,44 +9,15 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from costs import Meter
 from harness import WEIR, Link, Namespace, Process, parse_reports, run
 from harness.cgroup import Cgroup
-from harness.pump import pumping
-from monitors import Dump
 from parties.situations import SITUATIONS
 from parties.stage import Stage
 from results import Table
 from rig import MONITOR_CPU, SENDER_CPU, Figures, Rig, pinned
-from workloads import DEFAULT, EVERYTHING
+from workloads import DEFAULT
 
 TRANSFER = 1 << 28
-TRAFFIC = {
-    "Campus": "campus",
-    "Campus, with answers": "campus --frames dns",
-    "Spoofed SYNs": "spoof",
-}
-
-
-def names(rig: Rig) -> list[Table]:
-    """Everything on, without names and with them"""
-
-    def measure(name: str) -> Figures:
-        with pumping(rig.link, *TRAFFIC[name].split()) as pump:
-            meter = Meter(rig, pump)
-            first, *on, last = (
-                meter.weir(Dump(EVERYTHING + more)) for more in ("", "names\n", "names\n", "")
-            )
-        assert bool(on[0].watch.reports[0]["sites"]) == ("dns" in TRAFFIC[name])
-        without = (first.total + last.total) / 2
-        return {
-            "Without, ns": without,
-            "With: kernel, ns": statistics.mean(cost.kernel for cost in on),
-            "User space, ns": statistics.mean(cost.user for cost in on),
-            "% of without": 100 * statistics.mean(cost.total for cost in on) / without,
-        }
-
-    return [Table.of("Traffic", rig.compare(TRAFFIC, measure))]
 
 
 @contextlib.contextmanager

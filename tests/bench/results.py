@@ -44,17 +44,12 @@ def figure(value: float) -> str:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    unpublished: int = 0  # The last columns, which stay out of the manual.
 
     @classmethod
     def of(cls, title: str, figures: Mapping[str, Mapping[str, Samples]]) -> "Table":
         """A row for each case, and a column for each figure, headed by its name."""
         rows = [[case, *row.values()] for case, row in figures.items()]
         return cls([title, *next(iter(figures.values()))], rows)
-
-    def published(self) -> "Table":
-        width = len(self.header) - self.unpublished
-        return Table(self.header[:width], [row[:width] for row in self.rows])
 
     def __str__(self) -> str:
         cells = [[str(cell) for cell in row] for row in (self.header, *self.rows)]

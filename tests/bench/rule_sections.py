@@ -4,9 +4,9 @@ import collections
 import struct
 from pathlib import Path
 
-from costs import PACKETS, Meter
+from costs import Contender, Cost, measure_costs
 from harness import BUILD, read_pcap, run
-from harness.pump import pump_file, pumping
+from harness.pump import pump_file
 from monitors import Dump
 from results import Table
 from rig import SENDER_CPU, Figures, Rig, pinned
@@ -34,26 +34,28 @@ def rules(rig: Rig) -> list[Table]:
     capture = pump_file(rig.folder / "rules.pcap", FLOWS, "--trace", FLOWS)
     ports = _ports_in(capture)
     configs = {
-        "None": (NOTHING, PACKETS),
-        "The 80": (EIGHTY_RULES, PACKETS),
-        "1000 subnets and 1000 ports": (subnets_and_ports(1000, ports), PACKETS),
-        "4096 mixed": (mixed_rules(4096, ports), PACKETS // 12),
+        "None": NOTHING,
+        "The 80": EIGHTY_RULES,
+        "1000 subnets and 1000 ports": subnets_and_ports(1000, ports),
+        "4096 mixed": mixed_rules(4096, ports),
     }
+    costs: list[Cost] = []
 
     def measure(name: str) -> Figures:
-        config, packets = configs[name]
-        cost = Meter(rig, pump).weir(Dump(config), packets)
+        if not costs:  # All cases of a round run at the same time.
+            contenders = [Contender(Dump(config), str(FLOWS)) for config in configs.values()]
+            costs.extend(measure_costs(rig, contenders))
+        cost = costs.pop(0)
         (report,) = cost.watch.reports
         lines = [line for each in report.get("sets", []) for line in each["lines"]]
         return {
             "Rules that matched": sum(line["packets"] > 0 for line in lines),
             "weir, ns": cost.total,
-            "libpcap, ns": _interpreted(config, capture),
+            "libpcap, ns": _interpreted(configs[name], capture),
             "Start-up, s": cost.watch.start_up_seconds,
         }
 
-    with pumping(rig.link, FLOWS) as pump:
-        figures = rig.compare(configs, measure)
+    figures = rig.compare(configs, measure)
     for row in figures.values():
         row["Times the 80"] = row["weir, ns"] / figures["The 80"]["weir, ns"]
     return [Table.of("Rules", figures)]

@@ -1,24 +1,20 @@
 """What blocklists and databases of countries cost."""
 
-import contextlib
-import itertools
 import random
-import statistics
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 
 from block_sections import WATCH
+from costs import Contender, measure_costs
 from file_sections import measured_run
-from harness import WEIR, Link
+from harness import WEIR
 from harness.mmdb import write_mmdb
-from harness.pump import pumping
 from monitors import Sensor
 from results import Table
-from rig import Figures, Rig, cpu_seconds, cpu_seconds_once_drained, sleep_into_next_second
+from rig import Figures, Rig
 
 ENTRIES = 1_000_000
-TURN = 100_000  # The packets of one turn. Each sensor has ten turns in a second.
 HOME = "home 198.18.0.0/16\n"
 
 
@@ -68,33 +64,17 @@ def _database(rig: Rig) -> Path:
 
 def _side_by_side(rig: Rig, directive: str) -> Figures:
     """Two sensors get the same packets each second, in short turns. The second has `directive`."""
-    with contextlib.ExitStack() as stack:
-        pumps, watches = [], []
-        for name, more in ("without", ""), ("with", directive):
-            link = Link(rig.namespace(), rig.namespace())
-            sensor = Sensor(WATCH + HOME + more, name=name)
-            watches.append(stack.enter_context(sensor.watching(rig, link)))
-            pumps.append(stack.enter_context(pumping(link, "campus")))
-        readings, turns = [], []
-        for _ in range(4 if rig.quick else 30):
-            sleep_into_next_second()
-            readings.append([cpu_seconds(watch.process.pid) for watch in watches])
-            turns += [[pump.play(TURN) for pump in pumps] for _ in range(10)]
-        for watch in watches:  # Or the last second would count as part of the closing.
-            cpu_seconds_once_drained(watch.process.pid)
-    kernel = [statistics.median(side) for side in zip(*turns, strict=True)]
-    user = [
-        statistics.median(b - a for a, b in itertools.pairwise(side[2:])) * 1e9 / (10 * TURN)
-        for side in zip(*readings, strict=True)
-    ]
-    report = watches[1].reports[-1]
+    sensors = [Contender(Sensor(WATCH + HOME + more), "campus") for more in ("", directive)]
+    without, cost = measure_costs(rig, sensors, rate=1_000_000)
+    report = cost.watch.reports[-1]
     assert report.get("ases") or any(row["kind"] == "listed" for row in report["suspects"])
     return {
-        "Without, ns": kernel[0] + user[0],
-        "Kernel adds, ns": kernel[1] - kernel[0],
-        "User space adds, ns": user[1] - user[0],
-        "% of without": 100 * (kernel[1] + user[1]) / (kernel[0] + user[0]),
-        "Closing a period adds, s": watches[1].closing_cpu_seconds - watches[0].closing_cpu_seconds,
+        "Without, ns": without.total,
+        "Kernel adds, ns": cost.kernel - without.kernel,
+        "User space adds, ns": cost.user - without.user,
+        "% of without": 100 * cost.total / without.total,
+        "Closing a period adds, s": cost.watch.closing_cpu_seconds
+        - without.watch.closing_cpu_seconds,
     }
 
 

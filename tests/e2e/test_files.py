@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import signal
 import struct
 import subprocess
@@ -12,7 +13,7 @@ from harness import CAMPUS80, SOURCE, flows_of, line_of, run, traffic_file, wait
 from harness.oracles import check_sets, rules_in, tshark_counts
 from harness.packets import ethernet, ip, udp
 from harness.pcap import START
-from harness.program import total_of
+from harness.program import parse_reports, total_of
 
 V4, V6 = ip("198.18.0.1", "198.19.0.1", udp(1, 53)), ip("2001:db8::1", "2001:db8::2", udp(1, 53))
 FRAMES = [ethernet(V4), ethernet(V6), ethernet(V4, size=1000)]
@@ -232,3 +233,12 @@ def test_an_interrupt_reports_what_a_stalled_pipe_has_given(weir, tmp_path):
 
 def test_a_file_needs_no_privilege(weir, open_path):
     assert total_of(weir.report("-r", write_pcap(open_path / "a", FRAMES), caps=[])) == (3, 1104)
+
+
+def test_one_cpu_gives_the_same_reports_as_several(weir, tmp_path):
+    streams = "office:load=400", "syn-flood:packets=30000"
+    path = traffic_file(tmp_path / "office.pcap", "-d", "12s", "--snaplen", 128, *streams)
+    words = weir.command("dump", "-r", path, "-a", 5, "--format", "json")
+    alone = run("taskset", "--cpu-list", min(os.sched_getaffinity(0)), *words).stdout
+    assert len(parse_reports(alone)) >= 3
+    assert run(*words).stdout == alone

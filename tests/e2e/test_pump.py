@@ -1,6 +1,7 @@
 """Packets back to back, far faster than a veth carries them, are counted exactly."""
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -10,11 +11,22 @@ from typing import Any
 
 import pytest
 
-from harness import Link, Weir, flows_of, parse_reports, read_pcap, run, scaled, wait_until
+from harness import (
+    SOURCE,
+    Link,
+    Weir,
+    flows_of,
+    parse_reports,
+    read_pcap,
+    run,
+    scaled,
+    wait_until,
+)
+from harness.environment import HAS_TCX
 from harness.oracles import check_sets, rules_in, tshark_counts
 from harness.program import start_of, total_of
 from harness.pump import Pump, pump_file, pumping
-from harness.sensor import Sensor
+from harness.sensor import Sensor, captures_in
 
 # So few flows that a short trace, which libpcap can check, overflows the tables.
 CONFIG = """
@@ -27,6 +39,7 @@ topn_scans 20
 max_flows {}
 """
 XDP = "--hook", "xdp", "--mirror"
+PUMPED_HOOKS = ["xdp", *["tc"] * HAS_TCX]
 
 pytestmark = pytest.mark.kernel
 
@@ -124,3 +137,45 @@ def test_each_kind_of_frame_counts_as_in_tshark(
     link_header = 18 if frames == "vlan" else 14
     wrong = f"ip.len != {{frame.len - {link_header}}} or ipv6.plen != {{frame.len - 54}}"
     assert run("tshark", "-nr", capture, "-Y", wrong).stdout == ""
+
+
+@pytest.mark.parametrize("hook", PUMPED_HOOKS)
+@pytest.mark.parametrize("frames", [pytest.param("plain", marks=pytest.mark.vm), "vlan", "ipv6"])
+def test_the_shipped_sensor_counts_and_records_as_libpcap_does(
+    weir: Weir, link: Link, open_path: Path, hook: str, frames: str
+) -> None:
+    """The built-in configuration has a build of the programs of its own."""
+    config = re.sub(r"(?m)^trigger.*", "", (SOURCE / "examples/weir.conf").read_text())
+    config += 'trigger "any" "total > 1 pps" packets=2000\n'
+    traffic = "300", "--frames", frames, "--trace", 2000
+    sensor = Sensor(weir, link, open_path, config, "--hook", hook, "--mirror")
+    with pumping(link, *traffic, *["--tc"] * (hook == "tc")) as pump:
+        pump.play(2000)
+
+    report = sensor.counted(2000)
+    lap = pump_file(open_path / "lap.pcap", *traffic)
+    check_sets(report, rules_in(sensor.config), lap)
+    assert total_of(report) == tshark_counts(lap)[0]
+    assert_flows_add_up(report)
+    sensor.process.stop()
+    (capture,) = captures_in(sensor.out / "captures")
+    assert [each.frame for each in read_pcap(capture.path)] == [
+        each.frame for each in read_pcap(lap)
+    ]
+
+
+@pytest.mark.parametrize("hook", PUMPED_HOOKS)
+def test_plain_frames_in_vxlan_count_as_they_do_outside_it(
+    weir: Weir, link: Link, tmp_path: Path, hook: str
+) -> None:
+    (config := tmp_path / "weir.conf").write_text(CONFIG.format(1000) + "decap vxlan\n")
+    traffic = "300", "--trace", 2000
+    with (
+        weir.dumping(link, "--hook", hook, "--mirror", "-f", config, "--top", 1000) as dump,
+        pumping(link, *traffic, "--frames", "vxlan", *["--tc"] * (hook == "tc")) as pump,
+    ):
+        pump.play(2000)
+
+    inner = pump_file(tmp_path / "inner.pcap", *traffic)
+    assert (total_of(dump.report), flows_of(dump.report)) == tshark_counts(inner)
+    check_sets(dump.report, rules_in(config), inner)

@@ -64,9 +64,9 @@ void Periods::wait_for_adding() {
 }
 
 Time Periods::end_of_period_with(const Sample& sample) const {
-    return period_
-               ? align_down(sample.start + sample.length / 2 + slack_of(sample), *period_) + *period_
-               : Time::max();
+    return period_ ? align_down(sample.start + sample.length / 2 + slack_of(sample), *period_) +
+                         *period_
+                   : Time::max();
 }
 
 void Periods::add_now(const Sample& sample) {

@@ -32,8 +32,9 @@ std::uint64_t cgroup_limit() {
 } // namespace
 
 std::uint64_t usable_memory() {
-    static const std::uint64_t memory = std::min(
-        static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE), cgroup_limit());
+    static const std::uint64_t memory =
+        std::min(static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
+                 cgroup_limit());
     return memory;
 }
 

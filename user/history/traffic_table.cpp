@@ -203,7 +203,8 @@ void TrafficTable::add(PackedTable table, const std::optional<RowFilter>& filter
     for (std::size_t i = 0; i < arrivals_.size(); ++i) {
         if (i + 2 * prefetch_distance < arrivals_.size()) {
             entries_.prefetch(arrivals_[i + 2 * prefetch_distance].first);
-            entries_.prefetch_entry(decltype(entries_)::hash_of(arrivals_[i + prefetch_distance].first));
+            entries_.prefetch_entry(
+                decltype(entries_)::hash_of(arrivals_[i + prefetch_distance].first));
         }
         add_row(arrivals_[i].first, arrivals_[i].second, table.unkept);
     }

@@ -153,8 +153,7 @@ void fields(auto& codec, Sample& sample) {
           sample.local_networks, sample.totals, sample.sets, sample.fixed, sample.irc,
           sample.networks);
     codec(sample.flows, sample.packed.narrow, sample.packed.wide);
-    codec(sample.unattributed, sample.folded, sample.summaries, sample.floods,
-          sample.lost_others);
+    codec(sample.unattributed, sample.folded, sample.summaries, sample.floods, sample.lost_others);
     codec(sample.attributions.sites, sample.attributions.processes, sample.attributions.flows);
     codec(sample.services.services, sample.services.failed_names, sample.services.conversations);
     codec(sample.findings.all, sample.findings.partial);

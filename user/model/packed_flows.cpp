@@ -22,9 +22,11 @@ Flow flow_in(const slot& packed, bool wide) {
 
 std::optional<slot> slot_of(const Flow& flow) {
     const flow_tally& tally = flow.tally;
-    if ((tally.packets | tally.bytes) > INT32_MAX || (tally.syn | tally.fin | tally.rst) > INT16_MAX)
+    if ((tally.packets | tally.bytes) > INT32_MAX ||
+        (tally.syn | tally.fin | tally.rst) > INT16_MAX)
         return std::nullopt;
-    slot packed{.id = id_of(&flow.key) | (tally.seen << 8 & ID_SEEN) | (tally.seen >> 32 & ID_STAMP),
+    slot packed{.id =
+                    id_of(&flow.key) | (tally.seen << 8 & ID_SEEN) | (tally.seen >> 32 & ID_STAMP),
                 .traffic = tally.packets << 32 | tally.bytes,
                 .classes = (tally.syn - tally.synack) * ONE_SYN + tally.synack * ONE_SYNACK +
                            tally.fin * ONE_FIN + tally.rst * ONE_RST,

@@ -12,7 +12,8 @@ namespace weir {
 /// The flow as a wide slot, with its role in place of the stamp. Nothing if a count is too large.
 std::optional<slot> slot_of(const Flow& flow);
 
-/// Flows in the form of the kernel's slots, in which an IPv4 flow takes under a third of the memory.
+/// Flows in the form of the kernel's slots, in which an IPv4 flow takes under a third of the
+/// memory.
 struct PackedFlows {
     using Narrow = std::array<__u64, sizeof(slot) / 2 / sizeof(__u64)>;
 
@@ -23,7 +24,8 @@ struct PackedFlows {
     std::vector<Flow> add(std::span<const Flow> flows);
 
     /// Appends `count` flows from number `first` on, or as many as there are.
-    void unpack(std::vector<Flow>& flows, std::size_t first = 0, std::size_t count = SIZE_MAX) const;
+    void unpack(std::vector<Flow>& flows, std::size_t first = 0,
+                std::size_t count = SIZE_MAX) const;
 
     [[nodiscard]] std::size_t size() const { return narrow.size() + wide.size(); }
     [[nodiscard]] std::size_t bytes() const {

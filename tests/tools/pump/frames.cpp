@@ -66,12 +66,9 @@ void make_answer(Blank& blank) {
 } // namespace
 
 Blank blank_frame(std::string_view name) {
-    const std::map<std::string_view, std::uint8_t> kinds{{"plain", FRAMES_PLAIN},
-                                                         {"vlan", FRAMES_VLAN},
-                                                         {"ipv6", FRAMES_IPV6},
-                                                         {"imix", FRAMES_IMIX},
-                                                         {"dns", FRAMES_DNS},
-                                                         {"vxlan", FRAMES_VXLAN}};
+    const std::map<std::string_view, std::uint8_t> kinds{
+        {"plain", FRAMES_PLAIN}, {"vlan", FRAMES_VLAN}, {"ipv6", FRAMES_IPV6},
+        {"imix", FRAMES_IMIX},   {"dns", FRAMES_DNS},   {"vxlan", FRAMES_VXLAN}};
     if (!kinds.contains(name))
         throw UsageError(fmt::format("there are no frames of the kind {}; see --help", name));
     Blank blank{.kind = kinds.at(name)};

@@ -29,28 +29,30 @@ std::uint64_t thread_nanoseconds() {
     return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-/// A test run adds its program to the kernel's XDP dispatcher and then removes it, and each of those
-/// waits for an RCU grace period, which is longer than most runs. A program that is attached
+/// A test run adds its program to the kernel's XDP dispatcher and then removes it, and each of
+/// those waits for an RCU grace period, which is longer than most runs. A program that is attached
 /// somewhere stays in the dispatcher. So this attaches it to the loopback device of a new network
 /// namespace, which is down and never has a packet. The result keeps both alive.
 std::array<Fd, 2> keep_in_dispatcher(int program) {
-    return std::async(std::launch::async, [program] {
-        constexpr int loopback = 1;
-        if (unshare(CLONE_NEWNET) != 0)
-            throw SystemError("cannot make a network namespace");
-        std::array held{Fd(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)),
-                        Fd(bpf_link_create(program, loopback, BPF_XDP, nullptr))};
-        if (!held[0] || !held[1])
-            throw SystemError("cannot attach the pump in a namespace of its own");
-        return held;
-    }).get();
+    return std::async(std::launch::async,
+                      [program] {
+                          constexpr int loopback = 1;
+                          if (unshare(CLONE_NEWNET) != 0)
+                              throw SystemError("cannot make a network namespace");
+                          std::array held{
+                              Fd(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)),
+                              Fd(bpf_link_create(program, loopback, BPF_XDP, nullptr))};
+                          if (!held[0] || !held[1])
+                              throw SystemError("cannot attach the pump in a namespace of its own");
+                          return held;
+                      })
+        .get();
 }
 
 } // namespace
 
 Lane::Lane(const Plan& plan, unsigned number)
-    : blank_(plan.blank), length_(std::max(1U, plan.trace_length / plan.lanes)),
-      at_tc_(plan.at_tc),
+    : blank_(plan.blank), length_(std::max(1U, plan.trace_length / plan.lanes)), at_tc_(plan.at_tc),
       bpf_(pump_bpf__open(), &pump_bpf__destroy) {
     if (!bpf_)
         throw SystemError("cannot open the pump's BPF object");
@@ -116,7 +118,8 @@ void Lane::aim_at_empty() {
 
 void Lane::aim_at(int program) {
     if (bpf_map_update_elem(bpf_map__fd(bpf_->maps.target), &only_slot, &program, 0) != 0)
-        throw SystemError("cannot call the interface's program; under XDP it must be for xdp.frags");
+        throw SystemError(
+            "cannot call the interface's program; under XDP it must be for xdp.frags");
 }
 
 void Lane::test_run(bpf_test_run_opts& options) const {
@@ -133,10 +136,10 @@ std::uint64_t Lane::timed_run(int interface_index, std::uint64_t packets) const 
     const xdp_md frame{.data_end = static_cast<__u32>(blank_.bytes.size()),
                        .ingress_ifindex = index};
     const __sk_buff skb{.ifindex = index};
-    bpf_test_run_opts options{
-        .ctx_in = at_tc_ ? static_cast<const void*>(&skb) : &frame,
-        .ctx_size_in = static_cast<__u32>(at_tc_ ? sizeof skb : sizeof frame),
-        .repeat = static_cast<int>(std::min<std::uint64_t>(packets, INT32_MAX))};
+    bpf_test_run_opts options{.ctx_in = at_tc_ ? static_cast<const void*>(&skb) : &frame,
+                              .ctx_size_in = static_cast<__u32>(at_tc_ ? sizeof skb : sizeof frame),
+                              .repeat =
+                                  static_cast<int>(std::min<std::uint64_t>(packets, INT32_MAX))};
     const std::uint64_t start = thread_nanoseconds();
     test_run(options);
     return thread_nanoseconds() - start;

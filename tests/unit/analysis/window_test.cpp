@@ -165,6 +165,47 @@ TEST_CASE("a file's periods include its quiet seconds, between its first and las
     CHECK((reports[2].start == origin + 50 * 24h && reports[2].length == 8s));
 }
 
+TEST_CASE("periods are the same if another thread adds their samples") {
+    Collector here, there;
+    for (int second = 25; second < 65; ++second) {
+        const auto sample = std::make_shared<const Sample>(
+            sample_of_flows(config_with_lists(), second, 100 * second, 3000));
+        here.periods.add(*sample);
+        there.periods.add(sample);
+        REQUIRE(there.reports.size() == here.reports.size());
+    }
+    here.periods.finish();
+    there.periods.finish();
+
+    REQUIRE(there.reports.size() == 3);
+    for (std::size_t i = 0; i < there.reports.size(); ++i) {
+        CHECK(there.reports[i].totals.ip.packets == here.reports[i].totals.ip.packets);
+        CHECK(there.reports[i].list("flows.top")->count ==
+              here.reports[i].list("flows.top")->count);
+    }
+}
+
+TEST_CASE("a packed flow comes back as it was, and one that is too large stays unpacked") {
+    const flow_key ipv4{{1}, {2}, 40000, 443, PROTO_TCP, FLOW_IPV4};
+    const flow_key ipv6{{1, 2, 3, 4}, {5, 6, 7, 8}, 53, 40000, PROTO_UDP, FLOW_IPV6};
+    const auto [key, tally, fits] = GENERATE_COPY(table<flow_key, flow_tally, bool>({
+        {ipv4, {9, 900, 3, 1, 2, 4, SEEN_SYN | SEEN_SYNACK | SEEN_RST}, true},
+        {ipv4, {.packets = 1, .bytes = 60, .l3_bytes = 46}, true},
+        {ipv6, {.packets = INT32_MAX, .bytes = INT32_MAX}, true},
+        {ipv4, {.packets = 1 << 22, .bytes = 1ULL << 32}, false},
+        {ipv4, {.packets = 70'000, .bytes = 4'200'000, .syn = 70'000}, false},
+    }));
+    Flow flow{key, tally};
+    flow.add_role(EndRole::server);
+
+    PackedFlows packed;
+    std::vector<Flow> flows = packed.add({&flow, 1});
+    CHECK(flows.empty() == fits);
+    packed.unpack(flows);
+    REQUIRE(flows.size() == 1);
+    CHECK(std::memcmp(flows.data(), &flow, sizeof flow) == 0);
+}
+
 TEST_CASE("recent samples cover their span, and survive a clock that is set back") {
     RecentSamples recent(10s, SIZE_MAX);
     const ConfigPtr config = config_with_lists();
@@ -177,7 +218,7 @@ TEST_CASE("recent samples cover their span, and survive a clock that is set back
 }
 
 TEST_CASE("short of memory, recent samples lose a flood's rows before any others") {
-    RecentSamples recent(120s, std::size_t{12} << 20);
+    RecentSamples recent(120s, std::size_t{5} << 20);
     const ConfigPtr config = config_with_lists();
     for (int second = 0; second < 5; ++second) {
         Sample sample = sample_of_flows(config, second, 0, 80'000);
@@ -187,12 +228,12 @@ TEST_CASE("short of memory, recent samples lose a flood's rows before any others
     }
 
     CHECK(listed(report_of(recent).exact_except) == "0.0.0.1");
-    CHECK(recent.samples().front()->flows.size() == 3000);
-    CHECK(recent.samples().back()->flows.size() == 83'000);
+    CHECK(recent.samples().front()->rows() == 3000);
+    CHECK(recent.samples().back()->rows() == 83'000);
 }
 
 TEST_CASE("short of memory, recent samples are thinned before any is dropped") {
-    RecentSamples recent(120s, std::size_t{4} << 20);
+    RecentSamples recent(120s, std::size_t{2} << 20);
     const ConfigPtr config = config_with_lists();
     for (int second = 0; second < 10; ++second)
         recent.add(std::make_shared<const Sample>(sample_of_flows(config, second, 0, 8192)));

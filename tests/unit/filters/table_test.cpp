@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "filters/front/parse.hpp"
+#include "filters/plan/plan.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/filters/kernel.hpp"
 
@@ -60,6 +62,24 @@ Rules tangled_lists(std::uint32_t listed, Dice& dice) {
     return rules;
 }
 
+/// Each set mixes subnets, hosts, ports and flags. Many lines name the same port, host or network.
+Rules mixed_kinds(std::uint32_t listed, Dice& dice) {
+    Rules rules{.marks = {"net " + listed_subnet(2) + " and port 36"}};
+    for (std::uint32_t number = 0; number < listed; ++number) {
+        if (number % 2 == 0)
+            rules.sets.emplace_back();
+        const char* pattern = dice.pick(
+            {"tcp port {1}", "udp port {1} or udp portrange {2}-{3}", "dst net {0} and port {1}",
+             "tcp dst port {1} and tcp[13] & 2 = 0", "net {0} and port 7",
+             "host 10.0.0.0 and port {1}", "net 10.0.0.0/8 and src port {1}"});
+        rules.sets.back().push_back("net " + listed_subnet(number));
+        rules.sets.back().push_back(fmt::format(fmt::runtime(pattern), listed_subnet(number),
+                                                listed_port(number), listed_port(number + 1),
+                                                listed_port(number + 1) + 3));
+    }
+    return rules;
+}
+
 struct Ends {
     std::uint32_t source = 0xc6120001;
     std::uint32_t destination = 0xc6130001;
@@ -104,26 +124,27 @@ TestFrame frame_among(std::uint32_t listed, Dice& dice) {
                           dice.one_in(4)});
 }
 
-void check_long_lists(bool use_kernel, std::uint32_t each, std::uint32_t set_size) {
-    constexpr unsigned frames = 100;
-    CAPTURE(each, set_size);
-    const Rules rules = subnets_and_ports(each, set_size);
+/// Every frame has a common shape, so each must go by table, and get libpcap's verdicts there.
+void check_by_table(const Rules& rules, std::uint32_t listed, bool use_kernel, Dice& dice) {
     const Classifier classifier(rules, {});
     const Oracle oracle(rules, {});
     const Engine engine = use_kernel ? kernel_engine(classifier) : user_engine(classifier);
-    Dice dice(set_size);
-    unsigned by_table = 0;
-    for (unsigned round = 0; round < frames; ++round) {
-        const TestFrame frame = frame_among(each, dice);
+    for (unsigned round = 0; round < 200; ++round) {
+        const TestFrame frame = frame_among(listed, dice);
         REQUIRE(oracle.dispute(engine, frame) == "");
-        by_table += static_cast<unsigned>(engine(frame).verdict.by_table);
+        REQUIRE(engine(frame).verdict.by_table);
     }
-    const Ends client_and_server{address_near(7, dice), address_near(each - 1, dice), 40000,
-                                 listed_port(2)};
-    CHECK(engine(frame_between(client_and_server)).verdict.by_table);
-    CHECK(by_table > frames / 2);
-    CHECK(by_table < frames);
-    CHECK(classifier.counter_slots() < 40 * each);
+    CHECK(classifier.counter_slots() < 60 * listed);
+    // The rules that the tables do not take are searched before them, in sections of their own.
+    const Plan plan = make_plan(parse(rules, {}), Strategy::merged);
+    const Section& first = plan.sections.front();
+    CHECK(std::holds_alternative<Shortcut>(first.steps[first.entry]));
+}
+
+void check_long_lists(bool use_kernel, std::uint32_t each, std::uint32_t set_size) {
+    CAPTURE(each, set_size);
+    Dice dice(set_size);
+    check_by_table(subnets_and_ports(each, set_size), each, use_kernel, dice);
 }
 
 /// Whether the frame is counted by table, which must not change what it counts as.
@@ -155,25 +176,19 @@ TEST_CASE("a set too large for one search still counts by table", "[kernel]") {
     check_long_lists(true, 1000, 1000);
 }
 
-TEST_CASE("the two ends are counted apart only where that is exact") {
-    constexpr std::uint32_t listed = 120;
-    unsigned by_table = 0;
-    for (std::uint32_t seed = 0; seed < 4; ++seed) {
-        CAPTURE(seed);
-        Dice dice(seed);
-        const Rules rules = tangled_lists(listed, dice);
-        const Classifier classifier(rules, {});
-        const Oracle oracle(rules, {});
-        const Engine engine = user_engine(classifier);
-        for (unsigned round = 0; round < 250; ++round) {
-            const TestFrame frame = frame_among(listed, dice);
-            REQUIRE(oracle.dispute(engine, frame) == "");
-            by_table += static_cast<unsigned>(engine(frame).verdict.by_table);
-        }
-    }
-    CHECK(by_table > 500);
-    CHECK(by_table <
-          950); // Every frame has a common shape, so the rest had both ends in one block.
+TEST_CASE("lines that join the two ends in every way count by table") {
+    Dice dice(GENERATE(0U, 1U, 2U, 3U));
+    check_by_table(tangled_lists(120, dice), 120, false, dice);
+}
+
+TEST_CASE("many rules of mixed kinds count by table in user space") {
+    Dice dice(GENERATE(0U, 1U));
+    check_by_table(mixed_kinds(300, dice), 300, false, dice);
+}
+
+TEST_CASE("many rules of mixed kinds count by table in the kernel", "[kernel]") {
+    Dice dice(2);
+    check_by_table(mixed_kinds(150, dice), 150, true, dice);
 }
 
 TEST_CASE("only frames of a common shape go by table") {

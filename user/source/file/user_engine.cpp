@@ -155,8 +155,7 @@ public:
         view bytes{captured.data, captured.captured, captured.length, config_->truncated};
         if (captured.link_type != link_ethernet)
             return count_wrapped(captured, parse_link(captured.link_type, bytes, parsed_));
-        if (bytes.captured != bytes.size ||
-            !parse_if_plain(bytes.data, bytes.size, &parsed_))
+        if (bytes.captured != bytes.size || !parse_if_plain(bytes.data, bytes.size, &parsed_))
             parse_ethernet(&bytes, &parsed_, true);
         if (config_->decapsulates() && tunnels_of_packet() != 0)
             return count_wrapped(captured, {link_ethernet, bytes});

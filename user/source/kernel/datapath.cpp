@@ -226,9 +226,8 @@ Datapath::Programs Datapath::load(ProgramType type) const {
                              .stages_fd = loaded.stages.get()};
     filters_.load(target);
     if (blocks)
-        loaded.blocks.emplace(
-            target, has_last_stage ? STAGE_BLOCK : int{STAGE_COUNT},
-            BlockChain::Programs{kept(traits.block), kept("renew_blocks")});
+        loaded.blocks.emplace(target, has_last_stage ? STAGE_BLOCK : int{STAGE_COUNT},
+                              BlockChain::Programs{kept(traits.block), kept("renew_blocks")});
     return loaded;
 }
 

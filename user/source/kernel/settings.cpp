@@ -103,7 +103,8 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
     chosen.reach = chosen.features.decapsulates != 0 ? chosen.deep_reach : wanted;
     const std::uint32_t block_reach = config.block != BLOCKING_OFF ? BLOCK_REACH : 0;
     if (!config.sets.empty() || config.recording.enabled() || block_reach != 0)
-        chosen.fast_reach = std::max({filter_reach, chosen.features.snaplen, block_reach, least_copy});
+        chosen.fast_reach =
+            std::max({filter_reach, chosen.features.snaplen, block_reach, least_copy});
 }
 
 /// Lowers max_flows if the log and overflow maps would leave too little for each CPU's tables.
@@ -181,7 +182,8 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
         sizeof(frame) + GENERATIONS * (sizeof(shard) + (counter_slots + 4) * sizeof(counter));
     for (;;) {
         const std::uint64_t flows = GENERATIONS * shard_bytes(chosen);
-        const std::uint64_t ring = std::uint64_t{chosen.ring_slots} * record_size(chosen.features.snaplen);
+        const std::uint64_t ring =
+            std::uint64_t{chosen.ring_slots} * record_size(chosen.features.snaplen);
         const std::uint64_t total =
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
@@ -236,7 +238,8 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
         chosen.features.snaplen = std::min<std::uint32_t>(config.recording.snaplen, 0xffff);
         chosen.features.record_all = config.recording.everything ? 1 : 0;
     }
-    chosen.features.has_last_stage = config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
+    chosen.features.has_last_stage =
+        config.selector.empty() && config.recording.marks.empty() ? 0 : 1;
     if (config.learns_names() || config.lists_suspects()) {
         chosen.features.clue_logs = config.learns_names() ? CLUE_LOGS : 1;
         chosen.clue_bytes = std::min(std::bit_floor(config.kernel_memory / 64), most_clue_bytes) /
@@ -289,7 +292,8 @@ std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus) {
 }
 
 std::uint64_t overflow_bytes(const settings& chosen, std::uint32_t cpus) {
-    constexpr std::uint64_t element = 192; // The kernel's size class for a key, a tally and a header.
+    constexpr std::uint64_t element =
+        192; // The kernel's size class for a key, a tally and a header.
     constexpr std::uint64_t hash_bucket = 16;
     const std::uint32_t entries = overflow_capacity(chosen, cpus);
     return GENERATIONS * std::bit_ceil(entries) * hash_bucket + entries * element;

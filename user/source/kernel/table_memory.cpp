@@ -61,8 +61,9 @@ TableMemory::TableMemory(Memory memory, const settings& chosen, Cpus cpus,
     pointers_.sightings = add<__u64>("sightings", shards * chosen.sightings);
     pointers_.host_buckets = add<host_bucket>("host_buckets", shards * chosen.host_buckets);
     pointers_.summaries = add<host_summary>("summaries", shards * chosen.host_buckets * WAYS);
-    pointers_.clues = add<__u8>("clues", GENERATIONS * std::max<std::size_t>(chosen.features.clue_logs, 1),
-                                clue_log_size(chosen.clue_bytes));
+    pointers_.clues =
+        add<__u8>("clues", GENERATIONS * std::max<std::size_t>(chosen.features.clue_logs, 1),
+                  clue_log_size(chosen.clue_bytes));
     pointers_.traces = add<trace_state>("traces", GENERATIONS);
     pointers_.trace_log =
         add<trace_record>("trace_log", chosen.trace_unit * LOG_UNITS * GENERATIONS);
