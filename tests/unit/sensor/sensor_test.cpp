@@ -34,7 +34,7 @@ struct TestRing {
     std::vector<std::uint8_t> memory =
         std::vector<std::uint8_t>(std::size_t{cpus} * slots * record_size(snaplen));
     control replay{};
-    tables pointers{.settings = {.ring_slots = slots, .snaplen = snaplen},
+    tables pointers{.settings = {.features = {.snaplen = snaplen}, .ring_slots = slots, .block_mask = block_slots(slots) - 1},
                     .control = &replay,
                     .ring_heads = heads.data(),
                     .records = memory.data()};
