@@ -68,12 +68,15 @@ class Dump:
         watch.reports = parse_reports(self.output(rig, process))
 
 
+@dataclass(frozen=True)
 class Sensor(Dump):
-    """`weir run`, with a period so long that only its end closes one."""
+    """`weir run`. Its period is usually so long that only its end closes one."""
+
+    period: str = "1d"
 
     def command(self, rig: Rig) -> tuple[object, ...]:
         out = rig.folder / self.name
-        return "run", "-a", "1d", "-o", out, "--socket", out.with_suffix(".sock")
+        return "run", "-a", self.period, "-o", out, "--socket", out.with_suffix(".sock")
 
     def output(self, rig: Rig, process: Process) -> str:
         stored = run(self.program, "dump", "--format", "json", "-o", rig.folder / self.name).stdout

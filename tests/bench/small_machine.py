@@ -16,27 +16,28 @@ from rig import Rig
 from workloads import DEFAULT
 
 # Each pattern is played for longer than the ten seconds that a view keeps whole.
-SECONDS = 15
-PATTERNS = {"Answered connections": "connections", "Campus": "campus", "Spoofed SYNs": "spoof"}
+SECONDS = 12
+PATTERNS = {"Spoofed SYNs": "spoof", "Answered connections": "connections", "Campus": "campus"}
 
 
 def main() -> None:
     with Rig(1, False, None) as rig, rig.new_link() as viewed, contextlib.ExitStack() as stack:
-        sensor = stack.enter_context(Sensor(DEFAULT).watching(rig)).process
+        sensor = stack.enter_context(Sensor(DEFAULT, period="30").watching(rig)).process
         command = viewed.receiver.command(WEIR, "top", "--mirror", "--hook", "xdp", "-i", viewed.rx)
         view = stack.enter_context(contextlib.closing(Terminal(command, rig.folder / "top")))
         view.expect("bit/s", without=["Waiting for the first figures"])
         peaks = {"No traffic": memory_mib(sensor.pid, view.pid)}
         for name, pattern in PATTERNS.items():
-            traffic = pattern, "--trace", 500_000
+            traffic = pattern, "--trace", 200_000
             with pumping(rig.link, *traffic) as one, pumping(viewed, *traffic) as other:
                 end = time.monotonic() + SECONDS
                 while time.monotonic() < end:
                     for pump in one, other:
                         pump.play(50_000)
                     peaks[name] = max(peaks.get(name, 0), memory_mib(sensor.pid, view.pid))
-        sensor.wait_for("198.18.7.7")
-        view.expect("flood", "198.18.7.7")
+            if pattern == "spoof":
+                sensor.wait_for("flood at 198.18.7.7")
+                view.expect("flood-target  198.18.7.7")
     print(json.dumps(peaks))
 
 

@@ -154,7 +154,13 @@ def test_the_shipped_sensor_counts_and_records_as_libpcap_does(
 
     report = sensor.counted(2000)
     lap = pump_file(open_path / "lap.pcap", *traffic)
-    check_sets(report, rules_in(sensor.config), lap)
+    rules = rules_in(sensor.config)
+    if frames == "vlan":  # libpcap must be told to look under the tag.
+        rules = {
+            name: {label: f"vlan and ({text})" for label, text in lines.items()}
+            for name, lines in rules.items()
+        }
+    check_sets(report, rules, lap)
     assert total_of(report) == tshark_counts(lap)[0]
     assert_flows_add_up(report)
     sensor.process.stop()

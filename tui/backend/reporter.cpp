@@ -219,9 +219,9 @@ void Reporter::publish() {
         outbox_.post(Status{Status::Kind::failure, error.what()});
     }
     publish_at_.reset();
-    // In a flood, reports come less often rather than take a whole core.
+    // With very many flows, reports come less often, so that they take a quarter of a core at most.
     const SteadyTime ended = steady_clock::now();
-    rested_at_ = ended + std::max<Duration>(ended - began, 50ms);
+    rested_at_ = ended + std::max<Duration>(3 * (ended - began), 50ms);
 }
 
 void Reporter::show_stored(Snapshot& snapshot) {

@@ -20,7 +20,7 @@ struct BackendSetup {
     Config config;                  ///< What an interface or file is being counted by.
     bool literal = false;
     std::optional<std::string> history_directory; ///< Else a followed sensor's own, if readable.
-    std::size_t rows = 1000;                      ///< In each list.
+    std::size_t rows = sized_for_machine(std::size_t{1000}, 200); ///< In each list.
 };
 
 /// The result of one call of Source::next().

@@ -11,6 +11,7 @@
 #include "user/cli/printer.hpp"
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
+#include "user/common/machine.hpp"
 #include "user/common/text.hpp"
 #include "user/common/worker.hpp"
 #include "user/config/parse.hpp"
@@ -119,6 +120,7 @@ int exit_status_of(Words words) {
 } // namespace weir::cli
 
 int main(int argc, char** argv) {
+    weir::fit_allocator_to_machine();
     const int status = weir::cli::exit_status_of({argv + std::min(argc, 1), argv + argc});
     if (weir::worker_left_behind)
         std::_Exit(status);

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <string>
 
+#include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -50,7 +51,15 @@ unsigned shrinkage_for(std::uint64_t memory) {
     const std::uint64_t mebibytes = memory >> 20;
     if (mebibytes >= 1536)
         return 1;
-    return mebibytes >= 768 ? 4 : 16;
+    return mebibytes >= 768 ? 8 : 32;
+}
+
+void fit_allocator_to_machine() {
+    if (shrinkage_for(usable_memory()) == 1)
+        return;
+    // By default glibc has an arena for each thread, and lets each keep freed blocks of up to 32 MiB.
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
 void prefer_huge_pages(void* block, std::size_t bytes) {

@@ -259,7 +259,7 @@ private:
         config.worms.tworm_line = config.worms.enabled && !config.home.empty();
         if (!draft_.has_kernel_memory) {
             // This is enough for the log, the overflow map and a few CPUs' flow tables.
-            constexpr std::uint64_t for_each_flow = 640;
+            constexpr std::uint64_t for_each_flow = 576;
             config.kernel_memory =
                 std::max(config.kernel_memory,
                          std::min(config.max_flows * for_each_flow, usable_memory() / 2));

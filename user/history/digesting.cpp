@@ -11,6 +11,9 @@ namespace {
 
 using analysis::HostKey;
 
+/// Ranking a period's rows is when a sensor takes the most memory, so a small machine keeps fewer.
+constexpr std::size_t least_digest_rows = 250;
+
 /// The hosts that had traffic only with the target of a flood, and made no connection with it. They
 /// may be more than a digest has rows, so their rows are marked, and take no other host's place.
 class FloodSources {
@@ -115,7 +118,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
         (window.counters.sum().length + slot_length / 2) / slot_length, 1, 12);
     for (auto& [path, rows] : wide.rows)
         if (const List& list = *lists::find(path); list.has_traffic() || list.digests_unlisted)
-            rows = std::max(rows, slots * list.digest_rows);
+            rows = std::max(rows, slots * sized_for_machine(list.digest_rows, least_digest_rows));
 
     DigestedReport digested{lists::make_report(window, wide)};
     Report& report = digested.report;

@@ -189,7 +189,7 @@ struct Config {
     std::vector<Trigger> triggers;
     std::vector<Receiver> receivers;
     Recording recording;
-    std::uint32_t recorder_packets = 32768; ///< For each CPU.
+    std::uint32_t recorder_packets = sized_for_machine(32768U, 4096); ///< For each CPU.
     std::uint64_t capture_limit = 1ULL << 30;
     Duration history_keep = std::chrono::days(7);
     Duration summary_keep = std::chrono::days(400); ///< Enough to compare a month with last year's.

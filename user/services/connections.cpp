@@ -9,7 +9,10 @@ using namespace std::chrono_literals;
 
 /// The table is cut to half of this when it is full. One sample can add as many again, and each
 /// takes about 500 bytes.
-constexpr std::size_t most_connections = 16384;
+std::size_t most_connections() {
+    return sized_for_machine(std::size_t{16384}, 2048);
+}
+
 /// A connection that is forgotten loses only its round trip and its site, so these can be short.
 constexpr Duration open_lifetime = 10min, other_lifetime = 30s;
 
@@ -73,7 +76,7 @@ void Connections::end_sample(const Sample& sample, const Deadline& deadline,
         entry.is_active = entry.connection.report(deadline, observations);
         return !entry.is_active;
     });
-    if (table_.size() >= most_connections || deadline.now >= next_forgetting_)
+    if (table_.size() >= most_connections() || deadline.now >= next_forgetting_)
         forget_idle(deadline.now);
 }
 
@@ -126,9 +129,9 @@ void Connections::forget_idle(Time now) {
         if (now - each.latest() < (each.is_open() ? open_lifetime : other_lifetime))
             kept.emplace_back(entry.is_active, each.is_open(), each.latest(), &entry);
     }
-    if (kept.size() > most_connections / 2) {
+    if (kept.size() > most_connections() / 2) {
         std::ranges::sort(kept, std::greater{});
-        kept.resize(most_connections / 2);
+        kept.resize(most_connections() / 2);
     }
     active_.clear();
     for (const auto& [is_active, is_open, latest, entry] : kept) {

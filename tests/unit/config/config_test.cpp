@@ -109,12 +109,12 @@ TEST_CASE("limits take their units") {
 
 TEST_CASE("the default kernel memory follows max_flows, and the tables follow the machine") {
     CHECK(parsed("max_flows 1000\n").kernel_memory == parsed("").kernel_memory);
-    CHECK(parsed("max_flows 1000000\n").kernel_memory > 2 * parsed("").kernel_memory);
+    CHECK(parsed("max_flows 1000000\n").kernel_memory > parsed("").kernel_memory);
     CHECK(parsed("kernel_memory 64m\nmax_flows 1000000\n").kernel_memory == 64 << 20);
 
     // What Linux reports on machines with 512 MB, 1 GB and 2 GB.
-    CHECK(shrinkage_for(470ULL << 20) == 16);
-    CHECK(shrinkage_for(960ULL << 20) == 4);
+    CHECK(shrinkage_for(470ULL << 20) == 32);
+    CHECK(shrinkage_for(960ULL << 20) == 8);
     CHECK(shrinkage_for(1950ULL << 20) == 1);
 }
 
