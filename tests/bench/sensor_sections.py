@@ -22,6 +22,8 @@ USUAL = {
     "Spoofed SYNs": "spoof",
     "Worm": "worm",
 }
+# Other traffic comes as fast as the pump can play it, which here would be far beyond max_flows.
+RATES = {"Answered connections": 1_000_000}
 # Each of these is compared with the plain sensor on the traffic that it is a variant of.
 VARIANTS = {
     "A VLAN tag": ("10000", Contender(SENSOR, "10000 --frames vlan")),
@@ -45,7 +47,7 @@ def sensor(rig: Rig) -> list[Table]:
     def measure(name: str) -> Figures:
         traffic = USUAL[name]
         xdp, tc = measure_costs(
-            rig, [Contender(SENSOR, traffic), Contender(at_tc, f"{traffic} --tc")]
+            rig, [Contender(SENSOR, traffic), Contender(at_tc, f"{traffic} --tc")], RATES.get(name)
         )
         return {
             "Kernel, ns": xdp.kernel,
@@ -74,7 +76,9 @@ def gain(rig: Rig) -> list[Table]:
     other = dataclasses.replace(SENSOR, config=_known_to(program, rig), program=program)
 
     def measure(name: str) -> Figures:
-        own, others = measure_costs(rig, [Contender(each, USUAL[name]) for each in (SENSOR, other)])
+        own, others = measure_costs(
+            rig, [Contender(each, USUAL[name]) for each in (SENSOR, other)], RATES.get(name)
+        )
         return {
             "Kernel, ns": own.kernel,
             "User space, ns": own.user,

@@ -16,9 +16,6 @@ constexpr Duration clock_slack = std::chrono::milliseconds(2);
 /// reported at once.
 constexpr std::size_t most_rows_held = 100'000;
 
-/// Adding this many rows takes several times as long as starting a thread.
-constexpr std::size_t least_rows_for_thread = 2048;
-
 Duration slack_of(const Sample& sample) {
     return sample.replayed ? Duration{} : clock_slack;
 }
@@ -41,26 +38,19 @@ Periods::Periods(std::optional<Duration> period, Sink sink, bool hold_back)
     : period_(period), sink_(std::move(sink)), most_weight_(hold_back ? most_rows_held : 0) {}
 
 void Periods::add(const Sample& sample) {
-    wait_for_adding();
+    adding_.wait();
     add_now(sample);
 }
 
 void Periods::add(SamplePtr sample) {
-    wait_for_adding();
+    adding_.wait();
     const Time end = end_of_period_with(*sample);
     const bool ends_no_period = open_.size() == 1 && open_.front().end == end &&
                                 !reaches(*sample, end) && sample->clock_steps == clock_steps_;
-    if (ends_no_period && sample->rows() >= least_rows_for_thread && usable_cpus() > 1)
-        adding_ = std::async(std::launch::async, [this, sample = std::move(sample)]() mutable {
-            add_now(*std::exchange(sample, nullptr));
-        });
+    if (ends_no_period)
+        adding_.start(std::move(sample), [this](const SamplePtr& own) { add_now(*own); });
     else
         add_now(*sample);
-}
-
-void Periods::wait_for_adding() {
-    if (adding_.valid())
-        adding_.get();
 }
 
 Time Periods::end_of_period_with(const Sample& sample) const {
@@ -85,7 +75,7 @@ void Periods::add_now(const Sample& sample) {
 }
 
 void Periods::finish() {
-    wait_for_adding();
+    adding_.wait();
     close_all();
 }
 

@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <functional>
-#include <future>
 #include <optional>
 
+#include "user/analysis/sample_job.hpp"
 #include "user/analysis/window.hpp"
 
 namespace weir::analysis {
@@ -38,7 +38,6 @@ private:
         Time start, end;
     };
 
-    void wait_for_adding();
     void add_now(const Sample& sample);
     [[nodiscard]] Time end_of_period_with(const Sample& sample) const;
     void follow_file(const Sample& sample);
@@ -54,7 +53,7 @@ private:
     std::size_t weight_ = 0;
     std::optional<Extent> file_;
     Duration clock_steps_{};
-    std::future<void> adding_; ///< Last, so that its thread ends before the rest goes.
+    SampleJob adding_;
 };
 
 } // namespace weir::analysis

@@ -11,8 +11,12 @@ namespace {
 
 using analysis::HostKey;
 
-/// Ranking a period's rows is when a sensor takes the most memory, so a small machine keeps fewer.
-constexpr std::size_t least_digest_rows = 250;
+/// Ranking a period's hosts and pairs is when a sensor takes the most memory, so a small machine
+/// keeps fewer. A sum's bound on its error covers what is left out.
+std::size_t digest_rows_of(const List& list) {
+    const bool may_shrink = list.path == "hosts" || list.path == "pairs";
+    return may_shrink ? sized_for_machine(list.digest_rows, 500) : list.digest_rows;
+}
 
 /// The hosts that had traffic only with the target of a flood, and made no connection with it. They
 /// may be more than a digest has rows, so their rows are marked, and take no other host's place.
@@ -118,7 +122,7 @@ DigestedReport digest_of(const analysis::Window& window, const ReportRequest& re
         (window.counters.sum().length + slot_length / 2) / slot_length, 1, 12);
     for (auto& [path, rows] : wide.rows)
         if (const List& list = *lists::find(path); list.has_traffic() || list.digests_unlisted)
-            rows = std::max(rows, slots * sized_for_machine(list.digest_rows, least_digest_rows));
+            rows = std::max(rows, slots * digest_rows_of(list));
 
     DigestedReport digested{lists::make_report(window, wide)};
     Report& report = digested.report;

@@ -112,13 +112,16 @@ SampleServer::SampleServer(const std::string& path)
     : listener_(path), thread_([this] { serve(); }) {}
 
 SampleServer::~SampleServer() {
+    keeping_ = {}; // This waits for the job.
     mail_.post({recent_.samples(), end_, true});
     thread_.join();
 }
 
 void SampleServer::publish(SamplePtr sample) {
-    recent_.add(std::move(sample));
-    mail_.post({recent_.samples(), ++end_}, [](const Published&) { return true; });
+    keeping_.start(std::move(sample), [this](SamplePtr own) {
+        recent_.add(std::move(own));
+        mail_.post({recent_.samples(), ++end_}, [](const Published&) { return true; });
+    });
 }
 
 // This thread needs no timer, since each second's sample wakes it.

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "user/analysis/recent.hpp"
+#include "user/analysis/sample_job.hpp"
 #include "user/common/mailbox.hpp"
 #include "user/ipc/unix_socket.hpp"
 
@@ -38,6 +39,7 @@ private:
     std::uint64_t end_ = 0;
     Mailbox<Published> mail_;
     std::thread thread_;
+    analysis::SampleJob keeping_; ///< Packs and thins the recent samples.
 };
 
 } // namespace weir::ipc

@@ -34,7 +34,9 @@ struct TestRing {
     std::vector<std::uint8_t> memory =
         std::vector<std::uint8_t>(std::size_t{cpus} * slots * record_size(snaplen));
     control replay{};
-    tables pointers{.settings = {.features = {.snaplen = snaplen}, .ring_slots = slots, .block_mask = block_slots(slots) - 1},
+    tables pointers{.settings = {.features = {.snaplen = snaplen},
+                                 .ring_slots = slots,
+                                 .block_mask = block_slots(slots) - 1},
                     .control = &replay,
                     .ring_heads = heads.data(),
                     .records = memory.data()};
