@@ -14,6 +14,8 @@
 #include "plain.h"
 #include "trace.h"
 
+#define NOT_PARSED 0xff /* In frame.packet.kind: the fast path has copied the frame, and no more.  \
+			 */
 #define VXLAN_HEADERS (ETH_HLEN + 20 + UDP_HEADER + 8)
 
 /* Whether the TCP payload begins with text, and so may be an IRC message. */
@@ -100,28 +102,38 @@ INLINE void copy_plain(const struct plain *plain, struct frame *frame, __u32 cpu
 	end_record(head);
 }
 
-/* Returns false, having counted nothing, if the frame needs the slow path after all. */
-INLINE bool count_if_plain(const struct plain *plain, struct arrival *arrival, struct frame *frame,
-			   struct shard *counts)
+/*
+ * Copies and counts the frame. With a selector, counting must wait for the filters. So the entry
+ * then only copies it, and the last stage calls this again with `after_filters`, only to count it.
+ * Returns false, having counted nothing, if the frame needs the slow path after all.
+ */
+INLINE bool take_if_plain(const struct plain *plain, struct arrival *arrival, struct frame *frame,
+			  struct shard *counts, bool after_filters)
 {
 	__u32 reach = settings.fast_reach, copied = MIN_OF(plain->size, reach);
+	bool counts_now = after_filters || !FEATURE(selects);
 	struct packet packet;
 
 	if (UNLIKELY(!is_plain(plain) || copied > INLINE_COPY ||
 		     copied > (__u32)(plain->end - plain->data)))
 		return false;
 	MERGE_PATHS();
-	if ((FEATURE(decapsulates) && UNLIKELY(is_in_tunnel(plain))) ||
-	    (FEATURE(fixed) & COUNT_IRC && UNLIKELY(begins_with_text(plain))) ||
-	    UNLIKELY(may_be_clue(plain, arrival->shard)))
+	if (!after_filters && ((FEATURE(decapsulates) && UNLIKELY(is_in_tunnel(plain))) ||
+			       UNLIKELY(may_be_clue(plain, arrival->shard))))
 		return false;
 	MERGE_PATHS();
-	if (settings.trace_unit && UNLIKELY(wants_trace(plain, counts, arrival->shard)))
+	if (counts_now &&
+	    ((FEATURE(fixed) & COUNT_IRC && UNLIKELY(begins_with_text(plain))) ||
+	     (settings.trace_unit && UNLIKELY(wants_trace(plain, counts, arrival->shard)))))
 		return false;
 	MERGE_PATHS();
-	if (reach)
+	if (!after_filters && reach)
 		copy_plain(plain, frame, arrival->shard / GENERATIONS, copied);
 	MERGE_PATHS();
+	if (!counts_now) {
+		frame->packet.kind = NOT_PARSED;
+		return true;
+	}
 	arrival->length = plain->size;
 	arrival->weight = (struct counter){1, plain->size};
 	read_plain(plain, &packet);
@@ -144,9 +156,23 @@ INLINE void enter_plain_vxlan(struct plain *plain)
 }
 
 INLINE bool try_fast_path(struct plain plain, struct arrival *arrival, struct frame *frame,
-			  struct shard *counts)
+			  struct shard *counts, bool after_filters)
 {
 	if (FEATURE(decapsulates))
 		enter_plain_vxlan(&plain);
-	return BY_LAYOUT(&plain, count_if_plain, arrival, frame, counts);
+	return BY_LAYOUT(&plain, take_if_plain, arrival, frame, counts, after_filters);
+}
+
+INLINE struct plain plain_of_xdp(const struct xdp_md *xdp)
+{
+	const __u8 *data = (void *)(long)xdp->data, *end = (void *)(long)xdp->data_end;
+
+	return (struct plain){.data = data, .end = end, .size = end - data};
+}
+
+INLINE struct plain plain_of_skb(const struct __sk_buff *skb)
+{
+	return (struct plain){.data = (void *)(long)skb->data,
+			      .end = (void *)(long)skb->data_end,
+			      .size = skb->len};
 }

@@ -15,6 +15,11 @@
 static_assert(HEADROOM + MAX_COPY <= sizeof(((struct frame *)0)->bytes), "frame too small");
 static_assert(HEADROOM + TUNNEL_ROOM <= FRAME_START_MASK, "start would be masked");
 
+INLINE const struct interface_state *interface_of(__u32 interface)
+{
+	return &control.interfaces[interface % MAX_INTERFACES];
+}
+
 /* Whether every packet is recorded before the filters run. Otherwise the last stage decides. */
 INLINE bool records_at_entry(void)
 {
@@ -237,4 +242,34 @@ INLINE void weigh_segments(struct frame *frame, __u32 segments, __u32 segment_si
 	frame->weight.packets = segments;
 	frame->weight.bytes += (__u64)(segments - 1) * headers;
 	frame->length = MIN_OF(frame->length, headers + segment_size);
+}
+
+/* The slow path under XDP. Returns how many bytes of the packet can be read. */
+INLINE __u32 parse_xdp(struct xdp_md *xdp, struct frame *frame)
+{
+	__u32 available = FEATURE(replay) ? control.replay_captured : xdp_length(xdp);
+	__u32 size = FEATURE(replay) ? control.replay_size : available;
+	__u32 copied = MIN_OF(available, settings.reach);
+	bool bare_ip = interface_of(frame->interface)->bare_ip;
+
+	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, NULL, (void *)(long)xdp->data,
+				  (void *)(long)xdp->data_end, copied)))
+		copied = copy_by_helper(frame, xdp, true, copied);
+	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
+	weigh_packet(frame);
+	return available;
+}
+
+/* The slow path under tc, and the only one for a socket filter. */
+INLINE void parse_skb(struct __sk_buff *skb, struct frame *frame)
+{
+	__u32 size = skb->len, segment_size = skb->gso_size;
+	/* A GSO packet may be tunnelled, and its inner headers are needed to count its segments. */
+	__u32 copied = copy_by_helper(frame, skb, false,
+				      MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
+
+	parse_copy(frame, skb, false, interface_of(frame->interface)->bare_ip, copied, size, size);
+	weigh_packet(frame);
+	if (segment_size)
+		weigh_segments(frame, skb->gso_segs, segment_size);
 }

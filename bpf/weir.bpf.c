@@ -60,11 +60,6 @@ INLINE struct arrival arrive(__u32 interface, bool outbound)
 	};
 }
 
-INLINE const struct interface_state *interface_of(__u32 interface)
-{
-	return &control.interfaces[interface % MAX_INTERFACES];
-}
-
 SEPARATE int irc_command_of(struct frame *frame)
 {
 	struct view view;
@@ -152,29 +147,14 @@ INLINE int run_stages(void *context)
 }
 
 /* Does what need not wait for the filters, for a frame that the slow path has parsed. */
-INLINE void take_frame(struct frame *frame)
+INLINE void take_frame(struct frame *frame, void *context, bool is_xdp, __u32 available)
 {
+	keep_clue(frame, context, is_xdp, available);
 	if (!FEATURE(selects))
 		count_frame(frame);
 	MERGE_PATHS();
 	if (records_at_entry())
 		record_frame(frame, frame->shard / GENERATIONS, 0);
-}
-
-INLINE void take_any_xdp(struct xdp_md *xdp, struct frame *frame)
-{
-	__u32 available = FEATURE(replay) ? control.replay_captured : xdp_length(xdp);
-	__u32 size = FEATURE(replay) ? control.replay_size : available;
-	__u32 copied = MIN_OF(available, settings.reach);
-	bool bare_ip = interface_of(frame->interface)->bare_ip;
-
-	if (UNLIKELY(!copy_linear(frame->bytes + HEADROOM, NULL, (void *)(long)xdp->data,
-				  (void *)(long)xdp->data_end, copied)))
-		copied = copy_by_helper(frame, xdp, true, copied);
-	parse_copy(frame, xdp, true, bare_ip, copied, available, size);
-	keep_clue(frame, xdp, true, available);
-	weigh_packet(frame);
-	take_frame(frame);
 }
 
 SEC("xdp.frags")
@@ -185,15 +165,14 @@ int weir_xdp(struct xdp_md *xdp)
 		       FEATURE(replay) && control.replay_outbound);
 	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
 	struct frame *frame = begin_frame(&arrival, xdp->ingress_ifindex);
-	struct plain plain = {.data = (void *)(long)xdp->data, .end = (void *)(long)xdp->data_end};
+	struct plain plain = plain_of_xdp(xdp);
 
 	if (!frame || !counts)
 		return settings.verdict;
-	plain.size = plain.end - plain.data;
-	if (FEATURE(selects) || (FEATURE(replay) && control.replay_size != plain.size) ||
+	if ((FEATURE(replay) && control.replay_size != plain.size) ||
 	    UNLIKELY(interface_of(arrival.interface)->bare_ip ||
-		     !try_fast_path(plain, &arrival, frame, counts)))
-		take_any_xdp(xdp, frame);
+		     !try_fast_path(plain, &arrival, frame, counts, false)))
+		take_frame(frame, xdp, true, parse_xdp(xdp, frame));
 	return run_stages(xdp);
 }
 
@@ -206,21 +185,6 @@ INLINE bool was_counted_coming_in(const struct __sk_buff *skb)
 		if (control.ingress_devices[i] == ingress)
 			return true;
 	return false;
-}
-
-INLINE void take_any_skb(struct __sk_buff *skb, struct frame *frame)
-{
-	__u32 size = skb->len, segment_size = skb->gso_size;
-	/* A GSO packet may be tunnelled, and its inner headers are needed to count its segments. */
-	__u32 copied = copy_by_helper(frame, skb, false,
-				      MIN_OF(size, settings.reach + (segment_size ? 256 : 0)));
-
-	parse_copy(frame, skb, false, interface_of(frame->interface)->bare_ip, copied, size, size);
-	keep_clue(frame, skb, false, size);
-	weigh_packet(frame);
-	if (segment_size)
-		weigh_segments(frame, skb->gso_segs, segment_size);
-	take_frame(frame);
 }
 
 /* A socket filter cannot read a packet in place, so only tc has the fast path. */
@@ -237,13 +201,11 @@ INLINE int enter_skb(struct __sk_buff *skb, bool outbound, bool is_socket)
 	if (is_socket &&
 	    !(interface->socket_directions & (outbound ? DIRECTION_OUT : DIRECTION_IN)))
 		return settings.verdict;
-	if (is_socket || FEATURE(selects) ||
-	    UNLIKELY(interface->bare_ip | skb->gso_size | skb->vlan_present) ||
-	    UNLIKELY(!try_fast_path((struct plain){.data = (void *)(long)skb->data,
-						   .end = (void *)(long)skb->data_end,
-						   .size = skb->len},
-				    &arrival, frame, counts)))
-		take_any_skb(skb, frame);
+	if (is_socket || UNLIKELY(interface->bare_ip | skb->gso_size | skb->vlan_present) ||
+	    UNLIKELY(!try_fast_path(plain_of_skb(skb), &arrival, frame, counts, false))) {
+		parse_skb(skb, frame);
+		take_frame(frame, skb, false, skb->len);
+	}
 	return run_stages(skb);
 }
 
@@ -276,7 +238,27 @@ int weir_socket(struct __sk_buff *skb)
 	return settings.verdict;
 }
 
-INLINE int finish_frame(void *context)
+/* Counts a frame that the selector has let through. */
+INLINE void count_selected(void *context, enum bpf_prog_type type, struct frame *frame)
+{
+	struct arrival arrival = {
+		.shard = frame->shard, .interface = frame->interface, .outbound = frame->outbound};
+	struct shard *counts = bpf_map_lookup_elem(&shards, &(__u32){arrival.shard});
+	bool is_xdp = type == BPF_PROG_TYPE_XDP;
+
+	if (type != BPF_PROG_TYPE_SOCKET_FILTER && frame->packet.kind == NOT_PARSED) {
+		if (!counts || try_fast_path(is_xdp ? plain_of_xdp(context) : plain_of_skb(context),
+					     &arrival, frame, counts, true))
+			return;
+		if (is_xdp)
+			parse_xdp(context, frame);
+		else
+			parse_skb(context, frame);
+	}
+	count_frame(frame);
+}
+
+INLINE int finish_frame(void *context, enum bpf_prog_type type)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct frame *frame = bpf_map_lookup_elem(&frames, &(__u32){cpu});
@@ -284,8 +266,9 @@ INLINE int finish_frame(void *context)
 	if (!frame)
 		return settings.verdict;
 	record_frame(frame, cpu, frame->marks);
+	MERGE_PATHS();
 	if (FEATURE(selects))
-		count_frame(frame);
+		count_selected(context, type, frame);
 	if (settings.blocking) {
 		frame->marks = 0;
 		bpf_tail_call_static(context, &stages, STAGE_BLOCK);
@@ -296,17 +279,17 @@ INLINE int finish_frame(void *context)
 SEC("xdp.frags")
 int count_xdp(struct xdp_md *xdp)
 {
-	return finish_frame(xdp);
+	return finish_frame(xdp, BPF_PROG_TYPE_XDP);
 }
 
 SEC("tc")
 int count_tc(struct __sk_buff *skb)
 {
-	return finish_frame(skb);
+	return finish_frame(skb, BPF_PROG_TYPE_SCHED_CLS);
 }
 
 SEC("socket")
 int count_socket(struct __sk_buff *skb)
 {
-	return finish_frame(skb);
+	return finish_frame(skb, BPF_PROG_TYPE_SOCKET_FILTER);
 }

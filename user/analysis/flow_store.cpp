@@ -107,9 +107,10 @@ public:
         const unsigned threshold =
             sightings_.threshold_for(2 * store_.summary_limit, sightings_for_summary);
         for (std::size_t i = 0; i < size(); ++i) {
-            if (const std::size_t ahead = i + prefetch_distance; ahead < size()) {
+            if (const std::size_t ahead = i + 2 * prefetch_distance; ahead < size()) {
                 sightings_.prefetch(notes_[ahead].source);
                 sightings_.prefetch(notes_[ahead].destination);
+                prefetch_for_settling(i + prefetch_distance, threshold);
             }
             if (!notes_[i].kept && settle(flow(i), notes_[i], threshold))
                 on_folded(flow(i));
@@ -164,6 +165,17 @@ private:
         std::ranges::nth_element(bytes, bytes.begin() + static_cast<std::ptrdiff_t>(rank),
                                  std::greater{});
         return bytes[rank];
+    }
+
+    void prefetch_for_settling(std::size_t i, unsigned threshold) const {
+        const unsigned source = sightings_.count(notes_[i].source);
+        const unsigned destination = sightings_.count(notes_[i].destination);
+        if (std::min(source, destination) > 1)
+            store_.rows.prefetch(flow(i).key);
+        if (source >= threshold)
+            store_.summaries.prefetch_entry(SummaryTable::hash_of(HostKey::source(flow(i))));
+        if (destination >= threshold)
+            store_.summaries.prefetch_entry(SummaryTable::hash_of(HostKey::destination(flow(i))));
     }
 
     /// Folds the flow and returns true, unless another piece of it has kept a row to add it to.

@@ -102,7 +102,8 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
         TUNNEL_ROOM;
     chosen.reach = chosen.features.decapsulates != 0 ? chosen.deep_reach : wanted;
     const std::uint32_t block_reach = config.block != BLOCKING_OFF ? BLOCK_REACH : 0;
-    if (!config.sets.empty() || config.recording.enabled() || block_reach != 0)
+    if (!config.sets.empty() || !config.selector.empty() || config.recording.enabled() ||
+        block_reach != 0)
         chosen.fast_reach =
             std::max({filter_reach, chosen.features.snaplen, block_reach, least_copy});
 }
