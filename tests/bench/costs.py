@@ -19,7 +19,7 @@ from rig import Rig, cpu_seconds, sleep_into_next_second
 # that a program takes to fill the CPU's caches again.
 TURN = 100_000
 # In its first seconds a monitor sizes its tables, finds a flood and saves its capture.
-WARMING_SECONDS, MEASURED_SECONDS = 3, 3
+WARMING_SECONDS, MEASURED_SECONDS = 3, 4
 
 
 @dataclass
