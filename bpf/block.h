@@ -4,8 +4,8 @@
  *
  * While a flood is blocked, user space compiles the floods' filters into a program, and puts it
  * into the slot that a packet tries last: STAGE_BLOCK if the data path has a last stage, and
- * otherwise that stage's own slot. At all other times the slot is empty, so `block` costs next to
- * nothing.
+ * otherwise that stage's own slot. At all other times the slot is empty, so `block` costs only the
+ * copy of the first BLOCK_REACH bytes, which a sensor makes for its recorder anyway.
  *
  *   counting -> the compiled rules -> block_xdp or block_tc
  *

@@ -65,7 +65,8 @@ INLINE void count_packet(struct tables *tables, struct shard *counts, const __u8
 			     ? fixed_class(tables, data, packet, arrival->length)
 			     : 0;
 
-	OPAQUE(bits); /* Or clang moves the bound below to where Linux 6.1 loses it. */
+	OPAQUE(bits); /* Without this, clang applies the % so early that Linux 6.1 loses the bound.
+		       */
 	add_weight(&counts->fixed[bits % FIXED_CLASSES], weight);
 	if (arrival->interface | arrival->outbound)
 		add_weight(&counts->traffic[arrival->interface % MAX_INTERFACES]

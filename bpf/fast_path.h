@@ -14,8 +14,9 @@
 #include "plain.h"
 #include "trace.h"
 
-#define NOT_PARSED 0xff /* In frame.packet.kind: the fast path has copied the frame, and no more.  \
-			 */
+#define NOT_PARSED                                                                                 \
+	0xff /* In frame.packet.kind: the fast path has copied the frame, and no more.             \
+	      */
 #define VXLAN_HEADERS (ETH_HLEN + 20 + UDP_HEADER + 8)
 
 /* Whether the TCP payload begins with text, and so may be an IRC message. */
@@ -88,6 +89,12 @@ INLINE void copy_plain(const struct plain *plain, struct frame *frame, __u32 cpu
 	frame->length = plain->size;
 	frame->tag_bytes = plain->tag_bytes;
 	frame->packet.size = plain->size;
+	/*
+	 * Reading this back hides its range from the verifier. Linux 6.1 would otherwise follow
+	 * branches that the range rules out, and refuse what it finds there.
+	 */
+	MERGE_PATHS();
+	copied = frame->captured;
 	if (records_at_entry())
 		head = bpf_map_lookup_elem(&ring_heads, &cpu);
 	if (head)

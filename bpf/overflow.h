@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * The overflow map takes up to max_flows flows that a full log has no room for. It is seldom
- * needed, so the kernel allocates each entry only when it is added.
+ * needed, so the kernel allocates each entry only when it is added. If it cannot, the flow is
+ * folded.
  */
 #pragma once
 

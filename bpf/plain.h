@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * Parses *plain* frames, which are the commonest: those with at most one VLAN tag, and with TCP or
- * UDP right after an IPv4 or IPv6 header that has no options and is no fragment's. Every field of
- * such a frame lies at a fixed offset. This finds the same as parse_ethernet(), which handles all
- * other frames.
+ * UDP right after an IPv4 or IPv6 header. They have no IP options, and are not fragments. Every
+ * field of such a frame lies at a fixed offset. This finds the same as parse_ethernet(), which
+ * handles all other frames.
  */
 #pragma once
 
@@ -75,7 +75,8 @@ INLINE bool is_plain(const struct plain *frame)
 	/* This is zero for TCP and UDP, and tests for both with one branch. */
 	other = (proto - PROTO_TCP) * (proto - PROTO_UDP);
 	OPAQUE(other);
-	/* UDP's number is odd, so only TCP can fail the test of its header's length. */
+	/* UDP's number is odd. That bit is shifted to the top, so that UDP passes the test of TCP's
+	 * header length. */
 	if (UNLIKELY(other || (header[12] | proto << 7 & 0x80) < TCP_HEADER / 4 << 4))
 		return false;
 	length = ip_length_of(frame);

@@ -91,7 +91,7 @@ INLINE struct candidate candidate_of(struct tables *tables, const __u8 *source,
 {
 	__u32 sport = ports >> 16, dport = ports & 0xffff, sum = sport + dport;
 	__u32 kind = class_by_flags(flags);
-	/* This is zero if it is not TCP and either port is DNS's, and tests that with one branch.
+	/* This is zero only for a packet that is not TCP and has DNS's port at either end.
 	 */
 	__u32 other = (sport ^ DNS_PORT) * (dport ^ DNS_PORT) | flags;
 	__u64 hosts = (__u64)load_raw32(source) + load_raw32(destination);

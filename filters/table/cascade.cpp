@@ -19,14 +19,15 @@
 namespace weir::filters {
 namespace {
 
-/// A member is *broad* if it names more classes of a field than this, or a class that more members
-/// than this name. The rows below a class grow with the square of both numbers.
+/// A member is *broad* if it names more than this many classes of one field, or names a class
+/// that more than this many members name. The rows below a class grow with the square of both
+/// numbers.
 constexpr std::size_t most_named = 32;
 
 /// The last trie takes the remaining fields together once they have this few combinations.
 constexpr std::uint64_t last_combinations = 256;
 
-/// In members visited. It keeps the time for one cascade to about a second.
+/// The most members that building one cascade may visit. That takes about a second.
 constexpr std::size_t max_cascade_work = 8'000'000;
 
 struct Field {

@@ -38,7 +38,7 @@ struct SparseTrie {
     std::vector<Level> levels; ///< The first has one row. Without any, there is one cell.
     Cells cells;
 
-    /// How many it needs in a table.
+    /// The number of table entries that this trie needs.
     [[nodiscard]] std::size_t entries() const {
         std::size_t sum = 0;
         for (const Level& level : levels)

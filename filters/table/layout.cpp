@@ -88,8 +88,8 @@ private:
     std::vector<Tier> tiers_;
 };
 
-/// Interleaves a trie's rows, each at the first place after the row before where its entries are
-/// free.
+/// Packs a trie's rows into one table. Each row goes at the first place after the previous row
+/// where all the entries that it needs are free.
 class SparseTable {
 public:
     explicit SparseTable(const SparseTrie& trie) : levels_(trie.levels), places_(levels_.size()) {}
@@ -111,7 +111,7 @@ public:
         return places_[level][number] = place(row);
     }
 
-    /// They end with free ones, so that no class leads beyond them from any row.
+    /// Pads the entries with free ones, so that a row's start plus any class stays inside them.
     std::span<const SparseEntry> finish() {
         entries_.resize(
             start_ + 1 +

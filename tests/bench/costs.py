@@ -58,7 +58,7 @@ class _Lane:
         self.turns[-1].append(self.pump.play(TURN))
 
     def cost(self, seconds: int) -> Cost:
-        """Over the last seconds but one. A monitor works on each second's packets in the next."""
+        """Leaves out the last second played, since a monitor works on its packets in the next."""
         turns = [turn for second in self.turns[-seconds - 2 : -2] for turn in second]
         user = self.cpu_seconds[-1] - self.cpu_seconds[-seconds - 1]
         kernel = statistics.mean(turns) - statistics.mean(self.empty_turns)

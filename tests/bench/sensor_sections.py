@@ -23,7 +23,7 @@ USUAL = {
     "Worm": "worm",
 }
 # Other traffic comes as fast as the pump can play it, which here would be far beyond max_flows.
-RATES = {"Answered connections": 1_000_000}
+RATES = {"connections": 1_000_000}
 # Each of these is compared with the plain sensor on the traffic that it is a variant of.
 VARIANTS = {
     "A VLAN tag": ("10000", Contender(SENSOR, "10000 --frames vlan")),
@@ -47,7 +47,9 @@ def sensor(rig: Rig) -> list[Table]:
     def measure(name: str) -> Figures:
         traffic = USUAL[name]
         xdp, tc = measure_costs(
-            rig, [Contender(SENSOR, traffic), Contender(at_tc, f"{traffic} --tc")], RATES.get(name)
+            rig,
+            [Contender(SENSOR, traffic), Contender(at_tc, f"{traffic} --tc")],
+            RATES.get(USUAL[name]),
         )
         return {
             "Kernel, ns": xdp.kernel,
@@ -77,7 +79,7 @@ def gain(rig: Rig) -> list[Table]:
 
     def measure(name: str) -> Figures:
         own, others = measure_costs(
-            rig, [Contender(each, USUAL[name]) for each in (SENSOR, other)], RATES.get(name)
+            rig, [Contender(each, USUAL[name]) for each in (SENSOR, other)], RATES.get(USUAL[name])
         )
         return {
             "Kernel, ns": own.kernel,
@@ -118,7 +120,7 @@ def features(rig: Rig) -> list[Table]:
     def measure(name: str) -> Figures:
         config, traffic = cases[name]
         shipped, changed = measure_costs(
-            rig, [Contender(each, traffic) for each in (SENSOR, Sensor(config))]
+            rig, [Contender(each, traffic) for each in (SENSOR, Sensor(config))], RATES.get(traffic)
         )
         assert bool(changed.watch.reports[0].get("sites")) == traffic.endswith("dns")
         return {

@@ -61,7 +61,7 @@ public:
     void prefetch(const Key& key) const { prefetch_index(hash_of(key)); }
     void prefetch_index(std::uint32_t hash) const { __builtin_prefetch(&slots_[hash & mask()]); }
 
-    /// Asks for the entry itself. It waits for the index, so it comes some rows after that.
+    /// Prefetches the entry. This reads the index, so call it some rows after prefetch_index().
     void prefetch_entry(std::uint32_t hash) const {
         if (const Slot& slot = slots_[hash & mask()]; slot.position != vacant) {
             __builtin_prefetch(&entries_[slot.position]);

@@ -17,9 +17,8 @@ class HashCache {
 public:
     using Second = std::uint32_t;
 
-    /// A small machine gets fewer than `most_lines`.
     HashCache(std::uint16_t lifetime, std::size_t most_lines)
-        : lifetime_(lifetime), most_lines_(sized_for_machine(most_lines)) {}
+        : lifetime_(lifetime), most_lines_(most_lines) {}
 
     void set_time(Second now) { now_ = now; }
 

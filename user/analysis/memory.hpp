@@ -46,7 +46,7 @@ public:
     void prefetch(const Key& key) const { young_.prefetch(key); }
 
 private:
-    static constexpr std::size_t least_capacity = 2048; ///< So few take too little to save on.
+    static constexpr std::size_t least_capacity = 2048; ///< Fewer would save hardly any memory.
 
     void grow_older() { old_ = std::exchange(young_, {}); }
 

@@ -9,7 +9,8 @@ namespace weir::analysis {
 
 namespace {
 
-// These rows fill any screen, and 120 such samples fit the default limit on memory.
+// These rows fill any screen, and 120 such samples fit the limit on memory, or 80 on a small
+// machine.
 std::size_t thinned_rows() {
     return sized_for_machine(std::size_t{1024}, 256);
 }

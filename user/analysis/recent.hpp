@@ -31,7 +31,7 @@ public:
 private:
     void thin_to_fit(bool (*may_thin)(const Sample&));
     [[nodiscard]] bool stays_whole(const Sample& sample) const;
-    /// That of the samples that need not stay whole.
+    /// The memory of the samples that count against the limit.
     [[nodiscard]] std::size_t limited_memory() const;
 
     Duration span_, whole_span_{};

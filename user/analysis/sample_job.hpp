@@ -9,8 +9,8 @@
 
 namespace weir::analysis {
 
-/// Work on the flows of one sample at a time, which another CPU does while the caller goes on to
-/// the next sample. Declare it after the members that the work uses, since its destructor waits.
+/// Runs one job at a time on another thread, so that the caller can go on to the next sample.
+/// Declare it after the members that the work uses, since its destructor waits.
 class SampleJob {
 public:
     /// Waits for the job before. It does a small sample's job at once, on the caller's thread.

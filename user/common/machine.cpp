@@ -46,7 +46,7 @@ unsigned usable_cpus() {
 }
 
 // The system and weir's own code take a fixed amount, so the tables shrink faster than the memory.
-// Each bound lies between two common sizes, since the kernel keeps a part of what is installed.
+// The thresholds lie between common sizes, because Linux reports less memory than is installed.
 unsigned shrinkage_for(std::uint64_t memory) {
     const std::uint64_t mebibytes = memory >> 20;
     if (mebibytes >= 1536)

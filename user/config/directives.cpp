@@ -248,7 +248,7 @@ constexpr std::array own_directives = std::to_array<Directive>({
     {"kernel_memory SIZE",
      [](Draft& d, Arguments& a) {
          size_limit<&Config::kernel_memory>(d, a);
-         d.has_kernel_memory = true;
+         d.config.has_kernel_memory = true;
      }},
     {R"(trigger "NAME" "RULE" [OPTION=VALUE...])", add_trigger},
     {R"(notify "URL"|syslog [ca=FILE] [format=json|text|teams])", add_receiver},

@@ -27,7 +27,6 @@ struct Draft {
 
     Unit unit = Unit::bytes; ///< For sets opened from here on.
     std::size_t expressions = 0;
-    bool has_kernel_memory = false; ///< If not, that follows max_flows.
     bool for_ourmon = true; ///< Whether to warn of labels that Ourmon's back end cannot take.
     std::optional<Network> ourmon_home;
     std::string block_origin; ///< That of the `block` line, if there is one.

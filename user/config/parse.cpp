@@ -257,7 +257,7 @@ private:
         turn_on_suspects();
         sort_by_line(config.warnings);
         config.worms.tworm_line = config.worms.enabled && !config.home.empty();
-        if (!draft_.has_kernel_memory) {
+        if (!config.has_kernel_memory) {
             // This is enough for the log, the overflow map and a few CPUs' flow tables.
             constexpr std::uint64_t for_each_flow = 576;
             config.kernel_memory =

@@ -156,6 +156,8 @@ constexpr Count described_flows_factor = 8;
 /// cache lines hold 300,000 pairs.
 constexpr Second peer_lifetime = 65'000;
 constexpr Count peer_lines = 1 << 15;
+/// A small machine has fewer lines for peers and for credit, but still enough for 40,000 of each.
+constexpr Count least_lasting_lines = 1 << 13;
 /// An operating system repeats its SYN after a second, or an old one after three. SYNs are
 /// therefore remembered for between one and two times `retry_memory`.
 constexpr auto least_retry_gap = 900ms;

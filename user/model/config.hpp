@@ -157,6 +157,9 @@ struct BlocklistFile {
     std::shared_ptr<WatchedFile<who::Blocklist>> file;
 };
 
+/// The default of `kernel_memory`, unless the machine is small.
+inline constexpr std::uint64_t full_kernel_memory = std::uint64_t{288} << 20;
+
 struct Config {
     std::string sysname;
     std::string selector; ///< The trailing expression.
@@ -184,7 +187,9 @@ struct Config {
     std::uint32_t report_flows = sized_for_machine(1'250'000U);
     /// What a lack of kernel memory may lower max_flows to.
     std::uint32_t least_flows = sized_for_machine(65'536U);
-    std::uint64_t kernel_memory = sized_for_machine(std::uint64_t{288} << 20);
+    std::uint64_t kernel_memory = sized_for_machine(full_kernel_memory);
+    /// Whether the file sets kernel_memory. If not, the default grows with max_flows and the CPUs.
+    bool has_kernel_memory = false;
 
     std::vector<Trigger> triggers;
     std::vector<Receiver> receivers;

@@ -9,7 +9,8 @@
 
 namespace weir {
 
-/// The flow as a wide slot, with its role in place of the stamp. Nothing if a count is too large.
+/// Packs the flow into a wide slot, and keeps its EndRole in the slot's stamp bits. Returns nothing
+/// if a count does not fit.
 std::optional<slot> slot_of(const Flow& flow);
 
 /// Flows in the form of the kernel's slots, in which an IPv4 flow takes under a third of the

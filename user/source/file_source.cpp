@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 #include <utility>
 
@@ -161,11 +162,16 @@ private:
 } // namespace
 
 std::unique_ptr<Source> open_capture_files(const Options& options, ConfigPtr config) {
-    std::unique_ptr<Source> files = std::make_unique<FileSource>(options, std::move(config));
     // What has been read from a pipe cannot be read again, so none of it may wait in a queue.
-    if (options.reads_ahead && files->progress() && usable_cpus() > 1)
-        return read_ahead(std::move(files));
-    return files;
+    const auto is_stored = [](const std::string& path) {
+        std::error_code missing;
+        const std::filesystem::file_status status = std::filesystem::status(path, missing);
+        return path != "-" && (is_regular_file(status) || is_directory(status));
+    };
+    Options chosen = options;
+    chosen.reads_ahead &= usable_cpus() > 1 && std::ranges::all_of(options.files, is_stored);
+    std::unique_ptr<Source> files = std::make_unique<FileSource>(chosen, std::move(config));
+    return chosen.reads_ahead ? read_ahead(std::move(files)) : std::move(files);
 }
 
 } // namespace weir::source

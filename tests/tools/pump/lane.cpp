@@ -167,8 +167,9 @@ std::uint64_t Lane::play(int interface_index, std::uint32_t packets) {
     }
     if (bpf_->bss->failures != 0)
         throw Error("some packets did not reach the program");
-    // Or the program and its maps would outlive their owner. Emptying the slot would do too, but
-    // the kernel then waits for an RCU grace period, which is longer than most runs.
+    // Aim away from the program, or the slot would keep it and its maps alive. Emptying the slot
+    // would do too, but the kernel then waits for an RCU grace period, which is longer than most
+    // runs.
     aim_at_empty();
     return nanoseconds;
 }

@@ -1,3 +1,4 @@
+#include "user/common/error.hpp"
 #include "user/source/kernel/settings.hpp"
 
 #include "tests/unit/catch.hpp"
@@ -20,4 +21,15 @@ TEST_CASE("the sizes say when many CPUs have cut each one's recorder") {
     CHECK_THAT(sizes.text,
                ContainsSubstring("recorder holds " + grouped(chosen.ring_slots) +
                                  (count == 64 ? " packets (cut from 32,768)" : " packets,")));
+}
+
+TEST_CASE("a small machine's default memory grows with its CPUs, but one that was set does not") {
+    Config config;
+    config.list_rows["topn_ip"] = 10;
+    config.kernel_memory = 9 << 20;
+    config.max_flows = 9375;
+    config.least_flows = 2048;
+    CHECK(settings_for(config, {128, 64}, 0, 0).max_flows == 9375);
+    config.has_kernel_memory = true;
+    CHECK_THROWS_AS(settings_for(config, {128, 64}, 0, 0), UsageError);
 }

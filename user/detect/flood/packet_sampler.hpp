@@ -46,7 +46,8 @@ private:
     std::deque<TracedPackets> recent_;
     /// Pairs of a sender and a region (a /16, or a /32 in IPv6) in which some host has wanted that
     /// sender's traffic.
-    HashCache<> peers_{tuning::peer_lifetime, tuning::peer_lines};
+    HashCache<> peers_{tuning::peer_lifetime,
+                       sized_for_machine(tuning::peer_lines, tuning::least_lasting_lines)};
 
     /// The SYNs to targets, by their sequence numbers: the latest, and those before.
     std::array<Map<std::uint32_t, Syn>, 2> syns_;

@@ -46,7 +46,8 @@ private:
               std::uint32_t most = tuning::most_credit);
     bool pay(std::uint64_t account, std::uint32_t amount);
 
-    HashCache<> table_{tuning::credit_lifetime, tuning::credit_lines};
+    HashCache<> table_{tuning::credit_lifetime,
+                       sized_for_machine(tuning::credit_lines, tuning::least_lasting_lines)};
     std::vector<Network> home_;
 };
 

@@ -32,7 +32,7 @@ private:
     [[nodiscard]] bool is_target(const Row& row) const;
 
     ReportRequest request_;
-    analysis::RecentSamples recent_{host_span, sized_for_machine(std::size_t{32} << 20)};
+    analysis::RecentSamples recent_{host_span, sized_for_machine(std::size_t{32} << 20, 8 << 20)};
     analysis::Window window_;
     Time window_start_;
     std::size_t unread_ = 0;

@@ -11,7 +11,7 @@ namespace weir::source {
 /// The rules that follow one type of program, XDP's or tc's.
 class BlockChain {
 public:
-    /// The programs of bpf/block.h. `copy` is open only if the rules need it to run before them.
+    /// The programs of bpf/block.h.
     struct Programs {
         Fd block, renew;
     };

@@ -51,7 +51,7 @@ Fd duplicate(int fd) {
 
 using ObjectPtr = std::unique_ptr<bpf_object, decltype(&bpf_object__close)>;
 
-/// Opens the faster of the two builds of the programs that can serve; see USUAL_FEATURES.
+/// Opens the build for USUAL_FEATURES if `wanted` equals them, and otherwise the general build.
 ObjectPtr open_object(const features& wanted) {
     constexpr features usual = USUAL_FEATURES;
     const bool is_usual = std::memcmp(&wanted, &usual, sizeof usual) == 0;

@@ -108,11 +108,25 @@ void choose_reach(settings& chosen, const Config& config, std::uint32_t filter_r
             std::max({filter_reach, chosen.features.snaplen, block_reach, least_copy});
 }
 
+std::uint64_t fixed_bytes_for_each_cpu(std::size_t counter_slots) {
+    return sizeof(frame) + GENERATIONS * (sizeof(shard) + (counter_slots + 4) * sizeof(counter));
+}
+
+/// A small machine's default is meant for a few CPUs, but a container may see those of a large
+/// host.
+std::uint64_t memory_limit(const Config& config, Cpus cpus, std::size_t counter_slots) {
+    constexpr std::uint64_t for_all_cpus = 4 << 20, for_small_tables = 1 << 20;
+    const std::uint64_t needed = for_all_cpus + cpus.present * for_small_tables +
+                                 cpus.possible * fixed_bytes_for_each_cpu(counter_slots);
+    return config.has_kernel_memory
+               ? config.kernel_memory
+               : std::max(config.kernel_memory, std::min(needed, full_kernel_memory));
+}
+
 /// Lowers max_flows if the log and overflow maps would leave too little for each CPU's tables.
-std::uint32_t affordable_flows(const Config& config, Cpus cpus) {
+std::uint32_t affordable_flows(const Config& config, Cpus cpus, std::uint64_t memory) {
     constexpr std::uint64_t for_each_flow = 512;
     constexpr std::uint64_t least_for_each_cpu = 768 << 10;
-    const std::uint64_t memory = config.kernel_memory;
     const std::uint64_t for_cpus = std::max(memory / 5 * 2, cpus.present * least_for_each_cpu);
     return std::clamp<std::uint64_t>((memory - std::min(memory, for_cpus)) / for_each_flow,
                                      std::min(config.least_flows, config.max_flows),
@@ -168,7 +182,7 @@ bool halve_flow_tables(settings& chosen) {
     return std::ranges::find(halved, true) != halved.end();
 }
 
-/// The last resort. The overflow map alone still keeps max_flows flows exact.
+/// The last resort. The overflow map alone still has room for max_flows flows.
 bool shrink_log_or_drop_census(settings& chosen) {
     if (halve(chosen.log_chunks, 1))
         return true;
@@ -179,8 +193,6 @@ bool shrink_log_or_drop_census(settings& chosen) {
 /// Halves the larger of each CPU's ring and flow tables until all fits. Smaller flow tables are
 /// slower, not less exact.
 void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uint64_t limit) {
-    const std::uint64_t fixed_for_each_cpu =
-        sizeof(frame) + GENERATIONS * (sizeof(shard) + (counter_slots + 4) * sizeof(counter));
     for (;;) {
         const std::uint64_t flows = GENERATIONS * shard_bytes(chosen);
         const std::uint64_t ring =
@@ -189,7 +201,7 @@ void fit_memory(settings& chosen, Cpus cpus, std::size_t counter_slots, std::uin
             overflow_bytes(chosen, cpus.present) +
             GENERATIONS * (sizeof(generation) + chosen.log_chunks * sizeof(chunk) +
                            chosen.features.clue_logs * chosen.clue_bytes) +
-            trace_bytes(chosen) + cpus.possible * fixed_for_each_cpu +
+            trace_bytes(chosen) + cpus.possible * fixed_bytes_for_each_cpu(counter_slots) +
             cpus.present * (flows + sizeof(ring_head) + ring);
         if (total <= limit)
             return;
@@ -251,9 +263,10 @@ settings settings_for(const Config& config, Cpus cpus, std::uint32_t filter_reac
                                        least_trace_unit, most_trace_unit);
     choose_fixed_filters(chosen, config);
     choose_reach(chosen, config, filter_reach);
+    const std::uint64_t memory = memory_limit(config, cpus, counter_slots);
     if (config.needs_flows())
-        choose_flow_tables(chosen, affordable_flows(config, cpus), cpus);
-    fit_memory(chosen, cpus, counter_slots, config.kernel_memory);
+        choose_flow_tables(chosen, affordable_flows(config, cpus, memory), cpus);
+    fit_memory(chosen, cpus, counter_slots, memory);
     chosen.block_mask = chosen.ring_slots != 0 ? block_slots(chosen.ring_slots) - 1 : 0;
     return chosen;
 }

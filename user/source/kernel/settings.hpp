@@ -40,7 +40,8 @@ Sizes describe_sizes(const settings& chosen, const Config& config, Cpus cpus);
 /// Room for max_flows keys, and for those that the CPUs may add at the same moment.
 std::uint32_t overflow_capacity(const settings& chosen, std::uint32_t cpus);
 
-/// The most that the kernel spends on both overflow maps. One is emptied while the other fills.
+/// The most that the kernel spends on both overflow maps. Only one holds many entries at a time,
+/// since it is emptied while the next generation is still filling its log.
 std::uint64_t overflow_bytes(const settings& chosen, std::uint32_t cpus);
 
 } // namespace weir::source
