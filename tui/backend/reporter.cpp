@@ -2,7 +2,10 @@
 
 #include <limits>
 
+#include <malloc.h>
+
 #include "tui/backend/saving.hpp"
+#include "user/common/machine.hpp"
 #include "user/common/time.hpp"
 
 namespace weir::tui {
@@ -219,6 +222,8 @@ void Reporter::publish() {
         outbox_.post(Status{Status::Kind::failure, error.what()});
     }
     publish_at_.reset();
+    if (shrinkage_for(usable_memory()) > 1) // A report leaves many gaps in the heap.
+        malloc_trim(0);
     // With very many flows, reports come less often, so that they take a quarter of a core at most.
     const SteadyTime ended = steady_clock::now();
     rested_at_ = ended + std::max<Duration>(3 * (ended - began), 50ms);
