@@ -8,7 +8,8 @@
 //
 // Each line of the sum becomes one trie, for all rules together. The first trie begins with field
 // a, and each class of a leaves only the few rules that name it. So the rest of that trie is small,
-// however many rules there are. The field with the most classes goes first.
+// however many rules there are. The field with the most classes goes first, but a field of which
+// many rules name the same class waits until the others have told those rules apart.
 #include "filters/table/cascade.hpp"
 
 #include <algorithm>
@@ -58,6 +59,16 @@ std::set<std::uint32_t> classes_named_by(TreeId tree, const Field& field, const 
     return named;
 }
 
+/// Whether very many members name one class of the field, as all may name port 443.
+bool is_crowded(const Field& field, const Group& group, const Forest& forest) {
+    std::vector<std::size_t> members(field.classes->size());
+    for (const Member& member : group.members)
+        for (const std::uint32_t number : classes_named_by(member.tree, field, forest))
+            if (++members[number] > most_named)
+                return true;
+    return false;
+}
+
 class CascadeBuilder {
 public:
     CascadeBuilder(const Group& group, Forest& forest) : group_(group), forest_(forest) {
@@ -65,6 +76,9 @@ public:
             fields_.push_back(field_of(term, classes, forest));
         std::ranges::stable_sort(fields_, std::greater{},
                                  [](const Field& field) { return field.classes->size(); });
+        std::stable_partition(fields_.begin(), fields_.end(), [&](const Field& field) {
+            return !is_crowded(field, group, forest);
+        });
     }
 
     Cascade run() {

@@ -186,6 +186,18 @@ TEST_CASE("many rules of mixed kinds count by table in user space") {
     check_by_table(mixed_kinds(300, dice), 300, false, dice);
 }
 
+TEST_CASE("sets for many customers count by table, though all name the same ports") {
+    constexpr std::uint32_t customers = 400;
+    Rules rules;
+    for (std::uint32_t number = 0; number < customers; ++number) {
+        const std::string net = "net " + listed_subnet(number);
+        rules.sets.push_back({net + " and (port 7 or port 36)", net + " and udp port 65",
+                              fmt::format("dst {} and tcp dst port {}", net, listed_port(number))});
+    }
+    Dice dice(1);
+    check_by_table(rules, customers, false, dice);
+}
+
 TEST_CASE("many rules of mixed kinds count by table in the kernel", "[kernel]") {
     Dice dice(2);
     check_by_table(mixed_kinds(150, dice), 150, true, dice);
