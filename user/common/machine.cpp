@@ -55,12 +55,11 @@ unsigned shrinkage_for(std::uint64_t memory) {
 }
 
 void fit_allocator_to_machine() {
-    const bool is_small = shrinkage_for(usable_memory()) > 1;
-    const int most_kept = is_small ? 128 << 10 : 32 << 20; // These are glibc's least and most.
-    mallopt(M_MMAP_THRESHOLD, most_kept);
-    mallopt(M_TRIM_THRESHOLD, most_kept);
-    if (is_small)
-        mallopt(M_ARENA_MAX, 1);
+    if (shrinkage_for(usable_memory()) == 1)
+        return;
+    // By default glibc has an arena for each thread, and each keeps freed blocks of up to 32 MiB.
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
 void prefer_huge_pages(void* block, std::size_t bytes) {
