@@ -166,7 +166,14 @@ double unfinished_step(const std::string& path, std::size_t column, std::int64_t
 
 WholeSeconds whole_seconds_of(const Report& report) {
     const std::int64_t start = std::max<std::int64_t>(nearest_second(report.start), 1);
-    return {start, std::max(nearest_second(report.start + report.length), start + 1)};
+    const Time end = report.start + report.length;
+    // A sensor's first period may be the last fraction of a second. The next second is then the
+    // next period's, which could not be added if this one took it.
+    const Time boundary{std::chrono::seconds(start)};
+    if (start > 1 && report.start < boundary &&
+        std::chrono::abs(end - boundary) < std::chrono::milliseconds(50))
+        return {start - 1, start};
+    return {start, std::max(nearest_second(end), start + 1)};
 }
 
 void Baselines::add(const Report& report, const std::vector<Graph>& graphs, std::int64_t present) {
