@@ -25,9 +25,8 @@ Size sized_for_machine(Size full_size, std::uint64_t least = 1) {
                                                      std::min<std::uint64_t>(least, full_size)));
 }
 
-/// Each second weir frees large blocks and asks for them again. On a large machine this tells
-/// malloc() to keep them, which saves page faults. On a small one it tells malloc() to return them
-/// at once. Call it before any thread starts.
+/// On a small machine, tells malloc() to return freed blocks to the system at once. Call it before
+/// any thread starts.
 void fit_allocator_to_machine();
 
 /// Asks for huge pages, if the block is large enough to gain by them.
