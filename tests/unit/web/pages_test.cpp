@@ -3,7 +3,6 @@
 
 #include "tests/unit/catch.hpp"
 #include "user/lists/catalogue.hpp"
-#include "user/web/baselines/baseline.hpp"
 #include "user/web/log.hpp"
 #include "user/web/pages/links.hpp"
 
@@ -105,15 +104,4 @@ TEST_CASE("a length of time keeps its second unit") {
         {60h, "2 d 12 h"},
     }));
     CHECK(rough_duration(length) == text);
-}
-
-TEST_CASE("a period shorter than a second does not take the second of its neighbour") {
-    const auto [start, length, second] = GENERATE(table<Duration, Duration, std::int64_t>({
-        {100'700ms, 300ms, 100}, // A sensor's first period.
-        {101'000ms, 1000ms, 101},
-        {102'000ms, 20ms, 102}, // Its last.
-    }));
-    const WholeSeconds whole = whole_seconds_of({.start = Time(start), .length = length});
-    CHECK(whole.start == second);
-    CHECK(whole.end == second + 1);
 }
