@@ -134,7 +134,7 @@ void check_by_table(const Rules& rules, std::uint32_t listed, bool use_kernel, D
         REQUIRE(oracle.dispute(engine, frame) == "");
         REQUIRE(engine(frame).verdict.by_table);
     }
-    CHECK(classifier.counter_slots() < 60 * listed);
+    CHECK(classifier.counter_slots() < 40 * listed);
     // The rules that the tables do not take are searched before them, in sections of their own.
     const Plan plan = make_plan(parse(rules, {}), Strategy::merged);
     const Section& first = plan.sections.front();
