@@ -17,6 +17,7 @@ add_subdirectory(filters)
 add_subdirectory(user)
 add_subdirectory(tui)
 include(cmake/Install.cmake)
+include(cmake/Release.cmake)
 
 if(WEIR_TESTS)
     enable_testing()

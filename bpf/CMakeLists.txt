@@ -19,7 +19,8 @@ function(weir_bpf_skeleton name source)
         COMMAND ${WEIR_CLANG} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing ${WEIR_BPF_ARCH} ${ARGN}
                 -Wall -Wextra -Wno-unused-parameter $<$<BOOL:${WEIR_WERROR}>:-Werror>
                 -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
-                -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${libbpf_includes}
+                --sysroot=${CMAKE_SYSROOT}/
+                -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} ${libbpf_includes}
                 -MD -MF ${stem}.d -MT ${stem}.skel.h
                 -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${stem}.bpf.o
         # Linking drops the DWARF and keeps the BTF.

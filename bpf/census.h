@@ -9,6 +9,7 @@
 #pragma once
 
 #include "flood.h"
+#include "ordering.h"
 
 #define CENSUS_SIZE 256
 #define LEAST_FLOOD (CENSUS_SIZE / 8)        /* The fewest flows of the census that make a flood. */
@@ -141,7 +142,7 @@ SEPARATE int claim_flood(struct census *census, struct flood_keys *floods, __u32
 	if (count < least || number >= MAX_FLOODS)
 		return 0;
 	floods->keys[number] = census->trial;
-	__sync_fetch_and_add(&floods->count, 1); /* Other CPUs may use the key from here on. */
+	publish(&floods->count, number + 1); /* Other CPUs may use the key from here on. */
 	return count_trial(census, 1);
 }
 

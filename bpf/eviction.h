@@ -98,7 +98,7 @@ INLINE void begin_folding(struct table_state *state)
 INLINE bool fold_if_flood(struct tables *tables, __u32 shard, struct generation *shared,
 			  struct table_state *state, const struct slot *slot, bool wide)
 {
-	__u32 number = flood_of(&shared->floods, slot, wide);
+	__u32 number = flood_among(&shared->floods, state->known_floods, slot, wide);
 	const struct flood_key *key = &shared->floods.keys[number % MAX_FLOODS];
 	struct flood *flood = number < MAX_FLOODS && SETTING(flood_samples)
 				      ? flood_at(tables, shard, number)
@@ -163,6 +163,12 @@ INLINE void retire_evicted(struct tables *tables, __u32 shard, struct shard *cou
 	struct generation *shared = ELEMENT(generations, shard % GENERATIONS);
 	struct table_state *state = &counts->tables[wide];
 
+	/*
+	 * A key that is only half seen would claim the wrong flows. The barrier that prevents this
+	 * is costly, so each table takes it only once for each new key.
+	 */
+	if (shared && UNLIKELY(state->known_floods != shared->floods.count))
+		state->known_floods = load_published(&shared->floods.count);
 	state->unfolded = 0;
 	for (__u32 i = 0; shared && i < BATCH && i < state->evictions; i++) {
 		const struct slot *slot = &state->evicted[i];

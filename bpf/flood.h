@@ -82,17 +82,24 @@ INLINE __u64 distance_from(const struct flood_key *key, const struct slot *slot,
 	return difference;
 }
 
-/* The index of the first key that the flow matches, or MAX_FLOODS if there is none. */
-INLINE __u32 flood_of(const struct flood_keys *floods, const struct slot *slot, bool wide)
+/* The index of the first of `count` keys that the flow matches, or MAX_FLOODS if there is none. */
+INLINE __u32 flood_among(const struct flood_keys *floods, __u64 count, const struct slot *slot,
+			 bool wide)
 {
 	UNROLL
 	for (__u32 number = 0; number < MAX_FLOODS; number++) {
-		if (number >= floods->count)
+		if (number >= count)
 			break;
 		if (!distance_from(&floods->keys[number], slot, wide))
 			return number;
 	}
 	return MAX_FLOODS;
+}
+
+/* As flood_among(), with all the keys. A key that another CPU is adding may seem to match. */
+INLINE __u32 flood_of(const struct flood_keys *floods, const struct slot *slot, bool wide)
+{
+	return flood_among(floods, floods->count, slot, wide);
 }
 
 /* Each place in the flow sample keeps the flow with the highest priority. */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "clock.h"
+#include "ordering.h"
 #include "parse.h"
 
 /*
@@ -43,30 +44,10 @@ INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 		OPAQUE(size);
 	}
 }
-
-/* Orders the store after those before it, and before those that follow. */
-INLINE void publish(__u64 *word, __u64 value)
-{
-#ifdef __TARGET_ARCH_x86
-	/* x86 keeps stores in order, so only the compiler needs telling. */
-	asm volatile("" ::: "memory");
-	*(volatile __u64 *)word = value;
-	asm volatile("" ::: "memory");
-#else
-	/* BPF has no store barrier but an atomic operation, which drains the store buffer. */
-	__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
-#endif
-}
 #else
 INLINE void copy_packet(__u8 *to, const __u8 *from, __u32 size, __u32 limit)
 {
 	__builtin_memcpy(to, from, MIN_OF(size, limit));
-}
-
-INLINE void publish(__u64 *word, __u64 value)
-{
-	__atomic_store_n(word, value, __ATOMIC_RELEASE);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* One thread writes and reads a file's ring. */
 }
 #endif
 

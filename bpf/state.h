@@ -156,11 +156,12 @@ struct table_state {
 	__u32 touched;  /* The largest mask so far: user space reads this much of the table. */
 	__s32 pressure; /* The table grows when this is high; see adjust_size(). */
 	__u32 clock, clock_fraction;
-	__u32 evictions; /* The flows that the last batch evicted. */
-	__u32 unfolded;  /* How many of those were not folded as a flood's. */
-	__u32 folding;   /* A flood with a narrow side has begun. */
-	__u32 chunk;     /* The chunk of the log that this table is filling. */
-	__u32 logged;    /* The flows that this table has logged, in all its chunks. */
+	__u32 evictions;    /* The flows that the last batch evicted. */
+	__u32 unfolded;     /* How many of those were not folded as a flood's. */
+	__u32 folding;      /* A flood with a narrow side has begun. */
+	__u32 chunk;        /* The chunk of the log that this table is filling. */
+	__u32 logged;       /* The flows that this table has logged, in all its chunks. */
+	__u32 known_floods; /* How many of the generation's flood keys this CPU may read. */
 } __attribute__((aligned(64)));
 
 struct chunk {

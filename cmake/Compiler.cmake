@@ -11,6 +11,12 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include_directories(${PROJECT_SOURCE_DIR})
 # The packet code reads headers in place, as the kernel does, which also builds without aliasing.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-strict-aliasing)
+# On arm64, char is unsigned and a * b + c is rounded once instead of twice. These make it compute
+# what amd64 does, so that one history gives the same figures on both.
+add_compile_options(-fsigned-char -ffp-contract=off)
+# weir parses hostile packets, often as root, so it takes Debian's usual hardening.
+add_compile_options(-fPIE -fstack-protector-strong $<$<CONFIG:Release>:-D_FORTIFY_SOURCE=2>)
+add_link_options(LINKER:-z,relro,-z,now)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # g++ 12 raises these falsely, inside std::string, std::optional and std::vector.

@@ -10,6 +10,16 @@ function(weir_component name)
     endif()
 endfunction()
 
+# weir_program(NAME DEPENDENCY...): the program NAME, from this folder's sources. They are compiled
+# into NAME_objects, which Release.cmake links twice more.
+function(weir_program name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    add_library(${name}_objects OBJECT ${sources})
+    target_link_libraries(${name}_objects PUBLIC weir_version ${ARGN})
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE ${name}_objects)
+endfunction()
+
 # weir_embed(TARGET FILE NAME): lets the target include the file as a string literal, as NAME.inc.
 function(weir_embed target file name)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})

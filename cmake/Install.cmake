@@ -1,4 +1,4 @@
-# What `cmake --install` puts where, and the Debian package that scripts/package makes of it.
+# What `cmake --install` puts where. The package and the archive hold the same files.
 
 install(TARGETS weir weir-report)
 
@@ -15,7 +15,6 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install_matching(${CMAKE_INSTALL_DOCDIR} LICENSE)
 install_matching(${CMAKE_INSTALL_DOCDIR}/examples examples/*.conf)
 install_matching(${CMAKE_INSTALL_DOCDIR}/packaging packaging/*.json packaging/*.yml)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES packaging/weir.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME weir)
 install(FILES packaging/weir.sysusers DESTINATION lib/sysusers.d RENAME weir.conf)
 
@@ -46,7 +45,3 @@ foreach(unit IN LISTS units)
         file(WRITE \"${PROJECT_BINARY_DIR}/units/${name}\" \"\${text}\")")
     install(FILES ${PROJECT_BINARY_DIR}/units/${name} DESTINATION lib/systemd/system)
 endforeach()
-
-# Only the package writes to /etc, since only dpkg knows how to keep an operator's changes.
-install(FILES examples/weir.conf DESTINATION /etc/weir COMPONENT conffiles EXCLUDE_FROM_ALL)
-install(FILES packaging/weir.default DESTINATION /etc/default RENAME weir COMPONENT conffiles EXCLUDE_FROM_ALL)

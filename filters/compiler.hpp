@@ -7,7 +7,7 @@
 // emit/    Writes the Plan as eBPF, in *pieces* that tail-call each other. host/ interprets it.
 //
 // A frame adds to a few counters, or *slots*, and not to one for each line that it matches.
-// decode() works out the lines from the slots. docs/reference/filters.md has an example.
+// decode() works out the lines from the slots. docs/internals/compiler.md has an example.
 #pragma once
 
 #include <cstdint>

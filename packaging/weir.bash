@@ -7,7 +7,7 @@ _weir_options() {
         --verifier-log --names --no-names --owners --no-owners --top -o --out $counting"
     local timing="-a --period -d --duration"
     case $1 in
-    check) echo "$counting --disassemble --notify" ;;
+    check) echo "$counting --disassemble --system --notify" ;;
     dump) echo "$traffic $timing --last --since --until --sum --format --json --list --host
         --site --device --new --all" ;;
     run) echo "$traffic $timing -m --notify --metrics --ipfix --ipfix-bytes -s -t" ;;

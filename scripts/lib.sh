@@ -5,7 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${WEIR_BUILD:-$root/build}")
-cache=${WEIR_CACHE:-${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/weir}
+cache=$(realpath -m "${WEIR_CACHE:-${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/weir}")
 python=/usr/bin/python3 # The one that sees Debian's packages.
 PATH=$PATH:/usr/sbin:/sbin
 sanitizer_options=(-DWEIR_FUZZ=ON -DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -g1")

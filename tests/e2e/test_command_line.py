@@ -78,7 +78,7 @@ def test_a_bad_command_line(weir, words, cause):
 
 
 def test_version_and_help(weir):
-    assert re.fullmatch(r"weir \d+\.\d+\.\d+\n", weir.run("--version").stdout)
+    assert re.fullmatch(r"weir \d+\.\d+\.\d+ \(commit \S+\)\n", weir.run("--version").stdout)
     assert all(f"\n  {name} " in weir.run("--help").stdout for name in (*COMMANDS, "report"))
     for command in COMMANDS:
         text = weir.run("help", command).stdout

@@ -64,7 +64,7 @@ def test_an_upgrade_closes_the_pages_of_the_first_release(write_pages, open_path
     (open_path / "passwd").write_text(f"weir:x:{OWNER}:{OWNER}::/var/lib/weir:/bin/false\n")
     mounts = 'mount --bind "$0/lib" /var/lib && mount --bind "$0/passwd" /etc/passwd'
     mounts += ' && mount -t tmpfs run /run && exec "$@"'
-    postinst = "sh", SOURCE / "packaging/deb/postinst", "configure", old
+    postinst = "sh", SOURCE / "packaging/debian/postinst", "configure", old
     run("unshare", "--mount", "sh", "-c", mounts, open_path, *postinst)
     assert may_read(page, OWNER) and may_read(page, STRANGER) != closes
     assert bool(run("find", folder, "-perm", "/o=rwx").stdout) != closes

@@ -1,7 +1,6 @@
 #include "tui/terminal/terminal.hpp"
 
 #include <atomic>
-#include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <cwchar>
@@ -19,6 +18,13 @@
 #include <curses.h>
 
 #include "user/common/error.hpp"
+
+// These are from <term.h>, whose macros would take names such as lines and columns.
+extern "C" {
+int setupterm(const char* type, int fd, int* status);
+struct term* set_curterm(struct term* description);
+int del_curterm(struct term* description);
+}
 
 namespace weir::tui {
 namespace {
@@ -105,8 +111,12 @@ std::FILE* open_keyboard() {
 }
 
 SCREEN* open_screen(std::FILE* keyboard) {
-    std::setlocale(LC_CTYPE, "");
-    return newterm(nullptr, stdout, keyboard);
+    if (const std::optional<std::string> obstacle = obstacle_to_drawing())
+        throw Error(*obstacle);
+    SCREEN* screen = newterm(nullptr, stdout, keyboard);
+    if (screen == nullptr)
+        throw Error("cannot start ncurses");
+    return screen;
 }
 
 void close_screen(SCREEN* screen) {
@@ -215,12 +225,21 @@ void guard_against_crashes() {
 
 } // namespace
 
+std::optional<std::string> obstacle_to_drawing() {
+    int status = 0;
+    if (setupterm(nullptr, STDOUT_FILENO, &status) == OK) {
+        const bool moves_cursor = tigetstr("cup") != nullptr;
+        del_curterm(set_curterm(nullptr));
+        if (moves_cursor)
+            return std::nullopt;
+    }
+    return fmt::format("cannot draw on a terminal of type '{}': set TERM to one such as "
+                       "xterm-256color, or use `weir dump`",
+                       terminal_type());
+}
+
 Terminal::Terminal()
     : keyboard_(open_keyboard(), std::fclose), screen_(open_screen(keyboard_.get()), close_screen) {
-    if (!screen_ || tigetstr("cup") == nullptr)
-        throw Error(fmt::format("cannot draw on a terminal of type '{}': set TERM to one such as "
-                                "xterm-256color, or use `weir dump`",
-                                terminal_type()));
     reset_shell_mode();
     guard_against_crashes();
     reset_prog_mode();

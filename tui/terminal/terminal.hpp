@@ -46,4 +46,7 @@ private:
     std::vector<Glyphs> shown_;
 };
 
+/// Why weir cannot draw on the type of terminal that TERM names, if that is so.
+std::optional<std::string> obstacle_to_drawing();
+
 } // namespace weir::tui

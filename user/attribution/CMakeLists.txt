@@ -1,2 +1,1 @@
-weir_component(attribution weir_analysis weir_source owners_skeleton PkgConfig::conntrack
-               PkgConfig::gnutls resolv)
+weir_component(attribution weir_analysis weir_source owners_skeleton lib::nettle resolv)

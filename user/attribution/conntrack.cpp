@@ -1,63 +1,77 @@
 #include "user/attribution/conntrack.hpp"
 
-#include <libnetfilter_conntrack/libnetfilter_conntrack.h>
+#include "user/source/link/netlink_request.hpp"
+
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_conntrack.h>
 
 namespace weir::attribution {
 namespace {
 
-/// The attributes of one direction of a connection. Addresses are by IP version.
-struct Direction {
-    std::array<nf_conntrack_attr, 2> source, destination;
-    nf_conntrack_attr source_port, destination_port;
+/// How an entry gives the addresses of one IP version.
+struct AddressForm {
+    std::uint8_t family;
+    int source, destination, size;
 };
 
-constexpr Direction original{{ATTR_ORIG_IPV4_SRC, ATTR_ORIG_IPV6_SRC},
-                             {ATTR_ORIG_IPV4_DST, ATTR_ORIG_IPV6_DST},
-                             ATTR_ORIG_PORT_SRC,
-                             ATTR_ORIG_PORT_DST};
-constexpr Direction answering{{ATTR_REPL_IPV4_SRC, ATTR_REPL_IPV6_SRC},
-                              {ATTR_REPL_IPV4_DST, ATTR_REPL_IPV6_DST},
-                              ATTR_REPL_PORT_SRC,
-                              ATTR_REPL_PORT_DST};
-
-flow_key flow_in(const nf_conntrack* connection, const Direction& way, flow_key flow) {
-    const std::size_t ipv6 = flow.family == FLOW_IPV6 ? 1 : 0, size = ipv6 != 0 ? 16 : 4;
-    std::memcpy(flow.src, nfct_get_attr(connection, way.source[ipv6]), size);
-    std::memcpy(flow.dst, nfct_get_attr(connection, way.destination[ipv6]), size);
-    flow.sport = ntohs(nfct_get_attr_u16(connection, way.source_port));
-    flow.dport = ntohs(nfct_get_attr_u16(connection, way.destination_port));
-    return flow;
+AddressForm address_form_of(const flow_key& flow) {
+    return flow.family == FLOW_IPV6 ? AddressForm{AF_INET6, CTA_IP_V6_SRC, CTA_IP_V6_DST, 16}
+                                    : AddressForm{AF_INET, CTA_IP_V4_SRC, CTA_IP_V4_DST, 4};
 }
 
-/// After NAT, a flow is the reverse of the other direction of its conntrack entry.
-int translate(nf_conntrack_msg_type /*type*/, nf_conntrack* connection, void* asked) {
-    flow_key& flow = *static_cast<flow_key*>(asked);
-    const bool is_original = flow_in(connection, original, flow) == flow;
-    flow = reversed(flow_in(connection, is_original ? answering : original, flow));
-    return NFCT_CB_CONTINUE;
+/// The kernel finds an entry by the tuple of either direction, whichever attribute holds it.
+void put_tuple(nl_msg* request, const flow_key& flow) {
+    const AddressForm form = address_form_of(flow);
+    nlattr* const tuple = nla_nest_start(request, NLA_F_NESTED | CTA_TUPLE_ORIG);
+    nlattr* const addresses = nla_nest_start(request, NLA_F_NESTED | CTA_TUPLE_IP);
+    nla_put(request, form.source, form.size, flow.src);
+    nla_put(request, form.destination, form.size, flow.dst);
+    nla_nest_end(request, addresses);
+    nlattr* const transport = nla_nest_start(request, NLA_F_NESTED | CTA_TUPLE_PROTO);
+    nla_put_u8(request, CTA_PROTO_NUM, flow.proto);
+    nla_put_u16(request, CTA_PROTO_SRC_PORT, htons(flow.sport));
+    nla_put_u16(request, CTA_PROTO_DST_PORT, htons(flow.dport));
+    nla_nest_end(request, transport);
+    nla_nest_end(request, tuple);
+}
+
+/// Gives `flow` the addresses and ports of a tuple.
+flow_key with_tuple(flow_key flow, const nlattr* tuple) {
+    using source::nested;
+    const AddressForm form = address_form_of(flow);
+    const auto port = [&](int type) -> std::uint16_t {
+        const nlattr* found = nested(nested(tuple, CTA_TUPLE_PROTO), type);
+        return found != nullptr ? ntohs(nla_get_u16(found)) : 0;
+    };
+    nla_memcpy(flow.src, nested(nested(tuple, CTA_TUPLE_IP), form.source), form.size);
+    nla_memcpy(flow.dst, nested(nested(tuple, CTA_TUPLE_IP), form.destination), form.size);
+    flow.sport = port(CTA_PROTO_SRC_PORT);
+    flow.dport = port(CTA_PROTO_DST_PORT);
+    return flow;
 }
 
 } // namespace
 
 flow_key Conntrack::after_nat(const flow_key& flow) {
-    if (!handle_)
-        handle_.emplace(nfct_open(CONNTRACK, 0), nfct_close);
-    nfct_handle* const conntrack = handle_->get();
-    const std::unique_ptr<nf_conntrack, void (*)(nf_conntrack*)> query(nfct_new(), nfct_destroy);
-    if (conntrack == nullptr || !query)
-        return flow;
-    const std::size_t ipv6 = flow.family == FLOW_IPV6 ? 1 : 0;
-    nfct_set_attr_u8(query.get(), ATTR_L3PROTO, ipv6 != 0 ? AF_INET6 : AF_INET);
-    nfct_set_attr_u8(query.get(), ATTR_L4PROTO, flow.proto);
-    nfct_set_attr(query.get(), original.source[ipv6], flow.src);
-    nfct_set_attr(query.get(), original.destination[ipv6], flow.dst);
-    nfct_set_attr_u16(query.get(), original.source_port, htons(flow.sport));
-    nfct_set_attr_u16(query.get(), original.destination_port, htons(flow.dport));
-
+    if (!socket_) {
+        try {
+            socket_ = source::open_netlink(NETLINK_NETFILTER);
+        } catch (const SystemError&) {
+            socket_ = nullptr; // This kernel has no netfilter.
+        }
+    }
     flow_key result = flow;
-    nfct_callback_register(conntrack, NFCT_T_ALL, translate, &result);
-    nfct_query(conntrack, NFCT_Q_GET, query.get());
-    nfct_callback_unregister(conntrack);
+    // After NAT, a flow is the reverse of the other direction of its entry.
+    const auto translate = [&](const source::Reply<nfgenmsg>& entry) {
+        const flow_key original = with_tuple(flow, entry.attributes[CTA_TUPLE_ORIG]);
+        result = reversed(original == flow ? with_tuple(flow, entry.attributes[CTA_TUPLE_REPLY])
+                                           : original);
+    };
+    if (*socket_)
+        source::ask_over<nfgenmsg>(socket_->get(), NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
+                                   nfgenmsg{.nfgen_family = address_form_of(flow).family},
+                                   translate, 0,
+                                   [&](nl_msg* request) { put_tuple(request, flow); });
     return result;
 }
 

@@ -5,7 +5,7 @@
 
 #include "user/model/flow.hpp"
 
-struct nfct_handle;
+struct nl_sock;
 
 namespace weir::attribution {
 
@@ -18,7 +18,7 @@ public:
 
 private:
     /// It is opened for the first question, and is null if that has failed.
-    std::optional<std::unique_ptr<nfct_handle, int (*)(nfct_handle*)>> handle_;
+    std::optional<std::shared_ptr<nl_sock>> socket_;
 };
 
 } // namespace weir::attribution

@@ -3,6 +3,7 @@
 #include "filters/compiler.hpp"
 #include "user/cli/options.hpp"
 #include "user/cli/printer.hpp"
+#include "user/cli/system_check.hpp"
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
 #include "user/sensor/notify/notice.hpp"
@@ -74,7 +75,9 @@ int check_command(const Options& options) {
         counted(lines, "expression"), counted(config.sets.size(), "set"),
         counted(config.triggers.size(), "trigger"),
         config.warnings.empty() ? "" : ", " + counted(config.warnings.size(), "warning")));
-    return !options.notify || send_test(config) ? 0 : 1;
+    const bool can_count = !options.system || check_system(config, options.source);
+    const bool has_notified = !options.notify || send_test(config);
+    return can_count && has_notified ? 0 : 1;
 }
 
 } // namespace weir::cli

@@ -47,6 +47,7 @@ SIGHUP reloads the configuration. SIGTERM writes a last report.)"},
     {"weir check", "Read the configuration; print its errors and warnings.\n", R"(Examples:
   weir check -f /etc/weir/weir.conf
   weir check --notify
+  sudo weir check --system
   weir check -f /dev/null --disassemble tcp port 443)"},
 }};
 
@@ -145,6 +146,7 @@ public:
         refuse_conflicts(command_, options_);
         if (options_.output.list.empty())
             options_.output.list = implied_list(options_);
+        options_.output.host = options_.host ? options_.host->short_text() : "";
         options_.output.series = options_.period || options_.out_directory;
         options_.output.brief = !options_.top && !options_.all && !options_.only_new &&
                                 options_.site.empty() && options_.device.empty();
@@ -298,7 +300,7 @@ private:
         single("--since", "WHEN", "From then on: 2h, yesterday, 2027-01, ISO 8601", options_.since);
         single("--until", "WHEN", "Up to then", options_.until);
         flag("--sum", options_.sum, "One report for the span; with -a, one for each TIME");
-        flag("--new", options_.only_new, "Only the peers and sites that no earlier time has");
+        flag("--new", options_.only_new, "Only the rows that no earlier time has");
         single("--site", "NAME", "Sum only this site, and list its clients", options_.site,
                site_named);
         single("--device", "NAME", "Sum only this device, by its name or MAC address",
@@ -341,8 +343,9 @@ private:
 
     void add_check_options() {
         flag("--disassemble", options_.disassemble, "Print the eBPF of the expressions");
-        group("Notices");
-        flag("--notify", options_.notify, "Send a test to each receiver");
+        group("This machine");
+        flag("--system", options_.system, "Say what it can do, what it lacks, and the cure");
+        flag("--notify", options_.notify, "Send a test to each receiver of notices");
     }
 
     void without_effect(const char* name, const char* kind, const char* help, const char* reason) {

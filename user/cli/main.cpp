@@ -15,6 +15,7 @@
 #include "user/common/text.hpp"
 #include "user/common/worker.hpp"
 #include "user/config/parse.hpp"
+#include "user/version/version.hpp"
 
 namespace weir::cli {
 namespace {
@@ -30,7 +31,7 @@ Commands:
   top      Watch traffic in the terminal; plain `weir` means this
   dump     Print one report, then exit
   run      Run the sensor: reports, history, triggered captures
-  check    Check a configuration
+  check    Check a configuration, or this machine
   report   Build graphs and web pages from a sensor's history
 
 Examples:
@@ -82,7 +83,7 @@ int run_command_line(Words words) {
         return 0;
     }
     if (first == "--version" || first == "-V") {
-        print("weir " WEIR_VERSION "\n");
+        print(fmt::format("{}\n", version_line));
         return 0;
     }
 

@@ -44,6 +44,7 @@ struct Options {
     bool ipfix_ip_bytes = true;
     bool disassemble = false;
     bool notify = false;
+    bool system = false;
 
     Given given;
 };

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "tui/run.hpp"
+#include "tui/terminal/locale.hpp"
 #include "user/cli/options.hpp"
 #include "user/common/error.hpp"
 #include "user/incidents/incidents.hpp"
@@ -12,6 +13,7 @@ int top_command(const Options& options) {
     if (isatty(STDOUT_FILENO) == 0)
         throw UsageError("`weir top` needs a terminal; for a pipe or a file, use `weir dump`");
 
+    tui::choose_locale();
     tui::BackendSetup setup{.literal = options.source.literal,
                             .history_directory = options.out_directory};
     setup.rows = options.top.value_or(setup.rows);

@@ -1,1 +1,1 @@
-weir_component(common fmt::fmt PkgConfig::utf8proc Threads::Threads)
+weir_component(common lib::fmt lib::utf8proc Threads::Threads)

@@ -7,53 +7,15 @@
 #include <utility>
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include "user/common/error.hpp"
 #include "user/common/text.hpp"
+#include "user/config/encoding.hpp"
 
 namespace weir::config {
 namespace {
 
 using namespace std::string_view_literals;
-
-/// Windows often leaves the byte-order mark out; an ASCII first letter then tells the order.
-const char* wide_encoding_of(std::string_view bytes) {
-    if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv))
-        return "UTF-32";
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-        return "UTF-16";
-    if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0))
-        return nullptr;
-    return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
-}
-
-/// Nothing if `bytes` are not valid in that encoding.
-std::optional<std::string> converted(std::string bytes, const char* encoding) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1)
-        return std::nullopt;
-
-    std::string text(3 * bytes.size(), '\0');
-    char* from = bytes.data();
-    char* to = text.data();
-    std::size_t unread = bytes.size();
-    std::size_t room = text.size();
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
-    text.resize(text.size() - room);
-    return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
-}
-
-std::string decoded(const std::string& bytes) {
-    const char* wide = wide_encoding_of(bytes);
-    std::optional<std::string> text = converted(bytes, wide == nullptr ? "UTF-8" : wide);
-    if (!text && wide == nullptr)
-        text = converted(bytes, "CP1252");
-    if (!text || text->find('\0') != std::string::npos)
-        throw UsageError("this is not a text file in UTF-8 or UTF-16; is it the right file?");
-    return std::move(*text);
-}
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
     std::string result;

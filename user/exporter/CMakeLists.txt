@@ -1,2 +1,2 @@
-weir_component(exporter weir_lists PkgConfig::microhttpd ZLIB::ZLIB)
+weir_component(exporter weir_lists lib::microhttpd lib::zlib)
 target_compile_definitions(weir_exporter PRIVATE WEIR_VERSION="${PROJECT_VERSION}")

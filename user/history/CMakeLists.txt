@@ -1,1 +1,1 @@
-weir_component(history weir_output SQLite::SQLite3 ZLIB::ZLIB)
+weir_component(history weir_output lib::sqlite lib::zlib)

@@ -1,1 +1,1 @@
-weir_component(output weir_lists nlohmann_json::nlohmann_json simdjson::simdjson)
+weir_component(output weir_lists nlohmann_json::nlohmann_json lib::simdjson)

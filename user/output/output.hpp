@@ -19,6 +19,7 @@ struct FormatOptions {
     bool series = false; ///< Whether others may follow: CSV rows then end in their report's time.
     bool names = false;  ///< Whether CSV gives a list of hosts a last column for their names.
     std::vector<std::string> attributes; ///< Those for which CSV may have last columns.
+    std::string host;      ///< The host or network that the rows were limited to, if any.
     bool brief = true;     ///< Whether a table of all lists keeps to what matters most.
     bool colour = false;   ///< Whether a table may use a terminal's escape sequences.
     std::size_t width = 0; ///< The columns that a table should keep to; 0 for no limit.

@@ -209,7 +209,9 @@ private:
 
     void add_findings() {
         if (suspects_ != nullptr && suspects_->rows.empty())
-            text_ += "  No floods or scans\n";
+            text_ += options_.host.empty()
+                         ? "  No floods or scans\n"
+                         : fmt::format("  No flood at {}, and no scan by it\n", options_.host);
         if (const auto& irc = report_.irc)
             text_ += fmt::format("  IRC        {} JOIN, {} PING, {} PONG, {} PRIVMSG\n",
                                  grouped(irc->join), grouped(irc->ping), grouped(irc->pong),
@@ -257,7 +259,9 @@ private:
         // Never wrapped, so that it can be copied.
         for (const Row& suspect : suspects_->rows) {
             if (const auto& filter = suspect.get<FloodFilter>("filter"); !filter.pcap.empty()) {
-                add_line(fmt::format("  This matches {}:", filter.effect()), Emphasis::faint);
+                add_line(fmt::format("  At {}, this matches {}:", suspect.suspect().short_text(),
+                                     filter.effect()),
+                         Emphasis::faint);
                 text_ += fmt::format("    {}\n", printable(filter.pcap));
             }
             for (const Unfiltered& each : suspect.get<std::vector<Unfiltered>>("unfiltered"))

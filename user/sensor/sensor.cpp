@@ -7,13 +7,13 @@
 #include <utility>
 
 #include <malloc.h>
-#include <systemd/sd-daemon.h>
 
 #include <fmt/format.h>
 
 #include "user/common/error.hpp"
 #include "user/common/file.hpp"
 #include "user/lists/catalogue.hpp"
+#include "user/sensor/systemd.hpp"
 
 namespace weir::sensor {
 namespace {
@@ -73,7 +73,7 @@ Sensor::Sensor(SensorPlan plan)
 bool Sensor::run() {
     greet();
     alarms_.captures().configure(*config_, source_->recorder());
-    sd_notify(0, "READY=1");
+    tell_systemd("READY=1");
     SteadyTime trim_due;
     for (bool is_last = false; !is_last;) {
         obey_signals();
@@ -89,7 +89,7 @@ bool Sensor::run() {
         else if (is_last)
             finish_alarms();
         return_spare_memory(trim_due);
-        sd_notify(0, is_last ? "STOPPING=1" : "WATCHDOG=1");
+        tell_systemd(is_last ? "STOPPING=1" : "WATCHDOG=1");
     }
     periods_.finish();
     return outputs_.finish();
@@ -142,14 +142,14 @@ void Sensor::obey_signals() {
     } catch (const std::exception& error) {
         events_.raise("reload", "reload failed, so the old configuration stays: " +
                                     on_one_line(reason_of(error)));
-        sd_notify(0, "READY=1");
+        tell_systemd("READY=1");
         if (reload_wanted_)
             signals_.waker()();
     }
 }
 
 void Sensor::begin_reload() {
-    sd_notify(0, "RELOADING=1");
+    tell_systemd("RELOADING=1");
     reload_.start([this, source = source_, read = plan_.reread_config, old = config_] {
         const ConfigPtr config = with_recording(read(), old->recording);
         return [this, config, commit = source->prepare(config)] {
@@ -161,7 +161,7 @@ void Sensor::begin_reload() {
                            .kind = KnownKind("reload"),
                            .text = "configuration reloaded",
                            .is_expected = true});
-            sd_notify(0, "READY=1");
+            tell_systemd("READY=1");
         };
     });
 }

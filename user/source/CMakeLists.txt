@@ -1,2 +1,2 @@
-weir_component(source weir_model weir_filters weir_skeleton usual_skeleton PkgConfig::bpf PkgConfig::pcap PkgConfig::mnl
-               PkgConfig::cap PkgConfig::archive ZLIB::ZLIB)
+weir_component(source weir_model weir_filters weir_skeleton usual_skeleton lib::bpf lib::pcap lib::nl
+               lib::cap lib::archive lib::zlib)

@@ -9,6 +9,7 @@
 
 #include "user/common/disk.hpp"
 #include "user/common/error.hpp"
+#include "user/version/version.hpp"
 #include "user/web/site.hpp"
 
 namespace weir::web {
@@ -43,7 +44,7 @@ std::optional<SiteOptions> parse_report_arguments(int argc, char** argv) {
     add_folder(app, "--www", options.pages, "Where the pages go (DIR/www)");
     add_folder(app, "--rrd", options.baselines, "Where the baselines are kept (DIR/rrd)");
     app.add_flag("--redraw", options.redraw, "Draw every page, not only those that are due");
-    app.set_version_flag("--version", "weir " WEIR_VERSION, "Print the version and exit");
+    app.set_version_flag("--version", version_line, "Print the version and exit");
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {

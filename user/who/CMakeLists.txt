@@ -1,1 +1,1 @@
-weir_component(who weir_analysis PkgConfig::maxminddb)
+weir_component(who weir_analysis lib::maxminddb)

@@ -2,4 +2,4 @@ weir_bpf_skeleton(pump pump.bpf.c)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir-pump ${sources} ../sink.cpp)
-target_link_libraries(weir-pump PRIVATE weir_common pump_skeleton PkgConfig::bpf)
+target_link_libraries(weir-pump PRIVATE weir_common pump_skeleton lib::bpf)

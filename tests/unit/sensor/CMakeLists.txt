@@ -1,1 +1,1 @@
-weir_unit_tests(sensor weir_sensor PkgConfig::pcap)
+weir_unit_tests(sensor weir_sensor lib::pcap)

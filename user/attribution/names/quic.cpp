@@ -2,7 +2,9 @@
 // that of RFC 9001, section 5, and of RFC 9369 for version 2.
 #include "user/attribution/names/quic.hpp"
 
-#include <gnutls/crypto.h>
+#include <nettle/gcm.h>
+#include <nettle/hkdf.h>
+#include <nettle/hmac.h>
 
 #include "bpf/clue.h"
 #include "user/attribution/names/cursor.hpp"
@@ -61,10 +63,8 @@ std::optional<Initial> take_initial(Cursor& cursor) {
     return Initial{version, connection_id, header, cursor.take(length)};
 }
 
-/// GnuTLS does not change the bytes, although its type would let it.
-gnutls_datum_t datum_of(const auto& bytes) {
-    return {const_cast<std::uint8_t*>(reinterpret_cast<const std::uint8_t*>(bytes.data())),
-            static_cast<unsigned>(bytes.size())};
+const std::uint8_t* bytes_of(std::string_view text) {
+    return reinterpret_cast<const std::uint8_t*>(text.data());
 }
 
 /// HKDF-Expand-Label of TLS 1.3, without a context.
@@ -72,14 +72,19 @@ void expand(Bytes secret, std::string label, std::span<std::uint8_t> result) {
     label.insert(0, "tls13 ");
     label = std::string{0, static_cast<char>(result.size()), static_cast<char>(label.size())} +
             label + '\0';
-    const gnutls_datum_t key = datum_of(secret), info = datum_of(label);
-    gnutls_hkdf_expand(GNUTLS_MAC_SHA256, &key, &info, result.data(), result.size());
+    hmac_sha256_ctx mac{};
+    hmac_sha256_set_key(&mac, secret.size(), secret.data());
+    hkdf_expand(&mac, reinterpret_cast<nettle_hash_update_func*>(hmac_sha256_update),
+                reinterpret_cast<nettle_hash_digest_func*>(hmac_sha256_digest), SHA256_DIGEST_SIZE,
+                label.size(), bytes_of(label), result.size(), result.data());
 }
 
 QuicHello::Keys keys_for(const Initial& packet) {
     std::array<std::uint8_t, 32> shared{}, client{};
-    const gnutls_datum_t id = datum_of(packet.connection_id), salt = datum_of(packet.version->salt);
-    gnutls_hkdf_extract(GNUTLS_MAC_SHA256, &id, &salt, shared.data());
+    hmac_sha256_ctx mac{}; // HKDF-Extract is one HMAC, with the salt as its key.
+    hmac_sha256_set_key(&mac, packet.version->salt.size(), bytes_of(packet.version->salt));
+    hmac_sha256_update(&mac, packet.connection_id.size(), packet.connection_id.data());
+    hmac_sha256_digest(&mac, shared.size(), shared.data());
     expand(shared, "client in", client);
     QuicHello::Keys keys;
     const std::string label(packet.version->label);
@@ -89,15 +94,11 @@ QuicHello::Keys keys_for(const Initial& packet) {
     return keys;
 }
 
-/// The mask is one block of plain AES. GnuTLS offers that only as CBC with an IV of zeros.
 std::array<std::uint8_t, block_size> header_mask(const QuicHello::Keys& keys, Bytes sample) {
     std::array<std::uint8_t, block_size> mask{};
-    const gnutls_datum_t key = datum_of(keys.header), zeros = datum_of(mask);
-    gnutls_cipher_hd_t cipher = nullptr;
-    if (gnutls_cipher_init(&cipher, GNUTLS_CIPHER_AES_128_CBC, &key, &zeros) == 0) {
-        gnutls_cipher_encrypt2(cipher, sample.data(), block_size, mask.data(), block_size);
-        gnutls_cipher_deinit(cipher);
-    }
+    aes128_ctx cipher{};
+    aes128_set_encrypt_key(&cipher, keys.header.data());
+    aes128_encrypt(&cipher, block_size, mask.data(), sample.data());
     return mask;
 }
 
@@ -115,18 +116,17 @@ std::optional<std::vector<std::uint8_t>> decrypt(const Initial& packet,
     }
 
     const Bytes sealed = packet.body.subspan(number_size);
-    std::vector<std::uint8_t> frames(sealed.size());
-    std::size_t size = frames.size();
-    const gnutls_datum_t key = datum_of(keys.payload);
-    gnutls_aead_cipher_hd_t cipher = nullptr;
-    if (gnutls_aead_cipher_init(&cipher, GNUTLS_CIPHER_AES_128_GCM, &key) != 0)
+    std::vector<std::uint8_t> frames(sealed.size() - tag_size);
+    std::array<std::uint8_t, tag_size> tag{};
+    gcm_aes128_ctx cipher{};
+    gcm_aes128_set_key(&cipher, keys.payload.data());
+    gcm_aes128_set_iv(&cipher, nonce.size(), nonce.data());
+    gcm_aes128_update(&cipher, header.size(), header.data());
+    gcm_aes128_decrypt(&cipher, frames.size(), frames.data(), sealed.data());
+    gcm_aes128_digest(&cipher, tag.size(), tag.data());
+    if (!std::ranges::equal(tag, sealed.last(tag_size)))
         return std::nullopt;
-    const int status =
-        gnutls_aead_cipher_decrypt(cipher, nonce.data(), nonce.size(), header.data(), header.size(),
-                                   tag_size, sealed.data(), sealed.size(), frames.data(), &size);
-    gnutls_aead_cipher_deinit(cipher);
-    frames.resize(size);
-    return status == 0 ? std::optional(std::move(frames)) : std::nullopt;
+    return frames;
 }
 
 void skip_ack(Cursor& frames, bool has_ecn) {

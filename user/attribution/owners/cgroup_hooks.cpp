@@ -35,6 +35,23 @@ std::string cgroup2_mount() {
     return found;
 }
 
+std::unique_ptr<owners_bpf, void (*)(owners_bpf*)> load_programs(bool watches_loopback) {
+    if (inode_of("/sys/kernel/btf/vmlinux") == 0)
+        throw Error("this kernel has no BTF");
+    source::libbpf_messages().clear();
+    std::unique_ptr<owners_bpf, void (*)(owners_bpf*)> skeleton(owners_bpf__open(),
+                                                                owners_bpf__destroy);
+    if (!skeleton)
+        throw SystemError("cannot open the built-in BPF object");
+    skeleton->rodata->own_pid_namespace = inode_of("/proc/self/ns/pid");
+    skeleton->rodata->watches_loopback = watches_loopback;
+    if (const int error = owners_bpf__load(skeleton.get()); error != 0)
+        throw source::VerifierError(
+            SystemError("the kernel refused the cgroup programs", -error).what(),
+            source::libbpf_messages());
+    return skeleton;
+}
+
 std::string text_of(std::span<const char> padded) {
     return {padded.data(), strnlen(padded.data(), padded.size())};
 }
@@ -75,22 +92,14 @@ std::uint64_t inode_of(const std::string& path) {
     return stat(path.c_str(), &about) == 0 ? about.st_ino : 0;
 }
 
+void CgroupHooks::check_support() {
+    cgroup2_mount();
+    load_programs(false);
+}
+
 CgroupHooks::CgroupHooks(bool watches_loopback)
     : mount_(cgroup2_mount()), sees_all_(inode_of(mount_ + "/cgroup.type") == 0),
-      root_(inode_of(mount_)), skeleton_(nullptr, owners_bpf__destroy) {
-    if (inode_of("/sys/kernel/btf/vmlinux") == 0)
-        throw Error("this kernel has no BTF");
-    source::libbpf_messages().clear();
-    skeleton_.reset(owners_bpf__open());
-    if (!skeleton_)
-        throw SystemError("cannot open the built-in BPF object");
-    skeleton_->rodata->own_pid_namespace = inode_of("/proc/self/ns/pid");
-    skeleton_->rodata->watches_loopback = watches_loopback;
-    if (const int error = owners_bpf__load(skeleton_.get()); error != 0)
-        throw source::VerifierError(
-            SystemError("the kernel refused the cgroup programs", -error).what(),
-            source::libbpf_messages());
-
+      root_(inode_of(mount_)), skeleton_(load_programs(watches_loopback)) {
     const Fd root(open(mount_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     const bpf_object_skeleton& parts = *skeleton_->skeleton;
     for (const bpf_prog_skeleton& program : std::span(parts.progs, parts.prog_cnt))

@@ -22,6 +22,9 @@ public:
     /// Throws Error, which says what is lacking.
     explicit CgroupHooks(bool watches_loopback);
 
+    /// Throws as the constructor would, but attaches nothing.
+    static void check_support();
+
     /// False in a container, whose root is only a branch of the host's.
     [[nodiscard]] bool sees_all() const { return sees_all_; }
     [[nodiscard]] const std::string& mount() const { return mount_; }

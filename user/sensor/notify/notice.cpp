@@ -7,6 +7,7 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "user/sensor/notify/message.hpp"
 
@@ -49,11 +50,18 @@ std::optional<Failure> post(const Receiver& receiver, const std::string& body,
     if (!receiver.authorities.empty()) {
         set(CURLOPT_CAINFO, receiver.authorities.c_str());
         set(CURLOPT_CAPATH, nullptr);
+    } else if (const std::optional<std::string> file = system_authorities()) {
+        set(CURLOPT_CAINFO, file->c_str());
     }
 
     const CURLcode code = curl_easy_perform(request.get());
     long status = 0;
     curl_easy_getinfo(request.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (code == CURLE_PEER_FAILED_VERIFICATION && receiver.authorities.empty() &&
+        !system_authorities())
+        return Failure{"this system has no list of certificate authorities; install the package "
+                       "ca-certificates",
+                       true};
     // Once it has answered, a fault in the rest of its answer is no reason to post again.
     if (status / 100 < 2)
         return Failure{error[0] != '\0' ? error.data() : curl_easy_strerror(code), true};
@@ -68,6 +76,17 @@ std::optional<Failure> post(const Receiver& receiver, const std::string& body,
 }
 
 } // namespace
+
+std::optional<std::string> system_authorities() {
+    for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine, OpenWrt
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Red Hat
+                             "/etc/pki/tls/certs/ca-bundle.crt", // Older Red Hat, Amazon Linux
+                             "/etc/ssl/ca-bundle.pem",           // SUSE
+                             "/etc/ssl/cert.pem"})               // Systems with LibreSSL
+        if (access(file, R_OK) == 0)
+            return file;
+    return std::nullopt;
+}
 
 std::optional<Failure> send(const Receiver& receiver, const Notice& notice,
                             const std::function<bool()>& is_cancelled) {

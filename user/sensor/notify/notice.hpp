@@ -35,4 +35,7 @@ struct Failure {
 std::optional<Failure> send(const Receiver& receiver, const Notice& notice,
                             const std::function<bool()>& is_cancelled = {});
 
+/// The file in which this distribution keeps the certificate authorities that it trusts.
+std::optional<std::string> system_authorities();
+
 } // namespace weir::sensor

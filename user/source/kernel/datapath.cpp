@@ -27,6 +27,7 @@ namespace weir::source {
 namespace {
 
 struct ProgramTraits {
+    bpf_prog_type type;
     const char* inbound;
     const char* outbound;
     const char* count;
@@ -36,10 +37,13 @@ struct ProgramTraits {
 
 ProgramTraits traits_of(ProgramType type) {
     if (type == ProgramType::xdp)
-        return {"weir_xdp", "weir_xdp", "count_xdp", "block_xdp", XDP_PASS, XDP_DROP};
+        return {BPF_PROG_TYPE_XDP, "weir_xdp", "weir_xdp", "count_xdp",
+                "block_xdp",       XDP_PASS,   XDP_DROP};
     if (type == ProgramType::tc) // TC_ACT_OK would skip other people's filters.
-        return {"weir_tc_in", "weir_tc_out", "count_tc", "block_tc", TC_ACT_UNSPEC, TC_ACT_SHOT};
-    return {"weir_socket", "weir_socket", "count_socket", nullptr, 0, 0};
+        return {BPF_PROG_TYPE_SCHED_CLS, "weir_tc_in", "weir_tc_out", "count_tc", "block_tc",
+                TC_ACT_UNSPEC,           TC_ACT_SHOT};
+    return {
+        BPF_PROG_TYPE_SOCKET_FILTER, "weir_socket", "weir_socket", "count_socket", nullptr, 0, 0};
 }
 
 Fd duplicate(int fd) {
@@ -89,7 +93,7 @@ filters::ParsedRules parse_rules(const Config& config, const filters::Dialect& d
 }
 
 FilterChain kernel_filters(const filters::ParsedRules& rules, Cpus cpus) {
-    require_bpf_privileges();
+    require_bpf();
     return {{rules, filters::Strategy::merged}, Memory::kernel, cpus.possible * GENERATIONS};
 }
 
@@ -218,7 +222,7 @@ Datapath::Programs Datapath::load(ProgramType type) const {
         set_stage(loaded.stages.get(), STAGE_COUNT, bpf_program__fd(count));
     if (type == ProgramType::socket)
         set_stage(loaded.stages.get(), STAGE_SOCKET, bpf_program__fd(program("enter_socket")));
-    const ChainTarget target{.type = bpf_program__type(count),
+    const ChainTarget target{.type = traits.type,
                              .attach_type = bpf_program__expected_attach_type(count),
                              .flags = type == ProgramType::xdp ? BPF_F_XDP_HAS_FRAGS : 0U,
                              .ending = {verdict, has_last_stage || blocks},
@@ -243,7 +247,8 @@ int Datapath::entry(ProgramType type, bool outbound) {
         if (!loaded_[index])
             programs_[index] = load(type);
     } catch (const VerifierError& refusal) {
-        explain_refusal(refusal, options_.verifier_log);
+        throw VerifierError(explain_refusal(refusal, traits_of(type).type, options_.verifier_log),
+                            refusal.log());
     }
     loaded_[index] = true;
     return (outbound ? programs_[index].outbound : programs_[index].inbound).get();

@@ -33,6 +33,7 @@ public:
     void serve(ConfigPtr config);
 
     /// The program to attach, which is loaded the first time. Only tc has one for each direction.
+    /// Throws VerifierError if the kernel refuses that type of program.
     int entry(ProgramType type, bool outbound);
 
     /// Sends packets to the other generation, and moves this one's counts into `sample`, which

@@ -8,9 +8,9 @@
 
 namespace weir::source {
 
-/// As `uname -r` and `uname -v` print them.
+/// As `uname -r`, `uname -v` and `uname -m` print them.
 struct KernelName {
-    std::string release, version;
+    std::string release, version, machine;
 };
 
 KernelName this_kernel();
@@ -23,11 +23,12 @@ std::vector<std::string> kernel_warnings(const KernelName& kernel);
 
 bool has_capability(int capability);
 
-/// Throws Error, naming the capabilities that loading programs needs and this process lacks.
-void require_bpf_privileges();
+/// Throws Error unless this process may use BPF, and the kernel has what every hook needs. It tries
+/// each feature, since the version of a vendor's kernel says little about what that kernel has.
+void require_bpf();
 
-/// Throws the Error that a user should see: the missing feature if the kernel is too old, and the
-/// verifier's log only if it was asked for.
-[[noreturn]] void explain_refusal(const VerifierError& refusal, bool show_log);
+/// Why the kernel refused the programs of one type, in the operator's terms. With `show_log`, it
+/// also prints the verifier's log.
+std::string explain_refusal(const VerifierError& refusal, bpf_prog_type type, bool show_log);
 
 } // namespace weir::source

@@ -102,7 +102,9 @@ std::string explain_failure(const NetDevice& device, Hook hook, const SystemErro
     if (hook == Hook::xdp && (code == ERANGE || (code == EINVAL && jumbo)))
         return "the MTU is too large for the driver's XDP";
     if (hook == Hook::tc && code == EINVAL)
-        return "tc links need Linux 6.6";
+        return "this kernel lacks tc links, which came with Linux 6.6";
+    if (hook == Hook::socket && code == EAFNOSUPPORT)
+        return "this kernel lacks packet sockets (CONFIG_PACKET)";
     if (hook == Hook::socket && code == EPERM)
         return "a packet socket needs CAP_NET_RAW";
     return fmt::format("{} {}", hook_name(hook), failure.what());

@@ -1,6 +1,7 @@
 #include "user/source/link/hooks.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include <arpa/inet.h>
 #include <bpf/bpf.h>
@@ -86,7 +87,7 @@ int program_for(Hook hook, direction way, Datapath& datapath) {
     return datapath.entry(hook == Hook::socket ? ProgramType::socket : ProgramType::xdp, false);
 }
 
-/// Throws SystemError with the kernel's reason.
+/// Throws VerifierError if the kernel refuses the program, and SystemError if it refuses the hook.
 Fd attach_program(Hook hook, direction way, int interface_index, Datapath& datapath) {
     const int program = program_for(hook, way, datapath);
     if (hook == Hook::socket)
@@ -141,6 +142,10 @@ Hook Hooks::attach(const std::vector<Hook>& candidates, direction way, const Opt
                    Datapath& datapath) {
     interface_state& shared = datapath.shared().interfaces[number_];
     std::string& failures = way == DIRECTION_OUT ? outgoing_fallback_ : fallback_;
+    const auto note = [&](const std::string& reason) {
+        if (failures.find(reason) == std::string::npos)
+            failures += (failures.empty() ? "" : "; ") + reason;
+    };
     for (const Hook hook : candidates) {
         try {
             if (hook != Hook::socket || shared.socket_directions == 0) // One socket sees both ways.
@@ -150,9 +155,9 @@ Hook Hooks::attach(const std::vector<Hook>& candidates, direction way, const Opt
                 shared.socket_directions |= way;
             return hook;
         } catch (const SystemError& failure) {
-            const std::string reason = explain_failure(device_, hook, failure);
-            if (failures.find(reason) == std::string::npos)
-                failures += (failures.empty() ? "" : "; ") + reason;
+            note(explain_failure(device_, hook, failure));
+        } catch (const VerifierError& refusal) {
+            note(refusal.what());
         }
     }
     throw Error(fmt::format("cannot attach to {} with --hook {}: {}{}", device_.interface.name,
@@ -196,6 +201,20 @@ std::vector<std::string> Hooks::warnings(const Config& config) const {
                                     "them, because {}",
                                     device_.interface.name, outgoing_fallback_));
     return texts;
+}
+
+std::optional<std::string> obstacle_to(Hook hook, Datapath& datapath) {
+    // The kernel looks for the interface last, so to miss it is to have passed every other check.
+    constexpr int no_interface = std::numeric_limits<int>::max();
+    try {
+        attach_program(hook, DIRECTION_IN, no_interface, datapath);
+    } catch (const SystemError& failure) {
+        if (failure.code() != (hook == Hook::xdp ? EINVAL : ENODEV))
+            return explain_failure({}, hook, failure);
+    } catch (const VerifierError& refusal) {
+        return refusal.what();
+    }
+    return std::nullopt;
 }
 
 std::string use_of(const Interface& interface) {

@@ -2,6 +2,7 @@
 // a descriptor, so nothing outlives the process.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,9 @@ private:
     interface_state description_{};
     Fd promiscuous_;
 };
+
+/// Why this process can use the hook on no interface at all, if that is so. It attaches nothing.
+std::optional<std::string> obstacle_to(Hook hook, Datapath& datapath);
 
 /// See NetDevice::use.
 std::string use_of(const Interface& interface);

@@ -23,13 +23,8 @@ void ask_rtnetlink(std::uint16_t type, const Visitor<Header>& visitor,
 }
 
 std::string kind_of(const Reply<ifinfomsg>& reply) {
-    const nlattr* info = reply.attributes[IFLA_LINKINFO];
-    // The kind comes first, if there is one.
-    const auto* first = info != nullptr && mnl_attr_get_payload_len(info) > 0
-                            ? static_cast<const nlattr*>(mnl_attr_get_payload(info))
-                            : nullptr;
-    return first != nullptr && mnl_attr_get_type(first) == IFLA_INFO_KIND ? mnl_attr_get_str(first)
-                                                                          : "";
+    const nlattr* kind = nested(reply.attributes[IFLA_LINKINFO], IFLA_INFO_KIND);
+    return kind != nullptr ? nla_get_string(kind) : "";
 }
 
 /// The index of the device that this one stands on, in whichever namespace; 0 if none.
@@ -42,9 +37,8 @@ int link_of(const Reply<ifinfomsg>& reply) {
 Interface interface_of(const Reply<ifinfomsg>& reply) {
     rtnl_link_stats64 counts{};
     if (const nlattr* attribute = reply.attributes[IFLA_STATS64])
-        std::memcpy(&counts, mnl_attr_get_payload(attribute),
-                    std::min<std::size_t>(sizeof counts, mnl_attr_get_payload_len(attribute)));
-    return {.name = mnl_attr_get_str(reply.attributes[IFLA_IFNAME]),
+        nla_memcpy(&counts, attribute, sizeof counts);
+    return {.name = nla_get_string(reply.attributes[IFLA_IFNAME]),
             .index = reply.header->ifi_index,
             .hardware_type = reply.header->ifi_type,
             .enabled = (reply.header->ifi_flags & IFF_UP) != 0,
@@ -64,8 +58,8 @@ std::vector<std::uint32_t> namespace_ids(bool own) {
         ids.push_back(reply.number(NETNSA_NSID));
     };
     if (own)
-        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep, NLM_F_ACK, [](nlmsghdr* request) {
-            mnl_attr_put_u32(request, NETNSA_PID, gettid());
+        ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep, 0, [](nl_msg* request) {
+            nla_put_u32(request, NETNSA_PID, gettid());
         });
     else
         ask_rtnetlink<rtgenmsg>(RTM_GETNSID, keep);
@@ -74,7 +68,7 @@ std::vector<std::uint32_t> namespace_ids(bool own) {
 
 int interface_of_route(const Reply<rtmsg>& route) {
     if (const nlattr* hops = route.attributes[RTA_MULTIPATH])
-        return static_cast<const rtnexthop*>(mnl_attr_get_payload(hops))->rtnh_ifindex;
+        return static_cast<const rtnexthop*>(nla_data(hops))->rtnh_ifindex;
     return static_cast<int>(route.number(RTA_OIF));
 }
 
@@ -85,8 +79,8 @@ std::optional<Interface> find_interface(const std::string& name) {
     std::optional<Interface> found;
     if (!name.empty() && name.size() <= longest_name)
         ask_rtnetlink<ifinfomsg>(
-            RTM_GETLINK, [&](const auto& reply) { found = interface_of(reply); }, NLM_F_ACK,
-            [&](nlmsghdr* request) { mnl_attr_put_strz(request, IFLA_ALT_IFNAME, name.c_str()); });
+            RTM_GETLINK, [&](const auto& reply) { found = interface_of(reply); }, 0,
+            [&](nl_msg* request) { nla_put_string(request, IFLA_ALT_IFNAME, name.c_str()); });
     return found;
 }
 
@@ -107,7 +101,7 @@ std::vector<InterfaceAddress> addresses_of(int index) {
             bytes == nullptr || (header.ifa_family != AF_INET && header.ifa_family != AF_INET6))
             return;
         const Address address =
-            Address::from_bytes(header.ifa_family == AF_INET ? 4 : 6, mnl_attr_get_payload(bytes));
+            Address::from_bytes(header.ifa_family == AF_INET ? 4 : 6, nla_data(bytes));
         addresses.push_back({Network::with_prefix(address, header.ifa_prefixlen),
                              header.ifa_scope != RT_SCOPE_LINK, address});
     });
@@ -123,8 +117,8 @@ std::optional<std::string> upper_in_another_namespace(int index) {
                 candidates.emplace_back(interface_of(reply).name, reply.number(IFLA_LINK_NETNSID));
         };
         try {
-            ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nlmsghdr* request) {
-                mnl_attr_put_u32(request, IFLA_TARGET_NETNSID, id);
+            ask_rtnetlink<ifinfomsg>(RTM_GETLINK, keep, NLM_F_DUMP, [&](nl_msg* request) {
+                nla_put_u32(request, IFLA_TARGET_NETNSID, id);
             });
             for (const auto& [name, lower_namespace] : candidates)
                 if (namespace_ids(true) == std::vector{lower_namespace})

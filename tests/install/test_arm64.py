@@ -1,0 +1,37 @@
+"""The arm64 programs under QEMU, on the history that the amd64 ones have written."""
+
+import json
+
+import pytest
+
+from harness import SOURCE, run, traffic_file
+from roots import package, unpack_archive
+
+pytestmark = pytest.mark.arm64
+
+# The guest cannot write to this machine's files, and SQLite must write beside a database.
+SCRIPT = """cp -a out "$TMPDIR" && here=$PWD && cd "$TMPDIR"
+    for words in "" --sum "--list incidents"; do
+        "$here/$0/weir" dump --format json -o out --since 2000-01 $words
+    done
+    "$here/$0/weir" dump --format json --all -r "$here/in.pcap" | sed "s|$here/||g"
+    "$here/$0/weir" report -o out --redraw && cat out/rrd/*.rrd | sha256sum
+"""
+
+
+@pytest.mark.parametrize("programs", ["archive/bin", "package/usr/bin"])
+def test_both_architectures_give_equal_figures(programs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    weir = unpack_archive(tmp_path / "amd64", "amd64") / "bin/weir"
+    unpack_archive(tmp_path / "archive", "arm64")
+    run("dpkg-deb", "--extract", package("arm64"), "package")
+    patterns = "heavy", "port-scan", "syn-flood:packets=100000,pps=10000"
+    run(weir, "run", "-r", traffic_file("in.pcap", *patterns), "-o", "out", "-a", "2")
+    run(weir, "report", "-o", "out")
+
+    (tmp_path / "scratch").mkdir()
+    native = run("env", f"TMPDIR={tmp_path}/scratch", "sh", "-ec", SCRIPT, "amd64/bin").stdout
+    guest = SOURCE / "scripts/vm", "--arch", "arm64", "--kernel", "6.1"
+    emulated = run(*guest, "sh", "-ec", SCRIPT, programs, timeout=900).stdout
+    assert json.loads(native.splitlines()[-2])["total"]["packets"] > 100_000
+    assert emulated.splitlines() == native.splitlines()

@@ -1,0 +1,1 @@
+add_library(weir_standalone OBJECT name_services.cpp)
