@@ -236,6 +236,9 @@ def test_one_report_for_each_hour(weir, bad_night):
     assert [line.split()[:3] for line in lines.splitlines()[1:]] == [
         ["2027-01-15T02:00:00.000Z", "57.6", "MB"]
     ]
+    # The night has scanners, so a table about another host must not deny that.
+    table = weir.run("dump", "-o", bad_night, "--sum", "--host", night.SERVER).stdout
+    assert f"No flood at {night.SERVER}, and no scan by it" in table
 
 
 def test_a_sum_has_the_alarms_of_its_time(weir, bad_night):
