@@ -58,14 +58,14 @@ struct Reply {
 template <typename Header>
 using Visitor = std::function<void(const Reply<Header>&)>;
 
-template <typename Header>
+template <typename Header, nl_cb_action Next>
 int visit_reply(nl_msg* message, void* visitor) {
     nlmsghdr* const header = nlmsg_hdr(message);
     Reply<Header> reply{static_cast<const Header*>(nlmsg_data(header))};
     if (nlmsg_parse(header, sizeof(Header), reply.attributes.data(), reply.attributes.size() - 1,
                     nullptr) == 0)
         (*static_cast<Visitor<Header>*>(visitor))(reply);
-    return NL_OK;
+    return Next;
 }
 
 using AddAttributes = std::function<void(nl_msg*)>;
@@ -89,7 +89,10 @@ int ask_over(nl_sock* socket, std::uint16_t type, auto question, Visitor<Header>
         return NL_STOP;
     };
     nl_socket_modify_err_cb(socket, NL_CB_CUSTOM, keep_refusal, &refusal);
-    nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, visit_reply<Header>, &visitor);
+    // Connection tracking marks its single reply as one of many, so libnl would wait for more.
+    const auto visit =
+        flags == NLM_F_DUMP ? visit_reply<Header, NL_OK> : visit_reply<Header, NL_STOP>;
+    nl_socket_modify_cb(socket, NL_CB_VALID, NL_CB_CUSTOM, visit, &visitor);
     const int status = nl_send_auto(socket, request.get()) < 0 ? -1 : nl_recvmsgs_default(socket);
     // A dump is interrupted if its list changes meanwhile. A notice of that change then follows.
     if (status >= 0 || status == -NLE_DUMP_INTR)
