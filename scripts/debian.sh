@@ -65,7 +65,8 @@ unpack_here() {
     local package link
     say "unpacking Debian's $1 packages into $PWD"
     mkdir -p debs/partial usr/{bin,lib,sbin} var/lib/dpkg/info
-    ln -s usr/{bin,lib,sbin} .
+    # clang names headers as lib/gcc/../../include, which Ninja shortens without following the link.
+    ln -s usr/{bin,include,lib,sbin} .
     apt_for "$1" -o Dir::Cache::archives="$PWD/debs" --download-only install "${@:2}" >/dev/null
     for package in debs/*.deb; do
         dpkg-deb --fsys-tarfile "$package" | tar -xv --keep-directory-symlink --quoting-style=literal |
