@@ -164,8 +164,8 @@ INLINE void retire_evicted(struct tables *tables, __u32 shard, struct shard *cou
 	struct table_state *state = &counts->tables[wide];
 
 	/*
-	 * A key that is only half seen would claim the wrong flows. The barrier that prevents this
-	 * is costly, so each table takes it only once for each new key.
+	 * Without a barrier, this CPU could read a half-written key and fold the wrong flows. A
+	 * barrier is costly, so each table takes it only once for each new key.
 	 */
 	if (shared && UNLIKELY(state->known_floods != shared->floods.count))
 		state->known_floods = load_published(&shared->floods.count);

@@ -15,7 +15,7 @@ INLINE void publish(__u64 *word, __u64 value)
 {
 #if !defined(__bpf__)
 	__atomic_store_n(word, value, __ATOMIC_RELEASE);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* In user space, the same thread reads it. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST); /* One thread both writes and reads it. */
 #elif defined(__TARGET_ARCH_x86)
 	asm volatile("" ::: "memory");
 	*(volatile __u64 *)word = value;

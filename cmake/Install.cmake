@@ -1,4 +1,4 @@
-# What `cmake --install` puts where. The package and the archive hold the same files.
+# What `cmake --install` puts where. The package and the archive start from these files.
 
 install(TARGETS weir weir-report)
 

@@ -30,8 +30,8 @@ spec:
               type: RuntimeDefault
             capabilities:
               drop: [ALL]
-              # With these, weir counts but cannot change the node's network. Add NET_ADMIN for the
-              # faster hooks, XDP and tc, and for `block floods`.
+              # weir needs these to count. Add NET_ADMIN for the faster hooks, XDP and tc, and for
+              # `block floods`.
               add: [BPF, PERFMON, NET_RAW]
           resources:
             requests:
@@ -44,6 +44,6 @@ spec:
             - {name: socket, mountPath: /run}
       volumes:
         - name: history
-          hostPath: {path: /var/lib/weir, type: DirectoryOrCreate}
+          hostPath: {path: /var/lib/weir-daemonset, type: DirectoryOrCreate}
         - name: socket
           emptyDir: {medium: Memory}

@@ -20,7 +20,8 @@ copy_notice() {
 # linker took anything, and a file SOURCES that names their Debian source packages.
 copy_notices() (
     local library package
-    mkdir -p "$1" && cd "$1"
+    mkdir -p "$1"
+    cd "$1"
     {
         awk '$2 > 0 && $3 ~ /^\// { print $3 }' "${@:2}" | xargs realpath | sort -u | while read -r library; do
             if [[ $library == "$(realpath "$static_libraries")"/* ]]; then
@@ -46,7 +47,7 @@ lay_out() {
     grep -q '^CMAKE_BUILD_TYPE:STRING=Release$' "$build/CMakeCache.txt" ||
         die "$build is not a release build; name another folder in WEIR_BUILD"
     DESTDIR=$folder.root cmake --install "$build" --prefix "$prefix" >/dev/null
-    mkdir -p "$(dirname "$folder")" && mv "$folder.root$prefix" "$folder" && rm -r "$folder.root"
+    mv "$folder.root$prefix" "$folder"
     cp "$build/for-$kind"/weir{,-report} "$folder/bin"
     copy_notices "$folder/share/doc/weir/bundled" "$build/for-$kind"/*.archives
 }

@@ -21,33 +21,37 @@ debian_mirrors() {
     apt-get indextargets --format '$(REPO_URI) $(RELEASE) main' 'Origin: Debian' | sort -u
 }
 
-write_lists() {
-    mkdir -p {lists,archives}/partial
-    debian_mirrors | sed 's/.*/deb &\ndeb-src &/' >sources.list
-    apt_for "$1" update --error-on=any
-}
-
-# update_lists ARCH: fetches the lists, at most once a day.
-update_lists() {
+# update_lists ARCH: fetches the lists, at most once an hour. Offline, the old ones will do.
+update_lists() (
+    local state=$cache/apt-$1
+    mkdir -p "$state"/{lists,archives}/partial
+    exec 9>"$state.lock"
+    flock 9
+    [[ -z $(find "$state" -maxdepth 1 -name updated -mmin -60) ]] || return 0
     [[ -n $(debian_mirrors) ]] || as_root apt-get -qq update || true
     [[ -n $(debian_mirrors) ]] || die "this needs Debian, and apt knows no Debian mirror here"
-    cached "$cache/apt-$1" "$(date +%F) $(debian_mirrors)" write_lists "$1"
-}
+    debian_mirrors | sed 's/.*/deb &\ndeb-src &/' >"$state/sources.list"
+    if apt_for "$1" update --error-on=any; then touch "$state/updated"; else say "trying the old lists"; fi
+)
 
 # cached FOLDER KEY COMMAND...: runs the command in an empty FOLDER, unless it last did so with the
-# same key. Keys name the versions of packages, so nothing in the cache misses a security update.
+# same key. Keys name the versions of packages, so an updated package is fetched or built again.
 cached() (
     local folder=$1 key=$2
     mkdir -p "${folder%/*}"
-    exec 9>"$folder.lock" && flock 9
+    exec 9>"$folder.lock"
+    flock 9
     [[ $(cat "$folder.key" 2>/dev/null) != "$key" ]] || return 0
-    rm -rf "$folder" "$folder.key" && mkdir "$folder" && cd "$folder"
+    rm -rf "$folder.key" "$folder"
+    mkdir "$folder"
+    cd "$folder"
     "${@:3}"
     echo "$key" >"$folder.key"
 )
 
-# Describes one package in the root's own dpkg database. The paths there include the root's, so that
-# dpkg-query and dpkg-shlibdeps can tell from outside which package a file belongs to.
+# Records one package in the root's dpkg database, given the names of its files on standard input.
+# Each path begins with the root's folder, so that dpkg-query and dpkg-shlibdeps can tell from
+# outside the root which package a file belongs to.
 register() {
     local name file
     name=$(dpkg-deb --field "$1" Package)
@@ -66,6 +70,7 @@ unpack_here() {
     say "unpacking Debian's $1 packages into $PWD"
     mkdir -p debs/partial usr/{bin,lib,sbin} var/lib/dpkg/info
     # clang names headers as lib/gcc/../../include, which Ninja shortens without following the link.
+    # So `include` must exist at the top too.
     ln -s usr/{bin,include,lib,sbin} .
     apt_for "$1" -o Dir::Cache::archives="$PWD/debs" --download-only install "${@:2}" >/dev/null
     for package in debs/*.deb; do

@@ -58,6 +58,14 @@ def test_the_check_names_what_is_lacking(weir, caps, status, lacking, cure):
     assert not is_there and cure in text
 
 
+def test_the_check_fails_if_floods_could_not_be_blocked(weir, config_file):
+    words = "check", "--system", "-f", config_file("block floods\n")
+    assert (
+        "needs XDP or tc" in abilities(weir.run(*words, caps=LEAST, status=1))["Live counting"][1]
+    )
+    weir.run(*words, caps=[*LEAST, "net_admin"])
+
+
 def test_root_of_a_user_namespace_is_told_why_it_may_not_count():
     result = run("unshare", "--map-root-user", "--net", WEIR, "check", "--system", status=1)
     assert "rootless container" in abilities(result)["Live counting"][1]

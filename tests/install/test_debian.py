@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -64,7 +63,7 @@ def test_it_installs_counts_and_leaves_the_history(debian, link, tmp_path):
 @pytest.mark.debootstrap
 def test_an_upgrade_keeps_the_configuration_and_the_history(link, tmp_path):
     root = Root(clean_debian("12", tmp_path / "root"), link.receiver, "weir")
-    install(root, Path(os.environ["WEIR_ROOTS"], "debian-12/released.deb"))
+    install(root, os.environ["WEIR_RELEASED_DEB"])
     add_rule(root)
     root.write("etc/default/weir", 'WEIR_OPTIONS="-i eth1 --mirror"\n')
     count_probes(root, link, 1000)

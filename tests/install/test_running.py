@@ -125,5 +125,6 @@ def test_files_need_no_plug_in(encoding, packer, link, tmp_path):
 
 def test_the_examples_for_containers_ask_for_the_same():
     manual = (SOURCE / "docs/guide/install.md").read_text()
-    assert re.findall(r"--cap-add (\w+)", manual)[:3] == CAPABILITIES
+    command = manual.partition("docker run")[2].partition("```")[0]
+    assert re.findall(r"--cap-add (\w+)", command) == CAPABILITIES
     assert CONTAINER["image"] == f"localhost/weir:{VERSION}" and CONTAINER["image"] in manual

@@ -132,3 +132,15 @@ systemd-run --quiet --unit backup curl -sf -d '{}' localhost:8080
 owned() { weir dump --last 120s --format csv --list processes | grep -q ',curl,backup.service,'; }
 eventually owned
 passed "owners, from the sandbox"
+
+echo 'WEIR_OPTIONS="-i eth1 --mirror"' >/etc/default/weir
+systemctl enable --quiet weir.service
+pid=$(property MainPID)
+dpkg --install "$1" >/dev/null
+[[ $(property MainPID) != "$pid" && $(property SubState) == running ]]
+"$WEIR_BUILD/weir-traffic" -i tx0 --pace reflection:packets=60000,pps=10000
+eventually has_rules 1
+dpkg --remove weir >/dev/null
+eventually has_rules 0
+[[ $(property SubState) == dead && -z $(find /etc/systemd -name 'weir*') ]]
+passed "an upgrade restarts the sensor, and a removal leaves no rule behind"

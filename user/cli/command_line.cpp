@@ -300,7 +300,7 @@ private:
         single("--since", "WHEN", "From then on: 2h, yesterday, 2027-01, ISO 8601", options_.since);
         single("--until", "WHEN", "Up to then", options_.until);
         flag("--sum", options_.sum, "One report for the span; with -a, one for each TIME");
-        flag("--new", options_.only_new, "Only the rows that no earlier time has");
+        flag("--new", options_.only_new, "Only the rows that are nowhere earlier in the history");
         single("--site", "NAME", "Sum only this site, and list its clients", options_.site,
                site_named);
         single("--device", "NAME", "Sum only this device, by its name or MAC address",
@@ -344,7 +344,7 @@ private:
     void add_check_options() {
         flag("--disassemble", options_.disassemble, "Print the eBPF of the expressions");
         group("This machine");
-        flag("--system", options_.system, "Say what it can do, what it lacks, and the cure");
+        flag("--system", options_.system, "Say what it can do, and how to get what it lacks");
         flag("--notify", options_.notify, "Send a test to each receiver of notices");
     }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@
 namespace weir::cli {
 namespace {
 
+constexpr const char* live = "Live counting";
+
 struct Ability {
     std::string name;
     bool is_present = false;
@@ -32,40 +35,45 @@ struct Ability {
 
 struct HookUse {
     source::Hook hook;
-    const char *name, *purpose, *loss;
+    const char *name, *purpose;
 };
 
 constexpr std::array<HookUse, 3> hook_uses{{
-    {source::Hook::xdp, "XDP", "For mirror ports. Each interface's driver must support it too.",
-     "Without it, weir counts mirror ports at a slower hook."},
-    {source::Hook::tc, "tc", "For incoming packets on an interface that the host uses.",
-     "Without it, weir counts with a socket filter, and blocks floods with XDP."},
-    {source::Hook::socket, "Socket filter", "For outgoing packets, and in place of XDP and tc.",
-     "Without it, weir needs -p, and counts outgoing packets only at tc."},
+    {source::Hook::xdp, "XDP",
+     "It is the fastest hook for a mirror port, if the port's driver supports it."},
+    {source::Hook::tc, "tc", "It is the best hook for what comes in to this host itself."},
+    {source::Hook::socket, "Socket filter",
+     "It counts outgoing packets, and incoming ones if no other hook can."},
 }};
 
-/// Live counting comes first. If the kernel can be asked, the three hooks follow it.
+/// Whether weir can do what the configuration asks, given the hooks in the order of hook_uses.
+Ability live_counting(const Config& config, std::span<const Ability> hooks, std::uint64_t bytes) {
+    const auto has_any = [](auto some) { return std::ranges::any_of(some, &Ability::is_present); };
+    if (!has_any(hooks))
+        return {live, false, "It needs one of the three hooks below."};
+    if (config.block != BLOCKING_OFF && !has_any(hooks.first(2)))
+        return {live, false, "This configuration has `block floods`, which needs XDP or tc."};
+    return {live, true,
+            fmt::format("The kernel accepts this configuration, whose maps take at most {} MiB. "
+                        "weir uses the best of the hooks that it has.",
+                        (bytes >> 20) + 1)};
+}
+
+/// The first entry is live counting. The three hooks follow, unless BPF cannot be used at all.
 std::vector<Ability> counting_abilities(const Config& config, source::Options options) {
     options.interfaces = {"none"}; // The programs are then built for live traffic, not for a file.
-    std::vector<Ability> abilities{{"Live counting"}};
     try {
         source::Datapath datapath(std::make_shared<const Config>(config), options, 0, nullptr);
+        std::vector<Ability> all;
         for (const HookUse& use : hook_uses) {
             const std::optional<std::string> obstacle = source::obstacle_to(use.hook, datapath);
-            abilities.push_back(
-                {use.name, !obstacle,
-                 obstacle ? fmt::format("{}. {}", *obstacle, use.loss) : use.purpose});
+            all.push_back({use.name, !obstacle, obstacle ? *obstacle + "." : use.purpose});
         }
-        abilities[0].is_present = std::ranges::any_of(abilities, &Ability::is_present);
-        abilities[0].detail = abilities[0].is_present
-                                  ? fmt::format("The kernel accepts this configuration, whose maps "
-                                                "take at most {} MiB.",
-                                                (datapath.bytes() >> 20) + 1)
-                                  : "It needs one of the three hooks below.";
+        all.insert(all.begin(), live_counting(config, all, datapath.bytes()));
+        return all;
     } catch (const Error& error) {
-        abilities[0].detail = fmt::format("{}.", error.what());
+        return {{live, false, fmt::format("{}.", error.what())}};
     }
-    return abilities;
 }
 
 Ability naming_processes() {
@@ -87,12 +95,13 @@ std::vector<Ability> system_files() {
     const std::optional<std::string> no_terminal = tui::obstacle_to_drawing();
     return {
         {"Webhooks over TLS", authorities.has_value(),
-         authorities ? fmt::format("They trust the authorities in {}.", *authorities)
-                     : "There is no list of authorities. Install the package ca-certificates."},
+         authorities
+             ? fmt::format("They trust the authorities in {}.", *authorities)
+             : "There is no list of certificate authorities. Install the package ca-certificates."},
         {"Names of ports", has_ports,
          has_ports ? "They come from /etc/services."
-                   : "There is no /etc/services, so ports are numbers in reports and must be in "
-                     "expressions. On Debian, install the package netbase."},
+                   : "There is no /etc/services, so reports show ports as numbers, and expressions "
+                     "must give them as numbers. On Debian, install the package netbase."},
         {"Terminal view", !no_terminal,
          no_terminal ? *no_terminal + "." : "`weir top` can draw on this type of terminal."},
     };

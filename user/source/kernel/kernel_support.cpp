@@ -26,7 +26,7 @@ int keep_message(libbpf_print_level level, const char* format, va_list arguments
     return 0;
 }
 
-/// A socket filter loads without CAP_NET_ADMIN, so that is named only when another is missing too.
+/// CAP_NET_ADMIN is optional, so the message names it only if a required one is missing too.
 void require_capabilities() {
     const bool admin = has_capability(CAP_SYS_ADMIN);
     std::string missing;
@@ -37,13 +37,14 @@ void require_capabilities() {
     if (!missing.empty())
         throw Error(fmt::format(
             "not permitted to count in the kernel: this process lacks{}{}. Run weir with sudo, or "
-            "give it CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN and CAP_NET_RAW. Reading a file with -r "
+            "give it CAP_BPF, CAP_PERFMON and CAP_NET_RAW, and CAP_NET_ADMIN for the faster hooks. "
+            "Reading a file with -r "
             "needs none of them",
             missing, has_capability(CAP_NET_ADMIN) ? "" : " CAP_NET_ADMIN"));
 }
 
 /// Loads a program that exchanges a word on its stack. An old verifier gives EINVAL for that, and
-/// an old compiler for arm64 gives ENOTSUPP, which is not in errno.h.
+/// an old arm64 JIT gives ENOTSUPP, which is not in errno.h.
 bool lacks_atomic_exchange() {
     constexpr int not_supported = 524;
     constexpr std::array<bpf_insn, 4> program{{
@@ -89,8 +90,9 @@ std::vector<std::string> kernel_warnings(const KernelName& kernel) {
 
 void require_bpf() {
     require_capabilities();
-    constexpr std::string_view cure = "Live counting needs the BPF of Linux 6.1, or a vendor's "
-                                      "kernel with the same features; -r works on any";
+    constexpr std::string_view cure =
+        "Live counting needs the BPF of Linux 6.1, or a vendor's "
+        "kernel with the same features. Reading a file with -r works on any kernel";
     const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
     const int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "probe", 4, 8, 1, &options);
     const Fd owner(map);

@@ -204,7 +204,8 @@ std::vector<std::string> Hooks::warnings(const Config& config) const {
 }
 
 std::optional<std::string> obstacle_to(Hook hook, Datapath& datapath) {
-    // The kernel looks for the interface last, so to miss it is to have passed every other check.
+    // This asks for an interface that does not exist. A kernel that knows the hook answers ENODEV.
+    // For XDP the answer is always EINVAL, but XDP's links are older than what its programs need.
     constexpr int no_interface = std::numeric_limits<int>::max();
     try {
         attach_program(hook, DIRECTION_IN, no_interface, datapath);

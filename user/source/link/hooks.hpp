@@ -52,7 +52,7 @@ private:
     Fd promiscuous_;
 };
 
-/// Why this process can use the hook on no interface at all, if that is so. It attaches nothing.
+/// The reason, if this process cannot use the hook on any interface. It attaches nothing.
 std::optional<std::string> obstacle_to(Hook hook, Datapath& datapath);
 
 /// See NetDevice::use.

@@ -70,8 +70,8 @@ int visit_reply(nl_msg* message, void* visitor) {
 
 using AddAttributes = std::function<void(nl_msg*)>;
 
-/// `flags` is NLM_F_DUMP for everything of the type, or 0 for the one that is described. Returns 0,
-/// or the errno of the failure.
+/// `flags` is NLM_F_DUMP for everything of the type, or 0 for the one that `describe` names.
+/// Returns 0, or the errno of the failure.
 template <typename Header>
 int ask_over(nl_sock* socket, std::uint16_t type, auto question, Visitor<Header> visitor,
              std::uint16_t flags, const AddAttributes& describe) {
