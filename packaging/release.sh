@@ -1,6 +1,7 @@
 # What scripts/package and scripts/release share. Sourced after lib.sh and debian.sh, not run.
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 
+set -euo pipefail
 umask 022
 # Every file bears the date of the commit.
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$root" log -1 --format=%ct 2>/dev/null || date +%s)}

@@ -1,6 +1,8 @@
 # Fetches Debian's sources, and its packages for another architecture, without installing anything.
 # Sourced after lib.sh, not run.
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
+
+set -euo pipefail
 
 native=$(dpkg --print-architecture)
 declare -A machines=([amd64]=x86_64 [arm64]=aarch64)

@@ -20,6 +20,7 @@ def install(root, deb):
     """apt downloads outside the namespace, which has no way out, and installs inside it."""
     shutil.copy(deb, root.path / "tmp/weir.deb")
     words = "apt-get -qq --yes --no-install-recommends install /tmp/weir.deb".split()
+    words += ["-o", "Dpkg::Options::=--force-confdef"]  # As if Enter answered each question.
     run("chroot", root.path, *words, "--download-only", timeout=600)
     root.run("env", "DEBIAN_FRONTEND=noninteractive", *words, timeout=600)
     root.run("chown", "weir:weir", "/var/lib/weir")  # As systemd does for StateDirectory=.
