@@ -10,9 +10,10 @@ from roots import package, unpack_archive
 pytestmark = pytest.mark.arm64
 
 # The guest cannot write to this machine's files, and SQLite must write beside a database.
-SCRIPT = """cp -a out "$TMPDIR" && here=$PWD && cd "$TMPDIR"
+SCRIPT = """exec 2>&1
+    cp -a out "$TMPDIR" && here=$PWD && cd "$TMPDIR"
     for words in "" --sum "--list incidents"; do
-        "$here/$0/weir" dump --format json -o out --since 2000-01 $words
+        "$here/$0/weir" dump --format json -o out $words
     done
     "$here/$0/weir" dump --format json --all -r "$here/in.pcap" | sed "s|$here/||g"
     "$here/$0/weir" report -o out --redraw && cat out/rrd/*.rrd | sha256sum
