@@ -10,13 +10,15 @@ from roots import package, unpack_archive
 pytestmark = pytest.mark.arm64
 
 # The guest cannot write to this machine's files, and SQLite must write beside a database.
-SCRIPT = """exec 2>&1
+# Its standard error is a terminal, on which weir would show its progress.
+SCRIPT = """exec 2>/dev/null
     cp -a out "$TMPDIR" && here=$PWD && cd "$TMPDIR"
     for words in "" --sum "--list incidents"; do
         "$here/$0/weir" dump --format json -o out $words
     done
     "$here/$0/weir" dump --format json --all -r "$here/in.pcap" | sed "s|$here/||g"
-    "$here/$0/weir" report -o out --redraw && cat out/rrd/*.rrd | sha256sum
+    "$here/$0/weir" report -o out --redraw
+    sha256sum out/www/*.html
 """
 
 
@@ -34,5 +36,7 @@ def test_both_architectures_give_equal_figures(programs, tmp_path, monkeypatch):
     native = run("env", f"TMPDIR={tmp_path}/scratch", "sh", "-ec", SCRIPT, "amd64/bin").stdout
     guest = SOURCE / "scripts/vm", "--arch", "arm64", "--kernel", "6.1"
     emulated = run(*guest, "sh", "-ec", SCRIPT, programs, timeout=900).stdout
-    assert json.loads(native.splitlines()[-2])["total"]["packets"] > 100_000
+    *periods, summed, _, counted = [json.loads(x) for x in native.splitlines() if x[0] == "{"]
+    assert len(periods) == 5 and summed["suspects"]
+    assert summed["total"]["packets"] == counted["total"]["packets"] == 121_000
     assert emulated.splitlines() == native.splitlines()
