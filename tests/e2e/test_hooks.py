@@ -283,7 +283,7 @@ def test_a_named_hook_never_falls_back(weir, namespace):
     result = weir.run("dump", "-i", "lo", "--hook", "xdp", ns=namespace, status=1)
     assert "no native XDP" in result.stderr
     result = weir.run("dump", "-i", "lo", "--hook", "tc", "-d1ms", ns=namespace, status=None)
-    assert ("need Linux 6.6" in result.stderr) == (result.returncode == 1) == (not HAS_TCX)
+    assert ("lacks tc links" in result.stderr) == (result.returncode == 1) == (not HAS_TCX)
 
 
 @pytest.mark.parametrize("drop", [False, True])
