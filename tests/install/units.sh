@@ -25,6 +25,8 @@ from_manual() {
     [[ -s $1 ]]
 }
 
+# If the host is a container, the guest has inherited its rule that packages may start no service.
+rm -f /usr/sbin/policy-rc.d
 dpkg --install "$1" >/dev/null
 ip link add tx0 type veth peer name eth1 address 02:00:00:00:00:02
 ip route add local 198.18.0.0/15 dev lo
