@@ -100,7 +100,7 @@ void require_bpf() {
         throw Error("not permitted to use BPF, although this process has the capabilities. They do "
                     "not count inside a user namespace, as in a rootless container, and seccomp or "
                     "SELinux can forbid BPF too. Run weir on the host, or in a container that root "
-                    "starts");
+                    "starts and whose seccomp profile allows the system call bpf");
     if (map == -ENOSYS)
         throw Error("this process has no bpf system call. Use a kernel with CONFIG_BPF_SYSCALL, or "
                     "a seccomp profile that allows the call");
